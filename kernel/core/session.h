@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * What the engine and the drain share while they write a recording.
+ *
+ * The session is one memory file: an od_session, then a ring of OD_RING_SIZE bytes for each
+ * channel from OD_RINGS_OFFSET. All tasks also hold one SOCK_SEQPACKET socket to the drain,
+ * which sees the end of the run as the end of that socket. The drain's first message on it is
+ * one byte, with the session's descriptor attached.
+ *
+ * The program can scribble on all of this, so the drain trusts no index or length in it.
+ */
+#ifndef OD_SESSION_H
+#define OD_SESSION_H
+
+#include "logfmt/format.h"
+
+#define OD_CHANNELS 8192
+#define OD_RING_SIZE (1ul << 20)
+#define OD_RINGS_OFFSET (32ul << 20)
+#define OD_STORED_SLOTS (1u << 17)
+#define OD_MAX_SITES (1u << 17)
+#define OD_ENGINE_BYTES (8ul << 20)
+#define OD_LARGE_FILE (64ul << 20) /* larger ones are stored only when they are mapped */
+
+/*
+ * The first engine finds this as its last environment variable, and removes it:
+ * "OVERDUB_ENGINE=start:SOCKET:ENGINE:PATH". Two descriptors, in decimal, then the program.
+ * Its arguments are the program's.
+ */
+#define OD_ENGINE_VARIABLE "OVERDUB_ENGINE="
+
+enum od_channel_state {
+	OD_CHANNEL_FREE, /* @head and @tail are 0 */
+	OD_CHANNEL_CLAIMED, /* a task is filling in the fields */
+	OD_CHANNEL_OPEN,
+	OD_CHANNEL_CLOSED, /* the drain takes what is left, then frees it */
+};
+
+/*
+ * One task's way to the drain. A task takes the lowest free channel, and keeps it across exec.
+ * The drain closes the channel of a task that died without doing so.
+ *
+ * Invariant: tail <= head <= tail + OD_RING_SIZE. Byte N of the stream is at N % OD_RING_SIZE.
+ */
+struct od_channel {
+	/* The task writes these. */
+	__u32 state;
+	__u32 task;
+	__u32 pid, tid; /* 0 until the task runs */
+	__u64 head;
+	__u32 waiting; /* set while the task sleeps on @progress */
+	/* The drain writes these. */
+	__u64 tail __attribute__((aligned(64)));
+	__u32 progress; /* a futex: rises after @tail or @answered moves */
+	__u32 answered; /* the @serial of the last request that was served */
+	__u32 answer; /* for OD_ASK_STORE: 1 + an index into @stored, or 0 */
+};
+
+enum od_stored_flags {
+	OD_STORED_SCANNED = 1, /* its sites are known */
+	OD_STORED_SETTLED = 2, /* old enough that any later change must alter @ctime */
+};
+
+/*
+ * The newest stored version of a file. Only the drain writes: it clears @file, changes the
+ * rest, then sets @file. A file's entry is within OD_STORED_PROBES slots from od_stored_slot();
+ * where those are all taken, the drain reuses one.
+ */
+struct od_stored {
+	__u64 device, inode;
+	__u64 size;
+	__s64 mtime, ctime;
+	__u32 file;
+	__u32 flags;
+	__u32 first_site, site_count; /* a span of od_session.sites */
+};
+
+#define OD_STORED_PROBES 8
+
+static inline __u32 od_stored_slot(__u64 device, __u64 inode)
+{
+	return (inode + device * 0x632be5ab) % OD_STORED_SLOTS;
+}
+
+enum od_session_state {
+	OD_SESSION_RECORDING,
+	OD_SESSION_STOPPED, /* by either side; the program goes on, and nothing more is logged */
+};
+
+struct od_session {
+	__u32 state;
+	__u32 last_task;
+	__u32 channels_used; /* none above this was ever taken */
+	__u32 heartbeat; /* the drain raises it at least ten times a second, even while it copies */
+	struct od_facts facts;
+	struct od_channel channels[OD_CHANNELS];
+	struct od_stored stored[OD_STORED_SLOTS];
+	__u64 sites[OD_MAX_SITES];
+	__u8 engine[OD_ENGINE_BYTES] __attribute__((aligned(64))); /* the engine's own; starts zero */
+};
+_Static_assert(sizeof(struct od_session) <= OD_RINGS_OFFSET, "od_session");
+
+enum od_ask {
+	OD_ASK_DRAIN, /* a ring is filling; no answer */
+	/* Stores the regular file attached, unless this version is stored and settled. */
+	OD_ASK_STORE,
+	/*
+	 * Logs each step of the path in @text that is not logged yet, links followed, and stores
+	 * a regular file at its end. Attached: the task's root, then the base of a relative path.
+	 */
+	OD_ASK_PATH,
+	OD_ASK_WARN, /* logs @text and shows it, once for each distinct text; no answer */
+	OD_ASK_STOP, /* the engine stopped the session, for the reason in @text; no answer */
+	OD_ASK_FAILED, /* the first exec failed with errno @value; no answer */
+	OD_ASK_EXITED, /* in a replay: the first process ended with status @value; no answer */
+};
+
+enum od_ask_flags {
+	OD_ASK_MAPPED = 1, /* store it whatever its size */
+	OD_ASK_CODE = 2, /* find its rdtsc and cpuid sites too */
+	OD_ASK_CHANGING = 4, /* the task is about to change what the path names */
+};
+
+/* Followed by text of up to 4096 bytes, with no NUL. */
+struct od_request {
+	__u32 ask;
+	__u32 flags;
+	__u32 channel;
+	__u32 serial;
+	__s64 value;
+};
+
+#endif

@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * How the explorer runs the replayer.
+ *
+ * The replayer starts as process 1 of the sandbox, in its root, with no arguments and these
+ * descriptors. Its stdout and stderr are the user's.
+ */
+#ifndef OD_CONTROL_H
+#define OD_CONTROL_H
+
+#include <linux/types.h>
+
+enum {
+	OD_FD_CONTROL = 3, /* SOCK_SEQPACKET, to the explorer */
+	OD_FD_PLAN,
+	OD_FD_BOARD, /* an od_board, which both sides map */
+	OD_FD_FILES, /* the recording's "files" directory */
+	OD_FD_SPOOL, /* an empty file, for od_spooled records */
+	OD_FD_DRAIN, /* the session's socket; only with OD_REPLAY_MUTATED */
+};
+
+enum od_replay_flags {
+	OD_REPLAY_MUTATED = 1, /* otherwise the first difference ends the replay */
+	OD_REPLAY_ECHO = 2, /* pass the program's stdout and stderr on as they come */
+	OD_REPLAY_SAVE = 4, /* log every event to the drain */
+};
+
+struct od_counts {
+	__u64 matched, added, deleted, replaced;
+	__u64 weightless; /* how many of the added and deleted were memory calls or handovers */
+};
+
+#define OD_NEVER (~(__u64)0)
+
+/* A plan object's output. Objects that only the changed program made come after the plan's. */
+struct od_output {
+	/*
+	 * The explorer sets this. Bytes from this offset on are spooled, and so is everything
+	 * from the first write that is not the recorded one.
+	 */
+	__u64 spool_from;
+	__u64 size; /* bytes written */
+	__u64 agreed; /* of those, how many came before the first write that differed */
+};
+
+#define OD_NEW_OUTPUTS 4096
+
+/* Followed by @output_count od_outputs, then the texts. Offsets are from the board's start. */
+struct od_board {
+	__u32 flags;
+	__u32 output_count; /* the plan's objects, plus OD_NEW_OUTPUTS */
+	/*
+	 * Lists of NUL-terminated strings. With OD_REPLAY_MUTATED, the first program's path and
+	 * then its arguments; its environment; and each swapped path, absolute, both as the user
+	 * gave it and with its links resolved.
+	 */
+	__u32 command, command_count;
+	__u32 environment, environment_count;
+	__u32 swaps, swap_count;
+	/* The replayer writes the rest. */
+	__u32 touched; /* offset of a byte for each swapped path, set once a call reaches it */
+	__u32 exited; /* the first process ended, with @status */
+	__s32 status; /* negative for a signal */
+	__u32 reached; /* the number of the first event that is neither matched nor deleted */
+	struct od_counts counts;
+};
+
+/* Followed by @size bytes, padded to eight. Records are in the order of the writes. */
+struct od_spooled {
+	__u32 object;
+	__u32 size;
+	__u64 offset; /* in the object's output */
+	__u32 input; /* the position of the last input that the task had read, or 0 */
+	__u32 reserved;
+};
+
+/* Messages from the replayer. It waits for an od_reply only where that is said. */
+enum od_message_type {
+	OD_SAY_DIVERGED = 1, /* od_divergence follows; the reply holds the decision */
+	/*
+	 * The absolute path that follows is not in the sandbox. The reply's @value is 1 if the
+	 * supervisor has now put it, or one of its missing parents, there.
+	 */
+	OD_SAY_MISSING,
+	/*
+	 * The directory that follows is being listed. The reply carries a descriptor of a file of
+	 * linux_dirent64 records, each with the offset of the next in d_off.
+	 */
+	OD_SAY_LISTING,
+	OD_SAY_GUESSED, /* text follows: an answer that the recording did not hold; once each */
+	OD_SAY_NEW_OUTPUT, /* output @value belongs to a new socket; its address follows as text */
+	/* A call would have matched, had the situation @value been decided otherwise. */
+	OD_SAY_REGRET,
+	OD_SAY_ENDED, /* the last message: @value is an od_ending, and its explanation follows */
+};
+
+enum od_ending {
+	OD_END_FINISHED, /* the log is used up, and every task has ended or waits for input */
+	OD_END_DIVERGED, /* an exact replay met a difference */
+	OD_END_STUCK, /* tasks wait for each other; the text has a line for each */
+	OD_END_FAILED, /* the replayer could not go on */
+};
+
+struct od_message {
+	__u32 type;
+	__u32 event; /* the number of the running task's next recorded event */
+	__u64 value;
+};
+
+/* A later event that the call could be matched with. */
+struct od_candidate {
+	__u32 distance; /* weighty events to delete first; 0 for the next event */
+	__u16 inputs; /* of those: inputs, and waits that found something ready */
+	__u16 barriers; /* of those: clone and exec */
+	__u8 exact; /* same contents too; otherwise taking it is a replacement */
+	__u8 distinct; /* exact, and by a path or contents that the recording seldom holds */
+	__u8 run; /* how many of the calls just added agree with the events just before it */
+	__u8 reserved;
+};
+
+enum od_divergence_flags {
+	OD_WOULD_WAIT = 1, /* added, the call would wait for input that only deletions release */
+	OD_HAS_INPUT = 2, /* the call reads or waits, and released input is already there for it */
+};
+
+#define OD_MAX_CANDIDATES 4
+#define OD_MAX_DELETED 10000
+
+/*
+ * The call does not match the task's next event, and some later event could. A call that
+ * matches nothing ahead is added without asking.
+ *
+ * Replay is deterministic: the same decisions lead to the same divergences.
+ */
+struct od_divergence {
+	/*
+	 * A hash of the kind of call, the kind of event expected, @flags, and the candidates and
+	 * @streak with large numbers rounded. A rule applies wherever it recurs.
+	 */
+	__u64 situation;
+	__u32 task;
+	__u16 call; /* its number */
+	__u16 flags;
+	__u32 streak; /* weighty calls that this task has added since its last match */
+	__u32 candidate_count; /* nearest first */
+	struct od_candidate candidates[OD_MAX_CANDIDATES];
+};
+
+struct od_reply {
+	__u32 value; /* for a divergence: 0 to add the call, or 1 + the candidate to take */
+	__u32 rule; /* decide this situation the same way from now on, without asking */
+};
+
+#endif
