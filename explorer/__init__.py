@@ -1,0 +1,1 @@
+"""Replays recordings in a sandbox, searches for mutated replays, and judges what they wrote."""

@@ -1,0 +1,91 @@
+"""What to change in a replay, and what counts when its outputs are compared."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from overdub.explorer.report import Kind
+from overdub.logfmt.errors import BadInput
+
+_KINDS = {"sockets": Kind.SOCKET, "files": Kind.FILE, "stdout": Kind.STDOUT, "stderr": Kind.STDERR}
+
+
+@dataclass(frozen=True)
+class Swap:
+    """The replay finds today's `new` at the recorded path `old`."""
+
+    old: Path
+    new: Path
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read "OLD=NEW" or "PATH", relative to the current directory.
+
+        Either path may hold "=", so this takes the first reading whose NEW exists.
+        """
+        splits = [(text[:at], text[at + 1 :]) for at, char in enumerate(text) if char == "="]
+        readings = [(old, new) for old, new in [(text, text), *splits] if old and new]
+        for old, new in readings:
+            if os.path.exists(new):
+                return cls(Path(old).absolute(), Path(new).absolute())
+        if not readings or (splits and len(readings) == 1):
+            raise BadInput(f"--swap takes OLD=NEW or PATH, not {text!r}")
+        missing = readings[1 if splits else 0][1]
+        raise BadInput(f"cannot swap in {missing}: no such file or directory")
+
+
+@dataclass(frozen=True)
+class Changes:
+    """False when there are none: the replay is then exact."""
+
+    swaps: tuple[Swap, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+    command: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(
+        cls, swaps: Iterable[str] = (), env: Iterable[str] = (), command: Iterable[str] = ()
+    ) -> Self:
+        """Read the texts of --swap and --env, and the words after "--"."""
+        return cls(tuple(map(Swap.parse, swaps)), tuple(map(_variable, env)), tuple(command))
+
+    def __bool__(self) -> bool:
+        return bool(self.swaps or self.env or self.command)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    only: frozenset[Kind] = frozenset()
+    """The kinds of output that decide the verdict; empty for all."""
+    ignore: tuple[re.Pattern[bytes], ...] = ()
+
+    @classmethod
+    def parse(cls, only: Iterable[str] = (), ignore: Iterable[str] = ()) -> Self:
+        """Read the texts of --only and --ignore. "^" and "$" match at each line."""
+        return cls(frozenset(map(_kind, only)), tuple(map(_pattern, ignore)))
+
+    def decides(self, kind: Kind) -> bool:
+        return not self.only or kind in self.only
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals or "\0" in text:
+        raise BadInput(f"--env takes NAME=VALUE, not {text!r}")
+    return name, value
+
+
+def _kind(text: str) -> Kind:
+    if text not in _KINDS:
+        raise BadInput(f"--only takes {', '.join(_KINDS)}, not {text!r}")
+    return _KINDS[text]
+
+
+def _pattern(text: str) -> re.Pattern[bytes]:
+    try:
+        return re.compile(os.fsencode(text), re.MULTILINE)
+    except re.error as error:
+        raise BadInput(f"--ignore {text!r} is not a regular expression: {error}") from None

@@ -1,0 +1,121 @@
+"""What a replay found. Plain data: front ends render it, and it can be pickled.
+
+Every text here may come from the recorded program. Names carry bytes that are not UTF-8 as
+`os.fsdecode` does, and control characters are left in: escape them before showing them.
+"""
+
+from dataclasses import asdict, dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class Verdict(StrEnum):
+    IDENTICAL = "identical"
+    SAME_OUTPUT = "same-output"
+    DIFFERENT_OUTPUT = "different-output"
+    INCONCLUSIVE = "inconclusive"
+
+
+class Kind(StrEnum):
+    STDOUT = "stdout"
+    STDERR = "stderr"
+    SOCKET = "socket"
+    FILE = "file"
+
+
+@dataclass(frozen=True)
+class EventCounts:
+    matched: int = 0
+    added: int = 0
+    deleted: int = 0
+    replaced: int = 0
+    weightless: int = 0
+    """How many of the added and deleted were only memory calls or handovers."""
+
+    @property
+    def changed(self) -> int:
+        return self.added + self.deleted + self.replaced
+
+
+@dataclass(frozen=True)
+class Exit:
+    """The first process's status: negative for a signal, None if it had not ended."""
+
+    recorded: int | None
+    replayed: int | None
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The first place where an output differs. Bytes that are not UTF-8 read as "\\xNN"."""
+
+    offset: int
+    """Where `recorded` starts in the recorded output."""
+    before: str
+    """The common text that leads up to it."""
+    recorded: str
+    """How the recorded output goes on; empty if it ends here."""
+    replayed: str
+    input: str | None = None
+    """The last input that the writer had read, if that is known."""
+
+
+@dataclass(frozen=True)
+class Output:
+    kind: Kind
+    name: str
+    same: bool | None
+    """None if it was not compared."""
+    decides: bool = True
+    """False if the comparison leaves this kind out of the verdict."""
+    recorded_size: int | None = None
+    """None if the recorded run has no such output, or if it was not looked at."""
+    replayed_size: int | None = None
+    ignored: int = 0
+    """Bytes, on both sides together, that matched a pattern to ignore."""
+    note: str | None = None
+    """What a byte comparison cannot say, such as "only the replay writes it"."""
+    difference: Difference | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    verdict: Verdict
+    events: EventCounts
+    exit: Exit
+    outputs: tuple[Output, ...] = ()
+    truncated: bool = False
+    went_live: bool = False
+    exact: bool = False
+    """The replay had no changes."""
+    reason: str | None = None
+    """Why it is inconclusive. May have several lines."""
+    stuck_at: int | None = None
+    """The number of the event at which it became inconclusive."""
+    guesses: tuple[str, ...] = ()
+    """Answers that the recording did not hold."""
+    host_files: tuple[str, ...] = ()
+    """Files taken from today's host."""
+    warnings: tuple[str, ...] = ()
+    search: dict[str, int] = field(default_factory=dict)
+    """The search's statistics; empty for an exact replay."""
+    seconds: float = 0.0
+
+    @property
+    def ignored(self) -> int:
+        return sum(output.ignored for output in self.outputs)
+
+    def to_json(self) -> dict[str, Any]:
+        """Return the report as data that `json.dump` takes."""
+        data = {name: _plain(value) for name, value in vars(self).items()}
+        return data | {"ignored": self.ignored}
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, Output):
+        return {name: _plain(item) for name, item in vars(value).items()}
+    if isinstance(value, EventCounts | Exit | Difference):
+        return asdict(value)
+    return value.value if isinstance(value, StrEnum) else value
