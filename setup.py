@@ -1,0 +1,58 @@
+"""Builds the native parts. pyproject.toml holds everything else."""
+
+import subprocess
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_py import build_py
+
+
+def files(*patterns: str) -> list[str]:
+    return [str(path) for pattern in patterns for path in sorted(Path().glob(pattern))]
+
+
+HEADERS = files("logfmt/*.h", "explorer/**/*.h", "kernel/core/*.h", "kernel/user/replay/plan.h")
+READER = files("logfmt/*.c", "kernel/core/table*.c", "kernel/core/variants*.c")
+C_SOURCES = {
+    "overdub.logfmt._native": READER,
+    "overdub.explorer._planner": READER + files("explorer/planner/*.c"),
+}
+
+
+class BuildWithPrograms(build_py):
+    """Builds the C programs first, so that they are there to be copied as package data."""
+
+    def run(self) -> None:
+        # In a checkout, `make` keeps them up to date itself.
+        if not self.editable_mode:
+            subprocess.run(["make", "programs"], check=True)
+        super().run()
+
+
+def extension(source: Path) -> Extension:
+    name = ".".join(source.relative_to("src").with_suffix("").parts)
+    return Extension(
+        name,
+        [str(source), *C_SOURCES.get(name, [])],
+        include_dirs=["."],
+        libraries=["zstd"],
+        depends=HEADERS,
+        extra_compile_args=["-O2", "-g0", "-std=gnu11", "-D_GNU_SOURCE=1", "-fvisibility=hidden"],
+    )
+
+
+setup(
+    cmdclass={"build_py": BuildWithPrograms},
+    ext_modules=cythonize(
+        [
+            extension(source)
+            for package in ("logfmt", "explorer")
+            for source in sorted(Path("src/overdub", package).glob("*.pyx"))
+        ],
+        build_dir="build/cython",
+        include_path=["src", "."],
+        language_level=3,
+        quiet=True,
+    ),
+)
