@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/*
+ * The requests of ioctl. One needs a row if its number encodes no size or a wrong one, or if it
+ * does more than copy a structure.
+ */
+#include <asm/ioctls.h>
+#include <asm/termios.h>
+#include <linux/blkzoned.h>
+#include <linux/fiemap.h>
+#include <linux/fs.h>
+#include <linux/fsmap.h>
+#include <linux/if_tun.h>
+#include <linux/kd.h>
+#include <linux/nsfs.h>
+#include <linux/serial.h>
+#include <linux/sockios.h>
+#include <linux/time_types.h>
+
+#include "kernel/core/rows.h"
+
+/* The block requests name it, and their header does not define it. */
+typedef __kernel_size_t size_t;
+
+#define IOCTL(request, ...) CASE_ROW(ioctl, request, .variant = #request, __VA_ARGS__)
+#define REQUEST(...) ARGS(FD, KEY_HEX __VA_OPT__(, ) __VA_ARGS__)
+#define GETS(...) .family = OD_QUERY, REQUEST(__VA_ARGS__)
+#define SETS(...) .family = OD_SETTING, REQUEST(__VA_ARGS__)
+#define WAITS(...) .flags = OD_BLOCKS, SETS(__VA_ARGS__)
+#define WAKES(...) .flags = OD_RELEASES, SETS(__VA_ARGS__)
+
+static const char shares_blocks[] = "it fills a file with bytes that cannot be recorded";
+static const char trailing_array[] = "no argument gives the size of its output";
+
+const struct od_row *od_select_ioctl(const __u64 *args)
+{
+	__u32 request = args[1];
+
+	switch (request) {
+		/* Any descriptor */
+		IOCTL(FIONBIO, .family = OD_FLAGS, REQUEST(IN(int)));
+		IOCTL(FIOCLEX, .family = OD_FLAGS, REQUEST());
+		IOCTL(FIONCLEX, .family = OD_FLAGS, REQUEST());
+		IOCTL(FIOASYNC, SETS(IN(int)));
+		IOCTL(FIONREAD, GETS(OUT(int)));
+		IOCTL(FIOQSIZE, GETS(OUT(__kernel_loff_t)));
+
+		/* Terminals */
+		IOCTL(TCGETS, GETS(OUT(struct termios)));
+		IOCTL(TCSETS, SETS(IN(struct termios)));
+		IOCTL(TCSETSW, WAITS(IN(struct termios)));
+		IOCTL(TCSETSF, WAITS(IN(struct termios)));
+		IOCTL(TCGETS2, GETS(OUT(struct termios2)));
+		IOCTL(TCSETS2, SETS(IN(struct termios2)));
+		IOCTL(TCSETSW2, WAITS(IN(struct termios2)));
+		IOCTL(TCSETSF2, WAITS(IN(struct termios2)));
+		IOCTL(TCGETA, GETS(IN_OUT(struct termio)));
+		IOCTL(TCSETA, SETS(IN(struct termio)));
+		IOCTL(TCSETAW, WAITS(IN(struct termio)));
+		IOCTL(TCSETAF, WAITS(IN(struct termio)));
+		IOCTL(TIOCGLCKTRMIOS, GETS(OUT(struct termios)));
+		IOCTL(TIOCSLCKTRMIOS, SETS(IN(struct termios)));
+		IOCTL(TIOCGWINSZ, GETS(OUT(struct winsize)));
+		IOCTL(TIOCSWINSZ, WAKES(IN(struct winsize)));
+		IOCTL(TIOCGPGRP, GETS(OUT(__kernel_pid_t)));
+		IOCTL(TIOCGSID, GETS(OUT(__kernel_pid_t)));
+		IOCTL(TIOCSPGRP, SETS(IN(__kernel_pid_t)));
+		IOCTL(TIOCSCTTY, SETS(INT));
+		IOCTL(TIOCNOTTY, WAKES());
+		IOCTL(TIOCVHANGUP, WAKES());
+		IOCTL(TIOCCONS, SETS());
+		IOCTL(TIOCEXCL, SETS());
+		IOCTL(TIOCNXCL, SETS());
+		IOCTL(TIOCGEXCL, GETS(OUT(int)));
+		IOCTL(TIOCGETD, GETS(OUT(int)));
+		IOCTL(TIOCGDEV, GETS(OUT(int)));
+		IOCTL(TIOCOUTQ, GETS(OUT(int)));
+		IOCTL(TIOCSETD, SETS(IN(int)));
+		IOCTL(TIOCSTI, WAKES(IN(char)));
+		IOCTL(TCFLSH, WAKES(INT));
+		IOCTL(TCXONC, WAKES(INT));
+		IOCTL(TCSBRK, WAITS(INT));
+		IOCTL(TCSBRKP, WAITS(INT));
+		IOCTL(TIOCSBRK, WAITS());
+		IOCTL(TIOCCBRK, WAITS());
+
+		/* Serial lines and consoles */
+		IOCTL(TIOCMGET, GETS(OUT(int)));
+		IOCTL(TIOCGSOFTCAR, GETS(OUT(int)));
+		IOCTL(TIOCSERGETLSR, GETS(OUT(int)));
+		IOCTL(TIOCMSET, SETS(IN(int)));
+		IOCTL(TIOCMBIS, SETS(IN(int)));
+		IOCTL(TIOCMBIC, SETS(IN(int)));
+		IOCTL(TIOCSSOFTCAR, SETS(IN(int)));
+		IOCTL(TIOCMIWAIT, WAITS(HEX));
+		IOCTL(TIOCGSERIAL, GETS(OUT(struct serial_struct)));
+		IOCTL(TIOCSSERIAL, SETS(IN(struct serial_struct)));
+		IOCTL(TIOCGICOUNT, GETS(OUT(struct serial_icounter_struct)));
+		IOCTL(TIOCGRS485, GETS(OUT(struct serial_rs485)));
+		IOCTL(TIOCSRS485, SETS(IN_OUT(struct serial_rs485)));
+		IOCTL(KDGKBTYPE, GETS(OUT(char)));
+		IOCTL(KDGETMODE, GETS(OUT(int)));
+		IOCTL(KDGKBMODE, GETS(OUT(int)));
+
+		/* Pseudoterminals */
+		IOCTL(TIOCGPTN, GETS(OUT(int)));
+		IOCTL(TIOCGPTLCK, GETS(OUT(int)));
+		IOCTL(TIOCGPKT, GETS(OUT(int)));
+		IOCTL(TIOCSPTLCK, SETS(IN(int)));
+		IOCTL(TIOCPKT, SETS(IN(int)));
+		IOCTL(TIOCSIG, WAKES(KEY_SIGNAL));
+		IOCTL(TIOCGPTPEER, .family = OD_CREATE, REQUEST(HEX));
+
+		/* Sockets. SIOCINQ is FIONREAD, and SIOCOUTQ is TIOCOUTQ. */
+		IOCTL(SIOCOUTQNSD, GETS(OUT(int)));
+		IOCTL(SIOCATMARK, GETS(OUT(int)));
+		IOCTL(SIOCGPGRP, GETS(OUT(int)));
+		IOCTL(FIOGETOWN, GETS(OUT(int)));
+		IOCTL(SIOCSPGRP, SETS(IN(int)));
+		IOCTL(FIOSETOWN, SETS(IN(int)));
+		IOCTL(SIOCGSTAMP_OLD, GETS(OUT(struct __kernel_old_timeval)));
+		IOCTL(SIOCGSTAMPNS_OLD, GETS(OUT(struct __kernel_old_timespec)));
+		IOCTL(SIOCGSKNS, .family = OD_CREATE, REQUEST());
+
+		/* Network interfaces. The engine follows the pointer inside an ifconf itself. */
+		IOCTL(SIOCGIFCONF, GETS(IN_OUT(od_ifconf)));
+		IOCTL(SIOCGIFNAME, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGIFINDEX, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGIFFLAGS, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGIFADDR, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGIFDSTADDR, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGIFBRDADDR, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGIFNETMASK, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGIFMETRIC, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGIFMTU, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGIFHWADDR, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGIFMAP, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGIFTXQLEN, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGMIIPHY, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGMIIREG, GETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCGARP, GETS(IN_OUT(od_arpreq)));
+
+		/* What these read depends on the socket's protocol, and they store nothing. */
+		IOCTL(SIOCSIFADDR, SETS(ADDRESS));
+		IOCTL(SIOCDIFADDR, SETS(ADDRESS));
+		IOCTL(SIOCSIFDSTADDR, SETS(ADDRESS));
+		IOCTL(SIOCADDRT, SETS(ADDRESS));
+		IOCTL(SIOCDELRT, SETS(ADDRESS));
+
+		IOCTL(SIOCSIFNAME, SETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCSIFFLAGS, SETS(IN(od_ifreq)));
+		IOCTL(SIOCSIFBRDADDR, SETS(IN(od_ifreq)));
+		IOCTL(SIOCSIFNETMASK, SETS(IN(od_ifreq)));
+		IOCTL(SIOCSIFMETRIC, SETS(IN(od_ifreq)));
+		IOCTL(SIOCSIFMTU, SETS(IN(od_ifreq)));
+		IOCTL(SIOCSIFHWADDR, SETS(IN(od_ifreq)));
+		IOCTL(SIOCSIFMAP, SETS(IN(od_ifreq)));
+		IOCTL(SIOCSIFTXQLEN, SETS(IN(od_ifreq)));
+		IOCTL(SIOCADDMULTI, SETS(IN(od_ifreq)));
+		IOCTL(SIOCDELMULTI, SETS(IN(od_ifreq)));
+		IOCTL(SIOCSARP, SETS(IN(od_arpreq)));
+		IOCTL(SIOCDARP, SETS(IN(od_arpreq)));
+
+		/* Tunnels, whose requests encode an int whatever they take */
+		IOCTL(TUNGETIFF, GETS(OUT(od_ifreq)));
+		IOCTL(TUNSETIFF, SETS(IN_OUT(od_ifreq)));
+		IOCTL(TUNSETQUEUE, SETS(IN(od_ifreq)));
+		IOCTL(TUNSETPERSIST, SETS(LONG));
+		IOCTL(TUNSETOWNER, SETS(LONG));
+		IOCTL(TUNSETGROUP, SETS(LONG));
+		IOCTL(TUNSETLINK, SETS(LONG));
+		IOCTL(TUNSETOFFLOAD, SETS(LONG));
+		IOCTL(TUNSETNOCSUM, SETS(LONG));
+
+		/* Block devices. The block size is an int, though its requests encode a size_t. */
+		IOCTL(BLKGETSIZE64, GETS(OUT(__u64)));
+		IOCTL(BLKGETSIZE, GETS(OUT(long)));
+		IOCTL(BLKRAGET, GETS(OUT(long)));
+		IOCTL(BLKFRAGET, GETS(OUT(long)));
+		IOCTL(BLKBSZGET, GETS(OUT(int)));
+		IOCTL(BLKSSZGET, GETS(OUT(int)));
+		IOCTL(BLKPBSZGET, GETS(OUT(int)));
+		IOCTL(BLKIOMIN, GETS(OUT(int)));
+		IOCTL(BLKIOOPT, GETS(OUT(int)));
+		IOCTL(BLKALIGNOFF, GETS(OUT(int)));
+		IOCTL(BLKROGET, GETS(OUT(int)));
+		IOCTL(BLKDISCARDZEROES, GETS(OUT(int)));
+		IOCTL(BLKSECTGET, GETS(OUT(short)));
+		IOCTL(BLKROTATIONAL, GETS(OUT(short)));
+		IOCTL(BLKBSZSET, SETS(IN(int)));
+		IOCTL(BLKROSET, SETS(IN(int)));
+		IOCTL(BLKRASET, SETS(LONG));
+		IOCTL(BLKFRASET, SETS(LONG));
+		IOCTL(BLKFLSBUF, WAITS());
+		IOCTL(BLKRRPART, WAITS());
+		IOCTL(BLKDISCARD, WAITS(IN(__u64[2])));
+		IOCTL(BLKSECDISCARD, WAITS(IN(__u64[2])));
+		IOCTL(BLKZEROOUT, WAITS(IN(__u64[2])));
+		IOCTL(BLKREPORTZONE, UNKNOWN(trailing_array), REQUEST(ADDRESS));
+
+		/* Files. Flags and versions are ints, though their requests encode a long. */
+		IOCTL(FS_IOC_GETFLAGS, GETS(OUT(int)));
+		IOCTL(FS_IOC_GETVERSION, GETS(OUT(int)));
+		IOCTL(FIGETBSZ, GETS(OUT(int)));
+		IOCTL(FS_IOC_SETFLAGS, SETS(IN(int)));
+		IOCTL(FS_IOC_SETVERSION, SETS(IN(int)));
+		IOCTL(FS_IOC_FSGETXATTR, GETS(OUT(struct fsxattr)));
+		IOCTL(FS_IOC_FSSETXATTR, SETS(IN(struct fsxattr)));
+		IOCTL(FIBMAP, GETS(IN_OUT(int)));
+		IOCTL(FIFREEZE, WAITS());
+		IOCTL(FITHAW, WAITS());
+		IOCTL(FITRIM, WAITS(IN_OUT(struct fstrim_range)));
+		IOCTL(FICLONE, REFUSED(shares_blocks), REQUEST(INT));
+		IOCTL(FICLONERANGE, REFUSED(shares_blocks), REQUEST(ADDRESS));
+		IOCTL(FIDEDUPERANGE, REFUSED(shares_blocks), REQUEST(ADDRESS));
+		IOCTL(FS_IOC_FIEMAP, REFUSED(trailing_array), REQUEST(ADDRESS));
+		IOCTL(FS_IOC_GETFSMAP, REFUSED(trailing_array), REQUEST(ADDRESS));
+
+		/* Namespaces */
+		IOCTL(NS_GET_USERNS, .family = OD_CREATE, REQUEST());
+		IOCTL(NS_GET_PARENT, .family = OD_CREATE, REQUEST());
+		IOCTL(NS_GET_NSTYPE, GETS());
+		IOCTL(NS_GET_OWNER_UID, GETS(OUT(__kernel_uid32_t)));
+	}
+	if (_IOC_DIR(request) != _IOC_NONE && _IOC_SIZE(request))
+		RETURN_ROW(ioctl, GETS(ENCODED_IN_REQUEST));
+	RETURN_ROW(ioctl, UNKNOWN("this request is not described, and encodes no size"),
+		   REQUEST(ADDRESS));
+}
