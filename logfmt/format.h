@@ -190,6 +190,7 @@ enum od_item_type {
 	OD_ITEM_SIGINFO = 15, /* siginfo_t */
 	OD_ITEM_REGISTERS = 16, /* @slot 0: od_registers; @slot 1: an XSAVE area */
 	OD_ITEM_PAGES = 17, /* od_pages; with @slot 1, followed by their contents */
+	OD_ITEM_WAITS = 18, /* empty: no code of the task ran between this and its next event */
 };
 
 /* Followed by @size bytes, padded to eight. */
