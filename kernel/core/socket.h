@@ -1,0 +1,65 @@
+/* SPDX-License-Identifier: GPL-2.0 OR MIT */
+/* The parts of the socket interface that Linux leaves out of its user headers. */
+#ifndef OD_SOCKET_H
+#define OD_SOCKET_H
+
+#include "kernel/core/host.h"
+
+enum { OD_AF_UNIX = 1, OD_AF_INET = 2, OD_AF_INET6 = 10 };
+enum { OD_SOCK_STREAM = 1, OD_SOCK_TYPE_MASK = 0xf };
+enum { OD_SOL_SOCKET = 1, OD_SCM_RIGHTS = 1, OD_SO_TYPE = 3 };
+enum { OD_SHUT_RD, OD_SHUT_WR, OD_SHUT_RDWR };
+
+enum {
+	OD_MSG_PEEK = 0x2,
+	OD_MSG_CTRUNC = 0x8,
+	OD_MSG_TRUNC = 0x20,
+	OD_MSG_DONTWAIT = 0x40,
+	OD_MSG_WAITALL = 0x100,
+	OD_MSG_NOSIGNAL = 0x4000,
+	OD_MSG_WAITFORONE = 0x10000,
+	OD_MSG_CMSG_CLOEXEC = 0x40000000,
+};
+
+#define OD_SOCKADDR_MAX 128
+#define OD_MAX_PASSED 253
+
+struct od_msghdr {
+	void *name;
+	__u32 name_size;
+	struct iovec *vectors;
+	__u64 vector_count;
+	void *control;
+	__u64 control_size;
+	__u32 flags;
+};
+
+struct od_mmsghdr {
+	struct od_msghdr message;
+	__u32 size;
+};
+
+struct od_cmsghdr {
+	__u64 size;
+	int level, type;
+	int fds[];
+};
+
+/* Finds the descriptors in ancillary data, which may be malformed. Returns how many. */
+static inline __u32 od_passed_fds(void *control, __u64 size, int **fds)
+{
+	for (__u64 at = 0; at + sizeof(struct od_cmsghdr) <= size;) {
+		struct od_cmsghdr *header = control + at;
+
+		if (header->size < sizeof(*header) || header->size > size - at)
+			break;
+		if (header->level == OD_SOL_SOCKET && header->type == OD_SCM_RIGHTS) {
+			*fds = header->fds;
+			return od_min((header->size - sizeof(*header)) / sizeof(int), OD_MAX_PASSED);
+		}
+		at += (header->size + 7) & ~7ul;
+	}
+	return 0;
+}
+
+#endif

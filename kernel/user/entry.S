@@ -1,0 +1,167 @@
+/* SPDX-License-Identifier: MIT */
+/* Into the engine and out again. See cpu.h. */
+#include <asm/unistd.h>
+
+#include "kernel/user/cpu.h"
+
+#define RCX 112
+#define RSP 120
+#define RIP 128
+#define RFLAGS 136
+#define R11 24
+
+.macro function name
+	.globl \name
+	.hidden \name
+	.type \name, @function
+\name:
+.endm
+
+/* All but the stack pointer, in the order of struct od_registers. */
+.macro each_register operation
+	.set offset, 0
+	.irp name, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx
+	\operation \name, offset
+	.set offset, offset + 8
+	.endr
+.endm
+
+.macro save name, offset
+	mov %\name, %gs:\offset
+.endm
+
+.macro restore name, offset
+	mov %gs:\offset, %\name
+.endm
+
+	.text
+
+function _start
+	mov %rsp, %rdi
+	lea first_stack(%rip), %rsp
+	call od_main
+
+/* A rewritten site comes here, with the address after its "syscall" in %rcx. */
+	.p2align 6
+function od_entry
+	movb $0, %gs:OD_CPU_IN_PROGRAM
+	mov %rsp, %gs:RSP
+	mov %gs:OD_CPU_STACK, %rsp
+	pushfq
+	pop %r11
+	and $(OD_USER_FLAGS | OD_FIXED_FLAGS), %r11
+	mov %r11, %gs:RFLAGS
+	mov %rcx, %gs:RIP
+	each_register save
+	test $0x400, %r11
+	jz 1f
+	cld
+1:	mov %gs:OD_CPU_SELF, %rdi
+	call od_on_call
+
+function od_resume
+	mov %gs:OD_CPU_STACK, %rsp
+	mov %gs:RIP, %rdi
+	call od_patch_locate
+	mov %rax, %gs:OD_CPU_JUMP
+	/* popfq is slow, and the arithmetic flags, which are nearly always all there is, do without it. */
+	mov %gs:RFLAGS, %rax
+	test $(OD_USER_FLAGS & ~0x8d5), %rax
+	jnz 2f
+	rol $8, %ax
+	and $8, %al
+	add $0x7c, %al
+	sahf
+1:	each_register restore
+	mov %gs:RSP, %rsp
+	movb $1, %gs:OD_CPU_IN_PROGRAM
+	jmp *%gs:OD_CPU_JUMP
+2:	push %rax
+	popfq
+	jmp 1b
+
+/* A signal handler that diverted the program returns here. */
+function od_diverted
+	mov %gs:OD_CPU_SELF, %rdi
+	call od_on_diverted
+	jmp od_resume
+
+function od_signal_return
+	mov $__NR_rt_sigreturn, %eax
+	syscall
+
+.macro load_arguments from
+	mov 40(\from), %r9
+	mov 32(\from), %r8
+	mov 24(\from), %r10
+	mov 16(\from), %rdx
+	mov 8(\from), %rsi
+	mov (\from), %rdi
+.endm
+
+function od_program_syscall
+	mov %rdi, %rax
+	mov %rsi, %rcx
+	load_arguments %rcx
+	syscall
+function od_program_syscall_end
+	ret
+
+function od_clone
+	mov 8(%rdi), %rax
+	mov %rsi, (%rax)
+	mov %rdx, 8(%rax)
+	mov %rdi, %rcx
+	load_arguments %rcx
+	mov $__NR_clone, %eax
+	syscall
+	test %rax, %rax
+	jz 1f
+	ret
+1:	pop %rax
+	pop %rdi
+	call *%rax
+
+function od_switch
+	.irp name, rbx, rbp, r12, r13, r14, r15
+	push %\name
+	.endr
+	mov %rsp, (%rdi)
+	mov %rsi, %rsp
+	.irp name, r15, r14, r13, r12, rbp, rbx
+	pop %\name
+	.endr
+	ret
+
+/* A fault from here to od_faulted goes on there, with the failure in %rax. */
+function od_peek_word
+	mov (%rdi), %rax
+	ret
+
+/* Returns 0, or the address at which it faulted, with the low bit set. */
+function od_copy
+	cmp $8, %rdx
+	jb 2f
+	cmp $128, %rdx
+	ja 2f
+1:	mov -8(%rsi, %rdx), %rax
+	mov %rax, -8(%rdi, %rdx)
+	sub $8, %rdx
+	cmp $8, %rdx
+	ja 1b
+	mov (%rsi), %rax
+	mov %rax, (%rdi)
+	xor %eax, %eax
+	ret
+2:	mov %rdx, %rcx
+	rep movsb
+	xor %eax, %eax
+function od_faulted
+	ret
+
+	.bss
+	.p2align 4
+	.skip 128 << 10
+first_stack:
+
+	.section .note.GNU-stack, "", @progbits

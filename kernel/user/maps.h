@@ -1,0 +1,57 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The program's mappings in this address space. The engine keeps its own list, since /proc may
+ * be out of reach, and would show the engine's memory and protections too.
+ *
+ * Invariant: the entries are sorted and do not overlap. Only the thread that may run program
+ * code uses them.
+ */
+#ifndef OD_MAPS_H
+#define OD_MAPS_H
+
+#include "kernel/user/sys.h"
+
+enum od_mapping_kind {
+	OD_MAPPING_ANONYMOUS,
+	OD_MAPPING_FILE, /* private */
+	OD_MAPPING_SHARED,
+	OD_MAPPING_VIEW, /* shared, but from a descriptor that cannot write */
+	OD_MAPPING_STACK,
+};
+
+struct od_mapping {
+	__u64 start, end;
+	__u64 object; /* what a shared mapping shows, by a hash; otherwise 0 */
+	__u64 offset; /* of @start in that */
+	__u32 protection;
+	__u32 kind;
+};
+
+struct od_maps {
+	__u64 count;
+	__u64 heap_start, brk;
+	bool generates_code; /* has made memory executable that no file's sites describe */
+	struct od_mapping entries[1 << 16];
+};
+
+extern struct od_maps od_maps;
+
+#define for_each_mapping(mapping)                          \
+	for (struct od_mapping *mapping = od_maps.entries; \
+	     mapping < od_maps.entries + od_maps.count; mapping++)
+
+struct od_mapping *od_maps_find(__u64 address);
+/* The first mapping that overlaps the range, or NULL. */
+struct od_mapping *od_maps_overlap(__u64 start, __u64 end);
+/* Replaces whatever was in its range. */
+void od_maps_add(struct od_mapping mapping);
+void od_maps_remove(__u64 start, __u64 end);
+void od_maps_protect(__u64 start, __u64 end, __u32 protection);
+
+/* Follows a successful munmap, mprotect, mremap or shmdt. */
+void od_maps_follow(const struct od_call *call);
+
+/* Does what brk does. The kernel's own break belongs to the engine's file. */
+__u64 od_maps_brk(__u64 wanted);
+
+#endif

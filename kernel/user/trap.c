@@ -1,0 +1,206 @@
+// SPDX-License-Identifier: MIT
+/* Catches what the program does that must not run as it is. */
+#include "kernel/user/patch.h"
+
+#include <asm/prctl.h>
+#include <linux/audit.h>
+
+extern const char od_text_start[], od_text_end[], od_program_syscall_end[], od_faulted[];
+void od_entry(void), od_diverted(void), od_signal_return(void);
+void od_on_diverted(struct od_cpu *cpu);
+__u64 od_copy(void *to, const void *from, __u64 size);
+
+const struct od_facts *od_facts;
+
+static int copy(void *to, const void *from, __u64 size)
+{
+	for (;;) {
+		__u64 fault = size ? od_copy(to, from, size) : 0;
+
+		if (!fault)
+			return 0;
+		if (!od_on_unreachable(fault))
+			return -EFAULT;
+	}
+}
+
+int od_peek(void *to, __u64 from, __u64 size)
+{
+	return copy(to, (const void *)from, size);
+}
+
+int od_poke(__u64 to, const void *from, __u64 size)
+{
+	return copy((void *)to, from, size);
+}
+
+int od_cpu_attach(struct od_cpu *cpu, void *signal_stack)
+{
+	stack_t stack = { .ss_sp = signal_stack, .ss_size = OD_SIGNAL_STACK_SIZE };
+
+	cpu->entry = od_entry;
+	cpu->self = cpu;
+	cpu->in_program = false;
+	od_sys(arch_prctl, ARCH_SET_GS, cpu);
+	od_sys(sigaltstack, &stack);
+	return od_sys(prctl, PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, od_text_start,
+		      od_text_end - od_text_start, &cpu->in_program);
+}
+
+void od_trap_counter(bool trap)
+{
+	od_sys(prctl, PR_SET_TSC, trap ? PR_TSC_SIGSEGV : PR_TSC_ENABLE);
+}
+
+void od_trap_cpuid(bool trap)
+{
+	od_sys(arch_prctl, ARCH_SET_CPUID, !trap);
+}
+
+void od_block(__u64 signals)
+{
+	od_sys(rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof(signals));
+}
+
+static bool in_engine(__u64 rip)
+{
+	return rip >= (__u64)od_text_start && rip < (__u64)od_text_end;
+}
+
+bool od_interrupted_program(const struct ucontext *context)
+{
+	__u64 rip = context->uc_mcontext.rip;
+
+	return od_cpu()->in_program && !in_engine(rip) && !od_patch_owns(rip);
+}
+
+bool od_interrupted_call(struct ucontext *context)
+{
+	struct sigcontext *regs = &context->uc_mcontext;
+	__u64 end = (__u64)od_program_syscall_end;
+
+	/* Only a "syscall" that has run leaves its own end in rcx. */
+	if (regs->rip == end - 2 && regs->rcx == end) {
+		regs->rip = end;
+		regs->rax = OD_RESTART;
+	}
+	return regs->rip == end;
+}
+
+void od_divert(struct od_cpu *cpu, const siginfo_t *info, struct ucontext *context)
+{
+	struct sigcontext *regs = &context->uc_mcontext;
+
+	memcpy(&cpu->regs, regs, sizeof(cpu->regs));
+	cpu->regs.rflags &= OD_USER_FLAGS | OD_FIXED_FLAGS;
+	cpu->trap = *info;
+	cpu->trap_number = regs->trapno;
+	cpu->trap_error = regs->err;
+	cpu->in_program = false;
+	regs->rip = (__u64)od_diverted;
+	regs->rsp = (__u64)cpu->stack;
+	regs->eflags = OD_FIXED_FLAGS;
+}
+
+static bool raised_by_instruction(const siginfo_t *info)
+{
+	__u64 faults = OD_RESERVED_SIGNALS | OD_SIGNAL_BIT(SIGBUS) | OD_SIGNAL_BIT(SIGFPE) |
+		       OD_SIGNAL_BIT(SIGILL) | OD_SIGNAL_BIT(SIGTRAP);
+
+	return info->si_code > 0 && faults & OD_SIGNAL_BIT(info->si_signo);
+}
+
+static void handle(int signal, siginfo_t *info, struct ucontext *context)
+{
+	struct sigcontext *regs = &context->uc_mcontext;
+	struct od_cpu *cpu = od_cpu();
+
+	if (!raised_by_instruction(info)) {
+		od_on_signal(cpu, info, context);
+	} else if (!in_engine(regs->rip)) {
+		od_divert(cpu, info, context);
+	} else if (regs->rip >= (__u64)od_peek_word && regs->rip < (__u64)od_faulted) {
+		regs->rax = regs->rip == (__u64)od_peek_word ? 0 : (__u64)info->si_addr | 1;
+		regs->rip = (__u64)od_faulted;
+	} else {
+		od_on_crash(signal, regs->rip);
+	}
+}
+
+void od_set_action(int signal, __sighandler_t action, __u64 flags)
+{
+	struct sigaction real = { action, flags | SA_RESTORER, od_signal_return, ~0ul };
+
+	od_sys(rt_sigaction, signal, &real, NULL, sizeof(real.sa_mask));
+}
+
+void od_catch(int signal, __u64 flags)
+{
+	od_set_action(signal, (void *)handle, flags | SA_SIGINFO | SA_ONSTACK | SA_RESTART);
+}
+
+static void answer_cpuid(struct od_registers *regs)
+{
+	static const struct od_cpuid zeros;
+	const struct od_cpuid *answer = &zeros;
+
+	for (__u32 i = 0; i < od_facts->cpuid_count && answer == &zeros; i++) {
+		const struct od_cpuid *row = &od_facts->cpuid[i];
+
+		if (row->leaf == (__u32)regs->rax &&
+		    (row->subleaf == OD_ANY_SUBLEAF || row->subleaf == (__u32)regs->rcx))
+			answer = row;
+	}
+	regs->rax = answer->eax, regs->rbx = answer->ebx;
+	regs->rcx = answer->ecx, regs->rdx = answer->edx;
+}
+
+/* The first byte is "hlt" at a rewritten site, and the original where the hardware trapped. */
+static bool emulate_instruction(struct od_cpu *cpu)
+{
+	__u8 code[3] = { 0 };
+
+	if (od_patch_locate(cpu->regs.rip) != cpu->regs.rip)
+		return true;
+	od_peek(code, cpu->regs.rip, sizeof(code));
+	if (code[0] != OD_HLT && code[0] != 0x0f)
+		return false;
+	if (code[1] == 0xa2) {
+		cpu->regs.rip += 2;
+		answer_cpuid(&cpu->regs);
+	} else if (code[1] == 0x31) {
+		cpu->regs.rip += 2;
+		od_on_counter(cpu, OD_INSN_RDTSC);
+	} else if (code[1] == 0x01 && code[2] == 0xf9) {
+		cpu->regs.rip += 3;
+		od_on_counter(cpu, OD_INSN_RDTSCP);
+	} else {
+		return false;
+	}
+	return true;
+}
+
+static void trapped_call(struct od_cpu *cpu)
+{
+	if (cpu->trap.si_arch != AUDIT_ARCH_X86_64) {
+		cpu->regs.rax = -ENOSYS;
+		return;
+	}
+	od_patch_call(cpu->regs.rip, cpu->regs.rax);
+	cpu->regs.rcx = cpu->regs.rip;
+	cpu->regs.r11 = cpu->regs.rflags;
+	od_on_call(cpu);
+}
+
+void od_on_diverted(struct od_cpu *cpu)
+{
+	const siginfo_t *trap = &cpu->trap;
+
+	if (!raised_by_instruction(trap))
+		od_on_stop(cpu);
+	else if (trap->si_signo == SIGSYS && trap->si_code == SYS_USER_DISPATCH)
+		trapped_call(cpu);
+	else if (trap->si_signo != SIGSEGV || trap->si_code != SI_KERNEL ||
+		 !emulate_instruction(cpu))
+		od_on_fault(cpu);
+}
