@@ -1,9 +1,41 @@
 """Compares what two replays wrote."""
 
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+
+from overdub.explorer.channels import Channel, channels, judge_channel, whole, with_input
+from overdub.explorer.control import Inconclusive
+from overdub.explorer.driver import Driver, Run, driving
+from overdub.explorer.files import judge_files, list_files
 from overdub.explorer.options import Comparison
-from overdub.explorer.replay import Progress
-from overdub.explorer.report import Output
+from overdub.explorer.plan import Plan
+from overdub.explorer.report import Kind, Output
+from overdub.explorer.streams import judge_bytes
+from overdub.explorer.tree import recorded_tree
+from overdub.explorer.watch import Progress, Watch
 from overdub.logfmt import Recording
+
+
+def exact_outputs(plan: Plan, run: Run, comparison: Comparison) -> tuple[Output, ...]:
+    """An exact replay that finished has made every recorded write."""
+    streams = (channel.output(comparison, True) for channel in channels(plan, run))
+    return (*streams, *list_files(run, comparison, True))
+
+
+def mutated_outputs(driver: Driver, run: Run, comparison: Comparison) -> tuple[Output, ...]:
+    """A recording holds only checksums of its outputs, so this may take an exact replay."""
+    found = list(channels(driver.plan, run))
+    suspects = [channel for channel in found if channel.suspect]
+    files_in_doubt = comparison.decides(Kind.FILE) and bool(run.written or driver.recorded.changed)
+    baseline = None
+    if files_in_doubt or any(comparison.decides(channel.kind) for channel in suspects):
+        baseline = _baseline(driver, {c.number: c.start(comparison) for c in suspects})
+    streams = (judge_channel(channel, driver.plan, run, baseline, comparison) for channel in found)
+    if baseline is None:
+        return (*streams, *list_files(run, comparison, None))
+    return (*streams, *judge_files(baseline, run, comparison, driver.plan.truncated))
 
 
 def compare_recordings(
@@ -18,4 +50,51 @@ def compare_recordings(
 
     `first` is the "recorded" side of each Output. Raises OverdubError if either does not replay.
     """
-    raise NotImplementedError
+    watch = Watch(timeout, progress)
+    with ExitStack() as stack:
+        sides = []
+        for recording in (first, second):
+            driver = stack.enter_context(driving(recording, recorded_tree(recording), watch))
+            everything = dict.fromkeys(range(len(driver.plan.objects)), 0)
+            sides.append(_Side(driver.plan, _baseline(driver, everything)))
+        old, new = sides
+        files = judge_files(old.run, new.run, comparison, truncated=False)
+        return (*_judge_pairs(old, new, comparison), *files)
+
+
+def _baseline(driver: Driver, spool_from: dict[int, int]) -> Run:
+    run = driver.exact("comparing", spool_from)
+    if not run.end.finished:
+        what = f"the exact replay of {driver.recording.path}, needed for comparison, failed"
+        raise Inconclusive(f"{what}: {run.end.reason}", run.end.event)
+    return run
+
+
+class _Side:
+    """An exact run with all its output spooled. Channels of one name pair up in their order."""
+
+    def __init__(self, plan: Plan, run: Run) -> None:
+        self.plan, self.run = plan, run
+        self.channels: dict[tuple[Kind, str, int], Channel] = {}
+        seen: Counter[tuple[Kind, str]] = Counter()
+        for channel in channels(plan, run):
+            seen[channel.kind, channel.name] += 1
+            self.channels[channel.kind, channel.name, seen[channel.kind, channel.name]] = channel
+
+
+def _judge_pairs(old: _Side, new: _Side, comparison: Comparison) -> Iterator[Output]:
+    for key in old.channels | new.channels:
+        kind, name, _ = key
+        before, after = old.channels.get(key), new.channels.get(key)
+        sizes = (before.size if before else None, after.size if after else None)
+        output, parting = judge_bytes(
+            Output(kind, name, None, comparison.decides(kind), *sizes),
+            whole(before, old.run) if before else b"",
+            whole(after, new.run) if after else b"",
+            comparison,
+        )
+        if parting and after:
+            output = with_input(output, after, new.plan, new.run, parting.replayed)
+        if not before or not after:
+            output = replace(output, note=f"only the {'first' if before else 'second'} has it")
+        yield output

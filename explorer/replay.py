@@ -1,16 +1,26 @@
 """Replays a recording, exactly or with changes, and judges the result."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
+from overdub.explorer.control import Inconclusive
+from overdub.explorer.driver import Driver, Run, driving
+from overdub.explorer.export import check_export, export_files
+from overdub.explorer.mutation import Mutation, mutate
 from overdub.explorer.options import Changes, Comparison, Swap
-from overdub.explorer.report import Report
+from overdub.explorer.outputs import exact_outputs, mutated_outputs
+from overdub.explorer.report import Exit, Report, Verdict
+from overdub.explorer.saving import copy_recording, publish, staging
+from overdub.explorer.tree import recorded_tree
+from overdub.explorer.verdict import verdict
+from overdub.explorer.watch import Progress, Watch
 from overdub.logfmt import Recording
+from overdub.logfmt.errors import BadInput, OverdubError
 
 __all__ = ["Changes", "Comparison", "Progress", "Swap", "replay"]
-
-Progress = Callable[[str, int, int], None]
-"""Called now and then with the stage ("replaying" or "comparing"), events done, and their total."""
 
 
 def replay(
@@ -29,4 +39,76 @@ def replay(
     `output` receives the mutated recording, and `export` the files that the replay wrote.
     With `echo`, the program's stdout and stderr go to this process's descriptors 1 and 2.
     """
-    raise NotImplementedError
+    watch = Watch(timeout, progress)
+    if export:
+        check_export(export)
+    if (
+        output
+        and export
+        and Path(os.path.realpath(export)).is_relative_to(os.path.realpath(output))
+    ):
+        raise BadInput(f"cannot export to {export}: the recording goes there")
+    recorded = recorded_tree(recording)
+    mutation = mutate(recording, recorded, changes) if changes else None
+    try:
+        with ExitStack() as stack:
+            stage = stack.enter_context(staging(output)) if output else None
+            driver = stack.enter_context(driving(recording, recorded, watch, mutation))
+            run, statistics = _best_run(driver, mutation, stage, echo)
+            report = _report(driver, run, mutation, comparison)
+            if output and stage and report.verdict is not Verdict.INCONCLUSIVE:
+                publish(run.saved or copy_recording(recording, stage), output)
+            if export:
+                export_files(run.written, export)
+    except OSError as error:
+        raise OverdubError(f"cannot replay {recording.path}: {error}") from error
+    return replace(report, search=statistics, seconds=watch.seconds)
+
+
+def _best_run(
+    driver: Driver, mutation: Mutation | None, stage: Path | None, echo: bool
+) -> tuple[Run, dict[str, int]]:
+    if mutation is None:
+        return driver.exact("replaying", {}, echo), {}
+    from overdub.explorer.exploration import explore  # It takes longer to load than most replays.
+
+    run, statistics = explore(driver, mutation, stage)
+    if echo:
+        run.spool.echo()
+    return run, statistics
+
+
+def _report(driver: Driver, run: Run, mutation: Mutation | None, comparison: Comparison) -> Report:
+    recording = driver.recording
+    report = Report(
+        Verdict.INCONCLUSIVE,
+        run.results.counts,
+        Exit(recording.status, run.results.status),
+        truncated=recording.truncated,
+        exact=mutation is None,
+        guesses=run.guesses,
+        host_files=run.host_files,
+        warnings=(*recording.warnings, *run.warnings, *_warnings(driver, run, mutation)),
+    )
+    if not run.end.finished:
+        return replace(report, reason=run.end.reason, stuck_at=run.end.event)
+    try:
+        if mutation:
+            outputs = mutated_outputs(driver, run, comparison)
+        else:
+            outputs = exact_outputs(driver.plan, run, comparison)
+    except Inconclusive as error:
+        return replace(report, reason=str(error), stuck_at=error.event)
+    found = verdict(report.events, report.exit, outputs, report.truncated)
+    return replace(report, verdict=found, outputs=outputs)
+
+
+def _warnings(driver: Driver, run: Run, mutation: Mutation | None) -> Iterator[str]:
+    if mutation and run.end.finished:
+        for index, swap in enumerate(mutation.swaps):
+            if not any(run.results.touched[2 * index : 2 * index + 2]):
+                yield f"the replay never touched {swap.given}, so its swap had no effect"
+    for path in sorted(driver.recorded.changed):
+        node = run.tree.nodes.get(path)
+        if node and node.is_hollow and run.written.get(path):
+            yield f"the recording does not hold what {path} began with; zeros stand in for it"

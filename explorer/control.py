@@ -1,0 +1,162 @@
+"""The explorer's side of kernel/user/replay/control.h: the messages and the board.
+
+The replayed program shares its memory with the replayer, so nothing that comes back is trusted.
+"""
+
+import fcntl
+import mmap
+import os
+import struct
+from array import array
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, IntFlag
+from typing import NamedTuple, Self
+
+from overdub.explorer.report import EventCounts
+from overdub.logfmt.errors import OverdubError
+
+STDOUT, STDERR = 2, 3
+"""The objects that the first program had at descriptors 1 and 2."""
+NEW_OUTPUTS = 4096
+MAX_MESSAGE = 1 << 16
+REPLY = struct.Struct("<II")
+
+_NEVER = 2**64 - 1
+_MESSAGE = struct.Struct("<IIQ")
+_SETTINGS = struct.Struct("<9I")
+_RESULTS = struct.Struct("<IiI5Q")
+_OUTPUT = struct.Struct("<3Q")
+_BOARD_SIZE = _SETTINGS.size + _RESULTS.size
+
+
+class Inconclusive(OverdubError):
+    """A replay gave no answer, for the reason in the text."""
+
+    def __init__(self, reason: str, event: int | None = None) -> None:
+        super().__init__(reason)
+        self.event = event
+
+
+class Flags(IntFlag):
+    MUTATED = 1
+    ECHO = 2
+    SAVE = 4
+
+
+class Say(IntEnum):
+    DIVERGED = 1
+    MISSING = 2
+    LISTING = 3
+    GUESSED = 4
+    NEW_OUTPUT = 5
+    REGRET = 6
+    ENDED = 7
+
+
+class Ending(IntEnum):
+    FINISHED = 0
+    DIVERGED = 1
+    STUCK = 2
+    FAILED = 3
+
+
+@dataclass(frozen=True)
+class Message:
+    type: Say
+    event: int
+    value: int
+    body: bytes
+
+    @classmethod
+    def parse(cls, data: bytes) -> Self:
+        try:
+            kind, event, value = _MESSAGE.unpack_from(data)
+            return cls(Say(kind), event, value, data[_MESSAGE.size :])
+        except (struct.error, ValueError):
+            raise Inconclusive("the replayer sent a malformed message") from None
+
+    @property
+    def text(self) -> str:
+        return os.fsdecode(self.body.partition(b"\0")[0])
+
+
+@dataclass(frozen=True)
+class Orders:
+    """What the explorer writes on the board."""
+
+    flags: Flags
+    objects: int
+    spool_from: Mapping[int, int]
+    command: Sequence[str] = ()
+    environment: Sequence[str] = ()
+    swaps: Sequence[str] = ()
+
+
+class Tally(NamedTuple):
+    """The bytes that a run wrote to an object, and how many of them came as recorded."""
+
+    size: int
+    agreed: int
+
+
+@dataclass(frozen=True)
+class Results:
+    """What the replayer left on the board."""
+
+    counts: EventCounts
+    status: int | None
+    touched: bytes
+    outputs: Sequence[int]
+    """Three numbers for each object."""
+
+    @property
+    def output_count(self) -> int:
+        return len(self.outputs) // 3
+
+    def tally(self, number: int) -> Tally:
+        size = self.outputs[3 * number + 1]
+        return Tally(size, min(size, self.outputs[3 * number + 2]))
+
+
+class Board:
+    def __init__(self, orders: Orders) -> None:
+        count = orders.objects + NEW_OUTPUTS
+        image = bytearray(_BOARD_SIZE) + _OUTPUT.pack(_NEVER, 0, 0) * count
+        for number, offset in orders.spool_from.items():
+            _OUTPUT.pack_into(image, _BOARD_SIZE + number * _OUTPUT.size, offset, 0, 0)
+        self._outputs = slice(_BOARD_SIZE, len(image))
+        lists: list[int] = []
+        for texts in (orders.command, orders.environment, orders.swaps):
+            lists += len(image), len(texts)
+            image += b"".join(os.fsencode(text) + b"\0" for text in texts)
+        self._touched = slice(len(image), len(image) + len(orders.swaps))
+        _SETTINGS.pack_into(image, 0, orders.flags, count, *lists, len(image))
+        image += bytes(len(orders.swaps))
+
+        self.fd = os.memfd_create("overdub-board", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+        os.ftruncate(self.fd, len(image))
+        fcntl.fcntl(self.fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+        self._memory = mmap.mmap(self.fd, len(image))
+        self._memory[:] = image
+
+    def close(self) -> None:
+        self._memory.close()
+        os.close(self.fd)
+
+    @property
+    def reached(self) -> int:
+        return self._header()[2]
+
+    @property
+    def counts(self) -> EventCounts:
+        return EventCounts(*self._header()[3:])
+
+    def results(self) -> Results:
+        exited, status = self._header()[:2]
+        outputs = array("Q", self._memory[self._outputs])
+        touched = self._memory[self._touched]
+        return Results(self.counts, status if exited else None, touched, outputs)
+
+    def _header(self) -> tuple[int, ...]:
+        return _RESULTS.unpack_from(self._memory, _SETTINGS.size)

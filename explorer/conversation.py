@@ -1,0 +1,149 @@
+"""Answers the replayer's messages during one run."""
+
+import os
+import signal
+import socket
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from subprocess import TimeoutExpired
+from typing import Protocol
+
+from overdub.explorer.control import (
+    MAX_MESSAGE,
+    REPLY,
+    Board,
+    Ending,
+    Inconclusive,
+    Message,
+    Say,
+)
+from overdub.explorer.report import EventCounts
+from overdub.explorer.sandbox import Sandbox
+from overdub.explorer.supervisor import Supervisor
+from overdub.explorer.watch import INTERVAL, Watch
+
+_ENDINGS = {
+    Ending.DIVERGED: "the replay diverged from the recording",
+    Ending.STUCK: "the replay is stuck",
+    Ending.FAILED: "the replayer could not go on",
+}
+
+
+class Guide(Protocol):
+    """Steers a mutated run."""
+
+    def decide(self, divergence: bytes, counts: EventCounts) -> tuple[int, bool] | None:
+        """Answer an od_divergence with the fields of an od_reply, or None to give up."""
+
+    def regret(self, situation: int) -> None: ...
+
+
+@dataclass(frozen=True)
+class Helpers:
+    """Who answers in a mutated run. An exact one asks nothing."""
+
+    guide: Guide
+    supervisor: Supervisor
+
+
+@dataclass(frozen=True)
+class End:
+    ending: Ending
+    reason: str = ""
+    event: int | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.ending is Ending.FINISHED
+
+
+@dataclass
+class Conversation:
+    sandbox: Sandbox
+    board: Board
+    watch: Watch
+    helpers: Helpers | None
+    guesses: dict[str, None] = field(default_factory=dict)
+    new_outputs: dict[int, str] = field(default_factory=dict)
+
+    def serve(self) -> End:
+        """Answer until the run has ended, or must be ended."""
+        self.sandbox.control.settimeout(INTERVAL)
+        try:
+            while True:
+                self.watch.check(self.board.reached)
+                if (message := self._receive()) and (end := self._answer(message)):
+                    return end
+        except Inconclusive as error:
+            return End(Ending.FAILED, str(error), self.board.reached)
+
+    def _receive(self) -> Message | None:
+        try:
+            data = self.sandbox.control.recv(MAX_MESSAGE)
+        except TimeoutError:
+            return None
+        except ConnectionResetError:
+            data = b""
+        if data:
+            return Message.parse(data)
+        if (status := self.sandbox.launcher.poll()) is None:
+            with suppress(TimeoutExpired):
+                self.sandbox.launcher.wait(INTERVAL)
+            return None
+        raise Inconclusive(f"the replayer ended without a result: {_fate(status)}")
+
+    def _answer(self, message: Message) -> End | None:
+        match message.type, self.helpers:
+            case Say.ENDED, _:
+                return _end(message)
+            case Say.GUESSED, _:
+                self.guesses[message.text] = None
+            case Say.NEW_OUTPUT, _:
+                self.new_outputs[message.value] = message.text
+            case Say.REGRET, Helpers(guide=guide):
+                guide.regret(message.value)
+            case Say.DIVERGED, Helpers(guide=guide):
+                decision = guide.decide(message.body, self.board.counts)
+                if decision is None:
+                    return End(Ending.STUCK, "the search gave this replay up", message.event)
+                self._reply(*decision)
+            case Say.MISSING, Helpers(supervisor=supervisor):
+                self._reply(supervisor.supply(message.text))
+            case Say.LISTING, Helpers(supervisor=supervisor):
+                self._reply_with_file(supervisor.listing(message.text))
+            case Say.MISSING, None:
+                self._reply(0)
+            case _:
+                raise Inconclusive(f"an exact replay asked for help ({message.type.name})")
+        return None
+
+    def _reply_with_file(self, contents: bytes) -> None:
+        with open(os.memfd_create("overdub-listing"), "wb") as file:
+            file.write(contents)
+            file.seek(0)
+            self._reply(1, fds=[file.fileno()])
+
+    def _reply(self, value: int, rule: bool = False, fds: Sequence[int] = ()) -> None:
+        # A replayer that cannot take its reply is dead or stuck, which the loop will find.
+        with suppress(TimeoutError, ConnectionError):
+            reply = REPLY.pack(value, rule)
+            if fds:
+                socket.send_fds(self.sandbox.control, [reply], fds)
+            else:
+                self.sandbox.control.send(reply, socket.MSG_NOSIGNAL)
+
+
+def _end(message: Message) -> End:
+    if message.value == Ending.FINISHED:
+        return End(Ending.FINISHED)
+    ending = Ending(min(message.value, Ending.FAILED))
+    return End(ending, message.text.rstrip("\n") or _ENDINGS[ending], message.event)
+
+
+def _fate(status: int) -> str:
+    """The launcher reports a signal as a shell does."""
+    number = -status if status < 0 else status - 128
+    if 0 < number < signal.NSIG:
+        return f"signal {number} ({signal.strsignal(number)})"
+    return f"exit status {status}"

@@ -1,0 +1,154 @@
+"""Runs the replayer on one recording, as often as it is asked to."""
+
+import itertools
+import os
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from overdub.explorer import cpu, native
+from overdub.explorer.control import STDERR, STDOUT, Board, Ending, Flags, Orders, Results
+from overdub.explorer.conversation import Conversation, End, Guide, Helpers
+from overdub.explorer.drain import draining
+from overdub.explorer.layers import Layers, opened
+from overdub.explorer.mutation import Mutation
+from overdub.explorer.plan import Plan, build_plan
+from overdub.explorer.sandbox import Descriptors, Layout, sandboxed
+from overdub.explorer.scratch import private_directory
+from overdub.explorer.spool import Spool
+from overdub.explorer.supervisor import Supervisor
+from overdub.explorer.tree import Tree
+from overdub.explorer.upper import Upper, Written
+from overdub.explorer.watch import Watch
+from overdub.logfmt import Recording
+
+
+@dataclass(frozen=True)
+class Run:
+    """One pass of the replayer. Its spool and files last as long as its driver."""
+
+    end: End
+    results: Results
+    tree: Tree
+    upper: Upper
+    spool: Spool
+    new_outputs: Mapping[int, str]
+    guesses: tuple[str, ...]
+    host_files: tuple[str, ...]
+    warnings: tuple[str, ...]
+    saved: Path | None = None
+
+    @cached_property
+    def written(self) -> Written:
+        return self.upper.written()
+
+
+@dataclass(frozen=True)
+class Driver:
+    recording: Recording
+    recorded: Tree
+    plan: Plan
+    watch: Watch
+    _scratch: Path
+    _store: Path
+    _layers: Layers
+    _serials: Iterator[int]
+
+    def exact(self, stage: str, spool_from: Mapping[int, int], echo: bool = False) -> Run:
+        """Replay with no changes, spooling the given objects from the given offsets."""
+        orders = Orders(Flags.ECHO if echo else Flags(0), len(self.plan.objects), spool_from)
+        return self._run(stage, self._new_folder(), self.recorded, orders)
+
+    def mutated(self, mutation: Mutation, guide: Guide, save_in: Path | None) -> Run:
+        """Replay with changes. A run that finishes leaves its recording under `save_in`."""
+        folder = self._new_folder()
+        saved = save_in / folder.name if save_in else None
+        orders = Orders(
+            Flags.MUTATED | (Flags.SAVE if saved else 0),
+            len(self.plan.objects),
+            spool_from={STDOUT: 0, STDERR: 0},
+            command=(mutation.executable, *mutation.arguments),
+            environment=mutation.environment,
+            swaps=[path for swap in mutation.swaps for path in (swap.given, swap.resolved)],
+        )
+        with draining(self.recording, folder, saved) as drain:
+            run = self._run("replaying", folder, mutation.tree, orders, guide, drain.fd)
+            if not run.end.finished or not saved:
+                return run
+            if not drain.finish():
+                return replace(run, end=End(Ending.FAILED, "the mutated recording was not saved"))
+        return replace(run, saved=saved)
+
+    def _new_folder(self) -> Path:
+        folder = self._scratch / f"run-{next(self._serials)}"
+        folder.mkdir()
+        return folder
+
+    def _run(
+        self,
+        stage: str,
+        folder: Path,
+        tree: Tree,
+        orders: Orders,
+        guide: Guide | None = None,
+        drain: int = -1,
+    ) -> Run:
+        layout = Layout(self._scratch, folder.name, self._layers.lower(tree), self._store)
+        upper = Upper(folder / "upper", tree)
+        seconds = self.recording.duration / 1e9
+        self.watch.begin(stage, self.plan.step_count, seconds, Flags.ECHO in orders.flags)
+        with (
+            closing(Board(orders)) as board,
+            opened(self._scratch / "plan", os.O_RDONLY) as plan,
+            opened(folder / "spool", os.O_RDWR | os.O_CREAT) as spool,
+        ):
+            passed = Descriptors(plan, board.fd, spool, drain)
+            with sandboxed(native.program("overdub-replayer"), layout, passed) as sandbox:
+                supervisor = Supervisor(sandbox.root, tree, upper, self._scratch)
+                helpers = Helpers(guide, supervisor) if guide else None
+                conversation = Conversation(sandbox, board, self.watch, helpers)
+                end = conversation.serve()
+            return Run(
+                end,
+                board.results(),
+                tree,
+                upper,
+                Spool(folder / "spool"),
+                conversation.new_outputs,
+                tuple(conversation.guesses),
+                tuple(supervisor.files),
+                tuple(supervisor.warnings),
+            )
+
+
+@contextmanager
+def driving(
+    recording: Recording, recorded: Tree, watch: Watch, mutation: Mutation | None = None
+) -> Iterator[Driver]:
+    """Check the recording, then lay out what all its runs share."""
+    recording.verify_files()
+    cpu.require_features(recording.facts.cpuid)
+    with ExitStack() as stack:
+        scratch = stack.enter_context(private_directory())
+        file = stack.enter_context(opened(scratch / "plan", os.O_RDWR | os.O_CREAT))
+        plan = stack.enter_context(build_plan(recording, file))
+        layers = Layers(scratch, [recorded, mutation.tree] if mutation else [recorded])
+        store = _readable_store(recording, scratch)
+        yield Driver(recording, recorded, plan, watch, scratch, store, layers, itertools.count(1))
+
+
+def _readable_store(recording: Recording, scratch: Path) -> Path:
+    """Even root has no special rights to another user's files, once inside the sandbox."""
+    store = recording.files_directory
+    paths = {file.path for file in recording.files.values()}
+    owned = (path.stat().st_uid == os.geteuid() for path in (store, *paths))
+    if paths and all(owned) and not any(path.is_symlink() for path in paths):
+        return store.absolute()
+    copy = scratch / "files"
+    copy.mkdir()
+    for path in paths:
+        shutil.copyfile(path, copy / path.name)
+    return copy

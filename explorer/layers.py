@@ -1,0 +1,103 @@
+"""Writes trees to disk, as the layers of the sandbox's root."""
+
+import os
+import stat
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from overdub.explorer.tree import Node, Tree, parents, within
+
+_CHUNK = 1 << 30
+
+
+class Layers:
+    """The read-only layers for some trees: one with what they share, and one more for each.
+
+    What the recorded run changed is in none of them. It starts in each run's scratch layer,
+    because overlayfs can neither rename a lower directory nor keep a lower file's identity.
+    """
+
+    def __init__(self, scratch: Path, trees: Sequence[Tree]) -> None:
+        self._scratch = scratch
+        self._trees = trees
+        first, *others = trees
+        self._shared = {
+            path
+            for path, node in first.nodes.items()
+            if all(tree.nodes.get(path) == node for tree in others)
+            and not starts_above(first, path)
+        }
+        write_layer(scratch / "shared", first, self._shared)
+
+    def lower(self, tree: Tree) -> tuple[str, ...]:
+        """Return the names of the layers of one of the trees, topmost first."""
+        name = f"own-{[other is tree for other in self._trees].index(True)}"
+        if not (self._scratch / name).exists():
+            own = [
+                path for path in tree.nodes.keys() - self._shared if not starts_above(tree, path)
+            ]
+            write_layer(self._scratch / name, tree, own)
+        return name, "shared"
+
+
+def starts_above(tree: Tree, path: str) -> bool:
+    """Say whether `path` starts in the scratch layer."""
+    return within(path, tree.changed)
+
+
+def write_layer(top: Path, tree: Tree, paths: Collection[str]) -> None:
+    """Make the directory `top`, holding `paths` and their parents."""
+    ordered = sorted({*paths, *(parent for path in paths for parent in parents(path))} - {"/"})
+    top.mkdir(0o755)
+    with opened(top, os.O_DIRECTORY) as layer:
+        for path in ordered:
+            create(layer, path[1:], tree.nodes[path])
+        for path in ordered:
+            if tree.nodes[path].is_directory:
+                _set_time(layer, path[1:], tree.nodes[path])
+
+
+def create(directory: int, name: str, node: Node) -> None:
+    """Make `node` under `directory`, where nothing has that name. Files are never hard links.
+
+    The owner keeps all rights to a directory, so that the supervisor can add to it.
+    """
+    if node.is_link:
+        os.symlink(node.target, name, dir_fd=directory)
+    elif node.is_directory:
+        os.mkdir(name, 0o700, dir_fd=directory)
+        with opened(name, os.O_DIRECTORY | os.O_NOFOLLOW, directory) as made:
+            os.fchmod(made, node.mode & 0o1777 | stat.S_IRWXU)
+    else:
+        with opened(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, directory) as made:
+            _fill(made, node)
+            os.fchmod(made, node.mode & 0o777)
+    _set_time(directory, name, node)
+
+
+@contextmanager
+def opened(path: str | Path, flags: int, directory: int | None = None) -> Iterator[int]:
+    fd = os.open(path, flags, 0o600, dir_fd=directory)
+    try:
+        yield fd
+    finally:
+        os.close(fd)
+
+
+def _fill(file: int, node: Node) -> None:
+    if node.source is None:
+        os.ftruncate(file, node.size)
+        return
+    with opened(node.source, os.O_RDONLY | os.O_NONBLOCK) as source:
+        try:
+            # This shares the blocks where the file system can.
+            while os.copy_file_range(source, file, _CHUNK):
+                pass
+        except OSError:
+            while os.sendfile(file, source, None, _CHUNK):
+                pass
+
+
+def _set_time(directory: int, name: str, node: Node) -> None:
+    os.utime(name, ns=(node.mtime, node.mtime), dir_fd=directory, follow_symlinks=False)

@@ -1,0 +1,58 @@
+"""Private temporary directories, which a replay may fill with anything."""
+
+import os
+import stat
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from overdub.logfmt.errors import BadInput
+
+
+@contextmanager
+def private_directory(parent: Path | None = None, prefix: str = "overdub-") -> Iterator[Path]:
+    try:
+        path = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).resolve()
+    except OSError as error:
+        where = parent or "the temporary directory"
+        raise BadInput(f"cannot write in {where}: {error.strerror}") from None
+    try:
+        yield path
+    finally:
+        _remove(path)
+
+
+def walk(top: Path) -> Iterator[tuple[str, os.stat_result]]:
+    """Yield what is under `top`, parents first, by paths that treat `top` as the root.
+
+    No link is followed. Files and directories are made readable on the way, but come with the
+    modes that they had.
+    """
+    pending = [""]
+    while pending:
+        directory = pending.pop()
+        for name in sorted(os.listdir(f"{top}{directory}")):
+            path = f"{directory}/{name}"
+            status = os.lstat(f"{top}{path}")
+            needed = _NEEDED_RIGHTS.get(stat.S_IFMT(status.st_mode), 0)
+            if ~status.st_mode & needed:
+                os.chmod(f"{top}{path}", stat.S_IMODE(status.st_mode) | needed)
+            if stat.S_ISDIR(status.st_mode):
+                pending.append(path)
+            yield path, status
+
+
+_NEEDED_RIGHTS = {stat.S_IFDIR: stat.S_IRWXU, stat.S_IFREG: stat.S_IRUSR}
+
+
+def _remove(path: Path) -> None:
+    # Unlike shutil.rmtree, these cope with any depth; in their own session, Ctrl-C misses them.
+    script = 'chmod -R u+rwX -- "$0"; exec rm -rf -- "$0"'
+    subprocess.run(
+        ["/bin/sh", "-c", script, path],
+        env={"PATH": os.defpath},
+        start_new_session=True,
+        check=False,
+    )

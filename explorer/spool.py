@@ -1,0 +1,83 @@
+"""Reads the output that the replayer set aside."""
+
+import mmap
+import os
+import struct
+from array import array
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from overdub.explorer.control import STDERR, STDOUT, Inconclusive
+
+_RECORD = struct.Struct("<IIQI4x")
+_ECHO_BATCH = 1 << 16
+
+Bytes = bytes | mmap.mmap
+
+
+def mapped(file: int) -> Bytes:
+    return mmap.mmap(file, 0, prot=mmap.PROT_READ) if os.fstat(file).st_size else b""
+
+
+class Spool:
+    """The spool of a run that has ended. A torn last record is left out."""
+
+    def __init__(self, path: Path) -> None:
+        with path.open("rb") as file:
+            self._data = mapped(file.fileno())
+
+    def pieces(self, number: int, start: int, end: int) -> Iterator[bytes]:
+        """Yield bytes `start` to `end` of an object's output."""
+        for place in self._index.get(number, ()):
+            _, size, offset, _ = _RECORD.unpack_from(self._data, place)
+            if offset <= start < min(offset + size, end):
+                base, stop = place + _RECORD.size - offset, min(offset + size, end)
+                yield self._data[base + start : base + stop]
+                start = stop
+        if start < end:
+            raise Inconclusive("the replayer lost part of the program's output")
+
+    def input_before(self, number: int, offset: int) -> int:
+        """Return the position of the input that led to a byte of an object's output, or 0."""
+        places = self._index.get(number, ())
+        after = bisect_right(places, offset, key=lambda at: _RECORD.unpack_from(self._data, at)[2])
+        return int(_RECORD.unpack_from(self._data, places[after - 1])[3]) if after else 0
+
+    def echo(self) -> None:
+        """Print the program's stdout and stderr, in the order of its writes."""
+        batch, batch_number = bytearray(), STDOUT
+        for place, number, size in self._records():
+            if number in (STDOUT, STDERR):
+                if number != batch_number or len(batch) > _ECHO_BATCH:
+                    _write_out(batch_number, batch)
+                batch_number = number
+                batch += self._data[place + _RECORD.size : place + _RECORD.size + size]
+        _write_out(batch_number, batch)
+
+    @cached_property
+    def _index(self) -> dict[int, Sequence[int]]:
+        places: defaultdict[int, array[int]] = defaultdict(lambda: array("Q"))
+        for place, number, _ in self._records():
+            places[number].append(place)
+        return dict(places)
+
+    def _records(self) -> Iterator[tuple[int, int, int]]:
+        place, end = 0, len(self._data) - _RECORD.size
+        while place <= end:
+            number, size, _, _ = _RECORD.unpack_from(self._data, place)
+            if place + size > end:
+                return
+            yield place, number, size
+            place += _RECORD.size + (size + 7 & ~7)
+
+
+def _write_out(number: int, batch: bytearray) -> None:
+    """Empty `batch` into this process's stdout or stderr."""
+    try:
+        while batch:
+            del batch[: os.write(1 if number == STDOUT else 2, batch)]
+    except BrokenPipeError:
+        batch.clear()  # The reader has seen enough, and the verdict is still wanted.

@@ -1,0 +1,62 @@
+"""Shows a replay's progress, and decides when it has taken too long."""
+
+import select
+import time
+from collections.abc import Callable
+
+from overdub.explorer.control import Inconclusive
+
+Progress = Callable[[str, int, int], None]
+"""Called now and then with the stage ("replaying" or "comparing"), events done, and their total."""
+
+INTERVAL = 0.1
+"""Seconds between two looks at a run."""
+PATIENCE = 60.0
+"""Seconds that a run may spend at one event, besides SLOWDOWN times the recorded duration."""
+SLOWDOWN = 10
+
+
+class Watch:
+    """Its timeout starts when it is made, and covers all runs."""
+
+    def __init__(self, timeout: float | None, progress: Progress | None) -> None:
+        self._timeout = timeout
+        self._progress = progress
+        self._started = time.monotonic()
+        self.begin("replaying", 0, 0)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def begin(self, stage: str, total: int, duration: float, echo: bool = False) -> None:
+        """Start on a run of `total` events, whose recording took `duration` seconds."""
+        self._stage, self._total, self._echo = stage, total, echo
+        self._patience = PATIENCE + SLOWDOWN * duration
+        self._reached = 0
+        self._moved = time.monotonic()
+        self._looked = self._moved - INTERVAL
+
+    def check(self, reached: int) -> None:
+        """Raise Inconclusive if the run must stop."""
+        now = time.monotonic()
+        if now - self._looked < INTERVAL:
+            return
+        self._looked = now
+        if reached > self._reached or (self._echo and _reader_is_behind()):
+            self._reached, self._moved = reached, now
+        if self._progress:
+            self._progress(self._stage, min(reached, self._total), self._total)
+        if self._timeout is not None and self.seconds > self._timeout:
+            raise Inconclusive(f"timed out after {self._timeout:g} s", reached)
+        if self._timeout is None and now - self._moved > self._patience:
+            reason = f"no progress for {self._patience:.0f} s; --timeout allows more"
+            raise Inconclusive(reason, reached)
+
+
+def _reader_is_behind() -> bool:
+    """A pager that holds back the program's output is no fault of the replay."""
+    outputs = select.poll()
+    for fd in (1, 2):
+        outputs.register(fd, select.POLLOUT)
+    return len(outputs.poll(0)) < 2
