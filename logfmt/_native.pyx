@@ -1,0 +1,415 @@
+# cython: auto_pickle=False
+"""The C reader and writer, as Python objects. _native.pyi gives the types."""
+
+import os
+import signal
+
+cimport cython
+from cpython.pycapsule cimport PyCapsule_New
+from libc.errno cimport EBADMSG, ENOMEM
+from libc.string cimport memcpy, memset
+from posix.unistd cimport close
+
+from logfmt.declarations cimport *
+
+from overdub.logfmt.enums import ArgType, Family, Insn, ItemType, Own
+from overdub.logfmt.errors import BadInput, DamagedRecording
+from overdub.logfmt.model import Argument, Facts, Item, PathEntry, Row, Seal, StoredFile, Task
+
+cdef extern from "errno.h":
+    enum:
+        ENOTSUP
+
+MAX_FRAME = OD_MAX_FRAME
+
+cdef dict KINDS = {
+    OD_EVENT_SYSCALL: "syscall",
+    OD_EVENT_SIGNAL: "signal",
+    OD_EVENT_OWN: "own",
+    OD_EVENT_INSN: "insn",
+}
+cdef dict KIND_NUMBERS = {name: number for number, name in KINDS.items()}
+cdef dict RECORDERS = {OD_RECORDER_USER: "user", OD_RECORDER_KERNEL: "kernel"}
+cdef dict RECORDER_NUMBERS = {name: number for number, name in RECORDERS.items()}
+cdef dict SIGNALS = {member.value: member.name for member in signal.Signals}
+cdef dict ITEM_TYPES = {member.value: member for member in ItemType}
+cdef dict rows = {}
+
+
+def hash_chunks(chunks):
+    cdef XXH3_state_t state
+    cdef XXH128_canonical_t canonical
+    cdef bytes chunk
+    XXH3_128bits_reset(&state)
+    for chunk in chunks:
+        XXH3_128bits_update(&state, <const char *>chunk, len(chunk))
+    XXH128_canonicalFromHash(&canonical, XXH3_128bits_digest(&state))
+    return canonical.digest[:sizeof(canonical.digest)].hex()
+
+
+# Reading
+
+
+cdef object text_or_none(const char *text):
+    return text.decode() if text else None
+
+
+cdef object decode_argument(od_arg arg):
+    return Argument(ArgType(arg.type), None if arg.count == OD_NO_COUNT else arg.count, arg.size)
+
+
+cdef object decode_row(const od_row *row):
+    return Row(
+        name=text_or_none(row.name) or "unknown",
+        variant=text_or_none(row.variant),
+        reason=text_or_none(row.reason),
+        family=Family(row.family),
+        arguments=tuple([decode_argument(row.args[i]) for i in range(row.arg_count)]),
+    )
+
+
+cdef object decode_facts(const od_facts *facts):
+    cdef const od_cpuid *row
+    cpuid = []
+    for i in range(facts.cpuid_count):
+        row = &facts.cpuid[i]
+        cpuid.append((row.leaf, row.subleaf, row.eax, row.ebx, row.ecx, row.edx))
+    return Facts(
+        recorder=RECORDERS[facts.recorder],
+        mutated=bool(facts.flags & OD_FACTS_MUTATED),
+        chaos=bool(facts.flags & OD_FACTS_CHAOS),
+        realtime=facts.realtime, monotonic=facts.monotonic, seed=facts.seed, xcr0=facts.xcr0,
+        pid=facts.pid, ppid=facts.ppid, pgid=facts.pgid, sid=facts.sid,
+        uid=facts.uid, euid=facts.euid, gid=facts.gid, egid=facts.egid, umask=facts.umask,
+        limits=tuple([(facts.limits[i][0], facts.limits[i][1]) for i in range(16)]),
+        uname=tuple([os.fsdecode(facts.uname[i]) for i in range(6)]),
+        cwd=os.fsdecode(facts.cwd),
+        cpuid=tuple(cpuid),
+        raw=(<const char *>facts)[:sizeof(od_facts)],
+    )
+
+
+cdef object decode_path(const od_path *record):
+    cdef const char *text = <const char *>(record + 1)
+    return PathEntry(
+        path=os.fsdecode(text[:record.path_size]),
+        mode=record.mode,
+        changed=bool(record.flags & OD_PATH_CHANGED),
+        file=record.file,
+        size=record.size,
+        mtime=record.mtime,
+        target=os.fsdecode(text[record.path_size:record.path_size + record.target_size]),
+    )
+
+
+@cython.final
+@cython.no_gc
+cdef class Event:
+    """One event of a recording. Its fields are decoded when they are asked for."""
+
+    cdef readonly uint64_t number
+    cdef readonly uint32_t task
+    cdef readonly bytes raw
+    cdef const od_event *event  # points into raw
+
+    def __init__(self):
+        raise TypeError("events come from Recording.events()")
+
+    def __repr__(self):
+        return f"<Event {self.number}: task {self.task}, {self.name} = {self.result}>"
+
+    @property
+    def kind(self):
+        return KINDS[self.event.kind]
+
+    @property
+    def code(self):
+        return self.event.number
+
+    @property
+    def result(self):
+        return self.event.result
+
+    @property
+    def time(self):
+        return self.event.time
+
+    @property
+    def args(self):
+        return tuple([od_event_args(self.event)[i] for i in range(self.event.arg_count)])
+
+    @property
+    def name(self):
+        code = self.event.number
+        if self.event.kind == OD_EVENT_SYSCALL:
+            name = self.row.name
+            return f"syscall_{code}" if name == "unknown" else name
+        if self.event.kind == OD_EVENT_SIGNAL:
+            return SIGNALS.get(code) or f"SIG{code}"
+        return (Own if self.event.kind == OD_EVENT_OWN else Insn)(code).name.lower()
+
+    @property
+    def row(self):
+        cdef unsigned long long args[OD_MAX_ARGS]
+        cdef const od_row *row = od_event_row(self.event, args)
+        if not row:
+            return None
+        decoded = rows.get(<size_t>row)
+        if decoded is None:
+            decoded = rows[<size_t>row] = decode_row(row)
+        return decoded
+
+    @property
+    def items(self):
+        cdef const char *at = <const char *>(od_event_args(self.event) + self.event.arg_count)
+        cdef const od_item *item
+        items = []
+        while at < <const char *>self.event + self.event.size:
+            item = <const od_item *>at
+            at += sizeof(od_item)
+            items.append(Item(ITEM_TYPES[item.type], item.slot, at[:item.size]))
+            at += OD_ALIGN8(item.size)
+        return tuple(items)
+
+    def item(self, int type, int slot=0):
+        cdef const od_item *item = od_find_item(self.event, type, slot)
+        return (<const char *>od_item_data(item))[:item.size] if item else None
+
+
+@cython.final
+cdef class Log:
+    """A checked log. It owns the descriptor `fd`; errors call the recording `name`."""
+
+    cdef od_log log
+    cdef int fd
+    cdef str name
+
+    def __cinit__(self, int fd, str name):
+        cdef od_problem problem
+        cdef int status
+        self.fd = fd
+        self.name = name
+        problem.text[0] = 0
+        with nogil:
+            status = od_log_open(&self.log, fd, &problem)
+        if status:
+            raise self.error(-status, problem.text)
+
+    def __dealloc__(self):
+        od_log_close(&self.log)
+        close(self.fd)
+
+    def error(self, int number, bytes problem):
+        if number == ENOMEM:
+            return MemoryError()
+        if number == EBADMSG and problem:
+            return DamagedRecording(f"{self.name} is damaged: {problem.decode()}")
+        if number == ENOTSUP and problem:
+            return BadInput(f"{self.name} needs a newer overdub: {problem.decode()}")
+        return BadInput(f"cannot read {self.name}: {os.strerror(number)}")
+
+    def capsule(self):
+        return PyCapsule_New(&self.log, "od_log", NULL)
+
+    @property
+    def size(self):
+        return self.log.size
+
+    @property
+    def event_count(self):
+        return self.log.event_count
+
+    @property
+    def truncated(self):
+        return self.log.truncated
+
+    @property
+    def orphans(self):
+        return self.log.orphans
+
+    def facts(self):
+        return decode_facts(&self.log.facts)
+
+    def seal(self):
+        cdef const od_seal *seal = &self.log.seal
+        if not self.log.sealed:
+            return None
+        status = seal.status if seal.flags & OD_SEAL_EXITED else None
+        return Seal(status, bool(seal.flags & OD_SEAL_TRUNCATED), seal.monotonic)
+
+    def warnings(self):
+        texts = self.log.warnings.data[:self.log.warnings.size]
+        return [os.fsdecode(text) for text in texts.split(b"\0") if text]
+
+    def files(self, directory):
+        cdef const od_file *file
+        files = []
+        for i in range(1, self.log.file_count):
+            file = &self.log.files[i]
+            digest = file.hash[:sizeof(file.hash)].hex()
+            files.append(StoredFile(file.id, directory / digest, file.size, digest))
+        return files
+
+    def paths(self):
+        cdef const od_path *record
+        cdef size_t at = 0
+        entries = []
+        while at < self.log.paths.size:
+            record = <const od_path *>(self.log.paths.data + at)
+            entries.append(decode_path(record))
+            at += od_path_size(record)
+        return entries
+
+    def tasks(self):
+        cdef const od_task *task
+        tasks = []
+        for number in range(1, self.log.task_count):
+            task = &self.log.tasks[number]
+            if task.process:
+                tasks.append(Task(
+                    number, task.parent, task.pid, task.tid, task.event_count, task.start,
+                    task.end, task.status if task.ends else None,
+                ))
+        return tasks
+
+
+@cython.final
+@cython.no_gc
+cdef class Events:
+    """The events of `log`, in replay order."""
+
+    cdef Log log
+    cdef od_merge *merge
+    cdef od_problem problem
+    cdef int status
+
+    def __cinit__(self, Log log not None):
+        self.log = log
+        self.merge = od_merge_new(&log.log, &self.problem)
+        if not self.merge:
+            raise MemoryError()
+
+    def __dealloc__(self):
+        od_merge_free(self.merge)
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        cdef od_placed placed
+        cdef Event event
+        if self.status >= 0:
+            self.status = od_merge_next(self.merge, &placed)
+        if self.status < 0:
+            raise self.log.error(-self.status, self.problem.text)
+        if not self.status:
+            raise StopIteration
+        event = Event.__new__(Event)
+        event.number = placed.number
+        event.task = placed.task
+        event.raw = (<const char *>placed.event)[:placed.event.size]
+        event.event = <const od_event *><const char *>event.raw
+        return event
+
+
+# Writing
+
+
+cdef bytes padded(bytes data):
+    return data.ljust(OD_ALIGN8(len(data)), b"\0")
+
+
+cdef int copy_text(char *field, size_t size, text) except -1:
+    cdef bytes encoded = os.fsencode(text)
+    if <size_t>len(encoded) >= size:
+        raise ValueError(f"{text!r} is longer than {size - 1} bytes")
+    memcpy(field, <const char *>encoded, len(encoded))
+    return 0
+
+
+cdef bytes encode_facts(facts):
+    cdef od_facts raw
+    memset(&raw, 0, sizeof(raw))
+    if len(facts.cpuid) > OD_MAX_CPUID:
+        raise ValueError(f"the facts have room for {OD_MAX_CPUID} cpuid rows")
+    raw.recorder = RECORDER_NUMBERS[facts.recorder]
+    raw.flags = facts.mutated * OD_FACTS_MUTATED | facts.chaos * OD_FACTS_CHAOS
+    raw.realtime, raw.monotonic = facts.realtime, facts.monotonic
+    raw.seed, raw.xcr0, raw.umask = facts.seed, facts.xcr0, facts.umask
+    raw.pid, raw.ppid, raw.pgid, raw.sid = facts.pid, facts.ppid, facts.pgid, facts.sid
+    raw.uid, raw.euid, raw.gid, raw.egid = facts.uid, facts.euid, facts.gid, facts.egid
+    for i in range(16):
+        raw.limits[i][0], raw.limits[i][1] = facts.limits[i]
+    for i in range(6):
+        copy_text(raw.uname[i], sizeof(raw.uname[i]), facts.uname[i])
+    copy_text(raw.cwd, sizeof(raw.cwd), facts.cwd)
+    for leaf, subleaf, eax, ebx, ecx, edx in facts.cpuid:
+        raw.cpuid[raw.cpuid_count] = od_cpuid(leaf, subleaf, eax, ebx, ecx, edx)
+        raw.cpuid_count += 1
+    return (<const char *>&raw)[:sizeof(raw)]
+
+
+def encode_event(kind, code, args, result, delay, items):
+    cdef od_event event
+    cdef od_item header
+    parts = [(arg % 2**64).to_bytes(8, "little") for arg in args]
+    for item in items:
+        header = od_item(item.type, item.slot, len(item.data))
+        parts += [(<const char *>&header)[:sizeof(header)], padded(item.data)]
+    body = b"".join(parts)
+    event = od_event(sizeof(event) + len(body), KIND_NUMBERS[kind], len(args), code, result, delay)
+    return (<const char *>&event)[:sizeof(event)] + body
+
+
+cdef int check_write(int status) except -1:
+    if status:
+        raise OSError(-status, os.strerror(-status))
+    return 0
+
+
+@cython.final
+cdef class FrameWriter:
+    """Writes one frame for each call to the empty file `fd`, which stays the caller's."""
+
+    cdef od_writer writer
+
+    def __cinit__(self, int fd, int level, facts):
+        check_write(od_writer_open(&self.writer, fd, level))
+        self.frame(OD_FRAME_FACTS, 0, encode_facts(facts))
+
+    def __dealloc__(self):
+        od_writer_close(&self.writer)
+
+    cdef int frame(self, int type, uint32_t task, bytes data) except -1:
+        return check_write(od_writer_frame(&self.writer, type, task, <const char *>data, len(data)))
+
+    def events(self, task, data):
+        self.frame(OD_FRAME_EVENTS, task, data)
+
+    def file(self, id, size, digest):
+        cdef bytes hash = bytes.fromhex(digest)
+        cdef od_file record
+        memset(&record, 0, sizeof(record))
+        record.id, record.size = id, size
+        memcpy(record.hash, <const char *>hash, min(<size_t>len(hash), sizeof(record.hash)))
+        self.frame(OD_FRAME_FILES, 0, (<const char *>&record)[:sizeof(record)])
+
+    def path(self, entry):
+        cdef od_path record
+        path, target = os.fsencode(entry.path), os.fsencode(entry.target)
+        record = od_path(
+            entry.mode, entry.changed * OD_PATH_CHANGED, entry.file,
+            <object>len(path), <object>len(target), entry.size, entry.mtime,
+        )
+        header = (<const char *>&record)[:sizeof(record)]
+        self.frame(OD_FRAME_PATHS, 0, padded(header + path + target))
+
+    def mark(self, uint64_t time):
+        self.frame(OD_FRAME_MARK, 0, (<const char *>&time)[:sizeof(time)])
+
+    def warning(self, text):
+        self.frame(OD_FRAME_WARNING, 0, os.fsencode(text))
+
+    def seal(self, seal):
+        flags = (seal.status is not None) * OD_SEAL_EXITED | seal.truncated * OD_SEAL_TRUNCATED
+        check_write(od_writer_seal(&self.writer, flags, seal.status or 0, seal.monotonic))

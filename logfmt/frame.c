@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: MIT
+#include "logfmt/frame.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+#include <zstd.h>
+
+#include "logfmt/checksum.h"
+
+int od_load_bytes(struct od_loader *loader, void *buffer, size_t size, __u64 offset)
+{
+	size_t done = 0;
+
+	while (done < size) {
+		ssize_t got = pread(loader->fd, (char *)buffer + done, size - done, offset + done);
+
+		if (got > 0)
+			done += got;
+		else if (!got)
+			return od_damage(loader->problem, "the log shrank while it was being read");
+		else if (errno != EINTR)
+			return -errno;
+	}
+	return 0;
+}
+
+int od_verify_body(struct od_loader *loader, const struct od_piece *piece)
+{
+	struct od_bytes *stored = &loader->stored;
+	int error = od_grow(&stored->data, &stored->capacity, piece->stored_size, 1);
+
+	if (error)
+		return error;
+	error = od_load_bytes(loader, stored->data, piece->stored_size,
+			      piece->offset + sizeof(struct od_frame));
+	if (error)
+		return error;
+	if (od_body_checksum(stored->data, piece->stored_size) != piece->body_checksum)
+		return od_damage(loader->problem, "frame at byte %llu: its body fails its checksum",
+				 piece->offset);
+	return 0;
+}
+
+int od_load_body(struct od_loader *loader, const struct od_piece *piece, struct od_bytes *raw)
+{
+	int error = od_verify_body(loader, piece);
+	size_t size;
+
+	if (error)
+		return error;
+	if (!loader->decompressor)
+		loader->decompressor = ZSTD_createDCtx();
+	if (!loader->decompressor ||
+	    od_grow(&raw->data, &raw->capacity, raw->size + piece->raw_size, 1))
+		return -ENOMEM;
+
+	size = ZSTD_decompressDCtx(loader->decompressor, raw->data + raw->size, piece->raw_size,
+				   loader->stored.data, piece->stored_size);
+	if (ZSTD_isError(size))
+		return od_damage(loader->problem, "frame at byte %llu: cannot decompress it: %s",
+				 piece->offset, ZSTD_getErrorName(size));
+	if (size != piece->raw_size)
+		return od_damage(loader->problem, "frame at byte %llu: it holds %zu bytes, not %u",
+				 piece->offset, size, piece->raw_size);
+	raw->size += size;
+	return 0;
+}
+
+void od_loader_free(struct od_loader *loader)
+{
+	ZSTD_freeDCtx(loader->decompressor);
+	free(loader->stored.data);
+}
