@@ -7,7 +7,7 @@ a later run can take. docs/search.md explains when that happens.
 
 import heapq
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
@@ -87,11 +87,7 @@ class Budget:
 class Found(Generic[R_co]):
     outcome: Outcome[R_co]
     """The cheapest finished run, or else the one that got furthest."""
-    latest: bool
-    """It was the last run made."""
     statistics: dict[str, int]
-    again: Callable[[], Advisor]
-    """Makes an advisor that repeats it."""
 
 
 def search(runner: Runner[R], budget: Budget = Budget()) -> Found[R]:
@@ -124,7 +120,7 @@ def search(runner: Runner[R], budget: Budget = Budget()) -> Found[R]:
         "cost": cost(best.counts),
         "unexplored": tree.unexplored(best),
     }
-    return Found(best, best is outcome, statistics, lambda: Run(best_run.route))
+    return Found(best, statistics)
 
 
 def _rank(outcome: Outcome[object]) -> tuple[bool, int]:

@@ -34,8 +34,7 @@ def test_planted_edits_give_a_valid_alignment_that_can_be_repeated(edits):
         assert counts.matched == sum(log[a] == program[b] for a, b in pairs)
         assert (counts.deleted, counts.added) == (len(log) - len(pairs), len(program) - len(pairs))
         assert cost(counts) >= optimum(log, program)
-        assert Engine(log, program)(found.again()) == found.outcome
-        assert search(Engine(log, program)).statistics == found.statistics
+        assert search(Engine(log, program)) == found
 
 
 def test_cost_is_close_to_the_optimum():
@@ -86,7 +85,7 @@ def test_stuck_run_backtracks():
     log = [Call(STAT, "a"), Call(WRITE, "lock", "old"), Call(OPEN, "b")]
     vital = Call(WRITE, "lock", "new")
     found = search(Engine(log, [vital, log[2]], vital=[vital]))
-    assert found.outcome.finished and found.latest
+    assert found.outcome.finished
     assert found.statistics["runs"] == 2
 
 
@@ -121,7 +120,7 @@ def scripted(*outcomes):
 def test_budget_bounds_a_hopeless_search_and_the_furthest_run_is_kept():
     outcomes = [Outcome(n, EventCounts(matched=n), finished=False) for n in (1, 9, 2)]
     found = search(scripted(*outcomes), Budget(rescues=2))
-    assert (found.outcome.result, found.latest) == (9, False)
+    assert found.outcome.result == 9
     assert found.statistics["unexplored"] > 0
 
 

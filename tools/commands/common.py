@@ -1,0 +1,34 @@
+"""The parameters that several subcommands take."""
+
+from typing import Annotated
+
+import typer
+
+from overdub.logfmt import Recording
+from overdub.logfmt.errors import BadInput
+from overdub.tools import store
+
+
+def _positive(seconds: float | None) -> float | None:
+    if seconds is not None and not 0 < seconds < float("inf"):
+        raise BadInput(f"--timeout takes a number of seconds above 0, not {seconds:g}")
+    return seconds
+
+
+Name = Annotated[
+    str | None,
+    typer.Argument(
+        metavar="[REC]", help="A recording's path or stored name. By default, the latest stored."
+    ),
+]
+Json = Annotated[
+    str | None, typer.Option("--json", metavar="FILE", help="Write JSON here, or to stdout for -.")
+]
+Timeout = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", callback=_positive, help="Give up replaying after this long."),
+]
+
+
+def open_recording(name: str | None) -> Recording:
+    return Recording(store.find(name))

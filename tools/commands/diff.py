@@ -1,0 +1,50 @@
+from typing import Annotated
+
+import typer
+
+from overdub.logfmt.errors import BadInput
+from overdub.tools import terminal
+from overdub.tools.commands.common import Json, Timeout, open_recording
+from overdub.tools.status import BAD_INPUT, DIFFERENT
+
+
+def diff(
+    first: Annotated[str, typer.Argument(metavar="A", help="A recording.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="Another, such as a saved replay.")],
+    json: Json = None,
+    html: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Write a page here, or to stdout for -.")
+    ] = None,
+    context: Annotated[
+        int,
+        typer.Option("--context", "-U", metavar="N", min=0, max=1000, help="Events of context."),
+    ] = 2,
+    everything: Annotated[bool, typer.Option("--all", help="Do not shorten the list.")] = False,
+    events_only: Annotated[
+        bool, typer.Option("--events-only", help="Do not replay both to compare their outputs.")
+    ] = False,
+    timeout: Timeout = None,
+) -> None:
+    """Show the events and outputs that differ between two recordings.
+
+    Exits with 0 if they are the same, 1 if they differ, and 2 on trouble.
+    """
+    from overdub.explorer.diff import diff as compare
+    from overdub.tools import diff_view
+
+    if json == html == "-":
+        raise BadInput("--json and --html cannot both write to stdout")
+    terminal.check_destination(json)
+    terminal.check_destination(html)
+    a, b = open_recording(first), open_recording(second)
+    with terminal.progress_bar() as progress:
+        result = compare(
+            a, b, outputs=not events_only, context=context, timeout=timeout, progress=progress
+        )
+    if json is not None:
+        terminal.save_json(result.to_json(), json)
+    if html is not None:
+        terminal.save(diff_view.page(result, (first, second)), html)
+    if "-" not in (json, html):
+        terminal.show(diff_view.lines(result, (first, second), everything=everything))
+    raise typer.Exit({True: 0, False: DIFFERENT, None: BAD_INPUT}[result.same])

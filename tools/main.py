@@ -1,0 +1,58 @@
+"""The `overdub` command's entry point, and the one place where errors become exit statuses."""
+
+import os
+import signal
+import sys
+
+from overdub.explorer.text import printable
+from overdub.logfmt.errors import OverdubError
+from overdub.tools import recorder
+from overdub.tools.status import BAD_INPUT, RECORD_FAILED, ClosedPipe
+
+
+def main() -> int:
+    arguments = sys.argv[1:]
+    is_record = arguments[:1] == ["record"]
+    failure = RECORD_FAILED if is_record else BAD_INPUT
+    try:
+        if is_record and (request := recorder.parse(arguments[1:])):
+            recorder.become(request)
+        return _run_typer(arguments, usage_error=failure)
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    except (ClosedPipe, BrokenPipeError):
+        _discard_output()
+        return 128 + signal.SIGPIPE
+    except OverdubError as error:
+        _complain(str(error))
+    except OSError as error:
+        subject = "" if error.filename is None else f"{error.filename}: "
+        _complain(f"{subject}{error.strerror or error}")
+        _discard_output()
+    except Exception as error:
+        # Python's own status, 1, would read as "the recordings differ".
+        if os.environ.get("OVERDUB_DEBUG"):
+            raise
+        _complain(f"internal error: {error!r}\nOVERDUB_DEBUG=1 shows where it arose.")
+    return failure
+
+
+def _run_typer(arguments: list[str], usage_error: int) -> int:
+    from overdub.tools.commands import run
+
+    # Unwind, so that a replay removes its sandbox and its scratch files.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+    status = run(arguments)
+    return usage_error if status == BAD_INPUT else status
+
+
+def _complain(message: str) -> None:
+    lines = "\n".join(map(printable, message.split("\n")))
+    print(f"overdub: {lines}", file=sys.stderr)
+
+
+def _discard_output() -> None:
+    """Keep the interpreter from failing again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)

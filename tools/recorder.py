@@ -1,0 +1,128 @@
+"""Starts a recording. overdub-drain does the rest, so no Python runs beside the program."""
+
+import os
+import re
+import signal
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+from overdub.explorer import native
+from overdub.explorer.text import printable
+from overdub.logfmt.errors import BadInput
+from overdub.tools import store
+
+_Path = str | os.PathLike[str]
+
+_VALUED_OPTIONS = ("-o", "--output", "--recorder", "--max-size", "--snapshot")
+_UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
+
+
+@dataclass(frozen=True)
+class Request:
+    command: Sequence[_Path]
+    output: _Path | None = None
+    recorder: str = "auto"
+    max_size: int | None = None
+    snapshots: Sequence[_Path] = ()
+    chaos: bool = False
+
+
+def record(
+    command: Sequence[_Path],
+    output: _Path,
+    *,
+    max_size: int | None = None,
+    snapshots: Sequence[_Path] = (),
+    chaos: bool = False,
+) -> int:
+    """Record `command` into the new directory `output`, and return `overdub record`'s status."""
+    import subprocess
+
+    request = Request(command, max_size=max_size, snapshots=snapshots, chaos=chaos)
+    _check(request)
+    status = subprocess.call(drain_command(request, output))
+    return status if status >= 0 else 128 - status
+
+
+def become(request: Request) -> NoReturn:
+    """Replace this process with the recorder, as if Python had never run in it."""
+    _check(request)
+    output = request.output
+    if output is None:
+        output = store.new_path(os.fspath(request.command[0]))
+        print(f"overdub: recording to {printable(str(output))}", file=sys.stderr, flush=True)
+    command = drain_command(request, output)
+    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored_by_python, signal.SIG_DFL)
+    os.execve(command[0], command, _original_environment())
+
+
+def parse(arguments: Sequence[str]) -> Request | None:
+    """Read the usual spellings of `record`'s arguments, in less time than importing Typer takes.
+
+    Returns None for all else, --help and mistakes included, which Typer then handles.
+    """
+    values: dict[str, list[str]] = {name: [] for name in _VALUED_OPTIONS}
+    chaos, rest = False, list(arguments)
+    while rest and rest[0].startswith("-"):
+        word = rest.pop(0)
+        if word == "--":
+            break
+        if word == "--chaos":
+            chaos = True
+        elif word in values and rest and not (values[word] and word != "--snapshot"):
+            values[word].append(rest.pop(0))
+        else:
+            return None
+    outputs = values["-o"] + values["--output"]
+    if not rest or len(outputs) > 1:
+        return None
+    return Request(
+        command=rest,
+        output=next(iter(outputs), None),
+        recorder=next(iter(values["--recorder"]), "auto"),
+        max_size=next(map(parse_size, values["--max-size"]), None),
+        snapshots=values["--snapshot"],
+        chaos=chaos,
+    )
+
+
+def parse_size(text: str) -> int:
+    match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)([KMGT]?)(?:I?B)?", text.upper())
+    size = int(float(match[1]) * _UNITS[match[2]]) if match else 0
+    if not 0 < size < 2**63:
+        raise BadInput(f"--max-size takes a size such as 500K, 16M or 2G, not {text!r}")
+    return size
+
+
+def _check(request: Request) -> None:
+    if not request.command:
+        raise BadInput("no command to record")
+    if request.recorder == "kernel":
+        raise BadInput("this version has no kernel recorder: use --recorder user")
+    if request.recorder not in ("auto", "user"):
+        raise BadInput(f"--recorder takes auto or user, not {request.recorder!r}")
+
+
+def drain_command(request: Request, output: _Path) -> list[str]:
+    words: list[_Path] = [native.program("overdub-drain"), "record"]
+    words += ["--engine", native.program("overdub-recorder"), "--output", output]
+    if request.max_size is not None:
+        words += ["--max-size", str(request.max_size)]
+    for path in request.snapshots:
+        words += ["--snapshot", path]
+    if request.chaos:
+        words.append("--chaos")
+    return [os.fspath(word) for word in (*words, "--", *request.command)]
+
+
+def _original_environment() -> dict[bytes, bytes]:
+    """In the C locale Python sets LC_CTYPE, which would change how the program behaves."""
+    try:
+        with open("/proc/self/environ", "rb") as file:
+            entries = [entry.partition(b"=") for entry in file.read().split(b"\0")]
+    except OSError:
+        return dict(os.environb)
+    return {name: value for name, equals, value in entries if name and equals}
