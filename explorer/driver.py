@@ -75,7 +75,7 @@ class Driver:
             swaps=[path for swap in mutation.swaps for path in (swap.given, swap.resolved)],
         )
         with draining(self.recording, folder, saved) as drain:
-            run = self._run("replaying", folder, mutation.tree, orders, guide, drain.fd)
+            run = self._run("replaying", folder, mutation.tree, orders, guide, drain.fd, save_in)
             if not run.end.finished or not saved:
                 return run
             if not drain.finish():
@@ -95,6 +95,7 @@ class Driver:
         orders: Orders,
         guide: Guide | None = None,
         drain: int = -1,
+        save_in: Path | None = None,
     ) -> Run:
         layout = Layout(self._scratch, folder.name, self._layers.lower(tree), self._store)
         upper = Upper(folder / "upper", tree)
@@ -107,7 +108,8 @@ class Driver:
         ):
             passed = Descriptors(plan, board.fd, spool, drain)
             with sandboxed(native.program("overdub-replayer"), layout, passed) as sandbox:
-                supervisor = Supervisor(sandbox.root, tree, upper, self._scratch)
+                private = filter(None, (self._scratch, save_in))
+                supervisor = Supervisor(sandbox.root, tree, upper, private)
                 helpers = Helpers(guide, supervisor) if guide else None
                 conversation = Conversation(sandbox, board, self.watch, helpers)
                 end = conversation.serve()
@@ -145,7 +147,7 @@ def _readable_store(recording: Recording, scratch: Path) -> Path:
     store = recording.files_directory
     paths = {file.path for file in recording.files.values()}
     owned = (path.stat().st_uid == os.geteuid() for path in (store, *paths))
-    if paths and all(owned) and not any(path.is_symlink() for path in paths):
+    if paths and all(owned):
         return store.absolute()
     copy = scratch / "files"
     copy.mkdir()

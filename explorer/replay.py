@@ -111,4 +111,4 @@ def _warnings(driver: Driver, run: Run, mutation: Mutation | None) -> Iterator[s
     for path in sorted(driver.recorded.changed):
         node = run.tree.nodes.get(path)
         if node and node.is_hollow and run.written.get(path):
-            yield f"the recording does not hold what {path} began with; zeros stand in for it"
+            yield f"the recording does not hold what {path} began with, so it began as zeros"

@@ -21,6 +21,9 @@ _NAMESPACE_FAILURE = "cannot create namespaces"
 class SandboxError(OverdubError):
     """This machine cannot build the sandbox."""
 
+    def __str__(self) -> str:
+        return f"the replay has no sandbox: {self.args[0]}; `overdub doctor` says more"
+
 
 @dataclass(frozen=True)
 class Layout:
@@ -97,7 +100,7 @@ def _trouble(union: str) -> str | None:
             with sandboxed(None, Layout(scratch, "run", ("bare",), scratch), Descriptors(), union):
                 return None
         except SandboxError as error:
-            return str(error)
+            return str(error.args[0])
 
 
 def _chosen_union() -> str:

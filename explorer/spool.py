@@ -2,6 +2,7 @@
 
 import mmap
 import os
+import select
 import struct
 from array import array
 from bisect import bisect_right
@@ -76,8 +77,11 @@ class Spool:
 
 def _write_out(number: int, batch: bytearray) -> None:
     """Empty `batch` into this process's stdout or stderr."""
-    try:
-        while batch:
-            del batch[: os.write(1 if number == STDOUT else 2, batch)]
-    except BrokenPipeError:
-        batch.clear()  # The reader has seen enough, and the verdict is still wanted.
+    fd = 1 if number == STDOUT else 2
+    while batch:
+        try:
+            del batch[: os.write(fd, batch)]
+        except BlockingIOError:
+            select.select([], [fd], [])
+        except BrokenPipeError:
+            batch.clear()  # The reader has seen enough, and the verdict is still wanted.

@@ -4,7 +4,7 @@ import os
 import posixpath
 import stat
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
@@ -22,11 +22,12 @@ class Supervisor:
     and it never lets the kernel follow a link there: an absolute one would lead to the host.
     """
 
-    def __init__(self, root: int, tree: Tree, upper: Upper, scratch: Path) -> None:
+    def __init__(self, root: int, tree: Tree, upper: Upper, private: Iterable[Path]) -> None:
+        """Nothing is supplied from the `private` directories."""
         self._root = root
         self._tree = tree
         self._upper = upper
-        self._closed = tree.swapped | {str(scratch)}
+        self._closed = tree.swapped | set(map(str, private))
         self._settled: set[str] = set()
         self._supplied = 0
         self.files: list[str] = []

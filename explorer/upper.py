@@ -13,7 +13,7 @@ from overdub.explorer.tree import Node, Tree, parents, within
 Written = Mapping[str, Node | None]
 """The files and links that a run wrote, by path. None stands for one that it removed."""
 
-_FUSE_NOTES = "/.unionfs"
+_FUSE_NOTES = {"/.unionfs", "/.unionfs-fuse"}  # The second is Debian's name.
 _FUSE_WHITEOUT = "_HIDDEN~"
 _FUSE_UNLINKED = "/.fuse_hidden"
 
@@ -60,9 +60,9 @@ class Upper:
         files: dict[str, Node | None] = {}
         present, hiding = set(), set()
         for path, status in walk(self._directory):
-            if within(path, {_FUSE_NOTES}) or _FUSE_UNLINKED in path:
+            if within(path, _FUSE_NOTES) or _FUSE_UNLINKED in path:
                 if path.endswith(_FUSE_WHITEOUT):
-                    hiding.add(path.removeprefix(_FUSE_NOTES).removesuffix(_FUSE_WHITEOUT))
+                    hiding.add(path[path.find("/", 1) :].removesuffix(_FUSE_WHITEOUT))
             elif stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode):
                 present.add(path)
                 hiding.add(path)
