@@ -41,7 +41,6 @@ class ItemType(IntEnum):
     REGISTERS = 16
     PAGES = 17
     WAITS = 18
-    WAITS = 18
 
 
 class Slot(IntEnum):
