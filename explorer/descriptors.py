@@ -83,15 +83,15 @@ class Descriptors:
         path = os.fsdecode(event.item(ItemType.INPUT, index) or b"")
         if event.row is None or not index or event.row.arguments[index - 1].type != ArgType.DIRFD:
             return path
-        if int32(event.args[index - 1]) == AT_FDCWD:
+        if _fd(event, index - 1) == AT_FDCWD:
             return path
-        base = self.target(event.task, event.args[index - 1]).identity
+        base = self.target(event.task, _fd(event, index - 1)).identity
         return os.path.join(base, path) if path else base
 
     def follow(self, event: Event) -> None:
         row = event.row
         effect = self._effects.get(row.family) if row else None
-        if row is None or effect is None or len(event.args) < len(row.arguments):
+        if row is None or effect is None:
             return
         # A connection that is still being made counts as an error.
         if event.result >= 0 or row.family == Family.CONNECT:
@@ -111,20 +111,20 @@ class Descriptors:
             table[field(ends, offset, 4)] = Target.named(event.name.removesuffix("2"))
 
     def _duplicate(self, table: _Table, event: Event) -> None:
-        table[event.result] = self.target(event.task, event.args[0])
+        table[event.result] = self.target(event.task, _fd(event, 0))
 
     def _close(self, table: _Table, event: Event) -> None:
         # Other ways to close need no care: whatever takes the number next replaces the entry.
         if event.name == "close":
-            table.pop(int32(event.args[0]), None)
+            table.pop(_fd(event, 0), None)
 
     def _address(self, table: _Table, event: Event) -> None:
-        target, address = table.get(int32(event.args[0])), event.item(ItemType.INPUT, 1)
+        target, address = table.get(_fd(event, 0)), event.item(ItemType.INPUT, 1)
         if target and target is not _UNKNOWN and address:
             target.identity = target.label = address_text(address)
 
     def _accept(self, table: _Table, event: Event) -> None:
-        identity = f"client of {self.target(event.task, event.args[0]).identity}"
+        identity = f"client of {self.target(event.task, _fd(event, 0)).identity}"
         peer = event.item(ItemType.PEER)
         table[event.result] = Target(identity, address_text(peer) if peer else identity)
 
@@ -145,6 +145,10 @@ class Descriptors:
 
     def _exit(self, table: _Table, event: Event) -> None:
         del self._tables[event.task]
+
+
+def _fd(event: Event, index: int) -> int:
+    return int32(event.args[index]) if index < len(event.args) else -1
 
 
 def _descriptors(event: Event) -> list[int]:
