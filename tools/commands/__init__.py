@@ -11,12 +11,12 @@ from overdub.tools.commands import diff, doctor, info, ls, ps, record, replay, s
 app = typer.Typer(
     add_completion=False,
     no_args_is_help=True,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command(context_settings={"allow_interspersed_args": False})(record.record)
-app.command(options_metavar="[OPTIONS] [-- CMD...]")(replay.replay)
-for command in (diff.diff, show.show, info.info, ps.ps, ls.ls, doctor.doctor):
+for command in (replay.replay, diff.diff, show.show, info.info, ps.ps, ls.ls, doctor.doctor):
     app.command()(command)
 
 

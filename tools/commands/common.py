@@ -18,7 +18,7 @@ def _positive(seconds: float | None) -> float | None:
 Name = Annotated[
     str | None,
     typer.Argument(
-        metavar="[REC]", help="A recording's path or stored name. By default, the latest stored."
+        metavar="REC", help="A recording's path or stored name. By default, the latest stored."
     ),
 ]
 Json = Annotated[

@@ -6,9 +6,9 @@ from overdub.tools.status import UNSUPPORTED
 
 
 def doctor() -> None:
-    """Show what this machine supports, and what to do about what it lacks.
+    """Check that this machine can record and replay, and say how to fix it.
 
-    Exits with 1 if it cannot both record and replay.
+    Exits with 1 if it cannot.
     """
     from overdub.tools.checks import checks
 

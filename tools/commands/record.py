@@ -6,7 +6,7 @@ from overdub.tools.recorder import Request, become, parse_size
 
 
 def record(
-    command: Annotated[list[str], typer.Argument(metavar="-- CMD...", help="What to run.")],
+    command: Annotated[list[str], typer.Argument(metavar="CMD", help="What to run, after --.")],
     output: Annotated[
         str | None,
         typer.Option("--output", "-o", metavar="DIR", help="Save here, and not in the store."),

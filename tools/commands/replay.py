@@ -10,8 +10,8 @@ from overdub.tools.commands.common import Json, Name, Timeout, open_recording
 from overdub.tools.status import INCONCLUSIVE
 
 
-def _repeatable(panel: str, metavar: str, help: str) -> object:
-    return typer.Option(metavar=metavar, help=f"{help} Repeatable.", rich_help_panel=panel)
+def _repeatable(metavar: str, help: str) -> object:
+    return typer.Option(metavar=metavar, help=f"{help} Repeatable.")
 
 
 Texts = list[str] | None
@@ -21,16 +21,14 @@ def replay(
     context: typer.Context,
     name: Name = None,
     swap: Annotated[
-        Texts,
-        _repeatable("Changes", "OLD=NEW", "Put NEW at the path OLD. One PATH takes today's file."),
+        Texts, _repeatable("OLD=NEW", "Put NEW at the path OLD. One PATH takes today's file.")
     ] = None,
-    env: Annotated[Texts, _repeatable("Changes", "NAME=VALUE", "Set a variable.")] = None,
+    env: Annotated[Texts, _repeatable("NAME=VALUE", "Set a variable.")] = None,
     only: Annotated[
-        Texts,
-        _repeatable("Comparison", "KIND", "Judge by sockets, files, stdout or stderr alone."),
+        Texts, _repeatable("KIND", "Judge by sockets, files, stdout or stderr alone.")
     ] = None,
     ignore: Annotated[
-        Texts, _repeatable("Comparison", "REGEX", "Do not count matching bytes as a difference.")
+        Texts, _repeatable("REGEX", "Do not count matching bytes as a difference.")
     ] = None,
     output: Annotated[
         Path | None,

@@ -37,7 +37,10 @@ def show(
         int, typer.Option("--bytes", "-s", metavar="N", min=0, help="How much of a buffer to show.")
     ] = PREVIEW,
 ) -> None:
-    """List a recording's events: number, seconds since the start, task and call."""
+    """List a recording's events.
+
+    Each line has the event's number, the seconds since the start, the task and the call.
+    """
     recording = open_recording(recording_name)
     tasks = set(task or ())
     if unknown := tasks - {known.number for known in recording.tasks}:
