@@ -16,6 +16,7 @@ EXTENSION_SOURCES := $(shell find logfmt explorer kernel/core kernel/user/replay
 			-name '*.pyx' -o -name '*.px[di]' -o -name '*.[ch]')
 C_SOURCES = $(shell find kernel logfmt explorer tools tests -name '*.[ch]')
 
+PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev libzydis-dev
 require = PYTHON=$(PYTHON) scripts/require
 
 .PHONY: all programs python test lint demo bench clean $(PROGRAM_MAKEFILES:=.run)
@@ -30,7 +31,7 @@ $(PROGRAM_MAKEFILES:=.run): | build/packages.stamp
 	@$(MAKE) -s -f $(basename $@)
 
 build/packages.stamp: scripts/require
-	@$(require) gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev libzydis-dev
+	@$(require) $(PACKAGES)
 	@mkdir -p build
 	@touch $@
 
@@ -53,8 +54,9 @@ lint: python
 	$(BIN)/mypy
 	@clang-format --dry-run --Werror $(C_SOURCES)
 
-demo: all
-	@$(require) nginx-light curl
+demo:
+	@$(require) $(PACKAGES) nginx-light curl
+	@$(MAKE) all
 	@$(BIN)/python -m overdub.tools.demo
 
 bench: all

@@ -6,9 +6,9 @@ from overdub.tools.status import UNSUPPORTED
 
 
 def doctor() -> None:
-    """Check that this machine can record and replay, and say how to fix it.
+    """Check that this machine can record and replay.
 
-    Exits with 1 if it cannot.
+    Says what to do about whatever it lacks, and exits with 1 if that is essential.
     """
     from overdub.tools.checks import checks
 
