@@ -41,9 +41,13 @@ static inline __u32 od_address_identity(const void *address, __u64 size)
 	return od_crc(0, address, used);
 }
 
+/*
+ * One-to-one in each argument. A CRC alone sees only @key ^ @value, which would give a read of
+ * object 5 the key of a write to object 6.
+ */
 static inline __u32 od_key_mix(__u32 key, __u32 value)
 {
-	return od_crc_word(key, value);
+	return od_crc_word(key * 0x9e3779b1u + 0x7f4a7c15u, value);
 }
 
 /*
