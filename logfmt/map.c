@@ -61,6 +61,17 @@ __u64 od_map_take(struct od_map *map, __u64 major, __u64 minor)
 	return value;
 }
 
+int od_map_copy(struct od_map *copy, const struct od_map *map)
+{
+	if (!map->count)
+		return 0;
+	if (od_grow(&copy->slots, &copy->capacity, map->capacity, sizeof(*map->slots)))
+		return -ENOMEM;
+	memcpy(copy->slots, map->slots, map->capacity * sizeof(*map->slots));
+	copy->count = map->count;
+	return 0;
+}
+
 void od_map_free(struct od_map *map)
 {
 	free(map->slots);

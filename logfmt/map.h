@@ -42,6 +42,9 @@ int od_map_put(struct od_map *map, __u64 major, __u64 minor, __u64 value);
 /* Returns the value that was removed, or 0. Later entries may move back, as far as its slot. */
 __u64 od_map_take(struct od_map *map, __u64 major, __u64 minor);
 
+/* Makes the empty map @copy equal to @map. Returns 0 or -ENOMEM. */
+int od_map_copy(struct od_map *copy, const struct od_map *map);
+
 void od_map_free(struct od_map *map);
 
 /*

@@ -1,0 +1,29 @@
+from collections.abc import Callable
+from mmap import mmap
+
+from overdub.logfmt._native import Log
+
+def write_plan(
+    log: Log,
+    plan: int,
+    objects: int,
+    names: int,
+    keys: int,
+    progress: Callable[[int, int], None] | None,
+) -> None:
+    """The numbers are the descriptors of od_planner_files. Raises OSError if writing fails."""
+
+class PlanView:
+    def __init__(self, mapping: mmap) -> None: ...
+    @property
+    def step_count(self) -> int: ...
+    @property
+    def truncated(self) -> bool: ...
+    @property
+    def object_count(self) -> int: ...
+    def object_fields(self, number: int) -> tuple[int, int, bytes, int, int]:
+        """Its kind, flags, name, peer and output size."""
+    def pid_of(self, task: int) -> int: ...
+    def event_number(self, position: int) -> int: ...
+    def input_at(self, position: int) -> bytes | tuple[int, int, int]:
+        """The bytes, or the id, offset and length of a stored file's range that holds them."""

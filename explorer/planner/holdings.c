@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: MIT
+#include <linux/sched.h>
+#include <stdlib.h>
+
+#include "explorer/planner/state.h"
+
+#define CLOSE_ON_EXEC 1ull
+
+struct table {
+	__u32 users;
+	struct od_map entries; /* (fd, 0) to an object's address, with CLOSE_ON_EXEC in it */
+};
+
+struct directory {
+	__u32 users;
+	__u32 identity;
+};
+
+static struct object *object_in(__u64 entry)
+{
+	return pointer_in(entry & ~CLOSE_ON_EXEC);
+}
+
+static struct table *table_new(struct od_planner *planner, const struct od_map *entries)
+{
+	struct table *table = allocate(planner, sizeof(*table));
+
+	if (!table)
+		return NULL;
+	table->users = 1;
+	succeeded(planner, od_map_copy(&table->entries, entries));
+	for (size_t i = 0; i < table->entries.capacity; i++)
+		object_hold(object_in(table->entries.slots[i].value));
+	return table;
+}
+
+static void table_release(struct od_planner *planner, struct table *table)
+{
+	if (!table || --table->users)
+		return;
+	for (size_t i = 0; i < table->entries.capacity; i++)
+		object_release(planner, object_in(table->entries.slots[i].value));
+	od_map_free(&table->entries);
+	free(table);
+}
+
+static struct directory *directory_new(struct od_planner *planner, __u32 identity)
+{
+	struct directory *directory = allocate(planner, sizeof(*directory));
+
+	if (directory)
+		*directory = (struct directory){ .users = 1, .identity = identity };
+	return directory;
+}
+
+void holdings_start(struct od_planner *planner, struct holdings *holdings)
+{
+	holdings->table = table_new(planner, &(struct od_map){});
+	holdings->directory = directory_new(planner, OD_START_IDENTITY);
+}
+
+void holdings_inherit(struct od_planner *planner, struct holdings *child,
+		      const struct holdings *parent, __u64 clone_flags)
+{
+	*child = *parent;
+	child->table->users++;
+	child->directory->users++;
+	holdings_unshare(planner, child, ~clone_flags);
+}
+
+void holdings_unshare(struct od_planner *planner, struct holdings *holdings, __u64 flags)
+{
+	struct directory *directory = holdings->directory;
+	struct table *table = holdings->table;
+
+	if ((flags & CLONE_FILES) && table->users > 1) {
+		holdings->table = table_new(planner, &table->entries) ?: table;
+		table->users -= holdings->table != table;
+	}
+	if ((flags & CLONE_FS) && directory->users > 1) {
+		holdings->directory = directory_new(planner, directory->identity) ?: directory;
+		directory->users -= holdings->directory != directory;
+	}
+}
+
+void holdings_release(struct od_planner *planner, struct holdings *holdings)
+{
+	table_release(planner, holdings->table);
+	if (holdings->directory && !--holdings->directory->users)
+		free(holdings->directory);
+	*holdings = (struct holdings){};
+}
+
+__u32 *working_directory(const struct holdings *holdings)
+{
+	return &holdings->directory->identity;
+}
+
+static struct od_map *current_entries(const struct od_planner *planner)
+{
+	return &planner->call.holdings->table->entries;
+}
+
+struct object *fd_object(const struct od_planner *planner, int fd)
+{
+	return object_in(od_map_get(current_entries(planner), fd, 0));
+}
+
+void fd_set_object(struct od_planner *planner, int fd, struct object *object, bool close_on_exec)
+{
+	struct object *replaced = fd_object(planner, fd);
+	__u64 entry = (uintptr_t)object | (close_on_exec ? CLOSE_ON_EXEC : 0);
+
+	if (!object || fd < 0) {
+		fd_close(planner, fd);
+	} else if (succeeded(planner, od_map_put(current_entries(planner), fd, 0, entry))) {
+		object_hold(object);
+		object_release(planner, replaced);
+	}
+}
+
+void fd_close(struct od_planner *planner, int fd)
+{
+	object_release(planner, object_in(od_map_take(current_entries(planner), fd, 0)));
+}
+
+/* Closing moves another entry into the slot, so these two look at each slot until it stays. */
+
+void fd_close_range(struct od_planner *planner, __u32 first, __u32 last, bool only_on_exec)
+{
+	const struct od_map *entries = current_entries(planner);
+
+	for (size_t i = 0; i < entries->capacity; i++) {
+		struct od_entry *entry = &entries->slots[i];
+
+		while (entry->value && entry->major >= first && entry->major <= last) {
+			if (only_on_exec) {
+				entry->value |= CLOSE_ON_EXEC;
+				break;
+			}
+			fd_close(planner, entry->major);
+		}
+	}
+}
+
+void fd_close_for_exec(struct od_planner *planner)
+{
+	const struct od_map *entries = current_entries(planner);
+
+	for (size_t i = 0; i < entries->capacity; i++)
+		while (entries->slots[i].value & CLOSE_ON_EXEC)
+			fd_close(planner, entries->slots[i].major);
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * A file that is written from start to end, and patched along the way. Its newest bytes stay in
+ * memory, so a patch seldom needs a system call.
+ *
+ * Invariant: byte N, for @flushed <= N < @size, is at @ring[N % SPOOL_RING].
+ * The first failure is kept in *@error, and nothing is written to the file after it.
+ */
+#ifndef OD_SPOOL_H
+#define OD_SPOOL_H
+
+#include <linux/types.h>
+#include <stddef.h>
+
+#define SPOOL_RING (4u << 20)
+
+struct spool {
+	int fd;
+	int *error;
+	__u64 flushed, size;
+	char ring[SPOOL_RING] __attribute__((aligned(8)));
+};
+
+void spool_append(struct spool *spool, const void *data, size_t size);
+
+/* Appends zeros up to a multiple of @unit. */
+void spool_align(struct spool *spool, size_t unit);
+
+/* Replaces bytes that were appended before. */
+void spool_patch(struct spool *spool, __u64 offset, const void *data, size_t size);
+
+void spool_flush(struct spool *spool);
+
+/* Passes all that was appended to @visit, in order, as whole records of @unit bytes. */
+void spool_read_back(struct spool *spool, size_t unit,
+		     void (*visit)(void *context, const void *records, size_t count),
+		     void *context);
+
+#endif
