@@ -103,13 +103,14 @@ enum od_path_flags {
 
 /*
  * What a path was when the run first reached it. The path is absolute, and only its last
- * component can be a symbolic link. A later record for the same path only adds @flags.
+ * component can be a symbolic link. A later record for the same path only adds @flags, or gives
+ * @file, with its @size and @mtime, to a file that had been looked at but not yet opened or changed.
  * Followed by the path, then a link's target, then padding to eight bytes.
  */
 struct od_path {
 	__u32 mode; /* st_mode; 0 if nothing was there */
 	__u32 flags;
-	__u32 file; /* a regular file's contents; 0 if they were too large or unreadable */
+	__u32 file; /* a regular file's contents; 0 if unneeded, too large or unreadable */
 	__u16 path_size;
 	__u16 target_size;
 	__u64 size;

@@ -105,8 +105,9 @@ enum od_ask {
 	/* Stores the regular file attached, unless this version is stored and settled. */
 	OD_ASK_STORE,
 	/*
-	 * Logs each step of the path in @text that is not logged yet, links followed, and stores
-	 * a regular file at its end. Attached: the task's root, then the base of a relative path.
+	 * Logs each step of the path in @text that is not logged yet, links followed. With
+	 * OD_ASK_MAPPED, CHANGING or OPENING, it also stores a regular file at the end.
+	 * Attached: the task's root, then the base of a relative path.
 	 */
 	OD_ASK_PATH,
 	OD_ASK_WARN, /* logs @text and shows it, once for each distinct text; no answer */
@@ -119,6 +120,7 @@ enum od_ask_flags {
 	OD_ASK_MAPPED = 1, /* store it whatever its size */
 	OD_ASK_CODE = 2, /* find its rdtsc and cpuid sites too */
 	OD_ASK_CHANGING = 4, /* the task is about to change what the path names */
+	OD_ASK_OPENING = 8, /* the task is about to open it */
 };
 
 /* Followed by text of up to 4096 bytes, with no NUL. */

@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/drain/facts.h"
+
+#include <string.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "kernel/user/drain/util.h"
+
+void facts_gather(struct od_facts *facts, pid_t child)
+{
+	struct utsname names;
+
+	*facts = (struct od_facts){
+		.recorder = OD_RECORDER_USER,
+		.realtime = now(CLOCK_REALTIME),
+		.monotonic = now(CLOCK_MONOTONIC),
+		.pid = child,
+		.ppid = getpid(),
+		.pgid = getpgrp(),
+		.sid = getsid(0),
+		.uid = getuid(),
+		.euid = geteuid(),
+		.gid = getgid(),
+		.egid = getegid(),
+		.umask = umask(0),
+	};
+	umask(facts->umask);
+
+	if (getrandom(&facts->seed, sizeof(facts->seed), GRND_NONBLOCK) < 0)
+		facts->seed = facts->realtime;
+	for (size_t resource = 0; resource < ARRAY_SIZE(facts->limits); resource++) {
+		struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+		getrlimit(resource, &limit);
+		facts->limits[resource][0] = limit.rlim_cur;
+		facts->limits[resource][1] = limit.rlim_max;
+	}
+
+	_Static_assert(sizeof(names) == sizeof(facts->uname), "utsname");
+	uname(&names);
+	memcpy(facts->uname, &names, sizeof(names));
+	/* A directory that has been removed has no name. */
+	if (!getcwd(facts->cwd, sizeof(facts->cwd)))
+		strcpy(facts->cwd, "/");
+	facts_describe_processor(facts);
+}

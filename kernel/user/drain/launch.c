@@ -1,0 +1,107 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/drain/launch.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "kernel/core/session.h"
+#include "kernel/user/drain/util.h"
+
+static char **environment_with(char *variable)
+{
+	size_t count = 0;
+	char **list;
+
+	while (environ[count])
+		count++;
+	list = must(calloc(count + 2, sizeof(*list)));
+	memcpy(list, environ, count * sizeof(*list));
+	list[count] = variable;
+	return list;
+}
+
+/* Runs in the child. A failed exec is reported through @gate, and a good one closes it. */
+static _Noreturn void become_engine(int gate, int socket, int engine, const char *program,
+				    char *const *argv)
+{
+	char *variable = text_of(OD_ENGINE_VARIABLE "start:%d:%d:%s", socket, engine, program);
+	char go;
+
+	if (read(gate, &go, 1) == 1) {
+		if (!fcntl(socket, F_SETFD, 0) && !fcntl(engine, F_SETFD, 0))
+			execveat(engine, "", argv, environment_with(variable), AT_EMPTY_PATH);
+		send(gate, &errno, sizeof(errno), MSG_NOSIGNAL);
+	}
+	_exit(EXIT_TROUBLE);
+}
+
+int launch_prepare(struct launch *launch, int engine, const char *program, char *const *argv)
+{
+	int sockets[2], gates[2];
+	struct stat status;
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) ||
+	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gates) ||
+	    fstat(sockets[1], &status))
+		return -errno;
+	*launch = (struct launch){
+		.pid = fork(),
+		.socket = sockets[0],
+		.engine_socket = status.st_ino,
+		.gate = gates[0],
+	};
+	if (launch->pid < 0)
+		return -errno;
+	if (!launch->pid) {
+		close(gates[0]);
+		become_engine(gates[1], sockets[1], engine, program, argv);
+	}
+	close(sockets[1]);
+	close(gates[1]);
+	return 0;
+}
+
+/*
+ * Whoever is at the other end of a pipe must see it close when the program closes it. All of the
+ * drain's own descriptors are close-on-exec, which tells them from the inherited ones.
+ */
+static void drop_inherited(void)
+{
+	DIR *fds = opendir("/proc/self/fd");
+
+	if (!fds)
+		return;
+	for (struct dirent *entry; (entry = readdir(fds));) {
+		int fd = atoi(entry->d_name);
+
+		if (entry->d_name[0] != '.' && fd != STDERR_FILENO && !fcntl(fd, F_GETFD))
+			close(fd);
+	}
+	closedir(fds);
+}
+
+int launch_release(struct launch *launch)
+{
+	int error = 0;
+
+	drop_inherited();
+	/* A process that has been killed meanwhile is reaped like any other. */
+	send(launch->gate, "", 1, MSG_NOSIGNAL);
+	if (read(launch->gate, &error, sizeof(error)) == sizeof(error))
+		return -error;
+	close(launch->gate);
+	return 0;
+}
+
+void launch_cancel(struct launch *launch)
+{
+	close(launch->gate);
+	waitpid(launch->pid, NULL, 0);
+}

@@ -1,0 +1,52 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The recording that is being written: its directory, its log and its size limit.
+ *
+ * The log is a valid prefix at every moment. File and path records are batched, but always
+ * reach it before any later frame. Once one frame is lost, only the seal may follow.
+ *
+ * Any thread may call these. Without output_create(), what they are given is dropped.
+ */
+#ifndef OD_DRAIN_OUTPUT_H
+#define OD_DRAIN_OUTPUT_H
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+#include "kernel/user/drain/util.h"
+#include "logfmt/format.h"
+
+#define NO_SIZE_LIMIT (~0ull)
+
+/* Makes the directory, which must be new. On failure, says why and leaves nothing behind. */
+bool output_create(const char *path, __u64 max_size, const struct od_facts *facts);
+
+/* Deletes what output_create() made, and the stored files. */
+void output_remove(void);
+
+/* Whether there is a recording, and it has not stopped. */
+bool output_active(void);
+
+int output_files_directory(void);
+bool output_is_directory(const struct stat *status);
+__u64 output_size(void);
+
+/* Counts a stored file towards the limit. Returns false, and counts nothing, if it cannot fit. */
+bool output_claim(__u64 size);
+void output_unclaim(__u64 size);
+
+void output_frame(enum od_frame_type type, __u32 task, const void *data, size_t size);
+
+/* These drop their record once the session has stopped: its file may not have been kept. */
+void output_file(const struct od_file *file);
+void output_path(const struct od_path *record, const char *path, const char *target);
+
+/* These stop the session, and the first one says why. What is already in the rings may follow. */
+void output_stop(const char *reason);
+void output_stop_at_limit(void);
+void output_stop_on_error(int error);
+
+/* Adds OD_SEAL_TRUNCATED if the session was stopped. On failure, says why. */
+bool output_seal(__u32 flags, __s32 status);
+
+#endif

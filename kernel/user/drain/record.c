@@ -1,0 +1,194 @@
+// SPDX-License-Identifier: MIT
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "kernel/user/drain/commands.h"
+#include "kernel/user/drain/facts.h"
+#include "kernel/user/drain/launch.h"
+#include "kernel/user/drain/output.h"
+#include "kernel/user/drain/program.h"
+#include "kernel/user/drain/requests.h"
+#include "kernel/user/drain/rings.h"
+#include "kernel/user/drain/shared.h"
+#include "kernel/user/drain/signals.h"
+#include "kernel/user/drain/snapshot.h"
+
+#define SHELL_SAFE "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+.,:/@%"
+
+static bool snapshots_exist(char *const *paths)
+{
+	struct stat status;
+
+	for (; *paths; paths++) {
+		if (lstat(*paths, &status)) {
+			say("cannot snapshot %s: %s", *paths, strerror(errno));
+			return false;
+		}
+	}
+	return true;
+}
+
+static void raise_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(resource, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(resource, &limit);
+	}
+}
+
+/* On failure, says why and leaves no directory. */
+static bool start(const struct options *options, struct launch *launch)
+{
+	struct od_facts facts;
+	int error;
+
+	facts_gather(&facts, launch->pid);
+	if (options->chaos)
+		facts.flags |= OD_FACTS_CHAOS;
+	raise_limit(RLIMIT_NOFILE);
+	raise_limit(RLIMIT_FSIZE);
+
+	error = shared_open(launch->socket, &facts);
+	if (error) {
+		say("cannot share memory with the program: %s%s", strerror(-error),
+		    error == -EFBIG ? " (see ulimit -f)" : "");
+		return false;
+	}
+	if (!output_create(options->output, options->max_size, &facts))
+		return false;
+	if (!snapshot_take(options->snapshots))
+		goto remove_output;
+	error = rings_start(true);
+	if (error) {
+		say("cannot start a thread: %s", strerror(-error));
+		goto remove_output;
+	}
+	error = launch_release(launch);
+	if (!error)
+		return true;
+
+	say("cannot start the engine %s: %s", options->engine, strerror(-error));
+	rings_finish();
+remove_output:
+	output_remove();
+	return false;
+}
+
+/* Returns the first process's status, negative for a signal, once every task has ended. */
+static int attend(const struct launch *launch, int signals, struct outcome *outcome)
+{
+	struct pollfd watched[] = {
+		{ .fd = launch->socket, .events = POLLIN },
+		{ .fd = signals, .events = POLLIN },
+	};
+	pid_t first = launch->pid;
+	int status = 0;
+
+	while (first || watched[0].fd >= 0) {
+		if (poll(watched, ARRAY_SIZE(watched), -1) < 0)
+			continue;
+		if (watched[0].revents && !requests_serve(launch->socket, outcome)) {
+			close(launch->socket);
+			watched[0].fd = -1;
+		}
+		if (watched[1].revents) {
+			/* In this order, no SIGCHLD is read without a look at the child. */
+			signals_forward(signals, first, launch->engine_socket);
+			if (first && waitpid(first, &status, WNOHANG) == first)
+				first = 0;
+		}
+	}
+	return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+/* The result can be pasted into a shell as one operand. */
+static char *quote(const char *path)
+{
+	const char *prefix = path[0] == '-' ? "./" : "";
+	char *quoted, *end;
+
+	if (!path[strspn(path, SHELL_SAFE)])
+		return text_of("%s%s", prefix, path);
+	quoted = must(malloc(4 * strlen(path) + sizeof("'./'")));
+	end = quoted + sprintf(quoted, "'%s", prefix);
+	for (; *path; path++)
+		end += sprintf(end, *path == '\'' ? "'\\''" : "%c", *path);
+	strcpy(end, "'");
+	return quoted;
+}
+
+static void summarize(const char *path)
+{
+	static const char *const units[] = { "kB", "MB", "GB", "TB" };
+	double size = output_size() / 1e3;
+	char *quoted = quote(path);
+	size_t unit = 0;
+
+	for (; size >= 1e3 && unit + 1 < ARRAY_SIZE(units); unit++)
+		size /= 1e3;
+	say("recorded %s%.1f %s; replay it with: overdub replay %s",
+	    output_active() ? "" : "the first ", size, units[unit], quoted);
+	free(quoted);
+}
+
+static int run(const struct options *options, const char *program, int engine)
+{
+	struct outcome outcome = { 0 };
+	struct launch launch;
+	int error, signals, status;
+
+	error = launch_prepare(&launch, engine, program, options->operands);
+	if (error) {
+		say("cannot start a process: %s", strerror(-error));
+		return EXIT_TROUBLE;
+	}
+	signals = signals_take_over();
+	if (signals < 0)
+		say("cannot watch for signals: %s", strerror(-signals));
+	if (signals < 0 || !start(options, &launch)) {
+		launch_cancel(&launch);
+		return EXIT_TROUBLE;
+	}
+
+	status = attend(&launch, signals, &outcome);
+	rings_finish();
+	if (outcome.exec_error) {
+		output_remove();
+		return program_failed(program, outcome.exec_error);
+	}
+	/* A log without its seal still replays, and the status stays the program's. */
+	output_seal(OD_SEAL_EXITED, status);
+	summarize(options->output);
+	return status < 0 ? EXIT_SIGNALLED - status : status;
+}
+
+int record(const struct options *options)
+{
+	char *program;
+	int engine, status = program_find(options->operands[0], &program);
+
+	if (status)
+		goto free_program;
+	status = EXIT_TROUBLE;
+	if (!snapshots_exist(options->snapshots))
+		goto free_program;
+	engine = open(options->engine, O_RDONLY | O_CLOEXEC);
+	if (engine < 0) {
+		say("cannot open the engine %s: %s", options->engine, strerror(errno));
+		goto free_program;
+	}
+	status = run(options, program, engine);
+	close(engine);
+free_program:
+	free(program);
+	return status;
+}

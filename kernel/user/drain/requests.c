@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/drain/requests.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "kernel/user/drain/output.h"
+#include "kernel/user/drain/rings.h"
+#include "kernel/user/drain/shared.h"
+#include "kernel/user/drain/store.h"
+#include "kernel/user/drain/walk.h"
+#include "kernel/user/drain/warnings.h"
+
+#define MAX_TEXT 4096
+#define MAX_ATTACHED 2
+
+struct message {
+	struct od_request request;
+	char text[MAX_TEXT + 1];
+	int attached[MAX_ATTACHED]; /* -1 where there is none */
+};
+
+/* Returns the size of the message, or a negative errno. */
+static ssize_t receive(int socket, struct message *message)
+{
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_LEN(sizeof(message->attached))];
+	} control;
+	struct iovec parts[] = {
+		{ .iov_base = &message->request, .iov_len = sizeof(message->request) },
+		{ .iov_base = message->text, .iov_len = MAX_TEXT },
+	};
+	struct msghdr header = {
+		.msg_iov = parts,
+		.msg_iovlen = ARRAY_SIZE(parts),
+		.msg_control = &control,
+		.msg_controllen = sizeof(control),
+	};
+	ssize_t size = recvmsg(socket, &header, MSG_CMSG_CLOEXEC);
+
+	message->attached[0] = message->attached[1] = -1;
+	if (size < 0)
+		return -errno;
+	if (CMSG_FIRSTHDR(&header) && control.header.cmsg_type == SCM_RIGHTS)
+		memcpy(message->attached, CMSG_DATA(&control.header),
+		       control.header.cmsg_len - CMSG_LEN(0));
+	if ((size_t)size >= sizeof(message->request))
+		message->text[size - sizeof(message->request)] = '\0';
+	return size;
+}
+
+static void close_attached(struct message *message)
+{
+	for (size_t i = 0; i < MAX_ATTACHED; i++) {
+		if (message->attached[i] >= 0)
+			close(message->attached[i]);
+		message->attached[i] = -1;
+	}
+}
+
+static void answer(struct message *message)
+{
+	const struct od_request *request = &message->request;
+	struct od_channel *channel = &session->channels[request->channel];
+	__u32 task = load(channel->task), result = 0;
+	struct od_stored stored;
+
+	if (request->ask == OD_ASK_STORE)
+		result = store_file(message->attached[0], request->flags, &stored);
+	else if (output_active())
+		walk_path(message->attached[0], message->attached[1], message->text,
+			  request->flags);
+
+	/* Held any longer, a descriptor would keep a flock() taken, or make an exec fail. */
+	close_attached(message);
+	/* End the log before the task can add an event that lacks its file. */
+	if (!output_active())
+		rings_flush();
+	/* During a long copy, the task may have been killed and its channel given to another. */
+	if (load(channel->task) != task)
+		return;
+
+	publish(channel->answer, result);
+	publish(channel->answered, request->serial);
+	shared_raise_progress(channel);
+	shared_wake(channel);
+}
+
+static void serve(struct message *message, struct outcome *outcome)
+{
+	const struct od_request *request = &message->request;
+	bool has_channel = request->channel < OD_CHANNELS;
+
+	switch (request->ask) {
+	case OD_ASK_DRAIN:
+		if (has_channel)
+			rings_drain(request->channel);
+		break;
+	case OD_ASK_STORE:
+	case OD_ASK_PATH:
+		if (has_channel)
+			answer(message);
+		break;
+	case OD_ASK_WARN:
+		warnings_add(message->text);
+		break;
+	case OD_ASK_STOP:
+		output_stop(message->text);
+		break;
+	case OD_ASK_FAILED:
+		outcome->exec_error = llabs(request->value) ?: ENOEXEC;
+		break;
+	case OD_ASK_EXITED:
+		outcome->exited = true;
+		outcome->status = request->value;
+		break;
+	}
+}
+
+/* An empty message reads the same as the end. */
+static bool has_ended(int socket)
+{
+	struct pollfd watch = { .fd = socket, .events = POLLRDHUP };
+
+	return poll(&watch, 1, 0) > 0;
+}
+
+bool requests_serve(int socket, struct outcome *outcome)
+{
+	struct message message;
+	ssize_t size = receive(socket, &message);
+
+	if (size >= (ssize_t)sizeof(message.request))
+		serve(&message, outcome);
+	close_attached(&message);
+
+	/* A reset says that the first message was never read. Requests may still be queued. */
+	if (size < 0 && size != -EINTR && size != -ECONNRESET) {
+		output_stop(strerror(-size));
+		return false;
+	}
+	return size || !has_ended(socket);
+}

@@ -1,0 +1,251 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/drain/rings.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/param.h>
+
+#include "kernel/user/drain/output.h"
+#include "kernel/user/drain/shared.h"
+
+/* Bytes wait in their ring until they make a frame that is worth its cost, or until a flush. */
+#define SMALL_FRAME (OD_RING_SIZE / 8)
+#define LARGE_FRAME (OD_RING_SIZE / 2)
+
+#define BUSY_PAUSE (4 * MILLISECOND)
+#define IDLE_PAUSE (64 * MILLISECOND)
+#define FLUSH_PERIOD (250 * MILLISECOND)
+#define DEATH_CHECK_PERIOD (500 * MILLISECOND)
+#define DEPARTED_MEMORY (2 * SECOND)
+
+/* What the drain knows of a channel, out of the program's reach. */
+struct reader {
+	__u64 tail;
+	__u32 task;
+	bool seemed_dead;
+};
+
+struct departure {
+	pid_t pid;
+	__s64 time;
+};
+
+static pthread_t thread;
+static bool pids_are_local;
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for all that follows */
+static pthread_cond_t finish = PTHREAD_COND_INITIALIZER;
+static bool finishing, dropping;
+static struct reader readers[OD_CHANNELS];
+static struct departure departures[1024];
+static size_t departure_count;
+static __u64 drained, drained_at_flush; /* bytes, over all channels */
+static __s64 flush_time;
+
+static void give_up(const char *reason)
+{
+	dropping = true;
+	output_stop(reason);
+}
+
+static void log_bytes(__u32 index, size_t offset, size_t size)
+{
+	const __u8 *ring = shared_ring(index);
+
+	if (ring)
+		output_frame(OD_FRAME_EVENTS, readers[index].task, ring + offset, size);
+	else
+		give_up("out of memory");
+}
+
+/* Takes the ring's bytes if there are at least @least. */
+static void take_bytes(__u32 index, __u64 least)
+{
+	struct od_channel *channel = &session->channels[index];
+	struct reader *reader = &readers[index];
+	__u64 head = load(channel->head);
+	__u32 task = load(channel->task);
+
+	if (head - reader->tail < least)
+		return;
+	if (!reader->task)
+		reader->task = task;
+	if (head - reader->tail > OD_RING_SIZE || !task || task != reader->task) {
+		give_up("the program overwrote the recorder's memory");
+		return;
+	}
+	while (reader->tail != head) {
+		size_t offset = reader->tail % OD_RING_SIZE;
+		size_t size = MIN(MIN(head - reader->tail, OD_RING_SIZE - offset), LARGE_FRAME);
+
+		if (!dropping)
+			log_bytes(index, offset, size);
+		drained += size;
+		reader->tail += size;
+		publish(channel->tail, reader->tail);
+		shared_raise_progress(channel);
+		if (load(channel->waiting))
+			shared_wake(channel);
+	}
+}
+
+static void free_channel(__u32 index)
+{
+	struct od_channel *channel = &session->channels[index];
+
+	departures[departure_count++ % ARRAY_SIZE(departures)] =
+		(struct departure){ .pid = load(channel->pid), .time = now(CLOCK_MONOTONIC) };
+	shared_release_ring(index);
+	readers[index] = (struct reader){ 0 };
+	channel->task = channel->pid = channel->tid = channel->waiting = 0;
+	channel->answered = channel->answer = 0;
+	channel->head = channel->tail = 0;
+	publish(channel->state, OD_CHANNEL_FREE);
+}
+
+static void visit(__u32 index, __u64 least)
+{
+	switch (load(session->channels[index].state)) {
+	case OD_CHANNEL_FREE:
+	case OD_CHANNEL_CLAIMED:
+		break;
+	case OD_CHANNEL_OPEN:
+		take_bytes(index, least);
+		break;
+	case OD_CHANNEL_CLOSED:
+		take_bytes(index, 1);
+		free_channel(index);
+		break;
+	default:
+		give_up("the program overwrote the recorder's memory");
+	}
+}
+
+static void visit_all(__u64 least)
+{
+	__u32 count = shared_channel_count();
+
+	for (__u32 index = 0; index < count; index++)
+		visit(index, least);
+}
+
+static void flush(void)
+{
+	bool last = !output_active();
+
+	/* The clock comes first: an event that had finished by then is below the head we read. */
+	flush_time = now(CLOCK_MONOTONIC);
+	visit_all(1);
+	if (!dropping)
+		output_frame(OD_FRAME_MARK, 0, &flush_time, sizeof(flush_time));
+	drained_at_flush = drained;
+	dropping |= last;
+}
+
+/*
+ * A log that is cut short is good up to its last mark. So marks follow growth as well as time,
+ * and a fast program that hits the size limit early still keeps most of what was written.
+ */
+static bool flush_is_due(__s64 time)
+{
+	return time - flush_time >= FLUSH_PERIOD || drained - drained_at_flush > drained / 8 ||
+	       (!dropping && !output_active());
+}
+
+/* A thread changes its id during exec, so it must be missing twice in a row. */
+static void close_if_dead(__u32 index)
+{
+	struct od_channel *channel = &session->channels[index];
+	__u32 open = OD_CHANNEL_OPEN;
+	bool dead = load(channel->state) == OD_CHANNEL_OPEN &&
+		    tgkill(load(channel->pid), load(channel->tid), 0) && errno == ESRCH;
+
+	if (dead && readers[index].seemed_dead)
+		__atomic_compare_exchange_n(&channel->state, &open, OD_CHANNEL_CLOSED, false,
+					    __ATOMIC_SEQ_CST, __ATOMIC_SEQ_CST);
+	readers[index].seemed_dead = dead;
+}
+
+static void rest(__s64 pause)
+{
+	__s64 end = now(CLOCK_MONOTONIC) + pause;
+	struct timespec deadline = { .tv_sec = end / SECOND, .tv_nsec = end % SECOND };
+
+	pthread_cond_clockwait(&finish, &lock, CLOCK_MONOTONIC, &deadline);
+}
+
+static void *poll_rings(void *unused)
+{
+	__s64 pause = BUSY_PAUSE, death_check_time = 0;
+	__u64 seen = 0;
+
+	pthread_mutex_lock(&lock);
+	while (!finishing) {
+		__s64 time = now(CLOCK_MONOTONIC);
+
+		__atomic_add_fetch(&session->heartbeat, 1, __ATOMIC_RELAXED);
+		if (pids_are_local && time - death_check_time >= DEATH_CHECK_PERIOD) {
+			for (__u32 index = shared_channel_count(); index--;)
+				close_if_dead(index);
+			death_check_time = time;
+		}
+		visit_all(SMALL_FRAME);
+		if (flush_is_due(time))
+			flush();
+
+		/* Aim to find a small frame on each round. */
+		if (drained - seen >= 2 * SMALL_FRAME)
+			pause = BUSY_PAUSE;
+		else if (drained - seen < SMALL_FRAME)
+			pause = MIN(2 * pause, IDLE_PAUSE);
+		seen = drained;
+		rest(pause);
+	}
+	pthread_mutex_unlock(&lock);
+	return unused;
+}
+
+int rings_start(bool local)
+{
+	pids_are_local = local;
+	return -pthread_create(&thread, NULL, poll_rings, NULL);
+}
+
+void rings_drain(__u32 channel)
+{
+	pthread_mutex_lock(&lock);
+	visit(channel, 1);
+	pthread_mutex_unlock(&lock);
+}
+
+void rings_flush(void)
+{
+	pthread_mutex_lock(&lock);
+	flush();
+	pthread_mutex_unlock(&lock);
+}
+
+void rings_finish(void)
+{
+	pthread_mutex_lock(&lock);
+	finishing = true;
+	pthread_cond_signal(&finish);
+	pthread_mutex_unlock(&lock);
+	pthread_join(thread, NULL);
+	rings_flush();
+}
+
+bool rings_know_process(pid_t pid)
+{
+	__s64 since = now(CLOCK_MONOTONIC) - DEPARTED_MEMORY;
+	bool known = false;
+
+	pthread_mutex_lock(&lock);
+	for (__u32 index = shared_channel_count(); index--;)
+		known |= load(session->channels[index].pid) == (__u32)pid;
+	for (size_t i = 0; i < ARRAY_SIZE(departures); i++)
+		known |= departures[i].pid == pid && departures[i].time > since;
+	pthread_mutex_unlock(&lock);
+	return known && pid > 0;
+}

@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Moves events from the tasks' rings to the log.
+ *
+ * A thread polls the rings and raises the heartbeat, so neither waits for a file to be copied.
+ * Once the session has stopped, what the rings held is logged and all later bytes are dropped.
+ */
+#ifndef OD_DRAIN_RINGS_H
+#define OD_DRAIN_RINGS_H
+
+#include <linux/types.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* @local: the channels' pids are in the drain's namespace. Returns 0 or a negative errno. */
+int rings_start(bool local);
+
+/* Empties one ring now. @channel is below OD_CHANNELS. */
+void rings_drain(__u32 channel);
+
+/* Empties every ring, and writes a mark. */
+void rings_flush(void);
+
+/* Ends the thread, then flushes. */
+void rings_finish(void);
+
+/* Whether a channel names this process, or did a moment ago. */
+bool rings_know_process(pid_t pid);
+
+#endif

@@ -1,0 +1,96 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/drain/shared.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/futex.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+struct od_session *session;
+
+static int memory;
+static const __u8 *rings[OD_CHANNELS];
+
+static off_t ring_offset(__u32 channel)
+{
+	return OD_RINGS_OFFSET + channel * OD_RING_SIZE;
+}
+
+static int send_memory(int socket)
+{
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(int))];
+	} control = { .bytes = { 0 } };
+	struct iovec data = { .iov_base = "", .iov_len = 1 };
+	struct msghdr message = {
+		.msg_iov = &data,
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = sizeof(control),
+	};
+
+	control.header.cmsg_len = CMSG_LEN(sizeof(int));
+	control.header.cmsg_level = SOL_SOCKET;
+	control.header.cmsg_type = SCM_RIGHTS;
+	memcpy(CMSG_DATA(&control.header), &memory, sizeof(int));
+	return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
+}
+
+int shared_open(int socket, const struct od_facts *facts)
+{
+	void *mapping;
+
+	memory = memfd_create("overdub-session", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (memory < 0 || ftruncate(memory, ring_offset(OD_CHANNELS)))
+		return -errno;
+	/* Otherwise the program could shrink the file, and the drain would die of SIGBUS. */
+	if (fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
+		return -errno;
+	mapping = mmap(NULL, sizeof(*session), PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+	if (mapping == MAP_FAILED)
+		return -errno;
+	session = mapping;
+	session->facts = *facts;
+	return send_memory(socket);
+}
+
+__u32 shared_channel_count(void)
+{
+	__u32 highest = load(session->channels_used);
+
+	return highest < OD_CHANNELS ? highest + 1 : OD_CHANNELS;
+}
+
+const __u8 *shared_ring(__u32 channel)
+{
+	if (!rings[channel]) {
+		void *ring = mmap(NULL, OD_RING_SIZE, PROT_READ, MAP_SHARED, memory,
+				  ring_offset(channel));
+
+		if (ring != MAP_FAILED)
+			rings[channel] = ring;
+	}
+	return rings[channel];
+}
+
+void shared_release_ring(__u32 channel)
+{
+	fallocate(memory, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, ring_offset(channel),
+		  OD_RING_SIZE);
+}
+
+void shared_raise_progress(struct od_channel *channel)
+{
+	__atomic_add_fetch(&channel->progress, 1, __ATOMIC_SEQ_CST);
+}
+
+void shared_wake(struct od_channel *channel)
+{
+	syscall(SYS_futex, &channel->progress, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}

@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: MIT */
+/* Passes signals that were meant for the program on to it. */
+#ifndef OD_DRAIN_SIGNALS_H
+#define OD_DRAIN_SIGNALS_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+/*
+ * Blocks every signal but those that stop a job, so that a program which signals its process group
+ * cannot end the drain. Returns a descriptor for signals_forward(), or a negative errno.
+ */
+int signals_take_over(void);
+
+/* Whether someone has asked, since then, for the run to end. */
+bool signals_want_to_quit(void);
+
+/*
+ * Handles the signals waiting on @fd. They go to @first, or if that is 0, to every process that
+ * holds the socket with the inode @socket.
+ */
+void signals_forward(int fd, pid_t first, ino_t socket);
+
+#endif

@@ -1,0 +1,228 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/drain/store.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "kernel/user/drain/blobs.h"
+#include "kernel/user/drain/output.h"
+#include "kernel/user/drain/shared.h"
+
+/* The kernel's headers do not export these, or only lately. */
+#define CONFIGFS 0x62656570
+#define FUSECTL 0x65735543
+#define MQUEUE 0x19800202
+#define PIDFS 0x50494446
+
+/* The newest version of one inode. */
+struct version {
+	struct od_stored entry;
+	struct blob *blob;
+};
+
+static void *versions;
+static __u32 last_id;
+
+bool store_is_synthetic(int fd)
+{
+	static const __u32 synthetic[] = {
+		PROC_SUPER_MAGIC,
+		SYSFS_MAGIC,
+		CGROUP_SUPER_MAGIC,
+		CGROUP2_SUPER_MAGIC,
+		DEBUGFS_MAGIC,
+		TRACEFS_MAGIC,
+		SECURITYFS_MAGIC,
+		SELINUX_MAGIC,
+		SMACK_MAGIC,
+		AAFS_MAGIC,
+		BPF_FS_MAGIC,
+		PSTOREFS_MAGIC,
+		EFIVARFS_MAGIC,
+		BINFMTFS_MAGIC,
+		NSFS_MAGIC,
+		ANON_INODE_FS_MAGIC,
+		DEVPTS_SUPER_MAGIC,
+		RDTGROUP_SUPER_MAGIC,
+		CONFIGFS,
+		FUSECTL,
+		MQUEUE,
+		PIDFS,
+	};
+	struct statfs system;
+
+	if (fstatfs(fd, &system))
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(synthetic); i++)
+		if ((__u32)system.f_type == synthetic[i])
+			return true;
+	return false;
+}
+
+static int by_inode(const void *left, const void *right)
+{
+	const struct od_stored *a = left, *b = right;
+
+	return COMPARE(a->inode, b->inode) ?: COMPARE(a->device, b->device);
+}
+
+static struct od_stored describe(const struct stat *status)
+{
+	return (struct od_stored){
+		.device = status->st_dev,
+		.inode = status->st_ino,
+		.size = status->st_size,
+		.mtime = nanoseconds(status->st_mtim),
+		.ctime = nanoseconds(status->st_ctim),
+	};
+}
+
+static bool same_version(const struct od_stored *a, const struct od_stored *b)
+{
+	return !by_inode(a, b) && a->size == b->size && a->mtime == b->mtime &&
+	       a->ctime == b->ctime;
+}
+
+/* Two changes within one tick get the same ctime. Some file systems tick only every 2 seconds. */
+static bool is_old(const struct od_stored *entry)
+{
+	__s64 tick = entry->ctime % SECOND ? 20 * MILLISECOND : 2 * SECOND;
+
+	return now(CLOCK_REALTIME) - entry->ctime > tick;
+}
+
+static bool is_unchanged(int fd, const struct od_stored *before)
+{
+	struct od_stored after;
+	struct stat status;
+
+	if (fstat(fd, &status))
+		return false;
+	after = describe(&status);
+	return same_version(before, &after);
+}
+
+static __u32 log_file(const struct blob *blob)
+{
+	struct od_file file = { .id = ++last_id, .size = blob->size };
+
+	memcpy(file.hash, blob->hash, sizeof(file.hash));
+	output_file(&file);
+	return file.id;
+}
+
+static struct version *read_version(int fd, struct od_stored entry)
+{
+	struct version *version = set_find(&versions, &entry, by_inode);
+	bool old = is_old(&entry);
+	struct blob *blob = blobs_add(fd, entry.size);
+
+	if (!blob)
+		return NULL;
+	if (old && blob->size == entry.size && is_unchanged(fd, &entry))
+		entry.flags = OD_STORED_SETTLED;
+	entry.size = blob->size;
+	entry.file = version && version->blob == blob ? version->entry.file : log_file(blob);
+
+	if (!version)
+		version = must(malloc(sizeof(*version)));
+	*version = (struct version){ .entry = entry, .blob = blob };
+	set_add(&versions, version, by_inode);
+	return version;
+}
+
+/* The program's own descriptor is best: the drain may have no right to open the file. */
+static int open_for_reading(int fd)
+{
+	int flags = fcntl(fd, F_GETFL);
+
+	if (!(flags & (O_PATH | O_DIRECT)) && (flags & O_ACCMODE) != O_WRONLY)
+		return dup(fd);
+	return open(fd_link(fd).path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+static struct version *find_version(int fd, const struct od_stored *wanted, __u32 flags)
+{
+	struct version *version = set_find(&versions, wanted, by_inode);
+	bool current = version && (version->entry.flags & OD_STORED_SETTLED) &&
+		       same_version(&version->entry, wanted);
+	int source;
+
+	if (current && (version->blob->scanned || !(flags & OD_ASK_CODE)))
+		return version;
+	if (store_is_synthetic(fd))
+		return NULL;
+	source = open_for_reading(fd);
+	if (source < 0)
+		return NULL;
+	if (!current)
+		version = read_version(source, *wanted);
+	if (version && (flags & OD_ASK_CODE))
+		blobs_scan(version->blob, source);
+	close(source);
+	return version;
+}
+
+static __u32 choose_slot(const struct od_stored *entry)
+{
+	static __u32 evictions;
+	__u32 first = od_stored_slot(entry->device, entry->inode);
+
+	/* Slots are never emptied, so the inode cannot have one beyond the first empty one. */
+	for (__u32 probe = 0; probe < OD_STORED_PROBES; probe++) {
+		__u32 slot = (first + probe) % OD_STORED_SLOTS;
+
+		if (!load(session->stored[slot].file) || !by_inode(&session->stored[slot], entry))
+			return slot;
+	}
+	return (first + evictions++ % OD_STORED_PROBES) % OD_STORED_SLOTS;
+}
+
+static void share(struct od_stored *slot, const struct od_stored *entry)
+{
+	/* Another task may be reading its answer here, so the same version stays valid throughout.
+	 */
+	if (load(slot->file) != entry->file || !same_version(slot, entry))
+		publish(slot->file, 0);
+	slot->device = entry->device;
+	slot->inode = entry->inode;
+	slot->size = entry->size;
+	slot->mtime = entry->mtime;
+	slot->ctime = entry->ctime;
+	slot->first_site = entry->first_site;
+	slot->site_count = entry->site_count;
+	publish(slot->flags, entry->flags);
+	publish(slot->file, entry->file);
+}
+
+__u32 store_file(int fd, __u32 flags, struct od_stored *stored)
+{
+	struct version *version;
+	struct stat status;
+	__u32 slot;
+
+	if (!output_active() && !(flags & OD_ASK_CODE))
+		return 0;
+	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
+		return 0;
+	*stored = describe(&status);
+	if (stored->size > OD_LARGE_FILE && !(flags & (OD_ASK_MAPPED | OD_ASK_CODE)))
+		return 0;
+	version = find_version(fd, stored, flags);
+	if (!version || (!version->blob->kept && !(flags & OD_ASK_CODE)))
+		return 0;
+
+	*stored = version->entry;
+	if (version->blob->scanned) {
+		stored->flags |= OD_STORED_SCANNED;
+		stored->first_site = version->blob->first_site;
+		stored->site_count = version->blob->site_count;
+	}
+	slot = choose_slot(stored);
+	share(&session->stored[slot], stored);
+	return slot + 1;
+}

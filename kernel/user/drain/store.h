@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: MIT */
+/* Gives each version of a file its id, and tells the engine through od_session.stored. */
+#ifndef OD_DRAIN_STORE_H
+#define OD_DRAIN_STORE_H
+
+#include <stdbool.h>
+
+#include "kernel/core/session.h"
+
+/*
+ * Stores the regular file behind @fd, which may be open in any mode. @flags are od_ask_flags.
+ * With no active recording, only code is given an entry, for the sake of its sites.
+ *
+ * Returns the answer to OD_ASK_STORE. Unless that is 0, @stored is a copy of the entry.
+ */
+__u32 store_file(int fd, __u32 flags, struct od_stored *stored);
+
+/* Whether the kernel makes up what is on the file system of @fd. */
+bool store_is_synthetic(int fd);
+
+#endif

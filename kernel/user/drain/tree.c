@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/drain/tree.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "kernel/user/drain/output.h"
+
+static void *nodes, *changed_nodes;
+
+static int by_name(const void *left, const void *right)
+{
+	const struct node *a = left, *b = right;
+
+	return COMPARE((size_t)a->parent, (size_t)b->parent) ?: strcmp(a->name, b->name);
+}
+
+static int by_inode(const void *left, const void *right)
+{
+	const struct node *a = left, *b = right;
+
+	return COMPARE(a->inode, b->inode) ?: COMPARE(a->device, b->device);
+}
+
+/* Takes over @path. */
+static struct node *new_node(char *path, const struct stat *status, const char *target)
+{
+	struct node *node = must(calloc(1, sizeof(*node)));
+
+	node->path = path;
+	node->name = strrchr(path, '/') + 1;
+	node->target = *target ? must(strdup(target)) : "";
+	node->device = status->st_dev;
+	node->inode = status->st_ino;
+	node->record = (struct od_path){
+		.mode = status->st_mode,
+		.path_size = strlen(path),
+		.target_size = strlen(target),
+		.size = status->st_size,
+		.mtime = nanoseconds(status->st_mtim),
+	};
+	return node;
+}
+
+struct node *tree_root(const struct stat *status)
+{
+	static struct node *root;
+
+	if (!root) {
+		root = new_node("/", status, "");
+		tree_log(root);
+	}
+	return root;
+}
+
+struct node *tree_find(const struct node *parent, const char *name)
+{
+	struct node key = { .parent = parent, .name = name };
+
+	return set_find(&nodes, &key, by_name);
+}
+
+static bool is_left_out(const struct node *parent, const char *name)
+{
+	if (!parent->parent)
+		return !strcmp(name, "proc") || !strcmp(name, "sys");
+	if (!strcmp(parent->path, "/dev"))
+		return strcmp(name, "shm");
+	return parent->opaque || parent->record.path_size + 1 + strlen(name) >= PATH_MAX;
+}
+
+struct node *tree_add(const struct node *parent, const char *name, const struct stat *status,
+		      const char *target)
+{
+	struct node *node;
+
+	if (is_left_out(parent, name))
+		return NULL;
+	node = new_node(text_of("%s/%s", parent->parent ? parent->path : "", name), status, target);
+	node->parent = parent;
+	set_add(&nodes, node, by_name);
+	return node;
+}
+
+void tree_log(const struct node *node)
+{
+	/* This one has a node only as the way to /dev/shm. */
+	if (strcmp(node->path, "/dev"))
+		output_path(&node->record, node->path, node->target);
+}
+
+bool tree_mark_changed(struct node *node)
+{
+	if (node->record.flags & OD_PATH_CHANGED)
+		return false;
+	node->record.flags |= OD_PATH_CHANGED;
+	if (node->record.mode)
+		set_add(&changed_nodes, node, by_inode);
+	return true;
+}
+
+struct node *tree_find_changed(const struct stat *status)
+{
+	struct node key = { .device = status->st_dev, .inode = status->st_ino };
+	struct node *node = set_find(&changed_nodes, &key, by_inode);
+
+	return node && !((node->record.mode ^ status->st_mode) & S_IFMT) ? node : NULL;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The file tree as it was before the run, as far as the log tells it.
+ *
+ * A node is a logged path. The run asks before it changes a name, so a name that has no node yet
+ * in an original directory is still as it was. A directory stays original when it is renamed:
+ * what is found in it later is logged under its old name. Nodes live as long as the drain.
+ */
+#ifndef OD_DRAIN_TREE_H
+#define OD_DRAIN_TREE_H
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+#include "logfmt/format.h"
+
+struct node {
+	const struct node *parent;
+	const char *name; /* the end of @path */
+	char *path;
+	char *target; /* empty unless it is a link */
+	struct od_path record;
+	dev_t device;
+	ino_t inode;
+	bool opaque; /* the kernel makes up what is below it */
+};
+
+/* @status is that of the root directory, and is used only the first time. */
+struct node *tree_root(const struct stat *status);
+
+struct node *tree_find(const struct node *parent, const char *name);
+
+/*
+ * Adds a node, which the caller then passes to tree_log(). A missing entry has a @status of
+ * zeros. Returns NULL where nothing is logged: in /proc, /sys and /dev, apart from /dev/shm.
+ */
+struct node *tree_add(const struct node *parent, const char *name, const struct stat *status,
+		      const char *target);
+
+void tree_log(const struct node *node);
+
+/* Notes that the run is about to change the node. Returns false if that was known. */
+bool tree_mark_changed(struct node *node);
+
+/* The node, marked as changed, that had this inode. */
+struct node *tree_find_changed(const struct stat *status);
+
+#endif
