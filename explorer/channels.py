@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from overdub.explorer.control import STDERR, STDOUT
+from overdub.explorer.control import STDERR, STDOUT, Inconclusive
 from overdub.explorer.driver import Run
 from overdub.explorer.options import Comparison
 from overdub.explorer.plan import ObjectFlags, ObjectKind, Plan, PlanObject
@@ -100,7 +100,10 @@ def with_input(output: Output, channel: Channel, plan: Plan, run: Run, offset: i
     position = run.spool.input_before(channel.number, offset)
     if not position or not output.difference:
         return output
-    text = as_text(plan.input_at(position)[:_INPUT_SHOWN])
+    try:
+        text = as_text(plan.input_at(position)[:_INPUT_SHOWN])
+    except LookupError:
+        raise Inconclusive("the replayer's spool names an input that does not exist") from None
     return replace(output, difference=replace(output.difference, input=text or None))
 
 

@@ -6,7 +6,7 @@ import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from overdub.explorer import cpu, native
@@ -136,7 +136,7 @@ def driving(
     with ExitStack() as stack:
         scratch = stack.enter_context(private_directory())
         file = stack.enter_context(opened(scratch / "plan", os.O_RDWR | os.O_CREAT))
-        plan = stack.enter_context(build_plan(recording, file))
+        plan = stack.enter_context(build_plan(recording, file, partial(watch.show, "preparing")))
         layers = Layers(scratch, [recorded, mutation.tree] if mutation else [recorded])
         store = _readable_store(recording, scratch)
         yield Driver(recording, recorded, plan, watch, scratch, store, layers, itertools.count(1))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from overdub.explorer.control import Inconclusive
 
 Progress = Callable[[str, int, int], None]
-"""Called now and then with the stage ("replaying" or "comparing"), events done, and their total."""
+"""Takes the stage ("preparing", "replaying" or "comparing"), events done, and their total."""
 
 INTERVAL = 0.1
 """Seconds between two looks at a run."""
@@ -29,6 +29,10 @@ class Watch:
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
+    def show(self, stage: str, done: int, total: int) -> None:
+        if self._progress:
+            self._progress(stage, done, total)
+
     def begin(self, stage: str, total: int, duration: float, echo: bool = False) -> None:
         """Start on a run of `total` events, whose recording took `duration` seconds."""
         self._stage, self._total, self._echo = stage, total, echo
@@ -45,8 +49,7 @@ class Watch:
         self._looked = now
         if reached > self._reached or (self._echo and _reader_is_behind()):
             self._reached, self._moved = reached, now
-        if self._progress:
-            self._progress(self._stage, min(reached, self._total), self._total)
+        self.show(self._stage, min(reached, self._total), self._total)
         if self._timeout is not None and self.seconds > self._timeout:
             raise Inconclusive(f"timed out after {self._timeout:g} s", reached)
         if self._timeout is None and now - self._moved > self._patience:

@@ -1,0 +1,3 @@
+"""Registers the fixtures that several test modules share."""
+
+pytest_plugins = ["mock_replay"]
