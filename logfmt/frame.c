@@ -42,6 +42,21 @@ int od_verify_body(struct od_loader *loader, const struct od_piece *piece)
 	return 0;
 }
 
+/* Shrinks too: thousands of idle tasks must not each keep the room of their largest frame. */
+static int fit(struct od_bytes *bytes, size_t size)
+{
+	char *data;
+
+	if (size <= bytes->capacity && size >= bytes->capacity / 4)
+		return 0;
+	data = realloc(bytes->data, size ?: 1);
+	if (!data)
+		return -ENOMEM;
+	bytes->data = data;
+	bytes->capacity = size;
+	return 0;
+}
+
 int od_load_body(struct od_loader *loader, const struct od_piece *piece, struct od_bytes *raw)
 {
 	int error = od_verify_body(loader, piece);
@@ -51,8 +66,7 @@ int od_load_body(struct od_loader *loader, const struct od_piece *piece, struct 
 		return error;
 	if (!loader->decompressor)
 		loader->decompressor = ZSTD_createDCtx();
-	if (!loader->decompressor ||
-	    od_grow(&raw->data, &raw->capacity, raw->size + piece->raw_size, 1))
+	if (!loader->decompressor || fit(raw, raw->size + piece->raw_size))
 		return -ENOMEM;
 
 	size = ZSTD_decompressDCtx(loader->decompressor, raw->data + raw->size, piece->raw_size,

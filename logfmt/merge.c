@@ -232,6 +232,10 @@ static int choose(struct od_merge *merge)
 			return error;
 	}
 	merge->current = task ?: break_cycle(merge);
+	/* Among thousands of tasks, the next one's items have long left the cache. */
+	if (merge->heap_size)
+		__builtin_prefetch((const char *)merge->lanes[merge->heap[0].task].stream.event +
+				   64);
 	return 0;
 }
 
