@@ -74,9 +74,8 @@ class Recording:
         """In the order that the run reached them."""
         entries: dict[str, PathEntry] = {}
         for entry in self.log.paths():
-            first = entries.setdefault(entry.path, entry)
-            if entry.changed and not first.changed:
-                entries[entry.path] = replace(first, changed=True)
+            known = entries.get(entry.path)
+            entries[entry.path] = _fold(known, entry) if known else entry
         return entries
 
     @property
@@ -111,6 +110,13 @@ class Recording:
             return invocation_of(event) if event else Invocation()
         except ValueError as error:
             raise DamagedRecording(f"{self.path} is damaged: task 1, event 0: {error}") from None
+
+
+def _fold(known: PathEntry, later: PathEntry) -> PathEntry:
+    """A later record can add a flag, or the contents of a file that had only been looked at."""
+    if later.file and not known.file:
+        known = replace(known, file=later.file, size=later.size, mtime=later.mtime)
+    return replace(known, changed=known.changed or later.changed)
 
 
 def _open_log(directory: Path) -> int:

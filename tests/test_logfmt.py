@@ -145,6 +145,14 @@ def test_later_records_of_a_path_only_add_flags(tmp_path):
     }
 
 
+def test_a_later_record_can_supply_the_contents_once(tmp_path):
+    with Writer(tmp_path) as writer:
+        writer.path(PathEntry("/a", stat.S_IFREG, size=1, mtime=1))
+        writer.path(PathEntry("/a", stat.S_IFREG, file=writer.file(b"22"), size=2, mtime=2))
+        writer.path(PathEntry("/a", stat.S_IFREG, file=writer.file(b"333"), size=3, mtime=3))
+    assert Recording(tmp_path).paths == {"/a": PathEntry("/a", stat.S_IFREG, False, 1, 2, 2)}
+
+
 def test_files_are_stored_once_under_their_hash(tmp_path):
     contents = bytes(range(256)) * 5000
     with Writer(tmp_path) as writer:
