@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from mmap import mmap
 
 from overdub.logfmt._native import Log
@@ -23,6 +23,8 @@ class PlanView:
     def object_count(self) -> int: ...
     def object_fields(self, number: int) -> tuple[int, int, bytes, int, int]:
         """Its kind, flags, name, peer and output size."""
+    def objects_of(self, kinds: int) -> Iterator[int]:
+        """The numbers of the objects whose kind has its bit set in `kinds`."""
     def pid_of(self, task: int) -> int: ...
     def event_number(self, position: int) -> int: ...
     def input_at(self, position: int) -> bytes | tuple[int, int, int]:

@@ -134,6 +134,14 @@ cdef class PlanView:
         name = self.mapping[start:self.mapping.find(b"\0", start)]
         return entry.kind, entry.flags, name, entry.peer, entry.output_size
 
+    def objects_of(self, uint64_t kinds):
+        cdef od_plan_object entry
+        cdef uint64_t number
+        for number in range(self.header.objects.count):
+            self.load_entry(&entry, self.header.objects, number, sizeof(entry))
+            if kinds >> entry.kind & 1:
+                yield number
+
     def pid_of(self, task):
         cdef od_plan_task entry
         self.load_entry(&entry, self.header.tasks, task, sizeof(entry))

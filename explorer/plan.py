@@ -3,7 +3,7 @@
 import errno
 import mmap
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from tempfile import TemporaryFile
@@ -76,6 +76,11 @@ class Objects(Sequence[PlanObject]):
         return PlanObject(
             number, ObjectKind(kind), ObjectFlags(flags), os.fsdecode(name), peer, output_size
         )
+
+    def of_kinds(self, *kinds: ObjectKind) -> Iterator[PlanObject]:
+        """Those of the given kinds, by number. The others are not decoded."""
+        mask = sum(1 << kind for kind in set(kinds))
+        return (self[number] for number in self._view.objects_of(mask))
 
 
 class Plan:

@@ -95,6 +95,7 @@ def test_the_python_view(script):
         assert (plan.step_count, plan.truncated, len(plan.objects)) == (4, False, 4)
         assert plan.objects[2] == PlanObject(2, ObjectKind.STREAM, ObjectFlags(0), "stdout", 0, 9)
         assert list(plan.objects)[1:] == plan.objects[1:]
+        assert list(plan.objects.of_kinds(ObjectKind.STREAM, ObjectKind.FILE)) == plan.objects[1:]
         assert [plan.input_at(position) for position in positions] == [b"", b"hello", b"234", b""]
         assert [plan.event_number(position) for position in positions] == [0, 1, 2, 3]
         with pytest.raises(IndexError):
