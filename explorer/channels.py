@@ -43,7 +43,7 @@ class Channel:
 
 
 def channels(plan: Plan, run: Run) -> Iterator[Channel]:
-    for item in plan.objects:
+    for item in plan.objects.of_kinds(ObjectKind.SOCKET, ObjectKind.STREAM):
         size, agreed = run.results.tally(item.number)
         if kind := _kind(item, written=bool(size or item.output_size)):
             name = kind.value if item.number in (STDOUT, STDERR) else item.name

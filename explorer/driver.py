@@ -24,6 +24,7 @@ from overdub.explorer.tree import Tree
 from overdub.explorer.upper import Upper, Written
 from overdub.explorer.watch import Watch
 from overdub.logfmt import Recording
+from overdub.logfmt.errors import BadInput
 
 
 @dataclass(frozen=True)
@@ -131,6 +132,8 @@ def driving(
     recording: Recording, recorded: Tree, watch: Watch, mutation: Mutation | None = None
 ) -> Iterator[Driver]:
     """Check the recording, then lay out what all its runs share."""
+    if not recording.event_count:
+        raise BadInput(f"{recording.path} holds no events: it ended before its program started")
     recording.verify_files()
     cpu.require_features(recording.facts.cpuid)
     with ExitStack() as stack:

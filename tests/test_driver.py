@@ -5,7 +5,7 @@ import os
 import pytest
 
 from overdub.explorer import cpu, watch
-from overdub.logfmt import Recording
+from overdub.logfmt import Recording, Writer
 from overdub.logfmt.errors import BadInput
 
 
@@ -102,6 +102,13 @@ def test_export_holds_what_was_written_and_follows_no_link(stage, union):
     assert (export / "d/log").read_text() == "ab"
     assert (export / "d/log").stat().st_mode & 0o7777 == 0o700
     assert (export / "d/way").readlink() == stage.host
+
+
+def test_recording_with_no_events_is_bad_input(stage):
+    Writer(stage.folder / "empty").close()
+    stage.recording = Recording(stage.folder / "empty")
+    with pytest.raises(BadInput, match="no events"):
+        stage.exact()
 
 
 def test_cpu_that_lacks_a_recorded_feature_is_refused_by_name(stage):
