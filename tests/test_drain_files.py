@@ -4,133 +4,126 @@ import os
 import stat
 
 import pytest
-from drain_bench import (
-    CHANGING,
-    MAPPED,
-    OPENING,
-    SETTLED,
-    bench_fixture,  # noqa: F401
-    in_namespace,
-)
+from drain_rig import CHANGING, MAPPED, OPENING, SETTLED, in_namespace
 
 LARGE = (64 << 20) + 1
 
 
-def stored(bench, script):
+def stored(rig, script):
     """The contents behind each answer to a request to store, or None."""
-    lines = bench.record(script).stdout.splitlines()
-    files = bench.log().files
+    lines = rig.record(script).stdout.splitlines()
+    files = rig.log().files
     return [files.get(int(line.split()[0])) for line in lines]
 
 
-def tree(bench):
-    """What the log says of each path in the bench: contents, a link's target, or a kind."""
-    log = bench.log()
+def tree(rig):
+    """What the log says of each path in the rig: contents, a link's target, or a kind."""
+    log = rig.log()
     files = log.files
     kinds = {0: "missing", stat.S_IFDIR: "directory", stat.S_IFREG: "unread", stat.S_IFIFO: "pipe"}
     return {
         record.path: files.get(record.file, record.target or kinds.get(stat.S_IFMT(record.mode)))
-        for record in log.paths(bench.folder)
+        for record in log.paths(rig.folder)
     }
 
 
-def changed(bench):
-    return {record.path for record in bench.log().paths(bench.folder) if record.changed}
+def changed(rig):
+    return {record.path for record in rig.log().paths(rig.folder) if record.changed}
 
 
 @pytest.mark.parametrize("mode", [os.O_RDONLY, os.O_WRONLY, os.O_PATH])
 @pytest.mark.parametrize("data", [b"", b"abc", b"x" + bytes(1 << 20)], ids=len)
-def test_file_is_stored_from_any_descriptor(bench, mode, data):
-    bench.write("a", data)
-    assert stored(bench, f"mode {mode} store a") == [data]
+def test_file_is_stored_from_any_descriptor(rig, mode, data):
+    rig.write("a", data)
+    assert stored(rig, f"mode {mode} store a") == [data]
 
 
-def test_equal_contents_share_one_private_copy(bench):
-    bench.write("a", b"same")
-    bench.write("b", b"same")
-    assert stored(bench, "store a store b") == [b"same", b"same"]
-    (copy,) = (path for path in (bench / "take/files").iterdir() if path.read_bytes() == b"same")
+def test_equal_contents_share_one_private_copy(rig):
+    rig.write("a", b"same")
+    rig.write("b", b"same")
+    assert stored(rig, "store a store b") == [b"same", b"same"]
+    (copy,) = (path for path in (rig / "take/files").iterdir() if path.read_bytes() == b"same")
     assert (copy.stat().st_mode & 0o777, copy.stat().st_nlink) == (0o400, 1)
 
 
-def test_each_version_is_stored(bench):
+def test_each_version_is_stored(rig):
     script = " ".join(f"sh 'printf {n} >a' store a" for n in range(10))
-    assert stored(bench, script) == [b"%d" % n for n in range(10)]
+    assert stored(rig, script) == [b"%d" % n for n in range(10)]
 
 
-def test_version_keeps_its_id_as_it_settles(bench):
-    bench.write("a", b"text")
-    lines = bench.record("store a sh 'sleep 0.05' store a store a").stdout.splitlines()
+def test_version_keeps_its_id_as_it_settles(rig):
+    rig.write("a", b"text")
+    lines = rig.record("store a sh 'sleep 0.05' store a store a").stdout.splitlines()
     file = lines[0].split()[0]
     assert lines[1:] == [f"{file} {SETTLED}"] * 2
 
 
-def test_large_file_is_stored_only_when_mapped(bench):
-    os.truncate(bench.write("a", b"start"), LARGE)
-    unmapped, mapped = stored(bench, f"store a flags {MAPPED} store a")
+def test_large_file_is_stored_only_when_mapped(rig):
+    os.truncate(rig.write("a", b"start"), LARGE)
+    unmapped, mapped = stored(rig, f"store a flags {MAPPED} store a")
     assert (unmapped, len(mapped), mapped[:5]) == (None, LARGE, b"start")
 
 
-def test_only_real_regular_files_are_stored(bench):
-    assert stored(bench, "store /proc/version store /dev/null store .") == [None] * 3
+def test_only_real_regular_files_are_stored(rig):
+    assert stored(rig, "store /proc/version store /dev/null store .") == [None] * 3
 
 
-def test_each_step_is_logged_once(bench):
-    bench.write("a/b/file", b"text")
-    os.mkfifo(bench / "a/pipe")
-    (bench / "near").symlink_to("a/b")
-    (bench / "a/far").symlink_to(bench / "near/file")
-    (bench / "loop").symlink_to("loop")
+def test_each_step_is_logged_once(rig):
+    rig.write("a/b/file", b"text")
+    os.mkfifo(rig / "a/pipe")
+    (rig / "near").symlink_to("a/b")
+    (rig / "a/far").symlink_to(rig / "near/file")
+    (rig / "loop").symlink_to("loop")
     paths = ["near/../far", "./a//b/file", "a/no/more", "a/pipe", "loop", "a/b/file/x"]
-    bench.record(f"flags {OPENING}" + "".join(f" path {path}" for path in paths * 2))
-    assert tree(bench) == {
+    rig.record(f"flags {OPENING}" + "".join(f" path {path}" for path in paths * 2))
+    assert tree(rig) == {
         "near": "a/b",
         "a": "directory",
         "a/b": "directory",
-        "a/far": str(bench / "near/file"),
+        "a/far": str(rig / "near/file"),
         "a/b/file": b"text",
         "a/no": "missing",
         "a/pipe": "pipe",
         "loop": "loop",
     }
-    logged = [record.path for record in bench.log().paths()]
+    logged = [record.path for record in rig.log().paths()]
     assert len(logged) == len(set(logged))
 
 
-def test_working_directory_is_logged_with_its_ancestors(bench):
-    bench.write("a/b/c/file", b"")
-    bench.record("cd a/b/c path ../../other")
-    assert list(tree(bench)) == ["a", "a/b", "a/b/c", "a/other"]
-    logged = {"/" + record.path for record in bench.log().paths()}
-    assert logged >= {*map(str, bench.folder.parents), str(bench.folder), "/etc/localtime"}
+def test_working_directory_is_logged_with_its_ancestors(rig):
+    rig.write("a/b/c/file", b"")
+    rig.record("cd a/b/c path ../../other")
+    assert list(tree(rig)) == ["a", "a/b", "a/b/c", "a/other"]
+    logged = {"/" + record.path for record in rig.log().paths()}
+    assert logged >= {*map(str, rig.folder.parents), str(rig.folder), "/etc/localtime"}
 
 
-def test_contents_follow_when_they_are_needed(bench):
-    bench.write("a", b"text")
-    bench.record(f"path a flags {OPENING} path a")
-    looked, opened = bench.log().paths(bench.folder)
+def test_contents_follow_when_they_are_needed(rig):
+    rig.write("a", b"text")
+    rig.record(f"path a flags {OPENING} path a")
+    looked, opened = rig.log().paths(rig.folder)
     assert (looked.file, looked.size) == (0, 4)
-    assert bench.log().files[opened.file] == b"text"
+    assert rig.log().files[opened.file] == b"text"
 
 
-def test_what_the_run_changed_is_logged_as_it_was(bench):
-    os.link(bench.write("old", b"before"), bench / "twin")
-    bench.record(
+def test_what_the_run_changed_is_logged_as_it_was(rig):
+    os.link(rig.write("old", b"before"), rig / "twin")
+    rig.record(
         f"flags {CHANGING} path old path new sh 'echo after >old; mkdir new; echo x >new/x'"
         f" flags {OPENING} path old path twin path new/x cd new path x"
     )
-    assert tree(bench) == {"old": b"before", "twin": b"before", "new": "missing"}
-    assert changed(bench) == {"old", "new"}
+    assert tree(rig) == {"old": b"before", "twin": b"before", "new": "missing"}
+    assert changed(rig) == {"old", "new"}
 
 
-def test_renamed_directory_is_logged_under_its_old_name(bench):
-    bench.write("old/a", b"a")
-    bench.write("old/deep/b", b"b")
-    bench.record(
+def test_renamed_directory_is_logged_under_its_old_name(rig):
+    rig.write("old/a", b"a")
+    rig.write("old/deep/b", b"b")
+    rig.record(
         f"flags {CHANGING} path old path new sh 'mv old new; mkdir old; echo c >old/c'"
         f" flags {OPENING} path new/a path old/c cd new/deep path b"
     )
-    assert tree(bench) == {
+    assert tree(rig) == {
         "old": "directory",
         "new": "missing",
         "old/a": b"a",
@@ -139,31 +132,31 @@ def test_renamed_directory_is_logged_under_its_old_name(bench):
     }
 
 
-def test_change_that_leaves_a_directory_in_place_hides_nothing(bench):
-    bench.write("a/file", b"text")
-    bench.record(f"flags {CHANGING} path a flags {OPENING} path a/file")
-    assert tree(bench) == {"a": "directory", "a/file": b"text"}
+def test_change_that_leaves_a_directory_in_place_hides_nothing(rig):
+    rig.write("a/file", b"text")
+    rig.record(f"flags {CHANGING} path a flags {OPENING} path a/file")
+    assert tree(rig) == {"a": "directory", "a/file": b"text"}
 
 
-def test_link_made_by_the_run_leads_to_an_original(bench):
-    bench.write("file", b"text")
-    bench.record(f"flags {CHANGING} path link sh 'ln -s file link' flags {OPENING} path link")
-    assert tree(bench) == {"link": "missing", "file": b"text"}
+def test_link_made_by_the_run_leads_to_an_original(rig):
+    rig.write("file", b"text")
+    rig.record(f"flags {CHANGING} path link sh 'ln -s file link' flags {OPENING} path link")
+    assert tree(rig) == {"link": "missing", "file": b"text"}
 
 
-def test_kernel_made_paths_are_left_out(bench):
-    bench.record("path /proc/self/status path /sys/kernel path /dev/null path /dev/shm/absent")
-    logged = [r.path for r in bench.log().paths() if r.path.startswith(("proc", "sys", "dev"))]
+def test_kernel_made_paths_are_left_out(rig):
+    rig.record("path /proc/self/status path /sys/kernel path /dev/null path /dev/shm/absent")
+    logged = [r.path for r in rig.log().paths() if r.path.startswith(("proc", "sys", "dev"))]
     assert logged == ["dev/shm", "dev/shm/absent"]
 
 
-def test_links_stay_inside_the_tasks_root(bench):
-    bench.write("jail/etc/passwd", b"inside")
-    bench.write("outside", b"outside")
-    (bench / "jail/link").symlink_to("/../etc/passwd")
+def test_links_stay_inside_the_tasks_root(rig):
+    rig.write("jail/etc/passwd", b"inside")
+    rig.write("outside", b"outside")
+    (rig / "jail/link").symlink_to("/../etc/passwd")
     script = f"chroot jail flags {OPENING} path outside path /link path /../outside"
-    assert bench.run(in_namespace(*bench.command(script))).returncode == 0
-    assert tree(bench) == {
+    assert rig.run(in_namespace(*rig.command(script))).returncode == 0
+    assert tree(rig) == {
         "outside": b"outside",
         "jail": "directory",
         "jail/link": "/../etc/passwd",
@@ -173,8 +166,8 @@ def test_links_stay_inside_the_tasks_root(bench):
     }
 
 
-def test_snapshot_takes_a_tree_but_not_the_recording(bench):
-    bench.write("a/b/file", b"text")
-    (bench / "a/up").symlink_to("..")
-    bench.record("", "--snapshot", ".")
-    assert tree(bench) == {"a": "directory", "a/b": "directory", "a/b/file": b"text", "a/up": ".."}
+def test_snapshot_takes_a_tree_but_not_the_recording(rig):
+    rig.write("a/b/file", b"text")
+    (rig / "a/up").symlink_to("..")
+    rig.record("", "--snapshot", ".")
+    assert tree(rig) == {"a": "directory", "a/b": "directory", "a/b/file": b"text", "a/up": ".."}

@@ -12,12 +12,7 @@ import struct
 import termios
 
 import pytest
-from drain_bench import (
-    EXITED,
-    FACTS,
-    Bench,
-    bench_fixture,  # noqa: F401
-)
+from drain_rig import EXITED, FACTS, Rig
 
 from overdub.logfmt import Recording
 
@@ -25,17 +20,17 @@ from overdub.logfmt import Recording
 @pytest.mark.parametrize(
     ("script", "status", "sealed"), [("", 0, 0), ("exit 7", 7, 7), ("raise 15", 143, -15)]
 )
-def test_status_is_the_programs(bench, script, status, sealed):
-    result = bench.record(script, status=status)
-    assert bench.log().seal == (EXITED, sealed)
+def test_status_is_the_programs(rig, script, status, sealed):
+    result = rig.record(script, status=status)
+    assert rig.log().seal == (EXITED, sealed)
     assert result.stderr.startswith("overdub: recorded ")
     assert result.stderr.endswith("overdub replay take\n")
-    assert (bench / "take").stat().st_mode & 0o777 == 0o700
-    assert sorted(os.listdir(bench / "take")) == ["files", "log"]
+    assert (rig / "take").stat().st_mode & 0o777 == 0o700
+    assert sorted(os.listdir(rig / "take")) == ["files", "log"]
 
 
-def test_summary_can_be_pasted(bench):
-    result = bench.run(bench.command(output="-it's $here"))
+def test_summary_can_be_pasted(rig):
+    result = rig.run(rig.command(output="-it's $here"))
     assert shlex.split(result.stderr)[-1] == "./-it's $here"
 
 
@@ -61,36 +56,36 @@ def elf_header(elf_class, machine):
         ("true", [], f"failed {errno.ENOENT}", 127, "true: No such file"),
     ],
 )
-def test_failed_start_leaves_nothing(bench, program, options, script, status, message):
-    bench.write("bin/plain", b"text")
-    bench.write("bin/i386", elf_header(1, 3)).chmod(0o755)
-    bench.write("bin/arm64", elf_header(2, 183)).chmod(0o755)
+def test_failed_start_leaves_nothing(rig, program, options, script, status, message):
+    rig.write("bin/plain", b"text")
+    rig.write("bin/i386", elf_header(1, 3)).chmod(0o755)
+    rig.write("bin/arm64", elf_header(2, 183)).chmod(0o755)
     environment = os.environ | {"PATH": "bin:" + os.environ["PATH"]}
-    result = bench.run(bench.command(script, *options, program=program), env=environment)
+    result = rig.run(rig.command(script, *options, program=program), env=environment)
     assert result.returncode == status
     assert result.stderr.startswith("overdub: ")
     assert message in result.stderr
-    assert not (bench / "take").exists()
+    assert not (rig / "take").exists()
 
 
-def test_existing_directory_is_untouched(bench):
-    kept = bench.write("take/log", b"precious")
-    result = bench.record("print ran", status=125)
+def test_existing_directory_is_untouched(rig):
+    kept = rig.write("take/log", b"precious")
+    result = rig.record("print ran", status=125)
     assert "take already exists" in result.stderr
     assert (result.stdout, kept.read_bytes()) == ("", b"precious")
 
 
-def test_engine_is_told_last_of_the_first_executable_on_the_path(bench):
-    bench.write("a/tool", b"")
-    bench.write("b/tool", b"").chmod(0o755)
-    command = Bench(bench.folder, shutil.which("env")).command(program="tool")
-    lines = bench.run(command, env={"PATH": "a:b"}).stdout.splitlines()
+def test_engine_is_told_last_of_the_first_executable_on_the_path(rig):
+    rig.write("a/tool", b"")
+    rig.write("b/tool", b"").chmod(0o755)
+    command = Rig(rig.folder, shutil.which("env")).command(program="tool")
+    lines = rig.run(command, env={"PATH": "a:b"}).stdout.splitlines()
     assert lines[0] == "PATH=a:b"
     assert lines[1].startswith("OVERDUB_ENGINE=start:")
     assert lines[1].endswith(":b/tool")
 
 
-def test_program_inherits_the_callers_state(bench):
+def test_program_inherits_the_callers_state(rig):
     def disturb():
         signal.signal(signal.SIGCHLD, signal.SIG_IGN)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
@@ -99,32 +94,32 @@ def test_program_inherits_the_callers_state(bench):
         os.close(0)
 
     script = "-hE 'Sig(Blk|Ign)|Umask|open files' /proc/self/status /proc/self/limits absent"
-    recorded = Bench(bench.folder, shutil.which("grep")).command(script)
-    native = bench.run(["grep", *shlex.split(script)], preexec_fn=disturb)
-    result = bench.run(recorded, preexec_fn=disturb)
+    recorded = Rig(rig.folder, shutil.which("grep")).command(script)
+    native = rig.run(["grep", *shlex.split(script)], preexec_fn=disturb)
+    result = rig.run(recorded, preexec_fn=disturb)
     assert (result.stdout, result.returncode) == (native.stdout, 2)
 
 
-def test_program_gains_just_two_descriptors(bench):
-    command = Bench(bench.folder, shutil.which("ls")).command("/proc/self/fd")
+def test_program_gains_just_two_descriptors(rig):
+    command = Rig(rig.folder, shutil.which("ls")).command("/proc/self/fd")
     with open(os.devnull) as extra:
-        native = bench.run(["ls", "/proc/self/fd"], pass_fds=[extra.fileno()])
-        result = bench.run(command, pass_fds=[extra.fileno()])
+        native = rig.run(["ls", "/proc/self/fd"], pass_fds=[extra.fileno()])
+        result = rig.run(command, pass_fds=[extra.fileno()])
         assert str(extra.fileno()) in result.stdout.split()
     assert len(result.stdout.split()) == len(native.stdout.split()) + 2
 
 
-def test_output_ends_when_the_program_closes_it(bench):
-    with bench.start(bench.command("print done close 1 await input")) as drain:
+def test_output_ends_when_the_program_closes_it(rig):
+    with rig.start(rig.command("print done close 1 await input")) as drain:
         assert drain.stdout.read() == "done\n"
         assert drain.poll() is None
 
 
-def test_facts(bench):
-    result = bench.record("sh 'echo $PPID'", "--chaos")
-    assert bench.log().frames[0].type == FACTS
-    facts = Recording(bench / "take").facts
-    assert (facts.pid, facts.cwd) == (int(result.stdout), str(bench.folder))
+def test_facts(rig):
+    result = rig.record("sh 'echo $PPID'", "--chaos")
+    assert rig.log().frames[0].type == FACTS
+    facts = Recording(rig / "take").facts
+    assert (facts.pid, facts.cwd) == (int(result.stdout), str(rig.folder))
     assert facts.chaos
     assert facts.uname[:5] == tuple(os.uname())
 
@@ -141,9 +136,9 @@ def test_facts(bench):
 
 @pytest.mark.parametrize("name", ["TERM", "INT", "HUP", "QUIT", "USR1", "USR2"])
 @pytest.mark.parametrize(("start", "status"), [("", 0), ("daemon 3", 3)])
-def test_signal_is_forwarded(bench, name, start, status):
+def test_signal_is_forwarded(rig, name, start, status):
     number = signal.Signals["SIG" + name]
-    with bench.start(bench.command(f"mask all {start} print ready await signal")) as drain:
+    with rig.start(rig.command(f"mask all {start} print ready await signal")) as drain:
         assert drain.stdout.readline() == "ready\n"
         drain.send_signal(number)
         assert drain.communicate(timeout=60)[0] == f"{number} forwarded\n"
@@ -158,10 +153,10 @@ def assert_no_echo(drain):
 
 
 @pytest.mark.parametrize("number", [signal.SIGHUP, signal.SIGALRM])
-def test_signal_to_the_programs_own_group_is_not_echoed(bench, number):
+def test_signal_to_the_programs_own_group_is_not_echoed(rig, number):
     # With the drain stopped, an echo cannot merge with the signal itself.
     script = f"mask all print ready await input signal-group {number} await signal await signal"
-    with bench.start(bench.command(script)) as drain:
+    with rig.start(rig.command(script)) as drain:
         assert drain.stdout.readline() == "ready\n"
         drain.send_signal(signal.SIGSTOP)
         print(file=drain.stdin, flush=True)
@@ -170,10 +165,10 @@ def test_signal_to_the_programs_own_group_is_not_echoed(bench, number):
         assert_no_echo(drain)
 
 
-def test_interrupt_from_the_terminal_arrives_once(bench):
+def test_interrupt_from_the_terminal_arrives_once(rig):
     keyboard, terminal = pty.openpty()
-    command = bench.command("mask all print ready await signal await signal")
-    with bench.start(
+    command = rig.command("mask all print ready await signal await signal")
+    with rig.start(
         command, stdin=terminal, preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)
     ) as drain:
         assert drain.stdout.readline() == "ready\n"

@@ -7,12 +7,7 @@ import shutil
 import subprocess
 
 import pytest
-from drain_bench import (
-    CODE,
-    DRAIN,
-    SCANNED,
-    bench_fixture,  # noqa: F401
-)
+from drain_rig import CODE, DRAIN, SCANNED
 
 SOURCE = r"""
 int main(void)
@@ -92,9 +87,9 @@ def test_stripped_go_program_agrees_with_objdump(tmp_path, flags):
     assert sites(tmp_path / "main") == disassembled(tmp_path / "main") != []
 
 
-def test_engine_gets_the_sites(bench):
-    program = build(bench.folder, SOURCE)
-    printed = bench.record(f"store program flags {CODE} store program store program").stdout
+def test_engine_gets_the_sites(rig):
+    program = build(rig.folder, SOURCE)
+    printed = rig.record(f"store program flags {CODE} store program store program").stdout
     plain, *scanned = ([int(word) for word in line.split()] for line in printed.splitlines())
     assert not plain[1] & SCANNED
     for file, flags, *offsets in scanned:

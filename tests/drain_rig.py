@@ -1,7 +1,6 @@
 """Runs the drain against a scripted engine, and reads its log frame by frame."""
 
 import contextlib
-import functools
 import os
 import shlex
 import signal
@@ -86,7 +85,7 @@ def read_paths(data):
         offset += 32 + (len(text) + 7) // 8 * 8
 
 
-class Bench:
+class Rig:
     def __init__(self, folder, engine):
         self.folder = folder
         self.engine = engine
@@ -138,14 +137,14 @@ def in_namespace(*command):
     return [*unshare, *command]
 
 
-@functools.cache
-def build_engine(tmp_path_factory):
+@pytest.fixture(scope="session")
+def mock_engine(tmp_path_factory):
     path = tmp_path_factory.mktemp("engine") / "mock_engine"
     flags = ["-O1", "-Wall", "-Wextra", "-Werror", "-D_GNU_SOURCE", f"-I{ROOT}"]
     subprocess.run(["gcc", *flags, ROOT / "tests/programs/mock_engine.c", "-o", path], check=True)
     return path
 
 
-@pytest.fixture(name="bench")
-def bench_fixture(tmp_path, tmp_path_factory):
-    return Bench(tmp_path.resolve(), build_engine(tmp_path_factory))
+@pytest.fixture
+def rig(tmp_path, mock_engine):
+    return Rig(tmp_path.resolve(), mock_engine)
