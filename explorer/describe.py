@@ -48,6 +48,19 @@ _MAP_FLAGS = {
 }
 _NAMED_BITS = {("mmap", 2): _PROTECTIONS, ("mmap", 3): _MAP_FLAGS, ("mprotect", 2): _PROTECTIONS}
 _OPEN_FLAGS_AT = {("open", 1), ("openat", 2)}
+_VARIANT_AT = {
+    "arch_prctl": 0,
+    "epoll_ctl": 1,
+    "fcntl": 1,
+    "flock": 1,
+    "futex": 1,
+    "ioctl": 1,
+    "msgctl": 1,
+    "prctl": 0,
+    "semctl": 2,
+    "shmctl": 1,
+}
+"""The argument that a row's variant names."""
 _TEXTS = (ArgType.PATH, ArgType.CHANGED_PATH, ArgType.STRING)
 _SENDS = (ArgType.SEND, ArgType.SEND_IOVEC, ArgType.SEND_MESSAGE)
 _RECEIVES = (ArgType.OUT_RESULT, ArgType.RECEIVE_IOVEC, ArgType.RECEIVE_MESSAGE)
@@ -110,23 +123,19 @@ class Describer:
             )
             return [quoted(event.item(ItemType.INPUT) or b""), f"[{words}]"]
         types = event.row.arg_types or (ArgType.ADDRESS,) * len(event.args)
-        texts = [
-            self._argument(event, index, kind, value)
+        named = _VARIANT_AT.get(event.name) if event.row.variant else None
+        return [
+            str(event.row.variant) if index == named else self._argument(event, index, kind, value)
             for index, (kind, value) in enumerate(zip(types, event.args, strict=False))
             if kind != ArgType.UNUSED
         ]
-        if event.row.variant and event.name in ("fcntl", "ioctl"):
-            texts[1:2] = [event.row.variant]
-        elif event.row.variant:
-            texts.append(f"/* {event.row.variant} */")
-        return texts
 
     def _argument(self, event: Event, index: int, kind: ArgType, value: int) -> str:
         if (event.name, index) in _OPEN_FLAGS_AT:
             return "|".join([_ACCESS_MODES[value & 3], *_bits(value & 0xFFFFFFFC, _OPEN_FLAGS)])
         if names := _NAMED_BITS.get((event.name, index)):
             return "|".join(_bits(value % 2**32, names)) or "0"
-        match kind:
+        match ArgType.FD if (event.name, index) == ("mmap", 4) else kind:
             case ArgType.INT:
                 return str(int32(value))
             case ArgType.LONG:
@@ -158,10 +167,10 @@ class Describer:
         if kind == ArgType.OUT_SOCKLEN and (peer := event.item(ItemType.PEER)):
             return f"{{{printable(address_text(peer))}}}"
         if kind in _SENDS and (sent := event.item(ItemType.SENT)):
-            return quoted(sent[8:], self._preview, size=event.result)
+            return self._buffer(sent[8:], event.result)
         if kind in _RECEIVES and family not in (Family.POLL, Family.LIST):
             data = data_read(self._recording, event, self._preview)
-            return None if data is None else quoted(data, size=event.result)
+            return self._buffer(data or b"", event.result) if data or not event.result else None
         stored = event.item(ItemType.OUTPUT, Slot.OTHER) if kind == ArgType.OUT else None
         if stored and family == Family.PAIR:
             return f"[{field(stored, 0, 4)}, {field(stored, 4, 4)}]"
@@ -170,6 +179,11 @@ class Describer:
         if stored and (event.name, index) == ("gettimeofday", 0):
             return f"{{{field(stored, 0, 8)}.{field(stored, 8, 8):06}}}"
         return None
+
+    def _buffer(self, data: bytes, size: int) -> str:
+        """Show less of binary data, where most bytes take four characters."""
+        is_binary = b"\0" in data[: self._preview]
+        return quoted(data, self._preview // 4 if is_binary else self._preview, size)
 
 
 def _bits(value: int, names: Mapping[str, int]) -> list[str]:

@@ -221,6 +221,15 @@ def test_record_leaves_no_trace_of_python():
     assert not ignored & (1 << signal.SIGPIPE - 1 | 1 << signal.SIGXFSZ - 1)
 
 
+def test_real_recordings_from_the_command_and_the_library():
+    assert run("record", "sh", "-c", "echo one; exit 3", status=3).stdout == "one\n"
+    assert 'write(1<stdout>, "one\\n", 4) = 4' in run("show", "--name", "write").stdout
+    assert overdub.record(["sh", "-c", "echo two; exit 3"], "second") == 3
+    first = json.loads(run("info", "--json", "-").stdout)["path"]
+    result = overdub.diff(overdub.Recording(first), overdub.Recording("second"), outputs=False)
+    assert (result.events.added, result.events.deleted, result.events.replaced) == (0, 0, 2)
+
+
 def test_version_and_library():
     assert run("--version").stdout == f"overdub {overdub.__version__}\n"
     assert all(getattr(overdub, name).__name__ == name for name in overdub.__all__)

@@ -3,13 +3,11 @@
 import os
 import re
 import signal
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
 from overdub.explorer import native
-from overdub.explorer.text import printable
 from overdub.logfmt.errors import BadInput
 from overdub.tools import store
 
@@ -49,10 +47,7 @@ def record(
 def become(request: Request) -> NoReturn:
     """Replace this process with the recorder, as if Python had never run in it."""
     _check(request)
-    output = request.output
-    if output is None:
-        output = store.new_path(os.fspath(request.command[0]))
-        print(f"overdub: recording to {printable(str(output))}", file=sys.stderr, flush=True)
+    output = store.new_path(request.command[0]) if request.output is None else request.output
     command = drain_command(request, output)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)

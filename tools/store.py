@@ -12,7 +12,7 @@ def directory() -> Path:
     return Path(base if os.path.isabs(base) else os.path.expanduser("~/.local/share"), "overdub")
 
 
-def new_path(program: str) -> Path:
+def new_path(program: str | os.PathLike[str]) -> Path:
     """Return an unused path in the store. The process id sets simultaneous recordings apart."""
     directory().mkdir(mode=0o700, parents=True, exist_ok=True)
     name = os.path.basename(program)[:64]
