@@ -52,7 +52,6 @@ _VARIANT_AT = {
     "arch_prctl": 0,
     "epoll_ctl": 1,
     "fcntl": 1,
-    "flock": 1,
     "futex": 1,
     "ioctl": 1,
     "msgctl": 1,
