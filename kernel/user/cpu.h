@@ -81,6 +81,22 @@ extern const struct od_facts *od_facts;
 /* These are always caught and never blocked, whatever the program asks. */
 #define OD_RESERVED_SIGNALS (OD_SIGNAL_BIT(SIGSYS) | OD_SIGNAL_BIT(SIGSEGV))
 
+/*
+ * A poke is the engine's own signal, which interrupts a blocking call or code that runs too long.
+ * It is a SIGSEGV. A pending signal swallows a second of its number, and a swallowed fault simply
+ * happens again, where a swallowed SIGSYS would lose a system call.
+ */
+#define OD_POKE ((void *)0x6f76657264756221)
+
+static inline bool od_is_poke(const siginfo_t *info)
+{
+	return info->si_signo == SIGSEGV && info->si_ptr == OD_POKE;
+}
+
+/* Makes a timer on @clock that pokes the calling thread. Returns its id. */
+int od_poke_timer(int clock);
+void od_set_timer(int timer, __u64 interval);
+
 /* Makes the calling kernel thread's calls trap. Needed again after each clone. */
 int od_cpu_attach(struct od_cpu *cpu, void *signal_stack);
 void od_catch(int signal, __u64 flags);

@@ -211,5 +211,8 @@ void od_patch_evict(__u64 start, __u64 end)
 
 void od_patch_reset(void)
 {
+	for (__u64 i = 0; i < od_count(areas); i++)
+		if (areas[i])
+			od_sys(munmap, areas[i], AREA_SIZE);
 	memset(areas, 0, sizeof(areas));
 }

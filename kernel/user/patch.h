@@ -29,7 +29,7 @@ bool od_patch_owns(__u64 address);
 /* Takes the stubs out of a range that the program wants, and restores their sites. */
 void od_patch_evict(__u64 start, __u64 end);
 
-/* Forgets all stubs, which have been unmapped along with the program. */
+/* Drops all stubs, along with the program. */
 void od_patch_reset(void);
 
 #endif

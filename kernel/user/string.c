@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The few string functions that the engine needs, with general registers only. */
+#include "kernel/core/hash.h"
 #include "kernel/user/sys.h"
 
 void *memcpy(void *to, const void *from, size_t size)
@@ -47,6 +48,8 @@ int memcmp(const void *a, const void *b, size_t size)
 {
 	const __u8 *left = a, *right = b;
 
+	for (; size >= 8 && od_load64(left) == od_load64(right); size -= 8)
+		left += 8, right += 8;
 	for (; size; size--, left++, right++)
 		if (*left != *right)
 			return *left - *right;

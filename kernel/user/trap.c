@@ -62,6 +62,24 @@ void od_block(__u64 signals)
 	od_sys(rt_sigprocmask, SIG_SETMASK, &signals, NULL, sizeof(signals));
 }
 
+int od_poke_timer(int clock)
+{
+	struct sigevent event = { .sigev_value.sival_ptr = OD_POKE,
+				  .sigev_signo = SIGSEGV,
+				  .sigev_notify = SIGEV_THREAD_ID,
+				  .sigev_notify_thread_id = od_sys(gettid) };
+	int timer, error = od_sys(timer_create, clock, &event, &timer);
+
+	return error ?: timer;
+}
+
+void od_set_timer(int timer, __u64 interval)
+{
+	struct itimerspec setting = { od_timespec(interval), od_timespec(interval) };
+
+	od_sys(timer_settime, timer, 0, &setting);
+}
+
 static bool in_engine(__u64 rip)
 {
 	return rip >= (__u64)od_text_start && rip < (__u64)od_text_end;

@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: MIT
+#
+# The engine: the recorder and the replayer. Run from the repository's root.
+# It links with no library, so a stray call to libc fails the build.
+
+CC ?= gcc
+ENGINE_CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -I. -MMD -ffreestanding -fPIE \
+	-fvisibility=hidden -mgeneral-regs-only -mcrc32 -fno-stack-protector -fcf-protection=none \
+	-fno-strict-aliasing -fno-tree-loop-distribute-patterns -fno-asynchronous-unwind-tables \
+	-U_FORTIFY_SOURCE
+ENGINE_LDFLAGS := -nostdlib -static -no-pie -Wl,--no-relax,--build-id=none,-T,kernel/user/engine.ld
+
+objects = $(patsubst %,build/engine/%.o,$(wildcard $(1)))
+COMMON := $(call objects,kernel/core/*.c kernel/user/*.c kernel/user/*.S)
+RECORDER := $(call objects,kernel/user/record/*.c)
+REPLAYER := $(call objects,kernel/user/replay/*.c)
+
+.PHONY: all
+all: build/libexec/overdub-recorder $(if $(REPLAYER),build/libexec/overdub-replayer)
+
+build/libexec/overdub-recorder: $(RECORDER)
+build/libexec/overdub-replayer: $(REPLAYER)
+build/libexec/overdub-recorder build/libexec/overdub-replayer: $(COMMON) kernel/user/engine.ld
+	@mkdir -p $(@D)
+	$(CC) $(ENGINE_LDFLAGS) -o $@ $(filter %.o,$^)
+
+build/engine/%.o: % kernel/Makefile
+	@mkdir -p $(@D)
+	$(CC) $(ENGINE_CFLAGS) -c -o $@ $<
+
+-include $(patsubst %.o,%.d,$(COMMON) $(RECORDER) $(REPLAYER))

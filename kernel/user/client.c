@@ -1,0 +1,244 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/client.h"
+
+#define PATIENCE (5 * OD_SECOND) /* without a heartbeat */
+#define NAP (100 * OD_MILLISECOND)
+
+struct attachment {
+	struct od_cmsghdr header;
+	int fds[2];
+};
+
+/* A wait for the drain, which lasts while it shows signs of life. */
+struct vigil {
+	__u32 heartbeat;
+	__u32 naps;
+};
+
+struct od_session *od_session;
+
+int od_session_receive(void)
+{
+	struct attachment attachment = { .fds = { -EBADF } };
+	char byte;
+	struct iovec vector = { &byte, sizeof(byte) };
+	struct od_msghdr message = { .vectors = &vector, .vector_count = 1,
+				     .control = &attachment, .control_size = sizeof(attachment) };
+
+	od_sys(recvmsg, od_session_socket(), &message);
+	return attachment.fds[0];
+}
+
+int od_session_map(int fd, __u64 size)
+{
+	long address = od_sys(mmap, od_zone_hint(size), size, OD_READ_WRITE, MAP_SHARED, fd);
+
+	if (od_failed(address))
+		return address;
+	od_session = (void *)address;
+	od_sys(madvise, address, size, MADV_DONTDUMP);
+	return 0;
+}
+
+static bool still_alive(struct vigil *vigil, long wait_result)
+{
+	__u32 heartbeat = od_load(&od_session->heartbeat);
+
+	if (heartbeat != vigil->heartbeat)
+		*vigil = (struct vigil){ heartbeat, 0 };
+	else if (wait_result == -ETIMEDOUT && ++vigil->naps > PATIENCE / NAP)
+		od_store(&od_session->state, OD_SESSION_STOPPED);
+	return od_recording();
+}
+
+static bool send(struct od_request *request, const char *text, const int *fds, int fd_count)
+{
+	struct iovec parts[] = { { request, sizeof(*request) }, { (char *)text, strlen(text) } };
+	struct attachment attachment = { { sizeof(attachment.header) + fd_count * sizeof(*fds),
+					   OD_SOL_SOCKET, OD_SCM_RIGHTS }, { 0 } };
+	struct od_msghdr message = { .vectors = parts, .vector_count = od_count(parts),
+				     .control = &attachment,
+				     .control_size = fd_count ? sizeof(attachment) : 0 };
+	struct vigil vigil = { 0 };
+	struct timespec nap = od_timespec(NAP);
+	long result;
+
+	memcpy(attachment.fds, fds, fd_count * sizeof(*fds));
+	while ((result = od_sys(sendmsg, od_session_socket(), &message,
+				OD_MSG_NOSIGNAL | OD_MSG_DONTWAIT)) == -EAGAIN) {
+		struct timespec left = nap;
+		struct pollfd writable = { od_session_socket(), POLLOUT, 0 };
+
+		if (!still_alive(&vigil, od_sys(ppoll, &writable, 1, &left) ?: -ETIMEDOUT))
+			return false;
+	}
+	if (result == -EPIPE || result == -ECONNRESET || result == -ECONNREFUSED)
+		od_store(&od_session->state, OD_SESSION_STOPPED);
+	return result >= 0;
+}
+
+void od_tell(enum od_ask ask, __s64 value, const char *text)
+{
+	send(&(struct od_request){ .ask = ask, .value = value }, text, NULL, 0);
+}
+
+void od_session_stop(const char *reason)
+{
+	if (od_swap_if(&od_session->state, OD_SESSION_RECORDING, OD_SESSION_STOPPED))
+		od_tell(OD_ASK_STOP, 0, reason);
+}
+
+void od_warn(const char *format, ...)
+{
+	char text[512];
+	va_list args;
+
+	va_start(args, format);
+	od_vformat(text, sizeof(text), format, args);
+	va_end(args);
+	if (od_recording())
+		od_tell(OD_ASK_WARN, 0, text);
+}
+
+/* Sleeps until the drain makes progress past @seen, or for a nap. */
+static bool nap(struct od_channel *channel, __u32 seen, struct vigil *vigil)
+{
+	long result = od_futex_wait(&channel->progress, seen, NAP);
+
+	if (result == -ETIMEDOUT)
+		od_tell(OD_ASK_DRAIN, 0, ""); /* fails at once if the drain has died */
+	return still_alive(vigil, result);
+}
+
+static __u32 ask(struct od_channel *channel, enum od_ask ask, __u32 flags, const char *text,
+		 const int *fds, int fd_count)
+{
+	struct od_request request = { ask, flags, od_channel_index(channel), channel->answered + 1, 0 };
+	struct vigil vigil = { 0 };
+
+	if (!od_recording() || !send(&request, text, fds, fd_count))
+		return 0;
+	for (;;) {
+		__u32 seen = od_load(&channel->progress);
+
+		if (od_load(&channel->answered) == request.serial)
+			return channel->answer;
+		if (!nap(channel, seen, &vigil))
+			return 0;
+	}
+}
+
+void od_ring_filling(struct od_ring *ring)
+{
+	if (od_recording() && ring->head - od_load(&ring->channel->tail) >= OD_RING_SIZE / 2)
+		od_tell(OD_ASK_DRAIN, 0, "");
+}
+
+bool od_ring_wait(struct od_ring *ring)
+{
+	struct od_channel *channel = ring->channel;
+	struct vigil vigil = { 0 };
+
+	__atomic_store_n(&channel->waiting, 1, __ATOMIC_SEQ_CST);
+	while (od_recording()) {
+		__u32 seen = od_load(&channel->progress);
+
+		if (ring->head - od_load(&channel->tail) < OD_RING_SIZE)
+			break;
+		od_ring_filling(ring);
+		nap(channel, seen, &vigil);
+	}
+	channel->waiting = 0;
+	return od_recording();
+}
+
+struct od_channel *od_channel_open(void)
+{
+	for (__u32 i = 0; i < OD_CHANNELS && od_recording(); i++) {
+		struct od_channel *channel = &od_session->channels[i];
+		__u32 used;
+
+		if (channel->state || !od_swap_if(&channel->state, OD_CHANNEL_FREE, OD_CHANNEL_CLAIMED))
+			continue;
+		do
+			used = od_load(&od_session->channels_used);
+		while (used <= i && !od_swap_if(&od_session->channels_used, used, i + 1));
+		channel->task = od_add(&od_session->last_task, 1);
+		channel->pid = channel->tid = 0;
+		od_store(&channel->state, OD_CHANNEL_OPEN);
+		return channel;
+	}
+	od_session_stop("the program has too many threads and processes at once");
+	return NULL;
+}
+
+static bool copy_entry(const struct od_stored *entry, struct od_stored *stored)
+{
+	__u32 file = od_load(&entry->file);
+
+	*stored = *entry;
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+	return file && od_load(&entry->file) == file && stored->file == file;
+}
+
+bool od_stored_any(const struct stat *status, struct od_stored *stored)
+{
+	__u32 slot = od_stored_slot(status->st_dev, status->st_ino);
+
+	for (int i = 0; i < OD_STORED_PROBES; i++)
+		if (copy_entry(&od_session->stored[(slot + i) % OD_STORED_SLOTS], stored) &&
+		    stored->device == status->st_dev && stored->inode == status->st_ino)
+			return true;
+	return false;
+}
+
+bool od_stored_find(const struct stat *status, __u32 flags, struct od_stored *stored)
+{
+	return od_stored_any(status, stored) && (stored->flags & flags) == flags &&
+	       stored->size == (__u64)status->st_size &&
+	       (__u64)stored->mtime == status->st_mtime * OD_SECOND + status->st_mtime_nsec &&
+	       (__u64)stored->ctime == status->st_ctime * OD_SECOND + status->st_ctime_nsec;
+}
+
+bool od_store_file(struct od_channel *channel, int fd, __u32 flags, struct od_stored *stored)
+{
+	__u32 needed = OD_STORED_SETTLED | (flags & OD_ASK_CODE ? OD_STORED_SCANNED : 0);
+	struct stat status;
+
+	if (od_sys(fstat, fd, &status) || !S_ISREG(status.st_mode))
+		return false;
+	if (od_stored_find(&status, needed, stored))
+		return true;
+	/* Another task's request can be replacing the entry. */
+	for (int tries = 0; tries < 3; tries++) {
+		__u32 answer = ask(channel, OD_ASK_STORE, flags, "", &fd, 1);
+
+		if (!answer || answer > OD_STORED_SLOTS)
+			break;
+		if (copy_entry(&od_session->stored[answer - 1], stored))
+			return true;
+	}
+	return false;
+}
+
+void od_store_path(struct od_channel *channel, int base, const char *path, __u32 flags)
+{
+	bool opens_base = path[0] != '/' && base == AT_FDCWD;
+	int root = od_sys(open, "/", O_PATH | O_CLOEXEC);
+	int fds[] = { root, opens_base ? od_sys(open, ".", O_PATH | O_CLOEXEC) :
+			    path[0] == '/' ? root : base };
+
+	if (fds[0] >= 0 && fds[1] >= 0)
+		ask(channel, OD_ASK_PATH, flags, path, fds, od_count(fds));
+	od_sys(close, root);
+	if (opens_base)
+		od_sys(close, fds[1]);
+}
+
+void od_draft_mapped(struct od_draft *draft, int slot, const struct od_stored *stored, bool code)
+{
+	od_draft_value(draft, OD_ITEM_MAPPED, slot, (__u32)stored->file + 0);
+	if (code && stored->site_count)
+		od_draft_item(draft, OD_ITEM_SITES, slot, od_stored_sites(stored),
+			      stored->site_count * sizeof(__u64));
+}

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The engine's side of the session with the drain. See kernel/core/session.h.
+ *
+ * Nothing here fails or waits for long because of the drain. Once it is gone or has given up,
+ * od_recording() is false and requests get no answer.
+ */
+#ifndef OD_CLIENT_H
+#define OD_CLIENT_H
+
+#include "kernel/core/draft.h"
+#include "kernel/user/sys.h"
+
+extern struct od_session *od_session;
+
+/* Where the calling process has the session's socket. The recorder and replayer define this. */
+int od_session_socket(void);
+
+/* Takes the session's descriptor from the drain's first message. */
+int od_session_receive(void);
+/* Maps the first @size bytes. */
+int od_session_map(int fd, __u64 size);
+void od_session_stop(const char *reason);
+
+static inline bool od_recording(void)
+{
+	return od_load(&od_session->state) == OD_SESSION_RECORDING;
+}
+
+/* Opens a channel for a new task, which gets the next number. NULL stops the recording. */
+struct od_channel *od_channel_open(void);
+
+static inline __u32 od_channel_index(const struct od_channel *channel)
+{
+	return channel - od_session->channels;
+}
+
+static inline void od_channel_close(struct od_channel *channel)
+{
+	od_store(&channel->state, OD_CHANNEL_CLOSED);
+}
+
+/* A request that needs no answer. */
+void od_tell(enum od_ask ask, __s64 value, const char *text);
+void od_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Copies the entry for some version of a file. Returns false if there is none. */
+bool od_stored_any(const struct stat *status, struct od_stored *stored);
+/* Likewise, for this very version, and only if it has all of the od_stored_flags in @flags. */
+bool od_stored_find(const struct stat *status, __u32 flags, struct od_stored *stored);
+/* Has the file stored unless it is. @flags are od_ask_flags. */
+bool od_store_file(struct od_channel *channel, int fd, __u32 flags, struct od_stored *stored);
+/* Has the drain log what @path is now. @base is a directory's descriptor, or AT_FDCWD. */
+void od_store_path(struct od_channel *channel, int base, const char *path, __u32 flags);
+
+/* The od_ask_flags for the path in argument @arg. */
+static inline __u32 od_path_request(const struct od_call *call, int arg)
+{
+	if (call->row->args[arg].type == OD_ARG_CHANGED_PATH)
+		return OD_ASK_CHANGING;
+	return call->row->family == OD_OPEN ? OD_ASK_OPENING : 0;
+}
+
+/* Adds the items that say which file a mapping shows. */
+void od_draft_mapped(struct od_draft *draft, int slot, const struct od_stored *stored, bool code);
+
+static inline const __u64 *od_stored_sites(const struct od_stored *stored)
+{
+	return &od_session->sites[stored->first_site];
+}
+
+#endif

@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: MIT
+/* The path of every system call that the program makes. */
+#include "kernel/core/key.h"
+#include "kernel/user/maps.h"
+#include "kernel/user/record/turns.h"
+
+#include <linux/sockios.h>
+
+/* A writer that holds a file's lock for longer is blocked, and its place in the order is taken. */
+#define ORDER_PATIENCE (20 * OD_MILLISECOND)
+
+/* The lock that orders this call's change among other tasks', or NULL. */
+static struct od_lock *order_lock(struct od_task *task, __u64 *resource)
+{
+	const struct od_call *call = &task->call;
+	int family = call->row->family, path = -1;
+	__u32 identity;
+
+	if (family == OD_OPEN || family == OD_MODIFY)
+		path = od_find_arg(call->row, OD_ARG_CHANGED_PATH, 0);
+	if (path >= 0 && od_input(call, path)) {
+		const char *name = od_input(call, path), *end = name + call->inputs[path].size;
+
+		for (name = end; name > (char *)od_input(call, path) && name[-1] != '/';)
+			name--;
+		identity = od_crc(0, name, end - name) | 1;
+	} else if (family == OD_WRITE || family == OD_TRANSFER || family == OD_MODIFY) {
+		bool second = family == OD_TRANSFER && call->number != __NR_sendfile;
+		const struct od_fd *fd = od_fd(task, call->args[second ? 2 : 0]);
+
+		if (fd->kind != OD_FD_FILE && fd->kind != OD_FD_OTHER)
+			return NULL;
+		identity = fd->identity & ~1;
+	} else {
+		return NULL;
+	}
+	identity %= od_count(od_common()->files);
+	*resource = OD_RESOURCE(identity & 1 ? OD_RESOURCE_NAME : OD_RESOURCE_INODE, identity);
+	return &od_common()->files[identity];
+}
+
+static void take_order(struct od_task *task, struct od_lock *lock, __u64 resource)
+{
+	while (!od_lock_try(lock, task->tid) && !od_lock_wait(lock, task->tid, ORDER_PATIENCE) &&
+	       !od_lock_steal(lock, od_lock_holder(lock), task->tid))
+		;
+	od_draft_order(&task->draft, resource, od_add(&lock->serial, 1));
+}
+
+/* A regular file never makes a call wait for another task, and a mapping may show it. */
+static bool may_block(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	int family = call->row->family;
+
+	if (family == OD_READ || family == OD_WRITE)
+		return od_fd(task, call->args[0])->kind != OD_FD_FILE;
+	/* An unknown call may store anywhere, but it may also block. */
+	return call->row->flags & OD_BLOCKS;
+}
+
+static long call_kernel(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	long result;
+
+	do {
+		task->inbox.poked = false;
+		if (task->inbox.full && call->row->flags & OD_BLOCKS)
+			od_hurry(task);
+		result = od_program_syscall(call->number, call->passed);
+	} while ((result == OD_RESTART || (result == -EINTR && task->inbox.poked)) &&
+		 !task->inbox.full && call->number != __NR_close);
+	return result;
+}
+
+void od_perform(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	bool leaves = od_has_company() && may_block(task);
+	bool releases = call->row->flags & OD_RELEASES;
+	__u64 resource;
+	struct od_lock *order = order_lock(task, &resource);
+
+	if (call->flow && (leaves || od_space.closed)) {
+		call->result = od_stage(call);
+		if (call->result)
+			return;
+	}
+	if (leaves && releases)
+		od_add(&od_space.writing, 1);
+	if (leaves)
+		od_leave(task);
+	if (order)
+		take_order(task, order, resource);
+	if (releases || order)
+		task->time = od_now();
+	call->result = call_kernel(task);
+	if (order)
+		od_unlock(order, task->tid);
+	else if (!releases && !(call->row->flags & OD_PRIVATE))
+		task->time = od_now();
+	task->away_writing = leaves && releases;
+	od_measure(call);
+}
+
+static void record_plain(struct od_task *task)
+{
+	od_perform(task);
+	od_capture_data(&task->draft, &task->call);
+}
+
+static void record_unknown(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+
+	record_plain(task);
+	if (od_failed(call->result))
+		return;
+	if (call->row->reason)
+		od_warn("replay may not be exact: the program called %s, and %s", call->row->name,
+			call->row->reason);
+	else
+		od_warn("replay may not be exact: the program made unknown system call %lu",
+			(long)call->number);
+}
+
+static void record_refused(struct od_task *task)
+{
+	task->call.result = -ENOSYS;
+}
+
+static void record_clock(struct od_task *task)
+{
+	if (!od_clock_call(task))
+		od_perform(task);
+}
+
+static void record_query(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	struct od_buffer *list = od_output(call, OD_SLOT_OTHER);
+	struct {
+		int size;
+		char *bytes;
+	} *interfaces;
+	char *room;
+
+	if (od_clock_call(task))
+		return;
+	if (call->number != __NR_ioctl || call->args[1] != SIOCGIFCONF || !list)
+		return record_plain(task);
+	interfaces = list->copy;
+	room = interfaces->bytes;
+	if (room)
+		interfaces->bytes =
+			od_add_buffer(call, OD_SLOT_OTHER + 1, (__u64)room, interfaces->size);
+	od_perform(task);
+	interfaces->bytes = room;
+}
+
+static void record_directory(struct od_task *task)
+{
+	record_plain(task);
+	if (task->call.number != __NR_getcwd)
+		task->process->root = task->process->cwd = 0;
+}
+
+static void record_wait(struct od_task *task)
+{
+	__u64 *mask = od_wait_mask(&task->call), *kept = od_scratch(sizeof(*kept));
+
+	if (mask) {
+		*kept = *mask & ~OD_UNBLOCKABLE;
+		*mask &= ~OD_RESERVED_SIGNALS;
+		task->wait_mask = kept;
+	}
+	/* The program must not take the engine's own signals. */
+	if (task->call.number == __NR_rt_sigtimedwait && od_input(&task->call, 0))
+		*(__u64 *)od_input(&task->call, 0) &= ~OD_RESERVED_SIGNALS;
+	record_plain(task);
+}
+
+static void record_futex(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	int operation = call->args[1] & FUTEX_CMD_MASK;
+
+	/* The kernel would write to these locks at no sync point. C libraries probe for them. */
+	if (operation >= FUTEX_LOCK_PI && operation != FUTEX_WAIT_BITSET &&
+	    operation != FUTEX_WAKE_BITSET)
+		return record_refused(task);
+	od_open_shared(task, call->args[0], call->args[0] + 1);
+	od_open_shared(task, call->args[4], call->args[4] + 1);
+	od_perform(task);
+	/* Another thread has closed the mapping in between. */
+	if (call->result == -EFAULT && od_space.closed_at && od_space.threaded &&
+	    !od_sys(msync, od_page_down(call->args[0]), 1, MS_ASYNC))
+		call->result = -EINTR;
+	if (operation == FUTEX_WAKE_OP && od_add_buffer(call, OD_SLOT_OTHER, call->args[4], 4))
+		od_measure(call);
+}
+
+static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
+	[OD_UNKNOWN] = record_unknown,
+	[OD_REFUSED] = record_refused,
+	[OD_QUERY] = record_query,
+	[OD_THREAD] = od_record_thread,
+	[OD_CLOCK] = record_clock,
+	[OD_MEMORY] = od_record_memory,
+	[OD_OPEN] = od_record_open,
+	[OD_CREATE] = od_record_create,
+	[OD_DUPLICATE] = od_record_duplicate,
+	[OD_CLOSE] = od_record_close,
+	[OD_READ] = od_record_read,
+	[OD_TRANSFER] = od_record_transfer,
+	[OD_DIRECTORY] = record_directory,
+	[OD_BIND] = od_record_connection,
+	[OD_CONNECT] = od_record_connection,
+	[OD_ACCEPT] = od_record_connection,
+	[OD_POLL] = record_wait,
+	[OD_CLONE] = od_record_clone,
+	[OD_EXEC] = od_record_exec,
+	[OD_EXIT] = od_record_exit,
+	[OD_FUTEX] = record_futex,
+	[OD_HANDLING] = od_record_handling,
+	[OD_SIGWAIT] = record_wait,
+};
+
+void od_begin_call(struct od_task *task, __u64 number, const __u64 *args)
+{
+	struct od_call *call = &task->call;
+	bool has_paths = false;
+
+	task->time = 0;
+	task->wait_mask = NULL;
+	od_gather(call, number, args);
+	od_draft_call(&task->draft, call);
+	for (int i = 0; i < call->row->arg_count; i++) {
+		int type = call->row->args[i].type;
+
+		if ((type == OD_ARG_FD || type == OD_ARG_DIRFD) &&
+		    od_is_hidden(task->process, call->args[i]))
+			call->passed[i] = -1;
+		has_paths |= od_is_path(type);
+	}
+	if (has_paths && call->row->family != OD_EXEC)
+		od_note_paths(task);
+}
+
+void od_finish_call(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+
+	od_capture(&task->draft, call);
+	od_commit(task);
+	task->cpu.regs.rax = od_scatter(call) ?: call->result;
+}
+
+/*
+ * A signal that came during the program's code is usually handed over after the next call, which
+ * it may cut short. Before the call, the handler could set a flag that the program has just
+ * checked, and the program would sleep through it. But these calls change who gets a signal.
+ */
+static bool signal_goes_first(struct od_task *task)
+{
+	int family = task->call.row->family;
+
+	return family == OD_HANDLING || family == OD_EXEC || family == OD_EXIT ||
+	       family == OD_CLONE || od_wait_mask(&task->call) ||
+	       od_signal_effect(task->handling.actions, task->inbox.signal.si_signo) == OD_KILLS;
+}
+
+void od_on_call(struct od_cpu *cpu)
+{
+	struct od_task *task = (struct od_task *)cpu;
+	struct od_call *call = &task->call;
+	__u64 args[6];
+
+	task->syncs++;
+	od_scratch_reset(&task->scratch);
+	od_call_args(&cpu->regs, args);
+	od_begin_call(task, cpu->regs.rax, args);
+	if (task->inbox.full && signal_goes_first(task)) {
+		od_restart_call(&cpu->regs, call->number);
+		return od_deliver(task, OD_SIGNAL_BEFORE, false);
+	}
+	if (call->row->family == OD_BATCH) {
+		od_record_batch(task);
+	} else {
+		(handlers[call->row->family] ?: record_plain)(task);
+		od_finish_call(task);
+	}
+	if (od_maps.generates_code && !task->traps) {
+		task->traps = true;
+		od_trap_counter(true);
+		od_trap_cpuid(true);
+	}
+	if (task->inbox.full || call->result == OD_RESTART)
+		od_deliver(task, OD_SIGNAL_AFTER,
+			   call->result == OD_RESTART && call->row->family != OD_HANDLING);
+}
+
+void od_on_counter(struct od_cpu *cpu, enum od_insn insn)
+{
+	struct od_task *task = (struct od_task *)cpu;
+	__u64 processor = 0, counter;
+	__u32 aux;
+
+	task->syncs++;
+	if (task->traps)
+		od_trap_counter(false);
+	counter = insn == OD_INSN_RDTSC ? __builtin_ia32_rdtsc() : __builtin_ia32_rdtscp(&aux);
+	if (task->traps)
+		od_trap_counter(true);
+	if (insn == OD_INSN_RDTSCP)
+		cpu->regs.rcx = processor = aux;
+	cpu->regs.rax = (__u32)counter;
+	cpu->regs.rdx = counter >> 32;
+	od_draft_start(&task->draft, OD_EVENT_INSN, insn, &processor, 1);
+	task->draft.event.result = counter;
+	task->time = 0;
+	task->wait_mask = NULL;
+	od_commit(task);
+	od_deliver(task, OD_SIGNAL_AFTER, false);
+}
+
+bool od_on_unreachable(__u64 address)
+{
+	return od_task()->has_turn && od_open_shared(od_task(), address, address + 1);
+}

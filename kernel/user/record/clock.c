@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT
+/* Reads the time through the kernel's own vDSO, which the program no longer sees. */
+#include "kernel/user/elf.h"
+#include "kernel/user/record/task.h"
+
+/* Events need no finer time, and the digits below it would not compress. */
+#define GRAIN 256ul
+
+typedef long (*vdso_function)(__u64, __u64, __u64);
+
+static vdso_function clock_gettime, gettimeofday, time, getcpu;
+
+static const void *dynamic_entry(const Elf64_Ehdr *header, long tag)
+{
+	const Elf64_Phdr *segments = (const void *)header + header->e_phoff;
+
+	for (int i = 0; i < header->e_phnum; i++)
+		for (const Elf64_Dyn *entry = (const void *)header + segments[i].p_offset;
+		     segments[i].p_type == PT_DYNAMIC && entry->d_tag != DT_NULL; entry++)
+			if (entry->d_tag == tag)
+				return (const void *)header + entry->d_un.d_ptr;
+	return NULL;
+}
+
+static vdso_function find(const void *vdso, const char *name)
+{
+	const Elf64_Sym *symbols = dynamic_entry(vdso, DT_SYMTAB);
+	const char *names = dynamic_entry(vdso, DT_STRTAB);
+	const __u32 *hash = dynamic_entry(vdso, DT_HASH);
+
+	for (__u32 i = 0; hash && i < hash[1]; i++)
+		if (od_equal(names + symbols[i].st_name, name))
+			return (vdso_function)(vdso + symbols[i].st_value);
+	return NULL;
+}
+
+void od_clock_setup(const void *vdso)
+{
+	if (!vdso)
+		return;
+	clock_gettime = find(vdso, "__vdso_clock_gettime");
+	gettimeofday = find(vdso, "__vdso_gettimeofday");
+	time = find(vdso, "__vdso_time");
+	getcpu = find(vdso, "__vdso_getcpu");
+}
+
+__u64 od_now(void)
+{
+	struct timespec now;
+
+	if (!clock_gettime || od_task()->traps)
+		return od_read_clock(CLOCK_MONOTONIC) & -GRAIN;
+	clock_gettime(CLOCK_MONOTONIC, (__u64)&now, 0);
+	return od_nanoseconds(&now) & -GRAIN;
+}
+
+bool od_clock_call(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	vdso_function function = call->number == __NR_clock_gettime ? clock_gettime :
+				 call->number == __NR_gettimeofday  ? gettimeofday :
+				 call->number == __NR_time	    ? time :
+				 call->number == __NR_getcpu	    ? getcpu :
+								      NULL;
+
+	if (!function || task->traps || (function == clock_gettime && !call->args[1]))
+		return false;
+	call->result = function(call->passed[0], call->passed[1], 0);
+	if (function != time)
+		call->result = (int)call->result;
+	od_measure(call);
+	return true;
+}

@@ -1,0 +1,100 @@
+// SPDX-License-Identifier: MIT
+/* Calls that bring in bulk data. What came from a stored file is logged as a range of it. */
+#include "kernel/user/files.h"
+#include "kernel/user/record/task.h"
+
+/* Below this, logging the bytes costs less than checking the file. */
+#define MIN_RANGE 4096
+#define MAX_COPIED (16ul << 20)
+
+static bool is_unchanged(int fd, __u32 file)
+{
+	struct od_stored stored;
+	struct stat status;
+
+	return file && !od_sys(fstat, fd, &status) &&
+	       od_stored_find(&status, OD_STORED_SETTLED, &stored) && stored.file == file;
+}
+
+/* Where the @size bytes that were just read began. */
+static __u64 start_of(int fd, __u64 offset, __u64 size)
+{
+	return offset != OD_NO_OFFSET ? offset : od_sys(lseek, fd, 0, SEEK_CUR) - size;
+}
+
+void od_record_read(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	int fd = call->args[0];
+	struct od_range range;
+
+	od_perform(task);
+	od_describe_passed(task);
+	range.file = call->result >= MIN_RANGE ? od_fd(task, fd)->file : 0;
+	if (!is_unchanged(fd, range.file))
+		return od_capture_data(&task->draft, call);
+	range.checksum = od_data_checksum(&call->data);
+	range.offset = start_of(fd, od_io_offset(call), call->result);
+	od_draft_value(&task->draft, OD_ITEM_RANGE, 0, range);
+}
+
+/* The bytes never passed through the program, so they are read again. */
+static void capture_moved(struct od_task *task, int fd, __u64 offset)
+{
+	struct od_data data = { .size = task->call.result, .moved = task->call.result };
+
+	data.staged = od_scratch(data.size);
+	if (!data.staged || od_sys(pread64, fd, data.staged, data.size, offset) != (long)data.size)
+		return od_session_stop("a file shrank while the program was sending it");
+	od_draft_item(&task->draft, OD_ITEM_OUTPUT, OD_SLOT_DATA, data.staged, data.size);
+	od_capture_sent(&task->draft, &data);
+}
+
+void od_record_transfer(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	struct od_transfer args = od_transfer_of(call->number);
+	const __u64 *offset = od_input(call, args.from_offset);
+	int fd = call->args[args.from];
+	struct od_fd source = *od_fd(task, fd);
+	struct od_range range = { .file = source.file };
+	struct od_sent sent = { .offered = call->args[args.size] };
+
+	/* Bytes taken from anything else are gone. Programs fall back to read and write. */
+	if (source.kind != OD_FD_FILE && source.kind != OD_FD_UNSEEN) {
+		call->result = -EINVAL;
+		return;
+	}
+	if (!source.file)
+		call->passed[args.size] = od_min(call->args[args.size], MAX_COPIED);
+	od_perform(task);
+	if (call->result <= 0)
+		return;
+	range.offset = start_of(fd, offset ? *offset : OD_NO_OFFSET, call->result);
+	if (!is_unchanged(fd, source.file))
+		return capture_moved(task, fd, range.offset);
+	od_draft_value(&task->draft, OD_ITEM_RANGE, 0, range);
+	od_draft_value(&task->draft, OD_ITEM_SENT, 0, sent);
+}
+
+static long record_message(__u64 number, const __u64 *args)
+{
+	struct od_task *task = od_task();
+
+	od_scratch_reset(&task->scratch);
+	od_begin_call(task, number, args);
+	if (number == __NR_recvmsg)
+		od_record_read(task);
+	else
+		od_perform(task);
+	od_finish_call(task);
+	return task->cpu.regs.rax;
+}
+
+void od_record_batch(struct od_task *task)
+{
+	__u64 number = task->call.number;
+
+	task->cpu.regs.rax = task->call.result = od_split_batch(&task->call, record_message);
+	task->call.number = number;
+}

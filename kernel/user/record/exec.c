@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: MIT
+/* Replaces an exec of the program's with one of the engine, which then loads it (see start.c). */
+#include "kernel/user/elf.h"
+#include "kernel/user/record/turns.h"
+
+#define X_OK 1
+#define NAME_MAX_SIZE (OD_PATH_MAX + 64)
+
+/* Returns -ELIBACC for a file that may be run but not read. */
+static int open_at(int base, const char *path, int flags)
+{
+	int mode = O_RDONLY | O_NONBLOCK | O_NOCTTY | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0);
+	int error = od_sys(faccessat2, base, path, X_OK, AT_EACCESS | flags), fd;
+	char held[32];
+	struct stat status;
+
+	od_note_path(od_task(), base, path, OD_ASK_OPENING | (error ? 0 : OD_ASK_MAPPED));
+	if (error)
+		return error;
+	od_format(held, sizeof(held), "/proc/self/fd/%d", base);
+	fd = od_sys(openat, base, *path ? path : held, mode);
+	if (fd < 0 && !*path)
+		fd = od_sys(dup, base);
+	if (fd < 0 || (!od_sys(fstat, fd, &status) && S_ISREG(status.st_mode)))
+		return fd == -EACCES ? -ELIBACC : fd;
+	od_sys(close, fd);
+	return -EACCES;
+}
+
+static int open_path(const char *path)
+{
+	return open_at(AT_FDCWD, path, 0);
+}
+
+static bool gains_privileges(int fd)
+{
+	struct stat status;
+
+	if (od_sys(fstat, fd, &status) || od_sys(prctl, PR_GET_NO_NEW_PRIVS) > 0)
+		return false;
+	return (status.st_mode & S_ISUID && status.st_uid != od_sys(geteuid)) ||
+	       (status.st_mode & S_ISGID && status.st_gid != od_sys(getegid)) ||
+	       (od_sys(geteuid) && od_sys(fgetxattr, fd, "security.capability") > 0);
+}
+
+/* Leaves the thread as the kernel expects to find it. Others may go on once exec has begun. */
+static long call_exec(struct od_task *task, const __u64 *args)
+{
+	long error;
+
+	od_trap_counter(false);
+	od_trap_cpuid(false);
+	task->traps = false;
+	od_leave_for_good(task);
+	error = od_syscall(__NR_execveat, args);
+	od_return(task);
+	return error;
+}
+
+static void set_inherited(const struct od_process *process, bool inherited)
+{
+	for (int i = 0; i < OD_HIDDEN; i++)
+		od_sys(fcntl, process->hidden[i], F_SETFD,
+		       inherited && i != OD_HIDDEN_PROGRAM ? 0 : FD_CLOEXEC);
+}
+
+static long exec_unrecorded(struct od_task *task, const __u64 *args, const char *name,
+			    const char *why)
+{
+	long error;
+
+	od_warn("the recording is incomplete: %s ran unrecorded, because %s", name, why);
+	set_inherited(task->process, false);
+	od_block(task->handling.mask);
+	error = call_exec(task, args);
+	set_inherited(task->process, true);
+	return error;
+}
+
+static void fill_handoff(struct od_task *task, const struct od_program *program)
+{
+	struct od_handoff *handoff = &od_common()->handoffs[od_channel_index(task->ring.channel)];
+	const __u64 *args = task->call.args;
+	bool at = task->call.number == __NR_execveat;
+
+	*handoff = (struct od_handoff){
+		.last_time = task->ring.time,
+		.time = task->time,
+		.args = { args[at], args[at + 1], args[at + 2] },
+		.mask = task->handling.mask,
+		.ignored = od_signals_ignored(task->handling.actions),
+		.interpreter = program->interpreter.fd,
+		.first = !task->syncs,
+	};
+	memcpy(handoff->hidden, task->process->hidden, sizeof(handoff->hidden));
+	handoff->hidden[OD_HIDDEN_PROGRAM] = program->elf.fd;
+}
+
+static long exec_engine(struct od_task *task, const struct od_program *program, const char *name,
+			__u64 argv_at, __u64 envp_at)
+{
+	const struct od_process *process = task->process;
+	char *variable = od_scratch(NAME_MAX_SIZE + 64);
+	__u64 argc, envc;
+	char **argv = od_peek_list(argv_at, od_count(program->words), &argc);
+	char **envp = od_peek_list(envp_at, 0, &envc);
+
+	if (!argv || !envp)
+		return -EFAULT;
+	if (program->word_count) {
+		argv += !!argc - program->word_count;
+		memcpy(argv, program->words, program->word_count * sizeof(*argv));
+	}
+	od_format(variable, NAME_MAX_SIZE + 64, OD_ENGINE_VARIABLE "exec:%d:%u:%s",
+		  process->hidden[OD_HIDDEN_SESSION], od_channel_index(task->ring.channel), name);
+	envp[envc] = variable;
+	od_block(~0ul);
+	/* It came too late for the old program's handler, so the new program gets it. */
+	if (task->inbox.full)
+		od_sys(tgkill, process->pid, task->tid, task->inbox.signal.si_signo);
+	task->inbox.full = false;
+	task->time = od_now();
+	fill_handoff(task, program);
+	return call_exec(task, (__u64[6]){ process->hidden[OD_HIDDEN_ENGINE], (__u64)"",
+					    (__u64)argv, (__u64)envp, AT_EMPTY_PATH });
+}
+
+long od_exec(struct od_task *task, int base, const char *path, __u64 argv, __u64 envp, int flags)
+{
+	const char *real_path = od_translate_path(task, path);
+	const __u64 native[6] = { base, (__u64)real_path, argv, envp, flags };
+	char *name = od_scratch(NAME_MAX_SIZE);
+	struct od_program program;
+	long error;
+
+	if (base == AT_FDCWD || path[0] == '/')
+		od_format(name, NAME_MAX_SIZE, "%s", path);
+	else
+		od_format(name, NAME_MAX_SIZE, "/dev/fd/%d%s%s", base, *path ? "/" : "", path);
+	if (!od_logging(task))
+		return exec_unrecorded(task, native, name, "recording had stopped");
+	error = od_program_find(&program, open_at(base, real_path, flags), name, open_path);
+	if (error == -ELIBBAD)
+		return exec_unrecorded(task, native, name, "it is not an x86-64 program");
+	if (error == -ELIBACC)
+		return exec_unrecorded(task, native, name, "it cannot be read");
+	if (error)
+		return error;
+	if (gains_privileges(program.elf.fd)) {
+		od_program_close(&program);
+		return exec_unrecorded(task, native, name, "it gains privileges");
+	}
+	error = exec_engine(task, &program, name, argv, envp);
+	od_program_close(&program);
+	return error;
+}
+
+void od_record_exec(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	bool at = call->number == __NR_execveat;
+	const char *path = od_input(call, at);
+
+	/* The arguments may be in shared memory. */
+	od_open_shared(task, 0, OD_USER_END);
+	call->result = !path ? -EFAULT :
+			       od_exec(task, at ? (int)call->passed[0] : AT_FDCWD, path,
+				       call->args[at + 1], call->args[at + 2], at ? call->args[4] : 0);
+	task->time = od_now();
+	od_install_mask(task);
+}

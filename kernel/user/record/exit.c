@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: MIT
+/* The end of a thread or a process. */
+#include "kernel/user/record/turns.h"
+
+#define WRITER_PATIENCE 100
+#define WRITER_NAP (200 * OD_MICROSECOND)
+
+static void wake(__u64 address)
+{
+	od_futex_wake((__u32 *)address, 1);
+}
+
+static void log_last(struct od_task *task)
+{
+	od_log(task, &task->draft, od_now());
+	od_publish(task);
+	if (task->ring.channel)
+		od_channel_close(task->ring.channel);
+	task->ring.channel = NULL;
+}
+
+/* The outside may have seen another thread's write, so the log should not end without it. */
+static void await_writers(void)
+{
+	struct timespec nap = od_timespec(WRITER_NAP);
+
+	for (int i = 0; i < WRITER_PATIENCE && od_load(&od_space.writing); i++)
+		od_sys(nanosleep, &nap);
+}
+
+void od_end_process(struct od_task *task)
+{
+	if (!task->process->borrows_memory)
+		await_writers();
+	for (struct od_task *other = od_tasks; other; other = other->next)
+		if (other->alive && other->process == task->process)
+			od_abandon_locks(&other->farewell, other->tid, wake);
+	log_last(task);
+	od_leave_for_good(task);
+}
+
+void od_record_exit(struct od_task *task)
+{
+	od_block(~OD_RESERVED_SIGNALS);
+	/* A signal that came just now may have been meant for the whole process. */
+	if (task->inbox.full && task->inbox.signal.si_code != SI_TKILL)
+		od_sys(kill, task->process->pid, task->inbox.signal.si_signo);
+	if (task->call.number == __NR_exit_group || !--task->process->threads) {
+		od_end_process(task);
+	} else {
+		if (task->inbox.timer)
+			od_sys(timer_delete, task->inbox.timer - 1);
+		od_abandon_locks(&task->farewell, task->tid, wake);
+		od_clear_tid(&task->farewell, wake);
+		task->farewell = (struct od_farewell){ 0 };
+		od_sys(set_robust_list, NULL, sizeof(struct robust_list_head));
+		log_last(task);
+		od_leave(task);
+	}
+	od_syscall(task->call.number, task->call.args);
+}

@@ -1,0 +1,222 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Holds a signal from the moment it arrives until the task's next sync point.
+ *
+ * The inbox has room for one. While it is full, the kernel keeps the others blocked.
+ */
+#include "kernel/user/record/turns.h"
+
+#define HURRY_INTERVAL (100 * OD_MICROSECOND)
+#define WATCH_INTERVAL (5 * OD_MILLISECOND)
+
+void od_install_action(struct od_task *task, int signal)
+{
+	const struct sigaction *action = &task->handling.actions->of[signal];
+	enum od_effect effect = od_signal_effect(task->handling.actions, signal);
+	__u64 flags = action->sa_flags & (SA_NOCLDSTOP | SA_NOCLDWAIT);
+
+	/* A fatal signal is caught too, so that it can be logged. */
+	if (effect == OD_HANDLES || effect == OD_KILLS || OD_SIGNAL_BIT(signal) & OD_RESERVED_SIGNALS)
+		od_catch(signal, flags);
+	else
+		od_set_action(signal, action->sa_handler, flags);
+}
+
+void od_install_mask(struct od_task *task)
+{
+	od_block(task->handling.mask & ~OD_RESERVED_SIGNALS);
+}
+
+void od_record_handling(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	__u64 mask = task->handling.mask;
+
+	call->result = od_signals_call(&task->handling, call, &task->cpu.regs);
+	if (call->number == __NR_rt_sigaction && call->args[1] && !call->result)
+		od_install_action(task, call->args[0]);
+	if (task->handling.mask != mask)
+		od_install_mask(task);
+}
+
+void od_poke_thread(__u32 pid, __u32 tid)
+{
+	siginfo_t poke = { .si_signo = SIGSEGV, .si_code = SI_QUEUE, .si_ptr = OD_POKE };
+
+	od_sys(rt_tgsigqueueinfo, pid, tid, SIGSEGV, &poke);
+}
+
+static void poke_every(struct od_task *task, __u64 interval)
+{
+	struct od_inbox *inbox = &task->inbox;
+
+	if (inbox->timer <= 0)
+		inbox->timer = od_poke_timer(CLOCK_MONOTONIC) + 1;
+	inbox->timer_armed = interval;
+	od_set_timer(inbox->timer - 1, interval);
+}
+
+void od_hurry(struct od_task *task)
+{
+	poke_every(task, HURRY_INTERVAL);
+}
+
+static void give_back(struct od_task *task, const siginfo_t *info)
+{
+	if (!(OD_SIGNAL_BIT(info->si_signo) & OD_RESERVED_SIGNALS))
+		od_sys(rt_tgsigqueueinfo, task->process->pid, task->tid, info->si_signo, info);
+}
+
+static bool has_run_too_long(struct od_task *task)
+{
+	struct od_inbox *inbox = &task->inbox;
+	__u64 cpu_time = od_read_clock(CLOCK_THREAD_CPUTIME_ID);
+
+	if (task->has_token)
+		od_space.group->beats++;
+	if (inbox->seen_syncs != task->syncs + 1) {
+		inbox->seen_syncs = task->syncs + 1;
+		inbox->cpu_time = cpu_time;
+	}
+	return cpu_time - inbox->cpu_time >= od_stop_threshold(task);
+}
+
+static bool is_awaited(struct od_task *task)
+{
+	return task->inbox.full || od_load(&od_space.turn.wanted) ||
+	       (task->has_token && od_load(&od_space.group->wanted));
+}
+
+void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
+{
+	struct od_task *task = (struct od_task *)cpu;
+	enum od_effect effect = od_signal_effect(task->handling.actions, info->si_signo);
+	bool in_program = od_interrupted_program(context), in_call = od_interrupted_call(context);
+
+	if (od_is_poke(info) || effect == OD_IGNORES) {
+		task->inbox.poked = true;
+		if (in_program && is_awaited(task) && has_run_too_long(task))
+			od_divert(cpu, info, context);
+		return;
+	}
+	context->uc_sigmask = ~OD_RESERVED_SIGNALS;
+	if (task->inbox.full)
+		return give_back(task, info);
+	task->inbox.signal = *info;
+	task->inbox.full = true;
+	if (in_program && effect == OD_KILLS)
+		od_divert(cpu, info, context);
+	else if (!in_call)
+		poke_every(task, in_program ? WATCH_INTERVAL : HURRY_INTERVAL);
+}
+
+static void draft_signal(struct od_task *task, const siginfo_t *info, __u64 *args)
+{
+	od_draft_start(&task->draft, OD_EVENT_SIGNAL, info->si_signo, args, 3);
+	od_draft_item(&task->draft, OD_ITEM_SIGINFO, 0, info, sizeof(*info));
+	task->time = od_now();
+}
+
+static void die(struct od_task *task, const siginfo_t *info, enum od_signal_place place)
+{
+	int signal = info->si_signo;
+	__u64 args[] = { place, true, place == OD_SIGNAL_BEFORE ? task->call.number : 0 };
+
+	od_block(~OD_RESERVED_SIGNALS);
+	draft_signal(task, info, args);
+	od_end_process(task);
+	od_set_action(signal, SIG_DFL, 0);
+	od_block(~OD_SIGNAL_BIT(signal));
+	/* A fault happens again, so that a core dump has the program's registers. */
+	if (place == OD_SIGNAL_FAULT && signal != SIGTRAP && signal != SIGSYS)
+		od_resume();
+	od_sys(tgkill, task->process->pid, task->tid, signal);
+	od_sys(exit_group, 128 + signal); /* the first process of a namespace ignores the signal */
+}
+
+static void enter_handler(struct od_task *task, const siginfo_t *info, enum od_signal_place place,
+			  __u64 mask)
+{
+	static const siginfo_t no_room = { .si_signo = SIGSEGV, .si_code = SI_KERNEL };
+	__u64 args[] = { place, false, place == OD_SIGNAL_BEFORE ? task->call.number : 0 };
+
+	draft_signal(task, info, args);
+	od_commit(task);
+	if (!od_signals_enter(&task->handling, info, mask, place == OD_SIGNAL_FAULT, &task->cpu))
+		die(task, &no_room, OD_SIGNAL_AFTER);
+	if (task->handling.actions->of[info->si_signo].sa_flags & SA_RESETHAND)
+		od_install_action(task, info->si_signo);
+}
+
+/* Returns true if the program noticed it. */
+static bool deliver(struct od_task *task, const siginfo_t *info, enum od_signal_place place,
+		    bool restarting)
+{
+	enum od_effect effect = od_signal_effect(task->handling.actions, info->si_signo);
+	__u64 mask = task->wait_mask && task->call.result == -EINTR ? *task->wait_mask :
+								       task->handling.mask;
+
+	if (effect == OD_STOPS || mask & ~OD_RESERVED_SIGNALS & OD_SIGNAL_BIT(info->si_signo)) {
+		give_back(task, info);
+		return false;
+	}
+	if (effect == OD_IGNORES)
+		return false;
+	if (effect == OD_KILLS)
+		die(task, info, place);
+	if (restarting)
+		od_signals_interrupt(&task->handling, info->si_signo, task->call.number,
+				     &task->cpu.regs);
+	enter_handler(task, info, place, mask);
+	task->wait_mask = NULL;
+	return true;
+}
+
+void od_deliver(struct od_task *task, enum od_signal_place place, bool restarting)
+{
+	while (task->inbox.full) {
+		siginfo_t info = task->inbox.signal;
+
+		od_block(~OD_RESERVED_SIGNALS);
+		if (task->inbox.timer_armed)
+			poke_every(task, 0);
+		if (deliver(task, &info, place, restarting)) {
+			place = OD_SIGNAL_AFTER;
+			restarting = false;
+		}
+		task->inbox.full = false;
+		od_install_mask(task);
+	}
+	if (restarting)
+		od_restart_call(&task->cpu.regs, task->call.number);
+}
+
+void od_on_fault(struct od_cpu *cpu)
+{
+	struct od_task *task = (struct od_task *)cpu;
+	siginfo_t info = cpu->trap;
+	__u64 address = (__u64)info.si_addr;
+
+	if (info.si_signo == SIGSEGV && od_open_shared(task, address, address + 1))
+		return;
+	task->syncs++;
+	task->wait_mask = NULL;
+	od_scratch_reset(&task->scratch);
+	if (od_fault_effect(&task->handling, info.si_signo) == OD_KILLS)
+		die(task, &info, OD_SIGNAL_FAULT);
+	enter_handler(task, &info, OD_SIGNAL_FAULT, task->handling.mask);
+	od_install_mask(task);
+	od_deliver(task, OD_SIGNAL_AFTER, false);
+}
+
+void od_on_crash(int signal, __u64 rip)
+{
+	char reason[64];
+
+	od_format(reason, sizeof(reason), "the recorder crashed at 0x%lx", (long)rip);
+	od_session_stop(reason);
+	od_set_action(signal, SIG_DFL, 0);
+	od_block(0);
+	for (;;)
+		od_sys(tkill, od_task()->tid, signal);
+}

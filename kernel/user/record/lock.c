@@ -1,0 +1,41 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/record/task.h"
+
+/* Most holders let go within a few microseconds, which is less than a sleep costs. */
+#define SPINS 100
+
+bool od_lock_wait(struct od_lock *lock, __u32 tid, __u64 nanoseconds)
+{
+	__u64 deadline;
+
+	for (int i = 0; i < SPINS; i++) {
+		if (!od_load(&lock->word) && od_lock_try(lock, tid))
+			return true;
+		__builtin_ia32_pause();
+	}
+	for (deadline = od_now() + nanoseconds;;) {
+		__u32 word = od_load(&lock->word);
+		__u64 now;
+
+		/* Others may be asleep too, so whoever has slept keeps the flag. */
+		if (!od_swap_if(&lock->word, word, (word ?: tid) | FUTEX_WAITERS))
+			continue;
+		if (!word)
+			return true;
+		now = od_now();
+		if (now >= deadline)
+			return false;
+		od_futex_wait(&lock->word, word | FUTEX_WAITERS, deadline - now);
+	}
+}
+
+bool od_lock_steal(struct od_lock *lock, __u32 holder, __u32 tid)
+{
+	return holder && od_swap_if(&lock->word, holder | FUTEX_WAITERS, tid | FUTEX_WAITERS);
+}
+
+void od_unlock(struct od_lock *lock, __u32 tid)
+{
+	if (!od_swap_if(&lock->word, tid, 0) && od_swap_if(&lock->word, tid | FUTEX_WAITERS, 0))
+		od_futex_wake(&lock->word, 1);
+}

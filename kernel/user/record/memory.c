@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: MIT
+/* Calls that change the address space. */
+#include "kernel/core/hash.h"
+#include "kernel/user/maps.h"
+#include "kernel/user/patch.h"
+#include "kernel/user/record/turns.h"
+
+#include <linux/shm.h>
+
+#define DEV_ZERO 0x105
+
+static void add_shared(struct od_task *task, struct od_mapping mapping, __u64 object)
+{
+	od_open_shared(task, 0, OD_USER_END);
+	mapping.kind = OD_MAPPING_SHARED;
+	mapping.object = object | 1ul << 63;
+	od_maps_add(mapping);
+	od_share(task, mapping.object);
+}
+
+static void add_anonymous(struct od_task *task, struct od_mapping mapping, bool shared)
+{
+	if (shared)
+		add_shared(task, mapping, od_random(&task->random));
+	else
+		od_maps_add(mapping);
+}
+
+static bool store(struct od_task *task, int fd, bool code, struct od_stored *stored)
+{
+	if (!od_logging(task))
+		return false;
+	if (od_store_file(task->ring.channel, fd, OD_ASK_MAPPED | (code ? OD_ASK_CODE : 0), stored)) {
+		od_draft_mapped(&task->draft, 0, stored, code);
+		return true;
+	}
+	od_warn("replay may not be exact: the program mapped a file that could not be stored");
+	return false;
+}
+
+static void add_file(struct od_task *task, struct od_mapping mapping, bool shared)
+{
+	int fd = task->call.args[4];
+	bool code = !shared && mapping.protection & PROT_EXEC;
+	struct od_stored stored;
+	struct stat status;
+
+	od_sys(fstat, fd, &status);
+	if (!S_ISREG(status.st_mode)) {
+		if (status.st_rdev != DEV_ZERO)
+			od_warn("replay may not be exact: the program mapped a device");
+		return add_anonymous(task, mapping, shared);
+	}
+	if (shared && (od_sys(fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDWR) {
+		/* Replay repeats the changes to such a file, so one version of it is enough. */
+		if (!od_stored_any(&status, &stored))
+			store(task, fd, false, &stored);
+		return add_shared(task, mapping, od_mix(status.st_dev, status.st_ino));
+	}
+	mapping.kind = shared ? OD_MAPPING_VIEW : OD_MAPPING_FILE;
+	od_maps_add(mapping);
+	if (store(task, fd, code, &stored) && code)
+		od_patch_instructions(mapping.start, mapping.end - mapping.start, mapping.offset,
+				      od_stored_sites(&stored), stored.site_count);
+}
+
+static void follow_mmap(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	bool shared = (call->args[3] & MAP_TYPE) != MAP_PRIVATE;
+	struct od_mapping mapping = { call->result, od_page_up(call->result + call->args[1]),
+				      .offset = call->args[5], .protection = call->args[2] };
+
+	if (call->args[3] & MAP_ANONYMOUS)
+		add_anonymous(task, mapping, shared);
+	else
+		add_file(task, mapping, shared);
+}
+
+static void follow_shmat(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	struct shmid64_ds segment = { 0 };
+	struct od_mapping mapping = { .start = call->result };
+
+	od_sys(shmctl, call->args[0], IPC_STAT, &segment);
+	mapping.end = od_page_up(mapping.start + segment.shm_segsz);
+	mapping.protection = call->args[2] & SHM_RDONLY ? PROT_READ : OD_READ_WRITE;
+	add_shared(task, mapping, od_mix(call->args[0], 0));
+}
+
+void od_record_memory(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	__u64 start = call->args[0], end = start + call->args[1];
+
+	if (call->number == __NR_brk) {
+		call->result = od_maps_brk(start);
+		return;
+	}
+	if (call->number != __NR_shmat && call->number != __NR_shmdt &&
+	    (call->number != __NR_mmap || call->args[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE))) {
+		od_patch_evict(start, end);
+		od_open_shared(task, start, end);
+	}
+	if (call->number == __NR_mremap && call->args[3] & MREMAP_FIXED)
+		od_patch_evict(call->args[4], call->args[4] + call->args[2]);
+	/* The kernel would drop such pages whenever it liked. */
+	if (call->number == __NR_madvise && call->args[2] == MADV_FREE)
+		call->passed[2] = MADV_DONTNEED;
+	od_perform(task);
+	if (od_failed(call->result))
+		return;
+	if (call->number == __NR_mmap)
+		follow_mmap(task);
+	else if (call->number == __NR_shmat)
+		follow_shmat(task);
+	else
+		od_maps_follow(call);
+}

@@ -1,0 +1,51 @@
+// SPDX-License-Identifier: MIT
+/* Stops code that reaches no sync point while others wait. */
+#include "kernel/user/record/turns.h"
+#include "kernel/user/snapshot.h"
+
+#define MIN_THRESHOLD (20 * OD_MILLISECOND)
+#define RUN_PER_STOP 25 /* code runs this many times as long as its last stop took */
+
+static __u64 last_cost;
+
+__u64 od_stop_threshold(struct od_task *task)
+{
+	__u64 least = od_chaos() ? od_chaos_slice(task, MIN_THRESHOLD) : MIN_THRESHOLD;
+
+	return od_max(least, last_cost * RUN_PER_STOP);
+}
+
+static void log_pages(struct od_draft *draft)
+{
+	if (od_task()->has_token)
+		od_space.group->beats++;
+	od_log(od_task(), draft, 0);
+}
+
+static void stop(struct od_task *task)
+{
+	__u64 start = od_read_clock(CLOCK_THREAD_CPUTIME_ID);
+	struct od_fpu fpu;
+
+	if (od_logging(task))
+		od_snapshot_memory(task->has_token, log_pages);
+	last_cost = od_read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
+	od_snapshot_registers(&task->draft, &fpu);
+	task->time = od_now();
+	od_close_shared(task);
+	od_commit(task);
+}
+
+void od_on_stop(struct od_cpu *cpu)
+{
+	struct od_task *task = (struct od_task *)cpu;
+
+	task->syncs++;
+	task->wait_mask = NULL;
+	od_scratch_reset(&task->scratch);
+	/* A process that is about to die needs no state. */
+	if (!task->inbox.full ||
+	    od_signal_effect(task->handling.actions, task->inbox.signal.si_signo) != OD_KILLS)
+		stop(task);
+	od_deliver(task, OD_SIGNAL_AFTER, false);
+}

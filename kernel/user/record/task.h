@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The recorder's view of the program. Each thread records itself, and they share only locks.
+ *
+ * At each sync point a task drafts one event, and od_commit logs it. By then the task again owns
+ * the memory that its code can reach (see turns.h), so it can take its outputs and its signals.
+ */
+#ifndef OD_RECORD_TASK_H
+#define OD_RECORD_TASK_H
+
+#include "kernel/user/client.h"
+#include "kernel/user/farewell.h"
+#include "kernel/user/record/lock.h"
+#include "kernel/user/signals.h"
+
+/* Descriptors of the engine's, which the program can neither use nor close. */
+enum od_hidden { OD_HIDDEN_SOCKET, OD_HIDDEN_SESSION, OD_HIDDEN_ENGINE, OD_HIDDEN_PROGRAM, OD_HIDDEN };
+
+enum od_fd_kind {
+	OD_FD_UNSEEN,
+	OD_FD_SOCKET, /* one that a task made, where writes need no order among tasks */
+	OD_FD_FILE,
+	OD_FD_DIRECTORY,
+	OD_FD_OTHER,
+};
+
+struct od_fd {
+	__u32 identity; /* a hash of its inode */
+	__u32 file; /* its stored contents, or 0 */
+	__u8 kind;
+};
+
+struct od_process {
+	__u32 pid;
+	__u32 threads;
+	bool borrows_memory; /* the child of a vfork */
+	int hidden[OD_HIDDEN];
+	__u32 root, cwd; /* identities, or 0 if not known */
+	__u64 plain_device; /* the latest device that was found not to be synthetic */
+	struct od_actions actions;
+	struct od_fd fds[1 << 16]; /* a cache */
+};
+
+/* Touched by the task's own signal handler too. */
+struct od_inbox {
+	volatile bool full;
+	volatile bool poked; /* a signal that the program must not notice came */
+	volatile bool timer_armed;
+	int timer; /* 1 + its id, or 0 */
+	siginfo_t signal;
+	__u64 seen_syncs, cpu_time; /* at the first poke of this stretch of code */
+};
+
+struct od_task {
+	struct od_cpu cpu;
+	struct od_process *process;
+	struct od_ring ring; /* its channel is NULL in a task that began after recording stopped */
+	struct od_scratch scratch;
+	__u64 syncs;
+	__u64 time; /* of the event in @draft; 0 if it needs none of its own */
+	__u32 id; /* in locks */
+	__u32 tid;
+	bool has_turn, has_token;
+	bool away_writing; /* counted in od_space.writing */
+	bool traps; /* rdtsc and cpuid trap in hardware */
+	struct od_inbox inbox;
+	struct od_handling handling;
+	const __u64 *wait_mask; /* of the current call */
+	struct od_farewell farewell;
+	__u32 alive; /* the kernel clears this when the thread has left the address space */
+	bool awaited; /* by the parent of a vfork, which still needs this structure */
+	struct od_task *next; /* in the address space */
+	__u64 random; /* for chaos */
+	__u32 laziness; /* for chaos */
+	struct od_call call;
+	struct od_draft draft;
+};
+
+/* What a task passes to the engine that its exec starts. */
+struct od_handoff {
+	__u64 last_time, time;
+	__u64 args[3];
+	__u64 mask, ignored;
+	int hidden[OD_HIDDEN];
+	int interpreter;
+	bool first;
+};
+
+/* The recorder's part of the session. */
+struct od_common {
+	struct od_lock files[1 << 15];
+	struct od_lock groups[1 << 14];
+	struct od_handoff handoffs[OD_CHANNELS];
+	__u64 paths[1 << 18]; /* hashes of the requests about paths that were made */
+	__u32 spaces;
+};
+_Static_assert(sizeof(struct od_common) <= OD_ENGINE_BYTES, "od_common");
+
+static inline struct od_common *od_common(void)
+{
+	return (void *)od_session->engine;
+}
+
+static inline struct od_task *od_task(void)
+{
+	return (struct od_task *)od_cpu();
+}
+
+static inline bool od_logging(const struct od_task *task)
+{
+	return task->ring.channel && od_recording();
+}
+
+static inline void od_log(struct od_task *task, struct od_draft *draft, __u64 time)
+{
+	if (od_logging(task))
+		od_ring_write(&task->ring, draft, time);
+}
+
+static inline void od_publish(struct od_task *task)
+{
+	if (od_logging(task))
+		od_ring_publish(&task->ring);
+}
+
+/* task.c */
+extern struct od_task *od_tasks; /* of this address space, ended ones included */
+/* A task that has not run yet. Its mapping is reused once @alive is clear. */
+struct od_task *od_task_new(struct od_process *process);
+/* Points the ring at @channel, which may be NULL. */
+void od_task_connect(struct od_task *task, struct od_channel *channel);
+/* On the task's own kernel thread, with all signals blocked. */
+int od_task_attach(struct od_task *task);
+
+/* clock.c */
+void od_clock_setup(const void *vdso);
+__u64 od_now(void);
+/* Answers a call that the real vDSO offers. Returns false for any other. */
+bool od_clock_call(struct od_task *task);
+
+/* calls.c */
+/* Makes the call in @task->call, for real. It leaves its memory to others while it may block. */
+void od_perform(struct od_task *task);
+/* Fills @task->call, and starts its draft. */
+void od_begin_call(struct od_task *task, __u64 number, const __u64 *args);
+/* Logs the finished call, and gives its result to the program. */
+void od_finish_call(struct od_task *task);
+
+/* Each handles the call in @task->call, up to od_finish_call. */
+void od_record_open(struct od_task *task);
+void od_record_create(struct od_task *task);
+void od_record_duplicate(struct od_task *task);
+void od_record_close(struct od_task *task);
+void od_record_read(struct od_task *task);
+void od_record_transfer(struct od_task *task);
+void od_record_connection(struct od_task *task);
+void od_record_memory(struct od_task *task);
+void od_record_clone(struct od_task *task);
+void od_record_exec(struct od_task *task);
+void od_record_exit(struct od_task *task);
+void od_record_thread(struct od_task *task);
+void od_record_handling(struct od_task *task);
+/* Logs each message as a call of its own, and finishes. */
+void od_record_batch(struct od_task *task);
+
+/* descriptors.c */
+/* Moves @fd out of the program's way. */
+int od_hide(int fd);
+bool od_is_hidden(const struct od_process *process, int fd);
+const struct od_fd *od_fd(struct od_task *task, int fd);
+/* Returns false if @fd is not open. @flags are its open flags, or -1 to ask. */
+bool od_describe(struct od_task *task, int fd, int flags, struct od_descriptor *descriptor);
+/* The descriptors that a message brought. */
+void od_describe_passed(struct od_task *task);
+
+/* paths.c */
+void od_note_path(struct od_task *task, int base, const char *path, __u32 flags);
+/* Notes and translates the paths of the current call. */
+void od_note_paths(struct od_task *task);
+/* What the program means by @path, which differs only for its own executable. */
+const char *od_translate_path(struct od_task *task, const char *path);
+
+/* exec.c */
+/* Returns only if the program cannot be run. */
+long od_exec(struct od_task *task, int base, const char *path, __u64 argv, __u64 envp, int flags);
+
+/* exit.c */
+/* Logs @task->draft as the last event of its process, and lets go of all that others need. */
+void od_end_process(struct od_task *task);
+
+/* inbox.c */
+/* Makes the kernel's action for @signal fit the program's. */
+void od_install_action(struct od_task *task, int signal);
+void od_install_mask(struct od_task *task);
+/* Makes sure that a call which is about to block notices the signal that waits. */
+void od_hurry(struct od_task *task);
+/* Hands over the signals that wait. @restarting: the current call ended with OD_RESTART. */
+void od_deliver(struct od_task *task, enum od_signal_place place, bool restarting);
+void od_poke_thread(__u32 pid, __u32 tid);
+
+/* stop.c */
+/* The processor time after which code with no sync point is stopped, if others wait. */
+__u64 od_stop_threshold(struct od_task *task);
+
+/* chaos.c */
+static inline bool od_chaos(void)
+{
+	return od_facts->flags & OD_FACTS_CHAOS;
+}
+
+/* How long the task should stand back at this sync point. */
+__u64 od_chaos_pause(struct od_task *task);
+/* A random part of @usual, or all of it. */
+__u64 od_chaos_slice(struct od_task *task, __u64 usual);
+
+#endif

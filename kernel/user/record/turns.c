@@ -1,0 +1,314 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/record/turns.h"
+#include "kernel/user/maps.h"
+
+#define TIME_SLICE (2 * OD_MILLISECOND)
+#define POKE_INTERVAL (5 * OD_MILLISECOND)
+#define STALL_LIMIT (10 * OD_SECOND)
+#define MIN_OPEN (2 * OD_MILLISECOND)
+#define MAX_OPEN OD_SECOND
+
+struct od_space od_space;
+
+void od_space_begin(struct od_task *task)
+{
+	od_space.turn = (struct od_lock){ task->tid, task->process->pid, .last = task->id };
+	od_space.resource = OD_RESOURCE(OD_RESOURCE_SPACE, od_add(&od_common()->spaces, 1));
+	od_space.threaded = false;
+	od_space.writing = 0;
+	task->has_turn = true;
+	task->has_token = false;
+}
+
+/* A zombie still takes signals, but its pidfd is readable. */
+static bool has_ended(__u32 pid, __u32 tid)
+{
+	struct pollfd ended = { od_sys(pidfd_open, pid), POLLIN, 0 };
+
+	if (ended.fd >= 0) {
+		od_sys(poll, &ended, 1);
+		od_sys(close, ended.fd);
+	}
+	return ended.revents || od_sys(tgkill, pid, tid) == -ESRCH;
+}
+
+static void wait_for(struct od_task *task, struct od_lock *lock)
+{
+	__u64 patience = od_chaos() ? od_chaos_slice(task, TIME_SLICE) : TIME_SLICE, stalled = 0;
+	__u32 beats = od_load(&lock->beats) - 1;
+
+	/* A task that was asked to stand back lets another have it first. */
+	if (od_load(&lock->wanted) && lock->last == task->id)
+		od_futex_wait(&lock->last, task->id, TIME_SLICE);
+	for (; !od_lock_wait(lock, task->tid, patience); patience = POKE_INTERVAL) {
+		__u32 holder = od_lock_holder(lock), pid = od_load(&lock->pid);
+
+		od_store(&lock->wanted, true);
+		if (beats != od_load(&lock->beats)) {
+			beats = od_load(&lock->beats);
+			stalled = 0;
+			continue;
+		}
+		stalled += patience;
+		if (lock != &od_space.turn && stalled > STALL_LIMIT)
+			od_session_stop("a process that is not running holds memory that others share");
+		if (!holder || !pid)
+			continue;
+		if (!has_ended(pid, holder) && (lock == &od_space.turn || od_recording()))
+			od_poke_thread(pid, holder);
+		else if (od_lock_steal(lock, holder, task->tid))
+			return;
+	}
+}
+
+static bool take(struct od_task *task, struct od_lock *lock, bool may_wait)
+{
+	if (od_load(&lock->wanted) || !od_lock_try(lock, task->tid)) {
+		if (!may_wait)
+			return false;
+		wait_for(task, lock);
+	}
+	lock->pid = task->process->pid;
+	lock->beats++;
+	return true;
+}
+
+static void give(struct od_task *task, struct od_lock *lock)
+{
+	if (od_lock_holder(lock) != task->tid)
+		return;
+	lock->time = od_max(lock->time, od_max(task->ring.time, task->time));
+	lock->pid = 0;
+	od_unlock(lock, task->tid);
+}
+
+static struct od_lock *root_of(struct od_lock *group)
+{
+	while (od_load(&group->forward))
+		group = &od_common()->groups[group->forward - 1];
+	return group;
+}
+
+static bool take_token(struct od_task *task, bool may_wait)
+{
+	while (take(task, od_space.group, may_wait)) {
+		if (!od_space.group->forward)
+			return task->has_token = true;
+		give(task, od_space.group);
+		od_space.group = root_of(od_space.group);
+	}
+	return false;
+}
+
+static bool needs_token(const struct od_task *task)
+{
+	return od_space.group && !od_space.closed && !task->has_token && od_recording();
+}
+
+static bool take_all(struct od_task *task, bool may_wait)
+{
+	if (!task->has_turn && !take(task, &od_space.turn, may_wait))
+		return false;
+	task->has_turn = true;
+	return !needs_token(task) || take_token(task, may_wait);
+}
+
+static __u64 resource_of(const struct od_lock *lock)
+{
+	if (lock == &od_space.turn)
+		return od_space.resource;
+	return OD_RESOURCE(OD_RESOURCE_SHARED, lock - od_common()->groups);
+}
+
+/* Its time is past all of the last owner's events, which keeps them before it in replay. */
+static void log_handover(struct od_task *task, struct od_lock *lock, __u64 address)
+{
+	bool shared = lock != &od_space.turn;
+	bool asked = lock->wanted && lock->last != task->id;
+	struct od_draft draft;
+
+	od_draft_start(&draft, OD_EVENT_OWN, shared ? OD_OWN_SHARED : OD_OWN_TURN, &address, shared);
+	od_draft_order(&draft, resource_of(lock), ++lock->serial);
+	if (shared && od_space.threaded)
+		od_draft_order(&draft, od_space.resource, ++od_space.turn.serial);
+	od_log(task, &draft, od_max(od_now(), lock->time + 1));
+	od_store(&lock->last, task->id);
+	if (asked) {
+		lock->wanted = false;
+		od_futex_wake(&lock->last, 1);
+	}
+}
+
+static __u64 first_shared_address(void)
+{
+	static __u64 known;
+	const struct od_mapping *found = od_maps_find(known);
+
+	if (found && found->kind == OD_MAPPING_SHARED)
+		return known;
+	for_each_mapping(mapping)
+		if (mapping->kind == OD_MAPPING_SHARED)
+			return known = mapping->start;
+	return 0;
+}
+
+static void log_handovers(struct od_task *task)
+{
+	if (od_space.turn.last != task->id)
+		log_handover(task, &od_space.turn, 0);
+	if (task->has_token && od_space.group->last != task->id)
+		log_handover(task, od_space.group, first_shared_address());
+	od_publish(task);
+}
+
+static void give_token(struct od_task *task)
+{
+	if (task->has_token)
+		give(task, od_space.group);
+	task->has_token = false;
+}
+
+void od_leave(struct od_task *task)
+{
+	give_token(task);
+	if (task->has_turn && od_space.threaded) {
+		task->has_turn = false;
+		give(task, &od_space.turn);
+	}
+}
+
+void od_leave_for_good(struct od_task *task)
+{
+	if (task->process->borrows_memory)
+		od_leave(task);
+	else
+		give_token(task);
+}
+
+/* Whoever asked may have died, and then nobody else would clear the request. */
+static void forget_requests(struct od_task *task)
+{
+	od_space.turn.wanted &= od_space.turn.last != task->id;
+	if (task->has_token)
+		od_space.group->wanted &= od_space.group->last != task->id;
+}
+
+void od_return(struct od_task *task)
+{
+	take_all(task, true);
+	forget_requests(task);
+	log_handovers(task);
+}
+
+static void protect_shared(bool closed)
+{
+	od_space.closed = closed;
+	for_each_mapping(mapping)
+		if (mapping->kind == OD_MAPPING_SHARED)
+			od_sys(mprotect, mapping->start, mapping->end - mapping->start,
+			       closed ? PROT_NONE : mapping->protection);
+}
+
+void od_close_shared(struct od_task *task)
+{
+	if (!task->has_token)
+		return;
+	protect_shared(true);
+	od_space.closed_at = od_now();
+	give_token(task);
+}
+
+bool od_open_shared(struct od_task *task, __u64 start, __u64 end)
+{
+	const struct od_mapping *mapping = od_space.closed ? od_maps_overlap(start, end) : NULL;
+	__u64 now;
+
+	while (mapping && mapping->kind != OD_MAPPING_SHARED)
+		mapping = mapping->end < end ? od_maps_overlap(mapping->end, end) : NULL;
+	if (!mapping)
+		return false;
+	/* Closing pays only if it lasts, so one that did not puts the next one off. */
+	now = od_now();
+	od_space.open_for = now - od_space.closed_at > 4 * MIN_OPEN ?
+				    MIN_OPEN : od_min(2 * od_space.open_for + MIN_OPEN, MAX_OPEN);
+	od_space.open_until = now + od_space.open_for;
+	protect_shared(false);
+	if (needs_token(task)) {
+		take_token(task, true);
+		log_handover(task, od_space.group, od_max(start, mapping->start));
+		od_publish(task);
+	}
+	return true;
+}
+
+static void make_way(struct od_task *task)
+{
+	__u64 pause = od_chaos() ? od_chaos_pause(task) : 0;
+	struct timespec sleep = od_timespec(pause);
+
+	if (task->has_token && od_load(&od_space.group->wanted)) {
+		if (od_now() < od_space.open_until)
+			od_leave(task);
+		else
+			od_close_shared(task);
+	}
+	if (pause || (task->has_turn && od_load(&od_space.turn.wanted)))
+		od_leave(task);
+	if (pause)
+		od_sys(nanosleep, &sleep);
+}
+
+void od_commit(struct od_task *task)
+{
+	bool waits;
+
+	if (!od_has_company() && !od_chaos()) {
+		od_log(task, &task->draft, task->time);
+		return od_publish(task);
+	}
+	make_way(task);
+	waits = !take_all(task, false);
+	/* The log may end here, and the call has had its effect. */
+	if (waits || od_space.turn.last != task->id ||
+	    (task->has_token && od_space.group->last != task->id))
+		od_draft_item(&task->draft, OD_ITEM_WAITS, 0, "", 0);
+	od_log(task, &task->draft, task->time);
+	if (waits)
+		od_publish(task);
+	if (task->away_writing)
+		od_add(&od_space.writing, -1);
+	task->away_writing = false;
+	if (waits)
+		od_return(task);
+	else
+		log_handovers(task);
+}
+
+static void merge(struct od_task *task, struct od_lock *a, struct od_lock *b)
+{
+	for (a = root_of(a), b = root_of(b); a != b; a = root_of(a), b = root_of(b)) {
+		struct od_lock *low = a < b ? a : b, *high = low == a ? b : a;
+
+		take(task, low, true);
+		take(task, high, true);
+		if (!low->forward && !high->forward) {
+			low->time = od_max(low->time, high->time);
+			low->last = 0;
+			od_store(&high->forward, low - od_common()->groups + 1);
+		}
+		give(task, high);
+		give(task, low);
+	}
+}
+
+void od_share(struct od_task *task, __u64 object)
+{
+	struct od_lock *group = &od_common()->groups[object % od_count(od_common()->groups)];
+
+	if (od_space.group && root_of(group) == od_space.group)
+		return;
+	give_token(task);
+	if (od_space.group)
+		merge(task, od_space.group, group);
+	od_space.group = root_of(group);
+}

@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/snapshot.h"
+#include "kernel/core/hash.h"
+#include "kernel/user/maps.h"
+#include "kernel/user/pages.h"
+
+#define CHUNK 512
+#define MAX_RUN 16
+#define MAX_STACK (1ul << 36)
+
+/* Neighbouring pages that are all new, or all as they were. */
+struct run {
+	struct od_pages pages;
+	char contents[MAX_RUN * OD_PAGE];
+	bool changed;
+	void (*log)(struct od_draft *draft);
+};
+
+static struct od_page_table hashes;
+
+static __u64 hash_page(const __u64 *words)
+{
+	__u64 a = 1, b = 2;
+
+	/* Adding the old state back keeps a product of zero from erasing it. */
+	for (__u64 i = 0; i < OD_PAGE / 8; i += 4) {
+		a += od_mix(words[i] + a, words[i + 1] + i) + (words[i] ^ words[i + 1]);
+		b += od_mix(words[i + 2] + b, words[i + 3] + i) + (words[i + 2] ^ words[i + 3]);
+	}
+	return od_mix(a, b) | 1;
+}
+
+static void flush(struct run *run)
+{
+	__u64 size = sizeof(run->pages) + (run->changed ? run->pages.count * OD_PAGE : 0);
+	struct od_draft draft;
+
+	if (!run->pages.count)
+		return;
+	od_draft_start(&draft, OD_EVENT_OWN, OD_OWN_PAGES, NULL, 0);
+	od_draft_item(&draft, OD_ITEM_PAGES, run->changed, run, size);
+	run->log(&draft);
+	run->pages.count = 0;
+}
+
+static void add_page(struct run *run, __u64 address)
+{
+	__u64 *known = od_page_entry(&hashes, address), hash = hash_page((void *)address);
+	bool changed = !known || *known != hash;
+
+	if (changed != run->changed || address != run->pages.address + run->pages.count * OD_PAGE ||
+	    (changed && run->pages.count == MAX_RUN))
+		flush(run);
+	if (!run->pages.count)
+		run->pages.address = address;
+	run->changed = changed;
+	if (changed)
+		memcpy(run->contents + run->pages.count * OD_PAGE, (void *)address, OD_PAGE);
+	run->pages.count++;
+	if (known)
+		*known = hash;
+}
+
+/* The kernel grows the stack as it is used. */
+static __u64 stack_bottom(__u64 top)
+{
+	__u64 bottom = top;
+
+	for (__u64 step = MAX_STACK; step >= OD_PAGE; step /= 2)
+		if (!od_sys(msync, bottom - step, step, MS_ASYNC))
+			bottom -= step;
+	return bottom;
+}
+
+/* A page that was written is resident. */
+static void add_mapping(struct run *run, const struct od_mapping *mapping)
+{
+	__u64 at = mapping->kind == OD_MAPPING_STACK ? stack_bottom(mapping->end) : mapping->start;
+
+	for (; at < mapping->end; at += CHUNK * OD_PAGE) {
+		__u64 count = od_min((mapping->end - at) / OD_PAGE, (__u64)CHUNK);
+		__u8 resident[CHUNK];
+
+		if (od_sys(mincore, at, count * OD_PAGE, resident))
+			continue;
+		for (__u64 i = 0; i < count; i++)
+			if (resident[i] & 1)
+				add_page(run, at + i * OD_PAGE);
+	}
+}
+
+void od_snapshot_memory(bool shared_too, void (*log)(struct od_draft *draft))
+{
+	struct run *run = od_scratch(sizeof(*run));
+
+	run->pages.count = 0;
+	run->log = log;
+	for_each_mapping(mapping)
+		if (mapping->protection & PROT_WRITE &&
+		    (mapping->kind != OD_MAPPING_SHARED || shared_too))
+			add_mapping(run, mapping);
+	flush(run);
+}
+
+void od_snapshot_registers(struct od_draft *draft, struct od_fpu *fpu)
+{
+	od_fpu_save(fpu);
+	od_draft_start(draft, OD_EVENT_OWN, OD_OWN_STOP, NULL, 0);
+	od_draft_item(draft, OD_ITEM_REGISTERS, 0, &od_cpu()->regs, sizeof(od_cpu()->regs));
+	od_draft_item(draft, OD_ITEM_REGISTERS, 1, fpu, od_fpu_size());
+}
+
+void od_snapshot_forget(void)
+{
+	hashes.root = NULL;
+}
