@@ -16,7 +16,7 @@ RECORDER := $(call objects,kernel/user/record/*.c)
 REPLAYER := $(call objects,kernel/user/replay/*.c)
 
 .PHONY: all
-all: build/libexec/overdub-recorder $(if $(REPLAYER),build/libexec/overdub-replayer)
+all: build/libexec/overdub-recorder build/libexec/overdub-replayer
 
 build/libexec/overdub-recorder: $(RECORDER)
 build/libexec/overdub-replayer: $(REPLAYER)

@@ -104,8 +104,8 @@ enum od_path_flags {
 /*
  * What a path was when the run first reached it. The path is absolute, and only its last
  * component can be a symbolic link. A later record for the same path only adds @flags, or gives
- * @file, with its @size and @mtime, to a file that had been looked at but not yet opened or changed.
- * Followed by the path, then a link's target, then padding to eight bytes.
+ * @file, with its @size and @mtime, to a file that had been looked at but not yet opened or
+ * changed. Followed by the path, then a link's target, then padding to eight bytes.
  */
 struct od_path {
 	__u32 mode; /* st_mode; 0 if nothing was there */
@@ -306,9 +306,10 @@ static inline const void *od_item_data(const struct od_item *item)
 	return item + 1;
 }
 
-#define od_for_each_item(item, event)                                                             \
-	for (const struct od_item *item = (const void *)(od_event_args(event) + (event)->arg_count); \
-	     (const char *)item < (const char *)(event) + (event)->size;                          \
+#define od_for_each_item(item, event)                                                              \
+	for (const struct od_item *item =                                                          \
+		     (const void *)(od_event_args(event) + (event)->arg_count);                    \
+	     (const char *)item < (const char *)(event) + (event)->size;                           \
 	     item = (const void *)((const char *)(item + 1) + OD_ALIGN8(item->size)))
 
 static inline const struct od_item *od_find_item(const struct od_event *event, int type, int slot)

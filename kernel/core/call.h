@@ -32,7 +32,11 @@ struct od_buffer {
 	__u32 stored;
 };
 
-enum od_flow { OD_NO_DATA, OD_SENDS, OD_RECEIVES };
+enum od_flow {
+	OD_NO_DATA,
+	OD_SENDS,
+	OD_RECEIVES
+};
 
 /* The bytes that a call sends, or the room for those that its result counts. */
 struct od_data {

@@ -64,13 +64,10 @@ static void capture_destination(struct od_draft *draft, const struct od_call *ca
 void od_capture(struct od_draft *draft, const struct od_call *call)
 {
 	draft->event.result = call->result;
-	od_for_each_bit(arg, call->has_input)
-		od_draft_item(draft, OD_ITEM_INPUT, arg, call->inputs[arg].bytes,
-			      call->inputs[arg].size);
-	od_for_each_bit(slot, call->has_output)
-		if (call->outputs[slot].stored)
-			od_draft_item(draft, OD_ITEM_OUTPUT, slot, call->outputs[slot].copy,
-				      call->outputs[slot].stored);
+	od_for_each_bit(arg, call->has_input) od_draft_item(
+		draft, OD_ITEM_INPUT, arg, call->inputs[arg].bytes, call->inputs[arg].size);
+	od_for_each_bit(slot, call->has_output) if (call->outputs[slot].stored) od_draft_item(
+		draft, OD_ITEM_OUTPUT, slot, call->outputs[slot].copy, call->outputs[slot].stored);
 	if (call->flow == OD_SENDS && call->result >= 0) {
 		od_capture_sent(draft, &call->data);
 		capture_destination(draft, call);

@@ -42,7 +42,8 @@ static inline void od_draft_start(struct od_draft *draft, int kind, int number, 
 static inline void od_draft_array(struct od_draft *draft, int type, int slot, const void *bytes,
 				  __u32 size, __u64 count)
 {
-	draft->pieces[draft->piece_count++] = (struct od_piece){ { type, slot, size }, bytes, count };
+	draft->pieces[draft->piece_count++] =
+		(struct od_piece){ { type, slot, size }, bytes, count };
 	draft->event.size += count * (sizeof(struct od_item) + OD_ALIGN8(size));
 }
 
@@ -63,7 +64,7 @@ static inline void *od_draft_room(struct od_draft *draft, int type, int slot, __
 	return room;
 }
 
-#define od_draft_value(draft, type, slot, value) \
+#define od_draft_value(draft, type, slot, value)                                                   \
 	(*(__typeof__(value) *)od_draft_room(draft, type, slot, sizeof(value)) = (value))
 
 static inline void od_draft_order(struct od_draft *draft, __u64 resource, __u64 serial)

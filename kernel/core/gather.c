@@ -133,8 +133,8 @@ static void gather_socklen(struct od_call *call, int arg, int size_arg)
 		call->passed[arg] = (__u64)copy;
 }
 
-#define FIELD(slot, field)                                                          \
-	set_output(call, slot, call->args[arg] + offsetof(struct od_msghdr, field), \
+#define FIELD(slot, field)                                                                         \
+	set_output(call, slot, call->args[arg] + offsetof(struct od_msghdr, field),                \
 		   &message->field, sizeof(message->field))
 
 static void gather_message(struct od_call *call, int arg, int flow)
@@ -165,8 +165,8 @@ static void gather_message(struct od_call *call, int arg, int flow)
 	}
 	if (control)
 		message->control =
-			od_add_buffer(call, OD_SLOT_CONTROL, control, message->control_size) ?:
-				message->control;
+			od_add_buffer(call, OD_SLOT_CONTROL, control, message->control_size)
+				?: message->control;
 	FIELD(OD_SLOT_CONTROL_SIZE, control_size);
 	FIELD(OD_SLOT_MESSAGE_FLAGS, flags);
 }
@@ -208,7 +208,8 @@ static void gather_pointer(struct od_call *call, int i, int slot)
 	case OD_ARG_IOCTL:
 		return gather_in_out(call, i, slot, call->args[1] >> 16 & 0x3fff);
 	case OD_ARG_FD_SET:
-		return gather_in_out(call, i, slot, (od_min(call->args[0], MAX_DATA) + 63) / 64 * 8);
+		return gather_in_out(call, i, slot,
+				     (od_min(call->args[0], MAX_DATA) + 63) / 64 * 8);
 	case OD_ARG_OUT_SOCKLEN:
 		return gather_socklen(call, i, arg->count);
 	case OD_ARG_SEND_MESSAGE:

@@ -11,23 +11,23 @@
 
 #define OD_PAGE 4096ul
 
-#define od_min(a, b)                                   \
-	({                                             \
-		__auto_type first_ = (a);              \
-		__typeof__(first_ + (b)) other_ = (b); \
-		first_ < other_ ? first_ : other_;     \
+#define od_min(a, b)                                                                               \
+	({                                                                                         \
+		__auto_type first_ = (a);                                                          \
+		__typeof__(first_ + (b)) other_ = (b);                                             \
+		first_ < other_ ? first_ : other_;                                                 \
 	})
-#define od_max(a, b)                                   \
-	({                                             \
-		__auto_type one_ = (a);                \
-		__typeof__(one_ + (b)) another_ = (b); \
-		one_ > another_ ? one_ : another_;     \
+#define od_max(a, b)                                                                               \
+	({                                                                                         \
+		__auto_type one_ = (a);                                                            \
+		__typeof__(one_ + (b)) another_ = (b);                                             \
+		one_ > another_ ? one_ : another_;                                                 \
 	})
 #define od_count(array) (sizeof(array) / sizeof(*(array)))
 
 /* Runs the body once for each set bit of @mask, lowest first. */
-#define od_for_each_bit(bit, mask)                                                     \
-	for (__u64 left_##bit = (mask), bit; left_##bit && (bit = __builtin_ctzl(left_##bit), 1); \
+#define od_for_each_bit(bit, mask)                                                                 \
+	for (__u64 left_##bit = (mask), bit; left_##bit && (bit = __builtin_ctzl(left_##bit), 1);  \
 	     left_##bit &= left_##bit - 1)
 
 void *memcpy(void *to, const void *from, size_t size);

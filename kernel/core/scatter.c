@@ -16,8 +16,8 @@ static __u32 stored_by_kernel(const struct od_call *call, int slot)
 
 void od_measure(struct od_call *call)
 {
-	od_for_each_bit(slot, call->has_output)
-		call->outputs[slot].stored = stored_by_kernel(call, slot);
+	od_for_each_bit(slot, call->has_output) call->outputs[slot].stored =
+		stored_by_kernel(call, slot);
 	if (call->flow && call->result > 0)
 		call->data.moved = od_min(call->data.size, (__u64)call->result * call->data.unit);
 }
@@ -51,7 +51,8 @@ int od_scatter(const struct od_call *call)
 {
 	int error = 0;
 
-	od_for_each_bit(slot, call->has_output) {
+	od_for_each_bit(slot, call->has_output)
+	{
 		const struct od_buffer *buffer = &call->outputs[slot];
 
 		/* What the call left alone may be read-only, or another thread's by now. */

@@ -96,7 +96,8 @@ struct od_session {
 	struct od_channel channels[OD_CHANNELS];
 	struct od_stored stored[OD_STORED_SLOTS];
 	__u64 sites[OD_MAX_SITES];
-	__u8 engine[OD_ENGINE_BYTES] __attribute__((aligned(64))); /* the engine's own; starts zero */
+	__u8 engine[OD_ENGINE_BYTES]
+		__attribute__((aligned(64))); /* the engine's own; starts zero */
 };
 _Static_assert(sizeof(struct od_session) <= OD_RINGS_OFFSET, "od_session");
 

@@ -5,10 +5,25 @@
 
 #include "kernel/core/host.h"
 
-enum { OD_AF_UNIX = 1, OD_AF_INET = 2, OD_AF_INET6 = 10 };
-enum { OD_SOCK_STREAM = 1, OD_SOCK_TYPE_MASK = 0xf };
-enum { OD_SOL_SOCKET = 1, OD_SCM_RIGHTS = 1, OD_SO_TYPE = 3 };
-enum { OD_SHUT_RD, OD_SHUT_WR, OD_SHUT_RDWR };
+enum {
+	OD_AF_UNIX = 1,
+	OD_AF_INET = 2,
+	OD_AF_INET6 = 10
+};
+enum {
+	OD_SOCK_STREAM = 1,
+	OD_SOCK_TYPE_MASK = 0xf
+};
+enum {
+	OD_SOL_SOCKET = 1,
+	OD_SCM_RIGHTS = 1,
+	OD_SO_TYPE = 3
+};
+enum {
+	OD_SHUT_RD,
+	OD_SHUT_WR,
+	OD_SHUT_RDWR
+};
 
 enum {
 	OD_MSG_PEEK = 0x2,
@@ -55,7 +70,8 @@ static inline __u32 od_passed_fds(void *control, __u64 size, int **fds)
 			break;
 		if (header->level == OD_SOL_SOCKET && header->type == OD_SCM_RIGHTS) {
 			*fds = header->fds;
-			return od_min((header->size - sizeof(*header)) / sizeof(int), OD_MAX_PASSED);
+			return od_min((header->size - sizeof(*header)) / sizeof(int),
+				      OD_MAX_PASSED);
 		}
 		at += (header->size + 7) & ~7ul;
 	}

@@ -22,8 +22,10 @@ int od_session_receive(void)
 	struct attachment attachment = { .fds = { -EBADF } };
 	char byte;
 	struct iovec vector = { &byte, sizeof(byte) };
-	struct od_msghdr message = { .vectors = &vector, .vector_count = 1,
-				     .control = &attachment, .control_size = sizeof(attachment) };
+	struct od_msghdr message = { .vectors = &vector,
+				     .vector_count = 1,
+				     .control = &attachment,
+				     .control_size = sizeof(attachment) };
 
 	od_sys(recvmsg, od_session_socket(), &message);
 	return attachment.fds[0];
@@ -55,8 +57,10 @@ static bool send(struct od_request *request, const char *text, const int *fds, i
 {
 	struct iovec parts[] = { { request, sizeof(*request) }, { (char *)text, strlen(text) } };
 	struct attachment attachment = { { sizeof(attachment.header) + fd_count * sizeof(*fds),
-					   OD_SOL_SOCKET, OD_SCM_RIGHTS }, { 0 } };
-	struct od_msghdr message = { .vectors = parts, .vector_count = od_count(parts),
+					   OD_SOL_SOCKET, OD_SCM_RIGHTS },
+					 { 0 } };
+	struct od_msghdr message = { .vectors = parts,
+				     .vector_count = od_count(parts),
 				     .control = &attachment,
 				     .control_size = fd_count ? sizeof(attachment) : 0 };
 	struct vigil vigil = { 0 };
@@ -100,20 +104,27 @@ void od_warn(const char *format, ...)
 		od_tell(OD_ASK_WARN, 0, text);
 }
 
+static void rouse(const struct od_channel *channel)
+{
+	send(&(struct od_request){ .ask = OD_ASK_DRAIN, .channel = od_channel_index(channel) }, "",
+	     NULL, 0);
+}
+
 /* Sleeps until the drain makes progress past @seen, or for a nap. */
 static bool nap(struct od_channel *channel, __u32 seen, struct vigil *vigil)
 {
 	long result = od_futex_wait(&channel->progress, seen, NAP);
 
 	if (result == -ETIMEDOUT)
-		od_tell(OD_ASK_DRAIN, 0, ""); /* fails at once if the drain has died */
+		rouse(channel); /* fails at once if the drain has died */
 	return still_alive(vigil, result);
 }
 
 static __u32 ask(struct od_channel *channel, enum od_ask ask, __u32 flags, const char *text,
 		 const int *fds, int fd_count)
 {
-	struct od_request request = { ask, flags, od_channel_index(channel), channel->answered + 1, 0 };
+	struct od_request request = { ask, flags, od_channel_index(channel), channel->answered + 1,
+				      0 };
 	struct vigil vigil = { 0 };
 
 	if (!od_recording() || !send(&request, text, fds, fd_count))
@@ -131,7 +142,7 @@ static __u32 ask(struct od_channel *channel, enum od_ask ask, __u32 flags, const
 void od_ring_filling(struct od_ring *ring)
 {
 	if (od_recording() && ring->head - od_load(&ring->channel->tail) >= OD_RING_SIZE / 2)
-		od_tell(OD_ASK_DRAIN, 0, "");
+		rouse(ring->channel);
 }
 
 bool od_ring_wait(struct od_ring *ring)
@@ -158,7 +169,8 @@ struct od_channel *od_channel_open(void)
 		struct od_channel *channel = &od_session->channels[i];
 		__u32 used;
 
-		if (channel->state || !od_swap_if(&channel->state, OD_CHANNEL_FREE, OD_CHANNEL_CLAIMED))
+		if (channel->state ||
+		    !od_swap_if(&channel->state, OD_CHANNEL_FREE, OD_CHANNEL_CLAIMED))
 			continue;
 		do
 			used = od_load(&od_session->channels_used);
@@ -225,8 +237,9 @@ void od_store_path(struct od_channel *channel, int base, const char *path, __u32
 {
 	bool opens_base = path[0] != '/' && base == AT_FDCWD;
 	int root = od_sys(open, "/", O_PATH | O_CLOEXEC);
-	int fds[] = { root, opens_base ? od_sys(open, ".", O_PATH | O_CLOEXEC) :
-			    path[0] == '/' ? root : base };
+	int fds[] = { root, opens_base	     ? od_sys(open, ".", O_PATH | O_CLOEXEC)
+			    : path[0] == '/' ? root
+					     : base };
 
 	if (fds[0] >= 0 && fds[1] >= 0)
 		ask(channel, OD_ASK_PATH, flags, path, fds, od_count(fds));

@@ -77,7 +77,7 @@ void od_on_crash(int signal, __u64 rip) __attribute__((noreturn));
 extern const struct od_facts *od_facts;
 
 /* trap.c */
-#define OD_SIGNAL_BIT(signal) (1ul << ((signal) - 1))
+#define OD_SIGNAL_BIT(signal) (1ul << ((signal)-1))
 /* These are always caught and never blocked, whatever the program asks. */
 #define OD_RESERVED_SIGNALS (OD_SIGNAL_BIT(SIGSYS) | OD_SIGNAL_BIT(SIGSEGV))
 

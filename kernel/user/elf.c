@@ -3,9 +3,9 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
 
-#define for_each_segment(segment, elf, kind)                            \
-	for (const Elf64_Phdr *segment = (elf)->segments;               \
-	     segment < (elf)->segments + (elf)->header.e_phnum; segment++) \
+#define for_each_segment(segment, elf, kind)                                                       \
+	for (const Elf64_Phdr *segment = (elf)->segments;                                          \
+	     segment < (elf)->segments + (elf)->header.e_phnum; segment++)                         \
 		if (segment->p_type == (kind))
 
 int od_elf_read(struct od_elf *elf, int fd)
@@ -26,7 +26,8 @@ int od_elf_read(struct od_elf *elf, int fd)
 		return -ENOEXEC;
 	elf->low = ~0ul;
 	elf->high = elf->base = 0;
-	for_each_segment(segment, elf, PT_LOAD) {
+	for_each_segment(segment, elf, PT_LOAD)
+	{
 		if (segment->p_filesz > segment->p_memsz || segment->p_memsz > OD_USER_END ||
 		    segment->p_vaddr > OD_USER_END)
 			return -ENOEXEC;
@@ -38,7 +39,8 @@ int od_elf_read(struct od_elf *elf, int fd)
 
 bool od_elf_interpreter(const struct od_elf *elf, char *path)
 {
-	for_each_segment(segment, elf, PT_INTERP) {
+	for_each_segment(segment, elf, PT_INTERP)
+	{
 		long size = od_sys(pread64, elf->fd, path,
 				   od_min(segment->p_filesz, OD_PATH_MAX - 1u), segment->p_offset);
 
@@ -50,8 +52,7 @@ bool od_elf_interpreter(const struct od_elf *elf, char *path)
 
 bool od_elf_wants_executable_stack(const struct od_elf *elf)
 {
-	for_each_segment(segment, elf, PT_GNU_STACK)
-		return segment->p_flags & PF_X;
+	for_each_segment(segment, elf, PT_GNU_STACK) return segment->p_flags & PF_X;
 	return false;
 }
 
@@ -103,7 +104,8 @@ int od_elf_map(struct od_elf *elf, __u64 base, __u64 fallback)
 		return start;
 	od_sys(munmap, start, size);
 	elf->base = start - elf->low;
-	for_each_segment(segment, elf, PT_LOAD) {
+	for_each_segment(segment, elf, PT_LOAD)
+	{
 		int error = map_segment(elf, segment);
 
 		if (error)
@@ -114,16 +116,15 @@ int od_elf_map(struct od_elf *elf, __u64 base, __u64 fallback)
 
 void od_elf_patch(const struct od_elf *elf, const __u64 *sites, __u64 count)
 {
-	for_each_segment(segment, elf, PT_LOAD)
-		od_patch_instructions(elf->base + segment->p_vaddr, segment->p_filesz,
-				      segment->p_offset, sites, count);
+	for_each_segment(segment, elf, PT_LOAD) od_patch_instructions(
+		elf->base + segment->p_vaddr, segment->p_filesz, segment->p_offset, sites, count);
 }
 
 static __u64 segments_address(const struct od_elf *elf)
 {
-	for_each_segment(segment, elf, PT_LOAD)
-		if (elf->header.e_phoff - segment->p_offset < segment->p_filesz)
-			return elf->base + segment->p_vaddr + elf->header.e_phoff - segment->p_offset;
+	for_each_segment(segment, elf, PT_LOAD) if (elf->header.e_phoff - segment->p_offset <
+						    segment->p_filesz) return elf->base +
+		segment->p_vaddr + elf->header.e_phoff - segment->p_offset;
 	return elf->base;
 }
 

@@ -17,6 +17,7 @@ SECTIONS {
 		od_text_end = .;
 	} :text
 	.rodata : { *(.rodata .rodata.* .data.rel.ro .data.rel.ro.* .got .got.plt) } :text
+	.shared ALIGN(8) : { od_shared_start = .; KEEP(*(.shared)) od_shared_end = .; } :text
 	. = ALIGN(4096);
 	.data : { *(.data .data.*) } :data
 	.bss : { *(.bss .bss.* COMMON) } :data

@@ -7,6 +7,13 @@
 
 #define OD_NO_OFFSET (~0ul)
 
+enum {
+	OD_DEVICE_NULL = 0x103,
+	OD_DEVICE_ZERO = 0x105,
+	OD_DEVICE_RANDOM = 0x108,
+	OD_DEVICE_URANDOM
+};
+
 static inline int od_open_flags(const struct od_call *call)
 {
 	if (call->number == __NR_creat)
@@ -23,8 +30,8 @@ static inline int od_kept_flags(int flags)
 /* The descriptor that the path in argument @arg starts from. */
 static inline int od_path_base(const struct od_call *call, int arg)
 {
-	return arg && call->row->args[arg - 1].type == OD_ARG_DIRFD ? (int)call->args[arg - 1] :
-								      AT_FDCWD;
+	return arg && call->row->args[arg - 1].type == OD_ARG_DIRFD ? (int)call->args[arg - 1]
+								    : AT_FDCWD;
 }
 
 /* The offset that a read or write names, or OD_NO_OFFSET for the file's own. */

@@ -36,11 +36,13 @@ __u64 od_vformat(char *to, __u64 room, const char *format, va_list args)
 			if (*format == 's')
 				text = va_arg(args, const char *);
 			else if (wide)
-				text = digits(buffer + sizeof(buffer), va_arg(args, __u64), *format);
+				text = digits(buffer + sizeof(buffer), va_arg(args, __u64),
+					      *format);
 			else if (*format == 'd')
 				text = digits(buffer + sizeof(buffer), va_arg(args, int), 'd');
 			else
-				text = digits(buffer + sizeof(buffer), va_arg(args, __u32), *format);
+				text = digits(buffer + sizeof(buffer), va_arg(args, __u32),
+					      *format);
 		}
 		while (*text && size + 1 < room)
 			to[size++] = *text++;

@@ -36,8 +36,8 @@ struct od_maps {
 
 extern struct od_maps od_maps;
 
-#define for_each_mapping(mapping)                          \
-	for (struct od_mapping *mapping = od_maps.entries; \
+#define for_each_mapping(mapping)                                                                  \
+	for (struct od_mapping *mapping = od_maps.entries;                                         \
 	     mapping < od_maps.entries + od_maps.count; mapping++)
 
 struct od_mapping *od_maps_find(__u64 address);

@@ -91,7 +91,8 @@ static struct stub *free_stub(__u64 site, bool needs_hlt)
 	struct stub *area = area_near(site);
 
 	for (__u64 i = 0; area && i < STUBS; i++)
-		if ((!needs_hlt || (__u8)(distance_to(&area[i], site + JUMP_SIZE) >> 8) == OD_HLT) &&
+		if ((!needs_hlt ||
+		     (__u8)(distance_to(&area[i], site + JUMP_SIZE) >> 8) == OD_HLT) &&
 		    !area[i].site)
 			return &area[i];
 	return NULL;
@@ -120,8 +121,7 @@ static void redirect(__u64 site, __u64 end, __u64 number, __u64 displaced)
 	at = emit(at, "\x48\x8d\x0d", distance_to((void *)end, (__u64)&place->enter[12]));
 	at = emit(at, "\x65\xff\x24\x25", OD_CPU_ENTRY);
 	memcpy(at, (void *)end, displaced);
-	emit(at + displaced, "\xe9",
-	     distance_to((void *)end, (__u64)place->displaced + JUMP_SIZE));
+	emit(at + displaced, "\xe9", distance_to((void *)end, (__u64)place->displaced + JUMP_SIZE));
 	emit(jump, "\xe9", distance_to(place, site + JUMP_SIZE));
 	if (write_code((__u64)place, &stub, sizeof(stub), PROT_READ | PROT_EXEC))
 		write_program(site, jump, sizeof(jump));
@@ -202,7 +202,8 @@ void od_patch_evict(__u64 start, __u64 end)
 		if (!area || (__u64)area >= end || (__u64)area + AREA_SIZE <= start)
 			continue;
 		for (struct stub *stub = area; stub < area + STUBS; stub++)
-			if (stub->site && stub_of_jump(stub->site, od_peek_word(stub->site)) == stub)
+			if (stub->site &&
+			    stub_of_jump(stub->site, od_peek_word(stub->site)) == stub)
 				write_program(stub->site, stub->original, JUMP_SIZE);
 		od_sys(munmap, area, AREA_SIZE);
 		areas[i] = NULL;

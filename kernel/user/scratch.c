@@ -42,6 +42,14 @@ void *od_scratch(__u64 size)
 	return (char *)overflow + OD_PAGE;
 }
 
+void od_scratch_shrink(struct od_scratch *scratch, void *block, __u64 size)
+{
+	__u64 start = (char *)block - scratch->base;
+
+	if (start < OD_SCRATCH_SIZE)
+		scratch->used = start + OD_ALIGN8(size);
+}
+
 void od_scratch_free(struct od_scratch *scratch)
 {
 	while (scratch->overflow) {

@@ -33,8 +33,7 @@ enum od_effect od_fault_effect(const struct od_handling *handling, int signal)
 void od_signals_reset(struct od_handling *handling, __u64 ignored)
 {
 	memset(handling->actions, 0, sizeof(*handling->actions));
-	od_for_each_bit(bit, ignored)
-		handling->actions->of[bit + 1].sa_handler = SIG_IGN;
+	od_for_each_bit(bit, ignored) handling->actions->of[bit + 1].sa_handler = SIG_IGN;
 	handling->stack = (stack_t){ 0 };
 }
 

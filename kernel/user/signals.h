@@ -24,7 +24,12 @@ struct od_handling {
 	stack_t stack;
 };
 
-enum od_effect { OD_IGNORES, OD_STOPS, OD_KILLS, OD_HANDLES };
+enum od_effect {
+	OD_IGNORES,
+	OD_STOPS,
+	OD_KILLS,
+	OD_HANDLES
+};
 
 enum od_effect od_signal_effect(const struct od_actions *actions, int signal);
 

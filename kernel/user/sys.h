@@ -49,7 +49,7 @@ static inline long od_syscall6(long number, long a, long b, long c, long d, long
 	return number;
 }
 
-#define od_sys_(number, a, b, c, d, e, f, ...) \
+#define od_sys_(number, a, b, c, d, e, f, ...)                                                     \
 	od_syscall6(number, (long)(a), (long)(b), (long)(c), (long)(d), (long)(e), (long)(f))
 
 /* od_sys(close, fd) makes the call, and returns a negative errno on failure. */
@@ -134,6 +134,9 @@ void *od_map_memory(__u64 size);
 /* An address in that zone at which @size bytes are likely to be free. */
 __u64 od_zone_hint(__u64 size);
 void od_scratch_free(struct od_scratch *scratch);
+
+/* Gives back the end of the latest block. */
+void od_scratch_shrink(struct od_scratch *scratch, void *block, __u64 size);
 
 static inline void od_scratch_reset(struct od_scratch *scratch)
 {

@@ -143,7 +143,7 @@ static void record_query(struct od_task *task)
 	struct {
 		int size;
 		char *bytes;
-	} *interfaces;
+	} * interfaces;
 	char *room;
 
 	if (od_clock_call(task))

@@ -11,7 +11,12 @@
 #define SHORTEST_PAUSE (4 * OD_MICROSECOND)
 #define PAUSE_DOUBLINGS 11
 
-enum laziness { UNDRAWN, EAGER, RESTLESS, LAZY };
+enum laziness {
+	UNDRAWN,
+	EAGER,
+	RESTLESS,
+	LAZY
+};
 
 static __u64 below(struct od_task *task, __u64 limit)
 {

@@ -57,11 +57,11 @@ __u64 od_now(void)
 bool od_clock_call(struct od_task *task)
 {
 	struct od_call *call = &task->call;
-	vdso_function function = call->number == __NR_clock_gettime ? clock_gettime :
-				 call->number == __NR_gettimeofday  ? gettimeofday :
-				 call->number == __NR_time	    ? time :
-				 call->number == __NR_getcpu	    ? getcpu :
-								      NULL;
+	vdso_function function = call->number == __NR_clock_gettime  ? clock_gettime
+				 : call->number == __NR_gettimeofday ? gettimeofday
+				 : call->number == __NR_time	     ? time
+				 : call->number == __NR_getcpu	     ? getcpu
+								     : NULL;
 
 	if (!function || task->traps || (function == clock_gettime && !call->args[1]))
 		return false;

@@ -58,7 +58,8 @@ static long clone_in_same_space(struct od_task *task, const struct od_clone *clo
 	struct od_process *process =
 		clone->flags & CLONE_THREAD ? task->process : copy_process(task->process);
 	struct od_task *child = process ? od_task_new(process) : NULL;
-	__u64 args[6] = { (clone->flags & ~(CLONE_VFORK | CLONE_CHILD_SETTID)) | CLONE_CHILD_CLEARTID,
+	__u64 args[6] = { (clone->flags & ~(CLONE_VFORK | CLONE_CHILD_SETTID)) |
+				  CLONE_CHILD_CLEARTID,
 			  0, clone->parent_tid, 0, clone->tls };
 	long tid = -ENOMEM;
 
@@ -90,8 +91,8 @@ static long clone_in_same_space(struct od_task *task, const struct od_clone *clo
 
 static long fork(struct od_task *task, const struct od_clone *clone, struct od_channel *channel)
 {
-	long pid = od_sys(clone, clone->flags & ~CLONE_VFORK, 0, clone->parent_tid, clone->child_tid,
-			  clone->tls);
+	long pid = od_sys(clone, clone->flags & ~CLONE_VFORK, 0, clone->parent_tid,
+			  clone->child_tid, clone->tls);
 
 	if (pid)
 		return pid;
@@ -147,8 +148,8 @@ void od_record_clone(struct od_task *task)
 	channel = od_channel_open();
 	made = (struct od_child){ channel ? channel->task : 0, clone.flags };
 	task->time = od_now();
-	call->result = clone.flags & CLONE_VM ? clone_in_same_space(task, &clone, channel, &child) :
-						fork(task, &clone, channel);
+	call->result = clone.flags & CLONE_VM ? clone_in_same_space(task, &clone, channel, &child)
+					      : fork(task, &clone, channel);
 	if (call->result > 0)
 		od_draft_value(&task->draft, OD_ITEM_CHILD, 0, made);
 	else if (channel)

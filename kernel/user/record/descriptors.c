@@ -46,10 +46,10 @@ static void remember(struct od_task *task, long fd, struct od_fd known)
 
 static bool is_synthetic(struct od_process *process, int fd, const struct stat *status)
 {
-	static const __u32 kinds[] = { PROC_SUPER_MAGIC, SYSFS_MAGIC, CGROUP_SUPER_MAGIC,
-				       CGROUP2_SUPER_MAGIC, DEBUGFS_MAGIC, TRACEFS_MAGIC,
-				       SECURITYFS_MAGIC, SELINUX_MAGIC, NSFS_MAGIC, DEVPTS_SUPER_MAGIC,
-				       ANON_INODE_FS_MAGIC };
+	static const __u32 kinds[] = { PROC_SUPER_MAGIC,    SYSFS_MAGIC,	CGROUP_SUPER_MAGIC,
+				       CGROUP2_SUPER_MAGIC, DEBUGFS_MAGIC,	TRACEFS_MAGIC,
+				       SECURITYFS_MAGIC,    SELINUX_MAGIC,	NSFS_MAGIC,
+				       DEVPTS_SUPER_MAGIC,  ANON_INODE_FS_MAGIC };
 	struct statfs filesystem;
 
 	if (status->st_dev == process->plain_device || od_sys(fstatfs, fd, &filesystem))
@@ -116,8 +116,9 @@ bool od_describe(struct od_task *task, int fd, int flags, struct od_descriptor *
 		known.file = stored_version(task, fd, &status);
 	if (S_ISSOCK(status.st_mode))
 		od_sys(getsockopt, fd, OD_SOL_SOCKET, OD_SO_TYPE, &type, &size);
-	*descriptor = (struct od_descriptor){ fd, flags, status.st_mode, 0, known.file,
-					      status.st_rdev, status.st_dev, status.st_ino };
+	*descriptor =
+		(struct od_descriptor){ fd,	    flags,	    status.st_mode, 0,
+					known.file, status.st_rdev, status.st_dev,  status.st_ino };
 	if (known.kind == OD_FD_OTHER && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
 		descriptor->flags |= OD_DESCRIPTOR_SYNTHETIC;
 	if (type != OD_SOCK_STREAM)

@@ -9,7 +9,8 @@
 /* Returns -ELIBACC for a file that may be run but not read. */
 static int open_at(int base, const char *path, int flags)
 {
-	int mode = O_RDONLY | O_NONBLOCK | O_NOCTTY | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0);
+	int mode =
+		O_RDONLY | O_NONBLOCK | O_NOCTTY | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0);
 	int error = od_sys(faccessat2, base, path, X_OK, AT_EACCESS | flags), fd;
 	char held[32];
 	struct stat status;
@@ -121,8 +122,8 @@ static long exec_engine(struct od_task *task, const struct od_program *program, 
 	task->inbox.full = false;
 	task->time = od_now();
 	fill_handoff(task, program);
-	return call_exec(task, (__u64[6]){ process->hidden[OD_HIDDEN_ENGINE], (__u64)"",
-					    (__u64)argv, (__u64)envp, AT_EMPTY_PATH });
+	return call_exec(task, (__u64[6]){ process->hidden[OD_HIDDEN_ENGINE], (__u64) "",
+					   (__u64)argv, (__u64)envp, AT_EMPTY_PATH });
 }
 
 long od_exec(struct od_task *task, int base, const char *path, __u64 argv, __u64 envp, int flags)
@@ -163,9 +164,10 @@ void od_record_exec(struct od_task *task)
 
 	/* The arguments may be in shared memory. */
 	od_open_shared(task, 0, OD_USER_END);
-	call->result = !path ? -EFAULT :
-			       od_exec(task, at ? (int)call->passed[0] : AT_FDCWD, path,
-				       call->args[at + 1], call->args[at + 2], at ? call->args[4] : 0);
+	call->result =
+		!path ? -EFAULT
+		      : od_exec(task, at ? (int)call->passed[0] : AT_FDCWD, path,
+				call->args[at + 1], call->args[at + 2], at ? call->args[4] : 0);
 	task->time = od_now();
 	od_install_mask(task);
 }

@@ -16,7 +16,8 @@ void od_install_action(struct od_task *task, int signal)
 	__u64 flags = action->sa_flags & (SA_NOCLDSTOP | SA_NOCLDWAIT);
 
 	/* A fatal signal is caught too, so that it can be logged. */
-	if (effect == OD_HANDLES || effect == OD_KILLS || OD_SIGNAL_BIT(signal) & OD_RESERVED_SIGNALS)
+	if (effect == OD_HANDLES || effect == OD_KILLS ||
+	    OD_SIGNAL_BIT(signal) & OD_RESERVED_SIGNALS)
 		od_catch(signal, flags);
 	else
 		od_set_action(signal, action->sa_handler, flags);
@@ -153,8 +154,8 @@ static bool deliver(struct od_task *task, const siginfo_t *info, enum od_signal_
 		    bool restarting)
 {
 	enum od_effect effect = od_signal_effect(task->handling.actions, info->si_signo);
-	__u64 mask = task->wait_mask && task->call.result == -EINTR ? *task->wait_mask :
-								       task->handling.mask;
+	__u64 mask = task->wait_mask && task->call.result == -EINTR ? *task->wait_mask
+								    : task->handling.mask;
 
 	if (effect == OD_STOPS || mask & ~OD_RESERVED_SIGNALS & OD_SIGNAL_BIT(info->si_signo)) {
 		give_back(task, info);

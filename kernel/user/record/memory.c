@@ -1,13 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Calls that change the address space. */
 #include "kernel/core/hash.h"
+#include "kernel/user/files.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
 #include "kernel/user/record/turns.h"
 
 #include <linux/shm.h>
-
-#define DEV_ZERO 0x105
 
 static void add_shared(struct od_task *task, struct od_mapping mapping, __u64 object)
 {
@@ -30,7 +29,8 @@ static bool store(struct od_task *task, int fd, bool code, struct od_stored *sto
 {
 	if (!od_logging(task))
 		return false;
-	if (od_store_file(task->ring.channel, fd, OD_ASK_MAPPED | (code ? OD_ASK_CODE : 0), stored)) {
+	if (od_store_file(task->ring.channel, fd, OD_ASK_MAPPED | (code ? OD_ASK_CODE : 0),
+			  stored)) {
 		od_draft_mapped(&task->draft, 0, stored, code);
 		return true;
 	}
@@ -47,7 +47,7 @@ static void add_file(struct od_task *task, struct od_mapping mapping, bool share
 
 	od_sys(fstat, fd, &status);
 	if (!S_ISREG(status.st_mode)) {
-		if (status.st_rdev != DEV_ZERO)
+		if (status.st_rdev != OD_DEVICE_ZERO)
 			od_warn("replay may not be exact: the program mapped a device");
 		return add_anonymous(task, mapping, shared);
 	}

@@ -61,7 +61,8 @@ void od_note_paths(struct od_task *task)
 {
 	struct od_call *call = &task->call;
 
-	od_for_each_bit(arg, call->has_input) {
+	od_for_each_bit(arg, call->has_input)
+	{
 		int type = call->row->args[arg].type;
 		const char *path = call->inputs[arg].bytes;
 

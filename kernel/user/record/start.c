@@ -25,7 +25,8 @@ static void __attribute__((noreturn)) fail(const char *what, long error)
 {
 	char text[160];
 
-	od_sys(write, 2, text, od_format(text, sizeof(text), "overdub: %s (errno %ld)\n", what, -error));
+	od_sys(write, 2, text,
+	       od_format(text, sizeof(text), "overdub: %s (errno %ld)\n", what, -error));
 	for (;;)
 		od_sys(exit_group, 125);
 }
@@ -88,7 +89,9 @@ make_first_exec(struct od_task *task, __u64 *stack, const char *text)
 	join(task, session);
 	attach(task, od_channel_open());
 	od_tell(OD_ASK_FAILED,
-		-od_exec(task, AT_FDCWD, text, (__u64)(stack + 1), (__u64)(stack + stack[0] + 2), 0), "");
+		-od_exec(task, AT_FDCWD, text, (__u64)(stack + 1), (__u64)(stack + stack[0] + 2),
+			 0),
+		"");
 	for (;;)
 		od_sys(exit_group, 126);
 }
@@ -125,7 +128,8 @@ static void add_inherited(struct od_task *task, const struct od_handoff *handoff
 	for (int fd = 0; fd < MAX_INHERITED; fd++)
 		if (!od_is_hidden(&process, fd) && fd != handoff->interpreter)
 			count += od_describe(task, fd, -1, &descriptors[count]);
-	od_draft_array(&task->draft, OD_ITEM_DESCRIPTOR, 0, descriptors, sizeof(*descriptors), count);
+	od_draft_array(&task->draft, OD_ITEM_DESCRIPTOR, 0, descriptors, sizeof(*descriptors),
+		       count);
 }
 
 static void set_name(const char *path)
@@ -161,8 +165,8 @@ static __u64 load_program(struct od_task *task, const struct od_handoff *handoff
 	image->interpreter_base = dynamic ? interpreter.base : 0;
 	image->brk = od_page_up(program.base + program.high + random_below(BRK_RANGE));
 	od_maps.heap_start = od_maps.brk = image->brk;
-	return dynamic ? interpreter.base + interpreter.header.e_entry :
-			 program.base + program.header.e_entry;
+	return dynamic ? interpreter.base + interpreter.header.e_entry
+		       : program.base + program.header.e_entry;
 }
 
 static void __attribute__((noreturn))

@@ -14,7 +14,13 @@
 #include "kernel/user/signals.h"
 
 /* Descriptors of the engine's, which the program can neither use nor close. */
-enum od_hidden { OD_HIDDEN_SOCKET, OD_HIDDEN_SESSION, OD_HIDDEN_ENGINE, OD_HIDDEN_PROGRAM, OD_HIDDEN };
+enum od_hidden {
+	OD_HIDDEN_SOCKET,
+	OD_HIDDEN_SESSION,
+	OD_HIDDEN_ENGINE,
+	OD_HIDDEN_PROGRAM,
+	OD_HIDDEN
+};
 
 enum od_fd_kind {
 	OD_FD_UNSEEN,

@@ -51,7 +51,8 @@ static void wait_for(struct od_task *task, struct od_lock *lock)
 		}
 		stalled += patience;
 		if (lock != &od_space.turn && stalled > STALL_LIMIT)
-			od_session_stop("a process that is not running holds memory that others share");
+			od_session_stop(
+				"a process that is not running holds memory that others share");
 		if (!holder || !pid)
 			continue;
 		if (!has_ended(pid, holder) && (lock == &od_space.turn || od_recording()))
@@ -127,7 +128,8 @@ static void log_handover(struct od_task *task, struct od_lock *lock, __u64 addre
 	bool asked = lock->wanted && lock->last != task->id;
 	struct od_draft draft;
 
-	od_draft_start(&draft, OD_EVENT_OWN, shared ? OD_OWN_SHARED : OD_OWN_TURN, &address, shared);
+	od_draft_start(&draft, OD_EVENT_OWN, shared ? OD_OWN_SHARED : OD_OWN_TURN, &address,
+		       shared);
 	od_draft_order(&draft, resource_of(lock), ++lock->serial);
 	if (shared && od_space.threaded)
 		od_draft_order(&draft, od_space.resource, ++od_space.turn.serial);
@@ -229,8 +231,9 @@ bool od_open_shared(struct od_task *task, __u64 start, __u64 end)
 		return false;
 	/* Closing pays only if it lasts, so one that did not puts the next one off. */
 	now = od_now();
-	od_space.open_for = now - od_space.closed_at > 4 * MIN_OPEN ?
-				    MIN_OPEN : od_min(2 * od_space.open_for + MIN_OPEN, MAX_OPEN);
+	od_space.open_for = now - od_space.closed_at > 4 * MIN_OPEN
+				    ? MIN_OPEN
+				    : od_min(2 * od_space.open_for + MIN_OPEN, MAX_OPEN);
 	od_space.open_until = now + od_space.open_for;
 	protect_shared(false);
 	if (needs_token(task)) {

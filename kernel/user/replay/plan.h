@@ -101,7 +101,11 @@ enum od_object_kind {
 };
 
 /* Objects 1 to 3 always exist, and are what the first program had at descriptors 0 to 2. */
-enum { OD_STDIN = 1, OD_STDOUT, OD_STDERR };
+enum {
+	OD_STDIN = 1,
+	OD_STDOUT,
+	OD_STDERR
+};
 
 enum od_object_flags {
 	OD_OBJECT_DATAGRAM = 1,

@@ -1,0 +1,58 @@
+// SPDX-License-Identifier: MIT
+/* Memory that all of the replay's processes share, in sizes that are powers of two. */
+#include "kernel/user/replay/world.h"
+
+#define ARENA_SIZE (16ul << 30)
+#define SMALLEST 6 /* so that every block is aligned as an od_fpu must be */
+
+struct arena {
+	__u64 used;
+	void *free[64];
+} __attribute__((aligned(1 << SMALLEST)));
+
+extern const struct od_shared od_shared_start[], od_shared_end[];
+
+static struct arena *arena;
+
+void od_arena_setup(void)
+{
+	int fd = od_sys(memfd_create, "arena", 0);
+
+	od_sys(ftruncate, fd, ARENA_SIZE);
+	arena = (void *)od_sys(mmap, od_zone_hint(ARENA_SIZE), ARENA_SIZE, OD_READ_WRITE,
+			       MAP_SHARED, fd);
+	od_sys(close, fd);
+	if (od_failed((long)arena))
+		od_end(OD_END_FAILED, "there is no room for the replayer's memory");
+	arena->used = sizeof(*arena);
+	for (const struct od_shared *part = od_shared_start; part < od_shared_end; part++)
+		*part->pointer = od_alloc(part->size);
+}
+
+static int order_of(__u64 size)
+{
+	return size <= 1 << SMALLEST ? SMALLEST : 64 - __builtin_clzl(size - 1);
+}
+
+void *od_alloc(__u64 size)
+{
+	int order = order_of(size);
+	void **block = arena->free[order];
+
+	if (block) {
+		arena->free[order] = *block;
+		return memset(block, 0, od_max(size, sizeof(*block)));
+	}
+	if (1ul << order > ARENA_SIZE - arena->used)
+		od_end(OD_END_FAILED, "the replayer ran out of memory");
+	arena->used += 1ul << order;
+	return (char *)arena + arena->used - (1ul << order);
+}
+
+void od_free(void *block, __u64 size)
+{
+	if (!block)
+		return;
+	*(void **)block = arena->free[order_of(size)];
+	arena->free[order_of(size)] = block;
+}

@@ -1,0 +1,250 @@
+// SPDX-License-Identifier: MIT
+/* The path of every system call that a replayed program makes. */
+#include "kernel/user/maps.h"
+#include "kernel/user/replay/objects.h"
+
+void od_answer_from(struct od_task *task, const struct od_step *step)
+{
+	struct od_call *call = &task->call;
+
+	call->result = od_result_of(step);
+	od_for_each_item(item, od_step_event(step)) {
+		const char *bytes;
+		__u64 size;
+
+		if (item->type == OD_ITEM_OUTPUT) {
+			od_answer(call, item->slot, od_item_data(item), item->size);
+		} else if (item->type == OD_ITEM_RANGE && call->flow == OD_RECEIVES) {
+			bytes = od_data_of(step, &size);
+			od_answer(call, OD_SLOT_DATA, memcpy(od_room(size), bytes, size), size);
+		}
+	}
+}
+
+static void replay_refused(struct od_task *task)
+{
+	task->call.result = -ENOSYS;
+}
+
+static void replay_unknown(struct od_task *task)
+{
+	if (task->step)
+		return od_answer_from(task, task->step);
+	od_guess("%s, which overdub cannot replay, failed with ENOSYS", task->call.row->name);
+	replay_refused(task);
+}
+
+static void replay_handling(struct od_task *task)
+{
+	task->call.result = od_signals_call(&task->handling, &task->call, &od_cpu()->regs);
+}
+
+static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
+	[OD_UNKNOWN] = replay_unknown,	      [OD_REFUSED] = replay_refused,
+	[OD_QUERY] = od_replay_query,	      [OD_SETTING] = od_replay_setting,
+	[OD_IDENTITY] = od_replay_identity,   [OD_THREAD] = od_replay_thread,
+	[OD_CLOCK] = od_replay_clock,	      [OD_RANDOM] = od_replay_random,
+	[OD_MEMORY] = od_replay_memory,	      [OD_OPEN] = od_replay_open,
+	[OD_CREATE] = od_replay_create,	      [OD_PAIR] = od_replay_pair,
+	[OD_DUPLICATE] = od_replay_duplicate, [OD_CLOSE] = od_replay_close,
+	[OD_FLAGS] = od_replay_flags,	      [OD_READ] = od_replay_read,
+	[OD_WRITE] = od_replay_write,	      [OD_TRANSFER] = od_replay_transfer,
+	[OD_SEEK] = od_replay_seek,	      [OD_LIST] = od_replay_list,
+	[OD_INSPECT] = od_replay_inspect,     [OD_MODIFY] = od_replay_modify,
+	[OD_DIRECTORY] = od_replay_directory, [OD_BIND] = od_replay_address,
+	[OD_CONNECT] = od_replay_address,     [OD_ACCEPT] = od_replay_accept,
+	[OD_SHUTDOWN] = od_replay_shutdown,   [OD_WATCH] = od_replay_watch,
+	[OD_POLL] = od_replay_poll,	      [OD_CLONE] = od_replay_clone,
+	[OD_EXEC] = od_replay_exec,	      [OD_EXIT] = od_replay_exit,
+	[OD_WAIT] = od_replay_wait,	      [OD_FUTEX] = od_replay_futex,
+	[OD_SLEEP] = od_replay_sleep,	      [OD_KILL] = od_replay_kill,
+	[OD_HANDLING] = replay_handling,      [OD_SIGWAIT] = od_replay_sigwait,
+	[OD_TIMER] = od_replay_timer,	      [OD_SYSV] = od_replay_sysv,
+};
+
+/* Others may run before the call's turn comes, so all that it sends is copied now. */
+static void begin_call(struct od_task *task, __u64 number, const __u64 *args)
+{
+	struct od_call *call = &task->call;
+	const __u64 *mask;
+
+	od_reset_scratch();
+	od_gather(call, number, args);
+	if (call->flow == OD_SENDS && od_stage(call))
+		call->unreadable = true;
+	mask = call->row->family == OD_POLL || call->row->family == OD_SIGWAIT ? od_wait_mask(call)
+									       : NULL;
+	task->wait_mask = mask ? *mask & ~OD_UNBLOCKABLE : task->handling.mask;
+	od_identify_call(task);
+}
+
+void od_complete(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+
+	if (task->step && task->replaced) {
+		od_board->counts.matched--;
+		od_board->counts.replaced++;
+	}
+	if (!od_saving())
+		return;
+	if (call->row) {
+		od_capture(&task->draft, call);
+		od_capture_data(&task->draft, call);
+	}
+	od_save(task, &task->draft);
+}
+
+/* Calls whose result is the program's own doing may differ freely. */
+static bool result_is_input(const struct od_call *call)
+{
+	int family = call->row->family;
+
+	return family != OD_MEMORY && family != OD_HANDLING && family != OD_FUTEX &&
+	       family != OD_OPEN && family != OD_CREATE && family != OD_ACCEPT &&
+	       family != OD_DUPLICATE;
+}
+
+static void check_result(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	__s64 recorded = od_result_of(task->step);
+
+	if (call->result == recorded)
+		return;
+	if (!od_mutated())
+		od_end(OD_END_DIVERGED,
+		       "%s gave task %u the result %ld, where the recording has %ld",
+		       call->row->name, task->number, (long)call->result, (long)recorded);
+	task->replaced |= result_is_input(call) || od_failed(call->result) != od_failed(recorded);
+}
+
+static bool makes_progress(const struct od_call *call)
+{
+	int family = call->row->family;
+
+	if (family == OD_READ || family == OD_POLL || family == OD_ACCEPT || family == OD_WAIT)
+		return call->result > 0;
+	return family == OD_WRITE || family == OD_OPEN || family == OD_CLONE;
+}
+
+static long perform(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+
+	if (od_mutated() && call->row->family == OD_EXEC)
+		od_prepare_exec(task);
+	od_match(task);
+	od_draft_call(&task->draft, call);
+	if (od_saving())
+		od_save_paths(task);
+	if (!task->step && call->unreadable)
+		call->result = -EFAULT;
+	else if (od_mutated() && task->step && od_is_interrupted(od_result_of(task->step)) &&
+		 !od_expects_signal(task) && call->row->family != OD_HANDLING)
+		call->result = OD_RESTART; /* the signal that cut it short does not come */
+	else
+		handlers[call->row->family](task);
+	if (task->step)
+		check_result(task);
+	else if (makes_progress(call))
+		task->idle_calls = 0;
+	od_complete(task);
+	od_take_handovers(task);
+	return od_scatter(call) ?: call->result;
+}
+
+static long perform_message(__u64 number, const __u64 *args)
+{
+	begin_call(od_world->running, number, args);
+	return perform(od_world->running);
+}
+
+static bool signal_comes_first(struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	return step && od_step_event(step)->kind == OD_EVENT_SIGNAL &&
+	       od_arg_of(step, 0) == OD_SIGNAL_BEFORE && od_arg_of(step, 2) == task->call.number;
+}
+
+void od_on_call(struct od_cpu *cpu)
+{
+	struct od_task *task = od_world->running;
+	__u64 number = cpu->regs.rax, args[6];
+
+	task->syncs++;
+	od_call_args(&cpu->regs, args);
+	begin_call(task, number, args);
+	if (signal_comes_first(task)) {
+		od_restart_call(&cpu->regs, number);
+		task->call.result = 0;
+		od_take_signal(task);
+	} else {
+		long result = task->call.row->family == OD_BATCH
+				      ? od_split_batch(&task->call, perform_message)
+				      : perform(task);
+
+		cpu->regs.rax = task->call.result = result;
+		task->call.number = number;
+		task->restarting = result == OD_RESTART && number != __NR_rt_sigreturn;
+	}
+	od_settle(task);
+}
+
+static bool is_handover(const struct od_step *step)
+{
+	return od_is_event(step, OD_EVENT_OWN, OD_OWN_TURN) ||
+	       od_is_event(step, OD_EVENT_OWN, OD_OWN_SHARED);
+}
+
+void od_take_handovers(struct od_task *task)
+{
+	while (is_handover(od_next_step(task)))
+		od_take_step(task);
+	/* The recorded task never ran again. A changed program may yet need it to. */
+	if (task->waits && !od_mutated())
+		od_park(task);
+	if (task->waits)
+		od_wait_for(task, (struct od_wait){ .deadline = od_world->now + OD_MILLISECOND,
+						    .deaf = true,
+						    .what = "its turn" });
+	task->waits = false;
+	if (od_saving())
+		od_save_turn(task);
+}
+
+static bool signal_comes_next(struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	return step && od_step_event(step)->kind == OD_EVENT_SIGNAL &&
+	       od_arg_of(step, 0) == OD_SIGNAL_AFTER && (task->step || !od_mutated());
+}
+
+void od_settle(struct od_task *task)
+{
+	static bool traps_cpuid;
+
+	for (;;) {
+		od_take_handovers(task);
+		if (task->process->pending && od_deliver_pending(task))
+			continue;
+		if (signal_comes_next(task))
+			od_take_signal(task);
+		else if (od_mutated() || !od_restore_stop(task))
+			break;
+	}
+	if (task->restarting)
+		od_restart_call(&od_cpu()->regs, task->call.number);
+	task->restarting = false;
+	/* As in the recording. Elsewhere a cpuid that was missed then must be missed now. */
+	if (traps_cpuid != od_maps.generates_code)
+		od_trap_cpuid(traps_cpuid = od_maps.generates_code);
+}
+
+bool od_on_unreachable(__u64 address)
+{
+	(void)address;
+	return false;
+}

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Time and chance.
+ *
+ * A matched read of a clock gets its recorded value, and an added one gets the time of the latest
+ * event. Neither is ever less than a value that was made up before, or than the end of an added
+ * sleep. Sleeps take no real time.
+ */
+#include "kernel/core/key.h"
+#include "kernel/user/replay/objects.h"
+
+#define COARSE_LAG (10 * OD_MILLISECOND) /* the longest tick that Linux has */
+#define COUNTER_STEP 32
+
+static bool counts_cpu_time(int clock)
+{
+	return clock < 0 || clock >= OD_CLOCKS || clock == CLOCK_PROCESS_CPUTIME_ID ||
+	       clock == CLOCK_THREAD_CPUTIME_ID;
+}
+
+/* What to add to CLOCK_MONOTONIC. */
+static __u64 offset_of(int clock)
+{
+	bool real = clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ||
+		    clock == CLOCK_REALTIME_ALARM || clock == CLOCK_TAI;
+
+	return real ? od_facts->realtime - od_facts->monotonic : 0;
+}
+
+static int clock_of(const struct od_call *call)
+{
+	if (call->number == __NR_clock_gettime)
+		return counts_cpu_time(call->args[0]) ? CLOCK_PROCESS_CPUTIME_ID : call->args[0];
+	return call->number == __NR_time ? CLOCK_REALTIME_COARSE : CLOCK_REALTIME;
+}
+
+static __u64 recorded_time(const struct od_step *step)
+{
+	const struct od_item *item = od_item_of(step, OD_ITEM_OUTPUT, OD_SLOT_OTHER);
+	const __u64 *parts = item && item->size >= 2 * sizeof(*parts) ? od_item_data(item) : NULL;
+
+	if (od_step_event(step)->number == __NR_time)
+		return od_result_of(step) * OD_SECOND;
+	if (!parts)
+		return 0;
+	return parts[0] * OD_SECOND +
+	       parts[1] * (od_step_event(step)->number == __NR_gettimeofday ? OD_MICROSECOND : 1);
+}
+
+static __u64 invent_time(const struct od_process *process, int clock)
+{
+	bool coarse = clock == CLOCK_REALTIME_COARSE || clock == CLOCK_MONOTONIC_COARSE;
+	__u64 seen = process->clock_seen[clock];
+
+	if (counts_cpu_time(clock))
+		return seen + OD_MICROSECOND;
+	return od_max(seen + !coarse, od_world->now + offset_of(clock) - (coarse ? COARSE_LAG : 0));
+}
+
+static void give_time(struct od_call *call, __u64 time)
+{
+	__u64 *parts = od_room(3 * sizeof(*parts));
+
+	parts[0] = time / OD_SECOND;
+	parts[1] = time % OD_SECOND / (call->number == __NR_gettimeofday ? OD_MICROSECOND : 1);
+	parts[2] = 0; /* the time zone */
+	od_answer(call, OD_SLOT_OTHER, parts, 2 * sizeof(*parts));
+	od_answer(call, OD_SLOT_OTHER + 1, &parts[2], sizeof(*parts));
+	call->result = call->number == __NR_time ? parts[0] : 0;
+}
+
+void od_replay_clock(struct od_task *task)
+{
+	const struct od_step *step = task->step ?: od_take_pooled(task);
+	struct od_process *process = task->process;
+	int clock = clock_of(&task->call);
+	__u64 time, least;
+
+	if (step && (!od_mutated() || od_result_of(step) < 0))
+		return od_answer_from(task, step);
+	if (!step)
+		od_idle(task);
+	least = task->step ? process->clock_invented[clock] : process->clock_seen[clock];
+	if (od_world->slept_until && !counts_cpu_time(clock))
+		least = od_max(least, od_world->slept_until + offset_of(clock));
+	time = od_max(step ? recorded_time(step) : invent_time(process, clock), least);
+	if (!step)
+		process->clock_invented[clock] = time;
+	process->clock_seen[clock] = od_max(process->clock_seen[clock], time);
+	give_time(&task->call, time);
+}
+
+void od_on_counter(struct od_cpu *cpu, enum od_insn insn)
+{
+	struct od_task *task = od_world->running;
+	const struct od_step *step;
+	__u64 counter, processor;
+
+	task->syncs++;
+	od_reset_scratch();
+	task->call.row = NULL;
+	task->call.number = task->call.result = 0;
+	task->objects[0] = NULL;
+	task->key = od_key_mix(OD_EVENT_INSN, insn);
+	od_match(task);
+	step = task->step ?: od_take_pooled(task);
+	counter = step ? od_max((__u64)od_result_of(step), od_world->invented_counter)
+		       : od_world->counter + COUNTER_STEP + task->streak;
+	if (!step)
+		od_world->invented_counter = counter;
+	od_world->counter = od_max(od_world->counter, counter);
+	processor = step ? od_arg_of(step, 0) : 0;
+	cpu->regs.rax = (__u32)counter;
+	cpu->regs.rdx = counter >> 32;
+	if (insn == OD_INSN_RDTSCP)
+		cpu->regs.rcx = processor;
+	od_draft_start(&task->draft, OD_EVENT_INSN, insn, &processor, 1);
+	task->draft.event.result = counter;
+	od_complete(task);
+	od_settle(task);
+}
+
+__u64 od_deadline(struct od_task *task, __u64 nanoseconds, bool absolute, int clock)
+{
+	const __u64 *seen = task->process->clock_seen;
+
+	if (absolute)
+		return od_max(nanoseconds, offset_of(clock)) - offset_of(clock);
+	/* The program may have read a time that no event has reached yet. */
+	return od_max(od_world->now, seen[CLOCK_MONOTONIC]) + nanoseconds;
+}
+
+void od_replay_sleep(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	bool by_clock = call->number == __NR_clock_nanosleep;
+	const struct timespec *time = od_input(call, by_clock ? 2 : 0);
+	struct timespec *left = od_room(sizeof(*left));
+	__u64 deadline;
+
+	if (task->step)
+		return od_answer_from(task, task->step);
+	call->result = 0;
+	deadline = time ? od_deadline(task, od_nanoseconds(time),
+				      by_clock && call->args[1] & TIMER_ABSTIME,
+				      by_clock ? call->args[0] : CLOCK_MONOTONIC)
+			: od_world->now + (1 + task->idle_calls) * OD_MICROSECOND;
+	if (od_wait_for(task, (struct od_wait){ .deadline = deadline,
+						.deaf = !time,
+						.what = "time to pass" }) != OD_WAKE_SIGNAL)
+		return;
+	*left = od_timespec(deadline - od_min(deadline, od_world->now));
+	od_answer(call, OD_SLOT_OTHER, left, sizeof(*left));
+	call->result = -EINTR;
+}
+
+__u64 od_fire_alarms(__u64 time)
+{
+	static const siginfo_t alarm = { .si_signo = SIGALRM, .si_code = SI_KERNEL };
+	__u64 next = OD_NEVER;
+
+	for_each_process(process) {
+		if (process->alarm && process->alarm <= time) {
+			process->alarm =
+				process->alarm_interval ? time + process->alarm_interval : 0;
+			od_post_signal(process, 0, &alarm, false);
+		}
+		if (process->alarm && !process->ended)
+			next = od_min(next, process->alarm);
+	}
+	return next;
+}
+
+static void set_alarm(struct od_task *task, __u64 delay, __u64 interval)
+{
+	struct od_process *process = task->process;
+
+	process->alarm =
+		delay && !task->step ? od_deadline(task, delay, false, CLOCK_MONOTONIC) : 0;
+	process->alarm_interval = interval;
+	if (process->alarm)
+		od_world->next_deadline = od_min(od_world->next_deadline, process->alarm);
+}
+
+static void set_timer_object(struct od_task *task, struct od_object *timer)
+{
+	const struct itimerspec *setting = od_input(&task->call, 2);
+	__u64 value = setting ? od_nanoseconds(&setting->it_value) : 0;
+
+	timer->deadline = 0;
+	if (!value || task->step)
+		return;
+	timer->deadline =
+		od_deadline(task, value, task->call.args[1] & TIMER_ABSTIME,
+			    value > od_facts->realtime / 2 ? CLOCK_REALTIME : CLOCK_MONOTONIC);
+	timer->interval = od_nanoseconds(&setting->it_interval);
+	od_touch(timer, true);
+}
+
+void od_replay_timer(struct od_task *task)
+{
+	static const struct itimerspec nothing;
+	struct od_call *call = &task->call;
+	const __u64 *times = call->number == __NR_setitimer ? od_input(call, 1) : NULL;
+
+	if (task->step) {
+		od_answer_from(task, task->step);
+		task->process->has_timers = true;
+	} else {
+		od_answer(call, OD_SLOT_OTHER, &nothing, sizeof(nothing));
+		call->result = 0;
+	}
+	if (call->number == __NR_alarm)
+		set_alarm(task, (__u32)call->args[0] * OD_SECOND, 0);
+	else if (times && call->args[0] == ITIMER_REAL)
+		set_alarm(task, times[2] * OD_SECOND + times[3] * OD_MICROSECOND,
+			  times[0] * OD_SECOND + times[1] * OD_MICROSECOND);
+	else if (task->objects[0])
+		set_timer_object(task, task->objects[0]);
+	else if (!task->step && call->number != __NR_timer_delete)
+		od_guess("a timer that was added by %s never fired", call->row->name);
+}
+
+void od_fill_random(void *bytes, __u64 size)
+{
+	od_guess("fresh randomness, from the recording's seed");
+	for (__u64 at = 0; at < size; at += sizeof(__u64)) {
+		__u64 word = od_random(&od_world->random);
+
+		memcpy(bytes + at, &word, od_min(sizeof(word), size - at));
+	}
+}
+
+void od_replay_random(struct od_task *task)
+{
+	const struct od_step *step = task->step ?: od_take_pooled(task);
+	struct od_call *call = &task->call;
+	void *bytes;
+
+	if (step)
+		return od_answer_from(task, step);
+	bytes = od_room(call->data.size);
+	od_fill_random(bytes, call->data.size);
+	od_answer(call, OD_SLOT_DATA, bytes, call->data.size);
+	call->result = call->data.size;
+}

@@ -1,0 +1,97 @@
+// SPDX-License-Identifier: MIT
+/* Messages to the explorer. */
+#include "kernel/core/hash.h"
+#include "kernel/user/replay/objects.h"
+
+#define MAX_TEXT 8192
+
+struct guesses {
+	__u32 hashes[4096];
+};
+OD_SHARED(struct guesses, guesses);
+
+static __u32 current_event(void)
+{
+	const struct od_step *step;
+
+	if (!od_world || !od_world->running)
+		return 0;
+	step = od_next_step(od_world->running);
+	return step ? step->number : od_board->reached;
+}
+
+void od_say(enum od_message_type type, __u64 value, const void *body, __u64 size)
+{
+	struct od_message message = { type, current_event(), value };
+	struct iovec parts[] = { { &message, sizeof(message) }, { (void *)body, size } };
+
+	if (od_sys(writev, OD_FD_CONTROL, parts, od_count(parts)) < 0)
+		od_sys(exit_group, 1);
+}
+
+struct od_reply od_hear(int *fd)
+{
+	struct {
+		struct od_cmsghdr header;
+		int fd;
+	} attachment = { .fd = -EBADF };
+	struct od_reply reply;
+	struct iovec part = { &reply, sizeof(reply) };
+	struct od_msghdr message = { .vectors = &part,
+				     .vector_count = 1,
+				     .control = &attachment,
+				     .control_size = sizeof(attachment) };
+
+	if (od_sys(recvmsg, OD_FD_CONTROL, &message) != sizeof(reply))
+		od_sys(exit_group, 1);
+	if (fd)
+		*fd = attachment.fd;
+	return reply;
+}
+
+void od_end(enum od_ending ending, const char *format, ...)
+{
+	char text[MAX_TEXT];
+	va_list args;
+	__u64 size;
+
+	va_start(args, format);
+	size = od_vformat(text, sizeof(text), format, args);
+	va_end(args);
+	if (od_world)
+		od_flush_outputs();
+	od_say(OD_SAY_ENDED, ending, text, size);
+	for (;;)
+		od_sys(pause);
+}
+
+void od_guess(const char *format, ...)
+{
+	char text[512];
+	va_list args;
+	__u32 hash, *known;
+	__u64 size;
+
+	va_start(args, format);
+	size = od_vformat(text, sizeof(text), format, args);
+	va_end(args);
+	hash = od_crc(0, text, size);
+	known = &guesses->hashes[hash % od_count(guesses->hashes)];
+	if (*known != hash)
+		od_say(OD_SAY_GUESSED, 0, text, size);
+	*known = hash;
+}
+
+void *od_room(__u64 size)
+{
+	void *room = od_scratch(size);
+
+	if (!room)
+		od_end(OD_END_FAILED, "the replayer ran out of memory");
+	return room;
+}
+
+void od_on_crash(int signal, __u64 rip)
+{
+	od_end(OD_END_FAILED, "the replayer crashed with signal %d at 0x%lx", signal, (long)rip);
+}

@@ -1,0 +1,181 @@
+// SPDX-License-Identifier: MIT
+/* Passes control between tasks: on stacks within a process, and by a baton between processes. */
+#include "kernel/user/replay/world.h"
+
+#include <asm/prctl.h>
+
+#define SAVED_REGISTERS 6 /* that od_switch pops */
+
+struct od_coroutine {
+	char stack[OD_STACK_SIZE];
+	char scratch_memory[OD_SCRATCH_SIZE];
+	struct od_fpu fpu;
+	struct od_registers regs;
+	struct od_scratch scratch;
+	void *stack_pointer;
+	struct od_coroutine *next; /* in this process */
+	struct od_task *task; /* only to tell whether that task still has it */
+};
+
+static struct od_cpu cpu;
+static char signal_stack[OD_SIGNAL_STACK_SIZE];
+static struct od_coroutine *coroutines, *current;
+static struct od_space *space;
+
+void od_space_enter(void)
+{
+	int error = od_cpu_attach(&cpu, signal_stack);
+
+	if (error)
+		od_end(OD_END_FAILED,
+		       "this kernel has no Syscall User Dispatch; Linux 5.11 added it");
+	od_start_watchdog();
+}
+
+void od_set_fs_base(__u64 base)
+{
+	if (od_world->has_fsgsbase)
+		__asm__ volatile("wrfsbase %0" : : "r"(base));
+	else
+		od_sys(arch_prctl, ARCH_SET_FS, base);
+}
+
+void od_reset_scratch(void)
+{
+	od_scratch_reset(cpu.scratch);
+}
+
+static void load(struct od_task *task)
+{
+	current = task->coroutine;
+	cpu.regs = current->regs;
+	cpu.stack = current->stack + OD_STACK_SIZE;
+	cpu.scratch = &current->scratch;
+	od_fpu_restore(&current->fpu);
+	od_set_fs_base(task->fs_base);
+}
+
+static bool is_free(const struct od_coroutine *coroutine)
+{
+	const struct od_task *task = coroutine->task;
+
+	return coroutine != current &&
+	       (!task || task->coroutine != coroutine || task->space != space);
+}
+
+void od_coroutine_start(struct od_task *task, const struct od_registers *regs)
+{
+	struct od_coroutine *coroutine = coroutines;
+	void **top;
+
+	while (coroutine && !is_free(coroutine))
+		coroutine = coroutine->next;
+	if (!coroutine) {
+		coroutine = od_map_memory(sizeof(*coroutine));
+		if (!coroutine)
+			od_end(OD_END_FAILED, "there is no room for another thread");
+		coroutine->next = coroutines;
+		coroutines = coroutine;
+	}
+	coroutine->task = task;
+	coroutine->regs = *regs;
+	coroutine->scratch.base = coroutine->scratch_memory;
+	od_fpu_save(&coroutine->fpu);
+	top = (void **)(coroutine->stack + OD_STACK_SIZE) - 2;
+	*top = od_task_begin;
+	coroutine->stack_pointer = top - SAVED_REGISTERS;
+	task->coroutine = coroutine;
+	space = space ?: od_new(struct od_space);
+	task->space = space;
+	space->tasks++;
+}
+
+static void await_baton(void)
+{
+	while (!od_swap_if(&space->baton, true, false))
+		od_sys(futex, &space->baton, FUTEX_WAIT, false);
+	if (!space->tasks)
+		od_sys(exit_group, 0);
+}
+
+static void pass_baton(struct od_space *to)
+{
+	od_store(&to->baton, true);
+	od_futex_wake(&to->baton, 1);
+}
+
+/* Waking a process on another, idle processor takes many times as long as on this one. */
+static void stay_on_this_processor(void)
+{
+	__u64 mask[16] = { 0 };
+	__u32 processor = ~0u;
+
+	od_world->pinned = true;
+	od_sys(getcpu, &processor);
+	if (processor >= sizeof(mask) * 8)
+		return;
+	mask[processor / 64] = 1ul << processor % 64;
+	od_sys(sched_setaffinity, 0, sizeof(mask), mask);
+}
+
+bool od_space_fork(struct od_task *task)
+{
+	struct od_space *new = od_new(struct od_space);
+	long pid;
+
+	if (!od_world->pinned)
+		stay_on_this_processor();
+	if (task->space)
+		task->space->tasks--;
+	new->tasks = 1;
+	task->space = new;
+	task->coroutine = current;
+	pid = od_sys(clone, CLONE_FILES | CLONE_PARENT | SIGCHLD);
+	if (pid < 0)
+		od_end(OD_END_FAILED, "the replayer could not start a process (errno %ld)", -pid);
+	if (pid)
+		return false;
+	space = new;
+	current->task = task;
+	od_space_enter();
+	await_baton();
+	return true;
+}
+
+void od_space_move(struct od_task *task)
+{
+	if (!od_space_fork(task))
+		od_switch_to(task);
+}
+
+void od_coroutine_end(struct od_task *task)
+{
+	task->coroutine = NULL;
+	if (!--task->space->tasks && task->space != space)
+		pass_baton(task->space);
+}
+
+void od_switch_to(struct od_task *next)
+{
+	struct od_coroutine *previous = current;
+	void *abandoned;
+
+	od_world->running = next;
+	if (next->space != space) {
+		bool ends = !space->tasks;
+
+		pass_baton(next->space);
+		if (ends)
+			od_sys(exit_group, 0);
+		await_baton();
+		next = od_world->running;
+	}
+	if (next->coroutine == previous)
+		return;
+	if (previous) {
+		previous->regs = cpu.regs;
+		od_fpu_save(&previous->fpu);
+	}
+	load(next);
+	od_switch(previous ? &previous->stack_pointer : &abandoned, current->stack_pointer);
+}

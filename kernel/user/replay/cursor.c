@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Each task's place among its steps.
+ *
+ * Invariant: every step before a task's cursor has been matched or deleted exactly once, and the
+ * head is the first step of all that has not.
+ */
+#include "kernel/user/replay/objects.h"
+
+/* The plan is mapped, so what lies this far behind the head is given back. */
+#define KEPT_BEHIND (16ul << 20)
+
+bool od_is_weightless(const struct od_step *step)
+{
+	const struct od_event *event = od_step_event(step);
+
+	if (event->kind != OD_EVENT_SYSCALL)
+		return event->kind != OD_EVENT_INSN;
+	return step->family == OD_MEMORY || event->number == __NR_rt_sigreturn;
+}
+
+static void forget_past(__u64 offset)
+{
+	static __u64 forgotten;
+
+	if (offset < forgotten + 2 * KEPT_BEHIND)
+		return;
+	forgotten = od_page_down(offset - KEPT_BEHIND);
+	od_sys(madvise, od_plan, forgotten, MADV_DONTNEED);
+}
+
+static void advance(const struct od_step *step)
+{
+	__u32 head = od_world->head;
+
+	od_world->cursors[step->task] = step->next;
+	if (od_position(step) != head)
+		return;
+	od_world->now = od_max(od_world->now, od_step_event(step)->time);
+	do
+		head += od_step_length(od_step_at(head));
+	while (head < od_plan->end_step && od_is_done(head));
+	od_world->head = head < od_plan->end_step ? head : 0;
+	od_board->reached = od_world->head ? od_step_at(head)->number : od_plan->step_count;
+	forget_past(head * 8ul);
+}
+
+void od_pass_step(__u32 number)
+{
+	advance(od_step_at(od_world->cursors[number]));
+	od_board->counts.matched++;
+}
+
+static void pool(struct od_task *task, const struct od_step *step)
+{
+	for (int i = 0; i < OD_POOL; i++)
+		if (!task->pool[i]) {
+			task->pool[i] = od_position(step);
+			return;
+		}
+	memmove(task->pool, task->pool + 1, sizeof(task->pool) - sizeof(*task->pool));
+	task->pool[OD_POOL - 1] = od_position(step);
+}
+
+const struct od_step *od_take_pooled(struct od_task *task)
+{
+	for (int i = 0; i < OD_POOL && task->pool[i]; i++) {
+		const struct od_step *step = od_step_at(task->pool[i]);
+
+		if (step->key != task->key)
+			continue;
+		memmove(&task->pool[i], &task->pool[i + 1],
+			(OD_POOL - 1 - i) * sizeof(*task->pool));
+		task->pool[OD_POOL - 1] = 0;
+		return step;
+	}
+	return NULL;
+}
+
+static void deviate(__u32 number, bool changes)
+{
+	struct od_object *object = od_live_object(number);
+
+	if (!object)
+		return;
+	object->deviant = true;
+	if (changes && object->node)
+		object->node->tainted = true;
+	if (changes && object->peer)
+		object->peer->deviant = true;
+	if (od_is_inside(object))
+		od_touch(object, true);
+}
+
+static void leave_effects(struct od_task *task, const struct od_step *step)
+{
+	int family = step->family;
+
+	if (step->flags & OD_STEP_INPUT)
+		od_touch(od_object(step->object), true);
+	if (od_result_of(step) < 0)
+		return;
+	if (family == OD_READ || family == OD_SEEK || family == OD_TRANSFER)
+		deviate(step->object, false);
+	if (family == OD_WRITE || family == OD_MODIFY || family == OD_TRANSFER)
+		deviate(family == OD_TRANSFER ? step->second : step->object, true);
+	if (task && (family == OD_OPEN || family == OD_MODIFY))
+		od_taint_deleted(task, step);
+	if (task && (family == OD_CLOCK || family == OD_RANDOM))
+		pool(task, step);
+}
+
+void od_delete_step(__u32 number)
+{
+	const struct od_step *step = od_step_at(od_world->cursors[number]);
+	struct od_task *task = od_world->by_number[number];
+	int kind = od_step_event(step)->kind;
+
+	advance(step);
+	od_board->counts.deleted++;
+	od_board->counts.weightless += od_is_weightless(step);
+	if (kind == OD_EVENT_SYSCALL)
+		leave_effects(task, step);
+	else if (kind == OD_EVENT_SIGNAL)
+		od_carry_signal(task, step);
+	else if (kind == OD_EVENT_INSN && task)
+		pool(task, step);
+}
+
+const struct od_plan_key *od_find_key(__u32 key)
+{
+	const struct od_plan_key *keys = od_section_of(struct od_plan_key, keys);
+	__u64 mask = od_plan->keys.count - 1;
+
+	for (__u64 i = key & mask; keys[i].key; i = (i + 1) & mask)
+		if (keys[i].key == key)
+			return &keys[i];
+	return NULL;
+}
+
+const struct od_step *od_like_step(const struct od_task *task)
+{
+	const struct od_plan_key *key = od_find_key(task->key);
+
+	return key ? od_step_at(od_is_done(key->last) ? key->last : key->first) : NULL;
+}

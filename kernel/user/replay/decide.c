@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Lays out the choices at a divergence, and has the explorer's search, or one of its rules, pick.
+ *
+ * Looking ahead must not cost more than the call itself, as a rule. So a call looks far only
+ * when its key is rare, when it could not go on otherwise, or now and then in a long run of
+ * added calls.
+ */
+#include "kernel/core/hash.h"
+#include "kernel/user/replay/objects.h"
+
+#define NEAR 64
+#define RARE 4
+#define MIN_DISTINCT_BYTES 8
+#define ECHOES_TO_REGRET 4
+
+struct rules {
+	struct {
+		__u64 situation;
+		__u32 value;
+		bool known, regretted;
+	} of[4096];
+};
+OD_SHARED(struct rules, rules);
+
+struct choices {
+	struct od_divergence divergence;
+	const struct od_step *steps[OD_MAX_CANDIDATES];
+};
+
+static bool would_wait(struct od_task *task)
+{
+	const struct od_object *object = task->objects[0];
+
+	switch (task->call.row ? task->call.row->family : OD_UNKNOWN) {
+	case OD_POLL:
+		return od_poll_would_wait(task);
+	case OD_READ:
+	case OD_ACCEPT:
+		return object && !od_is_inside(object) && object->input && !od_has_input(object) &&
+		       object->kind != OD_OBJECT_DIRECTORY;
+	case OD_SIGWAIT:
+		return true;
+	}
+	return false;
+}
+
+static bool is_distinct(const struct od_task *task, const struct od_plan_key *key)
+{
+	const struct od_call *call = &task->call;
+
+	if (!call->row)
+		return false;
+	if (call->flow == OD_SENDS)
+		return call->data.size >= MIN_DISTINCT_BYTES;
+	od_for_each_bit(arg, call->has_input) if (call->inputs[arg].size &&
+						  (od_is_path(call->row->args[arg].type) ||
+						   call->row->args[arg].type ==
+							   OD_ARG_SOCKADDR)) return key->count <=
+		RARE;
+	return false;
+}
+
+static __u8 run_before(const struct od_task *task, const __u32 *passed_keys)
+{
+	__u8 run = 0;
+
+	while (run < OD_RECENT && run < task->streak && task->added_keys[run] == passed_keys[run])
+		run++;
+	return run;
+}
+
+static void pass_over(struct od_candidate *way, __u32 *passed_keys, const struct od_step *step)
+{
+	way->distance++;
+	if (step->flags & OD_STEP_INPUT || (step->family == OD_POLL && od_result_of(step) > 0))
+		way->inputs++;
+	if (od_step_event(step)->kind == OD_EVENT_SYSCALL &&
+	    (step->family == OD_CLONE || step->family == OD_EXEC))
+		way->barriers++;
+	for (int i = OD_RECENT - 1; i; i--)
+		passed_keys[i] = passed_keys[i - 1];
+	passed_keys[0] = step->key;
+}
+
+/* A later candidate is worth offering only if it is better in some way. */
+static bool improves(const struct od_divergence *divergence, const struct od_candidate *way)
+{
+	const struct od_candidate *last;
+
+	if (!divergence->candidate_count)
+		return true;
+	last = &divergence->candidates[divergence->candidate_count - 1];
+	return way->exact > last->exact || (way->exact == last->exact && way->run > last->run);
+}
+
+static void find_candidates(struct od_task *task, const struct od_plan_key *key,
+			    struct choices *choices)
+{
+	struct od_divergence *divergence = &choices->divergence;
+	bool far = key->count <= RARE || divergence->flags & OD_WOULD_WAIT ||
+		   (task->streak >= RARE && !(task->streak & (task->streak - 1)));
+	struct od_candidate way = { 0 };
+	__u32 passed_keys[OD_RECENT] = { 0 };
+
+	for (const struct od_step *step = od_next_step(task);
+	     step && od_position(step) <= key->last &&
+	     way.distance <= (far ? OD_MAX_DELETED : NEAR);
+	     step = od_step_at(step->next)) {
+		enum od_fit fit = step->key == task->key ? od_fit(task, step) : OD_MISFIT;
+
+		if (fit != OD_MISFIT) {
+			way.exact = fit == OD_FITS;
+			way.distinct = way.exact && is_distinct(task, key);
+			way.run = run_before(task, passed_keys);
+			if (improves(divergence, &way)) {
+				choices->steps[divergence->candidate_count] = step;
+				divergence->candidates[divergence->candidate_count++] = way;
+			}
+			if (divergence->candidate_count == OD_MAX_CANDIDATES ||
+			    (way.exact && way.run == od_min(task->streak, (__u32)OD_RECENT)))
+				return;
+			far &= !way.exact;
+		}
+		if (!od_is_weightless(step))
+			pass_over(&way, passed_keys, step);
+	}
+}
+
+/* Small numbers stand for themselves, and large ones for their magnitude. */
+static __u64 rounded(__u32 number)
+{
+	return number < 4 ? number : 34 - (__u64)__builtin_clz(number);
+}
+
+static __u64 situation_of(const struct od_task *task, const struct od_divergence *divergence)
+{
+	const struct od_step *next = od_next_step(task);
+	const struct od_object *object = task->objects[0];
+	__u64 hash = od_mix(divergence->call | (__u64)od_step_event(next)->number << 16 |
+				    (__u64)od_step_event(next)->kind << 32,
+			    divergence->flags | rounded(divergence->streak) << 16 |
+				    (object ? (__u64)object->kind << 32 : 0));
+
+	for (__u32 i = 0; i < divergence->candidate_count; i++) {
+		const struct od_candidate *way = &divergence->candidates[i];
+
+		hash = od_mix(hash, rounded(way->distance) | rounded(way->inputs) << 8 |
+					    !!way->barriers << 16 | way->exact << 17 |
+					    way->distinct << 18 | way->run << 19);
+	}
+	return hash;
+}
+
+static __u32 choose(struct od_divergence *divergence)
+{
+	__auto_type rule = &rules->of[divergence->situation % od_count(rules->of)];
+	struct od_reply reply;
+
+	if (rule->known && rule->situation == divergence->situation)
+		return rule->value;
+	od_say(OD_SAY_DIVERGED, 0, divergence, sizeof(*divergence));
+	reply = od_hear(NULL);
+	if (reply.rule) {
+		rule->situation = divergence->situation;
+		rule->value = reply.value;
+		rule->known = true;
+	}
+	return reply.value;
+}
+
+/* A run of added calls that repeats what the last decision deleted shows that it came too soon. */
+static void listen_for_echo(struct od_task *task)
+{
+	const struct od_step *step = od_step_at(task->decision.next);
+	__auto_type rule = &rules->of[task->decision.situation % od_count(rules->of)];
+
+	for (int i = 0; step && od_position(step) < task->decision.end && i < RARE;
+	     step = od_step_at(step->next)) {
+		if (step->key != task->key || od_fit(task, step) != OD_FITS) {
+			i += !od_is_weightless(step);
+			continue;
+		}
+		task->decision.next = step->next;
+		if (++task->decision.echoes == ECHOES_TO_REGRET && !rule->regretted) {
+			rule->regretted = true;
+			od_say(OD_SAY_REGRET, task->decision.situation, NULL, 0);
+		}
+		return;
+	}
+}
+
+/* An exit that is added deletes all that is left anyway. */
+static const struct od_step *own_exit(struct od_task *task)
+{
+	const struct od_step *last =
+		od_step_at(od_section_of(struct od_plan_task, tasks)[task->number].last);
+
+	return last->key == task->key ? last : NULL;
+}
+
+const struct od_step *od_decide(struct od_task *task)
+{
+	const struct od_plan_key *key = od_find_key(task->key);
+	struct choices choices;
+	struct od_divergence *divergence = &choices.divergence;
+	__u32 value = 0;
+
+	if (!key || !od_next_step(task))
+		return NULL;
+	if (task->call.row && task->call.row->family == OD_EXIT)
+		return own_exit(task);
+	*divergence = (struct od_divergence){ .task = task->number,
+					      .call = task->call.number,
+					      .flags = would_wait(task) ? OD_WOULD_WAIT : 0,
+					      .streak = task->streak };
+	find_candidates(task, key, &choices);
+	if (divergence->candidate_count) {
+		divergence->situation = situation_of(task, divergence);
+		value = choose(divergence);
+	}
+	if (!value || value > divergence->candidate_count) {
+		listen_for_echo(task);
+		return NULL;
+	}
+	if (divergence->candidates[value - 1].distance >= ECHOES_TO_REGRET) {
+		task->decision.situation = divergence->situation;
+		task->decision.next = od_position(od_next_step(task));
+		task->decision.end = od_position(choices.steps[value - 1]);
+		task->decision.echoes = 0;
+	}
+	return choices.steps[value - 1];
+}

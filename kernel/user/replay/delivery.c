@@ -1,0 +1,344 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Which signals arrive, and when.
+ *
+ * A fault is never injected. A signal from a replayed task arrives at its recorded step if it was
+ * sent as recorded, and otherwise as soon as it is sent. Any other arrives at its step, or, if the
+ * call before that was deleted, after the next matched call or when the task has nothing to do.
+ */
+#include "kernel/user/replay/world.h"
+
+static void enqueue(struct od_process *process, __u32 tid, const siginfo_t *info, bool carried)
+{
+	struct od_pending **last = &process->pending;
+
+	while (*last)
+		last = &(*last)->next;
+	*last = od_new(struct od_pending);
+	**last = (struct od_pending){ NULL, tid, carried, *info };
+	od_stir();
+}
+
+static bool is_blocked_by_all(const struct od_process *process, __u32 tid, int signal)
+{
+	for_each_task(task)
+		if (task->process == process && (!tid || task->tid == tid) &&
+		    !(task->handling.mask & OD_SIGNAL_BIT(signal)))
+			return false;
+	return true;
+}
+
+void od_post_signal(struct od_process *process, __u32 tid, const siginfo_t *info, bool as_recorded)
+{
+	int signal = info->si_signo;
+	enum od_effect effect = od_signal_effect(&process->actions, signal);
+	bool blocked = is_blocked_by_all(process, tid, signal);
+
+	if (process->ended)
+		return;
+	if (as_recorded && signal == SIGKILL) {
+		process->doomed = true;
+		for_each_task(task)
+			if (task->process == process && od_next_step(task))
+				return;
+		return od_end_process(process, SIGKILL, true);
+	}
+	if (as_recorded &&
+	    (process->credit[signal] == __INT16_MAX__ || process->credit[signal]++ >= 0))
+		return;
+	if (!blocked && (effect == OD_IGNORES || effect == OD_STOPS))
+		return;
+	/* The running task must finish its call first. */
+	if (!blocked && effect == OD_KILLS && process != od_world->running->process)
+		return od_end_process(process, signal, false);
+	for (struct od_pending *pending = process->pending; pending; pending = pending->next)
+		if (pending->info.si_signo == signal && pending->tid == tid && signal < SIGRTMIN)
+			return;
+	enqueue(process, tid, info, false);
+}
+
+static const siginfo_t *info_of(const struct od_step *step)
+{
+	const siginfo_t *info = od_bytes_of(step, OD_ITEM_SIGINFO, 0);
+
+	if (!info || info->si_signo < 1 || info->si_signo > OD_SIGNALS)
+		od_end(OD_END_FAILED, "event %u is a signal that cannot be read", step->number);
+	return info;
+}
+
+static bool needs_sender(const struct od_step *step)
+{
+	const siginfo_t *info = info_of(step);
+
+	return step->flags & OD_STEP_INSIDE &&
+	       (info->si_signo != SIGCHLD || info->si_code <= CLD_DUMPED);
+}
+
+static bool has_cause(const struct od_process *process, const struct od_step *step)
+{
+	const siginfo_t *info = info_of(step);
+	int signal = info->si_signo;
+
+	if (!od_mutated())
+		return true;
+	if (needs_sender(step))
+		return process->credit[signal] > 0;
+	if (info->si_code == SI_TIMER ||
+	    (info->si_code == SI_KERNEL &&
+	     (signal == SIGALRM || signal == SIGVTALRM || signal == SIGPROF)))
+		return process->has_timers;
+	return od_arg_of(step, 0) != OD_SIGNAL_FAULT && (signal != SIGSEGV || info->si_code <= 0);
+}
+
+/* Returns true if the signal of a step that is now behind us is to arrive. */
+static bool claim(struct od_process *process, const struct od_step *step)
+{
+	bool arrives = has_cause(process, step);
+
+	if (od_mutated() && needs_sender(step) && process->credit[info_of(step)->si_signo] > -16)
+		process->credit[info_of(step)->si_signo]--;
+	return arrives;
+}
+
+void od_carry_signal(struct od_task *task, const struct od_step *step)
+{
+	struct od_process *process =
+		od_find_process(od_section_of(struct od_plan_task, tasks)[step->task].pid);
+	bool lives = task && task->state != OD_ENDED;
+
+	if (process && !process->ended && claim(process, step) &&
+	    (lives || info_of(step)->si_code != SI_TKILL))
+		enqueue(process, lives ? task->tid : 0, info_of(step), true);
+}
+
+bool od_expects_signal(struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	while (step && od_step_event(step)->kind == OD_EVENT_OWN)
+		step = od_step_at(step->next);
+	return step && od_step_event(step)->kind == OD_EVENT_SIGNAL &&
+	       has_cause(task->process, step) &&
+	       od_signal_effect(task->handling.actions, info_of(step)->si_signo) != OD_IGNORES;
+}
+
+static void save_signal(struct od_task *task, const siginfo_t *info, enum od_signal_place place,
+			bool fatal)
+{
+	__u64 args[] = { place, fatal, place == OD_SIGNAL_BEFORE ? task->call.number : 0 };
+	struct od_draft draft;
+
+	od_draft_start(&draft, OD_EVENT_SIGNAL, info->si_signo, args, od_count(args));
+	od_draft_item(&draft, OD_ITEM_SIGINFO, 0, info, sizeof(*info));
+	od_save(task, &draft);
+}
+
+/* A call that waited under a mask of its own takes the signal under that mask. */
+static __u64 mask_in_force(const struct od_task *task)
+{
+	return task->call.result == -EINTR ? task->wait_mask : task->handling.mask;
+}
+
+static void act(struct od_task *task, const siginfo_t *info, enum od_signal_place place,
+		const struct od_step *step)
+{
+	static const siginfo_t no_room = { .si_signo = SIGSEGV, .si_code = SI_KERNEL };
+	int signal = info->si_signo;
+	bool fault = place == OD_SIGNAL_FAULT, was_fatal = step && od_arg_of(step, 1);
+	enum od_effect effect = fault ? od_fault_effect(&task->handling, signal)
+				      : od_signal_effect(task->handling.actions, signal);
+	__u64 mask = fault ? task->handling.mask : mask_in_force(task);
+
+	if (effect == OD_KILLS || (was_fatal && !od_mutated())) {
+		save_signal(task, info, place, true);
+		od_end_process(task->process, signal, was_fatal);
+	}
+	if (effect != OD_HANDLES)
+		return;
+	save_signal(task, info, place, false);
+	if (task->restarting)
+		od_signals_interrupt(&task->handling, signal, task->call.number, &od_cpu()->regs);
+	task->restarting = false;
+	task->call.result = 0;
+	od_take_handovers(task);
+	if (!od_signals_enter(&task->handling, info, mask, fault, od_cpu()) && od_mutated()) {
+		save_signal(task, &no_room, OD_SIGNAL_AFTER, true);
+		od_end_process(task->process, SIGSEGV, false);
+	}
+}
+
+void od_take_signal(struct od_task *task)
+{
+	const struct od_step *step = od_take_step(task);
+	const siginfo_t *info = info_of(step);
+
+	task->step = step;
+	if (!claim(task->process, step)) {
+		od_board->counts.matched--;
+		od_board->counts.deleted++;
+	} else if (od_mutated() && mask_in_force(task) & OD_SIGNAL_BIT(info->si_signo)) {
+		enqueue(task->process, info->si_code == SI_TKILL ? task->tid : 0, info, false);
+	} else {
+		act(task, info, od_arg_of(step, 0), step);
+	}
+}
+
+struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carried_too)
+{
+	for (struct od_pending **link = &task->process->pending; *link; link = &(*link)->next)
+		if ((!(*link)->tid || (*link)->tid == task->tid) &&
+		    (carried_too || !(*link)->carried) &&
+		    !(mask & OD_SIGNAL_BIT((*link)->info.si_signo)))
+			return link;
+	return NULL;
+}
+
+static siginfo_t dequeue(struct od_pending **link)
+{
+	struct od_pending *pending = *link;
+	siginfo_t info = pending->info;
+
+	*link = pending->next;
+	od_free(pending, sizeof(*pending));
+	return info;
+}
+
+bool od_deliver_pending(struct od_task *task)
+{
+	struct od_pending **link;
+	siginfo_t info;
+
+	/* From here on they are like any other, even if one handler's mask holds back the next. */
+	if ((task->step && !od_is_weightless(task->step)) || od_is_interrupted(task->call.result))
+		for (struct od_pending *pending = task->process->pending; pending;
+		     pending = pending->next)
+			pending->carried &= pending->tid && pending->tid != task->tid;
+	link = od_find_pending(task, mask_in_force(task), false);
+	if (!link)
+		return false;
+	info = dequeue(link);
+	od_board->counts.added++;
+	act(task, &info, OD_SIGNAL_AFTER, NULL);
+	return true;
+}
+
+void od_on_fault(struct od_cpu *cpu)
+{
+	struct od_task *task = od_world->running;
+	const struct od_step *step = od_next_step(task);
+	siginfo_t info = cpu->trap;
+	char did[96];
+
+	task->syncs++;
+	od_reset_scratch();
+	while (od_mutated() && step && step->family == OD_MEMORY)
+		step = od_step_at(step->next);
+	if (od_is_event(step, OD_EVENT_SIGNAL, info.si_signo) &&
+	    od_arg_of(step, 0) == OD_SIGNAL_FAULT) {
+		while (od_next_step(task) != step)
+			od_delete_step(task->number);
+		od_take_step(task);
+		if (!od_mutated())
+			info = *info_of(step);
+	} else if (od_mutated()) {
+		od_board->counts.added++;
+		step = NULL;
+	} else if (!step) {
+		od_park(task);
+	} else {
+		od_format(did, sizeof(did), "got signal %d for address 0x%lx at 0x%lx",
+			  info.si_signo, (long)info.si_addr, (long)cpu->regs.rip);
+		od_diverge(task, did);
+	}
+	task->step = step;
+	act(task, &info, OD_SIGNAL_FAULT, step);
+	od_settle(task);
+}
+
+static bool is_target(const struct od_task *task, const struct od_process *process, long pid)
+{
+	if (pid > 0)
+		return process->pid == pid;
+	return pid == -1 ? process != task->process
+			 : process->pgid == (-pid ?: task->process->pgid);
+}
+
+/* Returns how many processes it reached. */
+static int send_to_targets(struct od_task *task, const siginfo_t *info, bool as_recorded)
+{
+	const struct od_call *call = &task->call;
+	__u32 tid = call->number == __NR_tkill ? call->args[0]
+		    : call->number == __NR_tgkill || call->number == __NR_rt_tgsigqueueinfo
+			    ? call->args[1]
+			    : 0;
+	long pid =
+		call->number == __NR_pidfd_send_signal || tid ? __INT_MAX__ : (long)call->args[0];
+	int reached = 0;
+
+	for_each_task(thread)
+		if (tid && thread->tid == tid)
+			pid = thread->process->pid;
+	for_each_process(process) {
+		if (!is_target(task, process, pid))
+			continue;
+		reached++;
+		if (info->si_signo)
+			od_post_signal(process, tid, info, as_recorded);
+	}
+	return reached;
+}
+
+void od_replay_kill(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	int given = od_find_arg(call->row, OD_ARG_IN, 0);
+	__u32 signal = call->args[od_find_arg(call->row, OD_ARG_SIGNAL, 0)];
+	bool as_recorded = task->step && !task->replaced;
+	siginfo_t info = { .si_code = call->number == __NR_kill ? SI_USER : SI_TKILL };
+
+	call->result = as_recorded ? od_result_of(task->step) : signal > OD_SIGNALS ? -EINVAL : 0;
+	if (call->result || (!od_mutated() && signal != SIGKILL))
+		return;
+	info.si_pid = task->process->pid;
+	info.si_uid = task->process->uids[0];
+	if (given >= 0 && od_input(call, given))
+		info = *(siginfo_t *)od_input(call, given);
+	info.si_signo = signal;
+	if (!send_to_targets(task, &info, as_recorded) && !as_recorded) {
+		od_guess("a signal for process %d, which is not in the recording, failed",
+			 (int)call->args[0]);
+		call->result = -ESRCH;
+	}
+}
+
+static bool has_awaited_signal(struct od_task *task)
+{
+	return od_find_pending(task, ~task->wait.values[0], true);
+}
+
+void od_replay_sigwait(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	const __u64 *set = call->number == __NR_rt_sigtimedwait ? od_input(call, 0) : NULL;
+	const struct timespec *timeout = set ? od_input(call, 2) : NULL;
+	struct od_wait wait = { set ? has_awaited_signal : NULL, OD_NEVER, .outside = true,
+				.what = "a signal", .values = { set ? *set : 0 } };
+	siginfo_t *info = od_room(sizeof(*info));
+
+	if (task->step)
+		return od_answer_from(task, task->step);
+	if (timeout)
+		wait.deadline = od_deadline(task, od_nanoseconds(timeout), false, CLOCK_MONOTONIC);
+	switch (od_wait_for(task, wait)) {
+	case OD_WAKE_READY:
+		*info = dequeue(od_find_pending(task, ~*set, true));
+		od_answer(call, OD_SLOT_OTHER, info, sizeof(*info));
+		call->result = info->si_signo;
+		return;
+	case OD_WAKE_TIMEOUT:
+		call->result = -EAGAIN;
+		return;
+	case OD_WAKE_SIGNAL:
+		call->result = -EINTR;
+	}
+}

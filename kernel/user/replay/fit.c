@@ -1,0 +1,138 @@
+// SPDX-License-Identifier: MIT
+/* Compares what the program does with a recorded step, by meaning. */
+#include "kernel/core/key.h"
+#include "kernel/user/replay/objects.h"
+
+static __u32 identity_at(const struct od_task *task, int fd)
+{
+	const struct od_object *object = od_object_at(task, fd);
+
+	return object ? object->identity : OD_NO_IDENTITY;
+}
+
+static __u32 identify_arg(const struct od_task *task, int i)
+{
+	const struct od_call *call = &task->call;
+	const char *bytes = od_input(call, i);
+	__u64 size = bytes ? call->inputs[i].size : 0;
+	int base;
+
+	switch (call->row->args[i].type) {
+	case OD_ARG_FD:
+		return identity_at(task, call->args[i]);
+	case OD_ARG_PATH:
+	case OD_ARG_CHANGED_PATH:
+		base = od_path_base(call, i);
+		return od_path_identity(base == AT_FDCWD ? task->place->identity
+							 : identity_at(task, base),
+					bytes, size);
+	case OD_ARG_STRING:
+		return od_path_identity(0, bytes, size);
+	case OD_ARG_SOCKADDR:
+		return bytes ? od_address_identity(bytes, size) : 0;
+	}
+	return 0;
+}
+
+void od_identify_call(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	__u32 identities[6];
+	int found = 0;
+
+	task->objects[0] = task->objects[1] = NULL;
+	for (int i = 0; i < call->row->arg_count; i++) {
+		identities[i] = identify_arg(task, i);
+		if (call->row->args[i].type == OD_ARG_FD && found < 2)
+			task->objects[found++] = od_object_at(task, call->args[i]);
+	}
+	task->key = od_call_key(call->row, od_min(call->number, 0xffffu), call->args, identities);
+	task->summed = task->checksum = 0;
+}
+
+__u32 od_checksum_sent(struct od_task *task, __u64 size)
+{
+	if (task->summed != size)
+		task->checksum = od_crc(0, task->call.data.staged, task->summed = size);
+	return task->checksum;
+}
+
+static enum od_fit fit_write(struct od_task *task, const struct od_step *step)
+{
+	const struct od_sent *sent = od_bytes_of(step, OD_ITEM_SENT, 0);
+	const struct od_data *data = &task->call.data;
+	__u64 size = od_result_of(step);
+
+	if (!sent)
+		return OD_FITS;
+	if (!task->call.flow || (data->size && !data->staged) || sent->offered != data->size ||
+	    size > data->size)
+		return OD_REPLACES;
+	return od_checksum_sent(task, size) == sent->checksum ? OD_FITS : OD_REPLACES;
+}
+
+static bool same_input(const struct od_call *call, int arg, const struct od_step *step, int slot)
+{
+	const struct od_item *item = od_item_of(step, OD_ITEM_INPUT, slot);
+
+	return item && od_input(call, arg) && item->size == call->inputs[arg].size &&
+	       !memcmp(od_item_data(item), od_input(call, arg), item->size);
+}
+
+static enum od_fit fit_exec(struct od_task *task, const struct od_step *step)
+{
+	bool same = same_input(&task->call, task->call.number == __NR_execveat, step,
+			       od_step_event(step)->number == __NR_execveat);
+
+	if (!od_mutated())
+		return same || task->call.number == __NR_execveat ? OD_FITS : OD_MISFIT;
+	if (!task->foreseen != !od_result_of(step))
+		return OD_MISFIT;
+	return same ? OD_FITS : task->foreseen ? OD_MISFIT : OD_REPLACES;
+}
+
+static enum od_fit fit_clone(const struct od_call *call, const struct od_step *step)
+{
+	const struct od_child *child = od_bytes_of(step, OD_ITEM_CHILD, 0);
+	bool thread = call->number == __NR_clone && call->args[0] & CLONE_THREAD;
+
+	if (od_is_event(step, OD_EVENT_SYSCALL, __NR_clone3) != (call->number == __NR_clone3))
+		return OD_MISFIT;
+	return child && thread != !!(child->clone_flags & CLONE_THREAD) ? OD_MISFIT : OD_FITS;
+}
+
+/* Sizes and rights say what a memory call is for. Addresses say nothing. */
+static enum od_fit fit_memory(const struct od_call *call, const struct od_step *step)
+{
+	int last = call->number == __NR_mremap ? 3 : call->number == __NR_shmat ? 0 : 5;
+
+	for (int i = 1; i <= last; i++)
+		if (call->args[i] != od_arg_of(step, i) && (i != 4 || call->number != __NR_mmap))
+			return OD_MISFIT;
+	return OD_FITS;
+}
+
+enum od_fit od_fit(struct od_task *task, const struct od_step *step)
+{
+	const struct od_call *call = &task->call;
+
+	if (od_step_event(step)->kind != OD_EVENT_SYSCALL)
+		return OD_FITS;
+	switch (call->row->family) {
+	case OD_WRITE:
+		return fit_write(task, step);
+	case OD_EXEC:
+		return fit_exec(task, step);
+	case OD_CLONE:
+		return fit_clone(call, step);
+	case OD_MEMORY:
+		return fit_memory(call, step);
+	case OD_KILL:
+	case OD_EXIT:
+		return call->args[0] == od_arg_of(step, 0) ? OD_FITS : OD_REPLACES;
+	case OD_BIND:
+	case OD_CONNECT:
+		return od_object_at(task, call->args[0]) ? OD_FITS : OD_REPLACES;
+	}
+	return OD_FITS;
+}

@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: MIT
+/* Sends each read and write to the code for its kind of object. */
+#include "kernel/user/replay/objects.h"
+
+#define MAX_TRANSFER (16ul << 20)
+
+void od_replay_read(struct od_task *task)
+{
+	struct od_object *object = task->objects[0];
+
+	if (!object && task->step)
+		od_answer_from(task, task->step);
+	else if (!object || (!task->step && object->kind == OD_OBJECT_DIRECTORY))
+		task->call.result = object ? -EISDIR : -EBADF;
+	else if (object->kind == OD_OBJECT_FILE)
+		od_read_file(task, object);
+	else if (od_is_inside(object) && od_mutated())
+		od_read_pipe(task, object);
+	else
+		od_read_stream(task, object);
+}
+
+static void send_sigpipe(struct od_task *task, bool as_recorded)
+{
+	siginfo_t info = { .si_signo = SIGPIPE, .si_code = SI_USER };
+
+	info.si_pid = task->process->pid;
+	if (od_mutated() && !(od_io_flags(&task->call) & OD_MSG_NOSIGNAL))
+		od_post_signal(task->process, task->tid, &info, as_recorded);
+}
+
+/* Returns true if the call fails as it did then. Inside the replay, only the world can say. */
+static bool fails_again(struct od_task *task, const struct od_object *object)
+{
+	long error = task->step ? od_result_of(task->step) : 0;
+
+	if (error >= 0)
+		return false;
+	if (od_mutated() && object) {
+		if (error == -EAGAIN && !od_is_nonblocking(task, object))
+			return false;
+		if (error == -EPIPE && object->peer && object->peer->deviant)
+			return false;
+	}
+	task->call.result = error;
+	if (error == -EPIPE)
+		send_sigpipe(task, true);
+	return true;
+}
+
+static long put(struct od_task *task, struct od_object *object, const char *bytes, __u64 size,
+		__u64 offset)
+{
+	struct od_object *passed[OD_MAX_PASSED];
+	long result = size;
+
+	if (!object)
+		return task->step ? result : -EBADF;
+	if (object->kind == OD_OBJECT_FILE)
+		return od_write_file(task, object, bytes, size, offset);
+	if (!od_is_inside(object))
+		od_emit(task, object, bytes, size);
+	else if (od_mutated())
+		result = od_write_pipe(task, object, bytes, size);
+	else /* they must outlive the sender's descriptors */
+		od_hold_passed(task, passed);
+	if (result == -EPIPE)
+		send_sigpipe(task, false);
+	return result;
+}
+
+void od_replay_write(struct od_task *task)
+{
+	struct od_object *object = task->objects[0];
+	struct od_call *call = &task->call;
+	__u64 size = call->flow ? call->data.size : 0;
+
+	if (fails_again(task, object))
+		return;
+	if (task->step && od_result_of(task->step) < 0)
+		task->replaced = true;
+	if (task->step && !task->replaced)
+		size = od_result_of(task->step);
+	if (size && !call->data.staged) {
+		call->result = -EFAULT;
+		return;
+	}
+	call->result = put(task, object, call->data.staged, size, od_io_offset(call));
+	call->data.moved = od_max(call->result, 0);
+}
+
+/* Whether the transfer asks for the bytes that the recorded one moved. */
+static bool repeats_transfer(const struct od_task *task, const struct od_object *source,
+			     __u64 offset)
+{
+	const struct od_step *step = task->step;
+	const struct od_range *range = od_bytes_of(step, OD_ITEM_RANGE, 0);
+	struct od_transfer args;
+	const __u64 *before;
+
+	if (!step || !od_mutated())
+		return step;
+	args = od_transfer_of(od_step_event(step)->number);
+	before = od_bytes_of(step, OD_ITEM_INPUT, args.from_offset);
+	if (od_result_of(step) < 0 || od_is_tainted(source->node) ||
+	    od_arg_of(step, args.size) != task->call.args[od_transfer_of(task->call.number).size])
+		return false;
+	if (source->kind != OD_OBJECT_FILE)
+		return true;
+	return range ? range->offset == offset : before ? *before == offset : !source->deviant;
+}
+
+static void advance(struct od_call *call, int arg, int slot)
+{
+	const __u64 *before = arg < 0 ? NULL : od_input(call, arg);
+	__u64 *after = od_room(sizeof(*after));
+
+	if (!before)
+		return;
+	*after = *before + call->result;
+	od_answer(call, slot, after, sizeof(*after));
+}
+
+static void save_moved(struct od_task *task, const char *bytes, __u64 size)
+{
+	struct od_data data = { .size = size, .moved = size };
+
+	data.staged = memcpy(od_room(size), bytes, size);
+	od_draft_item(&task->draft, OD_ITEM_OUTPUT, OD_SLOT_DATA, data.staged, size);
+	od_capture_sent(&task->draft, &data);
+}
+
+void od_replay_transfer(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	struct od_transfer args = od_transfer_of(call->number);
+	struct od_object *source = task->objects[args.from > args.to],
+			 *sink = task->objects[args.from < args.to];
+	const __u64 *from = od_input(call, args.from_offset);
+	const __u64 *to = args.to_offset < 0 ? NULL : od_input(call, args.to_offset);
+	__u64 offset = from ? *from : source ? source->offset : 0, size;
+	const char *bytes;
+
+	if (fails_again(task, sink))
+		return;
+	if (source ? repeats_transfer(task, source, offset) : !!task->step) {
+		bytes = od_data_of(task->step, &size);
+		call->result = size;
+		if (source && source->input == od_position(task->step))
+			od_next_input(task, source);
+	} else if (source && source->kind == OD_OBJECT_FILE) {
+		task->replaced = source->deviant = true;
+		call->result = od_file_bytes(source, offset,
+					     od_min(call->args[args.size], MAX_TRANSFER), &bytes);
+	} else {
+		call->result = source ? -EINVAL : -EBADF;
+	}
+	if (call->result <= 0)
+		return;
+	if (od_saving())
+		save_moved(task, bytes, call->result);
+	call->result = put(task, sink, bytes, call->result, to ? *to : OD_NO_OFFSET);
+	if (call->result <= 0)
+		return;
+	if (source && !from)
+		source->offset += call->result;
+	advance(call, args.from_offset, OD_SLOT_OTHER);
+	advance(call, args.to_offset, OD_SLOT_OTHER + 1);
+}

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: MIT
+/* Finds the recorded step for what the program does. */
+#include "kernel/user/replay/objects.h"
+
+/* How far a memory call looks among its like for its own step. */
+#define WEIGHTLESS_REACH 16
+
+static __u64 format_call(char *to, __u64 room, __u64 number, const __u64 *args)
+{
+	const struct od_row *row = od_row_of(number, args);
+	__u64 size = od_format(to, room, "%s(", row->name);
+
+	for (int i = 0; i < row->arg_count; i++)
+		size += od_format(to + size, room - size,
+				  args[i] + 4096 < 1 << 20 ? "%s%ld" : "%s0x%lx", i ? ", " : "",
+				  (long)args[i]);
+	return size + od_format(to + size, room - size, ")");
+}
+
+void od_diverge(struct od_task *task, const char *did)
+{
+	static const char *const kinds[] = { [OD_EVENT_SIGNAL] = "a signal",
+					     [OD_EVENT_OWN] = "a handover",
+					     [OD_EVENT_INSN] = "a read of the time stamp counter" };
+	const struct od_step *step = od_next_step(task);
+	char recorded[256] = "no more events";
+	__u64 args[6];
+
+	for (int i = 0; step && i < 6; i++)
+		args[i] = od_arg_of(step, i);
+	if (step && od_step_event(step)->kind == OD_EVENT_SYSCALL)
+		format_call(recorded, sizeof(recorded), od_step_event(step)->number, args);
+	else if (step)
+		od_format(recorded, sizeof(recorded), "%s", kinds[od_step_event(step)->kind]);
+	od_end(OD_END_DIVERGED, "task %u %s, where the recording has %s", task->number, did,
+	       recorded);
+}
+
+/* Returns NULL if the call is the step's in every way, and otherwise what to say of it. */
+static const char *compare_exactly(struct od_task *task, const struct od_step *step)
+{
+	const struct od_call *call = &task->call;
+	const struct od_event *event = od_step_event(step);
+
+	if (event->kind != OD_EVENT_SYSCALL)
+		return "";
+	/* An exec that succeeds is logged in one form. */
+	if (call->row->family != OD_EXEC || step->family != OD_EXEC) {
+		if (event->number != od_min(call->number, 0xffffu) ||
+		    event->arg_count != call->row->arg_count ||
+		    memcmp(od_event_args(event), call->args,
+			   event->arg_count * sizeof(*call->args)))
+			return "";
+		if (step->key != task->key)
+			return " on another path or object";
+	}
+	return od_fit(task, step) == OD_FITS ? NULL : " with other contents";
+}
+
+static void match_exactly(struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+	const char *remark;
+	char did[320] = "called ";
+	__u64 size = strlen(did);
+
+	if (!step)
+		od_park(task);
+	if (!task->call.row) {
+		if (step->key != task->key)
+			od_diverge(task, "read the time stamp counter");
+		return;
+	}
+	remark = compare_exactly(task, step);
+	if (!remark)
+		return;
+	size += format_call(did + size, sizeof(did) - size, task->call.number, task->call.args);
+	od_format(did + size, sizeof(did) - size, "%s", remark);
+	od_diverge(task, did);
+}
+
+static bool is_weightless(const struct od_call *call)
+{
+	return call->row && (call->row->family == OD_MEMORY || call->number == __NR_rt_sigreturn);
+}
+
+/* The step that fits, if only weightless ones come before it. */
+static const struct od_step *find_at_hand(struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+	bool weightless = is_weightless(&task->call);
+
+	for (int i = 0; step; step = od_step_at(step->next), i++) {
+		if (step->key == task->key && od_fit(task, step) == OD_FITS)
+			return step;
+		/* A memory call must not push a signal or a handover out of its place. */
+		if (!od_is_weightless(step) ||
+		    (weightless &&
+		     (i == WEIGHTLESS_REACH || od_step_event(step)->kind != OD_EVENT_SYSCALL)))
+			break;
+	}
+	return NULL;
+}
+
+/* Whether input that the log is already past waits for this call. */
+static bool has_backlog(struct od_task *task)
+{
+	struct od_object *object = task->objects[0];
+	int family = task->call.row ? task->call.row->family : OD_UNKNOWN;
+	const struct od_step *next;
+
+	if (family == OD_POLL)
+		return od_poll_has_input(task);
+	if ((family != OD_READ && family != OD_ACCEPT) || !object)
+		return false;
+	if (!od_is_inside(object))
+		return object->astray && od_has_input(object);
+	next = find_at_hand(task);
+	return object->deviant && object->buffered && (!next || od_result_of(next) <= 0);
+}
+
+/* What a task would have done after it was killed, or after the log was cut, is not known. */
+static bool is_cut_off(const struct od_task *task)
+{
+	const struct od_plan_task *recorded =
+		&od_section_of(struct od_plan_task, tasks)[task->number];
+
+	return task->number && !od_next_step(task) && !recorded->ends &&
+	       (recorded->killed || od_plan->truncated) && !task->streak;
+}
+
+static const struct od_step *find_step(struct od_task *task)
+{
+	const struct od_step *step;
+
+	if (has_backlog(task))
+		return NULL;
+	if (is_cut_off(task))
+		od_park(task);
+	step = find_at_hand(task);
+	return step || is_weightless(&task->call) ? step : od_decide(task);
+}
+
+static void add(struct od_task *task)
+{
+	od_board->counts.added++;
+	if (is_weightless(&task->call)) {
+		od_board->counts.weightless++;
+		return;
+	}
+	task->streak++;
+	memmove(task->added_keys + 1, task->added_keys,
+		sizeof(task->added_keys) - sizeof(*task->added_keys));
+	task->added_keys[0] = task->key;
+}
+
+void od_match(struct od_task *task)
+{
+	const struct od_step *step;
+
+	task->replaced = false;
+	if (!od_mutated()) {
+		match_exactly(task);
+		task->step = od_take_step(task);
+		return;
+	}
+	task->step = step = find_step(task);
+	if (!step)
+		return add(task);
+	task->replaced = od_fit(task, step) != OD_FITS;
+	while (od_next_step(task) != step)
+		od_delete_step(task->number);
+	od_take_step(task);
+	if (!is_weightless(&task->call))
+		task->streak = task->idle_calls = 0;
+}

@@ -1,0 +1,307 @@
+// SPDX-License-Identifier: MIT
+/* Calls that look at or change the file tree. */
+#include "kernel/core/key.h"
+#include "kernel/core/table_abi.h"
+#include "kernel/user/replay/objects.h"
+
+static bool follows_links(const struct od_call *call)
+{
+	const struct od_row *row = call->row;
+
+	if (row->implied == AT_SYMLINK_NOFOLLOW)
+		return false;
+	for (int i = 0; i < row->arg_count; i++)
+		if (row->args[i].key_mask == AT_SYMLINK_NOFOLLOW)
+			return !(call->args[i] & AT_SYMLINK_NOFOLLOW);
+	switch (call->number) {
+	case __NR_readlink:
+	case __NR_readlinkat:
+		return false;
+	case __NR_chmod:
+	case __NR_fchmodat:
+	case __NR_truncate:
+	case __NR_utime:
+	case __NR_utimes:
+	case __NR_futimesat:
+		return true;
+	}
+	return row->family != OD_MODIFY;
+}
+
+static bool has_path(const struct od_call *call, int arg)
+{
+	return arg < call->row->arg_count && od_is_path(call->row->args[arg].type) &&
+	       od_input(call, arg) && call->inputs[arg].size;
+}
+
+/* Fills in the nodes that the call names, by path or else by descriptor. */
+static struct od_object *find_subjects(struct od_task *task, int flags, struct od_node *nodes[2])
+{
+	const struct od_call *call = &task->call;
+	struct od_object *object = NULL;
+	int count = 0;
+
+	nodes[0] = nodes[1] = NULL;
+	for (int i = 0; i < call->row->arg_count && count < 2; i++) {
+		int type = call->row->args[i].type;
+
+		if (has_path(call, i)) {
+			if (follows_links(call))
+				object = od_named_object(task, od_input(call, i));
+			nodes[count++] = od_resolve_arg(
+				task, i, flags | (follows_links(call) ? OD_FOLLOW : 0));
+		} else if (type == OD_ARG_FD || (type == OD_ARG_DIRFD && !has_path(call, i + 1))) {
+			object = od_object_at(task, call->args[i]);
+			nodes[count++] = od_base_node(task, call->args[i]);
+		}
+	}
+	return object;
+}
+
+static long real_base(struct od_task *task, int fd)
+{
+	struct od_object *object = od_object_at(task, fd);
+
+	if (fd != AT_FDCWD)
+		return object ? od_real_fd(object) : -EBADF;
+	od_sys(chdir, od_node_path(task->place->cwd));
+	return fd;
+}
+
+void od_call_directly(struct od_task *task, int flags)
+{
+	struct od_call *call = &task->call;
+	struct od_node *node;
+
+	call->result = od_stage(call);
+	for (int i = 0; i < call->row->arg_count && !call->result; i++) {
+		int type = call->row->args[i].type;
+
+		if (type == OD_ARG_DIRFD && has_path(call, i + 1)) {
+			call->passed[i] = AT_FDCWD;
+		} else if (type == OD_ARG_FD || type == OD_ARG_DIRFD) {
+			call->passed[i] = real_base(task, call->args[i]);
+			if ((long)call->passed[i] < 0 && (int)call->args[i] != AT_FDCWD)
+				call->result = call->passed[i];
+		} else if (has_path(call, i)) {
+			node = od_resolve_arg(task, i,
+					      flags | (follows_links(call) ? OD_FOLLOW : 0));
+			call->passed[i] = node ? (__u64)od_node_path(node) : 0;
+			call->result = node ? 0 : -ELOOP;
+		}
+	}
+	od_use_umask(task);
+	if (!call->result)
+		call->result = od_syscall(call->number, call->passed);
+	od_measure(call);
+}
+
+static bool gives_stat(const struct od_call *call)
+{
+	return call->number == __NR_stat || call->number == __NR_lstat ||
+	       call->number == __NR_fstat || call->number == __NR_newfstatat;
+}
+
+/* Everything in the sandbox belongs to its root, which stands for whoever asks. */
+static void set_owner(struct od_task *task)
+{
+	const struct od_buffer *output = od_output(&task->call, OD_SLOT_OTHER);
+	struct statx *extended = output ? output->copy : NULL;
+	struct stat *plain = (void *)extended;
+
+	if (plain && gives_stat(&task->call))
+		plain->st_uid = task->process->uids[1], plain->st_gid = task->process->gids[1];
+	else if (extended && task->call.number == __NR_statx)
+		extended->stx_uid = task->process->uids[1],
+		extended->stx_gid = task->process->gids[1];
+}
+
+/* For what has no counterpart in the sandbox. */
+static void describe_object(struct od_task *task, const struct od_object *object)
+{
+	const struct od_descriptor *known = &object->descriptor;
+	struct od_call *call = &task->call;
+	struct od_buffer *output = od_output(call, OD_SLOT_OTHER);
+
+	call->result = call->flow ? -ENODATA : 0;
+	if (!output)
+		return;
+	od_answer(call, OD_SLOT_OTHER, memset(output->copy, 0, output->room), output->room);
+	if (gives_stat(call))
+		*(struct stat *)output->copy = (struct stat){ .st_dev = known->device,
+							      .st_ino = known->inode,
+							      .st_nlink = 1,
+							      .st_mode = known->mode,
+							      .st_rdev = known->rdev,
+							      .st_blksize = OD_PAGE };
+	else if (call->number == __NR_statx)
+		*(struct statx *)output->copy = (struct statx){ .stx_mask = STATX_BASIC_STATS,
+								.stx_ino = known->inode,
+								.stx_nlink = 1,
+								.stx_mode = known->mode,
+								.stx_blksize = OD_PAGE };
+}
+
+/* Returns false if the link is no name for something that only the engine knows. */
+static bool read_own_link(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	const char *path = od_input(call, call->number == __NR_readlinkat), *target;
+	const struct od_object *object;
+	const struct od_node *node;
+
+	if (!path || (call->number != __NR_readlink && call->number != __NR_readlinkat))
+		return false;
+	object = od_after(path, "/proc/") ? od_named_object(task, path) : NULL;
+	node = od_is_own_executable(path, task->process->pid) ? task->process->executable
+	       : object					      ? object->node
+							      : NULL;
+	if (!node)
+		return false;
+	target = od_node_path(node);
+	od_answer(call, OD_SLOT_DATA, target, strlen(target));
+	call->result = call->data.moved;
+	return true;
+}
+
+void od_replay_inspect(struct od_task *task)
+{
+	const struct od_step *step = task->step;
+	struct od_node *nodes[2];
+	struct od_object *object;
+	bool virtual;
+
+	if (!od_mutated())
+		return od_answer_from(task, step);
+	object = find_subjects(task, 0, nodes);
+	virtual = object && object->kind != OD_OBJECT_FILE && object->kind != OD_OBJECT_DIRECTORY;
+	if (!step && (!nodes[0] || !nodes[0]->written) && (!object || nodes[0] || virtual))
+		step = od_like_step(task);
+	if (!task->step && read_own_link(task))
+		return;
+	if (step &&
+	    (virtual || (!od_is_tainted(nodes[0]) && (nodes[0] || !object || !object->deviant))))
+		return od_answer_from(task, step);
+	if (virtual)
+		describe_object(task, object);
+	else
+		od_call_directly(task, OD_FETCH);
+	set_owner(task);
+}
+
+static bool changes_entries(const struct od_call *call)
+{
+	return !follows_links(call) && call->number != __NR_utimensat &&
+	       call->number != __NR_fchmodat2 &&
+	       od_find_arg(call->row, OD_ARG_CHANGED_PATH, 0) >= 0;
+}
+
+static bool has_same_details(const struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+
+	if (od_step_event(task->step)->number != call->number)
+		return true;
+	for (int i = 0; i < call->row->arg_count; i++)
+		if ((call->row->args[i].type == OD_ARG_LONG ||
+		     call->row->args[i].type == OD_ARG_MODE) &&
+		    call->args[i] != od_arg_of(task->step, i))
+			return false;
+	return true;
+}
+
+void od_replay_modify(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	struct od_node *nodes[2];
+	struct od_object *object = find_subjects(task, 0, nodes);
+	bool as_recorded = task->step && !od_is_tainted(nodes[0]) && !od_is_tainted(nodes[1]) &&
+			   has_same_details(task);
+
+	if (object && object->kind != OD_OBJECT_FILE && object->kind != OD_OBJECT_DIRECTORY)
+		call->result = 0;
+	else if (!as_recorded || !od_result_of(task->step))
+		od_call_directly(task, as_recorded ? 0 : OD_FETCH);
+	if (as_recorded)
+		call->result = od_result_of(task->step);
+	if (object && !as_recorded)
+		object->deviant = true;
+	for (int i = 0; i < 2 && nodes[i] && !call->result; i++) {
+		nodes[i]->written = true;
+		if (changes_entries(call))
+			od_node_changed(nodes[i], as_recorded);
+		else
+			nodes[i]->tainted |= !as_recorded;
+	}
+}
+
+void od_taint_deleted(struct od_task *task, const struct od_step *step)
+{
+	__u64 args[6];
+	const struct od_row *row;
+	char path[OD_PATH_MAX];
+
+	for (int i = 0; i < 6; i++)
+		args[i] = od_arg_of(step, i);
+	row = od_row_of(od_step_event(step)->number, args);
+	od_for_each_item(item, od_step_event(step)) {
+		struct od_node *node;
+
+		if (item->type != OD_ITEM_INPUT || item->slot >= row->arg_count ||
+		    row->args[item->slot].type != OD_ARG_CHANGED_PATH || item->size >= sizeof(path))
+			continue;
+		memcpy(path, od_item_data(item), item->size);
+		path[item->size] = '\0';
+		node = od_resolve(task->place->root, task->place->cwd, path, 0);
+		if (node && !node->special)
+			od_node_changed(node, false);
+	}
+}
+
+static void get_directory(struct od_task *task)
+{
+	const char *path = od_node_path(task->place->cwd);
+	const char *inside = od_after(path, od_node_path(task->place->root));
+	struct od_call *call = &task->call;
+
+	if (inside && task->place->root != od_root())
+		path = *inside ? inside : "/";
+	call->result = strlen(path) < call->data.size ? (long)strlen(path) + 1 : -ERANGE;
+	if (call->result > 0)
+		od_answer(call, OD_SLOT_DATA, path, call->result);
+}
+
+static long check_directory(const struct od_node *node)
+{
+	struct stat status;
+
+	if (!node)
+		return -ENOTDIR;
+	return od_sys(stat, od_node_path(node), &status) ?: S_ISDIR(status.st_mode) ? 0 : -ENOTDIR;
+}
+
+void od_replay_directory(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	struct od_place *place = task->place;
+	struct od_node *nodes[2];
+	struct od_object *object;
+
+	if (call->number == __NR_getcwd)
+		return od_mutated() ? get_directory(task) : od_answer_from(task, task->step);
+	object = find_subjects(task, task->step ? 0 : OD_FETCH, nodes);
+	call->result = task->step && !od_is_tainted(nodes[0]) ? od_result_of(task->step)
+							      : check_directory(nodes[0]);
+	if (call->result)
+		return;
+	if (call->number == __NR_chroot) {
+		place->root = nodes[0] ?: place->root;
+		return;
+	}
+	place->cwd = nodes[0] ?: place->cwd;
+	if (call->number == __NR_chdir)
+		place->identity = od_path_identity(place->identity, call->inputs[0].bytes,
+						   call->inputs[0].size);
+	else
+		place->identity = object ? object->identity : OD_NO_IDENTITY;
+}

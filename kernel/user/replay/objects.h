@@ -1,0 +1,238 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * What descriptors refer to. All of a program's descriptors are virtual.
+ *
+ * Files and directories are real, in the sandbox. Input from outside is a chain of recorded
+ * steps, each released when it is matched or deleted. Pipes, counters and epoll sets are
+ * emulated, since only one task runs at a time and none may block in the kernel. An exact replay
+ * needs only the files.
+ */
+#ifndef OD_REPLAY_OBJECTS_H
+#define OD_REPLAY_OBJECTS_H
+
+#include "kernel/user/files.h"
+#include "kernel/user/replay/world.h"
+
+/* A path in the sandbox, with no link in it but perhaps the last step. It need not exist. */
+struct od_node {
+	struct od_node *parent; /* NULL for the root */
+	struct od_node *next; /* with the same hash */
+	char *target; /* if it is a link */
+	__u32 checked; /* when @target and @missing were */
+	__u32 swap; /* 1 + its index among the board's swaps, or 0 */
+	bool missing;
+	bool asked; /* the supervisor has been */
+	bool special; /* under /proc or /sys, or a device */
+	bool tainted; /* it may differ from what the recorded run had at this point */
+	bool tree_tainted; /* so may all below it */
+	bool listing_tainted;
+	bool written; /* the replay has changed it, perhaps just as recorded */
+	__u16 size;
+	char name[];
+};
+
+/* One epoll set's interest in one descriptor. */
+struct od_watch {
+	struct od_watch *next_of_object, *next_of_set, **link_of_set;
+	struct od_object *set, *object;
+	int fd;
+	__u32 events; /* 0 once a one-shot watch has fired */
+	__u64 data;
+	bool edge; /* something has happened since it was last reported */
+	bool added; /* the recording did not make or change it so */
+	__u32 stamp;
+};
+
+struct od_chunk;
+
+struct od_object {
+	__u32 number; /* in the plan, or of its output; 0 if it has neither */
+	__u32 identity;
+	__u32 users;
+	__u8 kind;
+	__u8 flags; /* od_object_flags */
+	bool opened; /* a descriptor has referred to it */
+	bool deviant; /* its use has departed from the recording's */
+	bool astray; /* it may be ready at times when the recording does not say so */
+	bool addressed; /* a socket that has been bound or connected as recorded */
+	bool shut; /* it sends no more */
+	bool drained; /* its last input was the end */
+	bool counts_down; /* a counter that gives 1 at a time */
+	bool random, zeros; /* what it gives where the recording has nothing */
+	bool second_hand; /* its inputs are another object's, so all are released */
+
+	struct od_descriptor descriptor; /* as opened; @open_flags are current */
+	struct od_object *next_astray;
+
+	struct od_node *node;
+	int real; /* a descriptor in the sandbox, or 0 */
+	int listing; /* a descriptor of a directory's entries, or 0 */
+	__u64 offset;
+
+	__u32 input, consumed; /* the first step with unread bytes, and how many were read */
+	__u32 output; /* the step that the next write should repeat */
+
+	struct od_object *peer;
+	struct od_chunk *chunks, **last_chunk;
+	__u64 buffered; /* bytes in @chunks, or a counter's value */
+	__u64 deadline, interval; /* of a timer that the recording did not set */
+
+	struct od_watch *watches; /* on it */
+	struct od_watch *set; /* in it */
+	__u32 stamp, recorded_events; /* during a matched poll */
+};
+
+static inline bool od_is_nonblocking(const struct od_task *task, const struct od_object *object)
+{
+	return object->descriptor.open_flags & O_NONBLOCK ||
+	       od_io_flags(&task->call) & OD_MSG_DONTWAIT;
+}
+
+/* Whether all that it reads comes from replayed tasks. */
+static inline bool od_is_inside(const struct od_object *object)
+{
+	return object->peer || object->kind == OD_OBJECT_COUNTER;
+}
+
+/* objects.c */
+void od_objects_setup(void);
+/* The plan's object @number, or NULL for 0. */
+struct od_object *od_object(__u32 number);
+/* Likewise, if it has been used and may be again. */
+struct od_object *od_live_object(__u32 number);
+struct od_object *od_object_new(enum od_object_kind kind);
+/* The object that link @index of @step names, or a new one of @kind if there is no such link. */
+struct od_object *od_linked_object(const struct od_step *step, __u32 index,
+				   enum od_object_kind kind);
+void od_object_put(struct od_object *object);
+const char *od_object_name(const struct od_object *object);
+struct od_object *od_object_at(const struct od_task *task, int fd);
+/* Gives it a descriptor: @preferred if that is free, or else the lowest from @least. */
+int od_install(struct od_task *task, struct od_object *object, int preferred, int least,
+	       bool close_on_exec);
+void od_close(struct od_fd_table *table, int fd);
+struct od_fd_table *od_table_copy(const struct od_fd_table *table);
+void od_table_put(struct od_fd_table *table);
+/* Describes @fd for the mutated recording. */
+struct od_descriptor od_descriptor_at(const struct od_task *task, int fd);
+
+/* nodes.c */
+enum od_resolve_flags {
+	OD_FOLLOW = 1,
+	OD_FETCH = 2, /* ask the supervisor for what is missing */
+};
+
+void od_nodes_setup(void);
+struct od_node *od_root(void);
+/* Returns NULL if links go round in a circle, or the path is too long. */
+struct od_node *od_resolve(struct od_node *root, struct od_node *base, const char *path, int flags);
+/* Where a path starts that is relative to descriptor @fd, or NULL. */
+struct od_node *od_base_node(const struct od_task *task, int fd);
+/* Resolves the path in argument @arg of the current call. */
+struct od_node *od_resolve_arg(struct od_task *task, int arg, int flags);
+/* The absolute path, in scratch memory. */
+char *od_node_path(const struct od_node *node);
+bool od_is_tainted(const struct od_node *node);
+/* The entry itself has been created, removed or renamed. */
+void od_node_changed(struct od_node *node, bool as_recorded);
+/* The open object that a path such as /dev/stdout names, or NULL. */
+struct od_object *od_named_object(const struct od_task *task, const char *path);
+
+/* blobs.c */
+/* Opens a stored file. The caller closes it. */
+int od_blob_open(__u32 file);
+/* The bytes of a stored file from @offset, valid until the next call. Cuts *@size to fit. */
+const char *od_blob_bytes(__u32 file, __u64 offset, __u64 *size);
+/* The bytes that a recorded call read or moved, valid as long. */
+const char *od_data_of(const struct od_step *step, __u64 *size);
+
+/* open.c */
+/* The file's descriptor in the sandbox, which stays the object's, or a negative errno. */
+int od_real_fd(struct od_object *object);
+void od_use_umask(const struct od_task *task);
+/* Whether the stored contents are still the file's. */
+bool od_has_blob(const struct od_object *object);
+
+/* files.c */
+void od_read_file(struct od_task *task, struct od_object *object);
+/* The file's bytes for the current call, from @offset. Returns their count or a negative errno. */
+long od_file_bytes(struct od_object *object, __u64 offset, __u64 size, const char **bytes);
+long od_write_file(struct od_task *task, struct od_object *object, const char *bytes, __u64 size,
+		   __u64 offset);
+
+/* metadata.c */
+/* Makes the current call in the sandbox. */
+void od_call_directly(struct od_task *task, int flags);
+/* A step that would have changed a path was deleted. */
+void od_taint_deleted(struct od_task *task, const struct od_step *step);
+
+/* streams.c */
+bool od_has_input(const struct od_object *object);
+/* Waits until it has input. Returns 0, or the errno that the call gets instead. */
+long od_await_input(struct od_task *task, struct od_object *object);
+void od_next_input(struct od_task *task, struct od_object *object);
+void od_read_stream(struct od_task *task, struct od_object *object);
+/* Bytes that a read would find at once. */
+__u64 od_unread(const struct od_object *object);
+
+/* pipes.c */
+__u32 od_pipe_readiness(const struct od_object *object);
+void od_read_pipe(struct od_task *task, struct od_object *object);
+long od_write_pipe(struct od_task *task, struct od_object *object, const char *bytes, __u64 size);
+void od_drop_chunks(struct od_object *object);
+
+/* messages.c */
+/* Gives a message from outside the descriptors, address and flags of @step. */
+void od_receive_recorded(struct od_task *task, const struct od_step *step);
+/* Gives it @objects as descriptors, and nothing else. */
+void od_receive_objects(struct od_task *task, struct od_object **objects, __u32 count);
+/* Holds the objects that the current call passes. Returns how many; @objects may be NULL. */
+__u32 od_hold_passed(struct od_task *task, struct od_object **objects);
+
+/* outputs.c */
+/* Accounts for bytes that leave the replay. */
+void od_emit(struct od_task *task, struct od_object *object, const char *bytes, __u64 size);
+void od_new_output(struct od_object *object, const char *name);
+void od_flush_outputs(void);
+
+/* readiness.c */
+/* The poll bits that the world gives it now. */
+__u32 od_readiness(struct od_object *object);
+/* Something has happened to it. If @unrecorded, matched waits must report that too. */
+void od_touch(struct od_object *object, bool unrecorded);
+/* The objects that are astray. */
+struct od_object *od_astray(void);
+__u32 od_watch_readiness(const struct od_watch *watch);
+struct od_watch *od_find_watch(const struct od_object *set, const struct od_object *object);
+void od_drop_watches(struct od_object *object);
+
+/* sockets.c */
+/* Where the current call sends to, for people. */
+const char *od_destination_name(const struct od_task *task);
+
+/* poll.c */
+/* Whether released input from outside waits for the current call, a poll. */
+bool od_poll_has_input(struct od_task *task);
+bool od_poll_would_wait(struct od_task *task);
+
+void od_replay_open(struct od_task *task);
+void od_replay_create(struct od_task *task);
+void od_replay_pair(struct od_task *task);
+void od_replay_duplicate(struct od_task *task);
+void od_replay_close(struct od_task *task);
+void od_replay_flags(struct od_task *task);
+void od_replay_read(struct od_task *task);
+void od_replay_write(struct od_task *task);
+void od_replay_transfer(struct od_task *task);
+void od_replay_seek(struct od_task *task);
+void od_replay_list(struct od_task *task);
+void od_replay_inspect(struct od_task *task);
+void od_replay_modify(struct od_task *task);
+void od_replay_directory(struct od_task *task);
+void od_replay_address(struct od_task *task);
+void od_replay_accept(struct od_task *task);
+void od_replay_shutdown(struct od_task *task);
+void od_replay_watch(struct od_task *task);
+void od_replay_poll(struct od_task *task);
+
+#endif

@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: MIT
+/*
+ * What leaves the replay.
+ *
+ * While an output repeats the recorded writes one by one, their checksums vouch for it, and
+ * nothing is kept. From the first write that differs, it goes to the spool, for the explorer to
+ * compare as a stream.
+ */
+#include "kernel/core/hash.h"
+#include "kernel/user/replay/objects.h"
+
+struct outputs {
+	__u32 added;
+	__u64 used;
+	char spool[256 << 10];
+};
+OD_SHARED(struct outputs, outputs);
+
+static void write_all(int fd, const char *bytes, __u64 size)
+{
+	while (size) {
+		long done = od_sys(write, fd, bytes, size);
+
+		if (done == -EAGAIN)
+			od_sys(poll, (&(struct pollfd){ fd, POLLOUT, 0 }), 1, -1);
+		else if (done < 0 && fd == OD_FD_SPOOL)
+			od_end(OD_END_FAILED,
+			       "there is no room for the program's output (errno %ld)", -done);
+		else if (done < 0)
+			return;
+		bytes += od_max(done, 0);
+		size -= od_max(done, 0);
+	}
+}
+
+void od_flush_outputs(void)
+{
+	__u64 used = outputs->used;
+
+	outputs->used = 0;
+	write_all(OD_FD_SPOOL, outputs->spool, used);
+}
+
+static void spool(const void *bytes, __u64 size)
+{
+	if (size > sizeof(outputs->spool) - outputs->used)
+		od_flush_outputs();
+	if (size > sizeof(outputs->spool))
+		return write_all(OD_FD_SPOOL, bytes, size);
+	memcpy(outputs->spool + outputs->used, bytes, size);
+	outputs->used += size;
+}
+
+void od_new_output(struct od_object *object, const char *name)
+{
+	/* The last of them takes all the rest. */
+	bool has_room = outputs->added < OD_NEW_OUTPUTS;
+
+	outputs->added += has_room;
+	object->number = od_plan->objects.count + outputs->added - 1;
+	object->output = 0;
+	if (has_room)
+		od_say(OD_SAY_NEW_OUTPUT, object->number, name, strlen(name));
+}
+
+static bool repeats(struct od_task *task, const struct od_step *step, const char *bytes, __u64 size)
+{
+	const struct od_sent *sent = od_bytes_of(step, OD_ITEM_SENT, 0);
+	__u32 checksum;
+
+	if (!step || !sent || (__u64)od_result_of(step) != size)
+		return false;
+	if (step == task->step && !task->replaced)
+		return true;
+	checksum = od_crc(0, bytes, size);
+	if (!od_item_of(step, OD_ITEM_RANGE, 0))
+		return checksum == sent->checksum;
+	/* Both may be in stored files, and mapping one can unmap the other. */
+	if (task->call.row->family == OD_TRANSFER)
+		return false;
+	bytes = od_data_of(step, &size);
+	return checksum == od_crc(0, bytes, size);
+}
+
+void od_emit(struct od_task *task, struct od_object *object, const char *bytes, __u64 size)
+{
+	static const __u64 padding;
+	struct od_output *output;
+
+	if (!size || object->flags & OD_OBJECT_DISCARDS)
+		return;
+	if (!object->number)
+		od_new_output(object, od_destination_name(task));
+	output = (struct od_output *)(od_board + 1) + object->number;
+	if (output->agreed == output->size &&
+	    repeats(task, od_step_at(object->output), bytes, size)) {
+		output->agreed += size;
+		object->output = od_step_at(object->output)->next_output;
+	}
+	output->size += size;
+	if (output->agreed != output->size || output->size > output->spool_from) {
+		spool(&(struct od_spooled){ object->number, size, output->size - size,
+					    task->last_input, 0 },
+		      sizeof(struct od_spooled));
+		spool(bytes, size);
+		spool(&padding, -size % 8);
+	}
+	if (od_board->flags & OD_REPLAY_ECHO &&
+	    (object->number == OD_STDOUT || object->number == OD_STDERR))
+		write_all(object->number - OD_STDIN, bytes, size);
+}

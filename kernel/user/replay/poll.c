@@ -1,0 +1,322 @@
+// SPDX-License-Identifier: MIT
+/*
+ * poll, select and epoll_wait, under mutation.
+ *
+ * A matched wait reports the objects that the recorded one did, under the program's current
+ * descriptors and data, and those that are astray. An added wait, or a matched one that finds
+ * nothing left to report, asks the world.
+ */
+#include "kernel/user/replay/objects.h"
+
+#include <linux/eventpoll.h>
+
+#define ALWAYS (POLLERR | POLLHUP)
+
+/* What each of select's three sets asks for. */
+static const __u32 set_events[] = { POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI };
+
+struct poll {
+	struct od_task *task;
+	const struct od_step *step; /* or NULL, to ask the world */
+	__u32 stamp;
+	long count;
+};
+
+static bool is_select(const struct od_call *call)
+{
+	return call->number == __NR_select || call->number == __NR_pselect6;
+}
+
+static bool is_epoll(const struct od_call *call)
+{
+	return call->row->args[0].type == OD_ARG_FD;
+}
+
+static __u64 timeout_of(const struct od_call *call)
+{
+	const __u64 *time = od_input(call, is_select(call) ? 4 : is_epoll(call) ? 3 : 2);
+	int milliseconds = call->args[is_epoll(call) ? 3 : 2];
+
+	if (call->number == __NR_poll || call->number == __NR_epoll_wait ||
+	    call->number == __NR_epoll_pwait)
+		return milliseconds < 0 ? OD_NEVER : milliseconds * OD_MILLISECOND;
+	if (!time)
+		return OD_NEVER;
+	return od_min(time[0], 1ul << 32) * OD_SECOND +
+	       time[1] * (call->number == __NR_select ? OD_MICROSECOND : 1);
+}
+
+static __u64 interest_count(const struct od_call *call)
+{
+	if (is_select(call))
+		return od_min(call->args[0], 1ul << 20);
+	return od_input(call, 0) ? call->args[1] : 0;
+}
+
+/* The entry @i of a poll, or descriptor @i of a select. Returns false if it asks for nothing. */
+static bool interest_at(const struct od_task *task, __u64 i, struct od_interest *interest)
+{
+	const struct od_call *call = &task->call;
+	const struct pollfd *entry = (struct pollfd *)od_input(call, 0) + i;
+
+	if (!is_select(call)) {
+		*interest = (struct od_interest){ od_object_at(task, entry->fd),
+						  (__u16)entry->events | ALWAYS };
+		return entry->fd >= 0;
+	}
+	*interest = (struct od_interest){ od_object_at(task, i), 0 };
+	for (int set = 0; set < 3; set++) {
+		const __u64 *bits = od_input(call, 1 + set);
+
+		if (bits && bits[i / 64] >> i % 64 & 1)
+			interest->events |= set_events[set];
+	}
+	return interest->events;
+}
+
+/* What the recording said of an object holds, unless the replay itself now decides. */
+static __u32 events_of(const struct poll *poll, struct od_object *object)
+{
+	__u32 recorded = object->stamp == poll->stamp ? object->recorded_events : 0;
+
+	if (!poll->step)
+		return od_readiness(object);
+	if (od_is_inside(object) && object->deviant)
+		return od_readiness(object) &
+		       (object->astray ? ~POLLOUT | recorded : recorded | ALWAYS);
+	return recorded | (object->astray ? od_readiness(object) & ~(POLLOUT | POLLWRNORM) : 0);
+}
+
+static void *fresh_output(struct od_call *call, int slot)
+{
+	struct od_buffer *buffer = od_output(call, slot);
+	void *copy;
+
+	if (!buffer)
+		return NULL;
+	copy = memcpy(od_room(buffer->room), buffer->before, buffer->room);
+	od_answer(call, slot, copy, buffer->room);
+	return copy;
+}
+
+static void scan_poll(struct poll *poll)
+{
+	struct od_call *call = &poll->task->call;
+	struct pollfd *entries = fresh_output(call, OD_SLOT_OTHER);
+	struct od_interest interest;
+
+	for (__u64 i = 0; i < interest_count(call); i++) {
+		entries[i].revents = !interest_at(poll->task, i, &interest) ? 0
+				     : interest.object
+					     ? events_of(poll, interest.object) & interest.events
+					     : POLLNVAL;
+		poll->count += !!entries[i].revents;
+	}
+}
+
+static void scan_select(struct poll *poll)
+{
+	struct od_call *call = &poll->task->call;
+	struct od_interest interest;
+
+	for (int set = 0; set < 3; set++) {
+		__u64 *bits = fresh_output(call, OD_SLOT_OTHER + set);
+
+		for (__u64 fd = 0; bits && fd < interest_count(call); fd++) {
+			if (!(bits[fd / 64] >> fd % 64 & 1))
+				continue;
+			interest_at(poll->task, fd, &interest);
+			if (interest.object && events_of(poll, interest.object) & set_events[set])
+				poll->count++;
+			else
+				bits[fd / 64] &= ~(1ul << fd % 64);
+		}
+	}
+}
+
+static void report(struct poll *poll, struct epoll_event *events, struct od_watch *watch,
+		   __u32 ready)
+{
+	if (!watch || !watch->events || watch->stamp == poll->stamp ||
+	    !(ready &= watch->events | ALWAYS) || poll->count >= (int)poll->task->call.args[2])
+		return;
+	events[poll->count++] = (struct epoll_event){ ready, watch->data };
+	watch->stamp = poll->stamp;
+	watch->edge = false;
+	if (watch->events & EPOLLONESHOT)
+		watch->events = 0;
+}
+
+static void scan_epoll(struct poll *poll)
+{
+	struct od_call *call = &poll->task->call;
+	struct od_object *set = poll->task->objects[0];
+	struct epoll_event *events = od_room(od_min(call->data.size, 1ul << 26));
+	struct od_watch *watch;
+
+	for (__u32 i = 0; poll->step && i < poll->step->link_count; i++) {
+		struct od_object *object = od_live_object(od_step_links(poll->step)[i].object);
+
+		if (object)
+			report(poll, events, od_find_watch(set, object), events_of(poll, object));
+	}
+	for (struct od_object *object = od_astray(); object; object = object->next_astray) {
+		watch = od_find_watch(set, object);
+		if (watch)
+			report(poll, events, watch,
+			       od_watch_readiness(watch) &
+				       (watch->added || !poll->step ? ~0 : ~POLLOUT));
+	}
+	for (watch = poll->step ? NULL : set->set; watch; watch = watch->next_of_set)
+		report(poll, events, watch, od_watch_readiness(watch));
+	od_answer(call, OD_SLOT_DATA, events, poll->count * sizeof(*events));
+}
+
+static long scan(struct od_task *task, const struct od_step *step)
+{
+	struct poll poll = { task, step, ++od_world->names, 0 };
+
+	for (__u32 i = 0; step && i < step->link_count; i++) {
+		struct od_object *object = od_live_object(od_step_links(step)[i].object);
+
+		if (!object)
+			continue;
+		object->recorded_events =
+			(object->stamp == poll.stamp ? object->recorded_events : 0) |
+			od_step_links(step)[i].value;
+		object->stamp = poll.stamp;
+	}
+	(is_epoll(&task->call)	  ? scan_epoll
+	 : is_select(&task->call) ? scan_select
+				  : scan_poll)(&poll);
+	return poll.count;
+}
+
+static bool awaits_reading(const struct od_object *object, __u32 events)
+{
+	return object && object->astray && events & POLLIN && !od_is_inside(object) &&
+	       od_has_input(object);
+}
+
+bool od_poll_has_input(struct od_task *task)
+{
+	struct od_object *object = od_astray();
+	struct od_interest interest;
+
+	for (__u64 i = 0; object && !is_epoll(&task->call) && i < interest_count(&task->call); i++)
+		if (interest_at(task, i, &interest) &&
+		    awaits_reading(interest.object, interest.events))
+			return true;
+	for (; object && is_epoll(&task->call); object = object->next_astray) {
+		const struct od_watch *watch = od_find_watch(task->objects[0], object);
+
+		if (watch && awaits_reading(object, od_watch_readiness(watch)))
+			return true;
+	}
+	return false;
+}
+
+static bool is_any_ready(struct od_task *task)
+{
+	const struct od_interest *interest = task->interests;
+
+	for (__u64 i = 0; i < task->wait.values[0]; i++, interest++)
+		if (interest->object->users && od_readiness(interest->object) & interest->events)
+			return true;
+	return false;
+}
+
+static void note_source(struct od_wait *wait, const struct od_object *object)
+{
+	wait->outside |= !od_is_inside(object);
+	if (object->deadline)
+		wait->deadline = od_min(wait->deadline, object->deadline);
+}
+
+/* Copies what the call waits for to the arena, where the scheduler can look at it. */
+static struct od_wait prepare_wait(struct od_task *task, __u64 deadline)
+{
+	struct od_wait wait = { is_any_ready, deadline, .what = "one of its descriptors" };
+	const struct od_call *call = &task->call;
+	__u64 *count = &wait.values[0], room = is_epoll(call) ? 1 : interest_count(call);
+
+	task->interests = od_alloc(wait.values[1] = room * sizeof(*task->interests));
+	if (is_epoll(call)) {
+		task->interests[(*count)++] = (struct od_interest){ task->objects[0], POLLIN };
+		for (struct od_watch *watch = task->objects[0]->set; watch;
+		     watch = watch->next_of_set)
+			note_source(&wait, watch->object);
+		return wait;
+	}
+	for (__u64 i = 0; i < room; i++)
+		if (interest_at(task, i, &task->interests[*count]) &&
+		    task->interests[*count].object)
+			note_source(&wait, task->interests[(*count)++].object);
+	/* With nothing to watch, it is a sleep or a wait for a signal. */
+	wait.outside |= !*count && deadline == OD_NEVER;
+	return wait;
+}
+
+bool od_poll_would_wait(struct od_task *task)
+{
+	bool ready;
+
+	if (!timeout_of(&task->call) || (is_epoll(&task->call) && !task->objects[0]))
+		return false;
+	task->wait = prepare_wait(task, OD_NEVER);
+	ready = is_any_ready(task);
+	od_free(task->interests, task->wait.values[1]);
+	return !ready;
+}
+
+static long wait_for_real(struct od_task *task, __u64 timeout)
+{
+	__u64 deadline =
+		timeout == OD_NEVER ? OD_NEVER : od_deadline(task, timeout, false, CLOCK_MONOTONIC);
+	long count;
+
+	while (!(count = scan(task, NULL)) && timeout && od_world->now < deadline) {
+		struct od_wait wait = prepare_wait(task, deadline);
+		enum od_wake wake = od_wait_for(task, wait);
+
+		od_free(task->interests, wait.values[1]);
+		if (wake == OD_WAKE_SIGNAL)
+			return -EINTR;
+	}
+	if (!count && !timeout)
+		od_idle(task);
+	return count;
+}
+
+/* select and ppoll store the time that is left. */
+static void use_up_timeout(struct od_call *call)
+{
+	static const struct timespec none;
+
+	if (call->number != __NR_poll && !is_epoll(call))
+		od_answer(call, OD_SLOT_OTHER + (is_select(call) ? 3 : 1), &none, sizeof(none));
+}
+
+void od_replay_poll(struct od_task *task)
+{
+	const struct od_step *step = task->step;
+	struct od_call *call = &task->call;
+	__u64 timeout = timeout_of(call);
+
+	if (step && (!od_mutated() || (od_result_of(step) < 0 && !od_astray())))
+		return od_mutated() ? (void)(call->result = od_result_of(step))
+				    : od_answer_from(task, step);
+	if (is_epoll(call) && (!task->objects[0] || (int)call->args[2] <= 0)) {
+		call->result = task->objects[0] ? -EINVAL : -EBADF;
+		return;
+	}
+	call->result = step ? scan(task, step) : 0;
+	if (step && !call->result && od_result_of(step) < 0)
+		call->result = od_result_of(step);
+	else if (!call->result && (!step || od_result_of(step) || timeout == OD_NEVER))
+		call->result = wait_for_real(task, timeout);
+	if (call->result < 0)
+		od_for_each_bit(slot, call->has_output) call->outputs[slot].stored = 0;
+	else if (!call->result)
+		use_up_timeout(call);
+}

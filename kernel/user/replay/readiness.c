@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Which objects are ready, and who watches them.
+ *
+ * A matched wait reports what the recorded one did. It must also report what the changes have
+ * made ready, such as input that was left unread. Those objects are listed as astray, so that
+ * such a wait costs nothing for all the others.
+ */
+#include "kernel/user/replay/objects.h"
+
+#include <linux/eventpoll.h>
+
+#define READABLE (POLLIN | POLLRDNORM)
+#define WRITABLE (POLLOUT | POLLWRNORM)
+
+struct astray {
+	struct od_object *first;
+};
+OD_SHARED(struct astray, astray);
+
+static __u32 outside_readiness(const struct od_object *object)
+{
+	const struct od_step *step = od_step_at(object->input);
+	bool listens = step && step->family == OD_ACCEPT;
+	__u32 events = listens || object->kind == OD_OBJECT_TIMER ? 0 : WRITABLE;
+
+	if (object->flags & OD_OBJECT_DISCARDS || object->second_hand)
+		return events | READABLE;
+	if (!od_has_input(object) && !object->drained)
+		return events;
+	if (object->kind == OD_OBJECT_SOCKET &&
+	    (object->drained || (!listens && od_result_of(step) <= 0)))
+		events |= POLLRDHUP;
+	return events | READABLE;
+}
+
+__u32 od_readiness(struct od_object *object)
+{
+	switch (object->kind) {
+	case OD_OBJECT_FILE:
+	case OD_OBJECT_DIRECTORY:
+		return READABLE | WRITABLE;
+	case OD_OBJECT_EPOLL:
+		for (struct od_watch *watch = object->set; watch; watch = watch->next_of_set)
+			if (watch->object->kind != OD_OBJECT_EPOLL && od_watch_readiness(watch))
+				return READABLE;
+		return 0;
+	}
+	return od_is_inside(object) ? od_pipe_readiness(object) : outside_readiness(object);
+}
+
+__u32 od_watch_readiness(const struct od_watch *watch)
+{
+	if (!watch->events || (watch->events & EPOLLET && !watch->edge && !watch->object->deadline))
+		return 0;
+	return od_readiness(watch->object) & (watch->events | POLLERR | POLLHUP);
+}
+
+void od_touch(struct od_object *object, bool unrecorded)
+{
+	od_stir();
+	for (struct od_watch *watch = object->watches; watch; watch = watch->next_of_object)
+		watch->edge = true;
+	if (!unrecorded || object->astray || object->kind == OD_OBJECT_DIRECTORY)
+		return;
+	object->astray = true;
+	object->next_astray = astray->first;
+	astray->first = object;
+}
+
+static bool is_still_astray(struct od_object *object)
+{
+	if (!object->users)
+		return false;
+	if (object->deadline ||
+	    (od_is_inside(object) ? od_readiness(object) & ~WRITABLE : od_has_input(object)))
+		return true;
+	for (struct od_watch *watch = object->watches; watch; watch = watch->next_of_object)
+		if (watch->added && od_watch_readiness(watch))
+			return true;
+	return false;
+}
+
+struct od_object *od_astray(void)
+{
+	for (struct od_object **link = &astray->first; *link;) {
+		struct od_object *object = *link;
+
+		object->astray = is_still_astray(object);
+		if (object->astray)
+			link = &object->next_astray;
+		else
+			*link = object->next_astray;
+	}
+	return astray->first;
+}
+
+struct od_watch *od_find_watch(const struct od_object *set, const struct od_object *object)
+{
+	struct od_watch *watch = object ? object->watches : NULL;
+
+	while (watch && watch->set != set)
+		watch = watch->next_of_object;
+	return watch;
+}
+
+static void drop(struct od_watch *watch)
+{
+	struct od_watch **link = &watch->object->watches;
+
+	while (*link != watch)
+		link = &(*link)->next_of_object;
+	*link = watch->next_of_object;
+	*watch->link_of_set = watch->next_of_set;
+	if (watch->next_of_set)
+		watch->next_of_set->link_of_set = watch->link_of_set;
+	od_free(watch, sizeof(*watch));
+}
+
+void od_drop_watches(struct od_object *object)
+{
+	while (object->watches)
+		drop(object->watches);
+	while (object->set)
+		drop(object->set);
+}
+
+static struct od_watch *add(struct od_object *set, struct od_object *object, int fd)
+{
+	struct od_watch *watch = od_new(struct od_watch);
+
+	*watch = (struct od_watch){ object->watches, set->set, &set->set, set, object, .fd = fd };
+	if (set->set)
+		set->set->link_of_set = &watch->next_of_set;
+	return set->set = object->watches = watch;
+}
+
+static long change_watch(struct od_task *task, struct od_object *set, struct od_object *object)
+{
+	const struct epoll_event *event = od_input(&task->call, 3);
+	int operation = task->call.args[1], fd = task->call.args[2];
+	struct od_watch *watch = object->watches;
+
+	while (watch && (watch->set != set || watch->fd != fd))
+		watch = watch->next_of_object;
+	if (set->kind != OD_OBJECT_EPOLL || (!event && operation != EPOLL_CTL_DEL))
+		return -EINVAL;
+	if (object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY)
+		return -EPERM;
+	if (!watch != (operation == EPOLL_CTL_ADD))
+		return watch ? -EEXIST : -ENOENT;
+	if (operation == EPOLL_CTL_DEL) {
+		drop(watch);
+		return 0;
+	}
+	watch = watch ?: add(set, object, fd);
+	watch->events = event->events | POLLERR;
+	watch->data = event->data;
+	watch->added = !task->step;
+	od_touch(object,
+		 watch->added || od_has_input(object) || (object->deviant && object->buffered));
+	return 0;
+}
+
+void od_replay_watch(struct od_task *task)
+{
+	long recorded = task->step ? od_result_of(task->step) : 0;
+
+	if (!od_mutated() || (recorded && recorded != -EEXIST && recorded != -ENOENT))
+		task->call.result = recorded;
+	else if (task->objects[0] && task->objects[1])
+		task->call.result = change_watch(task, task->objects[0], task->objects[1]);
+	else
+		task->call.result = -EBADF;
+}

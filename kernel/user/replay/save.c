@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: MIT
+/* Writes a mutated replay as a recording. Its order is the one in which tasks ran here. */
+#include "kernel/core/hash.h"
+#include "kernel/user/replay/objects.h"
+
+struct saved {
+	const struct od_task *last; /* the task of the latest event */
+	__u64 serial;
+	struct od_channel *requests;
+	__u32 paths[1 << 16]; /* hashes of the requests about paths that were made */
+};
+OD_SHARED(struct saved, saved);
+
+int od_session_socket(void)
+{
+	return OD_FD_DRAIN;
+}
+
+static void check_drain(void)
+{
+	if (!od_recording())
+		od_end(OD_END_FAILED, "the mutated recording could not be written");
+}
+
+void od_save_setup(void)
+{
+	int fd = od_session_receive();
+
+	if (od_session_map(fd, OD_RINGS_OFFSET + OD_CHANNELS * OD_RING_SIZE))
+		od_end(OD_END_FAILED, "the replayer cannot reach the drain");
+	od_sys(close, fd);
+}
+
+__u32 od_save_task(struct od_task *task)
+{
+	struct od_channel *channel;
+
+	/* The first channel also carries every request, so it is never closed. */
+	if (!od_saving() && (saved->requests || !od_mutated()))
+		return 0;
+	channel = od_channel_open();
+	check_drain();
+	saved->requests = saved->requests ?: channel;
+	task->ring = (struct od_ring){
+		.channel = channel,
+		.bytes = (char *)od_session + OD_RINGS_OFFSET +
+			 od_channel_index(channel) * OD_RING_SIZE,
+	};
+	return channel->task;
+}
+
+void od_save(struct od_task *task, struct od_draft *draft)
+{
+	const struct od_step *next = od_next_step(task);
+
+	if (!od_saving())
+		return;
+	if (saved->last != task)
+		od_draft_order(draft, OD_RESOURCE(OD_RESOURCE_SCHEDULE, 0), ++saved->serial);
+	if (task->waits || (next && od_step_event(next)->kind == OD_EVENT_OWN))
+		od_draft_item(draft, OD_ITEM_WAITS, 0, "", 0);
+	task->saved_waits = draft->piece_count &&
+			    draft->pieces[draft->piece_count - 1].item.type == OD_ITEM_WAITS;
+	saved->last = task;
+	od_ring_write(&task->ring, draft, od_world->now);
+	od_ring_publish(&task->ring);
+	check_drain();
+}
+
+void od_save_turn(struct od_task *task)
+{
+	struct od_draft draft;
+
+	if (saved->last == task && !task->saved_waits)
+		return;
+	od_draft_start(&draft, OD_EVENT_OWN, OD_OWN_TURN, NULL, 0);
+	od_save(task, &draft);
+}
+
+void od_save_end(struct od_task *task)
+{
+	if (saved->last == task)
+		saved->last = NULL;
+	if (task->ring.channel && task->ring.channel != saved->requests)
+		od_channel_close(task->ring.channel);
+}
+
+void od_save_path(struct od_task *task, const struct od_node *base, const char *path, __u32 flags)
+{
+	char *whole = od_room(2 * OD_PATH_MAX + 8);
+	__u32 hash, *known;
+
+	base = path[0] == '/' ? task->place->root : base;
+	if (!od_saving() || !base || !*path)
+		return;
+	hash = od_crc(od_crc_word(flags, (__u64)base), path, strlen(path));
+	known = &saved->paths[hash % od_count(saved->paths)];
+	if (*known == hash)
+		return;
+	*known = hash;
+	/* What an added call is about to fetch must be there to be stored. */
+	od_resolve(task->place->root, (struct od_node *)base, path,
+		   OD_FOLLOW | (task->step ? 0 : OD_FETCH));
+	if (od_format(whole, 2 * OD_PATH_MAX, "%s/%s", od_node_path(base), path) < OD_PATH_MAX)
+		od_store_path(saved->requests, AT_FDCWD, whole, flags);
+}
+
+void od_save_paths(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+
+	od_for_each_bit(arg, call->has_input) if (od_is_path(call->row->args[arg].type))
+		od_save_path(task, od_base_node(task, od_path_base(call, arg)),
+			     call->inputs[arg].bytes, od_path_request(call, arg));
+}
+
+void od_store_mapped(int fd, bool code, struct od_stored *stored)
+{
+	if (!od_store_file(saved->requests, fd, OD_ASK_MAPPED | (code ? OD_ASK_CODE : 0), stored))
+		od_end(OD_END_FAILED, "the drain could not read a file that the program maps");
+}

@@ -1,0 +1,253 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Decides which task runs.
+ *
+ * The recorded order rules while it can. An added call keeps the turn, so prints reorder nothing.
+ * A task that blocks in an added call is run again as soon as it can go on. If the order reaches
+ * it first, something must give:
+ *
+ *  - If it waits for the outside, its own steps are deleted, which releases their input.
+ *  - Otherwise it waits for another task, so others run ahead of the order, earliest first.
+ *
+ * When the log is used up, timeouts go on for a while. Then the replay has finished, unless every
+ * task waits for another.
+ */
+#include "kernel/user/replay/objects.h"
+
+#define MAX_OVERTIME 1000 /* timeouts after the end of the log */
+#define PATIENT_TIMEOUTS 3
+#define MAX_IDLE_CALLS 200
+
+struct overtime {
+	__u32 timeouts;
+};
+OD_SHARED(struct overtime, overtime);
+
+static __u64 time_of(const struct od_step *step)
+{
+	return od_step_event(step)->time;
+}
+
+static bool can_go_on(struct od_task *task)
+{
+	const struct od_wait *wait = &task->wait;
+
+	if (wait->ready && wait->ready(task))
+		task->wake = OD_WAKE_READY;
+	else if (!wait->deaf && od_find_pending(task, task->wait_mask, wait->outside))
+		task->wake = OD_WAKE_SIGNAL;
+	else
+		return false;
+	return true;
+}
+
+/* Of those that can go on, the one that the order wants first. */
+static struct od_task *find_freed(void)
+{
+	struct od_task *found = NULL;
+
+	if (!od_world->stirred)
+		return NULL;
+	for_each_task(task)
+		if (task->state == OD_BLOCKED && can_go_on(task) &&
+		    (!found ||
+		     od_world->cursors[task->number] - 1 < od_world->cursors[found->number] - 1))
+			found = task;
+	od_world->stirred = found;
+	return found;
+}
+
+static struct od_task *find_earliest_ordered(void)
+{
+	struct od_task *found = NULL;
+
+	for_each_task(task)
+		if (task->state == OD_ORDERED &&
+		    (!found || od_next_step(task) < od_next_step(found)))
+			found = task;
+	return found;
+}
+
+/* Lets the first timeout by @limit happen. Returns false if there is none. */
+static bool expire(__u64 limit, struct od_task **woken)
+{
+	__u64 first = od_fire_alarms(0);
+
+	*woken = NULL;
+	for_each_task(task)
+		if (task->state == OD_BLOCKED && task->wait.deadline < first)
+			first = (*woken = task)->wait.deadline;
+	od_world->next_deadline = first;
+	if (first == OD_NEVER || first > limit)
+		return false;
+	od_world->slept_until = od_max(od_world->slept_until, first);
+	od_world->now = od_max(od_world->now, first);
+	if (*woken)
+		(*woken)->wake = OD_WAKE_TIMEOUT;
+	else
+		od_fire_alarms(first);
+	return true;
+}
+
+static __u64 describe_wait(char *to, __u64 room, const struct od_task *task)
+{
+	const struct od_wait *wait = &task->wait;
+	__u64 size = od_format(to, room, "\nthread %u of process %u waits in %s for %s", task->tid,
+			       task->process->pid, task->call.row ? task->call.row->name : "clone",
+			       wait->what);
+
+	if (wait->object)
+		return size +
+		       od_format(to + size, room - size, " %s", od_object_name(wait->object));
+	if (task->call.row && task->call.row->family == OD_FUTEX)
+		return size +
+		       od_format(to + size, room - size, " at 0x%lx", (long)task->call.args[0]);
+	return size;
+}
+
+static void __attribute__((noreturn)) finish(void)
+{
+	char text[4096] = "";
+	__u64 size = 0;
+
+	for_each_task(task)
+		if (task->state == OD_PARKED || task->wait.outside)
+			od_end(OD_END_FINISHED, "%s", "");
+	for_each_task(task)
+		size += describe_wait(text + size, sizeof(text) - size, task);
+	if (!size)
+		od_end(OD_END_FINISHED, "%s", "");
+	od_end(OD_END_STUCK, "%s:%s",
+	       overtime->timeouts >= MAX_OVERTIME
+		       ? "the log has ended, and the program only sleeps and waits"
+		       : "deadlock: every task waits for another",
+	       text);
+}
+
+/* Whether the recorded task, too, only waited or took input at @step. */
+static bool is_passive(const struct od_step *step)
+{
+	return od_is_weightless(step) || step->flags & OD_STEP_INPUT || step->family == OD_POLL ||
+	       step->family == OD_SLEEP || step->family == OD_CLOCK;
+}
+
+/* The order has reached a step of @owner, which is blocked. Returns NULL after making progress. */
+static struct od_task *give_way(struct od_task *owner, const struct od_step *head)
+{
+	struct od_task *other = owner->wait.outside ? NULL : find_earliest_ordered(), *woken;
+	__u64 limit = owner->wait.deadline;
+
+	if (other)
+		limit = time_of(od_next_step(other));
+	else if (!owner->wait.outside)
+		limit = owner->idle_calls < MAX_IDLE_CALLS ? OD_NEVER : 0;
+	else if (limit == OD_NEVER || is_passive(head) || owner->idle_calls > PATIENT_TIMEOUTS)
+		limit = time_of(head);
+	if (limit == OD_NEVER && owner->wait.deadline == OD_NEVER &&
+	    overtime->timeouts++ >= MAX_OVERTIME)
+		limit = 0;
+	if (expire(limit, &woken))
+		return woken;
+	if (!other)
+		od_delete_step(owner->number);
+	return other;
+}
+
+static struct od_task *try_choosing(void)
+{
+	const struct od_step *head = od_step_at(od_world->head);
+	struct od_task *task = find_freed(), *owner;
+
+	if (task)
+		return task;
+	if (!head) {
+		if (overtime->timeouts++ >= MAX_OVERTIME || !expire(OD_NEVER, &task))
+			finish();
+		return task;
+	}
+	if (od_world->next_deadline <= time_of(head) && expire(time_of(head), &task))
+		return task;
+	owner = od_world->by_number[head->task];
+	if (owner && owner->state == OD_ORDERED) {
+		overtime->timeouts = 0;
+		return owner;
+	}
+	if (!od_mutated())
+		od_end(OD_END_DIVERGED, "task %u has events left, but is not running", head->task);
+	if (owner && owner->state == OD_BLOCKED)
+		return give_way(owner, head);
+	od_delete_step(head->task);
+	return NULL;
+}
+
+static void run_next(void)
+{
+	struct od_task *next;
+
+	do
+		next = try_choosing();
+	while (!next);
+	od_world->blocked -= next->state == OD_BLOCKED;
+	next->state = OD_RUNNING;
+	od_switch_to(next);
+}
+
+void od_run_others(void)
+{
+	run_next();
+	__builtin_trap();
+}
+
+const struct od_step *od_take_step(struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	if (od_position(step) != od_world->head || od_world->stirred ||
+	    od_world->next_deadline <= time_of(step)) {
+		task->state = OD_ORDERED;
+		run_next();
+	}
+	od_pass_step(task->number);
+	task->waits = !step->next && od_item_of(step, OD_ITEM_WAITS, 0);
+	return step;
+}
+
+enum od_wake od_wait_for(struct od_task *task, struct od_wait wait)
+{
+	task->wait = wait;
+	if (can_go_on(task))
+		return task->wake;
+	if (task->process->doomed && !od_next_step(task))
+		od_end_process(task->process, SIGKILL, true);
+	od_world->next_deadline = od_min(od_world->next_deadline, wait.deadline);
+	od_world->blocked++;
+	task->state = OD_BLOCKED;
+	run_next();
+	if (task->wake == OD_WAKE_TIMEOUT)
+		task->idle_calls++;
+	return task->wake;
+}
+
+void od_idle(struct od_task *task)
+{
+	__u64 excess;
+
+	if (++task->idle_calls < MAX_IDLE_CALLS)
+		return;
+	excess = task->idle_calls - MAX_IDLE_CALLS;
+	od_wait_for(task, (struct od_wait){ .deadline = od_world->now +
+							od_min(1 + excess * excess / 16, 100000u) *
+								OD_MICROSECOND,
+					    .outside = task->call.row->family == OD_POLL ||
+						       task->call.row->family == OD_READ ||
+						       task->call.row->family == OD_ACCEPT,
+					    .what = "time to pass" });
+}
+
+void od_park(struct od_task *task)
+{
+	if (task->process->doomed)
+		od_end_process(task->process, SIGKILL, true);
+	task->state = OD_PARKED;
+	od_run_others();
+}

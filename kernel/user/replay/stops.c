@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Code that runs long with no sync point.
+ *
+ * An exact replay skips to the state that a forced stop logged. A changed program cannot use that
+ * state, so it runs for as long as the recorded one did, and is then stopped anew. Where the
+ * recording has no stop, the program may only be slower, so it gets much longer.
+ */
+#include "kernel/user/pages.h"
+#include "kernel/user/replay/world.h"
+#include "kernel/user/snapshot.h"
+
+#define TICK (10 * OD_MILLISECOND)
+#define MIN_PATIENCE OD_SECOND
+#define SLOWDOWN 20
+
+static struct od_page_table contents;
+
+static struct {
+	const struct od_task *task;
+	__u64 syncs;
+	__u64 ticks;
+} stretch;
+
+void od_start_watchdog(void)
+{
+	od_set_timer(od_poke_timer(CLOCK_THREAD_CPUTIME_ID), TICK);
+}
+
+void od_forget_stops(void)
+{
+	contents.root = NULL;
+	od_snapshot_forget();
+}
+
+static bool is_stop(const struct od_step *step)
+{
+	return od_is_event(step, OD_EVENT_OWN, OD_OWN_PAGES) ||
+	       od_is_event(step, OD_EVENT_OWN, OD_OWN_STOP);
+}
+
+static void restore_pages(const struct od_step *step, const struct od_item *item)
+{
+	const struct od_pages *pages = od_item_data(item);
+
+	for (__u64 i = 0; i < pages->count; i++) {
+		__u64 address = pages->address + i * OD_PAGE,
+		      *known = od_page_entry(&contents, address);
+
+		if (known && item->slot)
+			*known = (__u64)(pages + 1) + i * OD_PAGE;
+		if (!known || !*known || address - OD_ZONE_START < OD_ZONE_END - OD_ZONE_START ||
+		    od_poke(address, (void *)*known, OD_PAGE))
+			od_end(OD_END_DIVERGED, "the memory of event %u has no place at 0x%lx",
+			       step->number, (long)address);
+	}
+}
+
+bool od_restore_stop(struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+	struct od_fpu fpu;
+
+	if (!is_stop(step))
+		return false;
+	od_take_step(task);
+	task->restarting = false;
+	task->call.result = 0;
+	od_for_each_item(item, od_step_event(step)) {
+		if (item->type == OD_ITEM_PAGES)
+			restore_pages(step, item);
+		else if (item->type == OD_ITEM_REGISTERS && item->slot)
+			od_fpu_restore(
+				memcpy(&fpu, od_item_data(item), od_min(item->size, sizeof(fpu))));
+		else if (item->type == OD_ITEM_REGISTERS)
+			memcpy(&od_cpu()->regs, od_item_data(item), sizeof(od_cpu()->regs));
+	}
+	return true;
+}
+
+static __u64 patience(const struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+	bool stopped = is_stop(step);
+	__u64 took;
+
+	if (!od_mutated())
+		return step ? OD_NEVER : MIN_PATIENCE;
+	while (od_is_event(step, OD_EVENT_OWN, OD_OWN_PAGES))
+		step = od_step_at(step->next);
+	took = step ? od_step_event(step)->time - od_min(od_step_event(step)->time, od_world->now)
+		    : 0;
+	if (stopped)
+		return took;
+	if (od_world->tasks == task && !task->next && !task->process->alarm &&
+	    !task->process->pending)
+		return OD_NEVER;
+	return task->idle_calls ? TICK : MIN_PATIENCE + SLOWDOWN * od_min(took, OD_SECOND);
+}
+
+void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
+{
+	const struct od_task *task = od_world->running;
+
+	if (!od_is_poke(info) || !od_interrupted_program(context))
+		return;
+	if (stretch.task != task || stretch.syncs != task->syncs) {
+		stretch.task = task;
+		stretch.syncs = task->syncs;
+		stretch.ticks = 0;
+	} else if (++stretch.ticks * TICK >= patience(task)) {
+		od_divert(cpu, info, context);
+	}
+}
+
+static void save_pages(struct od_draft *draft)
+{
+	od_save(od_world->running, draft);
+}
+
+void od_on_stop(struct od_cpu *cpu)
+{
+	struct od_task *task = od_world->running;
+	struct od_fpu fpu;
+
+	(void)cpu;
+	if (!od_mutated())
+		od_park(task);
+	task->syncs++;
+	task->call.result = 0;
+	task->step = NULL;
+	od_reset_scratch();
+	if (od_saving()) {
+		od_snapshot_memory(true, save_pages);
+		od_snapshot_registers(&task->draft, &fpu);
+		od_save(task, &task->draft);
+	}
+	while (is_stop(od_next_step(task)) && !od_is_event(task->step, OD_EVENT_OWN, OD_OWN_STOP))
+		task->step = od_take_step(task);
+	if (!task->step) {
+		od_guess("code that ran long with no system call was stopped, to let others run");
+		od_board->counts.added++;
+		for (struct od_pending *pending = task->process->pending; pending;
+		     pending = pending->next)
+			pending->carried = false;
+		od_wait_for(task, (struct od_wait){ .deadline = od_world->now + TICK,
+						    .what = "its turn" });
+	}
+	od_settle(task);
+}

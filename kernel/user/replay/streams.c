@@ -1,0 +1,179 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Input from outside, as byte streams.
+ *
+ * Invariant: an object's recorded inputs are read in their order, each byte once, whatever the
+ * sizes and kinds of the calls. An input is released when its step is matched or deleted.
+ */
+#include "kernel/user/replay/objects.h"
+
+static bool is_due(const struct od_object *timer)
+{
+	return timer->deadline && timer->deadline <= od_world->now;
+}
+
+bool od_has_input(const struct od_object *object)
+{
+	return is_due(object) ||
+	       (object->input && (object->second_hand || od_is_done(object->input)));
+}
+
+__u64 od_unread(const struct od_object *object)
+{
+	__u64 unread = 0, size;
+
+	if (od_is_inside(object))
+		return object->buffered;
+	for (__u32 input = object->input; input && od_is_done(input); unread += size) {
+		od_data_of(od_step_at(input), &size);
+		input = od_step_at(input)->next_input;
+	}
+	return unread - od_min(unread, object->consumed);
+}
+
+static bool has_ended(const struct od_object *object)
+{
+	if (object->input || object->kind == OD_OBJECT_TIMER)
+		return false;
+	return object->drained || object->second_hand || S_ISREG(object->descriptor.mode);
+}
+
+static bool can_read(struct od_task *task)
+{
+	return od_has_input(task->wait.object) || has_ended(task->wait.object);
+}
+
+long od_await_input(struct od_task *task, struct od_object *object)
+{
+	/* The order has been bent, and the input before this step's belongs to a task that lags. */
+	if (task->step && task->step->flags & OD_STEP_INPUT && object->input &&
+	    object->input <= od_position(task->step))
+		return 0;
+	if (od_has_input(object) || has_ended(object))
+		return 0;
+	if (od_is_nonblocking(task, object)) {
+		od_idle(task);
+		return -EAGAIN;
+	}
+	return od_wait_for(task, (struct od_wait){ can_read, object->deadline ?: OD_NEVER,
+						   .outside = true, .what = "input from",
+						   .object = object }) == OD_WAKE_SIGNAL
+		       ? OD_RESTART
+		       : 0;
+}
+
+void od_next_input(struct od_task *task, struct od_object *object)
+{
+	const struct od_step *step = od_step_at(object->input);
+
+	object->drained = od_result_of(step) <= 0 && step->family != OD_ACCEPT &&
+			  !(object->flags & OD_OBJECT_DATAGRAM);
+	object->input = step->next_input;
+	object->consumed = 0;
+	task->pool[0] = 0;
+	if (od_has_input(object))
+		od_touch(object, true);
+}
+
+static void read_expirations(struct od_call *call, struct od_object *timer)
+{
+	__u64 *count = od_room(sizeof(*count));
+
+	*count = 1 + (timer->interval ? (od_world->now - timer->deadline) / timer->interval : 0);
+	timer->deadline = timer->interval ? timer->deadline + *count * timer->interval : 0;
+	od_answer(call, OD_SLOT_DATA, count, sizeof(*count));
+	call->result = call->data.moved;
+}
+
+static void read_endless(struct od_call *call, const struct od_object *device)
+{
+	void *bytes = od_room(call->data.size);
+
+	if (device->random)
+		od_fill_random(bytes, call->data.size);
+	else
+		memset(bytes, 0, call->data.size);
+	od_answer(call, OD_SLOT_DATA, bytes, call->data.size);
+	call->result = call->data.size;
+}
+
+static void read_input(struct od_task *task, struct od_object *object)
+{
+	const struct od_step *step = od_step_at(object->input);
+	struct od_call *call = &task->call;
+	__u64 size;
+	const char *bytes = od_data_of(step, &size);
+
+	task->last_input = object->input;
+	task->replaced |= step != task->step || object->consumed;
+	if (od_item_of(step, OD_ITEM_RANGE, 0))
+		bytes = memcpy(od_room(size), bytes, size);
+	od_answer(call, OD_SLOT_DATA, bytes + object->consumed, size - object->consumed);
+	call->result = od_result_of(step) < 0 ? od_result_of(step) : (long)call->data.moved;
+	if (object->flags & OD_OBJECT_DATAGRAM && od_io_flags(call) & OD_MSG_TRUNC)
+		call->result = od_result_of(step);
+	if (call->result >= 0)
+		od_receive_recorded(task, object->consumed ? NULL : step);
+	if (od_io_flags(call) & OD_MSG_PEEK)
+		return;
+	object->consumed += call->data.moved;
+	if (object->consumed == size || object->flags & OD_OBJECT_DATAGRAM)
+		od_next_input(task, object);
+	else
+		od_touch(object, true);
+}
+
+/* A device that never runs dry, and MSG_WAITALL, give all that is asked for. */
+static void fill_up(struct od_task *task, struct od_object *object)
+{
+	struct od_call *call = &task->call;
+	__u64 wanted = call->data.size, got = call->result;
+	char *bytes = memcpy(od_room(wanted), call->data.staged, got);
+
+	while (got < wanted) {
+		call->data.size = wanted - got;
+		if ((object->random || object->zeros) && !od_has_input(object))
+			read_endless(call, object);
+		else if (od_await_input(task, object) || !object->input ||
+			 od_result_of(od_step_at(object->input)) <= 0)
+			break;
+		else
+			read_input(task, object);
+		memcpy(bytes + got, call->data.staged, call->data.moved);
+		got += call->data.moved;
+	}
+	call->data.size = wanted;
+	od_answer(call, OD_SLOT_DATA, bytes, got);
+	call->result = got;
+}
+
+void od_read_stream(struct od_task *task, struct od_object *object)
+{
+	const struct od_step *step = task->step;
+	struct od_call *call = &task->call;
+	bool endless = object->random || object->zeros;
+	int flags = od_io_flags(call);
+
+	if (step &&
+	    (!od_mutated() || (!(step->flags & OD_STEP_INPUT) && !od_has_input(object) &&
+			       (od_result_of(step) != -EAGAIN || od_is_nonblocking(task, object) ||
+				od_is_interrupted(od_result_of(step)))))) {
+		od_answer_from(task, step);
+		if (call->result > 0 && !(flags & OD_MSG_TRUNC))
+			call->result = call->data.moved;
+		task->last_input = od_position(step);
+		return call->result >= 0 ? od_receive_recorded(task, step) : (void)0;
+	}
+	if (endless && !od_has_input(object))
+		return read_endless(call, object);
+	call->result = call->data.size ? od_await_input(task, object) : 0;
+	if (call->result || !call->data.size)
+		return;
+	if (is_due(object))
+		read_expirations(call, object);
+	else if (object->input)
+		read_input(task, object);
+	if (call->result > 0 && (__u64)call->result < call->data.size && !(flags & OD_MSG_PEEK) &&
+	    (endless || (flags & OD_MSG_WAITALL && !(object->flags & OD_OBJECT_DATAGRAM))))
+		fill_up(task, object);
+}
