@@ -36,6 +36,9 @@ dynamic:
 	.quad 10, strings_end - strings /* DT_STRSZ */
 	.quad 11, 24 /* DT_SYMENT */
 	.quad 14, soname - strings /* DT_SONAME */
+	.quad 0x6ffffff0, symbol_versions - base /* DT_VERSYM */
+	.quad 0x6ffffffc, versions - base /* DT_VERDEF */
+	.quad 0x6ffffffd, 2 /* DT_VERDEFNUM */
 	.quad 0, 0
 
 /* One bucket, whose chain runs down through all the symbols. */
@@ -53,8 +56,21 @@ symbols:
 	.quad code_\name - base, 32
 	.endr
 
+/* Each has its flags, index and name's hash, then the name. */
+versions:
+	.short 1, 1, 1, 1
+	.long 0x0deebfa1, 20, 28, soname - strings, 0
+	.short 1, 0, 2, 1
+	.long 0x03ae75f6, 20, 0, version - strings, 0
+
+symbol_versions:
+	.short 0
+	.fill SYMBOLS - 1, 2, 2
+
 strings:
 	.byte 0
+version:
+	.asciz "LINUX_2.6"
 soname:
 	.asciz "linux-vdso.so.1"
 	.irp name, FUNCTIONS

@@ -110,8 +110,8 @@ struct od_message {
 /* A later event that the call could be matched with. */
 struct od_candidate {
 	__u32 distance; /* weighty events to delete first; 0 for the next event */
-	__u16 inputs; /* of those: inputs, and waits that found something ready */
-	__u16 barriers; /* of those: clone and exec */
+	__u16 inputs; /* of those: inputs of open objects, and waits that found something ready */
+	__u16 barriers; /* of those: clone, exec and waits for readiness */
 	__u8 exact; /* same contents too; otherwise taking it is a replacement */
 	__u8 distinct; /* exact, and by a path or contents that the recording seldom holds */
 	__u8 run; /* how many of the calls just added agree with the events just before it */

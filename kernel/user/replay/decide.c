@@ -11,6 +11,9 @@
 
 #define NEAR 64
 #define RARE 4
+#define LOST                                                                                       \
+	256 /* added calls in a row, after which the program may have left its input behind        \
+	     */
 #define MIN_DISTINCT_BYTES 8
 #define ECHOES_TO_REGRET 4
 
@@ -70,13 +73,23 @@ static __u8 run_before(const struct od_task *task, const __u32 *passed_keys)
 	return run;
 }
 
+/* Whether the program, as it is now, may still want the input that @step brought or announced. */
+static bool is_awaited(const struct od_step *step)
+{
+	const struct od_object *object = od_live_object(step->object);
+
+	if (step->family == OD_POLL)
+		return od_result_of(step) > 0;
+	return step->flags & OD_STEP_INPUT && object && object->users &&
+	       object->kind != OD_OBJECT_DIRECTORY && !object->random;
+}
+
 static void pass_over(struct od_candidate *way, __u32 *passed_keys, const struct od_step *step)
 {
 	way->distance++;
-	if (step->flags & OD_STEP_INPUT || (step->family == OD_POLL && od_result_of(step) > 0))
-		way->inputs++;
+	way->inputs += is_awaited(step);
 	if (od_step_event(step)->kind == OD_EVENT_SYSCALL &&
-	    (step->family == OD_CLONE || step->family == OD_EXEC))
+	    (step->family == OD_CLONE || step->family == OD_EXEC || step->family == OD_POLL))
 		way->barriers++;
 	for (int i = OD_RECENT - 1; i; i--)
 		passed_keys[i] = passed_keys[i - 1];
@@ -124,6 +137,9 @@ static void find_candidates(struct od_task *task, const struct od_plan_key *key,
 		}
 		if (!od_is_weightless(step))
 			pass_over(&way, passed_keys, step);
+		/* Adding is safe until the program asks for that input, and then it catches up. */
+		if (way.inputs && !(divergence->flags & OD_WOULD_WAIT) && task->streak < LOST)
+			return;
 	}
 }
 

@@ -6,7 +6,26 @@
  * sent as recorded, and otherwise as soon as it is sent. Any other arrives at its step, or, if the
  * call before that was deleted, after the next matched call or when the task has nothing to do.
  */
-#include "kernel/user/replay/world.h"
+#include "kernel/user/replay/objects.h"
+
+#define PATIENCE 1000
+
+static bool is_from_timer(const siginfo_t *info)
+{
+	int signal = info->si_signo;
+
+	return info->si_code == SI_TIMER ||
+	       (info->si_code == SI_KERNEL &&
+		(signal == SIGALRM || signal == SIGVTALRM || signal == SIGPROF));
+}
+
+static bool has_unread_input(void)
+{
+	for (const struct od_object *object = od_astray(); object; object = object->next_astray)
+		if (!od_is_inside(object) && od_has_input(object) && !object->random)
+			return true;
+	return false;
+}
 
 static void enqueue(struct od_process *process, __u32 tid, const siginfo_t *info, bool carried)
 {
@@ -15,7 +34,8 @@ static void enqueue(struct od_process *process, __u32 tid, const siginfo_t *info
 	while (*last)
 		last = &(*last)->next;
 	*last = od_new(struct od_pending);
-	**last = (struct od_pending){ NULL, tid, carried, *info };
+	**last = (struct od_pending){ NULL, tid, carried, is_from_timer(info) ? 0 : PATIENCE,
+				      *info };
 	od_stir();
 }
 
@@ -83,9 +103,7 @@ static bool has_cause(const struct od_process *process, const struct od_step *st
 		return true;
 	if (needs_sender(step))
 		return process->credit[signal] > 0;
-	if (info->si_code == SI_TIMER ||
-	    (info->si_code == SI_KERNEL &&
-	     (signal == SIGALRM || signal == SIGVTALRM || signal == SIGPROF)))
+	if (is_from_timer(info))
 		return process->has_timers;
 	return od_arg_of(step, 0) != OD_SIGNAL_FAULT && (signal != SIGSEGV || info->si_code <= 0);
 }
@@ -111,6 +129,13 @@ void od_carry_signal(struct od_task *task, const struct od_step *step)
 		enqueue(process, lives ? task->tid : 0, info_of(step), true);
 }
 
+/* A signal from outside must not overtake the input that came before it. */
+static bool is_held_back(const struct od_step *step)
+{
+	return od_mutated() && !(step->flags & OD_STEP_INSIDE) && !is_from_timer(info_of(step)) &&
+	       has_unread_input();
+}
+
 bool od_expects_signal(struct od_task *task)
 {
 	const struct od_step *step = od_next_step(task);
@@ -118,7 +143,7 @@ bool od_expects_signal(struct od_task *task)
 	while (step && od_step_event(step)->kind == OD_EVENT_OWN)
 		step = od_step_at(step->next);
 	return step && od_step_event(step)->kind == OD_EVENT_SIGNAL &&
-	       has_cause(task->process, step) &&
+	       has_cause(task->process, step) && !is_held_back(step) &&
 	       od_signal_effect(task->handling.actions, info_of(step)->si_signo) != OD_IGNORES;
 }
 
@@ -176,6 +201,8 @@ void od_take_signal(struct od_task *task)
 	if (!claim(task->process, step)) {
 		od_board->counts.matched--;
 		od_board->counts.deleted++;
+	} else if (is_held_back(step)) {
+		enqueue(task->process, task->tid, info, true);
 	} else if (od_mutated() && mask_in_force(task) & OD_SIGNAL_BIT(info->si_signo)) {
 		enqueue(task->process, info->si_code == SI_TKILL ? task->tid : 0, info, false);
 	} else {
@@ -203,16 +230,30 @@ static siginfo_t dequeue(struct od_pending **link)
 	return info;
 }
 
+/* From here on they are like any other, even if one handler's mask holds back the next. */
+static void set_down_carried(struct od_task *task)
+{
+	bool idle = task->wake == OD_WAKE_SIGNAL;
+
+	if (!idle && (!task->step || od_is_weightless(task->step)))
+		return;
+	for (struct od_pending *pending = task->process->pending; pending;
+	     pending = pending->next) {
+		if (!pending->carried || (pending->tid && pending->tid != task->tid))
+			continue;
+		if (!idle && pending->patience && has_unread_input())
+			pending->patience--;
+		else
+			pending->carried = false;
+	}
+}
+
 bool od_deliver_pending(struct od_task *task)
 {
 	struct od_pending **link;
 	siginfo_t info;
 
-	/* From here on they are like any other, even if one handler's mask holds back the next. */
-	if ((task->step && !od_is_weightless(task->step)) || od_is_interrupted(task->call.result))
-		for (struct od_pending *pending = task->process->pending; pending;
-		     pending = pending->next)
-			pending->carried &= pending->tid && pending->tid != task->tid;
+	set_down_carried(task);
 	link = od_find_pending(task, mask_in_force(task), false);
 	if (!link)
 		return false;

@@ -110,7 +110,7 @@ static bool has_backlog(struct od_task *task)
 	const struct od_step *next;
 
 	if (family == OD_POLL)
-		return od_poll_has_input(task);
+		return od_poll_backlog(task);
 	if ((family != OD_READ && family != OD_ACCEPT) || !object)
 		return false;
 	if (!od_is_inside(object))

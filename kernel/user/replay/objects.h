@@ -72,6 +72,7 @@ struct od_object {
 	__u32 input, consumed; /* the first step with unread bytes, and how many were read */
 	__u32 output; /* the step that the next write should repeat */
 
+	const struct od_item *local, *remote; /* a socket's addresses, where known */
 	struct od_object *peer;
 	struct od_chunk *chunks, **last_chunk;
 	__u64 buffered; /* bytes in @chunks, or a counter's value */
@@ -211,8 +212,8 @@ void od_drop_watches(struct od_object *object);
 const char *od_destination_name(const struct od_task *task);
 
 /* poll.c */
-/* Whether released input from outside waits for the current call, a poll. */
-bool od_poll_has_input(struct od_task *task);
+/* The object with the earliest released input that waits for the current call, or NULL. */
+struct od_object *od_poll_backlog(struct od_task *task);
 bool od_poll_would_wait(struct od_task *task);
 
 void od_replay_open(struct od_task *task);

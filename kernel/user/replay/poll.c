@@ -19,6 +19,7 @@ struct poll {
 	struct od_task *task;
 	const struct od_step *step; /* or NULL, to ask the world */
 	__u32 stamp;
+	const struct od_object *first; /* has the earliest of the inputs that wait, or NULL */
 	long count;
 };
 
@@ -74,17 +75,28 @@ static bool interest_at(const struct od_task *task, __u64 i, struct od_interest 
 	return interest->events;
 }
 
+/* Inputs that wait are offered one at a time, which keeps their order across connections. */
+static __u32 in_turn(const struct poll *poll, const struct od_object *object, __u32 events)
+{
+	bool waits =
+		poll->first && object != poll->first && object->astray && !od_is_inside(object);
+
+	return waits ? events & ~(POLLIN | POLLRDNORM | POLLRDHUP) : events;
+}
+
 /* What the recording said of an object holds, unless the replay itself now decides. */
 static __u32 events_of(const struct poll *poll, struct od_object *object)
 {
 	__u32 recorded = object->stamp == poll->stamp ? object->recorded_events : 0;
 
 	if (!poll->step)
-		return od_readiness(object);
+		return in_turn(poll, object, od_readiness(object));
 	if (od_is_inside(object) && object->deviant)
 		return od_readiness(object) &
 		       (object->astray ? ~POLLOUT | recorded : recorded | ALWAYS);
-	return recorded | (object->astray ? od_readiness(object) & ~(POLLOUT | POLLWRNORM) : 0);
+	return in_turn(
+		poll, object,
+		recorded | (object->astray ? od_readiness(object) & ~(POLLOUT | POLLWRNORM) : 0));
 }
 
 static void *fresh_output(struct od_call *call, int slot)
@@ -138,11 +150,12 @@ static void report(struct poll *poll, struct epoll_event *events, struct od_watc
 		   __u32 ready)
 {
 	if (!watch || !watch->events || watch->stamp == poll->stamp ||
-	    !(ready &= watch->events | ALWAYS) || poll->count >= (int)poll->task->call.args[2])
+	    !(ready = in_turn(poll, watch->object, ready) & (watch->events | ALWAYS)) ||
+	    poll->count >= (int)poll->task->call.args[2])
 		return;
 	events[poll->count++] = (struct epoll_event){ ready, watch->data };
 	watch->stamp = poll->stamp;
-	watch->edge = false;
+	watch->edge = watch->object != poll->first && watch->object->astray && poll->first;
 	if (watch->events & EPOLLONESHOT)
 		watch->events = 0;
 }
@@ -174,7 +187,7 @@ static void scan_epoll(struct poll *poll)
 
 static long scan(struct od_task *task, const struct od_step *step)
 {
-	struct poll poll = { task, step, ++od_world->names, 0 };
+	struct poll poll = { task, step, ++od_world->names, od_poll_backlog(task), 0 };
 
 	for (__u32 i = 0; step && i < step->link_count; i++) {
 		struct od_object *object = od_live_object(od_step_links(step)[i].object);
@@ -192,28 +205,28 @@ static long scan(struct od_task *task, const struct od_step *step)
 	return poll.count;
 }
 
-static bool awaits_reading(const struct od_object *object, __u32 events)
+static void consider(struct od_object **first, struct od_object *object, __u32 events)
 {
-	return object && object->astray && events & POLLIN && !od_is_inside(object) &&
-	       od_has_input(object);
+	if (object && object->astray && events & POLLIN && !od_is_inside(object) &&
+	    od_has_input(object) && (!*first || object->input < (*first)->input))
+		*first = object;
 }
 
-bool od_poll_has_input(struct od_task *task)
+struct od_object *od_poll_backlog(struct od_task *task)
 {
-	struct od_object *object = od_astray();
+	struct od_object *object = od_astray(), *first = NULL;
 	struct od_interest interest;
 
 	for (__u64 i = 0; object && !is_epoll(&task->call) && i < interest_count(&task->call); i++)
-		if (interest_at(task, i, &interest) &&
-		    awaits_reading(interest.object, interest.events))
-			return true;
+		if (interest_at(task, i, &interest))
+			consider(&first, interest.object, interest.events);
 	for (; object && is_epoll(&task->call); object = object->next_astray) {
 		const struct od_watch *watch = od_find_watch(task->objects[0], object);
 
-		if (watch && awaits_reading(object, od_watch_readiness(watch)))
-			return true;
+		if (watch)
+			consider(&first, object, od_watch_readiness(watch));
 	}
-	return false;
+	return first;
 }
 
 static bool is_any_ready(struct od_task *task)

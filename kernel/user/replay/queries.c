@@ -38,6 +38,22 @@ static bool counts_unread(const struct od_task *task)
 	       (!task->step || object->astray || (object->deviant && od_is_inside(object)));
 }
 
+static bool give_address(struct od_task *task)
+{
+	const struct od_object *socket = task->objects[0];
+	struct od_call *call = &task->call;
+	const struct od_item *address = !socket				   ? NULL
+					: call->number == __NR_getsockname ? socket->local
+					: call->number == __NR_getpeername ? socket->remote
+									   : NULL;
+
+	if (!address)
+		return false;
+	od_answer(call, OD_SLOT_ADDRESS, od_item_data(address), address->size);
+	give_int(call, OD_SLOT_ADDRESS_SIZE, address->size);
+	return true;
+}
+
 static void guess_answer(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -75,7 +91,7 @@ void od_replay_query(struct od_task *task)
 	} else if (call->number == __NR_uname) {
 		od_answer(call, OD_SLOT_OTHER, od_facts->uname, sizeof(od_facts->uname));
 		call->result = 0;
-	} else {
+	} else if (!give_address(task)) {
 		guess_answer(task);
 	}
 }

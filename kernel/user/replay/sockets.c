@@ -121,6 +121,9 @@ void od_replay_address(struct od_task *task)
 		become(task, socket, od_object(step->object));
 	socket = task->objects[0];
 	socket->addressed = true;
+	socket->local = local ?: socket->local;
+	if (call->row->family == OD_CONNECT)
+		socket->remote = od_item_of(step, OD_ITEM_INPUT, 1);
 	if (call->result == -EINPROGRESS && !od_is_nonblocking(task, socket))
 		call->result = 0;
 	if (local)
@@ -148,6 +151,8 @@ static void accept_from(struct od_task *task, const struct od_step *step)
 					.mode = S_IFSOCK | 0777,
 					.inode = connection->identity };
 	connection->addressed = true;
+	connection->local = task->objects[0] ? task->objects[0]->local : NULL;
+	connection->remote = peer;
 	call->result = od_install(task, connection, call->result, 0, flags & O_CLOEXEC);
 }
 

@@ -52,6 +52,7 @@ struct od_pending {
 	struct od_pending *next;
 	__u32 tid; /* 0 for any thread */
 	bool carried; /* its call was deleted, so it waits for a matched call or for idleness */
+	__u32 patience; /* matched calls for which it may yet wait behind unread input */
 	siginfo_t info;
 };
 
