@@ -1,3 +1,3 @@
 """Registers the fixtures that several test modules share."""
 
-pytest_plugins = ["drain_rig", "mock_replay"]
+pytest_plugins = ["drain_rig", "harness", "mock_replay"]
