@@ -1,0 +1,1 @@
+"""Measures what recording and replay cost. docs/performance.md gives the method."""

@@ -1,0 +1,47 @@
+"""How long replay takes, and how that grows with the recording."""
+
+from functools import partial
+
+from overdub.tools.bench import memory, takes
+from overdub.tools.bench.processes import scratch
+from overdub.tools.bench.results import Row, Series, Target, Unit, ratio
+from overdub.tools.bench.rounds import Settings, interleave
+
+_REQUESTS_PER_SECOND = 20_000
+_GROWTH = 10
+
+
+def measure_speed(exact_target: Target, changed_target: Target, settings: Settings) -> list[Row]:
+    with scratch() as folder:
+        take, load = takes.record_wrk(folder, settings.seconds)
+        exact, changed = interleave(
+            settings.rounds,
+            partial(takes.replay_exactly, take),
+            partial(takes.replay_verbosely, take),
+        )
+    recorded = [load.seconds] * settings.rounds
+    return [
+        ratio("exact replay, to the recorded time", recorded, exact, Unit.SECONDS, exact_target),
+        ratio("new log format, to exact replay", exact, changed, Unit.SECONDS, changed_target),
+    ]
+
+
+def measure_growth(time_target: Target, memory_target: Target, settings: Settings) -> list[Row]:
+    few = settings.seconds * _REQUESTS_PER_SECOND
+    many = few * _GROWTH
+    replays = {"exact": takes.replay_exactly, "new log format": takes.replay_verbosely}
+    rows = []
+    with scratch() as small_folder, scratch() as large_folder:
+        small = takes.record_requests(small_folder, few)
+        large = takes.record_requests(large_folder, many)
+        for name, replay in replays.items():
+            times = interleave(settings.rounds, partial(replay, small), partial(replay, large))
+            title = f"{name}: {many:,} requests to {few:,}"
+            rows.append(ratio(title, *times, Unit.SECONDS, time_target))
+
+            # Sampling slows a replay down, so it has runs of its own.
+            before, after = (
+                Series([replay(take, memory.peak) / 1e6], Unit.MEGABYTES) for take in (small, large)
+            )
+            rows.append(Row(f"{name}: peak memory", after, memory_target, before, after))
+    return rows

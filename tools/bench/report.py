@@ -1,0 +1,92 @@
+"""Renders results for a terminal, as Markdown or as JSON."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from pathlib import Path
+
+from overdub.explorer.text import printable
+from overdub.tools import wording
+from overdub.tools.bench.results import Result, Row, Series, Unit
+from overdub.tools.bench.rounds import Settings
+from overdub.tools.terminal import Line
+
+_HEADER = ("Benchmark", "Measure", "Baseline", "Measured", "Median", "Range", "Target", "Result")
+_VERDICTS = {True: "met", False: "MISSED", None: ""}
+_FORMATS = {
+    Unit.RATIO: (".2f", "x"),
+    Unit.NANOSECONDS: (",.0f", " ns"),
+    Unit.SECONDS: (".2f", " s"),
+    Unit.RATE: (",.0f", "/s"),
+    Unit.BYTES: (",.1f", " B"),
+    Unit.MEGABYTES: (",.0f", " MB"),
+}
+
+
+def text(results: Sequence[Result], settings: Settings) -> Iterator[Line]:
+    yield from wording.table(_HEADER, _cells(results))
+    yield []
+    for note in _notes(results, settings):
+        yield [note]
+
+
+def markdown(results: Sequence[Result], settings: Settings) -> Iterator[Line]:
+    for cells in (_HEADER, ["---"] * len(_HEADER), *_cells(results)):
+        yield [f"| {' | '.join(cells)} |"]
+    for note in _notes(results, settings):
+        yield []
+        yield [note]
+
+
+def as_json(results: Sequence[Result], settings: Settings) -> dict[str, object]:
+    def benchmark(result: Result) -> dict[str, object]:
+        rows = [asdict(row) | {"median": row.figure.median, "met": row.met} for row in result.rows]
+        return asdict(result) | {"rows": rows, "passed": result.passed}
+
+    return {"machine": _machine(), **asdict(settings), "benchmarks": list(map(benchmark, results))}
+
+
+def _cells(results: Sequence[Result]) -> Iterator[list[str]]:
+    for result in results:
+        if result.failure is not None:
+            yield [result.name, *[""] * (len(_HEADER) - 2), "FAILED"]
+        for row in result.rows:
+            medians = map(_median, (row.baseline, row.measured, row.figure))
+            judgement = (_range(row.figure), _target(row), _VERDICTS[row.met])
+            yield [result.name, row.title, *medians, *judgement]
+
+
+def _median(series: Series | None) -> str:
+    if series is None:
+        return ""
+    form, suffix = _FORMATS[series.unit]
+    return f"{series.median:{form}}{suffix}"
+
+
+def _range(series: Series) -> str:
+    if len(series.values) == 1:
+        return ""
+    form, _ = _FORMATS[series.unit]
+    return f"{min(series.values):{form}} to {max(series.values):{form}}"
+
+
+def _target(row: Row) -> str:
+    if row.target is None:
+        return ""
+    _, suffix = _FORMATS[row.figure.unit]
+    return f"{row.target.relation} {row.target.limit:g}{suffix}"
+
+
+def _notes(results: Sequence[Result], settings: Settings) -> Iterator[str]:
+    yield f"{wording.count(settings.rounds, 'round')} of {settings.seconds} s, on {_machine()}."
+    for result in results:
+        if result.failure is not None:
+            yield f"{result.name} failed: {printable(result.failure)}"
+
+
+def _machine() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    cores = wording.count(len(os.sched_getaffinity(0)), "core")
+    release = os.uname().release.partition("-")[0]
+    return f"{cores} of {model[1] if model else 'an unknown CPU'} with Linux {release}"
