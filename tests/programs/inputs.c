@@ -1,0 +1,116 @@
+// SPDX-License-Identifier: MIT
+/* Values that differ from run to run, and that come by no ordinary read. */
+#include "cases.h"
+
+#include <cpuid.h>
+#include <sched.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <sys/sysinfo.h>
+#include <sys/time.h>
+#include <sys/times.h>
+#include <x86intrin.h>
+
+static void *executable(const unsigned char *code, size_t size)
+{
+	void *page = map(PAGE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+	memcpy(page, code, size);
+	CHECK(mprotect(page, PAGE, PROT_READ | PROT_EXEC));
+	return page;
+}
+
+CASE(clocks)
+{
+	unsigned long first = now();
+	struct timespec used;
+	struct timeval day;
+
+	CHECK(gettimeofday(&day, NULL));
+	CHECK(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used));
+	say("~ %lu %ld %ld %ld", first, day.tv_usec, time(NULL), used.tv_nsec);
+	CHECK(usleep(2000));
+	say("slept long enough: %d", now() - first >= 2000000);
+}
+
+CASE(randomness)
+{
+	unsigned long device;
+
+	CHECK(read(CHECK(open("/dev/urandom", O_RDONLY)), &device, sizeof(device)));
+	say("~ %lx %lx %lx", entropy(), device, *(unsigned long *)getauxval(AT_RANDOM));
+}
+
+CASE(machine)
+{
+	struct sysinfo system;
+	struct rusage usage;
+	struct tms ticks;
+
+	CHECK(sysinfo(&system));
+	CHECK(getrusage(RUSAGE_SELF, &usage));
+	say("~ %d %d %d", getpid(), getppid(), sched_getcpu());
+	say("~ %lu %ld %ld", system.freeram, usage.ru_minflt, times(&ticks));
+	say("~ %.36s", get(CHECK(open("/proc/sys/kernel/random/uuid", O_RDONLY))));
+}
+
+CASE(rdtsc)
+{
+	unsigned long long first = __rdtsc(), second;
+	unsigned int processor;
+
+	second = __rdtscp(&processor);
+	say("~ %llu %llu %u", first, second, processor);
+	say("advances: %d", second > first);
+}
+
+CASE(cpuid)
+{
+	unsigned int a, b, c, d;
+
+	__cpuid(0, a, b, c, d);
+	say("vendor %x %x %x", b, d, c);
+	/* EBX names the core that ran the instruction. */
+	__cpuid(1, a, b, c, d);
+	say("model %x", a);
+	say("~ %x %x %x", b, c, d);
+}
+
+CASE(generated_rdtsc)
+{
+	static const unsigned char code[] = { 0x0f, 0x31 /* rdtsc */, 0xc3 /* ret */ };
+	unsigned int (*low_half)(void) = executable(code, sizeof(code));
+
+	for (int i = 0; i < 3; i++)
+		say("~ %u", low_half());
+}
+
+CASE(generated_cpuid)
+{
+	static const unsigned char code[] = {
+		0x53, /* push %rbx */
+		0x89, 0xf8, /* mov %edi, %eax */
+		0x0f, 0xa2, /* cpuid */
+		0x89, 0xd8, /* mov %ebx, %eax */
+		0x5b, /* pop %rbx */
+		0xc3, /* ret */
+	};
+	unsigned int (*ebx_of)(int leaf) = executable(code, sizeof(code));
+
+	say("vendor %x", ebx_of(0));
+	say("~ %x", ebx_of(1));
+}
+
+CASE(generated_system_call)
+{
+	static const unsigned char code[] = {
+		0xb8, 39,   0, 0, 0, /* mov $__NR_getpid, %eax */
+		0x0f, 0x05, /* syscall */
+		0xc3, /* ret */
+	};
+	int (*own_pid)(void) = executable(code, sizeof(code));
+
+	for (int i = 0; i < 3; i++)
+		say("agrees: %d", own_pid() == getpid());
+	say("~ %d", own_pid());
+}
