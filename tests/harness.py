@@ -124,7 +124,10 @@ class Studio:
 
     @contextlib.contextmanager
     def serve(self, *command, ready, stop=signal.SIGTERM):
-        """Record a server once `ready()` holds, for the length of the block; yield the path."""
+        """Record a server, and yield the recording's path once `ready()` holds.
+
+        After the block the server gets the signal `stop`, if any, and must exit with status 0.
+        """
         path, log = self._name("take"), self._name("server-log")
         with (
             log.open("w") as output,
@@ -135,7 +138,8 @@ class Studio:
             wait_until(lambda: process.poll() is not None or ready())
             assert process.poll() is None, f"the server ended early: {log.read_text()}"
             yield path
-            process.send_signal(stop)
+            if stop:
+                process.send_signal(stop)
             assert process.wait(PATIENCE) == 0, log.read_text()
 
     def replay(self, path, *, swap=(), env=(), command=(), only=(), ignore=(), output=None):

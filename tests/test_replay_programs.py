@@ -82,28 +82,10 @@ def test_commands_record_and_replay(studio):
 
 
 def test_32_bit_program_is_refused(studio):
-    executable, i386, base = 2, 3, 0x8048000
-    header = struct.pack(
-        "<4s3B9x2H5I6H",
-        b"\x7fELF",
-        1,
-        1,
-        1,
-        executable,
-        i386,
-        1,
-        base,
-        52,
-        0,
-        0,
-        52,
-        32,
-        0,
-        0,
-        0,
-        0,
-    )
-    studio.write("old", "", 0o755).write_bytes(header)
+    identity = b"\x7fELF\1\1\1".ljust(16, b"\0")  # 32 bits, little-endian, version 1
+    executable, i386 = 2, 3
+    header = identity + struct.pack("<HHI", executable, i386, 1)
+    studio.write("old", "", 0o755).write_bytes(header.ljust(128, b"\0"))
     run = studio.run(OVERDUB, "record", "-o", "take", "--", "./old")
     assert run.status == 125
     assert "32-bit" in run.stderr

@@ -12,6 +12,7 @@ static void *idle(void *unused)
 {
 	for (;;)
 		usleep(500);
+	return NULL;
 }
 
 static void *become_shell(void *unused)

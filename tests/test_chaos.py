@@ -1,0 +1,25 @@
+"""`record --chaos` brings out a race that plain recording seldom shows."""
+
+import shutil
+
+RUNS = 200
+
+
+def find_races(studio, program, chaos):
+    found = []
+    for _ in range(RUNS):
+        take = studio.record(program, chaos=chaos)
+        if take.stdout == "torn\n":
+            found.append(take)
+        else:
+            shutil.rmtree(take.path)
+    return found
+
+
+def test_chaos_finds_a_race_ten_times_as_often(studio, build):
+    program = build("rare_race.c")
+    plain, chaotic = (find_races(studio, program, chaos) for chaos in (False, True))
+    print(f"in {RUNS} runs: {len(plain)} plain, {len(chaotic)} with chaos")
+    assert len(chaotic) >= 10 * max(len(plain), 1)
+    assert chaotic[0].recording.facts.chaos
+    studio.replay_exactly(chaotic[0].path, "torn\n", times=2)
