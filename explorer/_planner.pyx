@@ -24,7 +24,8 @@ cdef extern from "kernel/user/replay/plan.h" nogil:
         uint64_t offset, count
 
     struct od_plan:
-        uint32_t first_step, end_step, truncated
+        uint32_t first_step, end_step
+        bint truncated
         uint64_t step_count
         od_section tasks, objects, names
 

@@ -141,7 +141,7 @@ enum od_event_kind {
 };
 
 enum od_own {
-	OD_OWN_START = 1, /* a new task's first event */
+	OD_OWN_START = 1, /* a new task's first event; argument: its tid, as it sees it */
 	OD_OWN_TURN = 2, /* took the address space from another thread */
 	OD_OWN_SHARED = 3, /* took shared memory from another task; argument: an address in it */
 	OD_OWN_PAGES = 4, /* part of the memory of the forced stop that follows */

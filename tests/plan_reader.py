@@ -25,7 +25,7 @@ class PlanFile:
             self.plan = build_plan(recording, file.fileno())
             self.data = file.read()
         first, end, _, self.truncated, self.last_pid, *spans = struct.unpack_from(
-            "<IIQII10Q", self.data
+            "<IIQH2xI10Q", self.data
         )
         tasks, objects, keys, files, names = zip(spans[::2], spans[1::2], strict=True)
         self.names = self.data[names[0] : sum(names)]

@@ -173,6 +173,7 @@ static void finish(struct od_planner *planner)
 	header->end_step = planner->plan.size / 8;
 	header->step_count = log->event_count;
 	header->truncated = log->truncated;
+	header->status = log->seal.status;
 	header->facts = log->facts;
 	tasks_write(planner);
 	objects_write(planner);

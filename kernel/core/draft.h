@@ -104,6 +104,15 @@ struct od_ring {
 /* Appends an event at @time, or at the last one's if that is later. */
 void od_ring_write(struct od_ring *ring, struct od_draft *draft, __u64 time);
 
+/* The place for an event of @size with no time of its own, or NULL if that would mean waiting. */
+static inline void *od_ring_reserve(struct od_ring *ring, __u64 size)
+{
+	if (ring->head + size > ring->limit)
+		return NULL;
+	ring->head += size;
+	return ring->bytes + (ring->head - size) % OD_RING_SIZE;
+}
+
 static inline void od_ring_publish(struct od_ring *ring)
 {
 	__atomic_store_n(&ring->channel->head, ring->head, __ATOMIC_RELEASE);

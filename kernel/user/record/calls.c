@@ -278,6 +278,8 @@ void od_on_call(struct od_cpu *cpu)
 	__u64 args[6];
 
 	task->syncs++;
+	if (od_clock_shortcut(task))
+		return;
 	od_scratch_reset(&task->scratch);
 	od_call_args(&cpu->regs, args);
 	od_begin_call(task, cpu->regs.rax, args);

@@ -7,18 +7,29 @@
 
 static void begin(struct od_task *task)
 {
-	od_draft_start(&task->draft, OD_EVENT_OWN, OD_OWN_START, NULL, 0);
+	__u64 tid = task->tid;
+
+	od_draft_start(&task->draft, OD_EVENT_OWN, OD_OWN_START, &tid, 1);
 	task->time = od_now();
 	od_commit(task);
 	od_install_mask(task);
 	od_resume();
 }
 
+static void note_pid(struct od_process *process)
+{
+	__u32 pid = od_sys(getpid);
+
+	/* A parent in an outer namespace shows as 0. */
+	process->foreign |= pid != process->pid && !od_sys(getppid);
+	process->pid = pid;
+}
+
 static void start_in_same_space(void *argument)
 {
 	struct od_task *task = argument;
 
-	task->process->pid = od_sys(getpid);
+	note_pid(task->process);
 	od_task_attach(task);
 	begin(task);
 }
@@ -98,7 +109,7 @@ static long fork(struct od_task *task, const struct od_clone *clone, struct od_c
 		return pid;
 	for (struct od_task *other = od_tasks; other; other = other->next)
 		other->alive = other == task;
-	task->process->pid = od_sys(getpid);
+	note_pid(task->process);
 	task->process->threads = 1;
 	task->process->borrows_memory = false;
 	task->inbox = (struct od_inbox){ 0 };

@@ -92,6 +92,7 @@ static void fill_handoff(struct od_task *task, const struct od_program *program)
 		.ignored = od_signals_ignored(task->handling.actions),
 		.interpreter = program->interpreter.fd,
 		.first = !task->syncs,
+		.foreign = task->process->foreign,
 	};
 	memcpy(handoff->hidden, task->process->hidden, sizeof(handoff->hidden));
 	handoff->hidden[OD_HIDDEN_PROGRAM] = program->elf.fd;

@@ -82,12 +82,6 @@ static bool has_run_too_long(struct od_task *task)
 	return cpu_time - inbox->cpu_time >= od_stop_threshold(task);
 }
 
-static bool is_awaited(struct od_task *task)
-{
-	return task->inbox.full || od_load(&od_space.turn.wanted) ||
-	       (task->has_token && od_load(&od_space.group->wanted));
-}
-
 void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 {
 	struct od_task *task = (struct od_task *)cpu;
@@ -96,7 +90,7 @@ void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 
 	if (od_is_poke(info) || effect == OD_IGNORES) {
 		task->inbox.poked = true;
-		if (in_program && is_awaited(task) && has_run_too_long(task))
+		if (in_program && od_is_awaited(task) && has_run_too_long(task))
 			od_divert(cpu, info, context);
 		return;
 	}

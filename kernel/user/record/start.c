@@ -181,6 +181,7 @@ begin_program(struct od_task *task, __u64 *stack, char *variable, const char *te
 	join(task, next_number(&text));
 	index = next_number(&text) % OD_CHANNELS;
 	handoff = od_common()->handoffs[index];
+	process.foreign = handoff.foreign;
 	memcpy(process.hidden, handoff.hidden, sizeof(process.hidden));
 	process.hidden[OD_HIDDEN_PROGRAM] = od_hide(process.hidden[OD_HIDDEN_PROGRAM]);
 	od_sys(fcntl, process.hidden[OD_HIDDEN_PROGRAM], F_SETFD, FD_CLOEXEC);

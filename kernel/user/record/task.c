@@ -78,7 +78,7 @@ int od_task_attach(struct od_task *task)
 {
 	task->tid = od_sys(gettid);
 	task->random = od_facts->seed + task->id * 0x10001ul;
-	if (task->ring.channel) {
+	if (task->ring.channel && !task->process->foreign) {
 		task->ring.channel->pid = task->process->pid;
 		od_store(&task->ring.channel->tid, task->tid);
 	}

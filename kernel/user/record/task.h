@@ -39,6 +39,7 @@ struct od_fd {
 struct od_process {
 	__u32 pid;
 	__u32 threads;
+	bool foreign; /* in another pid namespace than the drain, which must not look for it */
 	bool borrows_memory; /* the child of a vfork */
 	int hidden[OD_HIDDEN];
 	__u32 root, cwd; /* identities, or 0 if not known */
@@ -89,7 +90,7 @@ struct od_handoff {
 	__u64 mask, ignored;
 	int hidden[OD_HIDDEN];
 	int interpreter;
-	bool first;
+	bool first, foreign;
 };
 
 /* The recorder's part of the session. */
@@ -143,6 +144,9 @@ void od_clock_setup(const void *vdso);
 __u64 od_now(void);
 /* Answers a call that the real vDSO offers. Returns false for any other. */
 bool od_clock_call(struct od_task *task);
+
+/* Does all that the call needs, if it is a plain read of the clock with nothing else due. */
+bool od_clock_shortcut(struct od_task *task);
 
 /* calls.c */
 /* Makes the call in @task->call, for real. It leaves its memory to others while it may block. */

@@ -34,6 +34,13 @@ static inline bool od_has_company(void)
 	return od_space.threaded || od_space.group;
 }
 
+/* Whether a signal or another task waits for @task to reach a sync point. */
+static inline bool od_is_awaited(const struct od_task *task)
+{
+	return task->inbox.full || od_load(&od_space.turn.wanted) ||
+	       (task->has_token && od_load(&od_space.group->wanted));
+}
+
 /* Makes the address space a new one, with @task alone in it. It keeps its group. */
 void od_space_begin(struct od_task *task);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The path of every system call that a replayed program makes. */
+#include "kernel/core/hash.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/objects.h"
 
@@ -16,6 +17,12 @@ void od_answer_from(struct od_task *task, const struct od_step *step)
 			od_answer(call, item->slot, od_item_data(item), item->size);
 		} else if (item->type == OD_ITEM_RANGE && call->flow == OD_RECEIVES) {
 			bytes = od_data_of(step, &size);
+			if (od_crc(0, bytes, size) !=
+			    ((struct od_range *)od_item_data(item))->checksum)
+				od_end(OD_END_FAILED,
+				       "event %u read a file that was changing, or whose offset "
+				       "was",
+				       step->number);
 			od_answer(call, OD_SLOT_DATA, memcpy(od_room(size), bytes, size), size);
 		}
 	}

@@ -116,6 +116,9 @@ void od_delete_step(__u32 number)
 	struct od_task *task = od_world->by_number[number];
 	int kind = od_step_event(step)->kind;
 
+	/* These are only the data of the stop that follows. */
+	if (od_is_event(step, OD_EVENT_OWN, OD_OWN_PAGES))
+		return od_pass_step(number);
 	advance(step);
 	od_board->counts.deleted++;
 	od_board->counts.weightless += od_is_weightless(step);
@@ -138,9 +141,11 @@ const struct od_plan_key *od_find_key(__u32 key)
 	return NULL;
 }
 
-const struct od_step *od_like_step(const struct od_task *task)
+const struct od_step *od_like_step(struct od_task *task)
 {
 	const struct od_plan_key *key = od_find_key(task->key);
+	const struct od_step *step =
+		key ? od_step_at(od_is_done(key->last) ? key->last : key->first) : NULL;
 
-	return key ? od_step_at(od_is_done(key->last) ? key->last : key->first) : NULL;
+	return step && od_fit(task, step) != OD_MISFIT ? step : NULL;
 }

@@ -56,13 +56,8 @@ void od_post_signal(struct od_process *process, __u32 tid, const siginfo_t *info
 
 	if (process->ended)
 		return;
-	if (as_recorded && signal == SIGKILL) {
-		process->doomed = true;
-		for_each_task(task)
-			if (task->process == process && od_next_step(task))
-				return;
-		return od_end_process(process, SIGKILL, true);
-	}
+	if (as_recorded && signal == SIGKILL)
+		return od_end_if_vanished(process);
 	if (as_recorded &&
 	    (process->credit[signal] == __INT16_MAX__ || process->credit[signal]++ >= 0))
 		return;
@@ -338,7 +333,7 @@ void od_replay_kill(struct od_task *task)
 	siginfo_t info = { .si_code = call->number == __NR_kill ? SI_USER : SI_TKILL };
 
 	call->result = as_recorded ? od_result_of(task->step) : signal > OD_SIGNALS ? -EINVAL : 0;
-	if (call->result || (!od_mutated() && signal != SIGKILL))
+	if (call->result || !od_mutated())
 		return;
 	info.si_pid = task->process->pid;
 	info.si_uid = task->process->uids[0];

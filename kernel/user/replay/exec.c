@@ -12,6 +12,7 @@
 
 #define MAX_STRING (128ul << 10)
 #define RANDOM_SIZE 16
+#define MAX_AUXV 128 /* words */
 
 /* All that a new program needs, in the engine's memory. */
 struct launch {
@@ -173,18 +174,31 @@ static bool has_same_strings(const struct od_step *model, const struct launch *l
 	       is_same_list(model, stack + stack[0] + 2, launch->envp, launch->envc);
 }
 
-/* Lays the stack out as the kernel does, below @top. */
-static __u64 *build_stack(const struct od_step *model, bool matched, struct launch *launch,
-			  char *top)
+/* No less than build_stack needs. */
+static __u64 stack_needed(const struct launch *launch)
+{
+	__u64 size = (MAX_AUXV + launch->argc + launch->envc + 16) * sizeof(__u64) +
+		     strlen(launch->name);
+
+	for (__u64 i = 0; i < launch->argc; i++)
+		size += strlen(launch->argv[i]) + 1;
+	for (__u64 i = 0; i < launch->envc; i++)
+		size += strlen(launch->envp[i]) + 1;
+	return size;
+}
+
+/* Lays the stack out as the kernel does, from @stack up to @top. */
+static void build_stack(const struct od_step *model, bool matched, struct launch *launch,
+			__u64 *stack, char *top)
 {
 	const __u64 *recorded = od_stack_auxv((__u64 *)od_bytes_of(model, OD_ITEM_STACK, 0));
-	__u64 auxv[128], size = 0, *stack;
+	__u64 *auxv = stack + launch->argc + launch->envc + 3, size = 0;
 
 	top -= sizeof(__u64);
 	launch->name = push(&top, launch->name, strlen(launch->name) + 1);
 	push_list(&top, launch->envp, launch->envc);
 	push_list(&top, launch->argv, launch->argc);
-	for (; recorded[size] != AT_NULL && size < od_count(auxv) - 2; size += 2) {
+	for (; recorded[size] != AT_NULL && size < MAX_AUXV - 2; size += 2) {
 		__u64 type = auxv[size] = recorded[size], *value = &auxv[size + 1];
 
 		*value = type == AT_EXECFN ? (__u64)launch->name : recorded[size + 1];
@@ -195,14 +209,10 @@ static __u64 *build_stack(const struct od_step *model, bool matched, struct laun
 		if (type == AT_RANDOM && !matched)
 			od_fill_random((void *)*value, RANDOM_SIZE);
 	}
-	auxv[size++] = AT_NULL;
-	auxv[size++] = 0;
-	stack = (__u64 *)(((__u64)top - (size + launch->argc + launch->envc + 3) * 8) & ~15ul);
+
 	stack[0] = launch->argc;
 	memcpy(stack + 1, launch->argv, launch->argc * 8);
 	memcpy(stack + launch->argc + 2, launch->envp, launch->envc * 8);
-	memcpy(stack + launch->argc + launch->envc + 3, auxv, size * 8);
-	return stack;
 }
 
 static void load(struct od_task *task, struct od_elf *elf, __u64 *base, int slot)
@@ -234,17 +244,27 @@ static void load_image(struct od_task *task, const struct od_step *model, struct
 		launch->program.interpreter.fd < 0 ? NULL : &launch->program.interpreter;
 	struct od_elf *first = interpreter ?: program;
 	__u64 *stack = (__u64 *)(image.stack_top - recorded->size);
+	bool rebuilds = od_mutated() && (model != task->step || !has_same_strings(model, launch));
 
+	/* Programs draw names and seeds from stack addresses, so new arguments grow it upwards. */
+	if (rebuilds) {
+		image.stack_top = od_min(
+			od_max(image.stack_top, od_page_up((__u64)stack + stack_needed(launch))),
+			OD_USER_END);
+		stack = (__u64 *)od_min((__u64)stack,
+					(image.stack_top - stack_needed(launch)) & ~15ul);
+	}
 	od_unmap_program();
 	od_forget_stops();
-	od_map_stack(image.stack_top, od_max(image.stack_limit, 1ul << 17),
+	od_map_stack(image.stack_top,
+		     od_max(image.stack_limit, image.stack_top - (__u64)stack + (1ul << 17)),
 		     OD_READ_WRITE | (od_elf_wants_executable_stack(program) ? PROT_EXEC : 0));
 	load(task, program, &image.program_base, 0);
 	if (interpreter)
 		load(task, interpreter, &image.interpreter_base, 1);
 	od_program_close(&launch->program);
-	if (od_mutated() && (model != task->step || !has_same_strings(model, launch))) {
-		stack = build_stack(model, task->step, launch, (char *)image.stack_top);
+	if (rebuilds) {
+		build_stack(model, task->step, launch, stack, (char *)image.stack_top);
 		task->replaced = true;
 	} else if (od_poke((__u64)stack, od_item_data(recorded), recorded->size)) {
 		od_end(OD_END_FAILED, "the recorded stack does not fit");
@@ -329,7 +349,8 @@ void od_replay_exec(struct od_task *task)
 	if (task->call.result)
 		return;
 	od_end_threads(task->process, task);
-	task->tid = task->process->pid;
+	if (task->tid != task->process->pid)
+		task->tid = task->own_tid = task->process->pid;
 	close_for_exec(task);
 	od_release_vfork_parent(task);
 	/* The child of a vfork moves out, and goes on from here in its own process. */

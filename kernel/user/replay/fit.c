@@ -112,6 +112,23 @@ static enum od_fit fit_memory(const struct od_call *call, const struct od_step *
 	return OD_FITS;
 }
 
+/* Keys are short, and give an empty path the identity of its base even where that is an error. */
+static bool has_other_path(const struct od_call *call, const struct od_step *step)
+{
+	int arg = call->row->args[0].type == OD_ARG_DIRFD;
+	const struct od_item *recorded;
+
+	if (!od_is_path(call->row->args[arg].type) || !od_input(call, arg))
+		return false;
+	if (od_step_event(step)->number == call->number)
+		recorded = od_item_of(step, OD_ITEM_INPUT, arg);
+	else
+		recorded = od_item_of(step, OD_ITEM_INPUT, 0) ?: od_item_of(step, OD_ITEM_INPUT, 1);
+	if (!recorded || !recorded->size != !call->inputs[arg].size)
+		return od_result_of(step) < 0;
+	return !same_input(call, arg, step, recorded->slot);
+}
+
 enum od_fit od_fit(struct od_task *task, const struct od_step *step)
 {
 	const struct od_call *call = &task->call;
@@ -133,6 +150,10 @@ enum od_fit od_fit(struct od_task *task, const struct od_step *step)
 	case OD_BIND:
 	case OD_CONNECT:
 		return od_object_at(task, call->args[0]) ? OD_FITS : OD_REPLACES;
+	case OD_OPEN:
+	case OD_INSPECT:
+	case OD_MODIFY:
+		return has_other_path(call, step) ? OD_MISFIT : OD_FITS;
 	}
 	return OD_FITS;
 }

@@ -81,7 +81,7 @@ static long carry_out(struct od_task *task)
 	case __NR_getpid:
 		return process->pid;
 	case __NR_gettid:
-		return task->tid;
+		return task->own_tid;
 	case __NR_getppid:
 		return process->ppid;
 	case __NR_getuid:
@@ -127,7 +127,6 @@ void od_replay_identity(struct od_task *task)
 		step = od_like_step(task);
 	if (!step || od_result_of(step) >= 0)
 		task->call.result = carry_out(task);
-	/* A task that stands for another recorded one must not take that one's ids. */
-	if (step && (!od_mutated() || (number != __NR_getpid && number != __NR_gettid)))
+	if (step)
 		od_answer_from(task, step);
 }

@@ -123,8 +123,19 @@ static void advance(struct od_call *call, int arg, int slot)
 
 static void save_moved(struct od_task *task, const char *bytes, __u64 size)
 {
+	const struct od_range *recorded = task->replaced || !od_item_of(task->step, OD_ITEM_SENT, 0)
+						  ? NULL
+						  : od_bytes_of(task->step, OD_ITEM_RANGE, 0);
 	struct od_data data = { .size = size, .moved = size };
 
+	if (recorded) {
+		struct od_range range = { od_save_blob(recorded->file), 0, recorded->offset };
+
+		od_draft_value(&task->draft, OD_ITEM_RANGE, 0, range);
+		od_draft_item(&task->draft, OD_ITEM_SENT, 0,
+			      od_bytes_of(task->step, OD_ITEM_SENT, 0), sizeof(struct od_sent));
+		return;
+	}
 	data.staged = memcpy(od_room(size), bytes, size);
 	od_draft_item(&task->draft, OD_ITEM_OUTPUT, OD_SLOT_DATA, data.staged, size);
 	od_capture_sent(&task->draft, &data);

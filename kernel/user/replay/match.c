@@ -172,5 +172,5 @@ void od_match(struct od_task *task)
 		od_delete_step(task->number);
 	od_take_step(task);
 	if (!is_weightless(&task->call))
-		task->streak = task->idle_calls = 0;
+		task->streak = task->idle_calls = task->spins = 0;
 }

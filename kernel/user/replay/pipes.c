@@ -130,6 +130,17 @@ static void read_chunks(struct od_task *task, struct od_object *object, __u64 ro
 	task->call.result = got;
 }
 
+/* A reader may count on getting each write in one piece. */
+static __u64 whole_writes(const struct od_object *object, __u64 least)
+{
+	__u64 size = 0;
+
+	for (const struct od_chunk *chunk = object->chunks; chunk && size < least;
+	     chunk = chunk->next)
+		size += chunk->size - chunk->consumed;
+	return size;
+}
+
 void od_read_pipe(struct od_task *task, struct od_object *object)
 {
 	const struct od_step *step = task->step;
@@ -147,8 +158,9 @@ void od_read_pipe(struct od_task *task, struct od_object *object)
 	if (!object->peer)
 		return read_counter(task, object);
 	/* Writes are timed at their start, so more may be here than was then. */
-	if (step && od_result_of(step) > 0 && !object->deviant)
-		room = od_min(room, (__u64)od_result_of(step));
+	if (step && od_result_of(step) > 0)
+		room = od_min(room, object->deviant ? whole_writes(object, od_result_of(step))
+						    : (__u64)od_result_of(step));
 	read_chunks(task, object, room);
 	od_touch(object->peer, object->peer->deviant);
 	if (!step)

@@ -23,7 +23,8 @@ struct od_section {
 struct od_plan {
 	__u32 first_step, end_step; /* @end_step is just past the last */
 	__u64 step_count;
-	__u32 truncated; /* the recording ends before the program did */
+	__u16 truncated; /* the recording ends before the program did */
+	__s16 status; /* of the first process, if it ended; negative for a signal */
 	__u32 last_pid; /* the highest pid or tid that a recorded task has */
 	struct od_section tasks; /* od_plan_task, by task number */
 	struct od_section objects; /* od_plan_object, by object number */

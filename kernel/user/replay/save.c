@@ -7,6 +7,7 @@ struct saved {
 	const struct od_task *last; /* the task of the latest event */
 	__u64 serial;
 	struct od_channel *requests;
+	__u32 *files; /* the new ids of stored files, by their old ones */
 	__u32 paths[1 << 16]; /* hashes of the requests about paths that were made */
 };
 OD_SHARED(struct saved, saved);
@@ -29,6 +30,7 @@ void od_save_setup(void)
 	if (od_session_map(fd, OD_RINGS_OFFSET + OD_CHANNELS * OD_RING_SIZE))
 		od_end(OD_END_FAILED, "the replayer cannot reach the drain");
 	od_sys(close, fd);
+	saved->files = od_alloc(od_plan->files.count * sizeof(*saved->files));
 }
 
 __u32 od_save_task(struct od_task *task)
@@ -118,4 +120,17 @@ void od_store_mapped(int fd, bool code, struct od_stored *stored)
 {
 	if (!od_store_file(saved->requests, fd, OD_ASK_MAPPED | (code ? OD_ASK_CODE : 0), stored))
 		od_end(OD_END_FAILED, "the drain could not read a file that the program maps");
+}
+
+__u32 od_save_blob(__u32 file)
+{
+	struct od_stored stored;
+	int fd;
+
+	if (saved->files[file])
+		return saved->files[file];
+	fd = od_blob_open(file);
+	od_store_mapped(fd, false, &stored);
+	od_sys(close, fd);
+	return saved->files[file] = stored.file;
 }

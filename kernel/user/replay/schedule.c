@@ -110,6 +110,7 @@ static void __attribute__((noreturn)) finish(void)
 	char text[4096] = "";
 	__u64 size = 0;
 
+	od_end_if_vanished(od_world->first_process);
 	for_each_task(task)
 		if (task->state == OD_PARKED || task->wait.outside)
 			od_end(OD_END_FINISHED, "%s", "");
@@ -217,8 +218,8 @@ enum od_wake od_wait_for(struct od_task *task, struct od_wait wait)
 	task->wait = wait;
 	if (can_go_on(task))
 		return task->wake;
-	if (task->process->doomed && !od_next_step(task))
-		od_end_process(task->process, SIGKILL, true);
+	if (!od_next_step(task) && wait.outside)
+		od_end_if_vanished(task->process);
 	od_world->next_deadline = od_min(od_world->next_deadline, wait.deadline);
 	od_world->blocked++;
 	task->state = OD_BLOCKED;
@@ -246,8 +247,7 @@ void od_idle(struct od_task *task)
 
 void od_park(struct od_task *task)
 {
-	if (task->process->doomed)
-		od_end_process(task->process, SIGKILL, true);
+	od_end_if_vanished(task->process);
 	task->state = OD_PARKED;
 	od_run_others();
 }

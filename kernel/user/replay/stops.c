@@ -6,6 +6,7 @@
  * state, so it runs for as long as the recorded one did, and is then stopped anew. Where the
  * recording has no stop, the program may only be slower, so it gets much longer.
  */
+#include "kernel/user/maps.h"
 #include "kernel/user/pages.h"
 #include "kernel/user/replay/world.h"
 #include "kernel/user/snapshot.h"
@@ -13,6 +14,10 @@
 #define TICK (10 * OD_MILLISECOND)
 #define MIN_PATIENCE OD_SECOND
 #define SLOWDOWN 20
+#define LOOKAHEAD 1024
+#define PATIENT_STOPS                                                                              \
+	8 /* after these, it may be waiting for a signal further on in its own log                 \
+	   */
 
 static struct od_page_table contents;
 
@@ -78,24 +83,43 @@ bool od_restore_stop(struct od_task *task)
 	return true;
 }
 
+/* How long the recorded task took to reach its next event that has a time of its own. */
+static __u64 recorded_run(const struct od_step *step)
+{
+	for (int i = 0; step && i < LOOKAHEAD; step = od_step_at(step->next), i++)
+		if (od_step_event(step)->time > od_world->now)
+			return od_step_event(step)->time - od_world->now;
+	return 0;
+}
+
+/* Code can spin only for memory that another task writes, or for a signal. */
+static bool could_be_spinning(const struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	if (task->space->tasks > 1 || task->process->alarm || task->process->pending)
+		return true;
+	for_each_mapping(mapping)
+		if (mapping->object)
+			return true;
+	for (int i = 0; step && i < LOOKAHEAD; step = od_step_at(step->next), i++)
+		if (od_step_event(step)->kind == OD_EVENT_SIGNAL && !(step->flags & OD_STEP_INSIDE))
+			return true;
+	return !od_next_step(task) &&
+	       od_section_of(struct od_plan_task, tasks)[task->number].killed;
+}
+
 static __u64 patience(const struct od_task *task)
 {
 	const struct od_step *step = od_next_step(task);
-	bool stopped = is_stop(step);
-	__u64 took;
 
 	if (!od_mutated())
 		return step ? OD_NEVER : MIN_PATIENCE;
-	while (od_is_event(step, OD_EVENT_OWN, OD_OWN_PAGES))
-		step = od_step_at(step->next);
-	took = step ? od_step_event(step)->time - od_min(od_step_event(step)->time, od_world->now)
-		    : 0;
-	if (stopped)
-		return took;
-	if (od_world->tasks == task && !task->next && !task->process->alarm &&
-	    !task->process->pending)
+	if (is_stop(step))
+		return recorded_run(step);
+	if (!could_be_spinning(task))
 		return OD_NEVER;
-	return task->idle_calls ? TICK : MIN_PATIENCE + SLOWDOWN * od_min(took, OD_SECOND);
+	return task->spins ? TICK : MIN_PATIENCE + SLOWDOWN * od_min(recorded_run(step), OD_SECOND);
 }
 
 void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
@@ -140,10 +164,12 @@ void od_on_stop(struct od_cpu *cpu)
 	if (!task->step) {
 		od_guess("code that ran long with no system call was stopped, to let others run");
 		od_board->counts.added++;
+		task->spins++;
 		for (struct od_pending *pending = task->process->pending; pending;
 		     pending = pending->next)
 			pending->carried = false;
-		od_wait_for(task, (struct od_wait){ .deadline = od_world->now + TICK,
+		od_wait_for(task, (struct od_wait){ .deadline = od_world->now + TICK * task->spins,
+						    .outside = task->spins > PATIENT_STOPS,
 						    .what = "its turn" });
 	}
 	od_settle(task);

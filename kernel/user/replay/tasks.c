@@ -22,7 +22,9 @@ static struct od_task *new_task(__u32 number, __u32 tid)
 	struct od_task *task = od_new(struct od_task);
 
 	task->number = number;
-	task->tid = tid;
+	task->tid = task->own_tid = tid;
+	if (od_is_event(od_next_step(task), OD_EVENT_OWN, OD_OWN_START))
+		task->own_tid = od_arg_of(od_next_step(task), 0) ?: tid;
 	task->next = od_world->tasks;
 	od_world->tasks = task;
 	if (number)
@@ -37,6 +39,7 @@ static void join_process(struct od_task *task, struct od_process *process)
 	if (process->tasks++)
 		return;
 	process->pid = task->tid;
+	process->recorded = task->number;
 	process->next = od_world->processes;
 	od_world->processes = process;
 }
@@ -76,6 +79,7 @@ static void begin_first(struct od_task *task)
 void od_task_begin(void)
 {
 	struct od_task *task = od_world->running;
+	__u64 tid = task->own_tid;
 
 	if (task->number == 1)
 		begin_first(task);
@@ -83,7 +87,7 @@ void od_task_begin(void)
 		task->step = od_take_step(task);
 	else
 		od_board->counts.added++;
-	od_draft_start(&task->draft, OD_EVENT_OWN, OD_OWN_START, NULL, 0);
+	od_draft_start(&task->draft, OD_EVENT_OWN, OD_OWN_START, &tid, 1);
 	od_complete(task);
 	od_settle(task);
 	od_resume();
@@ -99,7 +103,7 @@ static struct od_process *copy_process(struct od_process *parent, const struct o
 	process->exit_signal = clone->flags & CSIGNAL;
 	process->tasks = 0;
 	process->pending = NULL;
-	process->has_timers = process->doomed = false;
+	process->has_timers = false;
 	process->alarm = 0;
 	memset(process->credit, 0, sizeof(process->credit));
 	return process;
@@ -204,11 +208,11 @@ void od_replay_clone(struct od_task *task)
 	regs.rsp = clone.stack ?: regs.rsp;
 	if (clone.flags & CLONE_VM) {
 		od_coroutine_start(child, &regs);
-		store_tid(&clone, CLONE_CHILD_SETTID, clone.child_tid, child->tid);
+		store_tid(&clone, CLONE_CHILD_SETTID, clone.child_tid, child->own_tid);
 	} else if (od_space_fork(child)) {
 		od_cpu()->regs = regs;
 		od_set_fs_base(child->fs_base);
-		store_tid(&clone, CLONE_CHILD_SETTID, clone.child_tid, child->tid);
+		store_tid(&clone, CLONE_CHILD_SETTID, clone.child_tid, child->own_tid);
 		od_task_begin();
 	}
 	store_tid(&clone, CLONE_PARENT_SETTID, clone.parent_tid, child->tid);
@@ -222,7 +226,7 @@ static void end_task(struct od_task *task)
 	struct od_task **link = &od_world->tasks;
 
 	if (task->space == od_world->running->space)
-		od_abandon_locks(&task->farewell, task->tid, od_wake_one);
+		od_abandon_locks(&task->farewell, task->own_tid, od_wake_one);
 	while (*link != task)
 		link = &(*link)->next;
 	*link = task->next;
@@ -278,6 +282,20 @@ void od_end_process(struct od_process *process, int status, bool as_recorded)
 		od_run_others();
 }
 
+void od_end_if_vanished(struct od_process *process)
+{
+	int status = process == od_world->first_process ? od_plan->status : -SIGKILL;
+
+	if (process->ended || !process->recorded)
+		return;
+	for_each_task(task)
+		if (task->process == process &&
+		    (od_next_step(task) || (task->number && !recorded_task(task->number)->killed)))
+			return;
+	process->vanished = true;
+	od_end_process(process, status < 0 ? -status : status << 8, true);
+}
+
 void od_replay_exit(struct od_task *task)
 {
 	task->call.result = 0;
@@ -307,7 +325,7 @@ void od_replay_thread(struct od_task *task)
 		return;
 	if (call->number == __NR_set_tid_address) {
 		task->farewell.clear_tid = call->args[0];
-		call->result = task->tid;
+		call->result = task->own_tid;
 	} else if (call->number == __NR_set_robust_list) {
 		task->farewell.robust_list = call->args[0];
 	} else if (call->number == __NR_get_robust_list) {

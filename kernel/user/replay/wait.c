@@ -93,17 +93,6 @@ static __u32 recorded_child(const struct od_step *step, int *status)
 	return info->si_pid;
 }
 
-/* A child that was killed, or that ran unrecorded, has no event for its end. */
-static bool has_vanished(const struct od_process *child)
-{
-	for_each_task(task)
-		if (task->process == child &&
-		    (od_next_step(task) ||
-		     !od_section_of(struct od_plan_task, tasks)[task->number].killed))
-			return false;
-	return true;
-}
-
 /* Returns true if the recorded answer holds. Otherwise it may narrow *@wanted. */
 static bool follow_recording(struct od_task *task, long *wanted)
 {
@@ -121,8 +110,9 @@ static bool follow_recording(struct od_task *task, long *wanted)
 		return !od_mutated();
 	if ((status & 0x7f) == STOPPED)
 		return true;
-	if (!child->ended && has_vanished(child))
-		od_end_process(child, status, true);
+	od_end_if_vanished(child);
+	if (child->vanished)
+		child->status = status;
 	if (od_mutated() && (!child->ended || (child->status ^ status) & ~0x80)) {
 		*wanted = pid;
 		return false;

@@ -62,9 +62,10 @@ struct od_process {
 	__u32 uids[3], gids[3]; /* real, effective and saved */
 	struct rlimit64 limits[16];
 	__u32 tasks;
+	bool recorded; /* the recording has it */
 	bool ended;
 	bool added; /* its end is not the recorded one */
-	bool doomed; /* SIGKILL was sent, as recorded: it ends when it has no more events */
+	bool vanished; /* it ended with no event, so only the recording knows its status */
 	int status; /* as wait gives it */
 	int exit_signal;
 	struct od_actions actions;
@@ -121,6 +122,7 @@ struct od_task {
 	struct od_task *vfork_parent;
 	__u32 number; /* in the plan, or 0 for a task that the recording does not have */
 	__u32 tid;
+	__u32 own_tid; /* as it sees it, which differs in a new pid namespace */
 	enum od_state state;
 	enum od_wake wake;
 	struct od_wait wait;
@@ -150,6 +152,7 @@ struct od_task {
 	__u64 syncs;
 	__u32 streak; /* weighty calls added since the last match */
 	__u32 idle_calls; /* in a row, that found nothing to do */
+	__u32 spins; /* added stops since the last match */
 	__u32 added_keys[OD_RECENT]; /* newest first */
 	__u32 last_input; /* a position */
 	__u32 pool[OD_POOL]; /* deleted steps whose values a moved call can take */
@@ -331,7 +334,7 @@ void od_delete_step(__u32 number);
 const struct od_step *od_take_pooled(struct od_task *task);
 const struct od_plan_key *od_find_key(__u32 key);
 /* A recorded call with the current call's key, or NULL. */
-const struct od_step *od_like_step(const struct od_task *task);
+const struct od_step *od_like_step(struct od_task *task);
 
 /* match.c */
 /* Finds the step for the current event, and waits for its turn. Sets @task->step. */
@@ -375,6 +378,8 @@ void od_save(struct od_task *task, struct od_draft *draft);
 void od_save_turn(struct od_task *task);
 void od_save_paths(struct od_task *task);
 void od_save_path(struct od_task *task, const struct od_node *base, const char *path, __u32 flags);
+/* Copies a stored file to the mutated recording, and returns its id there. */
+__u32 od_save_blob(__u32 file);
 void od_save_end(struct od_task *task);
 /* Has the drain store a file, or just find its sites. Ends the replay if it cannot. */
 void od_store_mapped(int fd, bool code, struct od_stored *stored);
@@ -386,6 +391,8 @@ void od_task_begin(void) __attribute__((noreturn));
 void od_end_threads(struct od_process *process, struct od_task *spared);
 /* Does not return if the running task is among its own. @status is as wait gives it. */
 void od_end_process(struct od_process *process, int status, bool as_recorded);
+/* Ends @process if its recording stops dead here, as after SIGKILL or an unrecorded exec. */
+void od_end_if_vanished(struct od_process *process);
 struct od_process *od_find_process(__u32 pid);
 void od_release_vfork_parent(struct od_task *task);
 
