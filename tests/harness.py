@@ -137,10 +137,15 @@ class Studio:
         ):
             wait_until(lambda: process.poll() is not None or ready())
             assert process.poll() is None, f"the server ended early: {log.read_text()}"
-            yield path
-            if stop:
-                process.send_signal(stop)
-            assert process.wait(PATIENCE) == 0, log.read_text()
+            try:
+                yield path
+            finally:
+                # Even after a failure, since a killed server may leave shared memory behind.
+                if stop:
+                    process.send_signal(stop)
+                status = process.wait(PATIENCE)
+                print(log.read_text()[-2000:])
+            assert status == 0
 
     def replay(self, path, *, swap=(), env=(), command=(), only=(), ignore=(), output=None):
         """Replay a recording, whatever the verdict. The keywords are the command's options."""

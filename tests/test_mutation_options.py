@@ -40,11 +40,11 @@ def test_variable_turns_logging_on(studio):
     assert replay.verdict == "same-output"
 
 
-def test_variable_that_nothing_reads_needs_no_mutation(studio):
+def test_variable_that_nothing_reads_adds_no_event(studio):
     take = studio.record("sh", "-c", f"{NUMBERS} | sort")
     replay = studio.mutate(take.path, env=["UNREAD=" + "x" * 5000])
     assert replay.stdout == take.stdout
-    assert replay.verdict == "identical"
+    assert (replay.report.events.added, replay.report.events.deleted) == (0, 0)
 
 
 def test_other_command_line_gets_the_recorded_time(studio):

@@ -101,14 +101,17 @@ def test_postgresql_under_pgbench(studio, cluster):
 
     def client(program, *arguments):
         server = ("-h", "127.0.0.1", "-p", port, "-U", "postgres")
-        return studio.run(postgres.with_name(program), *server, *arguments)
+        return studio.run(
+            "env", "PGDATABASE=postgres", postgres.with_name(program), *server, *arguments
+        )
 
     command = (*owner, postgres, "-D", folder, "-h", "127.0.0.1", "-p", port, "-k", "", "-F")
     fast_shutdown = signal.SIGINT
     with studio.serve(
         *command, "-B", "16MB", ready=lambda: client("pg_isready").status == 0, stop=fast_shutdown
     ) as take:
-        assert client("pgbench", "--initialize").status == 0
+        filled = client("pgbench", "--initialize")
+        assert filled.status == 0, filled.stderr
         load = client("pgbench", "--client=3", "--transactions=50")
         assert "processed: 150/150" in load.stdout, load.stderr
     replay = studio.replay_exactly(take)

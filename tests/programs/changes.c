@@ -233,7 +233,7 @@ CASE(added_watchdog)
 
 CASE(fixed_crash)
 {
-	int *volatile nowhere = NULL;
+	volatile int *volatile nowhere = NULL;
 
 	work();
 	if (!CHANGED)

@@ -280,11 +280,12 @@ CASE(file_lock)
 
 CASE(directory)
 {
-	char folder[] = "folder-XXXXXX";
+	char folder[32];
 	struct dirent **entries;
 	struct stat status;
 
-	EXPECT(mkdtemp(folder));
+	snprintf(folder, sizeof(folder), "folder-%lx", entropy());
+	CHECK(mkdir(folder, 0700));
 	CHECK(chdir(folder));
 	close(file_of_digits());
 	CHECK(link("digits", "hard"));

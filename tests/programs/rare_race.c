@@ -5,7 +5,7 @@
  */
 #include "check.h"
 
-#define ROUNDS 4
+#define ROUNDS 32
 
 static volatile int begun, finished;
 
