@@ -100,10 +100,8 @@ def test_postgresql_under_pgbench(studio, cluster):
     port = free_port()
 
     def client(program, *arguments):
-        server = ("-h", "127.0.0.1", "-p", port, "-U", "postgres")
-        return studio.run(
-            "env", "PGDATABASE=postgres", postgres.with_name(program), *server, *arguments
-        )
+        server = ("PGHOST=127.0.0.1", f"PGPORT={port}", "PGUSER=postgres", "PGDATABASE=postgres")
+        return studio.run("env", *server, postgres.with_name(program), *arguments)
 
     command = (*owner, postgres, "-D", folder, "-h", "127.0.0.1", "-p", port, "-k", "", "-F")
     fast_shutdown = signal.SIGINT
