@@ -130,27 +130,26 @@ CASE(calls_use_shared_buffers)
 	say("copied: %d", !strcmp(page, page + 100));
 }
 
-static void count_until_told(volatile char *flags)
+static void count_down(volatile char *left)
 {
-	while (!flags[0]) {
-		flags[1]++;
+	for (; *left; --*left)
 		usleep(2000);
-	}
 }
 
 CASE(file_calls_on_contended_memory)
 {
-	volatile char *flags = map(2 * PAGE, MAP_SHARED | MAP_ANONYMOUS, -1);
-	char *buffer = (char *)flags + PAGE;
+	volatile char *left = map(2 * PAGE, MAP_SHARED | MAP_ANONYMOUS, -1);
+	char *buffer = (char *)left + PAGE;
 	int file = sized(create("blocks"));
-	pid_t child = IN_CHILD(count_until_told(flags));
+	pid_t child;
 
-	while (flags[1] < 5) {
+	*left = 5;
+	child = IN_CHILD(count_down(left));
+	while (*left) {
 		buffer[0]++;
 		CHECK(pwrite(file, buffer, PAGE, 0));
 		CHECK(pread(file, buffer, PAGE, 0));
 	}
-	flags[0] = 1;
 	say("~ %d", buffer[0]);
 	say("status %d", reap(child));
 }
