@@ -133,7 +133,7 @@ CASE(calls_use_shared_buffers)
 static void count_down(volatile char *left)
 {
 	for (; *left; --*left)
-		usleep(2000);
+		usleep(500);
 }
 
 CASE(file_calls_on_contended_memory)
@@ -143,12 +143,13 @@ CASE(file_calls_on_contended_memory)
 	int file = sized(create("blocks"));
 	pid_t child;
 
-	*left = 5;
+	*left = 40;
 	child = IN_CHILD(count_down(left));
 	while (*left) {
 		buffer[0]++;
 		CHECK(pwrite(file, buffer, PAGE, 0));
-		CHECK(pread(file, buffer, PAGE, 0));
+		for (int i = 0; i < 8; i++)
+			CHECK(pread(file, buffer, PAGE, 0));
 	}
 	say("~ %d", buffer[0]);
 	say("status %d", reap(child));
