@@ -29,7 +29,7 @@ class PlanFile:
         )
         tasks, objects, keys, files, names = zip(spans[::2], spans[1::2], strict=True)
         self.names = self.data[names[0] : sum(names)]
-        self.tasks = [Task(*fields) for fields in self._array("<8I", *tasks)]
+        self.tasks = [Task(*fields) for fields in self._array("<7IH2x", *tasks)]
         self.objects = [self._named(Object(*f)) for f in self._array("<BB2x7IQ", *objects)]
         self.keys = self._array("<4I", *keys)
         self.files = self._array("<I4xQ16s", *files)

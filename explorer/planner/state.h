@@ -55,6 +55,7 @@ struct holdings {
 
 /* Kept under the number of the task that the process began as. */
 struct process {
+	bool shot; /* a recorded task sent it SIGKILL */
 	__u32 threads; /* that have not called exit */
 	bool ended; /* by one of its own steps */
 	bool reaped;

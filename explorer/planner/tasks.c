@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include <linux/sched.h>
+#include <signal.h>
 
 #include "explorer/planner/state.h"
 
@@ -28,6 +29,11 @@ static __u64 unshared_by(__u64 flags)
 	return flags & (CLONE_NEWNS | CLONE_NEWUSER) ? flags | CLONE_FS : flags;
 }
 
+static bool sends_sigkill(const struct call *call)
+{
+	return od_is_call(call->event, __NR_kill) && !call->event->result && call->args[1] == SIGKILL;
+}
+
 void follow_task(struct od_planner *planner, __u32 task)
 {
 	struct call *call = &planner->call;
@@ -45,6 +51,8 @@ void follow_task(struct od_planner *planner, __u32 task)
 		holdings_unshare(planner, call->holdings, unshared_by(call->args[0]));
 	if (od_is_fatal(event) || (od_is_call(event, __NR_exit) && !--process->threads))
 		process->ended = true;
+	if (sends_sigkill(call))
+		planner->processes[od_merge_process(planner->merge, call->args[0])].shot = true;
 	if (reaped)
 		planner->processes[od_merge_process(planner->merge, reaped)].reaped = true;
 	if (event->kind == OD_EVENT_SIGNAL &&
@@ -76,6 +84,7 @@ void tasks_write(struct od_planner *planner)
 		task->tid = known->tid;
 		task->ends = known->ends;
 		task->killed = was_killed(planner, number);
+		task->shot = task->killed && process_of(planner, number)->shot;
 		if (task->tid > planner->header.last_pid)
 			planner->header.last_pid = task->tid;
 		spool_append(&planner->plan, task, sizeof(*task));

@@ -41,6 +41,12 @@ void od_capture_sent(struct od_draft *draft, const struct od_data *data)
 	}
 }
 
+void od_capture_moved(struct od_draft *draft, void *bytes, __u64 size)
+{
+	od_draft_item(draft, OD_ITEM_OUTPUT, OD_SLOT_DATA, bytes, size);
+	od_capture_sent(draft, &(struct od_data){ .size = size, .staged = bytes, .moved = size });
+}
+
 static void capture_destination(struct od_draft *draft, const struct od_call *call)
 {
 	const struct od_msghdr *message = call->message;

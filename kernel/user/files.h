@@ -6,6 +6,7 @@
 #include "kernel/user/sys.h"
 
 #define OD_NO_OFFSET (~0ul)
+#define OD_SPLICE_NONBLOCK 2
 
 enum {
 	OD_DEVICE_NULL = 0x103,
@@ -52,6 +53,8 @@ static inline __u64 od_io_offset(const struct od_call *call)
 /* The MSG_ flags of a read or write. */
 static inline int od_io_flags(const struct od_call *call)
 {
+	if (call->number == __NR_splice)
+		return call->args[5] & OD_SPLICE_NONBLOCK ? OD_MSG_DONTWAIT : 0;
 	if (call->number == __NR_recvfrom || call->number == __NR_sendto)
 		return call->args[3];
 	return call->number == __NR_recvmsg || call->number == __NR_sendmsg ? call->args[2] : 0;

@@ -8,6 +8,7 @@
 
 /* A writer that holds a file's lock for longer is blocked, and its place in the order is taken. */
 #define ORDER_PATIENCE (20 * OD_MILLISECOND)
+#define DYING_MILLISECONDS 500
 
 /* The lock that orders this call's change among other tasks', or NULL. */
 static struct od_lock *order_lock(struct od_task *task, __u64 *resource)
@@ -59,7 +60,7 @@ static bool may_block(struct od_task *task)
 	return call->row->flags & OD_BLOCKS;
 }
 
-static long call_kernel(struct od_task *task)
+long od_call_kernel(struct od_task *task, long number, const __u64 *args)
 {
 	struct od_call *call = &task->call;
 	long result;
@@ -68,7 +69,7 @@ static long call_kernel(struct od_task *task)
 		task->inbox.poked = false;
 		if (task->inbox.full && call->row->flags & OD_BLOCKS)
 			od_hurry(task);
-		result = od_program_syscall(call->number, call->passed);
+		result = od_program_syscall(number, args);
 	} while ((result == OD_RESTART || (result == -EINTR && task->inbox.poked)) &&
 		 !task->inbox.full && call->number != __NR_close);
 	return result;
@@ -82,7 +83,8 @@ void od_perform(struct od_task *task)
 	__u64 resource;
 	struct od_lock *order = order_lock(task, &resource);
 
-	if (call->flow && (leaves || od_space.closed)) {
+	/* Shared memory may be closed, now or before the event is written. */
+	if (call->flow && (leaves || od_space.group)) {
 		call->result = od_stage(call);
 		if (call->result)
 			return;
@@ -95,7 +97,7 @@ void od_perform(struct od_task *task)
 		take_order(task, order, resource);
 	if (releases || order)
 		task->time = od_now();
-	call->result = call_kernel(task);
+	call->result = od_call_kernel(task, call->number, call->passed);
 	if (order)
 		od_unlock(order, task->tid);
 	else if (!releases && !(call->row->flags & OD_PRIVATE))
@@ -201,6 +203,19 @@ static void record_futex(struct od_task *task)
 		od_measure(call);
 }
 
+/* The kernel releases a victim's robust locks as it dies, which must be at this sync point. */
+static void record_kill(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+
+	od_perform(task);
+	if (call->number != __NR_kill || call->args[1] != SIGKILL || call->result ||
+	    !od_space.group)
+		return;
+	od_await_end(call->args[0], DYING_MILLISECONDS);
+	task->time = od_now();
+}
+
 static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
 	[OD_UNKNOWN] = record_unknown,
 	[OD_REFUSED] = record_refused,
@@ -223,6 +238,7 @@ static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
 	[OD_EXEC] = od_record_exec,
 	[OD_EXIT] = od_record_exit,
 	[OD_FUTEX] = record_futex,
+	[OD_KILL] = record_kill,
 	[OD_HANDLING] = od_record_handling,
 	[OD_SIGWAIT] = record_wait,
 };

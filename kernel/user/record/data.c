@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Calls that bring in bulk data. What came from a stored file is logged as a range of it. */
 #include "kernel/user/files.h"
-#include "kernel/user/record/task.h"
+#include "kernel/user/record/turns.h"
 
 /* Below this, logging the bytes costs less than checking the file. */
 #define MIN_RANGE 4096
 #define MAX_COPIED (16ul << 20)
+#define MAX_SPLICED (64ul << 10)
 
 static bool is_unchanged(int fd, __u32 file)
 {
@@ -41,13 +42,51 @@ void od_record_read(struct od_task *task)
 /* The bytes never passed through the program, so they are read again. */
 static void capture_moved(struct od_task *task, int fd, __u64 offset)
 {
-	struct od_data data = { .size = task->call.result, .moved = task->call.result };
+	long size = task->call.result;
+	char *bytes = od_scratch(size);
 
-	data.staged = od_scratch(data.size);
-	if (!data.staged || od_sys(pread64, fd, data.staged, data.size, offset) != (long)data.size)
+	if (!bytes || od_sys(pread64, fd, bytes, size, offset) != size)
 		return od_session_stop("a file shrank while the program was sending it");
-	od_draft_item(&task->draft, OD_ITEM_OUTPUT, OD_SLOT_DATA, data.staged, data.size);
-	od_capture_sent(&task->draft, &data);
+	od_capture_moved(&task->draft, bytes, size);
+}
+
+/* Copies what a pipe or socket holds, and leaves it there. Waits as a splice with @flags would. */
+static long preview(struct od_task *task, int fd, char *bytes, __u64 size, int flags)
+{
+	__u64 receive[6] = { fd, (__u64)bytes, size, OD_MSG_PEEK };
+	long result = od_call_kernel(task, __NR_recvfrom, receive);
+	int ends[2];
+
+	if (result != -ENOTSOCK)
+		return result;
+	result = od_sys(pipe2, ends, O_CLOEXEC);
+	if (result)
+		return result;
+	result = od_call_kernel(task, __NR_tee, (__u64[6]){ fd, ends[1], size, flags });
+	if (result > 0)
+		result = od_sys(read, ends[0], bytes, result);
+	od_sys(close, ends[0]);
+	od_sys(close, ends[1]);
+	return result;
+}
+
+/* Any other source gets EINVAL, as many do from the kernel. */
+static void record_splice(struct od_task *task, int fd)
+{
+	struct od_call *call = &task->call;
+	__u64 size = od_min(call->args[4], MAX_SPLICED);
+	char *bytes = od_scratch(MAX_SPLICED);
+
+	od_leave(task);
+	call->result = call->number == __NR_splice ? preview(task, fd, bytes, size, call->args[5])
+						   : -EINVAL;
+	task->time = od_now();
+	if (call->result <= 0)
+		return;
+	call->passed[4] = call->result;
+	od_perform(task);
+	if (call->result > 0)
+		od_capture_moved(&task->draft, bytes, call->result);
 }
 
 void od_record_transfer(struct od_task *task)
@@ -60,11 +99,8 @@ void od_record_transfer(struct od_task *task)
 	struct od_range range = { .file = source.file };
 	struct od_sent sent = { .offered = call->args[args.size] };
 
-	/* Bytes taken from anything else are gone. Programs fall back to read and write. */
-	if (source.kind != OD_FD_FILE && source.kind != OD_FD_UNSEEN) {
-		call->result = -EINVAL;
-		return;
-	}
+	if (source.kind != OD_FD_FILE && source.kind != OD_FD_UNSEEN)
+		return record_splice(task, fd);
 	if (!source.file)
 		call->passed[args.size] = od_min(call->args[args.size], MAX_COPIED);
 	od_perform(task);

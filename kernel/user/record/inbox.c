@@ -99,7 +99,8 @@ void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 		return give_back(task, info);
 	task->inbox.signal = *info;
 	task->inbox.full = true;
-	if (in_program && effect == OD_KILLS)
+	/* Others would see what the unfinished stretch of code stored in shared memory. */
+	if (in_program && effect == OD_KILLS && !task->has_token)
 		od_divert(cpu, info, context);
 	else if (!in_call)
 		poke_every(task, in_program ? WATCH_INTERVAL : HURRY_INTERVAL);

@@ -43,8 +43,8 @@ void od_on_stop(struct od_cpu *cpu)
 	task->syncs++;
 	task->wait_mask = NULL;
 	od_scratch_reset(&task->scratch);
-	/* A process that is about to die needs no state. */
-	if (!task->inbox.full ||
+	/* A process that is about to die needs no state, unless it shares some. */
+	if (!task->inbox.full || task->has_token ||
 	    od_signal_effect(task->handling.actions, task->inbox.signal.si_signo) != OD_KILLS)
 		stop(task);
 	od_deliver(task, OD_SIGNAL_AFTER, false);

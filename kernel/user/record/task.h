@@ -151,6 +151,8 @@ bool od_clock_shortcut(struct od_task *task);
 /* calls.c */
 /* Makes the call in @task->call, for real. It leaves its memory to others while it may block. */
 void od_perform(struct od_task *task);
+/* Makes a call on the program's behalf, which only the program's own signals cut short. */
+long od_call_kernel(struct od_task *task, long number, const __u64 *args);
 /* Fills @task->call, and starts its draft. */
 void od_begin_call(struct od_task *task, __u64 number, const __u64 *args);
 /* Logs the finished call, and gives its result to the program. */

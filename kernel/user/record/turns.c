@@ -21,15 +21,20 @@ void od_space_begin(struct od_task *task)
 }
 
 /* A zombie still takes signals, but its pidfd is readable. */
-static bool has_ended(__u32 pid, __u32 tid)
+bool od_await_end(int pid, int milliseconds)
 {
 	struct pollfd ended = { od_sys(pidfd_open, pid), POLLIN, 0 };
 
 	if (ended.fd >= 0) {
-		od_sys(poll, &ended, 1);
+		od_sys(poll, &ended, 1, milliseconds);
 		od_sys(close, ended.fd);
 	}
-	return ended.revents || od_sys(tgkill, pid, tid) == -ESRCH;
+	return ended.revents;
+}
+
+static bool has_ended(__u32 pid, __u32 tid)
+{
+	return od_await_end(pid, 0) || od_sys(tgkill, pid, tid) == -ESRCH;
 }
 
 static void wait_for(struct od_task *task, struct od_lock *lock)

@@ -44,6 +44,9 @@ static inline bool od_is_awaited(const struct od_task *task)
 /* Makes the address space a new one, with @task alone in it. It keeps its group. */
 void od_space_begin(struct od_task *task);
 
+/* Returns true if process @pid has ended by then, and has not been waited for. */
+bool od_await_end(int pid, int milliseconds);
+
 /* Lets others run. */
 void od_leave(struct od_task *task);
 

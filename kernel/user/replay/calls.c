@@ -82,6 +82,7 @@ static void begin_call(struct od_task *task, __u64 number, const __u64 *args)
 	mask = call->row->family == OD_POLL || call->row->family == OD_SIGWAIT ? od_wait_mask(call)
 									       : NULL;
 	task->wait_mask = mask ? *mask & ~OD_UNBLOCKABLE : task->handling.mask;
+	task->has_wait_mask = mask;
 	task->wake = OD_WAKE_READY;
 	od_identify_call(task);
 }

@@ -11,6 +11,7 @@
 
 #define COARSE_LAG (10 * OD_MILLISECOND) /* the longest tick that Linux has */
 #define COUNTER_STEP 32
+#define UPCOMING 16
 
 static bool counts_cpu_time(int clock)
 {
@@ -57,6 +58,23 @@ static __u64 invent_time(const struct od_process *process, int clock)
 	return od_max(seen + !coarse, od_world->now + offset_of(clock) - (coarse ? COARSE_LAG : 0));
 }
 
+/* The read may only have moved up, and the next value is as good a guess as the last. */
+static const struct od_step *find_upcoming(const struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	for (int i = 0; step && i < UPCOMING; step = od_step_at(step->next), i++) {
+		if (step->family == OD_CLOCK)
+			break;
+		if (od_step_event(step)->time > od_world->now + OD_MILLISECOND ||
+		    step->family == OD_POLL)
+			return NULL;
+	}
+	return step && step->key == task->key && od_result_of(step) >= 0 && !task->idle_calls
+		       ? step
+		       : NULL;
+}
+
 static void give_time(struct od_call *call, __u64 time)
 {
 	__u64 *parts = od_room(3 * sizeof(*parts));
@@ -71,20 +89,20 @@ static void give_time(struct od_call *call, __u64 time)
 
 void od_replay_clock(struct od_task *task)
 {
-	const struct od_step *step = task->step ?: od_take_pooled(task);
+	const struct od_step *step = task->step ?: od_take_pooled(task) ?: find_upcoming(task);
 	struct od_process *process = task->process;
 	int clock = clock_of(&task->call);
 	__u64 time, least;
 
 	if (step && (!od_mutated() || od_result_of(step) < 0))
 		return od_answer_from(task, step);
-	if (!step)
+	if (!task->step)
 		od_idle(task);
 	least = task->step ? process->clock_invented[clock] : process->clock_seen[clock];
 	if (od_world->slept_until && !counts_cpu_time(clock))
 		least = od_max(least, od_world->slept_until + offset_of(clock));
 	time = od_max(step ? recorded_time(step) : invent_time(process, clock), least);
-	if (!step)
+	if (!task->step)
 		process->clock_invented[clock] = time;
 	process->clock_seen[clock] = od_max(process->clock_seen[clock], time);
 	give_time(&task->call, time);

@@ -92,6 +92,13 @@ static void deviate(__u32 number, bool changes)
 		od_touch(object, true);
 }
 
+static void spare(struct od_process *process)
+{
+	if (process && !process->fate)
+		process->fate = OD_SPARED;
+	od_stir();
+}
+
 static void leave_effects(struct od_task *task, const struct od_step *step)
 {
 	int family = step->family;
@@ -106,6 +113,10 @@ static void leave_effects(struct od_task *task, const struct od_step *step)
 		deviate(family == OD_TRANSFER ? step->second : step->object, true);
 	if (task && (family == OD_OPEN || family == OD_MODIFY))
 		od_taint_deleted(task, step);
+	if (od_is_event(step, OD_EVENT_SYSCALL, __NR_kill) && od_arg_of(step, 1) == SIGKILL)
+		spare(od_find_process(od_arg_of(step, 0)));
+	if (task && task->declined.step == od_position(step))
+		od_regret(task->declined.situation);
 	if (task && (family == OD_CLOCK || family == OD_RANDOM))
 		pool(task, step);
 }

@@ -185,11 +185,19 @@ static __u32 choose(struct od_divergence *divergence)
 	return reply.value;
 }
 
+void od_regret(__u64 situation)
+{
+	bool *regretted = &rules->of[situation % od_count(rules->of)].regretted;
+
+	if (!*regretted)
+		od_say(OD_SAY_REGRET, situation, NULL, 0);
+	*regretted = true;
+}
+
 /* A run of added calls that repeats what the last decision deleted shows that it came too soon. */
 static void listen_for_echo(struct od_task *task)
 {
 	const struct od_step *step = od_step_at(task->decision.next);
-	__auto_type rule = &rules->of[task->decision.situation % od_count(rules->of)];
 
 	for (int i = 0; step && od_position(step) < task->decision.end && i < RARE;
 	     step = od_step_at(step->next)) {
@@ -198,10 +206,8 @@ static void listen_for_echo(struct od_task *task)
 			continue;
 		}
 		task->decision.next = step->next;
-		if (++task->decision.echoes == ECHOES_TO_REGRET && !rule->regretted) {
-			rule->regretted = true;
-			od_say(OD_SAY_REGRET, task->decision.situation, NULL, 0);
-		}
+		if (++task->decision.echoes == ECHOES_TO_REGRET)
+			od_regret(task->decision.situation);
 		return;
 	}
 }
@@ -209,8 +215,7 @@ static void listen_for_echo(struct od_task *task)
 /* An exit that is added deletes all that is left anyway. */
 static const struct od_step *own_exit(struct od_task *task)
 {
-	const struct od_step *last =
-		od_step_at(od_section_of(struct od_plan_task, tasks)[task->number].last);
+	const struct od_step *last = od_step_at(od_recorded_task(task->number)->last);
 
 	return last->key == task->key ? last : NULL;
 }
@@ -234,6 +239,11 @@ const struct od_step *od_decide(struct od_task *task)
 	if (divergence->candidate_count) {
 		divergence->situation = situation_of(task, divergence);
 		value = choose(divergence);
+	}
+	if (!value && divergence->candidate_count && task->call.number == __NR_getrandom &&
+	    task->declined.step != od_position(choices.steps[0])) {
+		task->declined.situation = divergence->situation;
+		task->declined.step = od_position(choices.steps[0]);
 	}
 	if (!value || value > divergence->candidate_count) {
 		listen_for_echo(task);

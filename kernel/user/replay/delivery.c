@@ -56,8 +56,11 @@ void od_post_signal(struct od_process *process, __u32 tid, const siginfo_t *info
 
 	if (process->ended)
 		return;
-	if (as_recorded && signal == SIGKILL)
-		return od_end_if_vanished(process);
+	/* It ends itself, since only it can reach its robust locks. */
+	if (as_recorded && signal == SIGKILL && process->recorded) {
+		process->fate = OD_DOOMED;
+		return od_stir();
+	}
 	if (as_recorded &&
 	    (process->credit[signal] == __INT16_MAX__ || process->credit[signal]++ >= 0))
 		return;
@@ -115,8 +118,7 @@ static bool claim(struct od_process *process, const struct od_step *step)
 
 void od_carry_signal(struct od_task *task, const struct od_step *step)
 {
-	struct od_process *process =
-		od_find_process(od_section_of(struct od_plan_task, tasks)[step->task].pid);
+	struct od_process *process = od_find_process(od_recorded_task(step->task)->pid);
 	bool lives = task && task->state != OD_ENDED;
 
 	if (process && !process->ended && claim(process, step) &&
@@ -156,7 +158,8 @@ static void save_signal(struct od_task *task, const siginfo_t *info, enum od_sig
 /* A call that waited under a mask of its own takes the signal under that mask. */
 static __u64 mask_in_force(const struct od_task *task)
 {
-	return task->call.result == -EINTR ? task->wait_mask : task->handling.mask;
+	return task->has_wait_mask && task->call.result == -EINTR ? task->wait_mask
+								  : task->handling.mask;
 }
 
 static void act(struct od_task *task, const siginfo_t *info, enum od_signal_place place,
@@ -299,6 +302,16 @@ static bool is_target(const struct od_task *task, const struct od_process *proce
 			 : process->pgid == (-pid ?: task->process->pgid);
 }
 
+static bool has_no_victim(struct od_task *task)
+{
+	(void)task;
+	for_each_task(victim)
+		if (victim->process->fate == OD_DOOMED && victim->state == OD_BLOCKED &&
+		    !od_has_steps(victim->process))
+			return false;
+	return true;
+}
+
 /* Returns how many processes it reached. */
 static int send_to_targets(struct od_task *task, const siginfo_t *info, bool as_recorded)
 {
@@ -333,7 +346,7 @@ void od_replay_kill(struct od_task *task)
 	siginfo_t info = { .si_code = call->number == __NR_kill ? SI_USER : SI_TKILL };
 
 	call->result = as_recorded ? od_result_of(task->step) : signal > OD_SIGNALS ? -EINVAL : 0;
-	if (call->result || !od_mutated())
+	if (call->result || (!od_mutated() && signal != SIGKILL))
 		return;
 	info.si_pid = task->process->pid;
 	info.si_uid = task->process->uids[0];
@@ -345,6 +358,9 @@ void od_replay_kill(struct od_task *task)
 			 (int)call->args[0]);
 		call->result = -ESRCH;
 	}
+	if (signal == SIGKILL)
+		od_wait_for(task, (struct od_wait){ has_no_victim, OD_NEVER, .deaf = true,
+						    .what = "its victim" });
 }
 
 static bool has_awaited_signal(struct od_task *task)

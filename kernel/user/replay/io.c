@@ -106,7 +106,8 @@ static bool repeats_transfer(const struct od_task *task, const struct od_object 
 	    od_arg_of(step, args.size) != task->call.args[od_transfer_of(task->call.number).size])
 		return false;
 	if (source->kind != OD_OBJECT_FILE)
-		return true;
+		return !od_is_inside(source) && source->input == od_position(step) &&
+		       !source->consumed;
 	return range ? range->offset == offset : before ? *before == offset : !source->deviant;
 }
 
@@ -126,7 +127,6 @@ static void save_moved(struct od_task *task, const char *bytes, __u64 size)
 	const struct od_range *recorded = task->replaced || !od_item_of(task->step, OD_ITEM_SENT, 0)
 						  ? NULL
 						  : od_bytes_of(task->step, OD_ITEM_RANGE, 0);
-	struct od_data data = { .size = size, .moved = size };
 
 	if (recorded) {
 		struct od_range range = { od_save_blob(recorded->file), 0, recorded->offset };
@@ -136,9 +136,19 @@ static void save_moved(struct od_task *task, const char *bytes, __u64 size)
 			      od_bytes_of(task->step, OD_ITEM_SENT, 0), sizeof(struct od_sent));
 		return;
 	}
-	data.staged = memcpy(od_room(size), bytes, size);
-	od_draft_item(&task->draft, OD_ITEM_OUTPUT, OD_SLOT_DATA, data.staged, size);
-	od_capture_sent(&task->draft, &data);
+	od_capture_moved(&task->draft, memcpy(od_room(size), bytes, size), size);
+}
+
+static const char *read_for_splice(struct od_task *task, struct od_object *source)
+{
+	struct od_call *call = &task->call;
+
+	call->flow = OD_RECEIVES;
+	call->data = (struct od_data){ .size = od_min(call->args[4], MAX_TRANSFER) };
+	task->replaced |= !od_is_inside(source);
+	od_replay_read(task);
+	call->flow = OD_NO_DATA;
+	return call->data.staged;
 }
 
 void od_replay_transfer(struct od_task *task)
@@ -163,6 +173,8 @@ void od_replay_transfer(struct od_task *task)
 		task->replaced = source->deviant = true;
 		call->result = od_file_bytes(source, offset,
 					     od_min(call->args[args.size], MAX_TRANSFER), &bytes);
+	} else if (source && call->number == __NR_splice) {
+		bytes = read_for_splice(task, source);
 	} else {
 		call->result = source ? -EINVAL : -EBADF;
 	}

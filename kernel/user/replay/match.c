@@ -122,11 +122,11 @@ static bool has_backlog(struct od_task *task)
 /* What a task would have done after it was killed, or after the log was cut, is not known. */
 static bool is_cut_off(const struct od_task *task)
 {
-	const struct od_plan_task *recorded =
-		&od_section_of(struct od_plan_task, tasks)[task->number];
+	const struct od_plan_task *recorded = od_recorded_task(task->number);
 
 	return task->number && !od_next_step(task) && !recorded->ends &&
-	       (recorded->killed || od_plan->truncated) && !task->streak;
+	       (recorded->killed || od_plan->truncated) && !task->streak &&
+	       task->process->fate != OD_SPARED;
 }
 
 static const struct od_step *find_step(struct od_task *task)

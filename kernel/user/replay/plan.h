@@ -80,7 +80,8 @@ struct od_plan_task {
 	__u32 parent; /* the task that made it */
 	__u32 pid, tid;
 	__u32 ends; /* its last step is its own exit or a fatal signal */
-	__u32 killed; /* its process vanished with no such step in any of its tasks */
+	__u16 killed; /* its process vanished with no such step in any of its tasks */
+	__u16 shot; /* and that was a recorded task's doing */
 };
 
 /* One for each open file description, and one for each end of a pipe. */

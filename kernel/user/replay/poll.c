@@ -302,12 +302,19 @@ static long wait_for_real(struct od_task *task, __u64 timeout)
 }
 
 /* select and ppoll store the time that is left. */
-static void use_up_timeout(struct od_call *call)
+static void give_time_left(struct od_task *task)
 {
 	static const struct timespec none;
+	struct od_call *call = &task->call;
+	int slot = OD_SLOT_OTHER + (is_select(call) ? 3 : 1);
+	const struct od_item *left = od_item_of(task->step, OD_ITEM_OUTPUT, slot);
 
-	if (call->number != __NR_poll && !is_epoll(call))
-		od_answer(call, OD_SLOT_OTHER + (is_select(call) ? 3 : 1), &none, sizeof(none));
+	if (call->number == __NR_poll || is_epoll(call))
+		return;
+	if (!call->result)
+		od_answer(call, slot, &none, sizeof(none));
+	else if (left && od_step_event(task->step)->number == call->number)
+		od_answer(call, slot, od_item_data(left), left->size);
 }
 
 void od_replay_poll(struct od_task *task)
@@ -316,9 +323,8 @@ void od_replay_poll(struct od_task *task)
 	struct od_call *call = &task->call;
 	__u64 timeout = timeout_of(call);
 
-	if (step && (!od_mutated() || (od_result_of(step) < 0 && !od_astray())))
-		return od_mutated() ? (void)(call->result = od_result_of(step))
-				    : od_answer_from(task, step);
+	if (!od_mutated())
+		return od_answer_from(task, step);
 	if (is_epoll(call) && (!task->objects[0] || (int)call->args[2] <= 0)) {
 		call->result = task->objects[0] ? -EINVAL : -EBADF;
 		return;
@@ -330,6 +336,5 @@ void od_replay_poll(struct od_task *task)
 		call->result = wait_for_real(task, timeout);
 	if (call->result < 0)
 		od_for_each_bit(slot, call->has_output) call->outputs[slot].stored = 0;
-	else if (!call->result)
-		use_up_timeout(call);
+	give_time_left(task);
 }

@@ -34,6 +34,8 @@ static bool can_go_on(struct od_task *task)
 
 	if (wait->ready && wait->ready(task))
 		task->wake = OD_WAKE_READY;
+	else if (task->process->fate == OD_DOOMED && !od_has_steps(task->process))
+		task->wake = OD_WAKE_SIGNAL;
 	else if (!wait->deaf && od_find_pending(task, task->wait_mask, wait->outside))
 		task->wake = OD_WAKE_SIGNAL;
 	else
@@ -216,14 +218,14 @@ const struct od_step *od_take_step(struct od_task *task)
 enum od_wake od_wait_for(struct od_task *task, struct od_wait wait)
 {
 	task->wait = wait;
-	if (can_go_on(task))
-		return task->wake;
-	if (!od_next_step(task) && wait.outside)
+	if (!can_go_on(task)) {
+		od_world->next_deadline = od_min(od_world->next_deadline, wait.deadline);
+		od_world->blocked++;
+		task->state = OD_BLOCKED;
+		run_next();
+	}
+	if (task->process->fate == OD_DOOMED)
 		od_end_if_vanished(task->process);
-	od_world->next_deadline = od_min(od_world->next_deadline, wait.deadline);
-	od_world->blocked++;
-	task->state = OD_BLOCKED;
-	run_next();
 	if (task->wake == OD_WAKE_TIMEOUT)
 		task->idle_calls++;
 	return task->wake;
@@ -245,8 +247,18 @@ void od_idle(struct od_task *task)
 					    .what = "time to pass" });
 }
 
+static bool is_spared(struct od_task *task)
+{
+	return task->process->fate == OD_SPARED;
+}
+
 void od_park(struct od_task *task)
 {
+	if (od_recorded_task(task->number)->shot)
+		od_wait_for(task, (struct od_wait){ is_spared, OD_NEVER, .deaf = true,
+						    .what = "SIGKILL" });
+	if (task->process->fate == OD_SPARED)
+		return;
 	od_end_if_vanished(task->process);
 	task->state = OD_PARKED;
 	od_run_others();

@@ -105,8 +105,7 @@ static bool could_be_spinning(const struct od_task *task)
 	for (int i = 0; step && i < LOOKAHEAD; step = od_step_at(step->next), i++)
 		if (od_step_event(step)->kind == OD_EVENT_SIGNAL && !(step->flags & OD_STEP_INSIDE))
 			return true;
-	return !od_next_step(task) &&
-	       od_section_of(struct od_plan_task, tasks)[task->number].killed;
+	return !od_next_step(task) && od_recorded_task(task->number)->killed;
 }
 
 static __u64 patience(const struct od_task *task)

@@ -6,11 +6,6 @@
 
 #include <asm/prctl.h>
 
-static const struct od_plan_task *recorded_task(__u32 number)
-{
-	return &od_section_of(struct od_plan_task, tasks)[number];
-}
-
 static bool always(struct od_task *task)
 {
 	(void)task;
@@ -104,6 +99,7 @@ static struct od_process *copy_process(struct od_process *parent, const struct o
 	process->tasks = 0;
 	process->pending = NULL;
 	process->has_timers = false;
+	process->fate = OD_UNDECIDED;
 	process->alarm = 0;
 	memset(process->credit, 0, sizeof(process->credit));
 	return process;
@@ -113,7 +109,7 @@ static struct od_process *copy_process(struct od_process *parent, const struct o
 static __u32 find_orphan(const struct od_task *parent, bool thread)
 {
 	for (__u32 number = 2; parent->number && number < od_plan->tasks.count; number++) {
-		const struct od_plan_task *task = recorded_task(number);
+		const struct od_plan_task *task = od_recorded_task(number);
 		const struct od_step *step = od_next_step(parent);
 
 		if (task->parent == parent->number && !od_world->by_number[number] &&
@@ -130,7 +126,7 @@ static struct od_task *make_child(struct od_task *task, const struct od_clone *c
 	bool thread = clone->flags & CLONE_THREAD;
 	__u32 number = recorded ? recorded->task : find_orphan(task, thread);
 	struct od_task *child = new_task(number, recorded ? od_result_of(task->step)
-						 : number ? recorded_task(number)->tid
+						 : number ? od_recorded_task(number)->tid
 							  : ++od_world->last_pid);
 
 	join_process(child, thread ? task->process : copy_process(task->process, clone));
@@ -282,16 +278,23 @@ void od_end_process(struct od_process *process, int status, bool as_recorded)
 		od_run_others();
 }
 
+bool od_has_steps(const struct od_process *process)
+{
+	for_each_task(task)
+		if (task->process == process &&
+		    (od_next_step(task) ||
+		     (task->number && !od_recorded_task(task->number)->killed)))
+			return true;
+	return false;
+}
+
 void od_end_if_vanished(struct od_process *process)
 {
 	int status = process == od_world->first_process ? od_plan->status : -SIGKILL;
 
-	if (process->ended || !process->recorded)
+	if (process->ended || !process->recorded || process->fate == OD_SPARED ||
+	    od_has_steps(process))
 		return;
-	for_each_task(task)
-		if (task->process == process &&
-		    (od_next_step(task) || (task->number && !recorded_task(task->number)->killed)))
-			return;
 	process->vanished = true;
 	od_end_process(process, status < 0 ? -status : status << 8, true);
 }

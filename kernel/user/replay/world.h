@@ -65,6 +65,11 @@ struct od_process {
 	bool recorded; /* the recording has it */
 	bool ended;
 	bool added; /* its end is not the recorded one */
+	enum {
+		OD_UNDECIDED,
+		OD_DOOMED,
+		OD_SPARED
+	} fate; /* once its recorded SIGKILL is matched or not */
 	bool vanished; /* it ended with no event, so only the recording knows its status */
 	int status; /* as wait gives it */
 	int exit_signal;
@@ -130,6 +135,7 @@ struct od_task {
 	__u64 fs_base;
 	struct od_handling handling;
 	__u64 wait_mask; /* the signal mask while it is blocked */
+	bool has_wait_mask; /* the current call gave one of its own */
 	struct od_farewell farewell;
 	struct od_coroutine *coroutine;
 	struct od_ring ring; /* to the mutated recording */
@@ -155,6 +161,10 @@ struct od_task {
 	__u32 spins; /* added stops since the last match */
 	__u32 added_keys[OD_RECENT]; /* newest first */
 	__u32 last_input; /* a position */
+	struct {
+		__u64 situation;
+		__u32 step;
+	} declined; /* the random read that the latest added one could have taken */
 	__u32 pool[OD_POOL]; /* deleted steps whose values a moved call can take */
 	struct {
 		__u64 situation;
@@ -206,6 +216,11 @@ static inline bool od_saving(void)
 /* The plan */
 
 #define od_section_of(type, section) ((const type *)((char *)od_plan + od_plan->section.offset))
+
+static inline const struct od_plan_task *od_recorded_task(__u32 number)
+{
+	return &od_section_of(struct od_plan_task, tasks)[number];
+}
 
 static inline const struct od_step *od_step_at(__u32 position)
 {
@@ -315,6 +330,7 @@ const struct od_step *od_take_step(struct od_task *task);
 enum od_wake od_wait_for(struct od_task *task, struct od_wait wait);
 /* Counts a call that found nothing to do. A task that keeps making them lets the world move on. */
 void od_idle(struct od_task *task);
+/* The log has no more for the task. Returns only if that was for a SIGKILL that is not sent. */
 void od_park(struct od_task *task);
 /* Runs whoever is next, in place of a task that has ended or moved, or of none. */
 void od_run_others(void) __attribute__((noreturn));
@@ -358,6 +374,8 @@ __u32 od_checksum_sent(struct od_task *task, __u64 size);
 /* decide.c */
 /* Picks a later step for an event that does not fit the next one. NULL adds the event. */
 const struct od_step *od_decide(struct od_task *task);
+/* Tells the search, once, that it should have decided otherwise. */
+void od_regret(__u64 situation);
 
 /* calls.c */
 /* Gives the call the result and outputs of @step. */
@@ -391,6 +409,8 @@ void od_task_begin(void) __attribute__((noreturn));
 void od_end_threads(struct od_process *process, struct od_task *spared);
 /* Does not return if the running task is among its own. @status is as wait gives it. */
 void od_end_process(struct od_process *process, int status, bool as_recorded);
+/* False once a process that the recording shows no end for has used up its events. */
+bool od_has_steps(const struct od_process *process);
 /* Ends @process if its recording stops dead here, as after SIGKILL or an unrecorded exec. */
 void od_end_if_vanished(struct od_process *process);
 struct od_process *od_find_process(__u32 pid);
