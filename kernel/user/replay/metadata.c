@@ -72,6 +72,7 @@ void od_call_directly(struct od_task *task, int flags)
 {
 	struct od_call *call = &task->call;
 	struct od_node *node;
+	struct stat status;
 
 	call->result = od_stage(call);
 	for (int i = 0; i < call->row->arg_count && !call->result; i++) {
@@ -89,6 +90,11 @@ void od_call_directly(struct od_task *task, int flags)
 			call->passed[i] = node ? (__u64)od_node_path(node) : 0;
 			call->result = node ? 0 : -ELOOP;
 		}
+	}
+	/* unionfs-fuse does not know the flag, and nothing runs in between. */
+	if (!call->result && call->number == __NR_renameat2 && call->args[4] == RENAME_NOREPLACE) {
+		call->passed[4] = 0;
+		call->result = od_sys(lstat, call->passed[3], &status) ? 0 : -EEXIST;
 	}
 	od_use_umask(task);
 	if (!call->result)
@@ -210,6 +216,16 @@ static bool has_same_details(const struct od_task *task)
 	return true;
 }
 
+void od_not_repeated(const struct od_call *call, const struct od_node *node, long error)
+{
+	/* Sockets and devices have no part in the sandbox. */
+	if (node && !node->special && error != -EPERM &&
+	    (error != -ENOENT || !node->missing || call->row->family == OD_OPEN))
+		od_guess("the sandbox could not repeat %s on %s (errno %ld), so its files may "
+			 "differ",
+			 call->row->name, od_node_path(node), -error);
+}
+
 void od_replay_modify(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -222,6 +238,8 @@ void od_replay_modify(struct od_task *task)
 		call->result = 0;
 	else if (!as_recorded || !od_result_of(task->step))
 		od_call_directly(task, as_recorded ? 0 : OD_FETCH);
+	if (as_recorded && !od_result_of(task->step) && call->result)
+		od_not_repeated(call, nodes[0], call->result);
 	if (as_recorded)
 		call->result = od_result_of(task->step);
 	if (object && !as_recorded)

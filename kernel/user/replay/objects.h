@@ -164,6 +164,8 @@ long od_write_file(struct od_task *task, struct od_object *object, const char *b
 /* metadata.c */
 /* Makes the current call in the sandbox. */
 void od_call_directly(struct od_task *task, int flags);
+/* Reports a change that the recorded run made, and the sandbox refused. */
+void od_not_repeated(const struct od_call *call, const struct od_node *node, long error);
 /* A step that would have changed a path was deleted. */
 void od_taint_deleted(struct od_task *task, const struct od_step *step);
 

@@ -70,8 +70,13 @@ static struct od_object *open_as_recorded(struct od_task *task, const struct od_
 	object->node = node;
 	/* It may be gone, or another file, by the time that it is needed. */
 	if (node && object->kind == OD_OBJECT_FILE &&
-	    (flags & (O_ACCMODE | O_CREAT | O_TRUNC) || object->flags & OD_OBJECT_WRITTEN))
-		object->real = od_max(open_for_real(task, node, flags & ~O_EXCL), 0);
+	    (flags & (O_ACCMODE | O_CREAT | O_TRUNC) || object->flags & OD_OBJECT_WRITTEN)) {
+		int fd = open_for_real(task, node, flags & ~O_EXCL);
+
+		object->real = od_max(fd, 0);
+		if (fd < 0 && flags & O_ACCMODE)
+			od_not_repeated(&task->call, node, fd);
+	}
 	return object;
 }
 
