@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The path of every system call that the program makes. */
 #include "kernel/core/key.h"
+#include "kernel/user/files.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/record/turns.h"
 
@@ -49,15 +50,43 @@ static void take_order(struct od_task *task, struct od_lock *lock, __u64 resourc
 }
 
 /* A regular file never makes a call wait for another task, and a mapping may show it. */
-static bool may_block(struct od_task *task)
+static bool lets_others_run(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
 	int family = call->row->family;
 
 	if (family == OD_READ || family == OD_WRITE)
 		return od_fd(task, call->args[0])->kind != OD_FD_FILE;
-	/* An unknown call may store anywhere, but it may also block. */
+	/* A thread that is woken wants the turn at once. WAKE_OP stores, so it needs the turn
+	 * itself. */
+	if (family == OD_FUTEX)
+		return (call->args[1] & FUTEX_CMD_MASK) != FUTEX_WAKE_OP;
 	return call->row->flags & OD_BLOCKS;
+}
+
+/* A wrong guess costs a waiting task a time slice. */
+static bool is_brief(const struct od_call *call)
+{
+	switch (call->row->family) {
+	case OD_READ:
+	case OD_WRITE:
+	case OD_TRANSFER:
+	case OD_ACCEPT:
+		return od_io_flags(call) & OD_MSG_DONTWAIT ||
+		       od_sys(fcntl, call->args[0], F_GETFL) & O_NONBLOCK;
+	case OD_OPEN:
+	case OD_CLOSE:
+		return true;
+	}
+	return !(call->row->flags & OD_BLOCKS);
+}
+
+static void leave(struct od_task *task)
+{
+	if (task->has_turn && od_has_sleepers(task) && is_brief(&task->call))
+		od_leave_briefly(task);
+	else
+		od_leave(task);
 }
 
 long od_call_kernel(struct od_task *task, long number, const __u64 *args)
@@ -78,7 +107,7 @@ long od_call_kernel(struct od_task *task, long number, const __u64 *args)
 void od_perform(struct od_task *task)
 {
 	struct od_call *call = &task->call;
-	bool leaves = od_has_company() && may_block(task);
+	bool leaves = od_has_company() && lets_others_run(task);
 	bool releases = call->row->flags & OD_RELEASES;
 	__u64 resource;
 	struct od_lock *order = order_lock(task, &resource);
@@ -92,7 +121,7 @@ void od_perform(struct od_task *task)
 	if (leaves && releases)
 		od_add(&od_space.writing, 1);
 	if (leaves)
-		od_leave(task);
+		leave(task);
 	if (order)
 		take_order(task, order, resource);
 	if (releases || order)
@@ -287,7 +316,8 @@ static bool signal_goes_first(struct od_task *task)
 	       od_signal_effect(task->handling.actions, task->inbox.signal.si_signo) == OD_KILLS;
 }
 
-void od_on_call(struct od_cpu *cpu)
+/* Each return after a system call is mispredicted on some processors, so the usual path has few. */
+__attribute__((flatten)) void od_on_call(struct od_cpu *cpu)
 {
 	struct od_task *task = (struct od_task *)cpu;
 	struct od_call *call = &task->call;
@@ -306,7 +336,10 @@ void od_on_call(struct od_cpu *cpu)
 	if (call->row->family == OD_BATCH) {
 		od_record_batch(task);
 	} else {
-		(handlers[call->row->family] ?: record_plain)(task);
+		if (handlers[call->row->family])
+			handlers[call->row->family](task);
+		else
+			record_plain(task);
 		od_finish_call(task);
 	}
 	if (od_maps.generates_code && !task->traps) {

@@ -9,18 +9,18 @@ bool od_lock_wait(struct od_lock *lock, __u32 tid, __u64 nanoseconds)
 	__u64 deadline;
 
 	for (int i = 0; i < SPINS; i++) {
-		if (!od_load(&lock->word) && od_lock_try(lock, tid))
+		if (!od_lock_holder(lock) && od_lock_try(lock, tid))
 			return true;
 		__builtin_ia32_pause();
 	}
 	for (deadline = od_now() + nanoseconds;;) {
-		__u32 word = od_load(&lock->word);
+		__u32 word = od_load(&lock->word), holder = word & FUTEX_TID_MASK;
 		__u64 now;
 
 		/* Others may be asleep too, so whoever has slept keeps the flag. */
-		if (!od_swap_if(&lock->word, word, (word ?: tid) | FUTEX_WAITERS))
+		if (!od_swap_if(&lock->word, word, (holder ?: tid) | FUTEX_WAITERS))
 			continue;
-		if (!word)
+		if (!holder)
 			return true;
 		now = od_now();
 		if (now >= deadline)
@@ -38,4 +38,10 @@ void od_unlock(struct od_lock *lock, __u32 tid)
 {
 	if (!od_swap_if(&lock->word, tid, 0) && od_swap_if(&lock->word, tid | FUTEX_WAITERS, 0))
 		od_futex_wake(&lock->word, 1);
+}
+
+void od_unlock_quietly(struct od_lock *lock, __u32 tid)
+{
+	if (!od_swap_if(&lock->word, tid, 0))
+		od_swap_if(&lock->word, tid | FUTEX_WAITERS, FUTEX_WAITERS);
 }

@@ -26,7 +26,9 @@ static inline __u32 od_lock_holder(struct od_lock *lock)
 
 static inline bool od_lock_try(struct od_lock *lock, __u32 tid)
 {
-	return od_swap_if(&lock->word, 0, tid);
+	__u32 sleepers = od_load(&lock->word) & FUTEX_WAITERS;
+
+	return od_swap_if(&lock->word, sleepers, sleepers | tid);
 }
 
 /* Returns false if it is still another's after @nanoseconds. */
@@ -37,5 +39,16 @@ bool od_lock_steal(struct od_lock *lock, __u32 holder, __u32 tid);
 
 /* Does nothing if the lock was stolen. */
 void od_unlock(struct od_lock *lock, __u32 tid);
+
+/*
+ * Frees it for tasks that are awake, and leaves the sleepers to whoever takes it next. This is for
+ * a holder that will be back at once: waking one would make the two swap places at every call.
+ */
+void od_unlock_quietly(struct od_lock *lock, __u32 tid);
+
+static inline bool od_lock_has_sleepers(struct od_lock *lock)
+{
+	return od_load(&lock->word) & FUTEX_WAITERS;
+}
 
 #endif

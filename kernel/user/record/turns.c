@@ -79,13 +79,18 @@ static bool take(struct od_task *task, struct od_lock *lock, bool may_wait)
 	return true;
 }
 
-static void give(struct od_task *task, struct od_lock *lock)
+static void let_go(struct od_task *task, struct od_lock *lock, bool quietly)
 {
 	if (od_lock_holder(lock) != task->tid)
 		return;
 	lock->time = od_max(lock->time, od_max(task->ring.time, task->time));
 	lock->pid = 0;
-	od_unlock(lock, task->tid);
+	(quietly ? od_unlock_quietly : od_unlock)(lock, task->tid);
+}
+
+static void give(struct od_task *task, struct od_lock *lock)
+{
+	let_go(task, lock, false);
 }
 
 static struct od_lock *root_of(struct od_lock *group)
@@ -184,6 +189,16 @@ void od_leave(struct od_task *task)
 	}
 }
 
+void od_leave_briefly(struct od_task *task)
+{
+	if (task->has_token)
+		let_go(task, od_space.group, true);
+	if (od_space.threaded)
+		let_go(task, &od_space.turn, true);
+	task->has_token = false;
+	task->has_turn = !od_space.threaded;
+}
+
 void od_leave_for_good(struct od_task *task)
 {
 	if (task->process->borrows_memory)
@@ -266,6 +281,12 @@ static void make_way(struct od_task *task)
 		od_sys(nanosleep, &sleep);
 }
 
+static bool is_clone(const struct od_event *event)
+{
+	return event->kind == OD_EVENT_SYSCALL && event->number >= __NR_clone &&
+	       event->number <= __NR_vfork;
+}
+
 void od_commit(struct od_task *task)
 {
 	bool waits;
@@ -274,7 +295,9 @@ void od_commit(struct od_task *task)
 		od_log(task, &task->draft, task->time);
 		return od_publish(task);
 	}
-	make_way(task);
+	/* A new thread could exec before the call that made it is logged. */
+	if (!is_clone(&task->draft.event))
+		make_way(task);
 	waits = !take_all(task, false);
 	/* The log may end here, and the call has had its effect. */
 	if (waits || od_space.turn.last != task->id ||

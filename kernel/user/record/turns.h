@@ -50,6 +50,15 @@ bool od_await_end(int pid, int milliseconds);
 /* Lets others run. */
 void od_leave(struct od_task *task);
 
+/* Likewise, for a call that will not block. Tasks that are asleep stay so. */
+void od_leave_briefly(struct od_task *task);
+
+static inline bool od_has_sleepers(const struct od_task *task)
+{
+	return od_lock_has_sleepers(&od_space.turn) ||
+	       (task->has_token && od_lock_has_sleepers(od_space.group));
+}
+
 /* Lets other processes run, before an exit or exec. Its own threads never will. */
 void od_leave_for_good(struct od_task *task);
 
