@@ -5,10 +5,18 @@
 #include "explorer/planner/state.h"
 
 #define CLOSE_ON_EXEC 1ull
+#define RECENT_CLOSES 32
 
 struct table {
 	__u32 users;
 	struct od_map entries; /* (fd, 0) to an object's address, with CLOSE_ON_EXEC in it */
+	/* The latest closes while it was shared. Another task may have been inside a call. */
+	struct {
+		struct object *object;
+		int fd;
+		__u32 position;
+	} closed[RECENT_CLOSES];
+	__u32 close_count;
 };
 
 struct directory {
@@ -40,7 +48,9 @@ static void table_release(struct od_planner *planner, struct table *table)
 		return;
 	for (size_t i = 0; i < table->entries.capacity; i++)
 		object_release(planner, object_in(table->entries.slots[i].value));
-	od_map_free(&table->entries);
+	for (int i = 0; i < RECENT_CLOSES; i++)
+ object_release(planner, table->closed[i].object);
+ od_map_free(&table->entries);
 	free(table);
 }
 
@@ -121,7 +131,33 @@ void fd_set_object(struct od_planner *planner, int fd, struct object *object, bo
 
 void fd_close(struct od_planner *planner, int fd)
 {
-	object_release(planner, object_in(od_map_take(current_entries(planner), fd, 0)));
+	struct object *object = object_in(od_map_take(current_entries(planner), fd, 0));
+	struct table *table = planner->call.holdings->table;
+
+	if (object && table->users > 1) {
+		__auto_type slot = &table->closed[table->close_count++ % RECENT_CLOSES];
+		struct object *forgotten = slot->object;
+
+		*slot = (__typeof__(*slot)){ object, fd, planner->call.position };
+		object = forgotten;
+	}
+	object_release(planner, object);
+}
+
+struct object *fd_object_since(const struct od_planner *planner, int fd, __u32 position)
+{
+	const struct table *table = planner->call.holdings->table;
+	struct object *object = fd_object(planner, fd);
+
+	for (__u32 age = 1; age <= RECENT_CLOSES && age <= table->close_count; age++) {
+		__auto_type slot = &table->closed[(table->close_count - age) % RECENT_CLOSES];
+
+		if (slot->position <= position)
+			break;
+		if (slot->fd == fd)
+			object = slot->object;
+	}
+	return object;
 }
 
 /* Closing moves another entry into the slot, so these two look at each slot until it stays. */

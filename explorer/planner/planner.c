@@ -80,7 +80,7 @@ static void resolve_arguments(struct od_planner *planner)
 	for (int i = 0; i < call->row->arg_count; i++) {
 		switch (call->row->args[i].type) {
 		case OD_ARG_FD:
-			objects[found] = fd_object(planner, call->args[i]);
+			objects[found] = fd_object_since(planner, call->args[i], planner->tasks[call->step.task].last);
 			call->identities[i] = identity_of(objects[found++]);
 			break;
 		case OD_ARG_PATH:
@@ -173,7 +173,7 @@ static void finish(struct od_planner *planner)
 	header->end_step = planner->plan.size / 8;
 	header->step_count = log->event_count;
 	header->truncated = log->truncated;
-	header->status = log->seal.status;
+	header->status = log->seal.flags & OD_SEAL_EXITED ? log->seal.status : OD_NO_STATUS;
 	header->facts = log->facts;
 	tasks_write(planner);
 	objects_write(planner);

@@ -159,6 +159,8 @@ __u32 *working_directory(const struct holdings *holdings); /* its identity */
 
 /* These act on the table of the current call's task. */
 struct object *fd_object(const struct od_planner *planner, int fd);
+/* Likewise, or what it was if another task has closed it since the step at @position. */
+struct object *fd_object_since(const struct od_planner *planner, int fd, __u32 position);
 void fd_set_object(struct od_planner *planner, int fd, struct object *object, bool close_on_exec);
 void fd_close(struct od_planner *planner, int fd);
 void fd_close_range(struct od_planner *planner, __u32 first, __u32 last, bool only_on_exec);

@@ -233,7 +233,7 @@ bool od_store_file(struct od_channel *channel, int fd, __u32 flags, struct od_st
 	return false;
 }
 
-void od_store_path(struct od_channel *channel, int base, const char *path, __u32 flags)
+bool od_store_path(struct od_channel *channel, int base, const char *path, __u32 flags)
 {
 	bool opens_base = path[0] != '/' && base == AT_FDCWD;
 	int root = od_sys(open, "/", O_PATH | O_CLOEXEC);
@@ -246,6 +246,7 @@ void od_store_path(struct od_channel *channel, int base, const char *path, __u32
 	od_sys(close, root);
 	if (opens_base)
 		od_sys(close, fds[1]);
+	return fds[0] != -EMFILE && fds[1] != -EMFILE;
 }
 
 void od_draft_mapped(struct od_draft *draft, int slot, const struct od_stored *stored, bool code)

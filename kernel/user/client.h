@@ -50,8 +50,11 @@ bool od_stored_any(const struct stat *status, struct od_stored *stored);
 bool od_stored_find(const struct stat *status, __u32 flags, struct od_stored *stored);
 /* Has the file stored unless it is. @flags are od_ask_flags. */
 bool od_store_file(struct od_channel *channel, int fd, __u32 flags, struct od_stored *stored);
-/* Has the drain log what @path is now. @base is a directory's descriptor, or AT_FDCWD. */
-void od_store_path(struct od_channel *channel, int base, const char *path, __u32 flags);
+/*
+ * Has the drain log what @path is now. @base is a directory's descriptor, or AT_FDCWD.
+ * Returns false if there was no descriptor to ask with.
+ */
+bool od_store_path(struct od_channel *channel, int base, const char *path, __u32 flags);
 
 /* The od_ask_flags for the path in argument @arg. */
 static inline __u32 od_path_request(const struct od_call *call, int arg)

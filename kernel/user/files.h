@@ -7,6 +7,8 @@
 
 #define OD_NO_OFFSET (~0ul)
 #define OD_SPLICE_NONBLOCK 2
+/* No more is copied ahead: a call may take little of a large buffer, and be made many times. */
+#define OD_MAX_STAGED_SEND (64ul << 10)
 
 enum {
 	OD_DEVICE_NULL = 0x103,

@@ -27,6 +27,19 @@ struct od_mapping *od_maps_overlap(__u64 start, __u64 end)
 	return i < od_maps.count && od_maps.entries[i].start < end ? &od_maps.entries[i] : NULL;
 }
 
+struct od_mapping *od_maps_shared(__u64 start, __u64 size)
+{
+	for (__u64 i = index_after(start); i < od_maps.count; i++) {
+		struct od_mapping *mapping = &od_maps.entries[i];
+
+		if (mapping->start > start && mapping->start - start >= size)
+			break;
+		if (mapping->kind == OD_MAPPING_SHARED)
+			return mapping;
+	}
+	return NULL;
+}
+
 struct od_mapping *od_maps_find(__u64 address)
 {
 	return od_maps_overlap(address, address + 1);

@@ -43,6 +43,8 @@ extern struct od_maps od_maps;
 struct od_mapping *od_maps_find(__u64 address);
 /* The first mapping that overlaps the range, or NULL. */
 struct od_mapping *od_maps_overlap(__u64 start, __u64 end);
+/* The first OD_MAPPING_SHARED in @size bytes from @start, or NULL. */
+struct od_mapping *od_maps_shared(__u64 start, __u64 size);
 /* Replaces whatever was in its range. */
 void od_maps_add(struct od_mapping mapping);
 void od_maps_remove(__u64 start, __u64 end);

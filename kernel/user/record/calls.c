@@ -2,6 +2,7 @@
 /* The path of every system call that the program makes. */
 #include "kernel/core/key.h"
 #include "kernel/user/files.h"
+#include "kernel/user/inherit.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/record/turns.h"
 
@@ -32,6 +33,7 @@ static struct od_lock *order_lock(struct od_task *task, __u64 *resource)
 
 		if (fd->kind != OD_FD_FILE && fd->kind != OD_FD_OTHER)
 			return NULL;
+		od_check_viewers(fd);
 		identity = fd->identity & ~1;
 	} else {
 		return NULL;
@@ -46,44 +48,75 @@ static void take_order(struct od_task *task, struct od_lock *lock, __u64 resourc
 	while (!od_lock_try(lock, task->tid) && !od_lock_wait(lock, task->tid, ORDER_PATIENCE) &&
 	       !od_lock_steal(lock, od_lock_holder(lock), task->tid))
 		;
+	lock->processor = od_processor();
 	od_draft_order(&task->draft, resource, od_add(&lock->serial, 1));
 }
 
-/* A regular file never makes a call wait for another task, and a mapping may show it. */
+/* Calls that touch only the kernel's state run in parallel with other tasks' code. */
 static bool lets_others_run(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
-	int family = call->row->family;
 
-	if (family == OD_READ || family == OD_WRITE)
-		return od_fd(task, call->args[0])->kind != OD_FD_FILE;
-	/* A thread that is woken wants the turn at once. WAKE_OP stores, so it needs the turn
-	 * itself. */
-	if (family == OD_FUTEX)
-		return (call->args[1] & FUTEX_CMD_MASK) != FUTEX_WAKE_OP;
+	switch (call->row->family) {
+	case OD_READ:
+	case OD_WRITE:
+		return !od_is_mapped(od_fd(task, call->args[0]));
+	case OD_FUTEX:
+		return (call->args[1] & FUTEX_CMD_MASK) != FUTEX_WAKE_OP; /* which stores */
+	case OD_KILL:
+		/* A task that stops itself must not keep what others need. */
+		return call->number != __NR_kill || (int)call->args[0] <= 0 ||
+		       call->args[0] == task->process->pid;
+	case OD_INSPECT:
+	case OD_LIST:
+	case OD_SHUTDOWN:
+	case OD_WATCH:
+		return true;
+	case OD_MODIFY:
+		return call->row->args[0].type != OD_ARG_FD && call->number != __NR_truncate;
+	}
 	return call->row->flags & OD_BLOCKS;
 }
 
-/* A wrong guess costs a waiting task a time slice. */
-static bool is_brief(const struct od_call *call)
+/* Shared memory may be closed at any time, and other threads may store to a buffer. */
+static bool needs_staging(const struct od_call *call, bool leaves)
 {
+	const struct od_data *data = &call->data;
+
+	if (!call->flow)
+		return false;
+	if (leaves && (call->flow == OD_RECEIVES || data->size <= OD_MAX_STAGED_SEND))
+		return true;
+	for (__u32 i = 0; od_space.group && i < data->count; i++)
+		if (od_maps_shared((__u64)data->vectors[i].iov_base, data->vectors[i].iov_len))
+			return true;
+	return false;
+}
+
+/* A wrong guess costs a waiting task a time slice. */
+static bool is_brief(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
 	switch (call->row->family) {
 	case OD_READ:
 	case OD_WRITE:
 	case OD_TRANSFER:
 	case OD_ACCEPT:
 		return od_io_flags(call) & OD_MSG_DONTWAIT ||
+		       od_fd(task, call->args[0])->kind == OD_FD_FILE ||
 		       od_sys(fcntl, call->args[0], F_GETFL) & O_NONBLOCK;
 	case OD_OPEN:
 	case OD_CLOSE:
 		return true;
+	case OD_KILL:
+		return false;
 	}
 	return !(call->row->flags & OD_BLOCKS);
 }
 
 static void leave(struct od_task *task)
 {
-	if (task->has_turn && od_has_sleepers(task) && is_brief(&task->call))
+	if (task->has_turn && od_has_sleepers(task) && is_brief(task))
 		od_leave_briefly(task);
 	else
 		od_leave(task);
@@ -109,11 +142,10 @@ void od_perform(struct od_task *task)
 	struct od_call *call = &task->call;
 	bool leaves = od_has_company() && lets_others_run(task);
 	bool releases = call->row->flags & OD_RELEASES;
-	__u64 resource;
+	__u64 resource = 0;
 	struct od_lock *order = order_lock(task, &resource);
 
-	/* Shared memory may be closed, now or before the event is written. */
-	if (call->flow && (leaves || od_space.group)) {
+	if (needs_staging(call, leaves)) {
 		call->result = od_stage(call);
 		if (call->result)
 			return;
@@ -217,7 +249,7 @@ static void record_futex(struct od_task *task)
 	struct od_call *call = &task->call;
 	int operation = call->args[1] & FUTEX_CMD_MASK;
 
-	/* The kernel would write to these locks at no sync point. C libraries probe for them. */
+	/* These move waiters to a lock that inherits priority. */
 	if (operation >= FUTEX_LOCK_PI && operation != FUTEX_WAIT_BITSET &&
 	    operation != FUTEX_WAKE_BITSET)
 		return record_refused(task);
@@ -305,14 +337,19 @@ void od_finish_call(struct od_task *task)
 /*
  * A signal that came during the program's code is usually handed over after the next call, which
  * it may cut short. Before the call, the handler could set a flag that the program has just
- * checked, and the program would sleep through it. But these calls change who gets a signal.
+ * checked, and the program would sleep through it. But a short sleep does no such harm, and
+ * the other calls here change who gets a signal.
  */
 static bool signal_goes_first(struct od_task *task)
 {
 	int family = task->call.row->family;
+	const struct timespec *sleep =
+		family == OD_SLEEP
+			? od_input(&task->call, task->call.number == __NR_nanosleep ? 0 : 2)
+			: NULL;
 
-	return family == OD_HANDLING || family == OD_EXEC || family == OD_EXIT ||
-	       family == OD_CLONE || od_wait_mask(&task->call) ||
+	return (sleep && !sleep->tv_sec) || family == OD_HANDLING || family == OD_EXEC ||
+	       family == OD_EXIT || family == OD_CLONE || od_wait_mask(&task->call) ||
 	       od_signal_effect(task->handling.actions, task->inbox.signal.si_signo) == OD_KILLS;
 }
 
@@ -321,6 +358,7 @@ __attribute__((flatten)) void od_on_call(struct od_cpu *cpu)
 {
 	struct od_task *task = (struct od_task *)cpu;
 	struct od_call *call = &task->call;
+	enum od_inherit inherit;
 	__u64 args[6];
 
 	task->syncs++;
@@ -328,8 +366,11 @@ __attribute__((flatten)) void od_on_call(struct od_cpu *cpu)
 		return;
 	od_scratch_reset(&task->scratch);
 	od_call_args(&cpu->regs, args);
+	inherit = od_inherit_begin(&cpu->regs, args, task->tid);
+	if (inherit == OD_INHERIT_DONE)
+		return;
 	od_begin_call(task, cpu->regs.rax, args);
-	if (task->inbox.full && signal_goes_first(task)) {
+	if (task->inbox.full && !inherit && signal_goes_first(task)) {
 		od_restart_call(&cpu->regs, call->number);
 		return od_deliver(task, OD_SIGNAL_BEFORE, false);
 	}
@@ -341,6 +382,10 @@ __attribute__((flatten)) void od_on_call(struct od_cpu *cpu)
 		else
 			record_plain(task);
 		od_finish_call(task);
+	}
+	if (inherit) {
+		od_inherit_end(inherit, &cpu->regs);
+		call->result = 0;
 	}
 	if (od_maps.generates_code && !task->traps) {
 		task->traps = true;

@@ -54,6 +54,15 @@ __u64 od_now(void)
 	return od_nanoseconds(&now) & -GRAIN;
 }
 
+__u32 od_processor(void)
+{
+	__u32 processor = ~0u;
+
+	if (getcpu)
+		getcpu((__u64)&processor, 0, 0);
+	return processor;
+}
+
 bool od_clock_call(struct od_task *task)
 {
 	struct od_call *call = &task->call;

@@ -17,25 +17,29 @@ static bool is_unchanged(int fd, __u32 file)
 	       od_stored_find(&status, OD_STORED_SETTLED, &stored) && stored.file == file;
 }
 
-/* Where the @size bytes that were just read began. */
-static __u64 start_of(int fd, __u64 offset, __u64 size)
+static __u64 position_of(int fd)
 {
-	return offset != OD_NO_OFFSET ? offset : od_sys(lseek, fd, 0, SEEK_CUR) - size;
+	return od_sys(lseek, fd, 0, SEEK_CUR);
 }
 
 void od_record_read(struct od_task *task)
 {
 	struct od_call *call = &task->call;
 	int fd = call->args[0];
-	struct od_range range;
+	struct od_range range = { .offset = od_io_offset(call) };
+	bool seeks = range.offset == OD_NO_OFFSET;
 
+	if (call->flow && call->data.size >= MIN_RANGE)
+		range.file = od_fd(task, fd)->file;
+	if (range.file && seeks)
+		range.offset = position_of(fd);
 	od_perform(task);
 	od_describe_passed(task);
-	range.file = call->result >= MIN_RANGE ? od_fd(task, fd)->file : 0;
-	if (!is_unchanged(fd, range.file))
+	/* Another task may share the offset, and have moved it. */
+	if (call->result < MIN_RANGE || !is_unchanged(fd, range.file) ||
+	    (seeks && position_of(fd) != range.offset + call->result))
 		return od_capture_data(&task->draft, call);
 	range.checksum = od_data_checksum(&call->data);
-	range.offset = start_of(fd, od_io_offset(call), call->result);
 	od_draft_value(&task->draft, OD_ITEM_RANGE, 0, range);
 }
 
@@ -103,10 +107,12 @@ void od_record_transfer(struct od_task *task)
 		return record_splice(task, fd);
 	if (!source.file)
 		call->passed[args.size] = od_min(call->args[args.size], MAX_COPIED);
+	range.offset = offset ? *offset : position_of(fd);
 	od_perform(task);
 	if (call->result <= 0)
 		return;
-	range.offset = start_of(fd, offset ? *offset : OD_NO_OFFSET, call->result);
+	if (!offset && position_of(fd) != range.offset + call->result)
+		return od_session_stop("tasks sent one file through one offset at the same time");
 	if (!is_unchanged(fd, source.file))
 		return capture_moved(task, fd, range.offset);
 	od_draft_value(&task->draft, OD_ITEM_RANGE, 0, range);

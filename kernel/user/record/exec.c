@@ -4,6 +4,7 @@
 #include "kernel/user/record/turns.h"
 
 #define X_OK 1
+#define MIN_ADDRESS_SPACE (4 * OD_RINGS_OFFSET)
 #define NAME_MAX_SIZE (OD_PATH_MAX + 64)
 
 /* Returns -ELIBACC for a file that may be run but not read. */
@@ -54,6 +55,8 @@ static long call_exec(struct od_task *task, const __u64 *args)
 	task->traps = false;
 	od_leave_for_good(task);
 	error = od_syscall(__NR_execveat, args);
+	if (od_space.leaver == task)
+		od_space.leaver = NULL;
 	od_return(task);
 	return error;
 }
@@ -133,6 +136,7 @@ long od_exec(struct od_task *task, int base, const char *path, __u64 argv, __u64
 	const __u64 native[6] = { base, (__u64)real_path, argv, envp, flags };
 	char *name = od_scratch(NAME_MAX_SIZE);
 	struct od_program program;
+	struct rlimit limit;
 	long error;
 
 	if (base == AT_FDCWD || path[0] == '/')
@@ -141,7 +145,13 @@ long od_exec(struct od_task *task, int base, const char *path, __u64 argv, __u64
 		od_format(name, NAME_MAX_SIZE, "/dev/fd/%d%s%s", base, *path ? "/" : "", path);
 	if (!od_logging(task))
 		return exec_unrecorded(task, native, name, "recording had stopped");
+	od_sys(getrlimit, RLIMIT_AS, &limit);
+	if (limit.rlim_cur < MIN_ADDRESS_SPACE)
+		return exec_unrecorded(task, native, name,
+				       "its memory limit leaves the recorder no room");
 	error = od_program_find(&program, open_at(base, real_path, flags), name, open_path);
+	if (error == -EMFILE)
+		return exec_unrecorded(task, native, name, "no descriptor was free");
 	if (error == -ELIBBAD)
 		return exec_unrecorded(task, native, name, "it is not an x86-64 program");
 	if (error == -ELIBACC)

@@ -88,7 +88,9 @@ void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 	enum od_effect effect = od_signal_effect(task->handling.actions, info->si_signo);
 	bool in_program = od_interrupted_program(context), in_call = od_interrupted_call(context);
 
-	if (od_is_poke(info) || effect == OD_IGNORES) {
+	/* The first process of a pid namespace gets only the signals that it handles. */
+	if (od_is_poke(info) || effect == OD_IGNORES ||
+	    (effect == OD_KILLS && task->process->pid == 1)) {
 		task->inbox.poked = true;
 		if (in_program && od_is_awaited(task) && has_run_too_long(task))
 			od_divert(cpu, info, context);

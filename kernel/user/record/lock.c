@@ -2,13 +2,16 @@
 #include "kernel/user/record/task.h"
 
 /* Most holders let go within a few microseconds, which is less than a sleep costs. */
-#define SPINS 100
+#define SPINS 400
 
 bool od_lock_wait(struct od_lock *lock, __u32 tid, __u64 nanoseconds)
 {
+	__u32 processor = od_processor();
 	__u64 deadline;
 
-	for (int i = 0; i < SPINS; i++) {
+	/* A holder on this processor cannot let go while we spin. */
+	for (int i = 0;
+	     i < SPINS && (!od_lock_holder(lock) || od_load(&lock->processor) != processor); i++) {
 		if (!od_lock_holder(lock) && od_lock_try(lock, tid))
 			return true;
 		__builtin_ia32_pause();

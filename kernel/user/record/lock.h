@@ -15,6 +15,8 @@ struct od_lock {
 	__u32 beats; /* rises while the holder shows signs of life */
 	__u32 last; /* the task whose code ran under it last */
 	__u32 forward; /* 1 + the group that this one has joined, or 0 */
+	__u32 away; /* holders that have let go for a call that will not block */
+	__u32 processor; /* where the holder took it */
 	__u64 serial;
 	__u64 time; /* of the last event of @last */
 } __attribute__((aligned(64)));

@@ -38,10 +38,32 @@ static bool store(struct od_task *task, int fd, bool code, struct od_stored *sto
 	return false;
 }
 
+static struct od_view *view_of(const struct od_fd *fd)
+{
+	return &od_common()->views[fd->identity / 2 % od_count(od_common()->views)];
+}
+
+bool od_is_mapped(const struct od_fd *fd)
+{
+	return fd->kind == OD_FD_FILE && view_of(fd)->identity;
+}
+
+void od_check_viewers(const struct od_fd *fd)
+{
+	struct od_view *view = view_of(fd);
+
+	if (view->identity != fd->identity || !view->viewer ||
+	    view->viewer == (__u32)od_space.resource)
+		return;
+	view->viewer = 0;
+	od_warn("replay may not be exact: a process changed a file that another has mapped "
+		"read-only");
+}
+
 static void add_file(struct od_task *task, struct od_mapping mapping, bool shared)
 {
 	int fd = task->call.args[4];
-	bool code = !shared && mapping.protection & PROT_EXEC;
+	bool code = !shared && mapping.protection & PROT_EXEC, writable;
 	struct od_stored stored;
 	struct stat status;
 
@@ -51,7 +73,11 @@ static void add_file(struct od_task *task, struct od_mapping mapping, bool share
 			od_warn("replay may not be exact: the program mapped a device");
 		return add_anonymous(task, mapping, shared);
 	}
-	if (shared && (od_sys(fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDWR) {
+	writable = shared && (od_sys(fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDWR;
+	if (shared)
+		*view_of(od_fd(task, fd)) = (struct od_view){ od_fd(task, fd)->identity,
+							      writable ? 0 : od_space.resource };
+	if (writable) {
 		/* Replay repeats the changes to such a file, so one version of it is enough. */
 		if (!od_stored_any(&status, &stored))
 			store(task, fd, false, &stored);
@@ -108,6 +134,11 @@ void od_record_memory(struct od_task *task)
 	/* The kernel would drop such pages whenever it liked. */
 	if (call->number == __NR_madvise && call->args[2] == MADV_FREE)
 		call->passed[2] = MADV_DONTNEED;
+	/* These can take long, and other processes do not notice them. */
+	if ((call->number == __NR_munmap || call->number == __NR_mprotect ||
+	     call->number == __NR_madvise) &&
+	    task->has_token && !od_maps_shared(start, call->args[1]))
+		od_leave_group(task);
 	od_perform(task);
 	if (od_failed(call->result))
 		return;

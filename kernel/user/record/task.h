@@ -68,6 +68,7 @@ struct od_task {
 	__u32 id; /* in locks */
 	__u32 tid;
 	bool has_turn, has_token;
+	struct od_lock *counted_away; /* whose @away counts it, or NULL */
 	bool away_writing; /* counted in od_space.writing */
 	bool traps; /* rdtsc and cpuid trap in hardware */
 	struct od_inbox inbox;
@@ -93,13 +94,21 @@ struct od_handoff {
 	bool first, foreign;
 };
 
+/* A file that has been mapped shared, by its identity. */
+struct od_view {
+	__u32 identity;
+	__u32 viewer; /* the latest address space that mapped it only to read, or 0 */
+};
+
 /* The recorder's part of the session. */
 struct od_common {
 	struct od_lock files[1 << 15];
 	struct od_lock groups[1 << 14];
 	struct od_handoff handoffs[OD_CHANNELS];
 	__u64 paths[1 << 18]; /* hashes of the requests about paths that were made */
+	struct od_view views[1 << 14];
 	__u32 spaces;
+	__u32 processors;
 };
 _Static_assert(sizeof(struct od_common) <= OD_ENGINE_BYTES, "od_common");
 
@@ -142,6 +151,8 @@ int od_task_attach(struct od_task *task);
 /* clock.c */
 void od_clock_setup(const void *vdso);
 __u64 od_now(void);
+/* The one that the caller runs on, or ~0 if there is no vDSO to tell. */
+__u32 od_processor(void);
 /* Answers a call that the real vDSO offers. Returns false for any other. */
 bool od_clock_call(struct od_task *task);
 
@@ -184,6 +195,12 @@ const struct od_fd *od_fd(struct od_task *task, int fd);
 bool od_describe(struct od_task *task, int fd, int flags, struct od_descriptor *descriptor);
 /* The descriptors that a message brought. */
 void od_describe_passed(struct od_task *task);
+
+/* memory.c */
+/* Whether a mapping may show what is written to the file. */
+bool od_is_mapped(const struct od_fd *fd);
+/* Warns if another process watches, with no ownership, a file that this one changes. */
+void od_check_viewers(const struct od_fd *fd);
 
 /* paths.c */
 void od_note_path(struct od_task *task, int base, const char *path, __u32 flags);

@@ -16,6 +16,7 @@ void od_space_begin(struct od_task *task)
 	od_space.resource = OD_RESOURCE(OD_RESOURCE_SPACE, od_add(&od_common()->spaces, 1));
 	od_space.threaded = false;
 	od_space.writing = 0;
+	od_space.leaver = NULL;
 	task->has_turn = true;
 	task->has_token = false;
 }
@@ -60,7 +61,13 @@ static void wait_for(struct od_task *task, struct od_lock *lock)
 				"a process that is not running holds memory that others share");
 		if (!holder || !pid)
 			continue;
-		if (!has_ended(pid, holder) && (lock == &od_space.turn || od_recording()))
+		if (lock == &od_space.turn && od_space.leaver) {
+			if (!od_load(&od_space.leaver->alive) &&
+			    od_lock_steal(lock, holder, task->tid)) {
+				od_space.leaver = NULL;
+				return;
+			}
+		} else if (!has_ended(pid, holder) && (lock == &od_space.turn || od_recording()))
 			od_poke_thread(pid, holder);
 		else if (od_lock_steal(lock, holder, task->tid))
 			return;
@@ -75,6 +82,7 @@ static bool take(struct od_task *task, struct od_lock *lock, bool may_wait)
 		wait_for(task, lock);
 	}
 	lock->pid = task->process->pid;
+	lock->processor = od_processor();
 	lock->beats++;
 	return true;
 }
@@ -156,12 +164,9 @@ static __u64 first_shared_address(void)
 	static __u64 known;
 	const struct od_mapping *found = od_maps_find(known);
 
-	if (found && found->kind == OD_MAPPING_SHARED)
-		return known;
-	for_each_mapping(mapping)
-		if (mapping->kind == OD_MAPPING_SHARED)
-			return known = mapping->start;
-	return 0;
+	if (!found || found->kind != OD_MAPPING_SHARED)
+		found = od_maps_shared(0, OD_USER_END);
+	return known = found ? found->start : 0;
 }
 
 static void log_handovers(struct od_task *task)
@@ -191,20 +196,32 @@ void od_leave(struct od_task *task)
 
 void od_leave_briefly(struct od_task *task)
 {
+	struct od_lock *widest = task->has_token ? od_space.group : &od_space.turn;
+	bool quietly = od_add(&widest->away, 1) >= od_common()->processors;
+
+	task->counted_away = widest;
 	if (task->has_token)
-		let_go(task, od_space.group, true);
+		let_go(task, od_space.group, quietly);
 	if (od_space.threaded)
-		let_go(task, &od_space.turn, true);
+		let_go(task, &od_space.turn, quietly);
 	task->has_token = false;
 	task->has_turn = !od_space.threaded;
+}
+
+void od_leave_group(struct od_task *task)
+{
+	give_token(task);
 }
 
 void od_leave_for_good(struct od_task *task)
 {
 	if (task->process->borrows_memory)
-		od_leave(task);
-	else
-		give_token(task);
+		return od_leave(task);
+	give_token(task);
+	/* Another thread's vfork child outlives this, and may take the turn once the rest are gone.
+	 */
+	od_sys(set_tid_address, &task->alive);
+	od_space.leaver = task;
 }
 
 /* Whoever asked may have died, and then nobody else would clear the request. */
@@ -242,11 +259,10 @@ void od_close_shared(struct od_task *task)
 
 bool od_open_shared(struct od_task *task, __u64 start, __u64 end)
 {
-	const struct od_mapping *mapping = od_space.closed ? od_maps_overlap(start, end) : NULL;
+	const struct od_mapping *mapping =
+		od_space.closed ? od_maps_shared(start, end - start) : NULL;
 	__u64 now;
 
-	while (mapping && mapping->kind != OD_MAPPING_SHARED)
-		mapping = mapping->end < end ? od_maps_overlap(mapping->end, end) : NULL;
 	if (!mapping)
 		return false;
 	/* Closing pays only if it lasts, so one that did not puts the next one off. */
@@ -291,6 +307,9 @@ void od_commit(struct od_task *task)
 {
 	bool waits;
 
+	if (task->counted_away)
+		od_add(&task->counted_away->away, -1);
+	task->counted_away = NULL;
 	if (!od_has_company() && !od_chaos()) {
 		od_log(task, &task->draft, task->time);
 		return od_publish(task);

@@ -22,6 +22,7 @@ struct od_space {
 	__u64 resource;
 	bool threaded; /* until there is a second task, the turn is never let go */
 	__u32 writing; /* tasks that are away in a call whose effect others may have seen */
+	struct od_task *leaver; /* holds the turn, and is in an exit or exec */
 	struct od_lock *group; /* or NULL */
 	bool closed; /* the shared mappings are inaccessible */
 	__u64 closed_at, open_until, open_for;
@@ -50,7 +51,10 @@ bool od_await_end(int pid, int milliseconds);
 /* Lets others run. */
 void od_leave(struct od_task *task);
 
-/* Likewise, for a call that will not block. Tasks that are asleep stay so. */
+/* Gives up only the token. */
+void od_leave_group(struct od_task *task);
+
+/* Like od_leave, for a call that will not block. Sleepers wake only if a processor is spare. */
 void od_leave_briefly(struct od_task *task);
 
 static inline bool od_has_sleepers(const struct od_task *task)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The path of every system call that a replayed program makes. */
 #include "kernel/core/hash.h"
+#include "kernel/user/inherit.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/objects.h"
 
@@ -69,7 +70,7 @@ static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
 	[OD_TIMER] = od_replay_timer,	      [OD_SYSV] = od_replay_sysv,
 };
 
-/* Others may run before the call's turn comes, so all that it sends is copied now. */
+/* Others may run before the call's turn comes, so what it sends is copied now. */
 static void begin_call(struct od_task *task, __u64 number, const __u64 *args)
 {
 	struct od_call *call = &task->call;
@@ -77,7 +78,10 @@ static void begin_call(struct od_task *task, __u64 number, const __u64 *args)
 
 	od_reset_scratch();
 	od_gather(call, number, args);
-	if (call->flow == OD_SENDS && od_stage(call))
+	task->entered = od_world->now;
+	task->staged = 0;
+	if (call->flow == OD_SENDS &&
+	    !od_stage_sent(task, od_min(call->data.size, OD_MAX_STAGED_SEND)))
 		call->unreadable = true;
 	mask = call->row->family == OD_POLL || call->row->family == OD_SIGWAIT ? od_wait_mask(call)
 									       : NULL;
@@ -143,6 +147,7 @@ static long perform(struct od_task *task)
 
 	if (od_mutated() && call->row->family == OD_EXEC)
 		od_prepare_exec(task);
+	od_hold_objects(task);
 	od_match(task);
 	od_draft_call(&task->draft, call);
 	if (od_saving())
@@ -158,6 +163,7 @@ static long perform(struct od_task *task)
 		check_result(task);
 	else if (makes_progress(call))
 		task->idle_calls = 0;
+	od_drop_objects(task);
 	od_complete(task);
 	od_take_handovers(task);
 	return od_scatter(call) ?: call->result;
@@ -181,9 +187,13 @@ void od_on_call(struct od_cpu *cpu)
 {
 	struct od_task *task = od_world->running;
 	__u64 number = cpu->regs.rax, args[6];
+	enum od_inherit inherit;
 
 	task->syncs++;
 	od_call_args(&cpu->regs, args);
+	inherit = od_inherit_begin(&cpu->regs, args, task->own_tid);
+	if (inherit == OD_INHERIT_DONE)
+		return;
 	begin_call(task, number, args);
 	if (signal_comes_first(task)) {
 		od_restart_call(&cpu->regs, number);
@@ -196,7 +206,9 @@ void od_on_call(struct od_cpu *cpu)
 
 		cpu->regs.rax = task->call.result = result;
 		task->call.number = number;
-		task->restarting = result == OD_RESTART && number != __NR_rt_sigreturn;
+		task->restarting = result == OD_RESTART && number != __NR_rt_sigreturn && !inherit;
+		if (inherit)
+			od_inherit_end(inherit, &cpu->regs);
 	}
 	od_settle(task);
 }

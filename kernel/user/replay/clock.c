@@ -12,6 +12,7 @@
 #define COARSE_LAG (10 * OD_MILLISECOND) /* the longest tick that Linux has */
 #define COUNTER_STEP 32
 #define UPCOMING 16
+#define TIMER_SLACK (50 * OD_MICROSECOND)
 
 static bool counts_cpu_time(int clock)
 {
@@ -140,12 +141,14 @@ void od_on_counter(struct od_cpu *cpu, enum od_insn insn)
 
 __u64 od_deadline(struct od_task *task, __u64 nanoseconds, bool absolute, int clock)
 {
-	const __u64 *seen = task->process->clock_seen;
+	const __u64 *seen = task->process->clock_seen, real = offset_of(CLOCK_REALTIME);
 
 	if (absolute)
 		return od_max(nanoseconds, offset_of(clock)) - offset_of(clock);
 	/* The program may have read a time that no event has reached yet. */
-	return od_max(od_world->now, seen[CLOCK_MONOTONIC]) + nanoseconds;
+	return od_max(od_max(task->entered, seen[CLOCK_MONOTONIC]),
+		      od_max(seen[CLOCK_REALTIME], real) - real) +
+	       nanoseconds + TIMER_SLACK;
 }
 
 void od_replay_sleep(struct od_task *task)
@@ -156,13 +159,15 @@ void od_replay_sleep(struct od_task *task)
 	struct timespec *left = od_room(sizeof(*left));
 	__u64 deadline;
 
-	if (task->step)
+	if (task->step && (!task->replaced || od_result_of(task->step)))
 		return od_answer_from(task, task->step);
 	call->result = 0;
 	deadline = time ? od_deadline(task, od_nanoseconds(time),
 				      by_clock && call->args[1] & TIMER_ABSTIME,
 				      by_clock ? call->args[0] : CLOCK_MONOTONIC)
 			: od_world->now + (1 + task->idle_calls) * OD_MICROSECOND;
+	if (task->step && deadline <= od_world->now)
+		return;
 	if (od_wait_for(task, (struct od_wait){ .deadline = deadline,
 						.deaf = !time,
 						.what = "time to pass" }) != OD_WAKE_SIGNAL)
@@ -193,8 +198,9 @@ static void set_alarm(struct od_task *task, __u64 delay, __u64 interval)
 {
 	struct od_process *process = task->process;
 
+	process->has_alarm = task->step && !task->replaced;
 	process->alarm =
-		delay && !task->step ? od_deadline(task, delay, false, CLOCK_MONOTONIC) : 0;
+		delay && !process->has_alarm ? od_deadline(task, delay, false, CLOCK_MONOTONIC) : 0;
 	process->alarm_interval = interval;
 	if (process->alarm)
 		od_world->next_deadline = od_min(od_world->next_deadline, process->alarm);
@@ -206,7 +212,10 @@ static void set_timer_object(struct od_task *task, struct od_object *timer)
 	__u64 value = setting ? od_nanoseconds(&setting->it_value) : 0;
 
 	timer->deadline = 0;
-	if (!value || task->step)
+	if (task->step && !task->replaced)
+		return;
+	timer->input = 0;
+	if (!value)
 		return;
 	timer->deadline =
 		od_deadline(task, value, task->call.args[1] & TIMER_ABSTIME,
@@ -235,8 +244,9 @@ void od_replay_timer(struct od_task *task)
 			  times[0] * OD_SECOND + times[1] * OD_MICROSECOND);
 	else if (task->objects[0])
 		set_timer_object(task, task->objects[0]);
-	else if (!task->step && call->number != __NR_timer_delete)
-		od_guess("a timer that was added by %s never fired", call->row->name);
+	else if (!task->step || task->replaced)
+		od_guess("an added or changed %s had no effect on when signals came",
+			 call->row->name);
 }
 
 void od_fill_random(void *bytes, __u64 size)

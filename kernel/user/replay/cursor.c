@@ -84,8 +84,8 @@ static void deviate(__u32 number, bool changes)
 	if (!object)
 		return;
 	object->deviant = true;
-	if (changes && object->node)
-		object->node->tainted = true;
+	if (changes)
+		od_taint(object->node);
 	if (changes && object->peer)
 		object->peer->deviant = true;
 	if (od_is_inside(object))
@@ -139,6 +139,22 @@ void od_delete_step(__u32 number)
 		od_carry_signal(task, step);
 	else if (kind == OD_EVENT_INSN && task)
 		pool(task, step);
+}
+
+void od_call_of(const struct od_step *step, struct od_call *call)
+{
+	call->number = od_step_event(step)->number;
+	call->has_input = 0;
+	for (int i = 0; i < 6; i++)
+		call->args[i] = od_arg_of(step, i);
+	call->row = od_row_of(call->number, call->args);
+	od_for_each_item(item, od_step_event(step)) {
+		if (item->type != OD_ITEM_INPUT || item->slot >= call->row->arg_count)
+			continue;
+		call->inputs[item->slot] =
+			(struct od_bytes){ (void *)od_item_data(item), item->size };
+		call->has_input |= 1 << item->slot;
+	}
 }
 
 const struct od_plan_key *od_find_key(__u32 key)

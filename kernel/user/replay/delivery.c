@@ -102,7 +102,8 @@ static bool has_cause(const struct od_process *process, const struct od_step *st
 	if (needs_sender(step))
 		return process->credit[signal] > 0;
 	if (is_from_timer(info))
-		return process->has_timers;
+		return signal == SIGALRM && info->si_code == SI_KERNEL ? process->has_alarm
+								       : process->has_timers;
 	return od_arg_of(step, 0) != OD_SIGNAL_FAULT && (signal != SIGSEGV || info->si_code <= 0);
 }
 
@@ -368,6 +369,19 @@ static bool has_awaited_signal(struct od_task *task)
 	return od_find_pending(task, ~task->wait.values[0], true);
 }
 
+/* Whether the signal that the matched wait took is there to take. */
+static bool was_sent_again(struct od_task *task)
+{
+	const struct od_item *item = od_item_of(task->step, OD_ITEM_OUTPUT, OD_SLOT_OTHER);
+	const siginfo_t *info = item && item->size == sizeof(*info) ? od_item_data(item) : NULL;
+	__u64 signal = od_result_of(task->step);
+
+	if (!od_mutated() || !info || signal - 1 >= OD_SIGNALS || info->si_code > 0 ||
+	    info->si_code == SI_TIMER || !od_find_process(info->si_pid))
+		return true;
+	return task->process->credit[signal]-- > 0;
+}
+
 void od_replay_sigwait(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -377,7 +391,8 @@ void od_replay_sigwait(struct od_task *task)
 				.what = "a signal", .values = { set ? *set : 0 } };
 	siginfo_t *info = od_room(sizeof(*info));
 
-	if (task->step)
+	task->wait = wait;
+	if (task->step && !(set && has_awaited_signal(task)) && was_sent_again(task))
 		return od_answer_from(task, task->step);
 	if (timeout)
 		wait.deadline = od_deadline(task, od_nanoseconds(timeout), false, CLOCK_MONOTONIC);

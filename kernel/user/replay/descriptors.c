@@ -170,6 +170,8 @@ void od_replay_close(struct od_task *task)
 			close_range(task, call->args[0], call->args[1], call->args[2]);
 		return;
 	}
+	if (object && object->node)
+		od_release_locks(task->process, object->node);
 	if (object && !task->step)
 		object->deviant |= !!object->peer;
 	od_close(task->table, call->args[0]);

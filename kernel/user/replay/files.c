@@ -30,9 +30,9 @@ long od_file_bytes(struct od_object *object, __u64 offset, __u64 size, const cha
 
 static __u64 recorded_offset(const struct od_step *step)
 {
-	struct od_call call = { .number = od_step_event(step)->number };
+	struct od_call call;
 
-	call.args[3] = od_arg_of(step, 3);
+	od_call_of(step, &call);
 	return od_io_offset(&call);
 }
 
@@ -81,10 +81,11 @@ long od_write_file(struct od_task *task, struct od_object *object, const char *b
 	int flags = object->descriptor.open_flags;
 	long result;
 
-	if (!task->step || task->replaced) {
+	if (!task->step || task->replaced ||
+	    (od_mutated() &&
+	     (object->deviant || (task->call.flow && offset != recorded_offset(task->step))))) {
 		object->deviant = true;
-		if (object->node)
-			object->node->tainted = true;
+		od_taint(object->node);
 	}
 	if (!object->real)
 		return task->step ? (long)size : -EBADF;

@@ -50,9 +50,23 @@ void od_identify_call(struct od_task *task)
 	task->summed = task->checksum = 0;
 }
 
-__u32 od_checksum_sent(struct od_task *task, __u64 size)
+bool od_stage_sent(struct od_task *task, __u64 size)
 {
-	if (task->summed != size)
+	struct od_data *data = &task->call.data;
+	__u64 whole = data->size;
+
+	if (size <= task->staged)
+		return true;
+	data->staged = NULL;
+	data->size = size;
+	task->staged = od_stage(&task->call) ? 0 : size;
+	data->size = whole;
+	return task->staged;
+}
+
+static __u32 checksum_sent(struct od_task *task, __u64 size)
+{
+	if (task->summed != size && od_stage_sent(task, size))
 		task->checksum = od_crc(0, task->call.data.staged, task->summed = size);
 	return task->checksum;
 }
@@ -65,10 +79,9 @@ static enum od_fit fit_write(struct od_task *task, const struct od_step *step)
 
 	if (!sent)
 		return OD_FITS;
-	if (!task->call.flow || (data->size && !data->staged) || sent->offered != data->size ||
-	    size > data->size)
+	if (!task->call.flow || sent->offered != data->size || size > data->size)
 		return OD_REPLACES;
-	return od_checksum_sent(task, size) == sent->checksum ? OD_FITS : OD_REPLACES;
+	return checksum_sent(task, size) == sent->checksum ? OD_FITS : OD_REPLACES;
 }
 
 static bool same_input(const struct od_call *call, int arg, const struct od_step *step, int slot)
@@ -112,6 +125,36 @@ static enum od_fit fit_memory(const struct od_call *call, const struct od_step *
 	return OD_FITS;
 }
 
+/* Compares the numbers and structures that say what the call is to do. */
+static enum od_fit fit_details(const struct od_call *call, const struct od_step *step)
+{
+	if (od_step_event(step)->number != call->number)
+		return OD_FITS;
+	for (int i = 0; i < call->row->arg_count; i++) {
+		int type = call->row->args[i].type;
+
+		if (type <= OD_ARG_SIGNAL && call->args[i] != od_arg_of(step, i))
+			return OD_REPLACES;
+		if (type == OD_ARG_IN &&
+		    (od_input(call, i) ? !same_input(call, i, step, i)
+				       : !!od_item_of(step, OD_ITEM_INPUT, i)) &&
+		    call->number != __NR_timer_create)
+			return OD_REPLACES;
+	}
+	return OD_FITS;
+}
+
+static enum od_fit fit_open(const struct od_call *call, const struct od_step *step)
+{
+	struct od_call recorded;
+
+	od_call_of(step, &recorded);
+	return (od_open_flags(call) ^ od_open_flags(&recorded)) &
+			       (O_CREAT | O_EXCL | O_TRUNC | O_APPEND)
+		       ? OD_REPLACES
+		       : OD_FITS;
+}
+
 /* Keys are short, and give an empty path the identity of its base even where that is an error. */
 static bool has_other_path(const struct od_call *call, const struct od_step *step)
 {
@@ -146,13 +189,20 @@ enum od_fit od_fit(struct od_task *task, const struct od_step *step)
 		return fit_memory(call, step);
 	case OD_KILL:
 	case OD_EXIT:
-		return call->args[0] == od_arg_of(step, 0) ? OD_FITS : OD_REPLACES;
+	case OD_TIMER:
+	case OD_SLEEP:
+	case OD_IDENTITY:
+		return fit_details(call, step);
+	case OD_POLL:
+		return od_poll_ends_sooner(task, step) ? OD_MISFIT : OD_FITS;
 	case OD_BIND:
 	case OD_CONNECT:
 		return od_object_at(task, call->args[0]) ? OD_FITS : OD_REPLACES;
 	case OD_OPEN:
-	case OD_INSPECT:
+		return has_other_path(call, step) ? OD_MISFIT : fit_open(call, step);
 	case OD_MODIFY:
+		return has_other_path(call, step) ? OD_MISFIT : fit_details(call, step);
+	case OD_INSPECT:
 		return has_other_path(call, step) ? OD_MISFIT : OD_FITS;
 	}
 	return OD_FITS;

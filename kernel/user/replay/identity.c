@@ -127,6 +127,10 @@ void od_replay_identity(struct od_task *task)
 		step = od_like_step(task);
 	if (!step || od_result_of(step) >= 0)
 		task->call.result = carry_out(task);
-	if (step)
+	if (!step || task->replaced)
+		task->process->own_identity |= od_after(task->call.row->name, "set") ||
+					       number == __NR_umask || od_input(&task->call, 2);
+	if (step &&
+	    (!task->process->own_identity || od_result_of(step) < 0 || number == __NR_getgroups))
 		od_answer_from(task, step);
 }

@@ -81,7 +81,7 @@ void od_replay_write(struct od_task *task)
 		task->replaced = true;
 	if (task->step && !task->replaced)
 		size = od_result_of(task->step);
-	if (size && !call->data.staged) {
+	if (!od_stage_sent(task, size)) {
 		call->result = -EFAULT;
 		return;
 	}

@@ -51,10 +51,8 @@ static const char *compare_exactly(struct od_task *task, const struct od_step *s
 		    memcmp(od_event_args(event), call->args,
 			   event->arg_count * sizeof(*call->args)))
 			return "";
-		if (step->key != task->key)
-			return " on another path or object";
 	}
-	return od_fit(task, step) == OD_FITS ? NULL : " with other contents";
+	return od_fit(task, step) == OD_FITS ? NULL : " with other contents or another path";
 }
 
 static void match_exactly(struct od_task *task)

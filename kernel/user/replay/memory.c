@@ -163,8 +163,8 @@ static long map_shared_file(struct od_task *task, struct od_mapping mapping,
 		od_draft_mapped(&task->draft, 0, &stored, false);
 	}
 	/* Its stores are not seen, so they cannot be vouched for. */
-	if (object->node && mapping.protection & PROT_WRITE && !task->step)
-		object->node->tainted = true;
+	if (mapping.kind == OD_MAPPING_SHARED)
+		od_taint(object->node);
 	return map_at(mapping, MAP_SHARED, fd);
 }
 
@@ -358,8 +358,6 @@ void od_replay_sysv(struct od_task *task)
 		od_answer_from(task, task->step);
 	else if (call->number == __NR_shmget)
 		call->result = get_segment(task, call->args[0], call->args[1]);
-	else if (task->step)
-		od_answer_from(task, task->step);
 	else
-		od_replay_query(task);
+		od_replay_semaphores(task);
 }

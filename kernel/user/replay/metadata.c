@@ -122,6 +122,24 @@ static void set_owner(struct od_task *task)
 		extended->stx_gid = task->process->gids[1];
 }
 
+/* A file that the replay has changed is still the file that earlier answers described. */
+static void keep_identity(struct od_task *task, const struct od_node *node)
+{
+	const struct od_item *item =
+		od_item_of(task->step ?: od_like_step(task), OD_ITEM_OUTPUT, OD_SLOT_OTHER);
+	const struct od_buffer *output = od_output(&task->call, OD_SLOT_OTHER);
+	const struct stat *recorded = item ? od_item_data(item) : NULL;
+	struct stat *status = output ? output->copy : NULL;
+
+	if (!status || !recorded || item->size != sizeof(*status) || !gives_stat(&task->call) ||
+	    !node || od_is_replaced(node))
+		return;
+	status->st_dev = recorded->st_dev;
+	status->st_ino = recorded->st_ino;
+	status->st_uid = recorded->st_uid;
+	status->st_gid = recorded->st_gid;
+}
+
 /* For what has no counterpart in the sandbox. */
 static void describe_object(struct od_task *task, const struct od_object *object)
 {
@@ -193,6 +211,7 @@ void od_replay_inspect(struct od_task *task)
 	else
 		od_call_directly(task, OD_FETCH);
 	set_owner(task);
+	keep_identity(task, nodes[0]);
 }
 
 static bool changes_entries(const struct od_call *call)
@@ -200,20 +219,6 @@ static bool changes_entries(const struct od_call *call)
 	return !follows_links(call) && call->number != __NR_utimensat &&
 	       call->number != __NR_fchmodat2 &&
 	       od_find_arg(call->row, OD_ARG_CHANGED_PATH, 0) >= 0;
-}
-
-static bool has_same_details(const struct od_task *task)
-{
-	const struct od_call *call = &task->call;
-
-	if (od_step_event(task->step)->number != call->number)
-		return true;
-	for (int i = 0; i < call->row->arg_count; i++)
-		if ((call->row->args[i].type == OD_ARG_LONG ||
-		     call->row->args[i].type == OD_ARG_MODE) &&
-		    call->args[i] != od_arg_of(task->step, i))
-			return false;
-	return true;
 }
 
 void od_not_repeated(const struct od_call *call, const struct od_node *node, long error)
@@ -232,7 +237,7 @@ void od_replay_modify(struct od_task *task)
 	struct od_node *nodes[2];
 	struct od_object *object = find_subjects(task, 0, nodes);
 	bool as_recorded = task->step && !od_is_tainted(nodes[0]) && !od_is_tainted(nodes[1]) &&
-			   has_same_details(task);
+			   !task->replaced;
 
 	if (object && object->kind != OD_OBJECT_FILE && object->kind != OD_OBJECT_DIRECTORY)
 		call->result = 0;
@@ -248,29 +253,30 @@ void od_replay_modify(struct od_task *task)
 		nodes[i]->written = true;
 		if (changes_entries(call))
 			od_node_changed(nodes[i], as_recorded);
-		else
-			nodes[i]->tainted |= !as_recorded;
+		else if (!as_recorded)
+			od_taint(nodes[i]);
 	}
+	if (nodes[0] && nodes[1] && !call->result)
+		od_node_alias(nodes[0], nodes[1]);
 }
 
 void od_taint_deleted(struct od_task *task, const struct od_step *step)
 {
-	__u64 args[6];
-	const struct od_row *row;
 	char path[OD_PATH_MAX];
+	struct od_call call;
 
-	for (int i = 0; i < 6; i++)
-		args[i] = od_arg_of(step, i);
-	row = od_row_of(od_step_event(step)->number, args);
-	od_for_each_item(item, od_step_event(step)) {
+	od_call_of(step, &call);
+	od_for_each_bit(arg, call.has_input)
+	{
 		struct od_node *node;
 
-		if (item->type != OD_ITEM_INPUT || item->slot >= row->arg_count ||
-		    row->args[item->slot].type != OD_ARG_CHANGED_PATH || item->size >= sizeof(path))
+		if (call.row->args[arg].type != OD_ARG_CHANGED_PATH ||
+		    call.inputs[arg].size >= sizeof(path))
 			continue;
-		memcpy(path, od_item_data(item), item->size);
-		path[item->size] = '\0';
-		node = od_resolve(task->place->root, task->place->cwd, path, 0);
+		memcpy(path, call.inputs[arg].bytes, call.inputs[arg].size);
+		path[call.inputs[arg].size] = '\0';
+		node = od_resolve(task->place->root, od_base_node(task, od_path_base(&call, arg)),
+				  path, 0);
 		if (node && !node->special)
 			od_node_changed(node, false);
 	}

@@ -111,6 +111,18 @@ static void mark_touched(const struct od_node *node)
 			((char *)od_board)[od_board->touched + node->swap - 1] = true;
 }
 
+/* The real links lead to the engine's descriptors. One with no path of its own ends the walk. */
+static struct od_node *follow_descriptor(struct od_node *node, bool goes_on)
+{
+	const struct od_object *object = od_named_object(od_world->running, od_node_path(node));
+
+	if (object && object->node && object->kind != OD_OBJECT_STREAM)
+		return object->node;
+	if (od_equal(od_node_path(node), "/proc/self/cwd"))
+		return od_world->running->place->cwd;
+	return is_named(node->parent, "fd") && (!object || goes_on) ? NULL : node;
+}
+
 static struct od_node *walk(struct od_node *root, struct od_node *node, const char *path, int flags,
 			    int *links)
 {
@@ -130,6 +142,10 @@ static struct od_node *walk(struct od_node *root, struct od_node *node, const ch
 		} else if (size > 1 || (size && name[0] != '.')) {
 			node = child_of(node, name, size);
 			check(node, flags);
+			if (node->special && (*path || flags & OD_FOLLOW))
+				node = follow_descriptor(node, *path);
+			if (!node)
+				break;
 			if (node->target && (*path || flags & OD_FOLLOW)) {
 				char *target = od_room(OD_ALIGN8(strlen(node->target) + 1) | 8);
 
@@ -168,9 +184,8 @@ void od_nodes_setup(void)
 		if (!node)
 			continue;
 		node->swap = i + 1;
-		node->tree_tainted = true;
-		if (node->parent)
-			node->parent->listing_tainted = true;
+		od_node_changed(node, false);
+		node->written = node->asked = false;
 	}
 	memset((char *)od_board + od_board->touched, 0, od_board->swap_count);
 }
@@ -198,10 +213,7 @@ static const char *in_real_proc(const struct od_task *task, const char *path)
 struct od_node *od_resolve_arg(struct od_task *task, int arg, int flags)
 {
 	const char *path = od_input(&task->call, arg) ?: "";
-	const struct od_object *named = flags & OD_FOLLOW ? od_named_object(task, path) : NULL;
 
-	if (named && named->node)
-		return named->node;
 	if (flags & OD_FOLLOW && od_is_own_executable(path, task->process->pid) &&
 	    task->process->executable)
 		return task->process->executable;
@@ -209,15 +221,41 @@ struct od_node *od_resolve_arg(struct od_task *task, int arg, int flags)
 			  in_real_proc(task, path), flags);
 }
 
-bool od_is_tainted(const struct od_node *node)
+bool od_is_replaced(const struct od_node *node)
 {
-	if (!node || !od_mutated())
-		return false;
-	if (node->tainted)
-		return true;
 	while (node && !node->tree_tainted)
 		node = node->parent;
 	return node;
+}
+
+bool od_is_tainted(const struct od_node *node)
+{
+	return node && od_mutated() && (node->tainted || od_is_replaced(node));
+}
+
+static void taint_parents(struct od_node *node)
+{
+	while ((node = node->parent)) {
+		node->holds_tainted = true;
+		if (node->alias)
+			node->alias->tree_tainted = true;
+	}
+}
+
+/* A descriptor keeps the node that it was opened by, wherever the file has gone since. */
+void od_taint(struct od_node *node)
+{
+	for (; node && !node->tainted; node = node->alias) {
+		node->tainted = true;
+		taint_parents(node);
+	}
+}
+
+void od_node_alias(struct od_node *old, struct od_node *new)
+{
+	new->alias = old->alias ?: old;
+	old->alias = new;
+	new->tree_tainted |= old->holds_tainted;
 }
 
 void od_node_changed(struct od_node *node, bool as_recorded)
@@ -227,6 +265,7 @@ void od_node_changed(struct od_node *node, bool as_recorded)
 	if (as_recorded)
 		return;
 	node->tree_tainted = true;
+	taint_parents(node);
 	if (node->parent)
 		node->parent->listing_tainted = true;
 }

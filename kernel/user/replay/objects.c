@@ -79,6 +79,7 @@ void od_object_put(struct od_object *object)
 {
 	if (--object->users)
 		return;
+	od_release_locks(object, NULL);
 	od_drop_watches(object);
 	od_drop_chunks(object);
 	if (object->real)
@@ -96,6 +97,25 @@ void od_object_put(struct od_object *object)
 	if (is_planned(object))
 		objects->by_number[object->number] = NULL;
 	od_free(object, sizeof(*object));
+}
+
+void od_hold_objects(struct od_task *task)
+{
+	int family = task->call.row->family;
+
+	/* These may trade their socket for another. */
+	if (task->table->users == 1 || family == OD_BIND || family == OD_CONNECT)
+		return;
+	for (int i = 0; i < 2 && task->objects[i]; i++)
+		(task->held[i] = task->objects[i])->users++;
+}
+
+void od_drop_objects(struct od_task *task)
+{
+	for (int i = 0; i < 2 && task->held[i]; i++) {
+		od_object_put(task->held[i]);
+		task->held[i] = NULL;
+	}
 }
 
 struct od_object *od_object_at(const struct od_task *task, int fd)

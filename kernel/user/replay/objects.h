@@ -17,6 +17,7 @@
 struct od_node {
 	struct od_node *parent; /* NULL for the root */
 	struct od_node *next; /* with the same hash */
+	struct od_node *alias; /* its file was renamed or linked to there, or from there */
 	char *target; /* if it is a link */
 	__u32 checked; /* when @target and @missing were */
 	__u32 swap; /* 1 + its index among the board's swaps, or 0 */
@@ -25,6 +26,7 @@ struct od_node {
 	bool special; /* under /proc or /sys, or a device */
 	bool tainted; /* it may differ from what the recorded run had at this point */
 	bool tree_tainted; /* so may all below it */
+	bool holds_tainted; /* something below it may */
 	bool listing_tainted;
 	bool written; /* the replay has changed it, perhaps just as recorded */
 	__u16 size;
@@ -106,6 +108,9 @@ struct od_object *od_object_new(enum od_object_kind kind);
 struct od_object *od_linked_object(const struct od_step *step, __u32 index,
 				   enum od_object_kind kind);
 void od_object_put(struct od_object *object);
+/* As in the kernel, a call keeps its objects open though another thread closes them. */
+void od_hold_objects(struct od_task *task);
+void od_drop_objects(struct od_task *task);
 const char *od_object_name(const struct od_object *object);
 struct od_object *od_object_at(const struct od_task *task, int fd);
 /* Gives it a descriptor: @preferred if that is free, or else the lowest from @least. */
@@ -134,6 +139,12 @@ struct od_node *od_resolve_arg(struct od_task *task, int arg, int flags);
 /* The absolute path, in scratch memory. */
 char *od_node_path(const struct od_node *node);
 bool od_is_tainted(const struct od_node *node);
+/* Whether it may be another file altogether, and not only hold other bytes. */
+bool od_is_replaced(const struct od_node *node);
+/* Its contents have departed from the recorded run's. @node may be NULL. */
+void od_taint(struct od_node *node);
+/* What was at @old is at @new too, or instead. */
+void od_node_alias(struct od_node *old, struct od_node *new);
 /* The entry itself has been created, removed or renamed. */
 void od_node_changed(struct od_node *node, bool as_recorded);
 /* The open object that a path such as /dev/stdout names, or NULL. */
@@ -209,6 +220,13 @@ __u32 od_watch_readiness(const struct od_watch *watch);
 struct od_watch *od_find_watch(const struct od_object *set, const struct od_object *object);
 void od_drop_watches(struct od_object *object);
 
+/* locks.c */
+/* Carries out the current call if it is about a file lock that replay keeps track of. */
+bool od_replay_lock(struct od_task *task);
+/* Of an object or a process: those from fcntl on @node, or all if that is NULL. */
+void od_release_locks(const void *owner, const struct od_node *node);
+void od_replay_semaphores(struct od_task *task);
+
 /* sockets.c */
 /* Where the current call sends to, for people. */
 const char *od_destination_name(const struct od_task *task);
@@ -216,6 +234,8 @@ const char *od_destination_name(const struct od_task *task);
 /* poll.c */
 /* The object with the earliest released input that waits for the current call, or NULL. */
 struct od_object *od_poll_backlog(struct od_task *task);
+/* Whether the current call would time out well before @step ended. */
+bool od_poll_ends_sooner(struct od_task *task, const struct od_step *step);
 bool od_poll_would_wait(struct od_task *task);
 
 void od_replay_open(struct od_task *task);

@@ -34,17 +34,23 @@ int od_real_fd(struct od_object *object)
 static int open_for_real(struct od_task *task, struct od_node *node, int flags)
 {
 	int mode = od_find_arg(task->call.row, OD_ARG_MODE, 0), fd;
+	const struct od_object *named =
+		od_named_object(task, od_input(&task->call, task->call.number == __NR_openat));
 	bool creates = flags & O_CREAT && node->missing;
+	char *path = od_node_path(node);
 
 	od_use_umask(task);
-	fd = od_sys(open, od_node_path(node), (flags & REAL_FLAGS) | O_NONBLOCK,
+	/* The file may have no path any more. */
+	if (named && named->real)
+		od_format(path = od_room(32), 32, "/proc/self/fd/%d", named->real);
+	fd = od_sys(open, path, (flags & REAL_FLAGS) | O_NONBLOCK,
 		    mode < 0 ? 0 : task->call.args[mode]);
 	if (fd >= 0 && creates)
 		od_node_changed(node, task->step);
 	if (fd >= 0 && flags & (O_ACCMODE | O_TRUNC))
 		node->written = true;
-	if (fd >= 0 && flags & O_TRUNC && !task->step)
-		node->tainted = true;
+	if (fd >= 0 && (task->step ? task->replaced : flags & O_TRUNC))
+		od_taint(node);
 	return fd;
 }
 
@@ -67,6 +73,7 @@ static struct od_object *open_as_recorded(struct od_task *task, const struct od_
 	if (object->opened || !descriptor)
 		return object;
 	describe(object, descriptor);
+	object->descriptor.open_flags = od_kept_flags(flags);
 	object->node = node;
 	/* It may be gone, or another file, by the time that it is needed. */
 	if (node && object->kind == OD_OBJECT_FILE &&
@@ -96,7 +103,7 @@ static struct od_object *open_like(struct od_task *task, const struct od_step *s
 	if (recorded->kind != OD_OBJECT_STREAM || od_equal(node->name, "maps"))
 		return NULL;
 	if (od_is_done(od_position(step)) && !od_object(number)->opened)
-		return open_as_recorded(task, step, node, 0);
+		return open_as_recorded(task, step, node, od_open_flags(&task->call));
 	object = od_object_new(OD_OBJECT_STREAM);
 	describe(object, descriptor);
 	object->flags = recorded->flags;
@@ -186,8 +193,11 @@ void od_replay_open(struct od_task *task)
 	struct od_object *object = od_named_object(task, od_input(call, arg) ?: "");
 	struct od_node *node = od_resolve_arg(task, arg, flags & O_NOFOLLOW ? 0 : OD_FOLLOW);
 
+	/* Such as a log file that is a link to /dev/stdout. */
+	if (!object && !step && node && node->special)
+		object = od_named_object(task, od_node_path(node));
 	call->result = 0;
-	if (step && !od_is_tainted(node)) {
+	if (step && !task->replaced && !od_is_tainted(node)) {
 		call->result = od_result_of(step);
 		if (call->result >= 0 &&
 		    (!object || !od_mutated() || object->kind == OD_OBJECT_FILE))

@@ -97,6 +97,9 @@ void od_emit(struct od_task *task, struct od_object *object, const char *bytes, 
 		output->agreed += size;
 		object->output = od_step_at(object->output)->next_output;
 	}
+	if (output->agreed == output->size && S_ISFIFO(object->descriptor.mode) && object->node)
+		od_guess("whoever reads the FIFO %s gets the recorded bytes, not the new ones",
+			 od_node_path(object->node));
 	output->size += size;
 	if (output->agreed != output->size || output->size > output->spool_from) {
 		spool(&(struct od_spooled){ object->number, size, output->size - size,

@@ -58,13 +58,22 @@ __u32 od_pipe_readiness(const struct od_object *object)
 		events |= POLLOUT | POLLWRNORM;
 	if (access == O_WRONLY)
 		return events | (is_closed(peer) ? POLLERR : 0);
-	return events | (peer->shut ? POLLIN | POLLRDNORM | POLLRDHUP : 0) |
+	return events | (peer->shut || object->drained ? POLLIN | POLLRDNORM | POLLRDHUP : 0) |
 	       (is_closed(peer) ? POLLHUP : 0);
 }
 
 static bool can_read(struct od_task *task)
 {
 	return od_pipe_readiness(task->wait.object) & (POLLIN | POLLHUP);
+}
+
+static bool can_read_all(struct od_task *task)
+{
+	const struct od_object *object = task->wait.object;
+
+	return object->buffered >= od_min(task->call.data.size, (__u64)CAPACITY) ||
+	       (can_read(task) &&
+		(!object->peer || object->peer->shut || object->flags & OD_OBJECT_DATAGRAM));
 }
 
 static bool can_write(struct od_task *task)
@@ -75,7 +84,7 @@ static bool can_write(struct od_task *task)
 static long await(struct od_task *task, struct od_object *object, bool (*ready)(struct od_task *))
 {
 	struct od_wait wait = { ready, OD_NEVER, .object = object,
-				.what = ready == can_read ? "something to read from" : "room in" };
+				.what = ready == can_write ? "room in" : "something to read from" };
 
 	task->wait = wait;
 	if (ready(task))
@@ -152,7 +161,8 @@ void od_read_pipe(struct od_task *task, struct od_object *object)
 	    (od_result_of(step) != -EAGAIN || od_is_nonblocking(task, object)))
 		return od_answer_from(task, step);
 	object->deviant |= !step;
-	call->result = await(task, object, can_read);
+	call->result =
+		await(task, object, od_io_flags(call) & OD_MSG_WAITALL ? can_read_all : can_read);
 	if (call->result)
 		return;
 	if (!object->peer)

@@ -20,11 +20,13 @@ struct od_section {
 	__u64 count;
 };
 
+#define OD_NO_STATUS 256
+
 struct od_plan {
 	__u32 first_step, end_step; /* @end_step is just past the last */
 	__u64 step_count;
 	__u16 truncated; /* the recording ends before the program did */
-	__s16 status; /* of the first process, if it ended; negative for a signal */
+	__s16 status; /* of the first process, or OD_NO_STATUS; negative for a signal */
 	__u32 last_pid; /* the highest pid or tid that a recorded task has */
 	struct od_section tasks; /* od_plan_task, by task number */
 	struct od_section objects; /* od_plan_object, by object number */

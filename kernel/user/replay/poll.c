@@ -11,6 +11,7 @@
 #include <linux/eventpoll.h>
 
 #define ALWAYS (POLLERR | POLLHUP)
+#define SLACK (10 * OD_MILLISECOND)
 
 /* What each of select's three sets asks for. */
 static const __u32 set_events[] = { POLLIN | POLLHUP | POLLERR, POLLOUT | POLLERR, POLLPRI };
@@ -282,6 +283,29 @@ bool od_poll_would_wait(struct od_task *task)
 	return !ready;
 }
 
+static __u64 recorded_timeout(const struct od_step *step)
+{
+	struct od_call call;
+
+	od_call_of(step, &call);
+	return timeout_of(&call);
+}
+
+/* Programs work their timeouts out from the clock, so a small difference is no change. */
+static bool is_clearly_less(__u64 a, __u64 b)
+{
+	return a != OD_NEVER && a + a / 4 + SLACK < b;
+}
+
+bool od_poll_ends_sooner(struct od_task *task, const struct od_step *step)
+{
+	__u64 timeout = timeout_of(&task->call), end = od_step_event(step)->time;
+
+	return od_mutated() && timeout &&
+	       is_clearly_less(timeout, end - od_min(end, task->entered)) &&
+	       is_clearly_less(timeout, recorded_timeout(step));
+}
+
 static long wait_for_real(struct od_task *task, __u64 timeout)
 {
 	__u64 deadline =
@@ -332,7 +356,8 @@ void od_replay_poll(struct od_task *task)
 	call->result = step ? scan(task, step) : 0;
 	if (step && !call->result && od_result_of(step) < 0)
 		call->result = od_result_of(step);
-	else if (!call->result && (!step || od_result_of(step) || timeout == OD_NEVER))
+	else if (!call->result &&
+		 (!step || od_result_of(step) || is_clearly_less(recorded_timeout(step), timeout)))
 		call->result = wait_for_real(task, timeout);
 	if (call->result < 0)
 		od_for_each_bit(slot, call->has_output) call->outputs[slot].stored = 0;

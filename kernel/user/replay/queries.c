@@ -102,6 +102,8 @@ void od_replay_setting(struct od_task *task)
 	int path = od_find_arg(call->row, OD_ARG_PATH, 0);
 	const struct od_node *node;
 
+	if (od_replay_lock(task))
+		return;
 	if (task->step)
 		return od_answer_from(task, task->step);
 	node = path >= 0 && od_input(call, path) ? od_resolve_arg(task, path, OD_FETCH) : NULL;

@@ -26,10 +26,9 @@ static __u32 outside_readiness(const struct od_object *object)
 
 	if (object->flags & OD_OBJECT_DISCARDS || object->second_hand)
 		return events | READABLE;
-	if (!od_has_input(object) && !object->drained)
+	if (!od_has_input(object) && (step || !object->drained))
 		return events;
-	if (object->kind == OD_OBJECT_SOCKET &&
-	    (object->drained || (!listens && od_result_of(step) <= 0)))
+	if (object->kind == OD_OBJECT_SOCKET && (!step || (!listens && od_result_of(step) <= 0)))
 		events |= POLLRDHUP;
 	return events | READABLE;
 }

@@ -10,7 +10,7 @@
  *  - Otherwise it waits for another task, so others run ahead of the order, earliest first.
  *
  * When the log is used up, timeouts go on for a while. Then the replay has finished, unless every
- * task waits for another.
+ * task waits for another, or one still does where the recorded task went on.
  */
 #include "kernel/user/replay/objects.h"
 
@@ -109,21 +109,24 @@ static __u64 describe_wait(char *to, __u64 room, const struct od_task *task)
 
 static void __attribute__((noreturn)) finish(void)
 {
+	bool idles = false, starves = false;
 	char text[4096] = "";
 	__u64 size = 0;
 
 	od_end_if_vanished(od_world->first_process);
-	for_each_task(task)
-		if (task->state == OD_PARKED || task->wait.outside)
-			od_end(OD_END_FINISHED, "%s", "");
-	for_each_task(task)
-		size += describe_wait(text + size, sizeof(text) - size, task);
-	if (!size)
+	for_each_task(task) {
+		idles |= task->state == OD_PARKED || task->wait.outside;
+		starves |= task->state == OD_BLOCKED && task->wait.overdue && !od_plan->truncated &&
+			   !od_recorded_task(task->number)->killed;
+		if (task->state == OD_BLOCKED)
+			size += describe_wait(text + size, sizeof(text) - size, task);
+	}
+	if (!size || (idles && !starves))
 		od_end(OD_END_FINISHED, "%s", "");
 	od_end(OD_END_STUCK, "%s:%s",
 	       overtime->timeouts >= MAX_OVERTIME
 		       ? "the log has ended, and the program only sleeps and waits"
-		       : "deadlock: every task waits for another",
+		       : "deadlock: tasks wait for each other",
 	       text);
 }
 
@@ -151,9 +154,11 @@ static struct od_task *give_way(struct od_task *owner, const struct od_step *hea
 		limit = 0;
 	if (expire(limit, &woken))
 		return woken;
-	if (!other)
-		od_delete_step(owner->number);
-	return other;
+	if (other)
+		return other;
+	owner->wait.overdue = !owner->wait.outside;
+	od_delete_step(owner->number);
+	return NULL;
 }
 
 static struct od_task *try_choosing(void)

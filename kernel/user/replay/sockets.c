@@ -181,7 +181,13 @@ void od_replay_shutdown(struct od_task *task)
 	struct od_object *socket = task->objects[0];
 
 	task->call.result = task->step ? od_result_of(task->step) : socket ? 0 : -EBADF;
-	if (task->call.result || !socket || !socket->peer || task->call.args[1] == OD_SHUT_RD)
+	if (task->call.result || !socket)
+		return;
+	if (task->call.args[1] != OD_SHUT_WR) {
+		socket->drained = true;
+		od_touch(socket, !task->step);
+	}
+	if (!socket->peer || task->call.args[1] == OD_SHUT_RD)
 		return;
 	socket->shut = true;
 	od_touch(socket->peer, !task->step || socket->peer->deviant);

@@ -70,7 +70,7 @@ void od_next_input(struct od_task *task, struct od_object *object)
 			  !(object->flags & OD_OBJECT_DATAGRAM);
 	object->input = step->next_input;
 	object->consumed = 0;
-	task->pool[0] = 0;
+	memset(task->pool, 0, sizeof(task->pool));
 	if (od_has_input(object))
 		od_touch(object, true);
 }

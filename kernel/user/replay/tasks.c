@@ -98,7 +98,7 @@ static struct od_process *copy_process(struct od_process *parent, const struct o
 	process->exit_signal = clone->flags & CSIGNAL;
 	process->tasks = 0;
 	process->pending = NULL;
-	process->has_timers = false;
+	process->has_timers = process->has_alarm = false;
 	process->fate = OD_UNDECIDED;
 	process->alarm = 0;
 	memset(process->credit, 0, sizeof(process->credit));
@@ -229,6 +229,7 @@ static void end_task(struct od_task *task)
 	od_world->blocked -= task->state == OD_BLOCKED;
 	task->state = OD_ENDED;
 	task->process->tasks--;
+	od_drop_objects(task);
 	od_table_put(task->table);
 	od_release_vfork_parent(task);
 	od_save_end(task);
@@ -255,11 +256,30 @@ static void tell_parent(struct od_process *process, bool as_recorded)
 		od_post_signal(process->parent, 0, &info, as_recorded);
 }
 
+static bool is_unwanted(const struct od_process *process)
+{
+	const struct sigaction *action =
+		process->parent ? &process->parent->actions.of[SIGCHLD] : NULL;
+
+	return !action || action->sa_handler == SIG_IGN || action->sa_flags & SA_NOCLDWAIT;
+}
+
+static void bury_unwanted(void)
+{
+	for (struct od_process **link = &od_world->processes; *link;) {
+		if ((*link)->ended && is_unwanted(*link))
+			*link = (*link)->next;
+		else
+			link = &(*link)->next;
+	}
+}
+
 void od_end_process(struct od_process *process, int status, bool as_recorded)
 {
 	if (process->ended)
 		return;
 	od_end_threads(process, NULL);
+	od_release_locks(process, NULL);
 	process->ended = true;
 	process->added = !as_recorded;
 	process->status = status;
@@ -273,6 +293,7 @@ void od_end_process(struct od_process *process, int status, bool as_recorded)
 			od_tell(OD_ASK_EXITED, od_board->status, "");
 	}
 	tell_parent(process, as_recorded);
+	bury_unwanted();
 	od_stir();
 	if (od_world->running->state == OD_ENDED)
 		od_run_others();
@@ -292,8 +313,8 @@ void od_end_if_vanished(struct od_process *process)
 {
 	int status = process == od_world->first_process ? od_plan->status : -SIGKILL;
 
-	if (process->ended || !process->recorded || process->fate == OD_SPARED ||
-	    od_has_steps(process))
+	if (process->ended || !process->recorded || status == OD_NO_STATUS ||
+	    process->fate == OD_SPARED || od_has_steps(process))
 		return;
 	process->vanished = true;
 	od_end_process(process, status < 0 ? -status : status << 8, true);
@@ -304,7 +325,8 @@ void od_replay_exit(struct od_task *task)
 	task->call.result = 0;
 	od_complete(task);
 	if (task->call.number == __NR_exit_group || task->process->tasks == 1)
-		od_end_process(task->process, (task->call.args[0] & 0xff) << 8, task->step);
+		od_end_process(task->process, (task->call.args[0] & 0xff) << 8,
+			       task->step && !task->replaced);
 	od_clear_tid(&task->farewell, od_wake_one);
 	end_task(task);
 	od_run_others();

@@ -78,7 +78,8 @@ struct od_process {
 	struct od_pending *pending;
 	/* Signals sent as recorded, less those that arrived. Negative if one is overdue. */
 	__s16 credit[OD_SIGNALS + 1];
-	bool has_timers;
+	bool has_timers, has_alarm; /* set as recorded: any timer, and the one behind SIGALRM */
+	bool own_identity; /* its ids or limits have been set otherwise than recorded */
 	__u64 alarm, alarm_interval; /* of a timer that the recording did not set */
 	/* By clock: the latest value that it gave, and the latest that was made up. */
 	__u64 clock_seen[OD_CLOCKS], clock_invented[OD_CLOCKS];
@@ -104,6 +105,7 @@ struct od_wait {
 	bool (*ready)(struct od_task *task);
 	__u64 deadline; /* OD_NEVER for none */
 	bool outside; /* input or a signal from outside could end it */
+	bool overdue; /* the recorded task went on meanwhile */
 	bool deaf; /* signals cannot */
 	const char *what; /* for people: "a futex" */
 	struct od_object *object;
@@ -149,6 +151,9 @@ struct od_task {
 	__u32 key;
 	struct od_object *objects[2]; /* behind its first two OD_ARG_FD */
 	__s64 foreseen; /* for an exec: its result */
+	struct od_object *held[2]; /* the same, kept from closing until the call ends */
+	__u64 entered; /* the time at which it began */
+	__u64 staged; /* how many bytes of its data are copied */
 	__u64 summed; /* how many bytes of its data @checksum covers */
 	__u32 checksum;
 	struct od_call call;
@@ -348,6 +353,8 @@ void od_pass_step(__u32 number);
 void od_delete_step(__u32 number);
 /* Takes a deleted clock or random read like the current call from the pool, or returns NULL. */
 const struct od_step *od_take_pooled(struct od_task *task);
+/* Fills in the row, the arguments and the inputs of a recorded call. Its strings have no NUL. */
+void od_call_of(const struct od_step *step, struct od_call *call);
 const struct od_plan_key *od_find_key(__u32 key);
 /* A recorded call with the current call's key, or NULL. */
 const struct od_step *od_like_step(struct od_task *task);
@@ -368,8 +375,8 @@ enum od_fit {
 void od_identify_call(struct od_task *task);
 /* How the current event compares with a step that has its key. */
 enum od_fit od_fit(struct od_task *task, const struct od_step *step);
-/* The CRC-32C of the first @size bytes that the current call sends. */
-__u32 od_checksum_sent(struct od_task *task, __u64 size);
+/* Copies the first @size bytes that the current call sends. Returns false if it cannot. */
+bool od_stage_sent(struct od_task *task, __u64 size);
 
 /* decide.c */
 /* Picks a later step for an event that does not fit the next one. NULL adds the event. */

@@ -1,0 +1,208 @@
+// SPDX-License-Identifier: MIT
+/*
+ * File locks and System V semaphores, under mutation. A matched call gets its recorded result, and
+ * is noted. So an added one can wait for real, and a matched one can wait for an added one.
+ */
+#include "kernel/user/replay/objects.h"
+
+#include <linux/sem.h>
+
+struct lock {
+	struct lock *next;
+	const struct od_node *node;
+	const void *owner; /* a process or an object */
+	__u64 start, end;
+	bool exclusive, added;
+	bool whole; /* from flock, whose locks do not meet those of fcntl */
+};
+
+struct locks {
+	struct lock *held;
+	struct {
+		__u64 name; /* 1 + the set's id, then the number in it */
+		long value;
+	} semaphores[4096];
+};
+OD_SHARED(struct locks, locks);
+
+enum {
+	WANTED,
+	ONLY_ADDED
+};
+
+static bool overlaps(const struct lock *a, const struct lock *b)
+{
+	return a->node == b->node && a->whole == b->whole && a->start < b->end && b->start < a->end;
+}
+
+static bool is_available(struct od_task *task)
+{
+	const struct lock *wanted = (void *)task->wait.values[WANTED];
+
+	for (const struct lock *lock = locks->held; lock; lock = lock->next)
+		if (overlaps(lock, wanted) && lock->owner != wanted->owner &&
+		    (lock->exclusive || wanted->exclusive) &&
+		    (lock->added || !task->wait.values[ONLY_ADDED]))
+			return false;
+	return true;
+}
+
+/* Takes the range of @gone out of its owner's locks. With no node, it takes them all. */
+static void release(const struct lock *gone)
+{
+	for (struct lock **link = &locks->held, *lock; (lock = *link);) {
+		bool hit = lock->owner == gone->owner && (!gone->node || overlaps(lock, gone));
+
+		if (hit && gone->node && lock->end > gone->end) {
+			struct lock *rest = memcpy(od_new(struct lock), lock, sizeof(*lock));
+
+			rest->start = gone->end;
+			lock->next = rest;
+		}
+		if (hit && (!gone->node || lock->start >= gone->start)) {
+			*link = lock->next;
+			od_free(lock, sizeof(*lock));
+			continue;
+		}
+		lock->end = hit ? gone->start : lock->end;
+		link = &lock->next;
+	}
+	od_stir();
+}
+
+void od_release_locks(const void *owner, const struct od_node *node)
+{
+	if (locks->held)
+		release(&(struct lock){ .node = node, .owner = owner, .end = ~0ul });
+}
+
+/* Returns false if the call takes or releases no lock. */
+static bool describe(const struct od_task *task, struct lock *lock, bool *unlocks, bool *waits)
+{
+	const struct od_call *call = &task->call;
+	const struct od_object *object = task->objects[0];
+	const struct flock *range = od_input(call, 2);
+	int command = call->args[1];
+
+	if (!object || !object->node)
+		return false;
+	*lock = (struct lock){ .node = object->node,
+			       .owner = object,
+			       .end = ~0ul,
+			       .added = !task->step,
+			       .whole = call->number == __NR_flock };
+	if (lock->whole) {
+		lock->exclusive = command & LOCK_EX;
+		*unlocks = command & LOCK_UN;
+		*waits = !(command & LOCK_NB);
+		return true;
+	}
+	if (call->number != __NR_fcntl || !range ||
+	    (command != F_SETLK && command != F_SETLKW && command != F_OFD_SETLK &&
+	     command != F_OFD_SETLKW))
+		return false;
+	if (command == F_SETLK || command == F_SETLKW)
+		lock->owner = task->process;
+	lock->start = range->l_start + (range->l_whence == SEEK_CUR ? object->offset : 0);
+	lock->end = range->l_len > 0 ? lock->start + range->l_len : ~0ul;
+	lock->exclusive = range->l_type == F_WRLCK;
+	*unlocks = range->l_type == F_UNLCK;
+	*waits = command == F_SETLKW || command == F_OFD_SETLKW;
+	return true;
+}
+
+static long acquire(struct od_task *task, const struct lock *wanted, bool waits)
+{
+	struct lock *lock = memcpy(od_new(struct lock), wanted, sizeof(*lock));
+	long error = -EAGAIN;
+
+	task->wait = (struct od_wait){ is_available, OD_NEVER, .what = "a lock on",
+				       .object = task->objects[0],
+				       .values = { (__u64)lock, !!task->step } };
+	if (waits || is_available(task))
+		error = od_wait_for(task, task->wait) == OD_WAKE_SIGNAL ? OD_RESTART : 0;
+	if (error) {
+		od_free(lock, sizeof(*lock));
+		return error;
+	}
+	release(lock);
+	lock->next = locks->held;
+	locks->held = lock;
+	return 0;
+}
+
+bool od_replay_lock(struct od_task *task)
+{
+	bool unlocks, waits;
+	struct lock lock;
+
+	if (!od_mutated() || (task->step && od_result_of(task->step)) ||
+	    !describe(task, &lock, &unlocks, &waits))
+		return false;
+	if (unlocks)
+		release(&lock);
+	task->call.result = unlocks ? 0 : acquire(task, &lock, waits);
+	return true;
+}
+
+static long *semaphore(__u32 set, __u16 number)
+{
+	__u64 name = (set + 1ul) << 16 | number, count = od_count(locks->semaphores);
+
+	for (__u64 i = 0; i < count; i++) {
+		__auto_type entry = &locks->semaphores[(name * 31 + set + i) % count];
+
+		if (entry->name == name || !entry->name) {
+			entry->name = name;
+			return &entry->value;
+		}
+	}
+	od_end(OD_END_FAILED, "the program uses too many System V semaphores");
+}
+
+static bool can_operate(struct od_task *task)
+{
+	long value = *(long *)task->wait.values[0], change = task->wait.values[1];
+
+	return change ? value + change >= 0 : !value;
+}
+
+/* The operations of one call take effect one by one. */
+static long operate(struct od_task *task, const struct sembuf *operations, __u64 count)
+{
+	for (; count; count--, operations++) {
+		long *value = semaphore(task->call.args[0], operations->sem_num);
+
+		task->wait = (struct od_wait){ can_operate, OD_NEVER, .what = "a semaphore",
+					       .values = { (__u64)value, operations->sem_op } };
+		if (!task->step && operations->sem_flg & IPC_NOWAIT && !can_operate(task))
+			return -EAGAIN;
+		if (!task->step && od_wait_for(task, task->wait) == OD_WAKE_SIGNAL)
+			return -EINTR;
+		*value += operations->sem_op;
+		od_stir();
+	}
+	return 0;
+}
+
+void od_replay_semaphores(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+
+	call->result = 0;
+	if (task->step)
+		od_answer_from(task, task->step);
+	if (!od_mutated() || call->result < 0)
+		return;
+	if (call->number == __NR_semop || call->number == __NR_semtimedop)
+		call->result =
+			operate(task, od_input(call, 1), od_input(call, 1) ? call->args[2] : 0);
+	else if (call->number == __NR_semctl && call->args[2] == SETVAL)
+		*semaphore(call->args[0], call->args[1]) = (int)call->args[3];
+	else if (!task->step && call->number == __NR_semget)
+		call->result = __INT_MAX__ - ++od_world->names % __INT16_MAX__;
+	else if (!task->step && call->number == __NR_semctl && call->args[2] == GETVAL)
+		call->result = *semaphore(call->args[0], call->args[1]);
+	else if (!task->step)
+		od_replay_query(task);
+}
