@@ -166,7 +166,14 @@ def test_tables_are_copied_or_shared_as_clone_says(script):
     script.call(parted, "unshare", CLONE_FILES)
     script.call(1, "close", 0)
     script.call(process, "close", 1)
+    script.call(thread, "getpid")
     assert objects_at(script, (process, 0), (thread, 0), (parted, 0), 1) == [1, 0, 1, 2]
+
+
+def test_call_keeps_the_object_that_another_thread_closes_meanwhile(script):
+    thread = script.spawn(1, THREAD)
+    script.call(1, "close", 0)
+    assert objects_at(script, (thread, 0), (thread, 0)) == [1, 0]
 
 
 def test_exec_leaves_a_shared_table_to_its_other_user(script):

@@ -153,6 +153,25 @@ static int aliased_fd(const struct od_item *path)
 	return -1;
 }
 
+/* In containers, a log file is often a link to /dev/stdout. */
+static struct object *standard_output_like(struct od_planner *planner,
+					   const struct od_descriptor *descriptor)
+{
+	if ((descriptor->open_flags & O_ACCMODE) != O_WRONLY || discards(descriptor) ||
+	    !descriptor->inode ||
+	    (S_ISREG(descriptor->mode) && !(planner->log->facts.flags & OD_FACTS_MUTATED)))
+		return NULL;
+	for (int fd = 1; fd < STANDARD_COUNT; fd++) {
+		struct object *object = fd_object(planner, fd);
+
+		if (number_of(object) - OD_STDOUT <= 1 &&
+		    object->record.device == descriptor->device &&
+		    object->record.inode == descriptor->inode)
+			return object;
+	}
+	return NULL;
+}
+
 void follow_open(struct od_planner *planner)
 {
 	const struct call *call = &planner->call;
@@ -166,6 +185,7 @@ void follow_open(struct od_planner *planner)
 		return;
 	descriptor = od_item_data(item);
 	object = path ? fd_object(planner, aliased_fd(path)) : NULL;
+	object = object ?: standard_output_like(planner, descriptor);
 	if (object && object->record.plan.kind != OD_OBJECT_FILE) {
 		install(planner, descriptor->fd, object, descriptor->open_flags & O_CLOEXEC);
 		return;

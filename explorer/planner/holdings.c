@@ -49,8 +49,8 @@ static void table_release(struct od_planner *planner, struct table *table)
 	for (size_t i = 0; i < table->entries.capacity; i++)
 		object_release(planner, object_in(table->entries.slots[i].value));
 	for (int i = 0; i < RECENT_CLOSES; i++)
- object_release(planner, table->closed[i].object);
- od_map_free(&table->entries);
+		object_release(planner, table->closed[i].object);
+	od_map_free(&table->entries);
 	free(table);
 }
 

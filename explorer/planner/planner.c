@@ -80,7 +80,8 @@ static void resolve_arguments(struct od_planner *planner)
 	for (int i = 0; i < call->row->arg_count; i++) {
 		switch (call->row->args[i].type) {
 		case OD_ARG_FD:
-			objects[found] = fd_object_since(planner, call->args[i], planner->tasks[call->step.task].last);
+			objects[found] = fd_object_since(planner, call->args[i],
+							 planner->tasks[call->step.task].last);
 			call->identities[i] = identity_of(objects[found++]);
 			break;
 		case OD_ARG_PATH:

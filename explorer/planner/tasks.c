@@ -31,7 +31,8 @@ static __u64 unshared_by(__u64 flags)
 
 static bool sends_sigkill(const struct call *call)
 {
-	return od_is_call(call->event, __NR_kill) && !call->event->result && call->args[1] == SIGKILL;
+	return od_is_call(call->event, __NR_kill) && !call->event->result &&
+	       call->args[1] == SIGKILL;
 }
 
 void follow_task(struct od_planner *planner, __u32 task)
