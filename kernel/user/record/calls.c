@@ -114,14 +114,6 @@ static bool is_brief(struct od_task *task)
 	return !(call->row->flags & OD_BLOCKS);
 }
 
-static void leave(struct od_task *task)
-{
-	if (task->has_turn && od_has_sleepers(task) && is_brief(task))
-		od_leave_briefly(task);
-	else
-		od_leave(task);
-}
-
 long od_call_kernel(struct od_task *task, long number, const __u64 *args)
 {
 	struct od_call *call = &task->call;
@@ -153,7 +145,7 @@ void od_perform(struct od_task *task)
 	if (leaves && releases)
 		od_add(&od_space.writing, 1);
 	if (leaves)
-		leave(task);
+		od_leave_for(task, is_brief);
 	if (order)
 		take_order(task, order, resource);
 	if (releases || order)

@@ -2,20 +2,31 @@
 #include "kernel/user/record/task.h"
 
 /* Most holders let go within a few microseconds, which is less than a sleep costs. */
-#define SPINS 400
+#define SPINS 300
+#define YIELDS 8
+
+static bool take_soon(struct od_lock *lock, __u32 tid)
+{
+	for (int yields = 0; yields <= YIELDS; yields++) {
+		/* A holder that waits for this processor cannot let go while we spin. */
+		int spins = od_load(&lock->processor) == od_processor() ? 0 : SPINS;
+
+		do {
+			if (!od_lock_holder(lock) && od_lock_try(lock, tid))
+				return true;
+			__builtin_ia32_pause();
+		} while (spins--);
+		od_sys(sched_yield);
+	}
+	return false;
+}
 
 bool od_lock_wait(struct od_lock *lock, __u32 tid, __u64 nanoseconds)
 {
-	__u32 processor = od_processor();
 	__u64 deadline;
 
-	/* A holder on this processor cannot let go while we spin. */
-	for (int i = 0;
-	     i < SPINS && (!od_lock_holder(lock) || od_load(&lock->processor) != processor); i++) {
-		if (!od_lock_holder(lock) && od_lock_try(lock, tid))
-			return true;
-		__builtin_ia32_pause();
-	}
+	if (take_soon(lock, tid))
+		return true;
 	for (deadline = od_now() + nanoseconds;;) {
 		__u32 word = od_load(&lock->word), holder = word & FUTEX_TID_MASK;
 		__u64 now;
@@ -37,14 +48,20 @@ bool od_lock_steal(struct od_lock *lock, __u32 holder, __u32 tid)
 	return holder && od_swap_if(&lock->word, holder | FUTEX_WAITERS, tid | FUTEX_WAITERS);
 }
 
-void od_unlock(struct od_lock *lock, __u32 tid)
-{
-	if (!od_swap_if(&lock->word, tid, 0) && od_swap_if(&lock->word, tid | FUTEX_WAITERS, 0))
-		od_futex_wake(&lock->word, 1);
-}
-
 void od_unlock_quietly(struct od_lock *lock, __u32 tid)
 {
 	if (!od_swap_if(&lock->word, tid, 0))
 		od_swap_if(&lock->word, tid | FUTEX_WAITERS, FUTEX_WAITERS);
+}
+
+void od_lock_wake(struct od_lock *lock)
+{
+	if (od_lock_has_sleepers(lock) && od_swap_if(&lock->word, FUTEX_WAITERS, 0))
+		od_futex_wake(&lock->word, 1);
+}
+
+void od_unlock(struct od_lock *lock, __u32 tid)
+{
+	od_unlock_quietly(lock, tid);
+	od_lock_wake(lock);
 }

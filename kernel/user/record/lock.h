@@ -15,7 +15,6 @@ struct od_lock {
 	__u32 beats; /* rises while the holder shows signs of life */
 	__u32 last; /* the task whose code ran under it last */
 	__u32 forward; /* 1 + the group that this one has joined, or 0 */
-	__u32 away; /* holders that have let go for a call that will not block */
 	__u32 processor; /* where the holder took it */
 	__u64 serial;
 	__u64 time; /* of the last event of @last */
@@ -42,11 +41,9 @@ bool od_lock_steal(struct od_lock *lock, __u32 holder, __u32 tid);
 /* Does nothing if the lock was stolen. */
 void od_unlock(struct od_lock *lock, __u32 tid);
 
-/*
- * Frees it for tasks that are awake, and leaves the sleepers to whoever takes it next. This is for
- * a holder that will be back at once: waking one would make the two swap places at every call.
- */
+/* The two halves of that. Whoever takes the lock in between has the sleepers to wake instead. */
 void od_unlock_quietly(struct od_lock *lock, __u32 tid);
+void od_lock_wake(struct od_lock *lock);
 
 static inline bool od_lock_has_sleepers(struct od_lock *lock)
 {

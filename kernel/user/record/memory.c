@@ -25,11 +25,14 @@ static void add_anonymous(struct od_task *task, struct od_mapping mapping, bool 
 		od_maps_add(mapping);
 }
 
-static bool store(struct od_task *task, int fd, bool code, struct od_stored *stored)
+static bool store(struct od_task *task, const struct stat *status, bool code,
+		  struct od_stored *stored)
 {
+	int fd = task->call.args[4];
 	if (!od_logging(task))
 		return false;
-	if (od_store_file(task->ring.channel, fd, OD_ASK_MAPPED | (code ? OD_ASK_CODE : 0),
+	if ((!code && od_stored_find(status, OD_STORED_SETTLED, stored)) ||
+	    od_store_file(task->ring.channel, fd, OD_ASK_MAPPED | (code ? OD_ASK_CODE : 0),
 			  stored)) {
 		od_draft_mapped(&task->draft, 0, stored, code);
 		return true;
@@ -80,12 +83,12 @@ static void add_file(struct od_task *task, struct od_mapping mapping, bool share
 	if (writable) {
 		/* Replay repeats the changes to such a file, so one version of it is enough. */
 		if (!od_stored_any(&status, &stored))
-			store(task, fd, false, &stored);
+			store(task, &status, false, &stored);
 		return add_shared(task, mapping, od_mix(status.st_dev, status.st_ino));
 	}
 	mapping.kind = shared ? OD_MAPPING_VIEW : OD_MAPPING_FILE;
 	od_maps_add(mapping);
-	if (store(task, fd, code, &stored) && code)
+	if (store(task, &status, code, &stored) && code)
 		od_patch_instructions(mapping.start, mapping.end - mapping.start, mapping.offset,
 				      od_stored_sites(&stored), stored.site_count);
 }
@@ -135,9 +138,8 @@ void od_record_memory(struct od_task *task)
 	if (call->number == __NR_madvise && call->args[2] == MADV_FREE)
 		call->passed[2] = MADV_DONTNEED;
 	/* These can take long, and other processes do not notice them. */
-	if ((call->number == __NR_munmap || call->number == __NR_mprotect ||
-	     call->number == __NR_madvise) &&
-	    task->has_token && !od_maps_shared(start, call->args[1]))
+	if (call->number != __NR_shmdt && call->number != __NR_shmat && task->has_token &&
+	    !od_maps_shared(start, call->args[1]))
 		od_leave_group(task);
 	od_perform(task);
 	if (od_failed(call->result))

@@ -67,18 +67,6 @@ static void attach(struct od_task *task, struct od_channel *channel)
 	od_space_begin(task);
 }
 
-static __u32 count_processors(void)
-{
-	__u64 mask[128] = { 0 };
-	__u32 count = 0;
-
-	od_sys(sched_getaffinity, 0, sizeof(mask), mask);
-	for (__u64 i = 0; i < od_count(mask); i++)
-		for (; mask[i]; mask[i] &= mask[i] - 1)
-			count++;
-	return count;
-}
-
 static void __attribute__((noreturn))
 make_first_exec(struct od_task *task, __u64 *stack, const char *text)
 {
@@ -99,7 +87,6 @@ make_first_exec(struct od_task *task, __u64 *stack, const char *text)
 	od_cpu_attach(&task->cpu, NULL);
 	session = process.hidden[OD_HIDDEN_SESSION] = od_hide(od_session_receive());
 	join(task, session);
-	od_common()->processors = count_processors();
 	attach(task, od_channel_open());
 	od_tell(OD_ASK_FAILED,
 		-od_exec(task, AT_FDCWD, text, (__u64)(stack + 1), (__u64)(stack + stack[0] + 2),

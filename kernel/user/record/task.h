@@ -68,7 +68,6 @@ struct od_task {
 	__u32 id; /* in locks */
 	__u32 tid;
 	bool has_turn, has_token;
-	struct od_lock *counted_away; /* whose @away counts it, or NULL */
 	bool away_writing; /* counted in od_space.writing */
 	bool traps; /* rdtsc and cpuid trap in hardware */
 	struct od_inbox inbox;
@@ -108,7 +107,6 @@ struct od_common {
 	__u64 paths[1 << 18]; /* hashes of the requests about paths that were made */
 	struct od_view views[1 << 14];
 	__u32 spaces;
-	__u32 processors;
 };
 _Static_assert(sizeof(struct od_common) <= OD_ENGINE_BYTES, "od_common");
 

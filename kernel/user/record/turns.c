@@ -2,7 +2,8 @@
 #include "kernel/user/record/turns.h"
 #include "kernel/user/maps.h"
 
-#define TIME_SLICE (2 * OD_MILLISECOND)
+/* Longer than a tick, or each wait would have the kernel set the hardware's timer. */
+#define TIME_SLICE (8 * OD_MILLISECOND)
 #define POKE_INTERVAL (5 * OD_MILLISECOND)
 #define STALL_LIMIT (10 * OD_SECOND)
 #define MIN_OPEN (2 * OD_MILLISECOND)
@@ -87,18 +88,19 @@ static bool take(struct od_task *task, struct od_lock *lock, bool may_wait)
 	return true;
 }
 
-static void let_go(struct od_task *task, struct od_lock *lock, bool quietly)
+static void let_go(struct od_task *task, struct od_lock *lock)
 {
 	if (od_lock_holder(lock) != task->tid)
 		return;
 	lock->time = od_max(lock->time, od_max(task->ring.time, task->time));
 	lock->pid = 0;
-	(quietly ? od_unlock_quietly : od_unlock)(lock, task->tid);
+	od_unlock_quietly(lock, task->tid);
 }
 
 static void give(struct od_task *task, struct od_lock *lock)
 {
-	let_go(task, lock, false);
+	let_go(task, lock);
+	od_lock_wake(lock);
 }
 
 static struct od_lock *root_of(struct od_lock *group)
@@ -185,27 +187,31 @@ static void give_token(struct od_task *task)
 	task->has_token = false;
 }
 
-void od_leave(struct od_task *task)
+/* A task that is woken may take this processor, so nothing is held by then. */
+void od_leave_for(struct od_task *task, bool (*is_brief)(struct od_task *task))
 {
-	give_token(task);
-	if (task->has_turn && od_space.threaded) {
-		task->has_turn = false;
-		give(task, &od_space.turn);
-	}
+	struct od_lock *token = task->has_token ? od_space.group : NULL;
+	struct od_lock *turn = task->has_turn && od_space.threaded ? &od_space.turn : NULL;
+
+	if (token)
+		let_go(task, token);
+	if (turn)
+		let_go(task, turn);
+	task->has_token = false;
+	task->has_turn &= !turn;
+	if (!(token && od_lock_has_sleepers(token)) && !(turn && od_lock_has_sleepers(turn)))
+		return;
+	if (is_brief && is_brief(task))
+		return;
+	if (token)
+		od_lock_wake(token);
+	if (turn)
+		od_lock_wake(turn);
 }
 
-void od_leave_briefly(struct od_task *task)
+void od_leave(struct od_task *task)
 {
-	struct od_lock *widest = task->has_token ? od_space.group : &od_space.turn;
-	bool quietly = od_add(&widest->away, 1) >= od_common()->processors;
-
-	task->counted_away = widest;
-	if (task->has_token)
-		let_go(task, od_space.group, quietly);
-	if (od_space.threaded)
-		let_go(task, &od_space.turn, quietly);
-	task->has_token = false;
-	task->has_turn = !od_space.threaded;
+	od_leave_for(task, NULL);
 }
 
 void od_leave_group(struct od_task *task)
@@ -307,9 +313,6 @@ void od_commit(struct od_task *task)
 {
 	bool waits;
 
-	if (task->counted_away)
-		od_add(&task->counted_away->away, -1);
-	task->counted_away = NULL;
 	if (!od_has_company() && !od_chaos()) {
 		od_log(task, &task->draft, task->time);
 		return od_publish(task);

@@ -54,14 +54,11 @@ void od_leave(struct od_task *task);
 /* Gives up only the token. */
 void od_leave_group(struct od_task *task);
 
-/* Like od_leave, for a call that will not block. Sleepers wake only if a processor is spare. */
-void od_leave_briefly(struct od_task *task);
-
-static inline bool od_has_sleepers(const struct od_task *task)
-{
-	return od_lock_has_sleepers(&od_space.turn) ||
-	       (task->has_token && od_lock_has_sleepers(od_space.group));
-}
+/*
+ * Like od_leave, around a call. If that will not block, sleepers are left asleep:
+ * otherwise two tasks would swap places at every call.
+ */
+void od_leave_for(struct od_task *task, bool (*is_brief)(struct od_task *task));
 
 /* Lets other processes run, before an exit or exec. Its own threads never will. */
 void od_leave_for_good(struct od_task *task);
