@@ -93,8 +93,7 @@ static bool needs_staging(const struct od_call *call, bool leaves)
 	return false;
 }
 
-/* A wrong guess costs a waiting task a time slice. */
-static bool is_brief(struct od_task *task)
+bool od_is_brief(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
 	switch (call->row->family) {
@@ -145,7 +144,7 @@ void od_perform(struct od_task *task)
 	if (leaves && releases)
 		od_add(&od_space.writing, 1);
 	if (leaves)
-		od_leave_for(task, is_brief);
+		od_leave_for(task, od_is_brief);
 	if (order)
 		take_order(task, order, resource);
 	if (releases || order)

@@ -118,6 +118,26 @@ static void follow_shmat(struct od_task *task)
 	add_shared(task, mapping, od_mix(call->args[0], 0));
 }
 
+/*
+ * munmap waits for every processor that the process has run on. Its event is ordered before all
+ * that others do meanwhile, so they may reuse the addresses.
+ */
+static bool unmap_in_parallel(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	__u64 start = call->args[0], size = call->args[1];
+
+	if (call->number != __NR_munmap || !od_space.threaded || start % OD_PAGE || !size ||
+	    size > OD_USER_END - od_min(start, OD_USER_END) || od_maps_shared(start, size))
+		return false;
+	od_maps_follow(call);
+	task->away_writing = true;
+	od_add(&od_space.writing, 1);
+	od_leave_for(task, od_is_brief);
+	task->call.result = od_syscall(call->number, call->args);
+	return true;
+}
+
 void od_record_memory(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -137,6 +157,8 @@ void od_record_memory(struct od_task *task)
 	/* The kernel would drop such pages whenever it liked. */
 	if (call->number == __NR_madvise && call->args[2] == MADV_FREE)
 		call->passed[2] = MADV_DONTNEED;
+	if (unmap_in_parallel(task))
+		return;
 	/* These can take long, and other processes do not notice them. */
 	if (call->number != __NR_shmdt && call->number != __NR_shmat && task->has_token &&
 	    !od_maps_shared(start, call->args[1]))

@@ -160,6 +160,8 @@ bool od_clock_shortcut(struct od_task *task);
 /* calls.c */
 /* Makes the call in @task->call, for real. It leaves its memory to others while it may block. */
 void od_perform(struct od_task *task);
+/* Guesses that the current call will not block. A wrong guess costs a waiter a time slice. */
+bool od_is_brief(struct od_task *task);
 /* Makes a call on the program's behalf, which only the program's own signals cut short. */
 long od_call_kernel(struct od_task *task, long number, const __u64 *args);
 /* Fills @task->call, and starts its draft. */
