@@ -115,3 +115,21 @@ def test_deadlock_says_what_each_task_waits_for(studio, change, case, calls):
     assert "deadlock" in replay.report.reason
     waits = replay.report.reason.split(" waits in ")[1:]
     assert sorted(wait.split()[0] for wait in waits) == calls
+
+
+def test_idle_thread_hides_no_deadlock(studio, change):
+    _, replay = change("deadlock_beside_an_idle_thread", replay=studio.replay)
+    assert replay.verdict == "inconclusive"
+    assert "deadlock" in replay.report.reason
+    assert replay.report.reason.count(" waits in futex") == 2
+
+
+def test_program_that_never_ends_is_saved_with_no_status(change):
+    _, replay = change("added_endless_wait")
+    assert (replay.report.exit.recorded, replay.report.exit.replayed) == (0, None)
+    assert replay.verdict == "different-output"
+
+
+def test_other_bytes_in_a_fifo_are_listed_as_a_guess(studio, change):
+    _, replay = change("other_bytes_in_a_fifo")
+    assert any(f"FIFO {studio / 'fifo'}" in guess for guess in replay.report.guesses)

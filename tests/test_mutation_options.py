@@ -68,6 +68,15 @@ def test_ignored_text_is_no_difference(studio):
     assert replay.report.ignored == len("version 1.") + len("version 1.10")
 
 
+def test_log_that_links_to_stdout_is_stdout(studio):
+    (studio / "log").symlink_to("/dev/stdout")
+    take = studio.record("sh", "-c", 'echo "$LEVEL $(date +%N)" >> log')
+    studio.replay_exactly(take.path, take.stdout)
+    replay = studio.mutate(take.path, env=["LEVEL=debug"], only=["stdout"])
+    assert replay.stdout == f"debug{take.stdout}"
+    assert replay.verdict == "different-output"
+
+
 SERVER = """
 import os, socket, sys
 listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))

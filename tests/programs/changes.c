@@ -4,6 +4,7 @@
 
 #include <arpa/inet.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 
@@ -308,4 +309,33 @@ CASE(deadlock_of_processes)
 	if (!CHANGED)
 		put(ends[1], "work");
 	say("status %d", reap(child));
+}
+
+static void *wait_for_a_signal(void *unused)
+{
+	pause();
+	return NULL;
+}
+
+CASE(deadlock_beside_an_idle_thread)
+{
+	start(wait_for_a_signal, NULL);
+	case_deadlock_of_threads();
+}
+
+CASE(added_endless_wait)
+{
+	work();
+	if (CHANGED)
+		wait_for_a_signal(NULL);
+}
+
+CASE(other_bytes_in_a_fifo)
+{
+	pid_t child;
+
+	CHECK(mkfifo("fifo", 0600));
+	child = IN_CHILD(put(CHECK(open("fifo", O_WRONLY)), CHANGED ? "new" : "old"));
+	say("%s", get(CHECK(open("fifo", O_RDONLY))));
+	EXPECT(!reap(child));
 }

@@ -4,6 +4,8 @@
 
 #include <arpa/inet.h>
 #include <dirent.h>
+#include <dlfcn.h>
+#include <gnu/libc-version.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/file.h>
@@ -12,6 +14,7 @@
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #define WRITERS 3
 
@@ -297,4 +300,122 @@ CASE(directory)
 	CHECK(stat("hard", &status));
 	say("%lu links to %s", status.st_nlink, get(CHECK(open("hard", O_RDONLY))));
 	say("~ %s %lu %ld", folder, status.st_ino, status.st_mtim.tv_nsec);
+}
+
+struct waiter {
+	int fd;
+	volatile pid_t tid;
+};
+
+/* Returns once the kernel shows the waiter's thread asleep in that system call. */
+static pthread_t start_blocked(void *(*wait)(void *), struct waiter *waiter, int call)
+{
+	pthread_t thread = start(wait, waiter);
+	char path[64];
+
+	while (!waiter->tid)
+		usleep(500);
+	snprintf(path, sizeof(path), "/proc/self/task/%d/syscall", waiter->tid);
+	for (int found = -1; found != call; usleep(500)) {
+		int fd = CHECK(open(path, O_RDONLY));
+
+		if (sscanf(get(fd), "%d", &found) != 1)
+			found = -1;
+		close(fd);
+	}
+	return thread;
+}
+
+static void *wait_to_read(void *argument)
+{
+	struct waiter *waiter = argument;
+
+	waiter->tid = gettid();
+	say("read [%s]", get(waiter->fd));
+	return NULL;
+}
+
+CASE(close_under_a_blocked_read)
+{
+	struct waiter waiter = {};
+	pthread_t thread;
+	int ends[2];
+
+	CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	waiter.fd = ends[0];
+	thread = start_blocked(wait_to_read, &waiter, SYS_read);
+	CHECK(close(ends[0]));
+	put(ends[1], "late");
+	join(thread);
+}
+
+static void *wait_to_accept(void *argument)
+{
+	struct waiter *waiter = argument;
+
+	waiter->tid = gettid();
+	EXPECT(accept(waiter->fd, NULL, NULL) == -1);
+	say("accept: %s", strerrorname_np(errno));
+	return NULL;
+}
+
+CASE(close_under_a_blocked_accept)
+{
+	struct waiter waiter = { CHECK(socket(AF_UNIX, SOCK_STREAM, 0)) };
+	struct sockaddr any_name = { AF_UNIX };
+	pthread_t thread;
+
+	CHECK(bind(waiter.fd, &any_name, sizeof(any_name.sa_family)));
+	CHECK(listen(waiter.fd, 1));
+	thread = start_blocked(wait_to_accept, &waiter, SYS_accept);
+	CHECK(shutdown(waiter.fd, SHUT_RDWR));
+	CHECK(close(waiter.fd));
+	join(thread);
+}
+
+static void digest_in_passes(int fd)
+{
+	unsigned long words[PAGE / sizeof(long)], digest = 0;
+
+	for (int pass = 0; pass < 5; pass++) {
+		for (long size; (size = read(fd, words, PAGE)) > 0;)
+			for (int i = 0; i < size / sizeof(long); i++)
+				digest = digest * 31 + words[i];
+		CHECK(lseek(fd, 0, SEEK_SET));
+	}
+	say("~ %lx", digest);
+}
+
+/* The file is one that the run does not write, so that its reads can be logged as ranges. */
+CASE(readers_share_an_offset)
+{
+	Dl_info library;
+	pid_t child;
+	int fd;
+
+	EXPECT(dladdr(gnu_get_libc_version(), &library));
+	fd = CHECK(open(library.dli_fname, O_RDONLY));
+	child = IN_CHILD(digest_in_passes(fd));
+	digest_in_passes(fd);
+	say("status %d", reap(child));
+}
+
+static void *do_nothing(void *unused)
+{
+	return NULL;
+}
+
+/* To copy all that each such write offers would make a loop of them quadratic. */
+CASE(short_write_leaves_the_rest_untouched)
+{
+	size_t size = 32 << 20;
+	char *bytes = map(size, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+	unsigned char resident;
+	int ends[2];
+
+	join(start(do_nothing, NULL));
+	CHECK(pipe2(ends, O_NONBLOCK));
+	say("wrote %ld", CHECK(write(ends[1], bytes, size)));
+	CHECK(mincore(bytes + size / 2, PAGE, &resident));
+	say("touched: %d", resident & 1);
 }

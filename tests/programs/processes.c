@@ -3,7 +3,9 @@
 #include "cases.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 
 static char *const shell[] = { "sh", "-c", "echo \"~ $$\"; exit 3", NULL };
@@ -157,4 +159,68 @@ CASE(close_all_descriptors)
 	CHECK(dup2(STDOUT_FILENO, 1023));
 	put(1023, "through the last\n");
 	say("status %d", reap(IN_CHILD(closefrom(3), become_shell(NULL))));
+}
+
+/* The child goes on once its parent's exec has closed the pipe. */
+static void *vfork_across_an_exec(void *ready)
+{
+	int ends[2];
+
+	CHECK(pipe2(ends, O_CLOEXEC));
+	if (!vfork()) {
+		close(ends[1]);
+		put(*(int *)ready, "ready");
+		get(ends[0]);
+		execl("/bin/echo", "echo", "child ran", NULL);
+		_exit(98);
+	}
+	return NULL;
+}
+
+/* The new program ends only after the child has, since it reads what the child prints. */
+CASE(exec_while_a_vfork_child_runs)
+{
+	int output[2], ready[2], original = CHECK(dup(STDOUT_FILENO));
+
+	CHECK(pipe2(output, O_CLOEXEC));
+	CHECK(pipe2(ready, O_CLOEXEC));
+	CHECK(dup2(output[1], STDOUT_FILENO));
+	start(vfork_across_an_exec, &ready[1]);
+	get(ready[0]);
+	CHECK(dup2(output[0], STDIN_FILENO));
+	CHECK(dup2(original, STDOUT_FILENO));
+	CHECK(execl("/bin/cat", "cat", NULL));
+}
+
+static void *say_ids(void *unused)
+{
+	say("process %d, thread %d, parent %d", getpid(), gettid(), getppid());
+	return NULL;
+}
+
+static void populate_namespace(void)
+{
+	say_ids(NULL);
+	join(start(say_ids, NULL));
+	say("status %d", reap(IN_CHILD(say_ids(NULL), become_shell(NULL))));
+}
+
+CASE(new_pid_namespace)
+{
+	CHECK(unshare(CLONE_NEWUSER | CLONE_NEWPID));
+	say("status %d", reap(IN_CHILD(populate_namespace())));
+}
+
+CASE(first_of_a_namespace_ignores_sigterm)
+{
+	int ends[2];
+	pid_t child;
+
+	CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, ends));
+	CHECK(unshare(CLONE_NEWUSER | CLONE_NEWPID));
+	child = IN_CHILD(put(ends[1], "ready"), say("%s", get(ends[1])));
+	get(ends[0]);
+	CHECK(kill(child, SIGTERM));
+	put(ends[0], "survived");
+	say("status %d", reap(child));
 }

@@ -376,3 +376,26 @@ CASE(broken_pipe)
 	handle(SIGPIPE, announce, 0);
 	EXPECT(write(ends[1], "lost", 4) == -1 && errno == EPIPE);
 }
+
+CASE(stop_while_using_shared_memory)
+{
+	volatile int *word = shared_page();
+	pid_t child = IN_CHILD(*word = 1, raise(SIGSTOP), *word = 2);
+	int status;
+
+	CHECK(waitpid(child, &status, WUNTRACED));
+	say("stopped: %d, at %d", WIFSTOPPED(status), *word);
+	CHECK(kill(child, SIGCONT));
+	EXPECT(!reap(child));
+	say("ended at %d", *word);
+}
+
+CASE(signal_during_computation_spares_the_next_sleep)
+{
+	handle(SIGALRM, count, 0);
+	ualarm(200, 0);
+	for (volatile int i = 0; i < 5000000; i++)
+		;
+	say("slept: %d", !usleep(1000));
+	say("taken %d", taken);
+}

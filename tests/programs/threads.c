@@ -200,3 +200,54 @@ CASE(robust_mutex_of_a_killed_process)
 	inherit(robust);
 	say("status %d", reap(child));
 }
+
+static void *update_under_the_mutex(void *worker)
+{
+	pthread_barrier_wait(&barrier);
+	for (int i = 0; i < ROUNDS; i++) {
+		unsigned long seen;
+
+		EXPECT(!pthread_mutex_lock(&mutex));
+		seen = count;
+		update(worker);
+		usleep(50);
+		count = seen + 1;
+		EXPECT(!pthread_mutex_unlock(&mutex));
+	}
+	return NULL;
+}
+
+CASE(priority_inheriting_mutex)
+{
+	pthread_mutexattr_t attributes;
+
+	pthread_mutexattr_init(&attributes);
+	pthread_mutexattr_setprotocol(&attributes, PTHREAD_PRIO_INHERIT);
+	EXPECT(!pthread_mutex_init(&mutex, &attributes));
+	pthread_barrier_init(&barrier, NULL, WORKERS);
+	run_workers(update_under_the_mutex);
+	say("count %lu", count);
+}
+
+/* One thread's new mapping often lands where another's has just been. */
+static void *map_and_unmap(void *worker)
+{
+	pthread_barrier_wait(&barrier);
+	for (int i = 0; i < ROUNDS; i++) {
+		size_t size = (16 + i % 3 * 48) * PAGE;
+		char *bytes = map(size, MAP_PRIVATE | MAP_ANONYMOUS, -1), mark = 1 + (long)worker;
+
+		EXPECT(!bytes[0] && !bytes[size - 1]);
+		memset(bytes, mark, size);
+		update(worker);
+		EXPECT(bytes[0] == mark && bytes[size - 1] == mark);
+		CHECK(munmap(bytes, size));
+	}
+	return NULL;
+}
+
+CASE(unmap_races_with_map)
+{
+	pthread_barrier_init(&barrier, NULL, WORKERS);
+	run_workers(map_and_unmap);
+}
