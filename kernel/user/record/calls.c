@@ -61,8 +61,7 @@ static bool lets_others_run(struct od_task *task)
 	case OD_READ:
 	case OD_WRITE:
 		return !od_is_mapped(od_fd(task, call->args[0]));
-	case OD_FUTEX:
-		return (call->args[1] & FUTEX_CMD_MASK) != FUTEX_WAKE_OP; /* which stores */
+
 	case OD_KILL:
 		/* A task that stops itself must not keep what others need. */
 		return call->number != __NR_kill || (int)call->args[0] <= 0 ||
@@ -246,6 +245,12 @@ static void record_futex(struct od_task *task)
 		return record_refused(task);
 	od_open_shared(task, call->args[0], call->args[0] + 1);
 	od_open_shared(task, call->args[4], call->args[4] + 1);
+	/*
+	 * A wake keeps the turn. Its caller is often inside a lock's own code, and who wins that
+	 * lock would then hang on details that an added print changes.
+	 */
+	if (operation == FUTEX_WAKE && call->args[1] & FUTEX_PRIVATE_FLAG)
+		od_leave_group(task);
 	od_perform(task);
 	/* Another thread has closed the mapping in between. */
 	if (call->result == -EFAULT && od_space.closed_at && od_space.threaded &&

@@ -96,6 +96,19 @@ static void pass_over(struct od_candidate *way, __u32 *passed_keys, const struct
 	passed_keys[0] = step->key;
 }
 
+/*
+ * All futexes look alike, and a matched one brings a handover with it. An added one is real and
+ * brings none, so it is the safer guess unless only other futex calls are in the way.
+ */
+static bool may_pass(const struct od_task *task, const struct od_step *step)
+{
+	const struct od_row *row = task->call.row;
+
+	return !row || row->family != OD_FUTEX || od_is_weightless(step) ||
+	       step->family == OD_FUTEX || (step->family == OD_CLOCK && row->flags & OD_BLOCKS) ||
+	       task->streak >= LOST;
+}
+
 /* A later candidate is worth offering only if it is better in some way. */
 static bool improves(const struct od_divergence *divergence, const struct od_candidate *way)
 {
@@ -135,6 +148,8 @@ static void find_candidates(struct od_task *task, const struct od_plan_key *key,
 				return;
 			far &= !way.exact;
 		}
+		if (!may_pass(task, step))
+			return;
 		if (!od_is_weightless(step))
 			pass_over(&way, passed_keys, step);
 		/* Adding is safe until the program asks for that input, and then it catches up. */
