@@ -13,7 +13,6 @@ EDIT = 1
 """An added or a deleted event."""
 
 WOULD_WAIT = 1
-HAS_INPUT = 2
 
 ADD = 0
 """The choice to add the call. Choice 1 + n takes candidate n."""
@@ -32,7 +31,6 @@ _REACH_PER_AGREEMENT = 4
 
 # How many ordinary events one deleted input or barrier counts for.
 _INPUT_BURDEN = 256
-_WAITING_INPUT_BURDEN = 4096
 _BARRIER_BURDEN = 256
 
 
@@ -95,9 +93,8 @@ def ranked(divergence: Divergence) -> list[int]:
 def _estimate(divergence: Divergence, candidate: Candidate) -> float:
     """Rise from the full gain at distance 0 to an addition's cost at the candidate's reach."""
     gain = MATCH if candidate.exact else REPLACEMENT
-    per_input = _WAITING_INPUT_BURDEN if divergence.flags & HAS_INPUT else _INPUT_BURDEN
     burden = (
-        candidate.distance + per_input * candidate.inputs + _BARRIER_BURDEN * candidate.barriers
+        candidate.distance + _INPUT_BURDEN * candidate.inputs + _BARRIER_BURDEN * candidate.barriers
     )
     return gain + (EDIT - gain) * burden / _reach(divergence, candidate)
 

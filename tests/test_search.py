@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 from model_engine import CLOCK, OPEN, READ, STAT, WRITE, Call, Engine, measure, optimum, planted
 
-from overdub.explorer.divergence import ADD, HAS_INPUT, WOULD_WAIT, cost, ranked
+from overdub.explorer.divergence import ADD, WOULD_WAIT, cost, ranked
 from overdub.explorer.report import EventCounts
 from overdub.explorer.search import Budget, Candidate, Divergence, Outcome, search
 
@@ -149,7 +149,6 @@ def test_long_recording_gets_one_improvement():
         (STAT, 0, [Candidate(3, barriers=1, distinct=True)], ADD),
         (CLOCK, 0, [Candidate(2)], ADD),
         (READ, WOULD_WAIT, [Candidate(900, inputs=7), Candidate(950, inputs=8)], 1),
-        (READ, HAS_INPUT, [Candidate(3, inputs=1, run=2)], ADD),
     ],
 )
 def test_first_choice(call, flags, candidates, choice):

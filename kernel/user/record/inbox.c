@@ -209,9 +209,11 @@ void od_on_fault(struct od_cpu *cpu)
 
 void od_on_crash(int signal, __u64 rip)
 {
-	char reason[64];
+	char reason[96];
 
-	od_format(reason, sizeof(reason), "the recorder crashed at 0x%lx", (long)rip);
+	od_format(reason, sizeof(reason),
+		  "all but process %u, in which the recorder crashed at 0x%lx",
+		  od_task()->process->pid, (long)rip);
 	od_session_stop(reason);
 	od_set_action(signal, SIG_DFL, 0);
 	od_block(0);

@@ -120,7 +120,6 @@ struct od_candidate {
 
 enum od_divergence_flags {
 	OD_WOULD_WAIT = 1, /* added, the call would wait for input that only deletions release */
-	OD_HAS_INPUT = 2, /* the call reads or waits, and released input is already there for it */
 };
 
 #define OD_MAX_CANDIDATES 4
