@@ -95,6 +95,8 @@ void od_capture_moved(struct od_draft *draft, void *bytes, __u64 size);
 /* The CRC-32C of what moved. */
 __u32 od_data_checksum(const struct od_data *data);
 
+#define OD_PREFETCH 1024ul
+
 /* A task's end of its channel. Only that task uses it. */
 struct od_ring {
 	struct od_channel *channel;
@@ -107,11 +109,21 @@ struct od_ring {
 /* Appends an event at @time, or at the last one's if that is later. */
 void od_ring_write(struct od_ring *ring, struct od_draft *draft, __u64 time);
 
+/* The drain's processor read this memory last, and a store would wait to get it back. */
+static inline void od_ring_prefetch(const struct od_ring *ring, __u64 size)
+{
+	for (__u64 at = 0; at < od_min(size, OD_PREFETCH); at += 64)
+		__asm__("prefetchw %0"
+			:
+			: "m"(ring->bytes[(ring->head + OD_PREFETCH + at) % OD_RING_SIZE]));
+}
+
 /* The place for an event of @size with no time of its own, or NULL if that would mean waiting. */
 static inline void *od_ring_reserve(struct od_ring *ring, __u64 size)
 {
 	if (ring->head + size > ring->limit)
 		return NULL;
+	od_ring_prefetch(ring, size);
 	ring->head += size;
 	return ring->bytes + (ring->head - size) % OD_RING_SIZE;
 }

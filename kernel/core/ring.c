@@ -67,6 +67,7 @@ void od_ring_write(struct od_ring *ring, struct od_draft *draft, __u64 time)
 	time = od_max(time, ring->time);
 	draft->event.time = time - ring->time;
 	ring->time = time;
+	od_ring_prefetch(ring, draft->event.size);
 	put_words(ring, &draft->event, sizeof(draft->event));
 	put_words(ring, draft->args, draft->event.arg_count * sizeof(*draft->args));
 	for (__u32 i = 0; i < draft->piece_count; i++) {
