@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR MIT
 /* Follows a call's pointers, as its row describes them, before the call. */
 #include "kernel/core/call.h"
+#include "kernel/core/hash.h"
 
 #define MAX_COPY (64ul << 20) /* no structure is larger, so the kernel will reject the call */
 #define MAX_VECTORS 1024
 #define MAX_DATA 0x7ffff000ul /* the most that one call moves */
+
+static bool has_zero_byte(__u64 word)
+{
+	return (word - 0x0101010101010101) & ~word & 0x8080808080808080;
+}
 
 long od_peek_string(char *to, __u64 from, __u64 room)
 {
@@ -13,6 +19,8 @@ long od_peek_string(char *to, __u64 from, __u64 room)
 
 		if (od_peek(to + size, from + size, step))
 			return -EFAULT;
+		for (; step >= 8 && !has_zero_byte(od_load64(to + size)); step -= 8)
+			size += 8;
 		for (; step; step--, size++)
 			if (!to[size])
 				return size;

@@ -104,19 +104,13 @@ void od_warn(const char *format, ...)
 		od_tell(OD_ASK_WARN, 0, text);
 }
 
-static void rouse(const struct od_channel *channel)
-{
-	send(&(struct od_request){ .ask = OD_ASK_DRAIN, .channel = od_channel_index(channel) }, "",
-	     NULL, 0);
-}
-
 /* Sleeps until the drain makes progress past @seen, or for a nap. */
 static bool nap(struct od_channel *channel, __u32 seen, struct vigil *vigil)
 {
 	long result = od_futex_wait(&channel->progress, seen, NAP);
 
 	if (result == -ETIMEDOUT)
-		rouse(channel); /* fails at once if the drain has died */
+		od_tell(OD_ASK_DRAIN, 0, ""); /* fails at once if the drain has died */
 	return still_alive(vigil, result);
 }
 
@@ -142,7 +136,7 @@ static __u32 ask(struct od_channel *channel, enum od_ask ask, __u32 flags, const
 void od_ring_filling(struct od_ring *ring)
 {
 	if (od_recording() && ring->head - od_load(&ring->channel->tail) >= OD_RING_SIZE / 2)
-		rouse(ring->channel);
+		od_tell(OD_ASK_DRAIN, 0, "");
 }
 
 bool od_ring_wait(struct od_ring *ring)

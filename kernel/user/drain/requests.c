@@ -98,8 +98,7 @@ static void serve(struct message *message, struct outcome *outcome)
 
 	switch (request->ask) {
 	case OD_ASK_DRAIN:
-		if (has_channel)
-			rings_drain(request->channel);
+		rings_hurry();
 		break;
 	case OD_ASK_STORE:
 	case OD_ASK_PATH:

@@ -13,6 +13,7 @@
 #define SMALL_FRAME (OD_RING_SIZE / 8)
 #define LARGE_FRAME (OD_RING_SIZE / 2)
 
+#define LEAST_PAUSE (MILLISECOND / 20)
 #define BUSY_PAUSE (4 * MILLISECOND)
 #define IDLE_PAUSE (64 * MILLISECOND)
 #define FLUSH_PERIOD (250 * MILLISECOND)
@@ -35,7 +36,7 @@ static pthread_t thread;
 static bool pids_are_local;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for all that follows */
-static pthread_cond_t finish = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t rouse = PTHREAD_COND_INITIALIZER;
 static bool finishing, dropping;
 static struct reader readers[OD_CHANNELS];
 static struct departure departures[1024];
@@ -172,7 +173,7 @@ static void rest(__s64 pause)
 	__s64 end = now(CLOCK_MONOTONIC) + pause;
 	struct timespec deadline = { .tv_sec = end / SECOND, .tv_nsec = end % SECOND };
 
-	pthread_cond_clockwait(&finish, &lock, CLOCK_MONOTONIC, &deadline);
+	pthread_cond_clockwait(&rouse, &lock, CLOCK_MONOTONIC, &deadline);
 }
 
 static void *poll_rings(void *unused)
@@ -196,7 +197,7 @@ static void *poll_rings(void *unused)
 
 		/* Aim to find a small frame on each round. */
 		if (drained - seen >= 2 * SMALL_FRAME)
-			pause = BUSY_PAUSE;
+			pause = MAX(MIN(pause / 2, BUSY_PAUSE), LEAST_PAUSE);
 		else if (drained - seen < SMALL_FRAME)
 			pause = MIN(2 * pause, IDLE_PAUSE);
 		seen = drained;
@@ -212,10 +213,11 @@ int rings_start(bool local)
 	return -pthread_create(&thread, NULL, poll_rings, NULL);
 }
 
-void rings_drain(__u32 channel)
+/* A socket wakes its reader on the sender's processor, so the work is left to the other thread. */
+void rings_hurry(void)
 {
 	pthread_mutex_lock(&lock);
-	visit(channel, 1);
+	pthread_cond_signal(&rouse);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -230,7 +232,7 @@ void rings_finish(void)
 {
 	pthread_mutex_lock(&lock);
 	finishing = true;
-	pthread_cond_signal(&finish);
+	pthread_cond_signal(&rouse);
 	pthread_mutex_unlock(&lock);
 	pthread_join(thread, NULL);
 	rings_flush();

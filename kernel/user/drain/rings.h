@@ -15,8 +15,8 @@
 /* @local: the channels' pids are in the drain's namespace. Returns 0 or a negative errno. */
 int rings_start(bool local);
 
-/* Empties one ring now. @channel is below OD_CHANNELS. */
-void rings_drain(__u32 channel);
+/* Has the rings that are filling emptied now. */
+void rings_hurry(void);
 
 /* Empties every ring, and writes a mark. */
 void rings_flush(void);

@@ -350,16 +350,13 @@ static bool signal_goes_first(struct od_task *task)
 }
 
 /* Each return after a system call is mispredicted on some processors, so the usual path has few. */
-__attribute__((flatten)) void od_on_call(struct od_cpu *cpu)
+__attribute__((flatten)) void od_record_call(struct od_task *task)
 {
-	struct od_task *task = (struct od_task *)cpu;
+	struct od_cpu *cpu = &task->cpu;
 	struct od_call *call = &task->call;
 	enum od_inherit inherit;
 	__u64 args[6];
 
-	task->syncs++;
-	if (od_clock_shortcut(task))
-		return;
 	od_scratch_reset(&task->scratch);
 	od_call_args(&cpu->regs, args);
 	inherit = od_inherit_begin(&cpu->regs, args, task->tid);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Reads the time through the kernel's own vDSO, which the program no longer sees. */
 #include "kernel/user/elf.h"
-#include "kernel/user/record/turns.h"
+#include "kernel/user/record/task.h"
 
 /* Events need no finer time, and the digits below it would not compress. */
 #define GRAIN 256ul
@@ -54,6 +54,15 @@ __u64 od_now(void)
 	return od_nanoseconds(&now) & -GRAIN;
 }
 
+bool od_vdso_time(__u64 number, int clock, void *value)
+{
+	if (!gettimeofday || !clock_gettime)
+		return false;
+	if (number == __NR_clock_gettime)
+		return !(int)clock_gettime(clock, (__u64)value, 0);
+	return !(int)gettimeofday((__u64)value, 0, 0);
+}
+
 __u32 od_processor(void)
 {
 	__u32 processor = ~0u;
@@ -78,42 +87,5 @@ bool od_clock_call(struct od_task *task)
 	if (function != time)
 		call->result = (int)call->result;
 	od_measure(call);
-	return true;
-}
-
-/* As od_capture would log clock_gettime, or gettimeofday with no time zone. */
-struct reading {
-	struct od_event event;
-	__u64 args[2];
-	struct od_item item;
-	__u64 value[2];
-};
-
-/* Some servers read the clock a dozen times for each request. */
-bool od_clock_shortcut(struct od_task *task)
-{
-	struct od_registers *regs = &task->cpu.regs;
-	bool by_id = regs->rax == __NR_clock_gettime;
-	__u64 address = by_id ? regs->rsi : regs->rdi, value[2];
-	struct reading *reading;
-
-	if (!(by_id || (regs->rax == __NR_gettimeofday && !regs->rsi)) || !address ||
-	    !gettimeofday || task->traps || od_is_awaited(task) || od_chaos() || !od_logging(task))
-		return false;
-	if ((int)(by_id ? clock_gettime(regs->rdi, (__u64)value, 0)
-			: gettimeofday((__u64)value, 0, 0)) ||
-	    od_poke(address, value, sizeof(value)))
-		return false;
-	reading = od_ring_reserve(&task->ring, sizeof(*reading));
-	if (!reading)
-		return false;
-	*reading = (struct reading){
-		{ sizeof(*reading), OD_EVENT_SYSCALL, od_count(reading->args), regs->rax, 0, 0 },
-		{ by_id ? (__u64)(int)regs->rdi : regs->rdi, regs->rsi },
-		{ OD_ITEM_OUTPUT, OD_SLOT_OTHER, sizeof(value) },
-		{ value[0], value[1] },
-	};
-	od_ring_publish(&task->ring);
-	regs->rax = 0;
 	return true;
 }

@@ -7,6 +7,7 @@
 #define MIN_RANGE 4096
 #define MAX_COPIED (16ul << 20)
 #define MAX_SPLICED (64ul << 10)
+#define JUST_NOW (100 * OD_MICROSECOND)
 
 static bool is_unchanged(int fd, __u32 file)
 {
@@ -113,7 +114,10 @@ void od_record_transfer(struct od_task *task)
 		return;
 	if (!offset && position_of(fd) != range.offset + call->result)
 		return od_session_stop("tasks sent one file through one offset at the same time");
-	if (!is_unchanged(fd, source.file))
+	/* The kernel sends from the file's own pages, so no check can rule out a change just now.
+	 */
+	if (!(source.file && task->time - source.opened < JUST_NOW) &&
+	    !is_unchanged(fd, source.file))
 		return capture_moved(task, fd, range.offset);
 	od_draft_value(&task->draft, OD_ITEM_RANGE, 0, range);
 	od_draft_value(&task->draft, OD_ITEM_SENT, 0, sent);

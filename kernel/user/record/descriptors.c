@@ -63,7 +63,7 @@ static bool is_synthetic(struct od_process *process, int fd, const struct stat *
 
 static struct od_fd classify(struct od_process *process, int fd, const struct stat *status)
 {
-	struct od_fd known = { od_mix(status->st_dev, status->st_ino) | 1, 0, OD_FD_OTHER };
+	struct od_fd known = { od_mix(status->st_dev, status->st_ino) | 1, .kind = OD_FD_OTHER };
 
 	if ((S_ISREG(status->st_mode) || S_ISDIR(status->st_mode)) &&
 	    !is_synthetic(process, fd, status))
@@ -123,6 +123,7 @@ bool od_describe(struct od_task *task, int fd, int flags, struct od_descriptor *
 		descriptor->flags |= OD_DESCRIPTOR_SYNTHETIC;
 	if (type != OD_SOCK_STREAM)
 		descriptor->flags |= OD_DESCRIPTOR_DATAGRAM;
+	known.opened = task->time;
 	remember(task, fd, known);
 	return true;
 }

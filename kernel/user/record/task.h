@@ -33,6 +33,7 @@ enum od_fd_kind {
 struct od_fd {
 	__u32 identity; /* a hash of its inode */
 	__u32 file; /* its stored contents, or 0 */
+	__u64 opened; /* when those were found to be current */
 	__u8 kind;
 };
 
@@ -154,10 +155,12 @@ __u32 od_processor(void);
 /* Answers a call that the real vDSO offers. Returns false for any other. */
 bool od_clock_call(struct od_task *task);
 
-/* Does all that the call needs, if it is a plain read of the clock with nothing else due. */
-bool od_clock_shortcut(struct od_task *task);
+/* Makes clock_gettime or gettimeofday store to @value. Returns false if it does not. */
+bool od_vdso_time(__u64 number, int clock, void *value);
 
 /* calls.c */
+/* Records the call that the task's registers hold. */
+void od_record_call(struct od_task *task);
 /* Makes the call in @task->call, for real. It leaves its memory to others while it may block. */
 void od_perform(struct od_task *task);
 /* Guesses that the current call will not block. A wrong guess costs a waiter a time slice. */
