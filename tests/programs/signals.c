@@ -393,9 +393,11 @@ CASE(stop_while_using_shared_memory)
 CASE(signal_during_computation_spares_the_next_sleep)
 {
 	handle(SIGALRM, count, 0);
-	ualarm(200, 0);
-	for (volatile int i = 0; i < 5000000; i++)
-		;
-	say("slept: %d", !usleep(1000));
+	for (int round = 0; round < 5; round++) {
+		ualarm(200, 0);
+		for (volatile int i = 0; i < 5000000; i++)
+			;
+		say("slept: %d", !usleep(1000));
+	}
 	say("taken %d", taken);
 }
