@@ -14,7 +14,8 @@ from overdub.explorer.replay import replay
 from overdub.explorer.report import Verdict
 from overdub.logfmt import Recording
 from overdub.logfmt.errors import OverdubError
-from overdub.tools.recorder import Request, drain_command
+from overdub.tools.recorder import KERNEL_DEVICE, Request, drain_command, has_kernel_recorder
+from overdub.tools.vm import packages
 
 _PROGRAMS = ("overdub-recorder", "overdub-drain", "overdub-replayer", "overdub-sandbox")
 _PR_SET_SYSCALL_USER_DISPATCH = 59
@@ -44,6 +45,7 @@ def checks() -> Iterator[Check]:
     if not _failed(isolation):
         remedy = "Run `overdub record -- true`, then `overdub replay`, to see more."
         yield Check("recording and replaying `true`", _failed_trial(), remedy)
+    yield from _kernel_checks()
 
 
 def _failed(found: list[Check]) -> bool:
@@ -89,6 +91,16 @@ def _sandbox_checks() -> list[Check]:
         Check("overlayfs", support.overlayfs, overlayfs_remedy, required=False),
         Check("unionfs-fuse", support.fuse, fuse_remedy, required=neither),
     ]
+
+
+def _kernel_checks() -> Iterator[Check]:
+    absent = None if has_kernel_recorder() else f"cannot open {KERNEL_DEVICE}"
+    remedy = "A process's threads take turns without it. `overdub vm` runs a kernel that has it."
+    yield Check("the kernel recorder", absent, remedy, required=False)
+    needed = {**packages.TO_BOOT, **packages.TO_BUILD, **packages.SOURCE}
+    names = " ".join(packages.missing(needed))
+    trouble = "some are missing" if names else None
+    yield Check("packages for `overdub vm`", trouble, f"sudo apt-get install {names}", False)
 
 
 def _failed_trial() -> str | None:

@@ -7,17 +7,19 @@ import sys
 from overdub.explorer.text import printable
 from overdub.logfmt.errors import OverdubError
 from overdub.tools import recorder
-from overdub.tools.status import BAD_INPUT, RECORD_FAILED, ClosedPipe
+from overdub.tools.status import BAD_INPUT, RUN_FAILED, ClosedPipe, CommandEnded
 
 
 def main() -> int:
     arguments = sys.argv[1:]
     is_record = arguments[:1] == ["record"]
-    failure = RECORD_FAILED if is_record else BAD_INPUT
+    failure = RUN_FAILED if is_record or arguments[:1] == ["vm"] else BAD_INPUT
     try:
         if is_record and (request := recorder.parse(arguments[1:])):
             recorder.become(request)
         return _run_typer(arguments, usage_error=failure)
+    except CommandEnded as ended:
+        return ended.status
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except (ClosedPipe, BrokenPipeError):

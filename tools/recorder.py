@@ -13,6 +13,8 @@ from overdub.tools import store
 
 _Path = str | os.PathLike[str]
 
+KERNEL_DEVICE = "/dev/overdub"
+
 _VALUED_OPTIONS = ("-o", "--output", "--recorder", "--max-size", "--snapshot")
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
@@ -31,6 +33,7 @@ def record(
     command: Sequence[_Path],
     output: _Path,
     *,
+    recorder: str = "auto",
     max_size: int | None = None,
     snapshots: Sequence[_Path] = (),
     chaos: bool = False,
@@ -38,7 +41,7 @@ def record(
     """Record `command` into the new directory `output`, and return `overdub record`'s status."""
     import subprocess
 
-    request = Request(command, max_size=max_size, snapshots=snapshots, chaos=chaos)
+    request = Request(command, output, recorder, max_size, snapshots, chaos)
     _check(request)
     status = subprocess.call(drain_command(request, output))
     return status if status >= 0 else 128 - status
@@ -95,15 +98,28 @@ def parse_size(text: str) -> int:
 def _check(request: Request) -> None:
     if not request.command:
         raise BadInput("no command to record")
-    if request.recorder == "kernel":
-        raise BadInput("this version has no kernel recorder: use --recorder user")
-    if request.recorder not in ("auto", "user"):
-        raise BadInput(f"--recorder takes auto or user, not {request.recorder!r}")
+    if request.recorder not in ("auto", "user", "kernel"):
+        raise BadInput(f"--recorder takes auto, user or kernel, not {request.recorder!r}")
+    if request.recorder == "kernel" and request.chaos:
+        raise BadInput("--chaos needs the user recorder: the kernel recorder schedules no threads")
+
+
+def has_kernel_recorder() -> bool:
+    return os.access(KERNEL_DEVICE, os.R_OK | os.W_OK)
+
+
+def _uses_kernel(request: Request) -> bool:
+    if request.recorder == "auto":
+        return not request.chaos and has_kernel_recorder()
+    return request.recorder == "kernel"
 
 
 def drain_command(request: Request, output: _Path) -> list[str]:
-    words: list[_Path] = [native.program("overdub-drain"), "record"]
-    words += ["--engine", native.program("overdub-recorder"), "--output", output]
+    words: list[_Path] = [native.program("overdub-drain"), "record", "--output", output]
+    if _uses_kernel(request):
+        words.append("--kernel")
+    else:
+        words += ["--engine", native.program("overdub-recorder")]
     if request.max_size is not None:
         words += ["--max-size", str(request.max_size)]
     for path in request.snapshots:

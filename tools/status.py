@@ -4,8 +4,15 @@ DIFFERENT = 1
 UNSUPPORTED = 1
 BAD_INPUT = 2
 INCONCLUSIVE = 125
-RECORD_FAILED = 125
-"""`record` exits as its program did, so its own errors need a status that programs seldom use."""
+RUN_FAILED = 125
+"""`record` and `vm` exit as their program did, so they need a status that programs seldom use."""
+
+
+class CommandEnded(Exception):
+    """Carries a program's status past Typer, whose own 2 means a mistake in the arguments."""
+
+    def __init__(self, status: int) -> None:
+        self.status = status
 
 
 class ClosedPipe(Exception):

@@ -6,7 +6,7 @@ import typer
 
 import overdub
 from overdub.tools import terminal
-from overdub.tools.commands import diff, doctor, info, ls, ps, record, replay, show
+from overdub.tools.commands import diff, doctor, info, ls, ps, record, replay, show, vm
 
 app = typer.Typer(
     add_completion=False,
@@ -15,7 +15,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command(context_settings={"allow_interspersed_args": False})(record.record)
+for runner in (record.record, vm.vm):
+    app.command(context_settings={"allow_interspersed_args": False})(runner)
 for command in (replay.replay, diff.diff, show.show, info.info, ps.ps, ls.ls, doctor.doctor):
     app.command()(command)
 

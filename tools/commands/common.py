@@ -9,7 +9,7 @@ from overdub.logfmt.errors import BadInput
 from overdub.tools import store
 
 
-def _positive(seconds: float | None) -> float | None:
+def positive_timeout(seconds: float | None) -> float | None:
     if seconds is not None and not 0 < seconds < float("inf"):
         raise BadInput(f"--timeout takes a number of seconds above 0, not {seconds:g}")
     return seconds
@@ -26,7 +26,9 @@ Json = Annotated[
 ]
 Timeout = Annotated[
     float | None,
-    typer.Option(metavar="SECONDS", callback=_positive, help="Give up replaying after this long."),
+    typer.Option(
+        metavar="SECONDS", callback=positive_timeout, help="Give up replaying after this long."
+    ),
 ]
 
 

@@ -12,7 +12,7 @@ def record(
         typer.Option("--output", "-o", metavar="DIR", help="Save here, and not in the store."),
     ] = None,
     recorder: Annotated[
-        str, typer.Option(metavar="auto|user", help="Where the recorder runs.")
+        str, typer.Option(metavar="auto|user|kernel", help="Where the recorder runs.")
     ] = "auto",
     max_size: Annotated[
         str | None,

@@ -1,0 +1,1 @@
+"""Builds the patched kernel, and runs commands under it in QEMU."""

@@ -1,0 +1,70 @@
+"""What the host and the guest's init say to each other. kernel/user/init/init.h defines it."""
+
+import os
+import stat
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from enum import IntEnum
+
+from overdub.explorer import native
+
+MAX_PAYLOAD = 32768
+_HEADER = struct.Struct("<II")
+_SCRATCH = b"/run/tmp"
+
+
+class Kind(IntEnum):
+    STDOUT = 1
+    STDERR = 2
+    WANT_INPUT = 3
+    ALIVE = 4
+    EXIT = 5
+    FAILURE = 6
+    INPUT = 7
+    SIGNAL = 8
+    CLOSE = 9
+
+
+def encode(kind: Kind, payload: bytes) -> bytes:
+    return _HEADER.pack(kind, len(payload)) + payload
+
+
+def take_messages(received: bytearray) -> Iterator[tuple[Kind, bytes]]:
+    """Remove and yield the messages that have arrived whole."""
+    while len(received) >= _HEADER.size:
+        kind, size = _HEADER.unpack_from(received)
+        end = _HEADER.size + size
+        if len(received) < end:
+            return
+        payload = bytes(received[_HEADER.size : end])
+        del received[:end]
+        yield Kind(kind), payload
+
+
+def initial_files(command: Sequence[str], directory: str) -> bytes:
+    """Return the archive that the guest starts from: init, and a job for it with our identity."""
+    umask = os.umask(0o077)
+    os.umask(umask)
+    environment = {**os.environb, b"TMPDIR": _SCRATCH}
+    files = {
+        "init": native.program("overdub-init").read_bytes(),
+        "arguments": _strings(command),
+        "directory": _strings([directory]),
+        "environment": _strings(map(b"=".join, environment.items())),
+        "identity": _strings(map(str, [os.getuid(), os.getgid(), *os.getgroups()])),
+        "umask": _strings([str(umask)]),
+        "seed": os.urandom(64),
+        "TRAILER!!!": b"",
+    }
+    return b"".join(_cpio_member(name, content) for name, content in files.items())
+
+
+def _strings(strings: Iterable[str | bytes]) -> bytes:
+    return b"".join(os.fsencode(string) + b"\0" for string in strings)
+
+
+def _cpio_member(name: str, content: bytes) -> bytes:
+    """See Documentation/driver-api/early-userspace/buffer-format.rst in Linux."""
+    fields = (0, stat.S_IFREG | 0o700, 0, 0, 1, 0, len(content), 0, 0, 0, 0, len(name) + 1, 0)
+    header = "070701" + "".join(f"{field:08x}" for field in fields) + name + "\0"
+    return b"".join(part + bytes(-len(part) % 4) for part in (header.encode(), content))
