@@ -207,9 +207,12 @@ static int fill_directory(const struct od_facts *facts)
 		return -errno;
 
 	ballast = create_file("ballast");
-	if (ballast < 0 || unlinkat(directory, "ballast", 0))
+	if (ballast < 0)
 		return -errno;
+	/* On 9p, a file cannot be sized once it has lost its name. */
 	error = -posix_fallocate(ballast, 0, BALLAST_SIZE);
+	if (unlinkat(directory, "ballast", 0))
+		return -errno;
 	if (error)
 		return error;
 
