@@ -5,7 +5,13 @@
 #   make lint    check the style and the types
 #   make demo    record nginx, then replay it with another log format
 #   make bench   measure what recording and replay cost
-#   make clean   remove all that was built
+#   make clean   remove all that was built, but for the kernels in ~/.cache/overdub
+#
+#   make kernel-test    test the kernel recorder and `overdub vm`, in QEMU
+#   make kernel-check   test the kernel recorder under lockdep, KASAN and kmemleak
+#   make kernel-bench   measure it in an emulated guest
+#   make kernel-deb     build packages for a real machine; CONFIG=FILE names its configuration
+#   make checkpatch     check kernel/linux with Linux's own style checker
 
 PYTHON ?= python3
 BIN := .venv/bin
@@ -14,12 +20,13 @@ MAKEFLAGS += --no-print-directory
 PROGRAM_MAKEFILES := $(wildcard kernel/Makefile kernel/user/*/Makefile)
 EXTENSION_SOURCES := $(shell find logfmt explorer kernel/core kernel/user/replay/plan.h \
 			-name '*.pyx' -o -name '*.px[di]' -o -name '*.[ch]')
-C_SOURCES = $(shell find kernel logfmt explorer tools tests -name '*.[ch]')
+C_SOURCES = $(shell find kernel logfmt explorer tools tests -name '*.[ch]' -not -path 'kernel/linux/*')
 
 PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev libzydis-dev
 require = PYTHON=$(PYTHON) scripts/require
 
 .PHONY: all programs python test lint demo bench clean $(PROGRAM_MAKEFILES:=.run)
+.PHONY: kernel-test kernel-check kernel-bench kernel-deb checkpatch
 
 all: programs python
 
@@ -61,6 +68,24 @@ demo:
 
 bench: all
 	@$(BIN)/python -m overdub.tools.bench
+
+kernel-test: all
+	@$(require) memcached apache2-bin
+	$(BIN)/pytest -m vm
+
+kernel-check: all
+	@$(require) memcached apache2-bin
+	@$(BIN)/overdub vm --debug -- true
+	OVERDUB_TEST_DEBUG=1 $(BIN)/pytest -m vm tests/test_kernel.py
+
+kernel-bench: all
+	@$(BIN)/python -m overdub.tools.bench.kernel
+
+kernel-deb: python
+	@$(BIN)/python -m overdub.tools.vm deb $(if $(CONFIG),--config '$(CONFIG)') build/deb
+
+checkpatch: python
+	@$(BIN)/python -m overdub.tools.vm checkpatch
 
 clean:
 	rm -rf build .venv src/*.egg-info .mypy_cache .pytest_cache .ruff_cache

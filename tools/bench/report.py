@@ -16,6 +16,7 @@ _HEADER = ("Benchmark", "Measure", "Baseline", "Measured", "Median", "Range", "T
 _VERDICTS = {True: "met", False: "MISSED", None: ""}
 _FORMATS = {
     Unit.RATIO: (".2f", "x"),
+    Unit.PERCENT: (".2f", "%"),
     Unit.NANOSECONDS: (",.0f", " ns"),
     Unit.SECONDS: (".2f", " s"),
     Unit.RATE: (",.0f", "/s"),

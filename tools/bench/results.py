@@ -12,6 +12,7 @@ _RELATIONS = {"<": operator.lt, "<=": operator.le, ">=": operator.ge}
 
 class Unit(StrEnum):
     RATIO = "ratio"
+    PERCENT = "%"
     NANOSECONDS = "ns"
     SECONDS = "s"
     RATE = "requests/s"

@@ -4,20 +4,13 @@ from typing import Annotated
 import typer
 
 from overdub.logfmt.errors import BadInput
-from overdub.tools.commands.common import positive_timeout
+from overdub.tools.commands.common import Linux, positive_timeout
 from overdub.tools.status import CommandEnded
 
 
 def vm(
     command: Annotated[list[str], typer.Argument(metavar="CMD", help="What to run, after --.")],
-    linux: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="PATH",
-            envvar="OVERDUB_LINUX",
-            help="Build from this tree or archive of Linux 6.12, and not from Debian's.",
-        ),
-    ] = None,
+    linux: Linux = None,
     kernel: Annotated[
         Path | None,
         typer.Option(metavar="IMAGE", envvar="OVERDUB_KERNEL", help="Boot this, and build none."),
@@ -27,6 +20,9 @@ def vm(
     ] = False,
     emulate: Annotated[
         bool, typer.Option("--emulate", envvar="OVERDUB_EMULATE", help="Do not try KVM.")
+    ] = False,
+    root: Annotated[
+        bool, typer.Option("--root", help="Be root in the guest. It gains no rights on the host.")
     ] = False,
     memory: Annotated[int, typer.Option(metavar="MIB", min=128, help="The guest's memory.")] = 2048,
     log: Annotated[
@@ -55,4 +51,5 @@ def vm(
         raise BadInput("--debug chooses a kernel to build, so it cannot go with --kernel")
     elif not kernel.is_file():
         raise BadInput(f"{kernel} is not a kernel's image")
-    raise CommandEnded(machine.run(machine.Machine(kernel, emulate, memory, log, timeout), command))
+    guest = machine.Machine(kernel, emulate, root, memory, log, timeout)
+    raise CommandEnded(machine.run(guest, command))

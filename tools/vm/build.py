@@ -6,6 +6,7 @@ has its own output folder. A change to the patch therefore costs only an increme
 
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
@@ -94,6 +95,13 @@ def configure(tree: Path, output: Path, target: str, settings: str) -> None:
     output.mkdir(exist_ok=True)
     (output / "settings").write_text(settings)
     make(tree, output, [f"KCONFIG_ALLCONFIG={output / 'settings'}", target])
+    if _enables_recorder(settings) and not _enables_recorder((output / ".config").read_text()):
+        raise OverdubError("this configuration lacks something that CONFIG_OVERDUB depends on")
+
+
+def _enables_recorder(settings: str) -> bool:
+    mentions = [line for line in settings.splitlines() if re.search(r"CONFIG_OVERDUB\b", line)]
+    return mentions[-1:] == ["CONFIG_OVERDUB=y"]
 
 
 def make(

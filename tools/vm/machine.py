@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from overdub.logfmt.errors import BadInput, OverdubError
-from overdub.tools.vm import packages, protocol
+from overdub.tools.vm import kvm, packages, protocol
 from overdub.tools.vm.relay import Relay
 
 _PROCESSOR = "Nehalem,+rdtscp"
@@ -24,7 +24,6 @@ _PARAMETERS = (
     " sysctl.kernel.hung_task_panic=1 sysctl.debug.exception-trace=0 no_timer_check"
     " tsc=reliable OVERDUB_GUEST=1"
 )
-_KVM_BOOT_SECONDS = 20
 _POWER_OFF_SECONDS = 30
 _PR_SET_PDEATHSIG = 1
 _REPORT_LINES = 60
@@ -39,10 +38,13 @@ _TROUBLE = re.compile(
 class Machine:
     kernel: Path
     emulate: bool = False
+    as_root: bool = False
     memory: int = 2048
     """In MiB."""
     log: Path | None = None
     timeout: float | None = None
+    count_instructions: bool = False
+    """Emulate one processor, whose clock advances a nanosecond for each instruction."""
 
 
 def check_host() -> None:
@@ -57,7 +59,7 @@ def run(machine: Machine, command: Sequence[str]) -> int:
     with ExitStack() as stack:
         _occupy_standard_descriptors()
         files = stack.enter_context(tempfile.TemporaryFile())
-        files.write(protocol.initial_files(command, os.getcwd()))
+        files.write(protocol.initial_files(command, os.getcwd(), machine.as_root))
         files.flush()
         log: IO[bytes]
         if machine.log:
@@ -81,14 +83,15 @@ def trouble(log: str) -> list[str]:
 
 
 def _boot_and_relay(machine: Machine, files: IO[bytes], log: IO[bytes]) -> int:
-    # Inside another virtual machine, KVM may open and then fail to run a guest.
-    may_use_kvm = not machine.emulate and os.access("/dev/kvm", os.R_OK | os.W_OK)
-    for accelerator in ("kvm", "tcg") if may_use_kvm else ("tcg",):
+    tries_kvm = not machine.emulate and kvm.may_work()
+    for accelerator in ("kvm", "tcg") if tries_kvm else ("tcg",):
         log.seek(0)
         log.truncate()
         with _qemu(machine, accelerator, files, log) as (process, port):
             relay = Relay(port, machine.timeout)
-            if relay.await_boot(_KVM_BOOT_SECONDS) if accelerator == "kvm" else relay.await_boot():
+            if relay.await_boot(kvm.BOOT_SECONDS) if accelerator == "kvm" else relay.await_boot():
+                if tries_kvm and accelerator != "kvm":
+                    kvm.note_failure()
                 status = relay.run()
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_POWER_OFF_SECONDS)
@@ -125,7 +128,7 @@ def _command(machine: Machine, accelerator: str, files: int, port: int) -> list[
     options = [
         ("-machine", f"pc,accel={accelerator}"),
         ("-cpu", _PROCESSOR),
-        ("-smp", "2"),
+        ("-icount", "shift=0") if machine.count_instructions else ("-smp", "2"),
         ("-m", str(machine.memory)),
         ("-display", "none"),
         ("-serial", "stdio"),

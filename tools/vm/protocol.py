@@ -41,17 +41,18 @@ def take_messages(received: bytearray) -> Iterator[tuple[Kind, bytes]]:
         yield Kind(kind), payload
 
 
-def initial_files(command: Sequence[str], directory: str) -> bytes:
-    """Return the archive that the guest starts from: init, and a job for it with our identity."""
+def initial_files(command: Sequence[str], directory: str, as_root: bool) -> bytes:
+    """Return the archive that the guest starts from: init, and a job for it."""
     umask = os.umask(0o077)
     os.umask(umask)
     environment = {**os.environb, b"TMPDIR": _SCRATCH}
+    identity = [0, 0] if as_root else [os.getuid(), os.getgid(), *os.getgroups()]
     files = {
         "init": native.program("overdub-init").read_bytes(),
         "arguments": _strings(command),
         "directory": _strings([directory]),
         "environment": _strings(map(b"=".join, environment.items())),
-        "identity": _strings(map(str, [os.getuid(), os.getgid(), *os.getgroups()])),
+        "identity": _strings(map(str, identity)),
         "umask": _strings([str(umask)]),
         "seed": os.urandom(64),
         "TRAILER!!!": b"",

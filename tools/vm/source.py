@@ -86,7 +86,7 @@ def apply_changes(tree: Path) -> None:
             if content := _content(added.get(path, originals / path)):
                 _store(stage / path, content)
         for patch in patches():
-            command: list[str | Path] = ["patch", "-p1", "--force", "--silent", "--input", patch]
+            command: list[str | Path] = ["patch", "-p1", "--fuzz=0", "-fs", "--input", patch]
             _run(command, stage, f"{patch.name} does not apply to this Linux")
         for path in files_below(originals):
             if not (content := _content(stage / path)):
