@@ -38,12 +38,13 @@ static const struct shape shapes[] = {
 	[OD_ITEM_REGISTERS] = { "registers", BETWEEN(sizeof(struct od_registers), UINT_MAX) },
 	[OD_ITEM_PAGES] = { "pages", BETWEEN(sizeof(struct od_pages), UINT_MAX) },
 	[OD_ITEM_WAITS] = { "waits", EXACTLY(0) },
+	[OD_ITEM_FRAME] = { "frame", BETWEEN(sizeof(__u64), UINT_MAX) },
 };
 
 static const __u16 last_numbers[] = {
 	[OD_EVENT_SYSCALL] = USHRT_MAX,
 	[OD_EVENT_SIGNAL] = NSIG - 1,
-	[OD_EVENT_OWN] = OD_OWN_STOP,
+	[OD_EVENT_OWN] = OD_OWN_CALL,
 	[OD_EVENT_INSN] = OD_INSN_RDTSCP,
 };
 

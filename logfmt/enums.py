@@ -11,6 +11,8 @@ class Own(IntEnum):
     SHARED = 3
     PAGES = 4
     STOP = 5
+    ACCESS = 6
+    CALL = 7
 
 
 class Insn(IntEnum):
@@ -41,6 +43,7 @@ class ItemType(IntEnum):
     REGISTERS = 16
     PAGES = 17
     WAITS = 18
+    FRAME = 19
 
 
 class Slot(IntEnum):

@@ -142,10 +142,13 @@ enum od_event_kind {
 
 enum od_own {
 	OD_OWN_START = 1, /* a new task's first event */
-	OD_OWN_TURN = 2, /* took the address space from another thread */
+	OD_OWN_TURN = 2, /* took the address space, or a place in the order of its sharers */
 	OD_OWN_SHARED = 3, /* took shared memory from another task; argument: an address in it */
 	OD_OWN_PAGES = 4, /* part of the memory of the forced stop that follows */
 	OD_OWN_STOP = 5, /* was stopped by force, with these registers */
+	/* Its code acquired a page. Arguments: the page, whether to write, the stack pointer. */
+	OD_OWN_ACCESS = 6,
+	OD_OWN_CALL = 7, /* reached its next call, and acquired the memory that this needs */
 };
 
 enum od_signal_place {
@@ -192,6 +195,7 @@ enum od_item_type {
 	OD_ITEM_REGISTERS = 16, /* @slot 0: od_registers; @slot 1: an XSAVE area */
 	OD_ITEM_PAGES = 17, /* od_pages; with @slot 1, followed by their contents */
 	OD_ITEM_WAITS = 18, /* empty: no code of the task ran between this and its next event */
+	OD_ITEM_FRAME = 19, /* a __u64 address, then the signal frame that the kernel built there */
 };
 
 /* Followed by @size bytes, padded to eight. */

@@ -94,5 +94,6 @@ def _as_json(event: Event, seconds: float, text: str) -> terminal.Line:
         "text": text,
     }
     if event.kind == "own":
-        data["page"] = event.args[0] if event.code == Own.SHARED and event.args else None
+        names_page = event.code in (Own.SHARED, Own.ACCESS) and event.args
+        data["page"] = event.args[0] if names_page else None
     return [json.dumps(data)]

@@ -174,7 +174,8 @@ void od_on_call(struct od_cpu *cpu)
 	struct od_task *task = od_world->running;
 	__u64 number = cpu->regs.rax, args[6];
 
-	task->syncs++;
+	od_arrive(task);
+	od_take_call_rights(task);
 	od_call_args(&cpu->regs, args);
 	begin_call(task, number, args);
 	if (signal_comes_first(task)) {
@@ -196,7 +197,7 @@ void od_on_call(struct od_cpu *cpu)
 static bool is_handover(const struct od_step *step)
 {
 	return od_is_event(step, OD_EVENT_OWN, OD_OWN_TURN) ||
-	       od_is_event(step, OD_EVENT_OWN, OD_OWN_SHARED);
+	       od_is_event(step, OD_EVENT_OWN, OD_OWN_SHARED) || od_is_lost_access(step);
 }
 
 void od_take_handovers(struct od_task *task)
@@ -242,6 +243,7 @@ void od_settle(struct od_task *task)
 	/* As in the recording. Elsewhere a cpuid that was missed then must be missed now. */
 	if (traps_cpuid != od_maps.generates_code)
 		od_trap_cpuid(traps_cpuid = od_maps.generates_code);
+	od_guard_page(task);
 }
 
 bool od_on_unreachable(__u64 address)

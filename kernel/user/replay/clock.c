@@ -96,7 +96,7 @@ void od_on_counter(struct od_cpu *cpu, enum od_insn insn)
 	const struct od_step *step;
 	__u64 counter, processor;
 
-	task->syncs++;
+	od_arrive(task);
 	od_reset_scratch();
 	task->call.row = NULL;
 	task->call.number = task->call.result = 0;

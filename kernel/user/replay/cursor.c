@@ -123,6 +123,8 @@ void od_delete_step(__u32 number)
 		leave_effects(task, step);
 	else if (kind == OD_EVENT_SIGNAL)
 		od_carry_signal(task, step);
+	else if (kind == OD_EVENT_OWN)
+		od_miss_access(step);
 	else if (kind == OD_EVENT_INSN && task)
 		pool(task, step);
 }

@@ -6,6 +6,7 @@
  * sent as recorded, and otherwise as soon as it is sent. Any other arrives at its step, or, if the
  * call before that was deleted, after the next matched call or when the task has nothing to do.
  */
+#include "kernel/user/maps.h"
 #include "kernel/user/replay/objects.h"
 
 #define PATIENCE 1000
@@ -164,6 +165,24 @@ static __u64 mask_in_force(const struct od_task *task)
 	return task->call.result == -EINTR ? task->wait_mask : task->handling.mask;
 }
 
+/* Returns false unless the replay is exact, and @step holds a frame that the kernel built. */
+static bool enter_logged_frame(struct od_task *task, const struct od_step *step, __u64 mask)
+{
+	const struct od_item *frame = od_mutated() ? NULL : od_item_of(step, OD_ITEM_FRAME, 0);
+	const __u64 *address;
+
+	if (!frame)
+		return false;
+	address = od_item_data(frame);
+	if (!od_maps_find(*address) ||
+	    od_poke(*address, address + 1, frame->size - sizeof(*address)))
+		od_end(OD_END_DIVERGED, "the signal frame of event %u has no place at 0x%lx",
+		       step->number, (long)*address);
+	od_signals_enter_at(&task->handling, info_of(step)->si_signo, mask, *address,
+			    &od_cpu()->regs);
+	return true;
+}
+
 static void act(struct od_task *task, const siginfo_t *info, enum od_signal_place place,
 		const struct od_step *step)
 {
@@ -186,6 +205,8 @@ static void act(struct od_task *task, const siginfo_t *info, enum od_signal_plac
 	task->restarting = false;
 	task->call.result = 0;
 	od_take_handovers(task);
+	if (enter_logged_frame(task, step, mask))
+		return;
 	if (!od_signals_enter(&task->handling, info, mask, fault, od_cpu()) && od_mutated()) {
 		save_signal(task, &no_room, OD_SIGNAL_AFTER, true);
 		od_end_process(task->process, SIGSEGV, false);
@@ -270,7 +291,9 @@ void od_on_fault(struct od_cpu *cpu)
 	siginfo_t info = cpu->trap;
 	char did[96];
 
-	task->syncs++;
+	if (od_take_access(task, cpu))
+		return;
+	od_arrive(task);
 	od_reset_scratch();
 	while (od_mutated() && step && step->family == OD_MEMORY)
 		step = od_step_at(step->next);

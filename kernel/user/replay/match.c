@@ -93,10 +93,12 @@ static const struct od_step *find_at_hand(struct od_task *task)
 	for (int i = 0; step; step = od_step_at(step->next), i++) {
 		if (step->key == task->key && od_fit(task, step) == OD_FITS)
 			return step;
+		if (od_ends_stretch(step))
+			continue;
 		/* A memory call must not push a signal or a handover out of its place. */
 		if (!od_is_weightless(step) ||
 		    (weightless &&
-		     (i == WEIGHTLESS_REACH || od_step_event(step)->kind != OD_EVENT_SYSCALL)))
+		     (i >= WEIGHTLESS_REACH || od_step_event(step)->kind != OD_EVENT_SYSCALL)))
 			break;
 	}
 	return NULL;
@@ -169,7 +171,10 @@ void od_match(struct od_task *task)
 		return add(task);
 	task->replaced = od_fit(task, step) != OD_FITS;
 	while (od_next_step(task) != step)
-		od_delete_step(task->number);
+		if (od_is_event(od_next_step(task), OD_EVENT_OWN, OD_OWN_CALL))
+			od_pass_step(task->number);
+		else
+			od_delete_step(task->number);
 	od_take_step(task);
 	if (!is_weightless(&task->call))
 		task->streak = task->idle_calls = 0;

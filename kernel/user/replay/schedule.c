@@ -61,6 +61,10 @@ static struct od_task *find_earliest_ordered(void)
 {
 	struct od_task *found = NULL;
 
+	/* It may hold a lock that the recorded task did not, and then it alone need run ahead. */
+	for_each_task(task)
+		if (task->state == OD_ORDERED && task->detoured)
+			return task;
 	for_each_task(task)
 		if (task->state == OD_ORDERED &&
 		    (!found || od_next_step(task) < od_next_step(found)))

@@ -126,7 +126,7 @@ void od_on_stop(struct od_cpu *cpu)
 	(void)cpu;
 	if (!od_mutated())
 		od_park(task);
-	task->syncs++;
+	od_arrive(task);
 	task->call.result = 0;
 	task->step = NULL;
 	od_reset_scratch();

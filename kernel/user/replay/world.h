@@ -138,6 +138,7 @@ struct od_task {
 	bool replaced; /* it matched, but not in every way */
 	bool restarting; /* it ended with OD_RESTART, and no handler has decided what follows */
 	bool waits; /* the last step has OD_ITEM_WAITS */
+	bool detoured; /* it waits for a page inside a function that the change added */
 	__u32 key;
 	struct od_object *objects[2]; /* behind its first two OD_ARG_FD */
 	__s64 foreseen; /* for an exec: its result */
@@ -414,6 +415,22 @@ void od_start_watchdog(void);
 /* Takes the next step if it is part of a forced stop, and restores what it holds. */
 bool od_restore_stop(struct od_task *task);
 void od_forget_stops(void);
+
+/* ownership.c */
+/* Whether @step comes after the task's code has run, unlike a handover. */
+bool od_ends_stretch(const struct od_step *step);
+/* Before the task's code runs: makes its next acquisition fault. */
+void od_guard_page(struct od_task *task);
+/* The task's code has reached a sync point. */
+void od_arrive(struct od_task *task);
+/* If the fault is that acquisition, takes its step and all that follows, and returns true. */
+bool od_take_access(struct od_task *task, const struct od_cpu *cpu);
+/* Waits until the call that the task has reached may read its inputs. */
+void od_take_call_rights(struct od_task *task);
+/* @step was deleted. */
+void od_miss_access(const struct od_step *step);
+/* Whether @step acquires a page that the changed program has passed by before. */
+bool od_is_lost_access(const struct od_step *step);
 
 /* futex.c */
 void od_wake_one(__u64 address);
