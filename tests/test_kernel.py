@@ -42,7 +42,7 @@ class Boot:
 
     def take(self, job):
         recording = overdub.Recording(self.folder / job / "take")
-        assert (recording.recorder, recording.truncated) == ("kernel", False)
+        assert (recording.facts.recorder, recording.truncated) == ("kernel", False)
         return self.folder / job / "take"
 
 

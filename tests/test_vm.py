@@ -108,4 +108,4 @@ def test_auto_picks_the_kernel_recorder_unless_it_cannot_serve():
     ways = {"auto": "", "user": "--recorder user", "chaos": "--chaos"}
     result = shell(" && ".join(f"{OVERDUB} record -o {take} {ways[take]} true" for take in ways))
     assert result.returncode == 0, result.stderr
-    assert [overdub.Recording(take).recorder for take in ways] == ["kernel", "user", "user"]
+    assert [overdub.Recording(take).facts.recorder for take in ways] == ["kernel", "user", "user"]

@@ -46,17 +46,12 @@ def kernel(flavour: Flavour, linux: Path | None, progress: Progress) -> Path:
     linux = find_source(linux)
     identity = source.identify(linux)
     fragments = [source.OURS / name for name in flavour.fragments]
-    inputs = {Path(path.name): path for path in (*fragments, *source.patches())}
-    image = (
-        cache()
-        / "kernels"
-        / source.digest([(Path(identity), Path()), *inputs.items(), *source.additions().items()])
-    )
-    if image.exists():
+    if (image := _image(identity, fragments)).exists():
         return image
     packages.require(packages.TO_BUILD)
     with work_tree(linux, identity, progress) as tree:
-        if not image.exists():
+        # While we waited, the patch may have been edited, or built by someone else.
+        if not (image := _image(identity, fragments)).exists():
             output = tree.with_name(flavour.name)
             settings = "".join(path.read_text() for path in fragments)
             configure(tree, output, "allnoconfig", settings)
@@ -64,6 +59,12 @@ def kernel(flavour: Flavour, linux: Path | None, progress: Progress) -> Path:
             image.parent.mkdir(exist_ok=True)
             Path(shutil.copy(output / "arch/x86/boot/bzImage", f"{image}.partial")).rename(image)
     return image
+
+
+def _image(identity: str, fragments: Sequence[Path]) -> Path:
+    inputs = {Path(path.name): path for path in (*fragments, *source.patches())}
+    digest = source.digest((inputs | source.additions()).items())
+    return cache() / "kernels" / f"{identity}-{digest}"
 
 
 def find_source(linux: Path | None) -> Path:

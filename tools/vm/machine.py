@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from overdub.logfmt.errors import BadInput, OverdubError
+from overdub.tools import wording
 from overdub.tools.vm import kvm, packages, protocol
 from overdub.tools.vm.relay import Relay
 
@@ -22,7 +23,7 @@ _PROCESSOR = "Nehalem,+rdtscp"
 _PARAMETERS = (
     "console=ttyS0 quiet panic=-1 oops=panic softlockup_panic=1 watchdog_thresh=30"
     " sysctl.kernel.hung_task_panic=1 sysctl.debug.exception-trace=0 no_timer_check"
-    " tsc=reliable OVERDUB_GUEST=1"
+    " tsc=reliable maxcpus=1 noreplace-smp OVERDUB_GUEST=1"
 )
 _POWER_OFF_SECONDS = 30
 _PR_SET_PDEATHSIG = 1
@@ -96,7 +97,9 @@ def _boot_and_relay(machine: Machine, files: IO[bytes], log: IO[bytes]) -> int:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(_POWER_OFF_SECONDS)
                 return status
-    raise OverdubError(f"the guest did not boot from {machine.kernel}")
+    raise OverdubError(
+        f"the guest did not boot from {machine.kernel} (QEMU: {wording.status(process.returncode)})"
+    )
 
 
 @contextmanager

@@ -55,6 +55,7 @@ _Noreturn void power_off(void);
 
 /* Makes the host's files the root, and @directory the current directory. */
 void enter_host_files(const char *directory);
+void start_processors(void);
 void start_loopback(void);
 void seed_randomness(void);
 

@@ -54,6 +54,7 @@ int main(void)
 	umask(strtoul(read_strings("/umask")[0], NULL, 10));
 	seed_randomness();
 	enter_host_files(job.directory);
+	start_processors();
 	start_loopback();
 	setrlimit(RLIMIT_NOFILE, &descriptors);
 

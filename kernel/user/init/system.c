@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Gives the command what it would find on a machine that had booted normally. */
 #include <fcntl.h>
+#include <glob.h>
 #include <limits.h>
 #include <linux/random.h>
 #include <net/if.h>
@@ -72,6 +73,25 @@ void enter_host_files(const char *directory)
 	make_directories(directory);
 	must(mount("work", directory, "9p", 0, SHARE_OPTIONS), "mount the current directory");
 	must(chdir(directory), "enter the current directory");
+}
+
+/*
+ * The kernel boots on one processor. QEMU 7.2's emulation can crash if another is using a device
+ * while that one moves devices in memory.
+ */
+void start_processors(void)
+{
+	glob_t found;
+
+	if (glob("/sys/devices/system/cpu/cpu[1-9]/online", 0, NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		int fd = must(open(found.gl_pathv[i], O_WRONLY), "reach a processor");
+
+		must(write(fd, "1", 1), "start a processor");
+		close(fd);
+	}
+	globfree(&found);
 }
 
 void start_loopback(void)
