@@ -8,6 +8,7 @@
 #ifndef OD_CLIENT_H
 #define OD_CLIENT_H
 
+#include "kernel/core/arguments.h"
 #include "kernel/core/draft.h"
 #include "kernel/user/sys.h"
 
@@ -52,14 +53,6 @@ bool od_stored_find(const struct stat *status, __u32 flags, struct od_stored *st
 bool od_store_file(struct od_channel *channel, int fd, __u32 flags, struct od_stored *stored);
 /* Has the drain log what @path is now. @base is a directory's descriptor, or AT_FDCWD. */
 void od_store_path(struct od_channel *channel, int base, const char *path, __u32 flags);
-
-/* The od_ask_flags for the path in argument @arg. */
-static inline __u32 od_path_request(const struct od_call *call, int arg)
-{
-	if (call->row->args[arg].type == OD_ARG_CHANGED_PATH)
-		return OD_ASK_CHANGING;
-	return call->row->family == OD_OPEN ? OD_ASK_OPENING : 0;
-}
 
 /* Adds the items that say which file a mapping shows. */
 void od_draft_mapped(struct od_draft *draft, int slot, const struct od_stored *stored, bool code);

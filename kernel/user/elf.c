@@ -139,7 +139,7 @@ void od_elf_describe(__u64 *auxv, const struct od_elf *program, const struct od_
 			auxv[1] = program->base + program->header.e_entry;
 		else if (auxv[0] == AT_BASE)
 			auxv[1] = interpreter ? interpreter->base : 0;
-		else if (auxv[0] == AT_SYSINFO_EHDR)
+		else if (auxv[0] == AT_SYSINFO_EHDR && auxv[1]) /* the kernel host gives none */
 			auxv[1] = OD_VDSO_ADDRESS;
 	}
 }

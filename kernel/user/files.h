@@ -1,73 +1,10 @@
 /* SPDX-License-Identifier: MIT */
-/* Where the calls of a family keep the arguments that they have in common. */
+/* What the user host needs to know about calls on files. */
 #ifndef OD_FILES_H
 #define OD_FILES_H
 
+#include "kernel/core/arguments.h"
 #include "kernel/user/sys.h"
-
-#define OD_NO_OFFSET (~0ul)
-
-enum {
-	OD_DEVICE_NULL = 0x103,
-	OD_DEVICE_ZERO = 0x105,
-	OD_DEVICE_RANDOM = 0x108,
-	OD_DEVICE_URANDOM
-};
-
-static inline int od_open_flags(const struct od_call *call)
-{
-	if (call->number == __NR_creat)
-		return O_WRONLY | O_CREAT | O_TRUNC;
-	return call->args[call->number == __NR_open ? 1 : 2];
-}
-
-/* The open flags that F_GETFL shows afterwards, and O_CLOEXEC. */
-static inline int od_kept_flags(int flags)
-{
-	return ((flags & ~(O_CREAT | O_EXCL | O_NOCTTY | O_TRUNC)) | O_LARGEFILE) & 0x7fffffff;
-}
-
-/* The descriptor that the path in argument @arg starts from. */
-static inline int od_path_base(const struct od_call *call, int arg)
-{
-	return arg && call->row->args[arg - 1].type == OD_ARG_DIRFD ? (int)call->args[arg - 1]
-								    : AT_FDCWD;
-}
-
-/* The offset that a read or write names, or OD_NO_OFFSET for the file's own. */
-static inline __u64 od_io_offset(const struct od_call *call)
-{
-	switch (call->number) {
-	case __NR_pread64:
-	case __NR_preadv:
-	case __NR_preadv2:
-	case __NR_pwrite64:
-	case __NR_pwritev:
-	case __NR_pwritev2:
-		return call->args[3];
-	}
-	return OD_NO_OFFSET;
-}
-
-/* The MSG_ flags of a read or write. */
-static inline int od_io_flags(const struct od_call *call)
-{
-	if (call->number == __NR_recvfrom || call->number == __NR_sendto)
-		return call->args[3];
-	return call->number == __NR_recvmsg || call->number == __NR_sendmsg ? call->args[2] : 0;
-}
-
-/* The indexes of the arguments of an OD_TRANSFER. sendfile has no @to_offset. */
-struct od_transfer {
-	int from, from_offset, to, to_offset, size;
-};
-
-static inline struct od_transfer od_transfer_of(__u64 number)
-{
-	if (number == __NR_sendfile)
-		return (struct od_transfer){ 1, 2, 0, -1, 3 };
-	return (struct od_transfer){ 0, 1, 2, 3, 4 };
-}
 
 /* Whether @path is the link in /proc to the executable of process @pid. */
 static inline bool od_is_own_executable(const char *path, __u32 pid)
@@ -80,11 +17,5 @@ static inline bool od_is_own_executable(const char *path, __u32 pid)
 		return true;
 	return od_parse(&rest) == pid && od_equal(rest, "/exe");
 }
-
-/*
- * Runs sendmmsg or recvmmsg as single messages. @one makes the call that it is given, and returns
- * its result.
- */
-long od_split_batch(const struct od_call *call, long (*one)(__u64 number, const __u64 *args));
 
 #endif

@@ -200,6 +200,28 @@ static void fill_frame(struct frame *frame, const struct od_handling *handling,
 	}
 }
 
+void od_signals_enter_at(struct od_handling *handling, int signal, __u64 mask, __u64 frame_at,
+			 struct od_registers *regs)
+{
+	struct sigaction *action = &handling->actions->of[signal];
+
+	od_fpu_reset();
+	regs->rip = (__u64)action->sa_handler;
+	regs->rsp = frame_at;
+	regs->rdi = signal;
+	regs->rsi = frame_at + offsetof(struct frame, info);
+	regs->rdx = frame_at + offsetof(struct frame, context);
+	regs->rax = 0;
+	regs->rflags &= ~DIRECTION_FLAG;
+	handling->mask = mask | action->sa_mask;
+	if (!(action->sa_flags & SA_NODEFER))
+		handling->mask |= OD_SIGNAL_BIT(signal);
+	if (action->sa_flags & SA_RESETHAND)
+		action->sa_handler = SIG_DFL;
+	if (handling->stack.ss_flags & SS_AUTODISARM)
+		handling->stack = (stack_t){ 0 };
+}
+
 bool od_signals_enter(struct od_handling *handling, const siginfo_t *info, __u64 mask, bool fault,
 		      struct od_cpu *cpu)
 {
@@ -225,21 +247,6 @@ bool od_signals_enter(struct od_handling *handling, const siginfo_t *info, __u64
 	if (od_poke(fpu_at, &fpu, od_fpu_size()) || od_poke(frame_at, &frame, sizeof(frame)) ||
 	    od_poke(fpu_at + od_fpu_size(), &fpu_end, sizeof(fpu_end)))
 		return false;
-
-	od_fpu_reset();
-	regs->rip = (__u64)action->sa_handler;
-	regs->rsp = frame_at;
-	regs->rdi = info->si_signo;
-	regs->rsi = frame_at + offsetof(struct frame, info);
-	regs->rdx = frame_at + offsetof(struct frame, context);
-	regs->rax = 0;
-	regs->rflags &= ~DIRECTION_FLAG;
-	handling->mask = mask | action->sa_mask;
-	if (!(action->sa_flags & SA_NODEFER))
-		handling->mask |= OD_SIGNAL_BIT(info->si_signo);
-	if (action->sa_flags & SA_RESETHAND)
-		action->sa_handler = SIG_DFL;
-	if (stack->ss_flags & SS_AUTODISARM)
-		*stack = (stack_t){ 0 };
+	od_signals_enter_at(handling, info->si_signo, mask, frame_at, regs);
 	return true;
 }

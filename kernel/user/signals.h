@@ -65,4 +65,8 @@ void od_signals_interrupt(const struct od_handling *handling, int signal, __u64 
 bool od_signals_enter(struct od_handling *handling, const siginfo_t *info, __u64 mask, bool fault,
 		      struct od_cpu *cpu);
 
+/* Like it, with a frame that is in place at @frame_at already. */
+void od_signals_enter_at(struct od_handling *handling, int signal, __u64 mask, __u64 frame_at,
+			 struct od_registers *regs);
+
 #endif

@@ -10,7 +10,8 @@ struct options {
 	const char *output;
 	char **operands; /* ends with NULL */
 
-	const char *engine;
+	const char *engine; /* the user recorder, unless @kernel */
+	bool kernel;
 	__u64 max_size;
 	char **snapshots; /* ends with NULL */
 	bool chaos;

@@ -10,12 +10,12 @@
 
 #include "kernel/user/drain/util.h"
 
-void facts_gather(struct od_facts *facts, pid_t child)
+void facts_gather(struct od_facts *facts, pid_t child, enum od_recorder recorder)
 {
 	struct utsname names;
 
 	*facts = (struct od_facts){
-		.recorder = OD_RECORDER_USER,
+		.recorder = recorder,
 		.realtime = now(CLOCK_REALTIME),
 		.monotonic = now(CLOCK_MONOTONIC),
 		.pid = child,

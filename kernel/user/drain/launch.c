@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "kernel/core/session.h"
+#include "kernel/user/drain/device.h"
 #include "kernel/user/drain/util.h"
 
 static char **environment_with(char *variable)
@@ -42,30 +43,66 @@ static _Noreturn void become_engine(int gate, int socket, int engine, const char
 	_exit(EXIT_TROUBLE);
 }
 
+/* The gate is closed first, since the exec makes requests. The kernel reports its failure. */
+static _Noreturn void become_program(int gate, int device, const char *program, char *const *argv)
+{
+	char go;
+	int error = read(gate, &go, 1) == 1 ? -device_join(device) : EPIPE;
+
+	if (error) {
+		send(gate, &error, sizeof(error), MSG_NOSIGNAL);
+		_exit(EXIT_TROUBLE);
+	}
+	close(device);
+	close(gate);
+	execv(program, argv);
+	_exit(EXIT_CANNOT_EXECUTE);
+}
+
+/* Returns in both processes, each with its own end of the gate. */
+static int fork_behind_gate(struct launch *launch)
+{
+	int gates[2];
+
+	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gates))
+		return -errno;
+	launch->pid = fork();
+	if (launch->pid < 0)
+		return -errno;
+	launch->gate = gates[!launch->pid];
+	close(gates[!!launch->pid]);
+	return 0;
+}
+
 int launch_prepare(struct launch *launch, int engine, const char *program, char *const *argv)
 {
-	int sockets[2], gates[2];
+	int sockets[2], error;
 	struct stat status;
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) ||
-	    socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, gates) ||
 	    fstat(sockets[1], &status))
 		return -errno;
-	*launch = (struct launch){
-		.pid = fork(),
-		.socket = sockets[0],
-		.engine_socket = status.st_ino,
-		.gate = gates[0],
-	};
-	if (launch->pid < 0)
-		return -errno;
-	if (!launch->pid) {
-		close(gates[0]);
-		become_engine(gates[1], sockets[1], engine, program, argv);
-	}
+	*launch = (struct launch){ .socket = sockets[0], .engine_socket = status.st_ino };
+	error = fork_behind_gate(launch);
+	if (!error && !launch->pid)
+		become_engine(launch->gate, sockets[1], engine, program, argv);
 	close(sockets[1]);
-	close(gates[1]);
-	return 0;
+	return error;
+}
+
+int launch_prepare_device(struct launch *launch, int device, const char *program, char *const *argv)
+{
+	int error;
+
+	*launch = (struct launch){ .socket = fcntl(device, F_DUPFD_CLOEXEC, 0) };
+	if (launch->socket < 0)
+		return -errno;
+	error = fork_behind_gate(launch);
+	if (!error && !launch->pid) {
+		close(launch->socket);
+		become_program(launch->gate, device, program, argv);
+	}
+	return error;
 }
 
 /*

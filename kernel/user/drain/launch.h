@@ -13,15 +13,19 @@
 
 struct launch {
 	pid_t pid;
-	int socket; /* the drain's end */
-	ino_t engine_socket; /* the inode of the other end */
+	int socket; /* the drain's end, or the kernel's device */
+	ino_t engine_socket; /* the inode of the other end, or 0 */
 	int gate;
 };
 
 /* @engine is a descriptor of the engine's file. */
 int launch_prepare(struct launch *launch, int engine, const char *program, char *const *argv);
 
-/* Lets it execute the engine, and closes the drain's copies of the program's descriptors. */
+/* The process will join the kernel's recording on @device, and execute the program itself. */
+int launch_prepare_device(struct launch *launch, int device, const char *program,
+			  char *const *argv);
+
+/* Lets it go on, and closes the drain's copies of the program's descriptors. */
 int launch_release(struct launch *launch);
 
 /* Ends and reaps a process that was not released. */

@@ -16,8 +16,8 @@
 
 static int usage(void)
 {
-	say("usage: overdub-drain record --engine PATH --output DIR [--max-size BYTES] "
-	    "[--snapshot PATH]... [--chaos] -- CMD...");
+	say("usage: overdub-drain record (--engine PATH [--chaos] | --kernel) --output DIR "
+	    "[--max-size BYTES] [--snapshot PATH]... -- CMD...");
 	say("       overdub-drain serve --socket FD [--output DIR --facts FILE] [--truncated]");
 	say("       overdub-drain sites FILE");
 	return EXIT_TROUBLE;
@@ -42,6 +42,7 @@ static bool parse_options(int argc, char **argv, struct options *options)
 		{ "chaos", no_argument, NULL, 'c' },
 		{ "engine", required_argument, NULL, 'e' },
 		{ "facts", required_argument, NULL, 'f' },
+		{ "kernel", no_argument, NULL, 'k' },
 		{ "max-size", required_argument, NULL, 'm' },
 		{ "output", required_argument, NULL, 'o' },
 		{ "snapshot", required_argument, NULL, 'p' },
@@ -66,6 +67,9 @@ static bool parse_options(int argc, char **argv, struct options *options)
 			break;
 		case 'f':
 			options->facts = optarg;
+			break;
+		case 'k':
+			options->kernel = true;
 			break;
 		case 'm':
 			if (!parse_number(optarg, NO_SIZE_LIMIT, &options->max_size))
@@ -122,7 +126,8 @@ static int dispatch(const char *command, const struct options *options)
 {
 	const char *operand = options->operands[0];
 
-	if (!strcmp(command, "record") && options->engine && options->output && operand)
+	if (!strcmp(command, "record") && options->output && operand &&
+	    (options->kernel ? !options->chaos : !!options->engine))
 		return record(options);
 	if (!strcmp(command, "serve") && options->socket >= 0 && !operand &&
 	    (options->facts || !options->output))

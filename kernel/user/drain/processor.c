@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The processor as recorded programs see it. */
+#include <asm/prctl.h>
 #include <cpuid.h>
 #include <stdbool.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "kernel/user/drain/facts.h"
 #include "kernel/user/drain/util.h"
@@ -52,10 +55,18 @@ static struct od_cpuid ask(__u32 leaf, __u32 subleaf)
 	return row;
 }
 
+/* Asking for cpuid to be allowed changes nothing, and fails if it could not be trapped. */
+static bool can_hide(const struct od_facts *facts)
+{
+	return facts->recorder != OD_RECORDER_KERNEL || !syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1);
+}
+
 /* A row of zeros is left out, since that is what a missing one answers. */
 static void add(struct od_facts *facts, struct od_cpuid row)
 {
-	for (const struct od_cpuid *mask = hidden; mask < hidden + ARRAY_SIZE(hidden); mask++) {
+	size_t count = can_hide(facts) ? ARRAY_SIZE(hidden) : 0;
+
+	for (const struct od_cpuid *mask = hidden; mask < hidden + count; mask++) {
 		if (mask->leaf != row.leaf ||
 		    (mask->subleaf != OD_ANY_SUBLEAF && mask->subleaf != row.subleaf))
 			continue;
@@ -92,8 +103,8 @@ static void add_xsave(struct od_facts *facts)
 static bool has_subleaves(__u32 leaf)
 {
 	static const __u32 leaves[] = {
-		0x4,  0x7,  0xb,  0xf,	0x10, 0x12,	  0x14,	      0x17,	  0x18,
-		0x1b, 0x1f, 0x20, 0x23, 0x24, 0x8000001d, 0x80000020, 0x80000026,
+		0x4,  0x7,  0xb,  XSAVE_LEAF, 0xf,  0x10, 0x12,	      0x14,	  0x17,
+		0x18, 0x1b, 0x1f, 0x20,	      0x23, 0x24, 0x8000001d, 0x80000020, 0x80000026,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(leaves); i++)
@@ -144,7 +155,7 @@ static void add_range(struct od_facts *facts, __u32 first)
 	__u32 last = MIN(MAX(ask(first, 0).eax, first), first + MAX_LEAVES - 1);
 
 	for (__u32 leaf = first; leaf <= last; leaf++) {
-		if (leaf == XSAVE_LEAF)
+		if (leaf == XSAVE_LEAF && can_hide(facts))
 			add_xsave(facts);
 		else if (has_subleaves(leaf))
 			add_subleaves(facts, leaf);
@@ -166,4 +177,16 @@ void facts_describe_processor(struct od_facts *facts)
 	add_range(facts, EXTENDED_LEAVES);
 	if (features & under_hypervisor)
 		add_range(facts, HYPERVISOR_LEAVES);
+}
+
+bool facts_offer_hidden_features(const struct od_facts *facts)
+{
+	const struct od_cpuid *end = facts->cpuid + facts->cpuid_count;
+
+	for (const struct od_cpuid *row = facts->cpuid; row < end; row++)
+		if ((row->leaf == 0x1 && row->ecx & bit_RDRND) ||
+		    (row->leaf == 0x7 && !row->subleaf &&
+		     (row->ebx & bit_RDSEED || row->ecx & bit_RDPID)))
+			return true;
+	return false;
 }

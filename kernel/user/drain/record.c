@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "kernel/user/drain/commands.h"
+#include "kernel/user/drain/device.h"
 #include "kernel/user/drain/facts.h"
 #include "kernel/user/drain/launch.h"
 #include "kernel/user/drain/output.h"
@@ -19,6 +20,7 @@
 #include "kernel/user/drain/shared.h"
 #include "kernel/user/drain/signals.h"
 #include "kernel/user/drain/snapshot.h"
+#include "kernel/user/drain/warnings.h"
 
 #define SHELL_SAFE "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+.,:/@%"
 
@@ -51,13 +53,13 @@ static bool start(const struct options *options, struct launch *launch)
 	struct od_facts facts;
 	int error;
 
-	facts_gather(&facts, launch->pid);
+	facts_gather(&facts, launch->pid, options->kernel ? OD_RECORDER_KERNEL : OD_RECORDER_USER);
 	if (options->chaos)
 		facts.flags |= OD_FACTS_CHAOS;
 	raise_limit(RLIMIT_NOFILE);
 	raise_limit(RLIMIT_FSIZE);
 
-	error = shared_open(launch->socket, &facts);
+	error = (options->kernel ? shared_open_device : shared_open)(launch->socket, &facts);
 	if (error) {
 		say("cannot share memory with the program: %s%s", strerror(-error),
 		    error == -EFBIG ? " (see ulimit -f)" : "");
@@ -67,7 +69,11 @@ static bool start(const struct options *options, struct launch *launch)
 		return false;
 	if (!snapshot_take(options->snapshots))
 		goto remove_output;
-	error = rings_start(true);
+	if (facts_offer_hidden_features(&facts))
+		warnings_add("replay may not be exact if the program uses rdrand, rdseed or rdpid: "
+			     "this processor cannot hide them from the kernel recorder's programs");
+	/* The kernel closes the channel of a task that dies. */
+	error = rings_start(!options->kernel);
 	if (error) {
 		say("cannot start a thread: %s", strerror(-error));
 		goto remove_output;
@@ -76,7 +82,10 @@ static bool start(const struct options *options, struct launch *launch)
 	if (!error)
 		return true;
 
-	say("cannot start the engine %s: %s", options->engine, strerror(-error));
+	if (options->kernel)
+		say("the kernel's recorder refused: %s", device_explain(error));
+	else
+		say("cannot start the engine %s: %s", options->engine, strerror(-error));
 	rings_finish();
 remove_output:
 	output_remove();
@@ -90,13 +99,14 @@ static int attend(const struct launch *launch, int signals, struct outcome *outc
 		{ .fd = launch->socket, .events = POLLIN },
 		{ .fd = signals, .events = POLLIN },
 	};
+	__auto_type serve_one = launch->engine_socket ? requests_serve : requests_serve_device;
 	pid_t first = launch->pid;
 	int status = 0;
 
 	while (first || watched[0].fd >= 0) {
 		if (poll(watched, ARRAY_SIZE(watched), -1) < 0)
 			continue;
-		if (watched[0].revents && !requests_serve(launch->socket, outcome)) {
+		if (watched[0].revents && !serve_one(launch->socket, outcome)) {
 			close(launch->socket);
 			watched[0].fd = -1;
 		}
@@ -140,13 +150,15 @@ static void summarize(const char *path)
 	free(quoted);
 }
 
-static int run(const struct options *options, const char *program, int engine)
+/* @recorder is a descriptor of the engine's file, or of the kernel's device. */
+static int run(const struct options *options, const char *program, int recorder)
 {
 	struct outcome outcome = { 0 };
 	struct launch launch;
 	int error, signals, status;
 
-	error = launch_prepare(&launch, engine, program, options->operands);
+	error = (options->kernel ? launch_prepare_device
+				 : launch_prepare)(&launch, recorder, program, options->operands);
 	if (error) {
 		say("cannot start a process: %s", strerror(-error));
 		return EXIT_TROUBLE;
@@ -171,23 +183,30 @@ static int run(const struct options *options, const char *program, int engine)
 	return status < 0 ? EXIT_SIGNALLED - status : status;
 }
 
+static int open_engine(const char *path)
+{
+	int engine = open(path, O_RDONLY | O_CLOEXEC);
+
+	if (engine < 0)
+		say("cannot open the engine %s: %s", path, strerror(errno));
+	return engine;
+}
+
 int record(const struct options *options)
 {
 	char *program;
-	int engine, status = program_find(options->operands[0], &program);
+	int recorder, status = program_find(options->operands[0], &program);
 
 	if (status)
 		goto free_program;
 	status = EXIT_TROUBLE;
 	if (!snapshots_exist(options->snapshots))
 		goto free_program;
-	engine = open(options->engine, O_RDONLY | O_CLOEXEC);
-	if (engine < 0) {
-		say("cannot open the engine %s: %s", options->engine, strerror(errno));
+	recorder = options->kernel ? device_open() : open_engine(options->engine);
+	if (recorder < 0)
 		goto free_program;
-	}
-	status = run(options, program, engine);
-	close(engine);
+	status = run(options, program, recorder);
+	close(recorder);
 free_program:
 	free(program);
 	return status;

@@ -5,9 +5,11 @@
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "kernel/user/drain/device.h"
 #include "kernel/user/drain/output.h"
 #include "kernel/user/drain/rings.h"
 #include "kernel/user/drain/shared.h"
@@ -145,4 +147,25 @@ bool requests_serve(int socket, struct outcome *outcome)
 		return false;
 	}
 	return size || !has_ended(socket);
+}
+
+bool requests_serve_device(int device, struct outcome *outcome)
+{
+	/* In this order, the last task's last request is not missed. */
+	bool ended = has_ended(device);
+	struct overdub_request received;
+	struct message message;
+
+	if (ioctl(device, OVERDUB_RECEIVE, &received)) {
+		if (errno == EAGAIN)
+			return !ended;
+		output_stop(strerror(errno));
+		return false;
+	}
+	memcpy(&message.request, &received, sizeof(message.request));
+	memcpy(message.attached, received.fds, sizeof(message.attached));
+	strcpy(message.text, received.text);
+	serve(&message, outcome);
+	close_attached(&message);
+	return true;
 }

@@ -236,14 +236,21 @@ void rings_finish(void)
 	rings_flush();
 }
 
+bool rings_serve_process(pid_t pid)
+{
+	for (__u32 index = shared_channel_count(); index--;)
+		if (load(session->channels[index].pid) == (__u32)pid)
+			return pid > 0;
+	return false;
+}
+
 bool rings_know_process(pid_t pid)
 {
 	__s64 since = now(CLOCK_MONOTONIC) - DEPARTED_MEMORY;
-	bool known = false;
+	bool known;
 
 	pthread_mutex_lock(&lock);
-	for (__u32 index = shared_channel_count(); index--;)
-		known |= load(session->channels[index].pid) == (__u32)pid;
+	known = rings_serve_process(pid);
 	for (size_t i = 0; i < ARRAY_SIZE(departures); i++)
 		known |= departures[i].pid == pid && departures[i].time > since;
 	pthread_mutex_unlock(&lock);

@@ -27,4 +27,7 @@ void rings_finish(void);
 /* Whether a channel names this process, or did a moment ago. */
 bool rings_know_process(pid_t pid);
 
+/* Whether a channel is @pid's at this moment. */
+bool rings_serve_process(pid_t pid);
+
 #endif

@@ -5,15 +5,20 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <stdbool.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "kernel/user/drain/device.h"
+
 struct od_session *session;
 
 static int memory;
+static bool is_device;
 static const __u8 *rings[OD_CHANNELS];
 
 static off_t ring_offset(__u32 channel)
@@ -42,22 +47,33 @@ static int send_memory(int socket)
 	return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
+static int map_session(const struct od_facts *facts)
+{
+	void *mapping = mmap(NULL, sizeof(*session), PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
+
+	if (mapping == MAP_FAILED)
+		return -errno;
+	session = mapping;
+	session->facts = *facts;
+	return 0;
+}
+
 int shared_open(int socket, const struct od_facts *facts)
 {
-	void *mapping;
-
 	memory = memfd_create("overdub-session", MFD_CLOEXEC | MFD_ALLOW_SEALING);
 	if (memory < 0 || ftruncate(memory, ring_offset(OD_CHANNELS)))
 		return -errno;
 	/* Otherwise the program could shrink the file, and the drain would die of SIGBUS. */
 	if (fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
 		return -errno;
-	mapping = mmap(NULL, sizeof(*session), PROT_READ | PROT_WRITE, MAP_SHARED, memory, 0);
-	if (mapping == MAP_FAILED)
-		return -errno;
-	session = mapping;
-	session->facts = *facts;
-	return send_memory(socket);
+	return map_session(facts) ?: send_memory(socket);
+}
+
+int shared_open_device(int device, const struct od_facts *facts)
+{
+	is_device = true;
+	memory = fcntl(device, F_DUPFD_CLOEXEC, 0);
+	return memory < 0 ? -errno : map_session(facts);
 }
 
 __u32 shared_channel_count(void)
@@ -81,8 +97,9 @@ const __u8 *shared_ring(__u32 channel)
 
 void shared_release_ring(__u32 channel)
 {
-	fallocate(memory, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, ring_offset(channel),
-		  OD_RING_SIZE);
+	if (!is_device)
+		fallocate(memory, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, ring_offset(channel),
+			  OD_RING_SIZE);
 }
 
 void shared_raise_progress(struct od_channel *channel)
@@ -92,5 +109,8 @@ void shared_raise_progress(struct od_channel *channel)
 
 void shared_wake(struct od_channel *channel)
 {
-	syscall(SYS_futex, &channel->progress, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+	if (is_device)
+		ioctl(memory, OVERDUB_WAKE);
+	else
+		syscall(SYS_futex, &channel->progress, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }

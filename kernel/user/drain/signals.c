@@ -48,6 +48,8 @@ static bool is_recorded(pid_t pid, ino_t socket)
 	bool found = false, refused = false;
 	DIR *fds;
 
+	if (!socket)
+		return rings_serve_process(pid);
 	sprintf(path, "/proc/%d/fd", pid);
 	fds = opendir(path);
 	if (!fds)

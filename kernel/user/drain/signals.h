@@ -17,7 +17,8 @@ bool signals_want_to_quit(void);
 
 /*
  * Handles the signals waiting on @fd. They go to @first, or if that is 0, to every process that
- * holds the socket with the inode @socket.
+ * holds the socket with the inode @socket. If that is 0, the kernel records, and they go to every
+ * process that has a channel.
  */
 void signals_forward(int fd, pid_t first, ino_t socket);
 

@@ -250,8 +250,8 @@ static void load_image(struct od_task *task, const struct od_step *model, struct
 		od_end(OD_END_FAILED, "the recorded stack does not fit");
 	}
 	od_elf_describe(od_stack_auxv(stack), program, interpreter);
-	if (image.brk < program->base + program->high ||
-	    image.brk - program->base > program->high + (1ul << 30))
+	if (od_mutated() && (image.brk < program->base + program->high ||
+			     image.brk - program->base > program->high + (1ul << 30)))
 		image.brk = program->base + program->high;
 	od_maps.heap_start = od_maps.brk = image.brk;
 	image.blocked_signals = task->handling.mask;

@@ -1,5 +1,5 @@
-// SPDX-License-Identifier: MIT
-#include "kernel/user/files.h"
+// SPDX-License-Identifier: GPL-2.0 OR MIT
+#include "kernel/core/arguments.h"
 
 #define MAX_MESSAGES 1024u
 

@@ -1,0 +1,300 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The path of every system call that a recorded task makes. */
+#include <linux/fs.h>
+#include <linux/futex.h>
+#include <linux/if.h>
+#include <linux/nospec.h>
+#include <linux/overdub.h>
+#include <linux/sched/signal.h>
+#include <linux/sockios.h>
+
+#include <asm/syscall.h>
+
+#include "calls.h"
+#include "crew.h"
+
+static long call_kernel(u64 number, const u64 *args)
+{
+	/* A call takes its arguments from here, and finds the task's real registers by itself. */
+	struct pt_regs regs = *current_pt_regs();
+
+	if (number >= NR_syscalls)
+		return -ENOSYS;
+	regs.di = args[0];
+	regs.si = args[1];
+	regs.dx = args[2];
+	regs.r10 = args[3];
+	regs.r8 = args[4];
+	regs.r9 = args[5];
+	return x64_sys_call(&regs, array_index_nospec(number, NR_syscalls));
+}
+
+/* What cannot be read is logged as zeros. The call cannot have used it either. */
+static void read_data(struct od_data *data)
+{
+	data->staged = od_scratch(data->moved);
+	if (!data->staged)
+		data->moved = 0;
+	for (u64 i = 0, done = 0; done < data->moved; i++) {
+		u64 size = min_t(u64, data->vectors[i].iov_len, data->moved - done);
+
+		od_peek(data->staged + done, (u64)data->vectors[i].iov_base, size);
+		done += size;
+	}
+}
+
+static void read_outputs(struct od_call *call)
+{
+	od_for_each_bit(slot, call->has_output) {
+		struct od_buffer *buffer = &call->outputs[slot];
+
+		if (buffer->before || !od_failed(call->result))
+			od_peek(buffer->copy, buffer->address, buffer->room);
+	}
+	od_measure(call);
+	if (call->flow && call->data.moved)
+		read_data(&call->data);
+	/* Its name or its control data may still be a pointer into the program. */
+	if (call->unreadable)
+		call->message = NULL;
+}
+
+void od_perform(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	struct od_order order = od_order_enter(task);
+	bool timed_first = order.serial || call->row->flags & OD_RELEASES;
+	bool resumes = task->resumable == call->number;
+
+	if (timed_first)
+		task->time = od_now();
+	call->result = call_kernel(resumes ? __NR_restart_syscall : call->number, call->passed);
+	od_order_leave(task, order);
+	if (!timed_first && !(call->row->flags & OD_PRIVATE) && !task->program)
+		task->time = od_now();
+	read_outputs(call);
+}
+
+static void record_plain(struct od_task *task)
+{
+	od_perform(task);
+	od_capture_data(&task->draft, &task->call);
+}
+
+static void record_unknown(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+
+	record_plain(task);
+	if (od_failed(call->result))
+		return;
+	if (call->row->reason)
+		od_warn(task, "replay may not be exact: the program called %s, and %s",
+			call->row->name, call->row->reason);
+	else
+		od_warn(task, "replay may not be exact: the program made unknown system call %llu",
+			call->number);
+}
+
+static void record_refused(struct od_task *task)
+{
+	task->call.result = -ENOSYS;
+}
+
+static void record_query(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	const struct od_buffer *list = od_output(call, OD_SLOT_OTHER);
+
+	if (call->number == __NR_ioctl && call->args[1] == SIOCGIFCONF && list) {
+		const struct ifconf *interfaces = list->before;
+
+		if (interfaces->ifc_buf)
+			od_add_buffer(call, OD_SLOT_OTHER + 1, (u64)interfaces->ifc_buf,
+				      interfaces->ifc_len);
+	}
+	record_plain(task);
+}
+
+static void record_futex(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	int operation = call->args[1] & FUTEX_CMD_MASK;
+
+	/* The kernel would write to these locks at no sync point. C libraries probe for them. */
+	if (operation >= FUTEX_LOCK_PI && operation != FUTEX_WAIT_BITSET &&
+	    operation != FUTEX_WAKE_BITSET)
+		return record_refused(task);
+	od_perform(task);
+	if (operation == FUTEX_WAKE_OP &&
+	    od_add_buffer(call, OD_SLOT_OTHER, call->args[4], sizeof(u32)))
+		od_measure(call);
+}
+
+static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
+	[OD_UNKNOWN] = record_unknown,
+	[OD_REFUSED] = record_refused,
+	[OD_QUERY] = record_query,
+	[OD_MEMORY] = od_record_memory,
+	[OD_OPEN] = od_record_open,
+	[OD_READ] = od_record_read,
+	[OD_TRANSFER] = od_record_transfer,
+	[OD_BIND] = od_record_connection,
+	[OD_CONNECT] = od_record_connection,
+	[OD_ACCEPT] = od_record_connection,
+	[OD_CLONE] = od_record_clone,
+	[OD_EXEC] = od_record_exec,
+	[OD_EXIT] = od_record_exit,
+	[OD_FUTEX] = record_futex,
+};
+
+static void begin_call(struct od_task *task, u64 number, const u64 *args)
+{
+	struct od_call *call = &task->call;
+
+	task->time = 0;
+	task->unlogged = true;
+	od_gather(call, number, args);
+	memcpy(call->passed, args, sizeof(call->passed));
+	od_draft_call(&task->draft, call);
+	od_crew_before_call(task);
+}
+
+static void record_call(struct od_task *task, u64 number, const u64 *args)
+{
+	struct od_call *call = &task->call;
+
+	begin_call(task, number, args);
+	od_for_each_bit(arg, call->has_input)
+		if (od_is_path(call->row->args[arg].type) && call->row->family != OD_EXEC)
+			od_note_path(task, od_path_base(call, arg), call->inputs[arg].bytes,
+				     od_path_request(call, arg));
+	(handlers[call->row->family] ?: record_plain)(task);
+}
+
+void od_finish_call(struct od_task *task)
+{
+	task->unlogged = false;
+	od_capture(&task->draft, &task->call);
+	od_commit(task);
+}
+
+void od_finish_restarted(struct od_task *task, const struct pt_regs *regs)
+{
+	struct od_call *call = &task->call;
+
+	if (call->result == -ERESTART_RESTARTBLOCK && regs->ax == __NR_restart_syscall)
+		task->resumable = call->number;
+	/* For -ERESTARTSYS, replay looks at the handler that it has, which may be another. */
+	call->result = regs->ax == -EINTR && call->result != -ERESTARTSYS ? -EINTR : OD_RESTART;
+	od_finish_call(task);
+}
+
+static bool is_restart(long result)
+{
+	return result == -ERESTARTSYS || result == -ERESTARTNOINTR || result == -ERESTARTNOHAND ||
+	       result == -ERESTART_RESTARTBLOCK;
+}
+
+/* A message is logged when the next one begins, since its size is stored in between. */
+static long record_message(__u64 number, const __u64 *args)
+{
+	struct od_task *task = current->overdub;
+
+	if (task->unlogged)
+		od_finish_call(task);
+	od_scratch_reset(task);
+	record_call(task, number, args);
+	return task->call.result;
+}
+
+static long record_batch(struct od_task *task, u64 number, const u64 *args)
+{
+	struct od_call *call = &task->call;
+	long result;
+
+	od_gather(call, number, args);
+	result = od_split_batch(call, record_message);
+	if (result > 0 && is_restart(call->result))
+		call->result = OD_RESTART;
+	return result;
+}
+
+/*
+ * A signal that came during the program's code is usually handed over after the next call, which
+ * it may cut short. Before the call, the handler could set a flag that the program has just
+ * checked, and the program would sleep through it. But these calls change who gets a signal.
+ */
+static bool signal_goes_first(const struct od_row *row, u64 number, const u64 *args)
+{
+	int mask = number == __NR_pselect6 ? 5 : od_find_arg(row, OD_ARG_SIGMASK, 0);
+
+	return row->family == OD_HANDLING || row->family == OD_EXEC || row->family == OD_EXIT ||
+	       row->family == OD_CLONE || (mask >= 0 && args[mask]);
+}
+
+static long record(struct od_task *task, struct pt_regs *regs, bool answered, const u64 *args)
+{
+	u64 number = regs->orig_ax;
+	const struct od_row *row;
+	long result;
+
+	/* Replay has no such call, and starts the first one again. */
+	if (number == __NR_restart_syscall && task->resumable >= 0)
+		number = task->resumable;
+	else
+		task->resumable = -1;
+	row = od_row_of(number, args);
+
+	/* With no message it has no event, and so is no sync point. */
+	if (row->family == OD_BATCH && !(u32)args[2])
+		return 0;
+	if (task->signal_waits && !answered && signal_goes_first(row, number, args)) {
+		task->call.number = number;
+		task->signal_first = true;
+		task->signal_waits = false;
+		return restart_syscall();
+	}
+
+	od_arrive(task);
+	if (answered) {
+		begin_call(task, number, args);
+		task->call.result = regs->ax;
+		result = regs->ax;
+	} else if (row->family == OD_BATCH) {
+		result = record_batch(task, number, args);
+	} else {
+		record_call(task, number, args);
+		result = task->call.result;
+	}
+	task->resumable = -1;
+
+	/* After rt_sigreturn the result is only a register, and orig_ax says so. */
+	if (regs->orig_ax != -1 &&
+	    (is_restart(result) || (result == -EINTR && fatal_signal_pending(current))))
+		return result;
+	if (task->unlogged)
+		od_finish_call(task);
+	return result;
+}
+
+void overdub_syscall(struct pt_regs *regs, int nr)
+{
+	const u64 args[] = { regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9 };
+	struct od_task *task = current->overdub;
+	bool records = task->started || od_row_of(nr, args)->family == OD_EXEC;
+
+	if (!od_logging(task)) {
+		od_task_leave(task);
+		records = false;
+	}
+	if (records) {
+		/* The kernel ignores the upper half, and so must the table. */
+		if (nr != -1)
+			regs->orig_ax = nr;
+		regs->ax = record(task, regs, nr == -1, args);
+		set_thread_flag(TIF_NOTIFY_RESUME);
+	} else if (nr != -1) {
+		regs->ax = call_kernel(nr, args);
+	}
+}

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Calls that bring in bulk data. What came from a stored file is logged as a mention of it. */
+#include <linux/fs.h>
+#include <linux/mman.h>
+
+#include "calls.h"
+
+/* Below this, logging the bytes costs less than checking the file. */
+#define MIN_RANGE 4096
+#define MAX_COPIED SZ_16M
+
+/*
+ * Where the call's bytes began, or a negative number if another user of @file has moved its
+ * position too. @before is that position as the call began.
+ */
+static loff_t start_of(const struct od_call *call, struct file *file, u64 offset, loff_t before)
+{
+	if (offset != OD_NO_OFFSET)
+		return offset;
+	return READ_ONCE(file->f_pos) - before == call->result ? before : -1;
+}
+
+void od_record_read(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	bool large = call->flow && call->data.size >= MIN_RANGE;
+	struct file *file __free(fput) = large ? fget(call->args[0]) : NULL;
+	loff_t start = file ? READ_ONCE(file->f_pos) : 0;
+	struct od_range range = {};
+
+	od_perform(task);
+	od_describe_passed(task);
+	if (file && call->result >= MIN_RANGE && od_is_plain_file(file)) {
+		start = start_of(call, file, od_io_offset(call), start);
+		range.file = start >= 0 ? od_stored_id(task, file) : 0;
+	}
+	if (!range.file)
+		return od_capture_data(&task->draft, call);
+	range.checksum = od_data_checksum(&call->data);
+	range.offset = start;
+	od_draft_value(&task->draft, OD_ITEM_RANGE, 0, range);
+}
+
+/* The bytes never passed through the program, so they are read again. */
+static void capture_moved(struct od_task *task, struct file *file, loff_t start)
+{
+	struct od_data data = { .size = task->call.result, .moved = task->call.result };
+
+	data.staged = od_scratch(data.size);
+	if (!data.staged || kernel_read(file, data.staged, data.size, &start) != data.size)
+		return od_stop(task->recording, "a file shrank while the program was sending it");
+	od_draft_item(&task->draft, OD_ITEM_OUTPUT, OD_SLOT_DATA, data.staged, data.size);
+	od_capture_sent(&task->draft, &data);
+}
+
+void od_record_transfer(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	struct od_transfer args = od_transfer_of(call->number);
+	const u64 *offset = od_input(call, args.from_offset);
+	struct file *file __free(fput) = fget(call->args[args.from]);
+	struct od_sent sent = { .offered = call->args[args.size] };
+	struct od_range range = {};
+	loff_t start;
+
+	/* Bytes taken from anything else are gone. Programs fall back to read and write. */
+	if (!file || !od_is_plain_file(file) || !file->f_op->read_iter || file->f_op->read) {
+		call->result = file ? -EINVAL : -EBADF;
+		return;
+	}
+	if (!od_stored_id(task, file))
+		call->passed[args.size] = min_t(u64, call->args[args.size], MAX_COPIED);
+	start = READ_ONCE(file->f_pos);
+	od_perform(task);
+	if (call->result <= 0)
+		return;
+	start = start_of(call, file, offset ? *offset : OD_NO_OFFSET, start);
+	if (start < 0)
+		return od_stop(task->recording, "two tasks sent from one file position at once");
+	range.file = od_stored_id(task, file);
+	if (!range.file)
+		return capture_moved(task, file, start);
+	range.offset = start;
+	od_draft_value(&task->draft, OD_ITEM_RANGE, 0, range);
+	od_draft_value(&task->draft, OD_ITEM_SENT, 0, sent);
+}
+
+static void add_mapped(struct od_task *task, struct file *file)
+{
+	const struct od_call *call = &task->call;
+	const struct inode *inode = file_inode(file);
+	bool shared = (call->args[3] & MAP_TYPE) != MAP_PRIVATE;
+
+	if (!S_ISREG(inode->i_mode)) {
+		if (new_encode_dev(inode->i_rdev) != OD_DEVICE_ZERO)
+			od_warn(task, "replay may not be exact: the program mapped a device");
+		return;
+	}
+	/* Replay repeats the changes to such a file, so one version of it is enough. */
+	if (shared && file->f_mode & FMODE_WRITE && od_is_stored_somehow(task, file))
+		return;
+	if (!od_store_mapped(task, file, 0, !shared && call->args[2] & PROT_EXEC))
+		od_warn(task,
+			"replay may not be exact: the program mapped a file that could not be stored");
+}
+
+void od_record_memory(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	bool maps_file = call->number == __NR_mmap && !(call->args[3] & MAP_ANONYMOUS);
+	struct file *file __free(fput) = maps_file ? fget(call->args[4]) : NULL;
+
+	/* The kernel would drop such pages whenever it liked. */
+	if (call->number == __NR_madvise && call->args[2] == MADV_FREE)
+		call->passed[2] = MADV_DONTNEED;
+	od_perform(task);
+	if (file && !od_failed(call->result))
+		add_mapped(task, file);
+}
