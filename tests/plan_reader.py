@@ -25,11 +25,11 @@ class PlanFile:
             self.plan = build_plan(recording, file.fileno())
             self.data = file.read()
         first, end, _, self.truncated, self.last_pid, *spans = struct.unpack_from(
-            "<IIQII10Q", self.data
+            "<IIQH2xI10Q", self.data
         )
         tasks, objects, keys, files, names = zip(spans[::2], spans[1::2], strict=True)
         self.names = self.data[names[0] : sum(names)]
-        self.tasks = [Task(*fields) for fields in self._array("<8I", *tasks)]
+        self.tasks = [Task(*fields) for fields in self._array("<7IH2x", *tasks)]
         self.objects = [self._named(Object(*f)) for f in self._array("<BB2x7IQ", *objects)]
         self.keys = self._array("<4I", *keys)
         self.files = self._array("<I4xQ16s", *files)

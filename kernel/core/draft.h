@@ -89,6 +89,9 @@ void od_capture_data(struct od_draft *draft, const struct od_call *call);
 /* Adds the checksum and the first bytes of what moved. */
 void od_capture_sent(struct od_draft *draft, const struct od_data *data);
 
+/* Adds the bytes that a transfer moved, as both received and sent. */
+void od_capture_moved(struct od_draft *draft, void *bytes, __u64 size);
+
 /* The CRC-32C of what moved. */
 __u32 od_data_checksum(const struct od_data *data);
 
@@ -103,6 +106,15 @@ struct od_ring {
 
 /* Appends an event at @time, or at the last one's if that is later. */
 void od_ring_write(struct od_ring *ring, struct od_draft *draft, __u64 time);
+
+/* The place for an event of @size with no time of its own, or NULL if that would mean waiting. */
+static inline void *od_ring_reserve(struct od_ring *ring, __u64 size)
+{
+	if (ring->head + size > ring->limit)
+		return NULL;
+	ring->head += size;
+	return ring->bytes + (ring->head - size) % OD_RING_SIZE;
+}
 
 static inline void od_ring_publish(struct od_ring *ring)
 {

@@ -130,6 +130,31 @@ CASE(calls_use_shared_buffers)
 	say("copied: %d", !strcmp(page, page + 100));
 }
 
+static void count_down(volatile char *left)
+{
+	for (; *left; --*left)
+		usleep(500);
+}
+
+CASE(file_calls_on_contended_memory)
+{
+	volatile char *left = map(2 * PAGE, MAP_SHARED | MAP_ANONYMOUS, -1);
+	char *buffer = (char *)left + PAGE;
+	int file = sized(create("blocks"));
+	pid_t child;
+
+	*left = 40;
+	child = IN_CHILD(count_down(left));
+	while (*left) {
+		buffer[0]++;
+		CHECK(pwrite(file, buffer, PAGE, 0));
+		for (int i = 0; i < 8; i++)
+			CHECK(pread(file, buffer, PAGE, 0));
+	}
+	say("~ %d", buffer[0]);
+	say("status %d", reap(child));
+}
+
 CASE(private_mapping)
 {
 	int file = create("mapped");

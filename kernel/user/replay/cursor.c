@@ -92,6 +92,13 @@ static void deviate(__u32 number, bool changes)
 		od_touch(object, true);
 }
 
+static void spare(struct od_process *process)
+{
+	if (process && !process->fate)
+		process->fate = OD_SPARED;
+	od_stir();
+}
+
 static void leave_effects(struct od_task *task, const struct od_step *step)
 {
 	int family = step->family;
@@ -106,6 +113,10 @@ static void leave_effects(struct od_task *task, const struct od_step *step)
 		deviate(family == OD_TRANSFER ? step->second : step->object, true);
 	if (task && (family == OD_OPEN || family == OD_MODIFY))
 		od_taint_deleted(task, step);
+	if (od_is_event(step, OD_EVENT_SYSCALL, __NR_kill) && od_arg_of(step, 1) == SIGKILL)
+		spare(od_find_process(od_arg_of(step, 0)));
+	if (task && task->declined.step == od_position(step))
+		od_regret(task->declined.situation);
 	if (task && (family == OD_CLOCK || family == OD_RANDOM))
 		pool(task, step);
 }
@@ -116,6 +127,9 @@ void od_delete_step(__u32 number)
 	struct od_task *task = od_world->by_number[number];
 	int kind = od_step_event(step)->kind;
 
+	/* These are only the data of the stop that follows. */
+	if (od_is_event(step, OD_EVENT_OWN, OD_OWN_PAGES))
+		return od_pass_step(number);
 	advance(step);
 	od_board->counts.deleted++;
 	od_board->counts.weightless += od_is_weightless(step);
@@ -140,9 +154,11 @@ const struct od_plan_key *od_find_key(__u32 key)
 	return NULL;
 }
 
-const struct od_step *od_like_step(const struct od_task *task)
+const struct od_step *od_like_step(struct od_task *task)
 {
 	const struct od_plan_key *key = od_find_key(task->key);
+	const struct od_step *step =
+		key ? od_step_at(od_is_done(key->last) ? key->last : key->first) : NULL;
 
-	return key ? od_step_at(od_is_done(key->last) ? key->last : key->first) : NULL;
+	return step && od_fit(task, step) != OD_MISFIT ? step : NULL;
 }

@@ -62,9 +62,15 @@ struct od_process {
 	__u32 uids[3], gids[3]; /* real, effective and saved */
 	struct rlimit64 limits[16];
 	__u32 tasks;
+	bool recorded; /* the recording has it */
 	bool ended;
 	bool added; /* its end is not the recorded one */
-	bool doomed; /* SIGKILL was sent, as recorded: it ends when it has no more events */
+	enum {
+		OD_UNDECIDED,
+		OD_DOOMED,
+		OD_SPARED
+	} fate; /* once its recorded SIGKILL is matched or not */
+	bool vanished; /* it ended with no event, so only the recording knows its status */
 	int status; /* as wait gives it */
 	int exit_signal;
 	struct od_actions actions;
@@ -121,6 +127,7 @@ struct od_task {
 	struct od_task *vfork_parent;
 	__u32 number; /* in the plan, or 0 for a task that the recording does not have */
 	__u32 tid;
+	__u32 own_tid; /* as it sees it, which differs in a new pid namespace */
 	enum od_state state;
 	enum od_wake wake;
 	struct od_wait wait;
@@ -128,6 +135,7 @@ struct od_task {
 	__u64 fs_base;
 	struct od_handling handling;
 	__u64 wait_mask; /* the signal mask while it is blocked */
+	bool has_wait_mask; /* the current call gave one of its own */
 	struct od_farewell farewell;
 	struct od_coroutine *coroutine;
 	struct od_ring ring; /* to the mutated recording */
@@ -151,8 +159,13 @@ struct od_task {
 	__u64 syncs;
 	__u32 streak; /* weighty calls added since the last match */
 	__u32 idle_calls; /* in a row, that found nothing to do */
+	__u32 spins; /* added stops since the last match */
 	__u32 added_keys[OD_RECENT]; /* newest first */
 	__u32 last_input; /* a position */
+	struct {
+		__u64 situation;
+		__u32 step;
+	} declined; /* the random read that the latest added one could have taken */
 	__u32 pool[OD_POOL]; /* deleted steps whose values a moved call can take */
 	struct {
 		__u64 situation;
@@ -204,6 +217,11 @@ static inline bool od_saving(void)
 /* The plan */
 
 #define od_section_of(type, section) ((const type *)((char *)od_plan + od_plan->section.offset))
+
+static inline const struct od_plan_task *od_recorded_task(__u32 number)
+{
+	return &od_section_of(struct od_plan_task, tasks)[number];
+}
 
 static inline const struct od_step *od_step_at(__u32 position)
 {
@@ -313,6 +331,7 @@ const struct od_step *od_take_step(struct od_task *task);
 enum od_wake od_wait_for(struct od_task *task, struct od_wait wait);
 /* Counts a call that found nothing to do. A task that keeps making them lets the world move on. */
 void od_idle(struct od_task *task);
+/* The log has no more for the task. Returns only if that was for a SIGKILL that is not sent. */
 void od_park(struct od_task *task);
 /* Runs whoever is next, in place of a task that has ended or moved, or of none. */
 void od_run_others(void) __attribute__((noreturn));
@@ -332,7 +351,7 @@ void od_delete_step(__u32 number);
 const struct od_step *od_take_pooled(struct od_task *task);
 const struct od_plan_key *od_find_key(__u32 key);
 /* A recorded call with the current call's key, or NULL. */
-const struct od_step *od_like_step(const struct od_task *task);
+const struct od_step *od_like_step(struct od_task *task);
 
 /* match.c */
 /* Finds the step for the current event, and waits for its turn. Sets @task->step. */
@@ -356,6 +375,8 @@ __u32 od_checksum_sent(struct od_task *task, __u64 size);
 /* decide.c */
 /* Picks a later step for an event that does not fit the next one. NULL adds the event. */
 const struct od_step *od_decide(struct od_task *task);
+/* Tells the search, once, that it should have decided otherwise. */
+void od_regret(__u64 situation);
 
 /* calls.c */
 /* Gives the call the result and outputs of @step. */
@@ -376,6 +397,8 @@ void od_save(struct od_task *task, struct od_draft *draft);
 void od_save_turn(struct od_task *task);
 void od_save_paths(struct od_task *task);
 void od_save_path(struct od_task *task, const struct od_node *base, const char *path, __u32 flags);
+/* Copies a stored file to the mutated recording, and returns its id there. */
+__u32 od_save_blob(__u32 file);
 void od_save_end(struct od_task *task);
 /* Has the drain store a file, or just find its sites. Ends the replay if it cannot. */
 void od_store_mapped(int fd, bool code, struct od_stored *stored);
@@ -387,6 +410,10 @@ void od_task_begin(void) __attribute__((noreturn));
 void od_end_threads(struct od_process *process, struct od_task *spared);
 /* Does not return if the running task is among its own. @status is as wait gives it. */
 void od_end_process(struct od_process *process, int status, bool as_recorded);
+/* False once a process that the recording shows no end for has used up its events. */
+bool od_has_steps(const struct od_process *process);
+/* Ends @process if its recording stops dead here, as after SIGKILL or an unrecorded exec. */
+void od_end_if_vanished(struct od_process *process);
 struct od_process *od_find_process(__u32 pid);
 void od_release_vfork_parent(struct od_task *task);
 
