@@ -50,7 +50,7 @@ def checkpatch(linux: Linux = None) -> None:
     """Run Linux's style checker on the patches, and on the files that only its host uses."""
     linux = build.find_source(linux)
     glue = [place for place, path in source.additions().items() if source.OURS in path.parents]
-    command = ["perl", "scripts/checkpatch.pl", "--quiet", "--show-types"]
+    command = ["perl", "scripts/checkpatch.pl", "--no-tree", "--quiet", "--show-types"]
     with (
         build_progress() as progress,
         build.work_tree(linux, source.identify(linux), progress) as tree,
