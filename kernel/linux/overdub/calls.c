@@ -7,6 +7,7 @@
 #include <linux/overdub.h>
 #include <linux/sched/signal.h>
 #include <linux/sockios.h>
+#include <linux/syscalls.h>
 
 #include <asm/syscall.h>
 
@@ -19,7 +20,7 @@ static long call_kernel(u64 number, const u64 *args)
 	struct pt_regs regs = *current_pt_regs();
 
 	if (number >= NR_syscalls)
-		return -ENOSYS;
+		return __x64_sys_ni_syscall(&regs);
 	regs.di = args[0];
 	regs.si = args[1];
 	regs.dx = args[2];
@@ -96,9 +97,9 @@ static void record_unknown(struct od_task *task)
 			call->number);
 }
 
-static void record_refused(struct od_task *task)
+void od_record_refused(struct od_task *task)
 {
-	task->call.result = -ENOSYS;
+	task->call.result = __x64_sys_ni_syscall(current_pt_regs());
 }
 
 static void record_query(struct od_task *task)
@@ -124,7 +125,7 @@ static void record_futex(struct od_task *task)
 	/* The kernel would write to these locks at no sync point. C libraries probe for them. */
 	if (operation >= FUTEX_LOCK_PI && operation != FUTEX_WAIT_BITSET &&
 	    operation != FUTEX_WAKE_BITSET)
-		return record_refused(task);
+		return od_record_refused(task);
 	od_perform(task);
 	if (operation == FUTEX_WAKE_OP &&
 	    od_add_buffer(call, OD_SLOT_OTHER, call->args[4], sizeof(u32)))
@@ -133,7 +134,7 @@ static void record_futex(struct od_task *task)
 
 static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
 	[OD_UNKNOWN] = record_unknown,
-	[OD_REFUSED] = record_refused,
+	[OD_REFUSED] = od_record_refused,
 	[OD_QUERY] = record_query,
 	[OD_MEMORY] = od_record_memory,
 	[OD_OPEN] = od_record_open,

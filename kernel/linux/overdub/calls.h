@@ -25,6 +25,7 @@ void od_finish_call(struct od_task *task);
 void od_finish_restarted(struct od_task *task, const struct pt_regs *regs);
 
 /* Each handles the call in @task->call, up to od_finish_call. */
+void od_record_refused(struct od_task *task);
 void od_record_clone(struct od_task *task);
 void od_record_exit(struct od_task *task);
 void od_record_exec(struct od_task *task);

@@ -17,7 +17,7 @@ void od_record_clone(struct od_task *task)
 	/* Programs do without these, as on an older kernel. */
 	if (call->number == __NR_clone3 ||
 	    (call->number == __NR_clone && call->args[0] & CLONE_PIDFD))
-		call->result = -ENOSYS;
+		od_record_refused(task);
 	else
 		od_perform(task);
 }

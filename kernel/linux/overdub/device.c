@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* /dev/overdub, the drain's side of a recording. uapi/linux/overdub.h describes it. */
+#include <linux/cpufeature.h>
 #include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/miscdevice.h>
@@ -9,8 +10,6 @@
 #include <linux/uaccess.h>
 #include <linux/vmalloc.h>
 #include <uapi/linux/overdub.h>
-
-#include <asm/cpufeature.h>
 
 #include "crew.h"
 #include "recording.h"

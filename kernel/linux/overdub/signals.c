@@ -5,15 +5,16 @@
  * The signal stays in the kernel's queues meanwhile, and the task's mask is never changed. Only
  * TIF_SIGPENDING is cleared, so that the task can return to its code.
  */
+#include <linux/elf.h>
 #include <linux/overdub.h>
 #include <linux/sched/signal.h>
 #include <linux/uaccess.h>
 
-#include <asm/elf.h>
 #include <asm/sigframe.h>
 #include <asm/signal.h>
 
 #include "calls.h"
+#include "crew.h"
 
 /* The arguments and the item of a signal's event, which must last until it is logged. */
 struct signal_parts {
@@ -176,6 +177,9 @@ void overdub_fatal_signal(int signal, const kernel_siginfo_t *info)
 	}
 	if (!signal || !od_claim_end(task))
 		return;
+	/* Its code must be accounted for before a sync point hands its pages over. */
+	if (!is_fault(signal, info) && !task->signal_first)
+		od_crew_end(task);
 	/* As if a handler had come: such a call is never started again. */
 	regs.ax = -EINTR;
 	reach(task, &regs, is_fault(signal, info));

@@ -35,8 +35,9 @@ static bool copy_entry(struct od_task *task, u32 slot, struct od_stored *stored)
 	/* The drain clears this before it changes the rest, and sets it afterwards. */
 	u32 file = smp_load_acquire(&entry->file);
 
+	/* The drain may be writing, which the second look finds out. */
 	*stored = data_race(*entry);
-	/* The copy must be complete before the second look. */
+	/* The copy must be complete before that look. */
 	smp_rmb();
 	return file && READ_ONCE(entry->file) == file && stored->file == file &&
 	       (u64)stored->first_site + stored->site_count <= OD_MAX_SITES;
