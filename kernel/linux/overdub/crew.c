@@ -219,12 +219,11 @@ static void touch_robust_locks(struct od_task *task)
 }
 
 /*
- * Replay clears the tid and gives up the robust locks at the exit's event. So the thread owns
- * those words from that event until the kernel has done the same.
+ * Replay clears the tid and gives up the robust locks at a task's last event. So the task owns
+ * those words from that event until the kernel has done the same. Returns false if it cannot.
  */
-static void order_exit(struct od_task *task, struct od_member *member)
+static bool keep_last_words(struct od_task *task, struct od_member *member)
 {
-	struct od_mark mark;
 	u32 losses;
 
 	do {
@@ -233,9 +232,18 @@ static void order_exit(struct od_task *task, struct od_member *member)
 		if (current->clear_child_tid)
 			od_touch(task, (unsigned long)current->clear_child_tid, sizeof(u32), true);
 		if (!od_is_member(member))
-			return;
+			return false;
 	} while (member->losses != losses);
 	WRITE_ONCE(member->phase, OD_IN_CODE);
+	return true;
+}
+
+static void order_exit(struct od_task *task, struct od_member *member)
+{
+	struct od_mark mark;
+
+	if (!keep_last_words(task, member))
+		return;
 	mark = od_ledger_mark(member);
 	od_draft_order(&task->draft, mark.order.resource, mark.order.serial);
 	task->time = mark.time;
@@ -329,17 +337,50 @@ void __overdub_crew_signal(void)
 }
 
 /* Replay must run exactly as much of a killed task's code as others may have seen. */
-void od_crew_end(struct od_task *task)
+static void end_code(struct od_task *task, struct od_member *member)
 {
-	struct od_crew *crew = task->crew;
-
-	if (!member_of(task) || !crew->may_run || !od_logging(task))
-		return;
-	crew->may_run = false;
-	if (crew->member.phase == OD_IN_CODE && !task->at_sync)
+	task->crew->may_run = false;
+	if (member->phase == OD_IN_CODE && !task->at_sync)
 		od_force_stop(task, current_pt_regs(), true);
 	else
 		log_own(task, OD_OWN_TURN, NULL);
-	if (member_of(task))
-		od_ledger_arrive(&crew->member);
+}
+
+static bool has_robust_locks(void)
+{
+	struct robust_list_head head;
+
+	return current->robust_list && !copy_from_user(&head, current->robust_list, sizeof(head)) &&
+	       (head.list_op_pending || head.list.next != &current->robust_list->list);
+}
+
+/* Another process may be watching the task's robust locks, so it matters when it died. */
+static void order_death(struct od_task *task, struct od_member *member)
+{
+	struct od_draft *draft = &task->crew->draft;
+	struct od_mark mark;
+
+	/* The end of a process has an event of its own, which waits for the other threads. */
+	if (task->ends_process && refcount_read(&member->space->users) > 1)
+		return;
+	if (!keep_last_words(task, member) || task->ends_process)
+		return;
+	mark = od_ledger_mark(member);
+	od_draft_start(draft, OD_EVENT_OWN, task->unlogged ? OD_OWN_CALL : OD_OWN_TURN, NULL, 0);
+	od_draft_item(draft, OD_ITEM_WAITS, 0, "", 0);
+	od_log_marked(task, draft, &mark);
+}
+
+void od_crew_end(struct od_task *task)
+{
+	struct od_member *member = member_of(task);
+
+	if (!member || !od_logging(task))
+		return;
+	if (task->crew->may_run)
+		end_code(task, member);
+	if (od_is_member(member))
+		od_ledger_arrive(member);
+	if (member->space->shares && has_robust_locks() && od_is_member(member))
+		order_death(task, member);
 }

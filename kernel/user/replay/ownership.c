@@ -118,10 +118,10 @@ bool od_take_access(struct od_task *task, const struct od_cpu *cpu)
 
 void od_take_call_rights(struct od_task *task)
 {
-	if (od_mutated() || !od_is_event(od_next_step(task), OD_EVENT_OWN, OD_OWN_CALL))
-		return;
-	od_take_step(task);
-	save_own(task, OD_OWN_CALL, NULL, 0);
+	while (!od_mutated() && od_is_event(od_next_step(task), OD_EVENT_OWN, OD_OWN_CALL)) {
+		od_take_step(task);
+		save_own(task, OD_OWN_CALL, NULL, 0);
+	}
 }
 
 void od_miss_access(const struct od_step *step)
