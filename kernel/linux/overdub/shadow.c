@@ -176,6 +176,14 @@ static void switch_out(struct preempt_notifier *switches, struct task_struct *ne
 
 static struct preempt_ops switch_ops = { .sched_in = switch_in, .sched_out = switch_out };
 
+/* Once, or each recorded program could make every processor stop to patch the scheduler. */
+static int __init enable_switches(void)
+{
+	preempt_notifier_inc();
+	return 0;
+}
+early_initcall(enable_switches);
+
 void od_shadow_check(struct od_shadow *shadow)
 {
 	guard(preempt)();
@@ -225,7 +233,6 @@ int od_shadow_open(struct od_shadow *shadow)
 		list_add(&root->pt_list, &pgd_list);
 	}
 
-	preempt_notifier_inc();
 	preempt_notifier_init(&shadow->switches, &switch_ops);
 	guard(preempt)();
 	preempt_notifier_register(&shadow->switches);
@@ -247,7 +254,6 @@ void od_shadow_drop(struct od_shadow *shadow)
 void od_shadow_close(struct od_shadow *shadow)
 {
 	od_shadow_drop(shadow);
-	preempt_notifier_dec();
 	mmu_interval_notifier_remove(&shadow->notifier);
 	scoped_guard(spinlock, &pgd_lock)
 		list_del(&virt_to_ptdesc(shadow->root)->pt_list);
