@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Calls that bring in bulk data. What came from a stored file is logged as a mention of it. */
+/* Calls that bring in bulk data. What came from a stored file is logged as a range of it. */
 #include <linux/fs.h>
 #include <linux/mman.h>
+#include <linux/net.h>
+#include <linux/pipe_fs_i.h>
+#include <linux/splice.h>
 
 #include "calls.h"
 
 /* Below this, logging the bytes costs less than checking the file. */
 #define MIN_RANGE 4096
 #define MAX_COPIED SZ_16M
+#define MAX_SPLICED SZ_64K
 
 /*
  * Where the call's bytes began, or a negative number if another user of @file has moved its
@@ -44,13 +48,52 @@ void od_record_read(struct od_task *task)
 /* The bytes never passed through the program, so they are read again. */
 static void capture_moved(struct od_task *task, struct file *file, loff_t start)
 {
-	struct od_data data = { .size = task->call.result, .moved = task->call.result };
+	long size = task->call.result;
+	char *bytes = od_scratch(size);
 
-	data.staged = od_scratch(data.size);
-	if (!data.staged || kernel_read(file, data.staged, data.size, &start) != data.size)
+	if (!bytes || kernel_read(file, bytes, size, &start) != size)
 		return od_stop(task->recording, "a file shrank while the program was sending it");
-	od_draft_item(&task->draft, OD_ITEM_OUTPUT, OD_SLOT_DATA, data.staged, data.size);
-	od_capture_sent(&task->draft, &data);
+	od_capture_moved(&task->draft, bytes, size);
+}
+
+/* Copies what a pipe or socket holds, and leaves it there. Waits as a splice with @flags would. */
+static long preview(struct file *file, char *bytes, size_t size, unsigned int flags)
+{
+	struct socket *socket = sock_from_file(file);
+	struct kvec vector = { bytes, size };
+	struct msghdr message = {};
+	struct file *ends[2];
+	long result;
+
+	if (socket)
+		return kernel_recvmsg(socket, &message, &vector, 1, size,
+				      MSG_PEEK | (file->f_flags & O_NONBLOCK ? MSG_DONTWAIT : 0));
+	result = create_pipe_files(ends, 0);
+	if (result)
+		return result;
+	result = do_tee(file, ends[1], size, flags);
+	if (result > 0)
+		result = kernel_read(ends[0], bytes, result, NULL);
+	fput(ends[0]);
+	fput(ends[1]);
+	return result;
+}
+
+/* Any other source gets EINVAL, as many do without the recorder. */
+static void record_splice(struct od_task *task, struct file *file)
+{
+	struct od_call *call = &task->call;
+	size_t size = min_t(u64, call->args[4], MAX_SPLICED);
+	char *bytes = call->number == __NR_splice ? od_scratch(size) : NULL;
+
+	call->result = bytes ? preview(file, bytes, size, call->args[5]) : -EINVAL;
+	task->time = od_now();
+	if (call->result <= 0)
+		return;
+	call->passed[4] = call->result;
+	od_perform(task);
+	if (call->result > 0)
+		od_capture_moved(&task->draft, bytes, call->result);
 }
 
 void od_record_transfer(struct od_task *task)
@@ -63,11 +106,13 @@ void od_record_transfer(struct od_task *task)
 	struct od_range range = {};
 	loff_t start;
 
-	/* Bytes taken from anything else are gone. Programs fall back to read and write. */
-	if (!file || !od_is_plain_file(file) || !file->f_op->read_iter || file->f_op->read) {
-		call->result = file ? -EINVAL : -EBADF;
+	if (!file) {
+		call->result = -EBADF;
 		return;
 	}
+	/* The second test is that of kernel_read(), which warns if it fails. */
+	if (!od_is_plain_file(file) || !file->f_op->read_iter || file->f_op->read)
+		return record_splice(task, file);
 	if (!od_stored_id(task, file))
 		call->passed[args.size] = min_t(u64, call->args[args.size], MAX_COPIED);
 	start = READ_ONCE(file->f_pos);

@@ -7,6 +7,8 @@
 #include <linux/mm.h>
 #include <linux/nospec.h>
 #include <linux/poll.h>
+#include <linux/ptrace.h>
+#include <linux/sched/task.h>
 #include <linux/uaccess.h>
 #include <linux/vmalloc.h>
 #include <uapi/linux/overdub.h>
@@ -18,6 +20,9 @@ static_assert(offsetof(struct overdub_request, fds) == sizeof(struct od_request)
 
 static int device_open(struct inode *inode, struct file *file)
 {
+	/* Its children could not join. */
+	if (current->overdub)
+		return -EBUSY;
 	file->private_data = od_recording_new();
 	return file->private_data ? nonseekable_open(inode, file) : -ENOMEM;
 }
@@ -76,19 +81,34 @@ static __poll_t device_poll(struct file *file, poll_table *table)
 	return (recording->message_count ? EPOLLIN : 0) | (recording->tasks ? 0 : EPOLLHUP);
 }
 
+static int admit(struct od_recording *recording, pid_t tid)
+{
+	struct pid *pid = find_get_pid(tid);
+	struct task_struct *thread __free(put_task) = get_pid_task(pid, PIDTYPE_PID);
+	int error = 0;
+
+	if (!thread)
+		error = -ESRCH;
+	else if (!ptrace_may_access(thread, PTRACE_MODE_ATTACH_REALCREDS))
+		error = -EPERM;
+	else if (cmpxchg(&recording->admitted, NULL, pid))
+		error = -EBUSY;
+	if (error)
+		put_pid(pid);
+	return error;
+}
+
+/* The thread may have gained rights since it was admitted. */
 static int join(struct od_recording *recording, unsigned long version)
 {
 	if (version != OD_FORMAT_VERSION)
 		return -EPROTO;
-	if (!od_may_record(recording))
+	if (READ_ONCE(recording->admitted) != task_pid(current) || !od_may_record(recording))
 		return -EPERM;
-	if (!od_recording_runs(recording))
+	if (current->overdub)
+		return -EBUSY;
+	if (!od_recording_runs(recording) || READ_ONCE(recording->last_task))
 		return -EPIPE;
-	scoped_guard(spinlock, &recording->lock) {
-		if (current->overdub || recording->joined)
-			return -EBUSY;
-		recording->joined = true;
-	}
 	return PTR_ERR_OR_ZERO(od_task_new(recording, NULL, current));
 }
 
@@ -141,6 +161,8 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	struct od_recording *recording = file->private_data;
 
 	switch (command) {
+	case OVERDUB_ADMIT:
+		return admit(recording, argument);
 	case OVERDUB_JOIN:
 		return join(recording, argument);
 	case OVERDUB_RECEIVE:

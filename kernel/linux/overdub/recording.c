@@ -38,6 +38,7 @@ static void release(struct kref *users)
 	for (u32 i = 0; i < recording->channels_used; i++)
 		vfree(recording->rings[i]);
 	vfree(recording->shared);
+	put_pid(recording->admitted);
 	put_pid_ns(recording->pids);
 	put_cred(recording->cred);
 	kvfree(recording);
@@ -69,7 +70,7 @@ static bool is_same_user(const struct cred *drain, const struct cred *task)
 	       cap_issubset(task->cap_permitted, drain->cap_permitted);
 }
 
-/* The tests of ptrace_may_access(), which cannot be asked on another task's behalf. */
+/* The credential tests of ptrace_may_access(), which cannot be asked on another's behalf. */
 bool od_may_record(const struct od_recording *recording)
 {
 	const struct cred *drain = recording->cred, *task = current_cred();

@@ -41,6 +41,7 @@ struct od_recording {
 	const struct cred *cred; /* the drain's */
 	struct pid_namespace *pids; /* likewise */
 	struct od_session *shared;
+	struct pid *admitted; /* the thread that may join; set once */
 	bool stopped; /* never cleared */
 	atomic_t last_request;
 	wait_queue_head_t news; /* for the drain */
@@ -50,7 +51,6 @@ struct od_recording {
 	char *rings[OD_CHANNELS]; /* each is set once, by a task that has claimed its channel */
 
 	spinlock_t lock; /* for all that follows */
-	bool joined; /* it has had its first task */
 	bool closed; /* the drain has gone */
 	u32 tasks, last_task, channels_used;
 	u32 message_count;

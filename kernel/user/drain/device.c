@@ -22,13 +22,18 @@ int device_open(void)
 		    "command under \"overdub vm\"",
 		    DEVICE);
 	else
-		say("cannot open the kernel recorder's %s: %s", DEVICE, strerror(errno));
+		say("cannot open the kernel recorder's %s: %s", DEVICE, device_explain(-errno));
 	return -1;
+}
+
+int device_admit(int device, pid_t pid)
+{
+	return ioctl(device, OVERDUB_ADMIT, (long)pid) ? -errno : 0;
 }
 
 int device_join(int device)
 {
-	return ioctl(device, OVERDUB_JOIN, OD_FORMAT_VERSION) ? -errno : 0;
+	return ioctl(device, OVERDUB_JOIN, (long)OD_FORMAT_VERSION) ? -errno : 0;
 }
 
 const char *device_explain(int error)

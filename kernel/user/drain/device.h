@@ -3,15 +3,21 @@
 #ifndef OD_DRAIN_DEVICE_H
 #define OD_DRAIN_DEVICE_H
 
+#include <sys/types.h>
+
 #include "kernel/linux/include/uapi/linux/overdub.h"
 
 /* Begins a recording, and returns its descriptor. On failure, says why and returns -1. */
 int device_open(void);
 
-/* Has the calling process recorded from its next exec on. Returns 0 or a negative errno. */
+/*
+ * The drain admits a process, which then joins, and is recorded from its next exec on. Both
+ * return 0 or a negative errno.
+ */
+int device_admit(int device, pid_t pid);
 int device_join(int device);
 
-/* What a failure of device_join() means. */
+/* What a negative errno from the device means. */
 const char *device_explain(int error);
 
 #endif

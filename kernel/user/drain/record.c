@@ -78,7 +78,8 @@ static bool start(const struct options *options, struct launch *launch)
 		say("cannot start a thread: %s", strerror(-error));
 		goto remove_output;
 	}
-	error = launch_release(launch);
+	error = (options->kernel ? device_admit(launch->socket, launch->pid) : 0)
+			?: launch_release(launch);
 	if (!error)
 		return true;
 

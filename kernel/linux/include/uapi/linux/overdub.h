@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
 /*
- * /dev/overdub. Each open of it is one recording, which stops when the file is closed.
+ * /dev/overdub. Each open of it is one recording, which stops when the file is closed. A task
+ * that is being recorded gets EBUSY.
  *
  * Whoever opened it is the drain, and follows the protocol of kernel/core/session.h, with this
  * file in place of both the memory file and the socket:
@@ -30,9 +31,15 @@ struct overdub_request {
 #define OVERDUB_IOCTL 0xD9
 
 /*
+ * Names the one thread that may join, by its id. Fails with EPERM unless the caller may attach to
+ * it with ptrace, with ESRCH if there is none, and with EBUSY the second time.
+ */
+#define OVERDUB_ADMIT _IO(OVERDUB_IOCTL, 0)
+
+/*
  * Records the calling thread from its next exec on. The argument is OD_FORMAT_VERSION. Fails with
- * EPROTO for another version, EPERM if the drain may not ptrace the caller, EBUSY if the caller
- * is being recorded or the recording has had its first task, and EPIPE if it has stopped.
+ * EPROTO for another version, EPERM if it was not admitted or has more rights than the drain,
+ * EBUSY if it is being recorded, and EPIPE if the recording has stopped or has had its first task.
  */
 #define OVERDUB_JOIN _IO(OVERDUB_IOCTL, 1)
 

@@ -1,0 +1,159 @@
+"""Calls, signals, exec and the drain in the kernel recorder. One boot runs every job.
+
+OVERDUB_TEST_DEBUG=1 boots the kernel with lockdep and KASAN.
+"""
+
+import os
+import shlex
+import subprocess
+
+import pytest
+from harness import OVERDUB, PATIENCE, PROGRAMS, Run, Take, cases, steady
+
+from overdub.tools.recorder import Request, drain_command
+
+pytestmark = pytest.mark.vm
+
+# Replay answers such a cpuid only where the processor can trap it, and the guest's is another.
+CASES = [
+    parameter
+    for parameter in cases("inputs.c", "processes.c", "descriptors.c", "signals.c", "endings.c")
+    if parameter.values[1] != "generated_cpuid"
+]
+BAD_DRAINS = cases("kernel_device.c")
+LINKS = ["-static", "-static-pie", "-no-pie"]
+AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
+ZEROS = "head -c 20000000 /dev/zero | wc -c"
+# In the guest's own files, since the host's can hold neither a FIFO nor a setuid program.
+RUN_JOBS = f"""
+for job in "$PWD"/*/; do
+    cd "$(mktemp -d)"
+    timeout --signal=KILL {PATIENCE} sh "$job/job" >"$job/stdout" 2>"$job/stderr"
+    echo $? >"$job/status"
+    if [ -d take ]; then cp -r take "$job" && rm -r take; fi
+done
+"""
+
+
+def recorded(*command, **options):
+    request = Request([str(word) for word in command], recorder="kernel", **options)
+    return shlex.join(drain_command(request, "take"))
+
+
+def guarded(mode, owner=0, user=AS_NOBODY):
+    """Record a shell that runs a copy of `id` with this mode."""
+    drain, _, arguments = recorded("sh", "-c", "./copy -u; echo went on").partition(" ")
+    copy = f"cp {drain} drain; cp /usr/bin/id copy; chown {owner} copy; chmod {mode} copy"
+    return f"{copy}; chmod 777 .; {user} ./drain {arguments}"
+
+
+def jobs(build):
+    yield from (
+        (f"{source}-{case}", recorded(build(source), case))
+        for source, case in (parameter.values for parameter in CASES)
+    )
+    for source, case in (parameter.values for parameter in BAD_DRAINS):
+        yield case, f"{build(source, f'-I{PROGRAMS.parent.parent}')} {case}"
+    for link in LINKS:
+        yield f"link{link}", recorded(build("inputs.c", link), "clocks")
+    script = "printf '#!%s\\necho $0 $1' >script; chmod +x script;"
+    yield "script", script % "/bin/sh" + recorded("./script", "word")
+    yield "no-interpreter", script % "/missing" + recorded("./script")
+    yield "traces", recorded("sh", "-c", "cat /proc/$$/maps; ls /proc/$$/fd")
+    yield "nested", recorded("sh", "-c", "mkdir inner; cd inner;" + recorded("true"))
+    yield "setuid", guarded(4755)
+    yield "unreadable", guarded(711)
+    yield "setuid-for-root", guarded(4755, owner=1, user="")
+    yield "stalled", recorded("sh", "-c", f"kill -STOP $PPID; {ZEROS}; kill -CONT $PPID")
+    yield "full", recorded("sh", "-c", "head -c 20000000 /dev/urandom | wc -c", max_size=8 << 20)
+
+
+@pytest.fixture(scope="module")
+def folder(build, tmp_path_factory):
+    made = tmp_path_factory.mktemp("calls")
+    for name, script in jobs(build):
+        (made / name).mkdir()
+        (made / name / "job").write_text(script)
+    debug = ["--debug"] * bool(os.environ.get("OVERDUB_TEST_DEBUG"))
+    command = [OVERDUB, "vm", "--root", "--timeout", "3000", *debug, "--", "sh", "-c"]
+    boot = subprocess.run([*command, RUN_JOBS], cwd=made, stderr=subprocess.PIPE, text=True)
+    assert boot.returncode == 0, boot.stderr
+    return made
+
+
+def run_of(place):
+    status, stdout, stderr = ((place / name).read_text() for name in ("status", "stdout", "stderr"))
+    return Run(int(status), stdout, stderr)
+
+
+def take_of(place):
+    run = run_of(place)
+    assert run.status == 0, run.stderr
+    return Take(place / "take", run.stdout)
+
+
+def programs_run(take):
+    return sum(event.name == "execve" and event.result == 0 for event in take.recording)
+
+
+@pytest.mark.parametrize(("source", "case"), CASES)
+def test_case(folder, studio, build, source, case):
+    take = take_of(folder / f"{source}-{case}")
+    if case != "cpuid":
+        assert steady(take.stdout) == steady(studio.run(build(source), case).stdout)
+    assert not take.recording.warnings
+    studio.replay_exactly(take.path, take.stdout)
+
+
+@pytest.mark.parametrize("link", LINKS)
+def test_each_kind_of_executable(folder, studio, link):
+    take = take_of(folder / f"link{link}")
+    studio.replay_exactly(take.path, take.stdout)
+
+
+def test_script(folder, studio):
+    studio.replay_exactly(take_of(folder / "script").path, "./script word\n")
+
+
+def test_a_first_exec_that_fails_leaves_no_recording(folder):
+    run = run_of(folder / "no-interpreter")
+    assert (run.status, "cannot run ./script" in run.stderr) == (127, True)
+    assert not (folder / "no-interpreter/take").exists()
+
+
+def test_the_program_has_nothing_of_the_recorder(folder):
+    lines = take_of(folder / "traces").stdout.splitlines()
+    assert not [line for line in lines if "overdub" in line or "vdso" in line]
+    assert [line for line in lines if line.isdigit()] == ["0", "1", "2"]
+
+
+def test_a_process_is_recorded_only_once(folder):
+    run = run_of(folder / "nested")
+    assert (run.status, "being recorded already" in run.stderr) == (125, True)
+
+
+@pytest.mark.parametrize(("job", "user"), [("setuid", 0), ("unreadable", 65534)])
+def test_a_guarded_program_runs_unrecorded(folder, job, user):
+    take = take_of(folder / job)
+    assert take.stdout == f"{user}\nwent on\n"
+    assert any("./copy ran unrecorded" in warning for warning in take.recording.warnings)
+    assert programs_run(take) == 1
+
+
+def test_root_records_a_setuid_program(folder, studio):
+    take = take_of(folder / "setuid-for-root")
+    assert programs_run(take) == 2
+    studio.replay_exactly(take.path, "1\nwent on\n")
+
+
+@pytest.mark.parametrize(("job", "reason"), [("stalled", "stalled"), ("full", "--max-size")])
+def test_a_failing_drain_costs_only_the_recording(folder, job, reason):
+    take = take_of(folder / job)
+    assert take.stdout == "20000000\n"
+    assert reason in run_of(folder / job).stderr
+    assert take.recording.truncated
+
+
+@pytest.mark.parametrize(("source", "case"), BAD_DRAINS)
+def test_a_drain_cannot_misuse_the_device(folder, source, case):
+    assert run_of(folder / case) == Run(0, "", "")
