@@ -146,7 +146,10 @@ enum od_own {
 	OD_OWN_SHARED = 3, /* took shared memory from another task; argument: an address in it */
 	OD_OWN_PAGES = 4, /* part of the memory of the forced stop that follows */
 	OD_OWN_STOP = 5, /* was stopped by force, with these registers */
-	/* Its code acquired a page. Arguments: the page, whether to write, the stack pointer. */
+	/*
+	 * Its code acquired a page. Arguments: the page, whether to write, the stack pointer, and
+	 * whether it may have lost that page at or after its last forced stop.
+	 */
 	OD_OWN_ACCESS = 6,
 	OD_OWN_CALL = 7, /* reached its next call, and acquired the memory that this needs */
 };

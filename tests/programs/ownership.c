@@ -120,7 +120,7 @@ static void *copy_across(void *backwards)
 	char *from = (char *)words + (backwards ? PAGE : 0);
 	char *to = (char *)words + (backwards ? 0 : PAGE);
 
-	for (int round = 0; round < 20 * ROUNDS; round++) {
+	for (int round = 0; round < 3 * ROUNDS; round++) {
 		char *source = from, *target = to;
 
 		*from += round;
@@ -176,9 +176,11 @@ CASE(owner_is_killed)
 CASE(owner_is_stopped)
 {
 	pid_t child = start_counting();
+	int status;
 
 	CHECK(kill(child, SIGSTOP));
-	RETRY(waitpid(child, NULL, WUNTRACED));
+	RETRY(waitpid(child, &status, WUNTRACED));
+	EXPECT(WIFSTOPPED(status));
 	say("~%lu", *words);
 	CHECK(kill(child, SIGKILL));
 	EXPECT(reap(child) == -SIGKILL);

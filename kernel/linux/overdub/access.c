@@ -73,8 +73,9 @@ static int try_filling(struct od_member *member, unsigned long address, bool wri
 static int acquire_for_code(struct od_task *task, const struct od_page *page, bool write,
 			    struct pt_regs *regs)
 {
-	u64 args[] = { page->address, write, regs->sp };
 	struct od_crew *crew = task->crew;
+	bool regains = READ_ONCE(crew->member.lost) & od_page_bit(page);
+	u64 args[] = { page->address, write, regs->sp, regains };
 	struct od_mark mark;
 	int error = od_ledger_acquire(&crew->member, page, write, &mark);
 
@@ -84,7 +85,7 @@ static int acquire_for_code(struct od_task *task, const struct od_page *page, bo
 	od_draft_start(&crew->draft, OD_EVENT_OWN, OD_OWN_ACCESS, args, ARRAY_SIZE(args));
 	od_log_marked(task, &crew->draft, error ? NULL : &mark);
 	crew->may_run = !error;
-	crew->last_access = od_cpu_time();
+	od_begin_stretch(crew);
 	return error;
 }
 
@@ -132,12 +133,14 @@ static struct od_task *current_member(void)
 bool __overdub_crew_fault(struct pt_regs *regs, unsigned long error_code, unsigned long address)
 {
 	struct od_task *task = current_member();
-	bool write = error_code & X86_PF_WRITE;
+	bool write = error_code & X86_PF_WRITE, handled;
 
 	/* These come from bits that the shadow has copied from the real entry. */
 	if (!task || error_code & X86_PF_PK || (error_code & X86_PF_PROT && !write))
 		return false;
-	return reach(task, address, write, user_mode(regs) ? regs : NULL);
+	handled = reach(task, address, write, user_mode(regs) ? regs : NULL);
+	task->crew->last_seen = jiffies;
+	return handled;
 }
 
 void od_touch(struct od_task *task, unsigned long start, size_t size, bool write)

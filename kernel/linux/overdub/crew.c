@@ -292,8 +292,10 @@ bool od_crew_resume(struct od_task *task, struct pt_regs *regs)
 			od_ledger_arrive(&crew->member);
 		stopped = true;
 	}
-	if (task->at_sync || stopped)
-		crew->last_sync = crew->last_access = od_cpu_time();
+	if (task->at_sync || stopped) {
+		crew->last_sync = od_cpu_time();
+		od_begin_stretch(crew);
+	}
 	if (crew->lent && !member_of(task)) {
 		od_draft_start(&crew->draft, OD_EVENT_OWN, OD_OWN_TURN, NULL, 0);
 		od_log(task, &crew->draft, od_now());

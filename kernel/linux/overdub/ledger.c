@@ -76,6 +76,7 @@ static void take_away(struct od_hold *hold, bool reading_too)
 {
 	od_shadow_remove(&hold->member->shadow, hold->page.address, hold->page.address + PAGE_SIZE);
 	hold->member->losses++;
+	hold->member->lost |= od_page_bit(&hold->page);
 	if (reading_too)
 		free_hold(hold);
 	else

@@ -15,6 +15,7 @@
 #ifndef OD_LINUX_LEDGER_H
 #define OD_LINUX_LEDGER_H
 
+#include <linux/hash.h>
 #include <linux/refcount.h>
 #include <linux/xarray.h>
 
@@ -37,6 +38,11 @@ struct od_page {
 	pgoff_t index;
 	unsigned long address;
 };
+
+static inline u64 od_page_bit(const struct od_page *page)
+{
+	return BIT_ULL(hash_long(page->address, 6));
+}
 
 struct od_hold {
 	struct hlist_node in_bucket;
@@ -66,6 +72,7 @@ struct od_member {
 	bool claiming; /* so going to sleep and waking change nothing */
 	bool wanted; /* another has waited long for its code to reach a sync point */
 	u32 gains, losses; /* count pages */
+	u64 lost; /* the od_page_bit of each page that it lost since its last forced stop began */
 };
 
 /* A place in the ledger's order. */

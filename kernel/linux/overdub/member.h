@@ -21,12 +21,21 @@ struct od_crew {
 	/* Processor time, in nanoseconds. */
 	u64 last_sync, last_access;
 	u64 stop_cost;
+	/* How often others found this stretch running, and when that or a fault last happened. */
+	unsigned int reminders;
+	unsigned long last_seen;
 	struct od_draft draft; /* of an own event, while the task's holds a call */
 };
 
 static inline u64 od_cpu_time(void)
 {
 	return current->se.sum_exec_runtime;
+}
+
+static inline void od_begin_stretch(struct od_crew *crew)
+{
+	crew->last_access = od_cpu_time();
+	crew->reminders = 0;
 }
 
 /* Logs an own event at @mark. With none, replay does not run the code after it. */

@@ -15,6 +15,7 @@
 #include "member.h"
 
 #define MIN_PATIENCE (10 * NSEC_PER_MSEC)
+#define MIN_REMINDERS 5
 #define RUN_PER_STOP 25 /* code runs this many times as long as its last stop took */
 #define BATCH 256
 
@@ -43,9 +44,17 @@ bool od_stop_is_due(struct od_task *task)
 	struct od_crew *crew = task->crew;
 	u64 patience = max_t(u64, MIN_PATIENCE, crew->stop_cost * RUN_PER_STOP);
 
+	/*
+	 * Time alone could be a slow page fault, or a virtual processor that was not running. A
+	 * needless stop would blur the order of a race for a changed program.
+	 */
+	if (xchg(&crew->member.wanted, false) && crew->last_seen != jiffies) {
+		crew->last_seen = jiffies;
+		if (++crew->reminders >= MIN_REMINDERS &&
+		    od_cpu_time() - crew->last_access >= patience)
+			return true;
+	}
 	/* Acquiring a page lets others in, but no signal. */
-	if (xchg(&crew->member.wanted, false) && od_cpu_time() - crew->last_access >= patience)
-		return true;
 	return task->signal_waits && od_cpu_time() - crew->last_sync >= patience;
 }
 
@@ -169,6 +178,7 @@ void od_force_stop(struct od_task *task, struct pt_regs *regs, bool last)
 		return;
 	}
 	snapshot->task = task;
+	member->lost = 0;
 	snapshot->draft = &task->crew->draft;
 	if (od_is_member(member))
 		add_held_pages(snapshot, member);

@@ -19,7 +19,8 @@
 enum {
 	PAGE,
 	WRITE,
-	STACK
+	STACK,
+	REGAINS
 };
 
 struct doubts {
@@ -50,12 +51,28 @@ static __u64 page_of(const struct od_step *step)
 	return od_page_down(od_arg_of(step, PAGE) % OD_USER_END);
 }
 
-void od_guard_page(struct od_task *task)
+/*
+ * A changed program runs through the place of a forced stop. What comes after that is still a
+ * first access, unless the task had the page before the stop.
+ */
+static const struct od_step *next_access(const struct od_task *task)
 {
 	const struct od_step *step = od_next_step(task);
+
+	if (is_access(step))
+		return step;
+	while (od_mutated() && step && od_step_event(step)->kind == OD_EVENT_OWN &&
+	       !od_ends_stretch(step))
+		step = od_step_at(step->next);
+	return is_access(step) && !od_arg_of(step, REGAINS) ? step : NULL;
+}
+
+void od_guard_page(struct od_task *task)
+{
+	const struct od_step *step = next_access(task);
 	const struct od_mapping *mapping;
 
-	if (!is_access(step))
+	if (!step)
 		return;
 	guard.step = step;
 	mapping = od_maps_find(page_of(step));
@@ -95,7 +112,7 @@ static void save_own(struct od_task *task, enum od_own own, const __u64 *args, i
 bool od_take_access(struct od_task *task, const struct od_cpu *cpu)
 {
 	const struct od_step *step = guard.step;
-	__u64 args[] = { [PAGE] = guard.page, [STACK] = cpu->regs.rsp };
+	__u64 args[] = { [PAGE] = guard.page, [STACK] = cpu->regs.rsp, [REGAINS] = true };
 
 	if (!guard.page || cpu->trap.si_signo != SIGSEGV ||
 	    od_page_down((__u64)cpu->trap.si_addr) != guard.page)
@@ -107,7 +124,9 @@ bool od_take_access(struct od_task *task, const struct od_cpu *cpu)
 	task->waits = true;
 	save_own(task, OD_OWN_ACCESS, args, od_count(args));
 	task->detoured = args[STACK] + DETOUR_DEPTH < od_arg_of(step, STACK);
-	task->step = od_take_step(task);
+	do
+		task->step = od_take_step(task);
+	while (task->step != step);
 	task->detoured = false;
 	if (od_world->head && od_world->head < od_position(step))
 		doubt_order();
