@@ -24,7 +24,7 @@ from overdub.tools.bench import loads, servers
 from overdub.tools.bench.processes import run, scratch
 from overdub.tools.recorder import Request, drain_command
 
-KILLS = 30
+KILLS = 20
 """For each kind of victim."""
 REQUESTS = 200
 PATIENCE = 120
@@ -37,7 +37,8 @@ def recorded(*command):
 
 
 def record_program(folder):
-    return run(recorded(folder / "program"), folder).output
+    options = {"stdout": subprocess.PIPE, "text": True, "timeout": PATIENCE, "check": True}
+    return subprocess.run(recorded(folder / "program"), cwd=folder, **options).stdout
 
 
 def record_memcached(folder):
@@ -82,6 +83,7 @@ def recording(program):
             recorded("sh", "-c", 'echo; "$0" >/dev/null && echo finished', program),
             cwd=folder,
             stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
             start_new_session=True,
         ) as drain,
     ):

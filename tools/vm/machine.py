@@ -22,7 +22,8 @@ _PROCESSOR = "Nehalem,+rdtscp"
 """It has no XSAVE, so glibc's stack use is the same on any host that replays, and no rdrand."""
 _PARAMETERS = (
     "console=ttyS0 quiet panic=-1 oops=panic softlockup_panic=1 watchdog_thresh=30"
-    " sysctl.kernel.hung_task_panic=1 sysctl.debug.exception-trace=0 no_timer_check"
+    " rcupdate.rcu_cpu_stall_timeout=60 sysctl.kernel.hung_task_panic=1"
+    " sysctl.debug.exception-trace=0 no_timer_check"
     " tsc=reliable maxcpus=1 noreplace-smp OVERDUB_GUEST=1"
 )
 _POWER_OFF_SECONDS = 30
