@@ -49,6 +49,7 @@ static struct od_crew *new_crew(struct od_space *space, bool borrows)
 	atomic_add(!borrows, &space->threads);
 	crew->member.space = space;
 	crew->borrows = borrows;
+	crew->last_seen = jiffies;
 	return crew;
 }
 

@@ -48,7 +48,7 @@ bool od_stop_is_due(struct od_task *task)
 	 * Time alone could be a slow page fault, or a virtual processor that was not running. A
 	 * needless stop would blur the order of a race for a changed program.
 	 */
-	if (xchg(&crew->member.wanted, false) && crew->last_seen != jiffies) {
+	if (xchg(&crew->member.wanted, false) && time_after(jiffies, crew->last_seen)) {
 		crew->last_seen = jiffies;
 		if (++crew->reminders >= MIN_REMINDERS &&
 		    od_cpu_time() - crew->last_access >= patience)
