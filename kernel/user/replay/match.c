@@ -4,6 +4,9 @@
 
 /* How far a memory call looks among its like for its own step. */
 #define WEIGHTLESS_REACH 16
+/* Added calls in a row, after which a task lets others run: it may be polling their memory. */
+#define LONG_STREAK 65536
+#define STRIDE 256
 
 static __u64 format_call(char *to, __u64 room, __u64 number, const __u64 *args)
 {
@@ -151,6 +154,8 @@ static void add(struct od_task *task)
 		return;
 	}
 	task->streak++;
+	task->waits = task->streak % STRIDE == 0 &&
+		      (task->streak >= LONG_STREAK || (task->number && !od_next_step(task)));
 	memmove(task->added_keys + 1, task->added_keys,
 		sizeof(task->added_keys) - sizeof(*task->added_keys));
 	task->added_keys[0] = task->key;

@@ -143,6 +143,16 @@ void od_take_call_rights(struct od_task *task)
 	}
 }
 
+void od_save_death(struct od_task *task)
+{
+	__u64 list = task->farewell.robust_list;
+
+	if (!list || od_peek_word(list) == list)
+		return;
+	task->waits = true;
+	save_own(task, task->saved_waits ? OD_OWN_TURN : OD_OWN_CALL, NULL, 0);
+}
+
 void od_miss_access(const struct od_step *step)
 {
 	__u64 *entry;

@@ -156,7 +156,9 @@ void od_on_stop(struct od_cpu *cpu)
 	if (od_saving()) {
 		od_snapshot_memory(true, save_pages);
 		od_snapshot_registers(&task->draft, &fpu);
+		task->waits = true;
 		od_save(task, &task->draft);
+		task->waits = false;
 	}
 	while (is_stop(od_next_step(task)) && !od_is_event(task->step, OD_EVENT_OWN, OD_OWN_STOP))
 		task->step = od_take_step(task);

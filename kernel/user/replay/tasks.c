@@ -296,6 +296,8 @@ void od_end_if_vanished(struct od_process *process)
 	    od_has_steps(process))
 		return;
 	process->vanished = true;
+	if (od_world->running->process == process)
+		od_save_death(od_world->running);
 	od_end_process(process, status < 0 ? -status : status << 8, true);
 }
 

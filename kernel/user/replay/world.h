@@ -454,6 +454,8 @@ void od_arrive(struct od_task *task);
 bool od_take_access(struct od_task *task, const struct od_cpu *cpu);
 /* Waits until the call that the task has reached may read its inputs. */
 void od_take_call_rights(struct od_task *task);
+/* Notes when a killed task gave up its robust locks, if it has any. */
+void od_save_death(struct od_task *task);
 /* @step was deleted. */
 void od_miss_access(const struct od_step *step);
 /* Whether @step acquires a page that the changed program has passed by before. */
