@@ -14,12 +14,9 @@ from overdub.tools.recorder import Request, drain_command
 
 pytestmark = pytest.mark.vm
 
+SOURCES = ("inputs.c", "processes.c", "descriptors.c", "signals.c", "endings.c", "storm.c")
 # Replay answers such a cpuid only where the processor can trap it, and the guest's is another.
-CASES = [
-    parameter
-    for parameter in cases("inputs.c", "processes.c", "descriptors.c", "signals.c", "endings.c")
-    if parameter.values[1] != "generated_cpuid"
-]
+CASES = [parameter for parameter in cases(*SOURCES) if parameter.values[1] != "generated_cpuid"]
 BAD_DRAINS = cases("kernel_device.c")
 LINKS = ["-static", "-static-pie", "-no-pie"]
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
@@ -103,6 +100,15 @@ def test_case(folder, studio, build, source, case):
         assert steady(take.stdout) == steady(studio.run(build(source), case).stdout)
     assert not take.recording.warnings
     studio.replay_exactly(take.path, take.stdout)
+
+
+@pytest.mark.parametrize(("source", "case"), cases("processes.c", "signals.c", "endings.c"))
+def test_added_prints_change_nothing_else(folder, studio, build, source, case):
+    take = take_of(folder / f"{source}-{case}")
+    swap = f"{build(source)}={build(source, '-DVERBOSE')}"
+    replay = studio.mutate(take.path, swap=[swap], only=["stdout"])
+    assert "argc > 1" in replay.stderr
+    assert (replay.stdout, replay.verdict) == (take.stdout, "same-output")
 
 
 @pytest.mark.parametrize("link", LINKS)
