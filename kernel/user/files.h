@@ -6,6 +6,9 @@
 #include "kernel/core/arguments.h"
 #include "kernel/user/sys.h"
 
+/* No more is copied ahead: a call may take little of a large buffer, and be made many times. */
+#define OD_MAX_STAGED_SEND (64ul << 10)
+
 /* Whether @path is the link in /proc to the executable of process @pid. */
 static inline bool od_is_own_executable(const char *path, __u32 pid)
 {

@@ -15,6 +15,7 @@ struct od_lock {
 	__u32 beats; /* rises while the holder shows signs of life */
 	__u32 last; /* the task whose code ran under it last */
 	__u32 forward; /* 1 + the group that this one has joined, or 0 */
+	__u32 processor; /* where the holder took it */
 	__u64 serial;
 	__u64 time; /* of the last event of @last */
 } __attribute__((aligned(64)));
@@ -26,7 +27,9 @@ static inline __u32 od_lock_holder(struct od_lock *lock)
 
 static inline bool od_lock_try(struct od_lock *lock, __u32 tid)
 {
-	return od_swap_if(&lock->word, 0, tid);
+	__u32 sleepers = od_load(&lock->word) & FUTEX_WAITERS;
+
+	return od_swap_if(&lock->word, sleepers, sleepers | tid);
 }
 
 /* Returns false if it is still another's after @nanoseconds. */
@@ -37,5 +40,14 @@ bool od_lock_steal(struct od_lock *lock, __u32 holder, __u32 tid);
 
 /* Does nothing if the lock was stolen. */
 void od_unlock(struct od_lock *lock, __u32 tid);
+
+/* The two halves of that. Whoever takes the lock in between has the sleepers to wake instead. */
+void od_unlock_quietly(struct od_lock *lock, __u32 tid);
+void od_lock_wake(struct od_lock *lock);
+
+static inline bool od_lock_has_sleepers(struct od_lock *lock)
+{
+	return od_load(&lock->word) & FUTEX_WAITERS;
+}
 
 #endif

@@ -2,7 +2,8 @@
 #include "kernel/user/record/turns.h"
 #include "kernel/user/maps.h"
 
-#define TIME_SLICE (2 * OD_MILLISECOND)
+/* Longer than a tick, or each wait would have the kernel set the hardware's timer. */
+#define TIME_SLICE (8 * OD_MILLISECOND)
 #define POKE_INTERVAL (5 * OD_MILLISECOND)
 #define STALL_LIMIT (10 * OD_SECOND)
 #define MIN_OPEN (2 * OD_MILLISECOND)
@@ -16,6 +17,7 @@ void od_space_begin(struct od_task *task)
 	od_space.resource = OD_RESOURCE(OD_RESOURCE_SPACE, od_add(&od_common()->spaces, 1));
 	od_space.threaded = false;
 	od_space.writing = 0;
+	od_space.leaver = NULL;
 	task->has_turn = true;
 	task->has_token = false;
 }
@@ -60,7 +62,13 @@ static void wait_for(struct od_task *task, struct od_lock *lock)
 				"a process that is not running holds memory that others share");
 		if (!holder || !pid)
 			continue;
-		if (!has_ended(pid, holder) && (lock == &od_space.turn || od_recording()))
+		if (lock == &od_space.turn && od_space.leaver) {
+			if (!od_load(&od_space.leaver->alive) &&
+			    od_lock_steal(lock, holder, task->tid)) {
+				od_space.leaver = NULL;
+				return;
+			}
+		} else if (!has_ended(pid, holder) && (lock == &od_space.turn || od_recording()))
 			od_poke_thread(pid, holder);
 		else if (od_lock_steal(lock, holder, task->tid))
 			return;
@@ -75,17 +83,24 @@ static bool take(struct od_task *task, struct od_lock *lock, bool may_wait)
 		wait_for(task, lock);
 	}
 	lock->pid = task->process->pid;
+	lock->processor = od_processor();
 	lock->beats++;
 	return true;
 }
 
-static void give(struct od_task *task, struct od_lock *lock)
+static void let_go(struct od_task *task, struct od_lock *lock)
 {
 	if (od_lock_holder(lock) != task->tid)
 		return;
 	lock->time = od_max(lock->time, od_max(task->ring.time, task->time));
 	lock->pid = 0;
-	od_unlock(lock, task->tid);
+	od_unlock_quietly(lock, task->tid);
+}
+
+static void give(struct od_task *task, struct od_lock *lock)
+{
+	let_go(task, lock);
+	od_lock_wake(lock);
 }
 
 static struct od_lock *root_of(struct od_lock *group)
@@ -151,12 +166,9 @@ static __u64 first_shared_address(void)
 	static __u64 known;
 	const struct od_mapping *found = od_maps_find(known);
 
-	if (found && found->kind == OD_MAPPING_SHARED)
-		return known;
-	for_each_mapping(mapping)
-		if (mapping->kind == OD_MAPPING_SHARED)
-			return known = mapping->start;
-	return 0;
+	if (!found || found->kind != OD_MAPPING_SHARED)
+		found = od_maps_shared(0, OD_USER_END);
+	return known = found ? found->start : 0;
 }
 
 static void log_handovers(struct od_task *task)
@@ -175,21 +187,47 @@ static void give_token(struct od_task *task)
 	task->has_token = false;
 }
 
+/* A task that is woken may take this processor, so nothing is held by then. */
+void od_leave_for(struct od_task *task, bool (*is_brief)(struct od_task *task))
+{
+	struct od_lock *token = task->has_token ? od_space.group : NULL;
+	struct od_lock *turn = task->has_turn && od_space.threaded ? &od_space.turn : NULL;
+
+	if (token)
+		let_go(task, token);
+	if (turn)
+		let_go(task, turn);
+	task->has_token = false;
+	task->has_turn &= !turn;
+	if (!(token && od_lock_has_sleepers(token)) && !(turn && od_lock_has_sleepers(turn)))
+		return;
+	if (is_brief && is_brief(task))
+		return;
+	if (token)
+		od_lock_wake(token);
+	if (turn)
+		od_lock_wake(turn);
+}
+
 void od_leave(struct od_task *task)
 {
+	od_leave_for(task, NULL);
+}
+
+void od_leave_group(struct od_task *task)
+{
 	give_token(task);
-	if (task->has_turn && od_space.threaded) {
-		task->has_turn = false;
-		give(task, &od_space.turn);
-	}
 }
 
 void od_leave_for_good(struct od_task *task)
 {
 	if (task->process->borrows_memory)
-		od_leave(task);
-	else
-		give_token(task);
+		return od_leave(task);
+	give_token(task);
+	/* Another thread's vfork child outlives this, and may take the turn once the rest are gone.
+	 */
+	od_sys(set_tid_address, &task->alive);
+	od_space.leaver = task;
 }
 
 /* Whoever asked may have died, and then nobody else would clear the request. */
@@ -227,11 +265,10 @@ void od_close_shared(struct od_task *task)
 
 bool od_open_shared(struct od_task *task, __u64 start, __u64 end)
 {
-	const struct od_mapping *mapping = od_space.closed ? od_maps_overlap(start, end) : NULL;
+	const struct od_mapping *mapping =
+		od_space.closed ? od_maps_shared(start, end - start) : NULL;
 	__u64 now;
 
-	while (mapping && mapping->kind != OD_MAPPING_SHARED)
-		mapping = mapping->end < end ? od_maps_overlap(mapping->end, end) : NULL;
 	if (!mapping)
 		return false;
 	/* Closing pays only if it lasts, so one that did not puts the next one off. */
@@ -266,6 +303,12 @@ static void make_way(struct od_task *task)
 		od_sys(nanosleep, &sleep);
 }
 
+static bool is_clone(const struct od_event *event)
+{
+	return event->kind == OD_EVENT_SYSCALL && event->number >= __NR_clone &&
+	       event->number <= __NR_vfork;
+}
+
 void od_commit(struct od_task *task)
 {
 	bool waits;
@@ -274,7 +317,9 @@ void od_commit(struct od_task *task)
 		od_log(task, &task->draft, task->time);
 		return od_publish(task);
 	}
-	make_way(task);
+	/* A new thread could exec before the call that made it is logged. */
+	if (!is_clone(&task->draft.event))
+		make_way(task);
 	waits = !take_all(task, false);
 	/* The log may end here, and the call has had its effect. */
 	if (waits || od_space.turn.last != task->id ||

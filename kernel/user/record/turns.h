@@ -22,6 +22,7 @@ struct od_space {
 	__u64 resource;
 	bool threaded; /* until there is a second task, the turn is never let go */
 	__u32 writing; /* tasks that are away in a call whose effect others may have seen */
+	struct od_task *leaver; /* holds the turn, and is in an exit or exec */
 	struct od_lock *group; /* or NULL */
 	bool closed; /* the shared mappings are inaccessible */
 	__u64 closed_at, open_until, open_for;
@@ -49,6 +50,15 @@ bool od_await_end(int pid, int milliseconds);
 
 /* Lets others run. */
 void od_leave(struct od_task *task);
+
+/* Gives up only the token. */
+void od_leave_group(struct od_task *task);
+
+/*
+ * Like od_leave, around a call. If that will not block, sleepers are left asleep:
+ * otherwise two tasks would swap places at every call.
+ */
+void od_leave_for(struct od_task *task, bool (*is_brief)(struct od_task *task));
 
 /* Lets other processes run, before an exit or exec. Its own threads never will. */
 void od_leave_for_good(struct od_task *task);
