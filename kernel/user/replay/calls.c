@@ -192,7 +192,10 @@ void od_on_call(struct od_cpu *cpu)
 	od_arrive(task);
 	od_take_call_rights(task);
 	od_call_args(&cpu->regs, args);
-	inherit = od_inherit_begin(&cpu->regs, args, task->own_tid);
+	/* The kernel host refuses such locks, as a kernel without them does. */
+	inherit = od_facts->recorder == OD_RECORDER_KERNEL
+			  ? OD_NOT_INHERITING
+			  : od_inherit_begin(&cpu->regs, args, task->own_tid);
 	if (inherit == OD_INHERIT_DONE)
 		return;
 	begin_call(task, number, args);
