@@ -186,6 +186,19 @@ CASE(owner_is_stopped)
 	EXPECT(reap(child) == -SIGKILL);
 }
 
+CASE(threads_stop_and_continue)
+{
+	pid_t child = IN_CHILD(amid_scribbles(look_from_a_child));
+	int status;
+
+	do {
+		usleep(entropy() % 20000);
+		CHECK(kill(child, SIGSTOP));
+		RETRY(waitpid(child, &status, WUNTRACED));
+	} while (WIFSTOPPED(status) && !CHECK(kill(child, SIGCONT)));
+	EXPECT(!status);
+}
+
 CASE(exit_amid_scribbles)
 {
 	words = shared_page();

@@ -324,16 +324,16 @@ static bool is_about_to_pause(void)
 	       current->jobctl & (JOBCTL_PENDING_MASK | JOBCTL_TRAP_FREEZE) || freezing(current);
 }
 
-/* A task that job control holds in the middle of its code would keep its pages all that time. */
+/* A task that job control holds must keep nothing that others wait for. */
 void __overdub_crew_signal(void)
 {
 	struct od_task *task = current->overdub;
 	struct od_member *member = member_of(task);
 
-	if (!member || member->phase != OD_IN_CODE || task->at_sync || task->signal_first ||
-	    !is_about_to_pause())
+	if (!member || !is_about_to_pause())
 		return;
-	od_force_stop(task, current_pt_regs(), false);
+	if (member->phase == OD_IN_CODE && !task->at_sync && !task->signal_first)
+		od_force_stop(task, current_pt_regs(), false);
 	if (od_is_member(member))
 		od_ledger_arrive(member);
 	set_notify_resume(current);

@@ -231,7 +231,7 @@ static int await(struct claim *claim)
 	while (!claim->granted && !fatal_signal_pending(current)) {
 		long left;
 
-		set_current_state(TASK_KILLABLE | TASK_FREEZABLE);
+		set_current_state(TASK_KILLABLE);
 		spin_unlock(&ledger->lock);
 		left = schedule_timeout(msecs_to_jiffies(REMINDER_MS));
 		spin_lock(&ledger->lock);
@@ -247,9 +247,19 @@ static int await(struct claim *claim)
 	return -EINTR;
 }
 
+static void release_space(struct od_member *member)
+{
+	if (member->space->changer != member)
+		return;
+	member->space->changer = NULL;
+	member->space->halted = false;
+	serve(member->ledger, false);
+}
+
 void od_ledger_arrive(struct od_member *member)
 {
 	guard(spinlock)(&member->ledger->lock);
+	release_space(member);
 	stand_aside(member);
 	member->aside = false;
 }
@@ -329,15 +339,6 @@ int od_ledger_change_space(struct od_member *member, bool halt)
 
 	guard(spinlock)(&member->ledger->lock);
 	return await(&space) ?: halt ? await(&quiet) : 0;
-}
-
-static void release_space(struct od_member *member)
-{
-	if (member->space->changer != member)
-		return;
-	member->space->changer = NULL;
-	member->space->halted = false;
-	serve(member->ledger, false);
 }
 
 int od_ledger_turn(struct od_member *member, struct od_mark *mark)

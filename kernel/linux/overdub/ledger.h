@@ -91,7 +91,7 @@ static inline bool od_is_member(const struct od_member *member)
 	return member->ledger && member->shadow.in_use;
 }
 
-/* Reaches a sync point, and hands over the pages that others wait for. */
+/* Reaches a sync point, and hands over all that others wait for. */
 void od_ledger_arrive(struct od_member *member);
 void od_ledger_sleep(struct od_member *member);
 void od_ledger_wake(struct od_member *member);
