@@ -1,6 +1,6 @@
 """The guest's side of test_kernel.py: everything that it records, in one boot.
 
-    python kernel_guest.py SEED
+    python kernel_guest.py SEED KILLS
 
 The current folder has a folder seed-N for each generated program. Each job leaves NAME.json, with
 its findings or its error, and may leave a recording in NAME/take.
@@ -24,8 +24,6 @@ from overdub.tools.bench import loads, servers
 from overdub.tools.bench.processes import run, scratch
 from overdub.tools.recorder import Request, drain_command
 
-KILLS = 20
-"""For each kind of victim."""
 REQUESTS = 200
 PATIENCE = 120
 KMEMLEAK = Path("/sys/kernel/debug/kmemleak")
@@ -165,12 +163,12 @@ def lines(path):
     return Path(path).read_text().splitlines()
 
 
-def measure_kills(programs, dice, _folder):
+def measure_kills(programs, dice, count, _folder):
     """Return how far the counters grew, after a few kills have filled the kernel's caches."""
-    kill_at_random(programs, dice, KILLS // 6)
+    kill_at_random(programs, dice, count // 6)
     before = counters()
-    kill_at_random(programs, dice, KILLS)
-    return {name: count - before[name] for name, count in counters().items()}
+    kill_at_random(programs, dice, count)
+    return {name: pages - before[name] for name, pages in counters().items()}
 
 
 def unreferenced_objects(_folder):
@@ -184,11 +182,12 @@ def unreferenced_objects(_folder):
 
 
 def main():
+    seed, kills = map(int, sys.argv[1:])
     seeds = sorted(Path.cwd().glob("seed-*"))
-    programs = [folder / "program" for folder in seeds[:6]]
+    programs = [folder / "program" for folder in seeds[: 1 + kills // 4]]
     # The kills come first, so that the recordings also show a kernel that has survived them.
     jobs = {
-        "kills": partial(measure_kills, programs, random.Random(int(sys.argv[1]))),
+        "kills": partial(measure_kills, programs, random.Random(seed), kills),
         **{folder.name: record_program for folder in seeds},
         "memcached": record_memcached,
         "apache": record_apache,

@@ -26,6 +26,8 @@ pytestmark = pytest.mark.vm
 
 SEEDS = range(24)
 DEBUG = bool(os.environ.get("OVERDUB_TEST_DEBUG"))
+KILLS = 8 if DEBUG else 20
+"""Of each kind: the recorder, one recorded process, and all of them."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,8 @@ def boot(build, request):
     seed = os.environ.get("OVERDUB_TEST_SEED") or str(random.randrange(2**32))
     print(f"OVERDUB_TEST_SEED={seed}; the recordings and the kernel's log are in {folder}")
     options = ["--root", "--log", "kernel.log", "--timeout", "3000", *["--debug"] * DEBUG]
-    command = [OVERDUB, "vm", *options, "--", sys.executable, kernel_guest.__file__, seed]
+    job = [sys.executable, kernel_guest.__file__, seed, str(KILLS)]
+    command = [OVERDUB, "vm", *options, "--", *job]
     failures = request.session.testsfailed
     yield Boot(folder, subprocess.run(command, cwd=folder, stderr=subprocess.PIPE, text=True))
     if request.session.testsfailed == failures:
@@ -94,7 +97,7 @@ def test_random_kills_leave_no_pages_behind(boot):
     assert (growth["pinned"], growth["shared"]) == (0, 0)
     # Caches move these a little. KASAN keeps freed objects and stacks, so kmemleak judges there.
     if not DEBUG:
-        assert max(growth["slab"], growth["other"]) < 3 * kernel_guest.KILLS, growth
+        assert max(growth["slab"], growth["other"]) < 3 * KILLS, growth
 
 
 @pytest.mark.skipif(not DEBUG, reason="only `make kernel-check` has kmemleak")

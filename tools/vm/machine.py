@@ -130,7 +130,7 @@ def _qemu(
 
 def _command(machine: Machine, accelerator: str, files: int, port: int) -> list[str]:
     options = [
-        ("-machine", f"pc,accel={accelerator}"),
+        ("-machine", f"q35,accel={accelerator}"),
         ("-cpu", _PROCESSOR),
         ("-icount", "shift=0") if machine.count_instructions else ("-smp", "2"),
         ("-m", str(machine.memory)),
