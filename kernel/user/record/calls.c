@@ -61,8 +61,7 @@ static bool lets_others_run(struct od_task *task)
 	case OD_READ:
 	case OD_WRITE:
 		return !od_is_mapped(od_fd(task, call->args[0]));
-	case OD_FUTEX:
-		return (call->args[1] & FUTEX_CMD_MASK) != FUTEX_WAKE_OP; /* which stores */
+
 	case OD_KILL:
 		/* A task that stops itself must not keep what others need. */
 		return call->number != __NR_kill || (int)call->args[0] <= 0 ||
@@ -93,8 +92,7 @@ static bool needs_staging(const struct od_call *call, bool leaves)
 	return false;
 }
 
-/* A wrong guess costs a waiting task a time slice. */
-static bool is_brief(struct od_task *task)
+bool od_is_brief(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
 	switch (call->row->family) {
@@ -145,7 +143,7 @@ void od_perform(struct od_task *task)
 	if (leaves && releases)
 		od_add(&od_space.writing, 1);
 	if (leaves)
-		od_leave_for(task, is_brief);
+		od_leave_for(task, od_is_brief);
 	if (order)
 		take_order(task, order, resource);
 	if (releases || order)
@@ -247,6 +245,12 @@ static void record_futex(struct od_task *task)
 		return record_refused(task);
 	od_open_shared(task, call->args[0], call->args[0] + 1);
 	od_open_shared(task, call->args[4], call->args[4] + 1);
+	/*
+	 * A wake keeps the turn. Its caller is often inside a lock's own code, and who wins that
+	 * lock would then hang on details that an added print changes.
+	 */
+	if (operation == FUTEX_WAKE && call->args[1] & FUTEX_PRIVATE_FLAG)
+		od_leave_group(task);
 	od_perform(task);
 	/* Another thread has closed the mapping in between. */
 	if (call->result == -EFAULT && od_space.closed_at && od_space.threaded &&
@@ -346,16 +350,13 @@ static bool signal_goes_first(struct od_task *task)
 }
 
 /* Each return after a system call is mispredicted on some processors, so the usual path has few. */
-__attribute__((flatten)) void od_on_call(struct od_cpu *cpu)
+__attribute__((flatten)) void od_record_call(struct od_task *task)
 {
-	struct od_task *task = (struct od_task *)cpu;
+	struct od_cpu *cpu = &task->cpu;
 	struct od_call *call = &task->call;
 	enum od_inherit inherit;
 	__u64 args[6];
 
-	task->syncs++;
-	if (od_clock_shortcut(task))
-		return;
 	od_scratch_reset(&task->scratch);
 	od_call_args(&cpu->regs, args);
 	inherit = od_inherit_begin(&cpu->regs, args, task->tid);
