@@ -21,7 +21,7 @@ PROGRAMS = {
     "100 execs": "for i in $(seq 100); do /bin/true; done",
     "one-byte reads and writes": "dd if=/dev/zero of=/dev/null bs=1 count=200000",
 }
-_ROUNDS_PER_SECOND = 1000
+_ROUNDS_PER_SECOND = 300
 
 
 def time_threads(rounds: int, seconds: int) -> tuple[list[float], list[float]]:
@@ -34,7 +34,7 @@ def time_threads(rounds: int, seconds: int) -> tuple[list[float], list[float]]:
             words = drain_command(Request(command, recorder=recorder), recordings.NAME)
             output = run(words, folder).output
             recordings.check(folder, 2 * count)
-            return float(output)
+            return float(output.split()[0])
 
     return interleave(rounds, lambda: record("kernel"), lambda: record("user"))
 
