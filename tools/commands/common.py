@@ -1,5 +1,6 @@
 """The parameters that several subcommands take."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +10,7 @@ from overdub.logfmt.errors import BadInput
 from overdub.tools import store
 
 
-def _positive(seconds: float | None) -> float | None:
+def positive_timeout(seconds: float | None) -> float | None:
     if seconds is not None and not 0 < seconds < float("inf"):
         raise BadInput(f"--timeout takes a number of seconds above 0, not {seconds:g}")
     return seconds
@@ -24,9 +25,19 @@ Name = Annotated[
 Json = Annotated[
     str | None, typer.Option("--json", metavar="FILE", help="Write JSON here, or to stdout for -.")
 ]
+Linux = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="PATH",
+        envvar="OVERDUB_LINUX",
+        help="Build from this tree or archive of Linux 6.12, and not from Debian's.",
+    ),
+]
 Timeout = Annotated[
     float | None,
-    typer.Option(metavar="SECONDS", callback=_positive, help="Give up replaying after this long."),
+    typer.Option(
+        metavar="SECONDS", callback=positive_timeout, help="Give up replaying after this long."
+    ),
 ]
 
 

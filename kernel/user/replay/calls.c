@@ -189,9 +189,13 @@ void od_on_call(struct od_cpu *cpu)
 	__u64 number = cpu->regs.rax, args[6];
 	enum od_inherit inherit;
 
-	task->syncs++;
+	od_arrive(task);
+	od_take_call_rights(task);
 	od_call_args(&cpu->regs, args);
-	inherit = od_inherit_begin(&cpu->regs, args, task->own_tid);
+	/* The kernel host refuses such locks, as a kernel without them does. */
+	inherit = od_facts->recorder == OD_RECORDER_KERNEL
+			  ? OD_NOT_INHERITING
+			  : od_inherit_begin(&cpu->regs, args, task->own_tid);
 	if (inherit == OD_INHERIT_DONE)
 		return;
 	begin_call(task, number, args);
@@ -216,7 +220,7 @@ void od_on_call(struct od_cpu *cpu)
 static bool is_handover(const struct od_step *step)
 {
 	return od_is_event(step, OD_EVENT_OWN, OD_OWN_TURN) ||
-	       od_is_event(step, OD_EVENT_OWN, OD_OWN_SHARED);
+	       od_is_event(step, OD_EVENT_OWN, OD_OWN_SHARED) || od_is_lost_access(step);
 }
 
 void od_take_handovers(struct od_task *task)
@@ -262,6 +266,7 @@ void od_settle(struct od_task *task)
 	/* As in the recording. Elsewhere a cpuid that was missed then must be missed now. */
 	if (traps_cpuid != od_maps.generates_code)
 		od_trap_cpuid(traps_cpuid = od_maps.generates_code);
+	od_guard_page(task);
 }
 
 bool od_on_unreachable(__u64 address)

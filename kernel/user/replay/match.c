@@ -4,6 +4,9 @@
 
 /* How far a memory call looks among its like for its own step. */
 #define WEIGHTLESS_REACH 16
+/* Added calls in a row, after which a task lets others run: it may be polling their memory. */
+#define LONG_STREAK 65536
+#define STRIDE 256
 
 static __u64 format_call(char *to, __u64 room, __u64 number, const __u64 *args)
 {
@@ -91,10 +94,12 @@ static const struct od_step *find_at_hand(struct od_task *task)
 	for (int i = 0; step; step = od_step_at(step->next), i++) {
 		if (step->key == task->key && od_fit(task, step) == OD_FITS)
 			return step;
+		if (od_ends_stretch(step))
+			continue;
 		/* A memory call must not push a signal or a handover out of its place. */
 		if (!od_is_weightless(step) ||
 		    (weightless &&
-		     (i == WEIGHTLESS_REACH || od_step_event(step)->kind != OD_EVENT_SYSCALL)))
+		     (i >= WEIGHTLESS_REACH || od_step_event(step)->kind != OD_EVENT_SYSCALL)))
 			break;
 	}
 	return NULL;
@@ -147,6 +152,8 @@ static void add(struct od_task *task)
 		return;
 	}
 	task->streak++;
+	task->waits = task->streak % STRIDE == 0 &&
+		      (task->streak >= LONG_STREAK || (task->number && !od_next_step(task)));
 	memmove(task->added_keys + 1, task->added_keys,
 		sizeof(task->added_keys) - sizeof(*task->added_keys));
 	task->added_keys[0] = task->key;
@@ -167,7 +174,10 @@ void od_match(struct od_task *task)
 		return add(task);
 	task->replaced = od_fit(task, step) != OD_FITS;
 	while (od_next_step(task) != step)
-		od_delete_step(task->number);
+		if (od_is_event(od_next_step(task), OD_EVENT_OWN, OD_OWN_CALL))
+			od_pass_step(task->number);
+		else
+			od_delete_step(task->number);
 	od_take_step(task);
 	if (!is_weightless(&task->call))
 		task->streak = task->idle_calls = task->spins = 0;

@@ -149,14 +149,16 @@ void od_on_stop(struct od_cpu *cpu)
 	(void)cpu;
 	if (!od_mutated())
 		od_park(task);
-	task->syncs++;
+	od_arrive(task);
 	task->call.result = 0;
 	task->step = NULL;
 	od_reset_scratch();
 	if (od_saving()) {
 		od_snapshot_memory(true, save_pages);
 		od_snapshot_registers(&task->draft, &fpu);
+		task->waits = true;
 		od_save(task, &task->draft);
+		task->waits = false;
 	}
 	while (is_stop(od_next_step(task)) && !od_is_event(task->step, OD_EVENT_OWN, OD_OWN_STOP))
 		task->step = od_take_step(task);
