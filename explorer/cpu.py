@@ -1,4 +1,4 @@
-"""Refuses a replay on a CPU that lacks instructions which the recorded program may have used."""
+"""Refuses a replay on a CPU on which the recorded program's instructions would not act alike."""
 
 import subprocess
 from collections.abc import Sequence
@@ -49,8 +49,19 @@ Table = Sequence[Sequence[int]]
 
 
 def require_features(recorded: Table) -> None:
-    if lacking := sorted(features(recorded) - features(_this_cpu())):
+    require_fit(features(recorded), features(_this_cpu()))
+
+
+def require_fit(recorded: set[str], present: set[str]) -> None:
+    if lacking := sorted(recorded - present):
         raise BadInput(f"this CPU lacks {', '.join(lacking)}, which the recorded one had")
+    # Plain XSAVE stores even unused registers, past the room that the recorded CPU needed.
+    wider = sorted({"avx", "avx512f"} & (present - recorded))
+    if wider and "osxsave" in recorded and "xsavec" not in recorded:
+        raise BadInput(
+            f"this CPU has {', '.join(wider)}, whose registers the recorded program has no room"
+            " to save: replay on a CPU or virtual machine without it"
+        )
 
 
 def features(table: Table) -> set[str]:

@@ -263,6 +263,17 @@ void od_close_shared(struct od_task *task)
 	give_token(task);
 }
 
+/* If the task is killed while it waits, replay must not run its code on into the memory. */
+static void log_request(struct od_task *task, __u64 address)
+{
+	struct od_draft draft;
+
+	od_draft_start(&draft, OD_EVENT_OWN, OD_OWN_SHARED, &address, 1);
+	od_draft_item(&draft, OD_ITEM_WAITS, 0, "", 0);
+	od_log(task, &draft, 0);
+	od_publish(task);
+}
+
 bool od_open_shared(struct od_task *task, __u64 start, __u64 end)
 {
 	const struct od_mapping *mapping =
@@ -279,7 +290,10 @@ bool od_open_shared(struct od_task *task, __u64 start, __u64 end)
 	od_space.open_until = now + od_space.open_for;
 	protect_shared(false);
 	if (needs_token(task)) {
-		take_token(task, true);
+		if (!take_token(task, false)) {
+			log_request(task, od_max(start, mapping->start));
+			take_token(task, true);
+		}
 		log_handover(task, od_space.group, od_max(start, mapping->start));
 		od_publish(task);
 	}

@@ -110,10 +110,15 @@ static bool follow_recording(struct od_task *task, long *wanted)
 		return !od_mutated();
 	if ((status & 0x7f) == STOPPED)
 		return true;
+	/* With no status to go by, a child that is still there may only have stopped. */
+	if (!od_output(&task->call, OD_SLOT_OTHER) &&
+	    options_of(&task->call) & (WUNTRACED | WCONTINUED) && !child->ended)
+		return true;
 	od_end_if_vanished(child);
 	if (child->vanished)
 		child->status = status;
-	if (od_mutated() && (!child->ended || (child->status ^ status) & ~0x80)) {
+	if (od_mutated() && (!child->ended || (od_output(&task->call, OD_SLOT_OTHER) &&
+					       (child->status ^ status) & ~0x80))) {
 		*wanted = pid;
 		return false;
 	}
