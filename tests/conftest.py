@@ -1,3 +1,8 @@
 """Registers the fixtures that several test modules share."""
 
+import signal
+
 pytest_plugins = ["drain_rig", "harness", "mock_replay"]
+
+# A shell starts its background jobs with SIGINT ignored, and some tests send it.
+signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from overdub.explorer.report import Difference, Exit, Kind, Output, Report, Verdict
 from overdub.explorer.text import printable
@@ -12,6 +13,7 @@ from overdub.tools.terminal import Line
 _Sides = tuple[str, str]
 
 _SIDES = ("recorded", "replayed")
+_STANDARD = (Kind.STDOUT, Kind.STDERR)
 _OUTPUTS_SHOWN = 5
 """Of each kind."""
 _ITEMS_SHOWN = 8
@@ -26,7 +28,7 @@ _STYLES = {
 
 
 def summary(report: Report, recording: str) -> Iterator[Line]:
-    yield from changed_outputs(report.outputs)
+    yield from changed_outputs([_unless_just_printed(output) for output in report.outputs])
     if report.verdict == Verdict.DIFFERENT_OUTPUT:
         yield from changed_exit(report.exit)
     yield from _listed("Answers that the recording did not hold", report.guesses)
@@ -41,6 +43,14 @@ def summary(report: Report, recording: str) -> Iterator[Line]:
         yield from _inconclusive(report, recording)
     verdict = (report.verdict.value, _STYLES[report.verdict])
     yield ["overdub: ", verdict, f" ({'; '.join(_facts(report))})"]
+
+
+def _unless_just_printed(output: Output) -> Output:
+    """Drop the excerpt of a standard stream that is new from its first byte: it stands above."""
+    first = output.difference
+    if output.kind in _STANDARD and first and not first.offset and not first.recorded:
+        return replace(output, difference=None, note=output.note or "only the replay writes to it")
+    return output
 
 
 def changed_outputs(outputs: Sequence[Output], sides: _Sides = _SIDES) -> Iterator[Line]:
@@ -61,8 +71,9 @@ def changed_exit(exit: Exit, sides: _Sides = _SIDES) -> Iterator[Line]:
 
 
 def _output(output: Output, sides: _Sides) -> Iterator[Line]:
-    is_standard = output.kind in (Kind.STDOUT, Kind.STDERR)
-    name = str(output.kind) if is_standard else f"{output.kind} {printable(output.name)}"
+    name = (
+        str(output.kind) if output.kind in _STANDARD else f"{output.kind} {printable(output.name)}"
+    )
     place = f" at byte {output.difference.offset:,}" if output.difference else ""
     note = f": {printable(output.note)}" if output.note else ""
     if not output.decides:
