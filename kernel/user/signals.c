@@ -12,6 +12,8 @@ struct frame {
 	siginfo_t info;
 };
 
+const siginfo_t od_no_room = { .si_signo = SIGSEGV, .si_code = SI_KERNEL };
+
 enum od_effect od_signal_effect(const struct od_actions *actions, int signal)
 {
 	__sighandler_t handler = actions->of[signal].sa_handler;

@@ -47,6 +47,9 @@ long od_signals_call(struct od_handling *handling, const struct od_call *call,
 /* The copy of the mask that @call is to wait under, or NULL. The kernel is passed that copy. */
 __u64 *od_wait_mask(struct od_call *call);
 
+/* What kills a task whose stack has no room for a frame. */
+extern const siginfo_t od_no_room;
+
 /* Makes the program start call @number again. */
 static inline void od_restart_call(struct od_registers *regs, __u64 number)
 {

@@ -135,13 +135,12 @@ static void die(struct od_task *task, const siginfo_t *info, enum od_signal_plac
 static void enter_handler(struct od_task *task, const siginfo_t *info, enum od_signal_place place,
 			  __u64 mask)
 {
-	static const siginfo_t no_room = { .si_signo = SIGSEGV, .si_code = SI_KERNEL };
 	__u64 args[] = { place, false, place == OD_SIGNAL_BEFORE ? task->call.number : 0 };
 
 	draft_signal(task, info, args);
 	od_commit(task);
 	if (!od_signals_enter(&task->handling, info, mask, place == OD_SIGNAL_FAULT, &task->cpu))
-		die(task, &no_room, OD_SIGNAL_AFTER);
+		die(task, &od_no_room, OD_SIGNAL_AFTER);
 	if (task->handling.actions->of[info->si_signo].sa_flags & SA_RESETHAND)
 		od_install_action(task, info->si_signo);
 }

@@ -180,7 +180,7 @@ static void log_handovers(struct od_task *task)
 	od_publish(task);
 }
 
-static void give_token(struct od_task *task)
+void od_leave_group(struct od_task *task)
 {
 	if (task->has_token)
 		give(task, od_space.group);
@@ -214,16 +214,11 @@ void od_leave(struct od_task *task)
 	od_leave_for(task, NULL);
 }
 
-void od_leave_group(struct od_task *task)
-{
-	give_token(task);
-}
-
 void od_leave_for_good(struct od_task *task)
 {
 	if (task->process->borrows_memory)
 		return od_leave(task);
-	give_token(task);
+	od_leave_group(task);
 	/* Another thread's vfork child outlives this, and may take the turn once the rest are gone.
 	 */
 	od_sys(set_tid_address, &task->alive);
@@ -260,7 +255,7 @@ void od_close_shared(struct od_task *task)
 		return;
 	protect_shared(true);
 	od_space.closed_at = od_now();
-	give_token(task);
+	od_leave_group(task);
 }
 
 /* If the task is killed while it waits, replay must not run its code on into the memory. */
@@ -374,7 +369,7 @@ void od_share(struct od_task *task, __u64 object)
 
 	if (od_space.group && root_of(group) == od_space.group)
 		return;
-	give_token(task);
+	od_leave_group(task);
 	if (od_space.group)
 		merge(task, od_space.group, group);
 	od_space.group = root_of(group);

@@ -185,7 +185,6 @@ static bool enter_logged_frame(struct od_task *task, const struct od_step *step,
 static void act(struct od_task *task, const siginfo_t *info, enum od_signal_place place,
 		const struct od_step *step)
 {
-	static const siginfo_t no_room = { .si_signo = SIGSEGV, .si_code = SI_KERNEL };
 	int signal = info->si_signo;
 	bool fault = place == OD_SIGNAL_FAULT, was_fatal = step && od_arg_of(step, 1);
 	enum od_effect effect = fault ? od_fault_effect(&task->handling, signal)
@@ -207,7 +206,7 @@ static void act(struct od_task *task, const siginfo_t *info, enum od_signal_plac
 	if (enter_logged_frame(task, step, mask))
 		return;
 	if (!od_signals_enter(&task->handling, info, mask, fault, od_cpu()) && od_mutated()) {
-		save_signal(task, &no_room, OD_SIGNAL_AFTER, true);
+		save_signal(task, &od_no_room, OD_SIGNAL_AFTER, true);
 		od_end_process(task->process, SIGSEGV, false);
 	}
 }

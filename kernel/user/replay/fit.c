@@ -10,7 +10,7 @@ static __u32 identity_at(const struct od_task *task, int fd)
 	return object ? object->identity : OD_NO_IDENTITY;
 }
 
-static __u32 identify_arg(const struct od_task *task, int i)
+__u32 od_identify_arg(const struct od_task *task, int i)
 {
 	const struct od_call *call = &task->call;
 	const char *bytes = od_input(call, i);
@@ -42,7 +42,7 @@ void od_identify_call(struct od_task *task)
 
 	task->objects[0] = task->objects[1] = NULL;
 	for (int i = 0; i < call->row->arg_count; i++) {
-		identities[i] = identify_arg(task, i);
+		identities[i] = od_identify_arg(task, i);
 		if (call->row->args[i].type == OD_ARG_FD && found < 2)
 			task->objects[found++] = od_object_at(task, call->args[i]);
 	}

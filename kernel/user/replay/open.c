@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Opens paths. A file that the recording answers for is opened in the sandbox only if need be. */
-#include "kernel/core/key.h"
 #include "kernel/user/replay/objects.h"
 
 /* The sandbox's descriptors are the engine's, which has no use for the rest. */
@@ -143,17 +142,6 @@ static struct od_object *object_for_real(const struct od_step *step, int fd, int
 	return object;
 }
 
-static __u32 identity_of_path(const struct od_task *task, int arg)
-{
-	int base = od_path_base(&task->call, arg);
-	const struct od_object *directory = od_object_at(task, base);
-
-	return od_path_identity(base == AT_FDCWD ? task->place->identity
-				: directory	 ? directory->identity
-						 : OD_NO_IDENTITY,
-				task->call.inputs[arg].bytes, task->call.inputs[arg].size);
-}
-
 static long open_anew(struct od_task *task, int arg, int flags, struct od_object **opened)
 {
 	const struct od_step *like = task->step ? NULL : od_like_step(task);
@@ -181,7 +169,7 @@ static long open_anew(struct od_task *task, int arg, int flags, struct od_object
 			(*opened)->descriptor.flags = OD_DESCRIPTOR_SYNTHETIC;
 	}
 	(*opened)->node = node;
-	(*opened)->identity = identity_of_path(task, arg);
+	(*opened)->identity = od_identify_arg(task, arg);
 	return 0;
 }
 

@@ -372,6 +372,8 @@ enum od_fit {
 	OD_REPLACES,
 	OD_FITS
 };
+/* What argument @i of the current call refers to, as od_call_key takes it. */
+__u32 od_identify_arg(const struct od_task *task, int i);
 /* Sets @task->key and @task->objects from the current call. */
 void od_identify_call(struct od_task *task);
 /* How the current event compares with a step that has its key. */
