@@ -1,24 +1,72 @@
-"""The subcommands. Each imports what is slow to load only when it runs."""
+"""The subcommands. Each is the function of its name in the module of its name.
 
+A command line loads only the module that it names. --help and completion load them all, so a
+module imports what is slow to load, such as Dask or FastAPI, inside its function.
+"""
+
+from collections.abc import Iterable
+from enum import Enum, auto
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 import overdub
 from overdub.tools import terminal
-from overdub.tools.commands import diff, doctor, info, ls, ps, record, replay, show, vm
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-)
-for runner in (record.record, vm.vm):
-    app.command(context_settings={"allow_interspersed_args": False})(runner)
-for command in (replay.replay, diff.diff, show.show, info.info, ps.ps, ls.ls, doctor.doctor):
-    app.command()(command)
+
+class Words(Enum):
+    """What a subcommand takes besides its options and arguments."""
+
+    NONE = auto()
+    PROGRAM = auto()
+    """A command line to run, whose options are not ours."""
+    CHANGED_COMMAND = auto()
+    """A command line after "--". It comes as `context.obj`, which is None without the "--"."""
+
+
+COMMANDS = {
+    "record": Words.PROGRAM,
+    "replay": Words.CHANGED_COMMAND,
+    "diff": Words.NONE,
+    "show": Words.NONE,
+    "info": Words.NONE,
+    "ps": Words.NONE,
+    "ls": Words.NONE,
+    "vm": Words.PROGRAM,
+    "doctor": Words.NONE,
+}
+
+
+def run(arguments: list[str]) -> int:
+    """Run a command line and return its exit status."""
+    name = arguments[0] if arguments else ""
+    # Typer drops the "--", after which nobody could tell a recording from a command.
+    changed_command = None
+    if COMMANDS.get(name) is Words.CHANGED_COMMAND and "--" in arguments:
+        at = arguments.index("--")
+        arguments, changed_command = arguments[:at], arguments[at + 1 :]
+    app = application([name] if name in COMMANDS else COMMANDS)
+    try:
+        app(arguments, prog_name="overdub", obj=changed_command)
+    except SystemExit as exit:
+        return int(exit.code or 0)
+    return 0
+
+
+def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_options)
+    for name in names:
+        settings = {"allow_interspersed_args": COMMANDS[name] is not Words.PROGRAM}
+        app.command(context_settings=settings)(getattr(import_module(f"{__name__}.{name}"), name))
+    return app
 
 
 def _print_version(wanted: bool) -> None:
@@ -27,24 +75,9 @@ def _print_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
 ) -> None:
     """Record a program, then replay it exactly or against a changed program."""
-
-
-def run(arguments: list[str]) -> int:
-    """Run a command line and return its exit status."""
-    # Typer drops the "--", after which `replay` could not tell a recording from a command.
-    other_command = None
-    if arguments[:1] == ["replay"] and "--" in arguments:
-        at = arguments.index("--")
-        arguments, other_command = arguments[:at], arguments[at + 1 :]
-    try:
-        app(arguments, prog_name="overdub", obj=other_command)
-    except SystemExit as exit:
-        return int(exit.code or 0)
-    return 0

@@ -39,6 +39,40 @@ Timeout = Annotated[
         metavar="SECONDS", callback=positive_timeout, help="Give up replaying after this long."
     ),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(
+        metavar="ADDRESS",
+        envvar="OVERDUB_SCHEDULER",
+        help="Work on the Dask cluster that has this scheduler, and not in local processes.",
+    ),
+]
+Jobs = Annotated[
+    int | None,
+    typer.Option(
+        "--jobs", "-j", metavar="N", min=1, help="Work at once. By default, one for each core."
+    ),
+]
+
+
+def _repeatable(metavar: str, help: str) -> object:
+    return typer.Option(metavar=metavar, help=f"{help} Repeatable.")
+
+
+Texts = list[str] | None
+Swaps = Annotated[
+    Texts, _repeatable("OLD=NEW", "Put NEW at the path OLD. One PATH takes today's file.")
+]
+Variables = Annotated[Texts, _repeatable("NAME=VALUE", "Set a variable.")]
+Only = Annotated[Texts, _repeatable("KIND", "Judge by sockets, files, stdout or stderr alone.")]
+Ignore = Annotated[Texts, _repeatable("REGEX", "Do not count matching bytes as a difference.")]
+
+
+def changed_command(context: typer.Context) -> list[str]:
+    """The words after "--", for a subcommand that takes another command line."""
+    if context.obj == []:
+        raise BadInput("no command follows --")
+    return list(context.obj or ())
 
 
 def open_recording(name: str | None) -> Recording:
