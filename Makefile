@@ -4,6 +4,7 @@
 #   make test    run the tests
 #   make lint    check the style and the types
 #   make demo    record nginx, then replay it with another log format
+#   make scenarios   replay real applications with real changes; ONLY=NAMES or ONLY=--quick
 #   make bench   measure what recording and replay cost
 #   make clean   remove all that was built, but for the kernels in ~/.cache/overdub
 #
@@ -25,7 +26,7 @@ C_SOURCES = $(shell find kernel logfmt explorer tools tests -name '*.[ch]' -not 
 PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev libzydis-dev
 require = PYTHON=$(PYTHON) scripts/require
 
-.PHONY: all programs python test lint demo bench clean $(PROGRAM_MAKEFILES:=.run)
+.PHONY: all programs python test lint demo scenarios bench clean $(PROGRAM_MAKEFILES:=.run)
 .PHONY: kernel-test kernel-check kernel-bench kernel-deb checkpatch
 
 all: programs python
@@ -65,6 +66,9 @@ demo:
 	@$(require) $(PACKAGES) nginx-light curl
 	@$(MAKE) all
 	@$(BIN)/python -m overdub.tools.demo
+
+scenarios: all
+	@$(BIN)/python -m scenarios $(ONLY)
 
 bench: all
 	@$(BIN)/python -m overdub.tools.bench
