@@ -2,26 +2,12 @@
 
 import os
 import stat
-import subprocess
-import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
-from overdub.logfmt.errors import BadInput
+from overdub.logfmt.temporary import private_directory
 
-
-@contextmanager
-def private_directory(parent: Path | None = None, prefix: str = "overdub-") -> Iterator[Path]:
-    try:
-        path = Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).resolve()
-    except OSError as error:
-        where = parent or "the temporary directory"
-        raise BadInput(f"cannot write in {where}: {error.strerror}") from None
-    try:
-        yield path
-    finally:
-        _remove(path)
+__all__ = ["private_directory", "walk"]
 
 
 def walk(top: Path) -> Iterator[tuple[str, os.stat_result]]:
@@ -45,14 +31,3 @@ def walk(top: Path) -> Iterator[tuple[str, os.stat_result]]:
 
 
 _NEEDED_RIGHTS = {stat.S_IFDIR: stat.S_IRWXU, stat.S_IFREG: stat.S_IRUSR}
-
-
-def _remove(path: Path) -> None:
-    # Unlike shutil.rmtree, these cope with any depth; in their own session, Ctrl-C misses them.
-    script = 'chmod -R u+rwX -- "$0"; exec rm -rf -- "$0"'
-    subprocess.run(
-        ["/bin/sh", "-c", script, path],
-        env={"PATH": os.defpath},
-        start_new_session=True,
-        check=False,
-    )

@@ -1,6 +1,6 @@
 """The recording format: reading, checking and writing. docs/format.md explains it."""
 
-from overdub.logfmt._native import Event
+from overdub.logfmt._native import Event, call_name
 from overdub.logfmt.enums import ArgType, Family, Insn, ItemType, Own, Resource, Slot
 from overdub.logfmt.errors import BadInput, DamagedRecording, OverdubError
 from overdub.logfmt.invocation import Invocation, invocation_of
@@ -15,6 +15,7 @@ from overdub.logfmt.model import (
     StoredFile,
     Task,
 )
+from overdub.logfmt.packing import pack, unpack
 from overdub.logfmt.recording import Recording
 from overdub.logfmt.writing import Writer
 
@@ -42,5 +43,8 @@ __all__ = [
     "StoredFile",
     "Task",
     "Writer",
+    "call_name",
     "invocation_of",
+    "pack",
+    "unpack",
 ]

@@ -6,7 +6,7 @@ import signal
 
 cimport cython
 from cpython.pycapsule cimport PyCapsule_New
-from libc.errno cimport EBADMSG, ENOMEM
+from libc.errno cimport EBADMSG, ENOEXEC, ENOMEM
 from libc.string cimport memcpy, memset
 from posix.unistd cimport close
 
@@ -36,18 +36,46 @@ cdef dict ITEM_TYPES = {member.value: member for member in ItemType}
 cdef dict rows = {}
 
 
+@cython.final
+cdef class Hasher:
+    """Finds the name under which a file is stored."""
+
+    cdef XXH3_state_t *state  # needs more alignment than an object has
+
+    def __cinit__(self):
+        self.state = XXH3_createState()
+        if not self.state:
+            raise MemoryError()
+        XXH3_128bits_reset(self.state)
+
+    def __dealloc__(self):
+        if self.state:
+            XXH3_freeState(self.state)
+
+    def update(self, bytes chunk not None):
+        XXH3_128bits_update(self.state, <const char *>chunk, len(chunk))
+
+    def name(self):
+        cdef XXH128_canonical_t canonical
+        XXH128_canonicalFromHash(&canonical, XXH3_128bits_digest(self.state))
+        return canonical.digest[:sizeof(canonical.digest)].hex()
+
+
 def hash_chunks(chunks):
-    cdef XXH3_state_t state
-    cdef XXH128_canonical_t canonical
-    cdef bytes chunk
-    XXH3_128bits_reset(&state)
+    cdef Hasher hasher = Hasher()
     for chunk in chunks:
-        XXH3_128bits_update(&state, <const char *>chunk, len(chunk))
-    XXH128_canonicalFromHash(&canonical, XXH3_128bits_digest(&state))
-    return canonical.digest[:sizeof(canonical.digest)].hex()
+        hasher.update(chunk)
+    return hasher.name()
 
 
 # Reading
+
+
+def call_name(unsigned int number):
+    cdef unsigned long long args[OD_MAX_ARGS]
+    args[:] = [0, 0, 0, 0, 0, 0]
+    name = decode_row(od_row_of(number, args)).name
+    return f"syscall_{number}" if name == "unknown" else name
 
 
 cdef object text_or_none(const char *text):
@@ -178,20 +206,26 @@ cdef class Event:
 
 @cython.final
 cdef class Log:
-    """A checked log. It owns the descriptor `fd`; errors call the recording `name`."""
+    """A checked log, alone or in a pack. It owns `fd`; errors call the recording `name`."""
 
     cdef od_log log
-    cdef int fd
+    cdef readonly int fd
+    cdef readonly uint64_t file_size
     cdef str name
 
-    def __cinit__(self, int fd, str name):
+    def __cinit__(self, int fd, str name, bint packed=False):
         cdef od_problem problem
-        cdef int status
+        cdef unsigned long long size
+        cdef int status = 0
         self.fd = fd
         self.name = name
+        self.file_size = size = os.fstat(fd).st_size
         problem.text[0] = 0
         with nogil:
-            status = od_log_open(&self.log, fd, &problem)
+            if packed:
+                status = od_pack_find_log(fd, size, &size, &problem)
+            if not status:
+                status = od_log_open(&self.log, fd, size, &problem)
         if status:
             raise self.error(-status, problem.text)
 
@@ -201,7 +235,9 @@ cdef class Log:
 
     def error(self, int number, bytes problem):
         if number == ENOMEM:
-            return MemoryError()
+            return BadInput(f"cannot read {self.name}: it needs more memory than there is")
+        if number == ENOEXEC:
+            return BadInput(f"{self.name} is not a recording: it is neither a directory nor a pack")
         if number == EBADMSG and problem:
             return DamagedRecording(f"{self.name} is damaged: {problem.decode()}")
         if number == ENOTSUP and problem:
@@ -216,8 +252,16 @@ cdef class Log:
         return self.log.size
 
     @property
+    def whole_size(self):
+        return self.log.whole_size
+
+    @property
     def event_count(self):
         return self.log.event_count
+
+    @property
+    def file_count(self):
+        return self.log.file_count - 1
 
     @property
     def truncated(self):
@@ -310,6 +354,40 @@ cdef class Events:
         event.raw = (<const char *>placed.event)[:placed.event.size]
         event.event = <const od_event *><const char *>event.raw
         return event
+
+
+@cython.final
+@cython.no_gc
+cdef class Contents:
+    """The bytes of the stored files in the pack that holds `log`, a frame at a time."""
+
+    cdef Log log
+    cdef od_contents contents
+    cdef od_problem problem
+
+    def __cinit__(self, Log log not None):
+        self.log = log
+        self.check(od_contents_open(&self.contents, &log.log, log.file_size, &self.problem))
+
+    def __dealloc__(self):
+        od_contents_close(&self.contents)
+
+    cdef int check(self, int status) except -1:
+        if status < 0:
+            raise self.log.error(-status, self.problem.text)
+        return status
+
+    @property
+    def size(self):
+        return self.contents.total
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        if not self.check(od_contents_next(&self.contents)):
+            raise StopIteration
+        return self.contents.chunk.data[:self.contents.chunk.size]
 
 
 # Writing
@@ -413,3 +491,29 @@ cdef class FrameWriter:
     def seal(self, seal):
         flags = (seal.status is not None) * OD_SEAL_EXITED | seal.truncated * OD_SEAL_TRUNCATED
         check_write(od_writer_seal(&self.writer, flags, seal.status or 0, seal.monotonic))
+
+
+@cython.final
+cdef class PackWriter:
+    """Makes a pack of `fd`, which holds a log of `log_size` bytes and stays the caller's."""
+
+    cdef od_writer writer
+    cdef uint64_t log_size
+
+    def __cinit__(self, int fd, int level, uint64_t log_size):
+        self.log_size = log_size
+        check_write(od_writer_open_pack(&self.writer, fd, level, log_size))
+
+    def __dealloc__(self):
+        od_writer_close(&self.writer)
+
+    def contents(self, bytes data not None):
+        cdef const char *start = data
+        cdef size_t size = len(data)
+        cdef int status
+        with nogil:
+            status = od_writer_frame(&self.writer, OD_FRAME_CONTENTS, 0, start, size)
+        check_write(status)
+
+    def finish(self):
+        check_write(od_writer_finish_pack(&self.writer, self.log_size))

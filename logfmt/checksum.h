@@ -20,6 +20,11 @@ static inline __u64 od_frame_checksum(const struct od_frame *frame)
 	return XXH3_64bits(frame, offsetof(struct od_frame, checksum));
 }
 
+static inline __u64 od_trailer_checksum(const struct od_pack_trailer *trailer)
+{
+	return XXH3_64bits(trailer, offsetof(struct od_pack_trailer, checksum));
+}
+
 static inline __u64 od_body_checksum(const void *body, size_t size)
 {
 	return XXH3_64bits(body, size);

@@ -6,7 +6,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 cdef extern from "logfmt/format.h" nogil:
     enum:
         OD_FRAME_FACTS, OD_FRAME_EVENTS, OD_FRAME_FILES, OD_FRAME_PATHS, OD_FRAME_MARK
-        OD_FRAME_WARNING
+        OD_FRAME_WARNING, OD_FRAME_CONTENTS
         OD_RECORDER_USER, OD_RECORDER_KERNEL
         OD_FACTS_MUTATED, OD_FACTS_CHAOS
         OD_MAX_CPUID
@@ -75,6 +75,8 @@ cdef extern from "kernel/core/table.h" nogil:
         uint8_t family, arg_count
         od_arg args[6]
 
+    const od_row *od_row_of(unsigned long long number, const unsigned long long *args)
+
 
 cdef extern from "logfmt/event.h" nogil:
     enum:
@@ -98,7 +100,7 @@ cdef extern from "logfmt/log.h" nogil:
         size_t size
 
     struct od_log:
-        uint64_t size, event_count
+        uint64_t size, whole_size, event_count
         od_facts facts
         od_seal seal
         bint sealed, truncated
@@ -109,7 +111,7 @@ cdef extern from "logfmt/log.h" nogil:
         size_t task_count
         od_bytes paths, warnings
 
-    int od_log_open(od_log *log, int fd, od_problem *problem)
+    int od_log_open(od_log *log, int fd, uint64_t size, od_problem *problem)
     void od_log_close(od_log *log)
     size_t od_path_size(const od_path *path)
 
@@ -128,6 +130,17 @@ cdef extern from "logfmt/merge.h" nogil:
     int od_merge_next(od_merge *merge, od_placed *placed)
 
 
+cdef extern from "logfmt/pack.h" nogil:
+    struct od_contents:
+        uint64_t total
+        od_bytes chunk
+
+    int od_pack_find_log(int fd, uint64_t size, unsigned long long *log_size, od_problem *problem)
+    int od_contents_open(od_contents *, const od_log *log, uint64_t size, od_problem *problem)
+    void od_contents_close(od_contents *contents)
+    int od_contents_next(od_contents *contents)
+
+
 cdef extern from "logfmt/writer.h" nogil:
     enum:
         OD_MAX_FRAME
@@ -138,6 +151,8 @@ cdef extern from "logfmt/writer.h" nogil:
     int od_writer_open(od_writer *writer, int fd, int level)
     int od_writer_frame(od_writer *writer, int type, uint32_t task, const void *data, size_t size)
     int od_writer_seal(od_writer *writer, uint32_t flags, int32_t status, uint64_t monotonic)
+    int od_writer_open_pack(od_writer *writer, int fd, int level, uint64_t log_size)
+    int od_writer_finish_pack(od_writer *writer, uint64_t log_size)
     void od_writer_close(od_writer *writer)
 
 
@@ -151,6 +166,8 @@ cdef extern from "logfmt/checksum.h" nogil:
     ctypedef struct XXH128_canonical_t:
         unsigned char digest[16]
 
+    XXH3_state_t *XXH3_createState()
+    int XXH3_freeState(XXH3_state_t *state)
     int XXH3_128bits_reset(XXH3_state_t *state)
     int XXH3_128bits_update(XXH3_state_t *state, const void *data, size_t size)
     XXH128_hash_t XXH3_128bits_digest(const XXH3_state_t *state)

@@ -35,6 +35,7 @@ enum od_frame_type {
 	OD_FRAME_MARK = 5, /* a __u64 time: every event finished by then is in an earlier frame */
 	OD_FRAME_WARNING = 6, /* text: why replay may not be exact */
 	OD_FRAME_SEAL = 7, /* od_seal; nothing follows */
+	OD_FRAME_CONTENTS = 8, /* only in a pack: the next bytes of its stored files */
 };
 
 /* Followed by @stored_size bytes: one zstd frame. */
@@ -48,6 +49,20 @@ struct od_frame {
 	__u64 checksum; /* XXH3-64 of the fields above */
 };
 OD_WIRE_SIZE(od_frame, 40);
+
+/*
+ * A pack is a log, then OD_FRAME_CONTENTS frames that count from 0 again, then this. The frames
+ * hold the distinct stored files in the order of their ids. Each file starts a new frame.
+ */
+#define OD_PACK_MAGIC "od-pack"
+
+struct od_pack_trailer {
+	char magic[8];
+	__u64 log_size;
+	__u64 size; /* of the whole pack */
+	__u64 checksum; /* XXH3-64 of the fields above */
+};
+OD_WIRE_SIZE(od_pack_trailer, 32);
 
 enum od_recorder {
 	OD_RECORDER_USER = 1,

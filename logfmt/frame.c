@@ -25,6 +25,35 @@ int od_load_bytes(struct od_loader *loader, void *buffer, size_t size, __u64 off
 	return 0;
 }
 
+int od_walk_load(struct od_loader *loader, struct od_walk *walk)
+{
+	const struct od_frame *frame = &walk->frame;
+	int error = od_load_bytes(loader, &walk->frame, sizeof(*frame), walk->offset);
+
+	if (error)
+		return error;
+	if (frame->checksum != od_frame_checksum(frame))
+		return od_bad_frame(loader, walk->offset, "its header fails its checksum");
+	if (frame->sequence != walk->sequence)
+		return od_bad_frame(loader, walk->offset,
+				    "it is number %llu, where number %llu should be",
+				    frame->sequence, walk->sequence);
+	if (frame->raw_size > OD_MAX_FRAME || frame->stored_size > ZSTD_COMPRESSBOUND(OD_MAX_FRAME))
+		return od_bad_frame(loader, walk->offset, "it is larger than a frame can be");
+	if (walk->offset + sizeof(*frame) + frame->stored_size <
+	    od_least_size(walk->weight + od_frame_weight(frame->type, frame->raw_size)))
+		return od_bad_frame(loader, walk->offset,
+				    "the frames up to it expand more than any that overdub writes");
+	return 0;
+}
+
+void od_walk_on(struct od_walk *walk)
+{
+	walk->offset += sizeof(walk->frame) + walk->frame.stored_size;
+	walk->weight += od_frame_weight(walk->frame.type, walk->frame.raw_size);
+	walk->sequence++;
+}
+
 int od_verify_body(struct od_loader *loader, const struct od_piece *piece)
 {
 	struct od_bytes *stored = &loader->stored;
@@ -37,8 +66,7 @@ int od_verify_body(struct od_loader *loader, const struct od_piece *piece)
 	if (error)
 		return error;
 	if (od_body_checksum(stored->data, piece->stored_size) != piece->body_checksum)
-		return od_damage(loader->problem, "frame at byte %llu: its body fails its checksum",
-				 piece->offset);
+		return od_bad_frame(loader, piece->offset, "its body fails its checksum");
 	return 0;
 }
 
@@ -72,11 +100,11 @@ int od_load_body(struct od_loader *loader, const struct od_piece *piece, struct 
 	size = ZSTD_decompressDCtx(loader->decompressor, raw->data + raw->size, piece->raw_size,
 				   loader->stored.data, piece->stored_size);
 	if (ZSTD_isError(size))
-		return od_damage(loader->problem, "frame at byte %llu: cannot decompress it: %s",
-				 piece->offset, ZSTD_getErrorName(size));
+		return od_bad_frame(loader, piece->offset, "cannot decompress it: %s",
+				    ZSTD_getErrorName(size));
 	if (size != piece->raw_size)
-		return od_damage(loader->problem, "frame at byte %llu: it holds %zu bytes, not %u",
-				 piece->offset, size, piece->raw_size);
+		return od_bad_frame(loader, piece->offset, "it holds %zu bytes, not %u", size,
+				    piece->raw_size);
 	raw->size += size;
 	return 0;
 }

@@ -7,23 +7,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <zstd.h>
 
 #include "logfmt/checksum.h"
 #include "logfmt/frame.h"
-#include "logfmt/writer.h"
 
 struct scan {
 	struct od_log *log;
 	struct od_loader loader;
 	struct od_bytes body; /* of the current frame, unless it holds events */
-	__u64 offset, sequence; /* of the current frame */
+	struct od_walk walk;
 };
 
-#define bad_frame(scan, format, ...)                                                               \
-	od_damage((scan)->loader.problem, "frame at byte %llu: " format, (scan)->offset,           \
-		  ##__VA_ARGS__)
+#define bad_frame(scan, ...) od_bad_frame(&(scan)->loader, (scan)->walk.offset, __VA_ARGS__)
 
 int od_damage(struct od_problem *problem, const char *format, ...)
 {
@@ -172,7 +168,7 @@ static int take_seal(struct scan *scan)
 
 	if (error)
 		return error;
-	if (log->seal.log_size != scan->offset)
+	if (log->seal.log_size != scan->walk.offset)
 		return bad_frame(scan, "the log was sealed at %llu bytes", log->seal.log_size);
 	log->sealed = true;
 	return 0;
@@ -186,12 +182,7 @@ static int (*const takers[])(struct scan *) = {
 
 static int take_frame(struct scan *scan, const struct od_frame *frame)
 {
-	struct od_piece piece = {
-		.offset = scan->offset,
-		.body_checksum = frame->body_checksum,
-		.stored_size = frame->stored_size,
-		.raw_size = frame->raw_size,
-	};
+	struct od_piece piece = od_walk_piece(&scan->walk);
 
 	if (frame->type == OD_FRAME_EVENTS)
 		return take_events(scan, frame->task, &piece);
@@ -199,19 +190,12 @@ static int take_frame(struct scan *scan, const struct od_frame *frame)
 	return od_load_body(&scan->loader, &piece, &scan->body) ?: takers[frame->type](scan);
 }
 
-static int check_frame(struct scan *scan, const struct od_frame *frame)
+static int check_type(struct scan *scan, const struct od_frame *frame)
 {
-	if (frame->checksum != od_frame_checksum(frame))
-		return bad_frame(scan, "its header fails its checksum");
-	if (frame->sequence != scan->sequence)
-		return bad_frame(scan, "it is number %llu, where number %llu should be",
-				 frame->sequence, scan->sequence);
 	if (frame->type < OD_FRAME_FACTS || frame->type > OD_FRAME_SEAL)
 		return bad_frame(scan, "unknown type %u", frame->type);
 	if ((frame->type == OD_FRAME_FACTS) != !frame->sequence)
 		return bad_frame(scan, "the first frame, and no other, must hold the facts");
-	if (frame->raw_size > OD_MAX_FRAME || frame->stored_size > ZSTD_COMPRESSBOUND(OD_MAX_FRAME))
-		return bad_frame(scan, "it is larger than a frame can be");
 	return 0;
 }
 
@@ -222,7 +206,7 @@ static int check_frame(struct scan *scan, const struct od_frame *frame)
 static int check_tail(struct scan *scan)
 {
 	char tail[sizeof(struct od_frame) + ZSTD_COMPRESSBOUND(sizeof(struct od_seal))];
-	__u64 left = scan->log->size - scan->offset - 1;
+	__u64 left = scan->log->size - scan->walk.offset - 1;
 	size_t size = left < sizeof(tail) ? left : sizeof(tail);
 	int error = od_load_bytes(&scan->loader, tail, size, scan->log->size - size);
 	struct od_frame frame;
@@ -237,27 +221,24 @@ static int check_tail(struct scan *scan)
 
 static int scan_frames(struct scan *scan)
 {
+	const struct od_frame *frame = &scan->walk.frame;
 	struct od_log *log = scan->log;
-	struct od_frame frame;
-	int error;
 
-	while (log->size - scan->offset >= sizeof(frame) && !log->sealed) {
-		error = od_load_bytes(&scan->loader, &frame, sizeof(frame), scan->offset);
-		if (!error)
-			error = check_frame(scan, &frame);
+	while (log->size - scan->walk.offset >= sizeof(*frame) && !log->sealed) {
+		int error = od_walk_load(&scan->loader, &scan->walk) ?: check_type(scan, frame);
+
 		if (error)
 			return error;
-		if (log->size - scan->offset - sizeof(frame) < frame.stored_size)
+		if (log->size - scan->walk.offset - sizeof(*frame) < frame->stored_size)
 			return check_tail(scan);
-		error = take_frame(scan, &frame);
+		error = take_frame(scan, frame);
 		if (error)
 			return error;
-		scan->offset += sizeof(frame) + frame.stored_size;
-		scan->sequence++;
+		od_walk_on(&scan->walk);
 	}
-	if (log->sealed && scan->offset < log->size)
+	if (log->sealed && scan->walk.offset < log->size)
 		return od_damage(scan->loader.problem, "%llu bytes follow the seal",
-				 log->size - scan->offset);
+				 log->size - scan->walk.offset);
 	return 0;
 }
 
@@ -283,20 +264,17 @@ static int scan_header(struct scan *scan)
 			 header.version, OD_FORMAT_VERSION);
 		return -ENOTSUP;
 	}
-	scan->offset = sizeof(header);
+	scan->walk.offset = sizeof(header);
 	return 0;
 }
 
-int od_log_open(struct od_log *log, int fd, struct od_problem *problem)
+int od_log_open(struct od_log *log, int fd, __u64 size, struct od_problem *problem)
 {
 	struct scan scan = { .log = log, .loader = { .fd = fd, .problem = problem } };
-	struct stat status;
 	int error;
 
-	if (fstat(fd, &status))
-		return -errno;
 	log->fd = fd;
-	log->size = status.st_size;
+	log->size = size;
 	log->file_count = log->piece_count = 1;
 	if (od_grow(&log->files, &log->file_capacity, 1, sizeof(*log->files)) ||
 	    od_log_reach_task(log, 1))
@@ -307,8 +285,9 @@ int od_log_open(struct od_log *log, int fd, struct od_problem *problem)
 	free(scan.body.data);
 	if (error)
 		return error;
-	if (!scan.sequence)
+	if (!scan.walk.sequence)
 		return od_damage(problem, "the log ends before its first frame");
+	log->whole_size = scan.walk.offset;
 	log->truncated = !log->sealed || (log->seal.flags & OD_SEAL_TRUNCATED);
 	return od_log_survey(log, problem);
 }

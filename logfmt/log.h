@@ -13,10 +13,8 @@
 
 #include <stdbool.h>
 
-#include "logfmt/format.h"
+#include "logfmt/bounds.h"
 #include "logfmt/map.h"
-
-#define OD_MAX_TASKS (1u << 22)
 
 struct od_problem {
 	char text[256];
@@ -61,6 +59,7 @@ struct od_bytes {
 struct od_log {
 	int fd; /* the caller's */
 	__u64 size;
+	__u64 whole_size; /* without a last frame that is cut short */
 	struct od_facts facts;
 	struct od_seal seal; /* zero unless @sealed */
 	bool sealed;
@@ -84,8 +83,8 @@ struct od_log {
 	struct od_bytes warnings; /* each ends with a NUL */
 };
 
-/* @log must be zero. Call od_log_close() whatever the result. */
-int od_log_open(struct od_log *log, int fd, struct od_problem *problem);
+/* The log is the first @size bytes of @fd. @log must be zero. Close it whatever the result. */
+int od_log_open(struct od_log *log, int fd, __u64 size, struct od_problem *problem);
 void od_log_close(struct od_log *log);
 
 /* Makes @log->tasks reach @number, which must be below OD_MAX_TASKS. The array may move. */

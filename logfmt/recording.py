@@ -2,34 +2,38 @@
 
 import os
 import stat
-from collections.abc import Iterator, Mapping
+import weakref
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from overdub.logfmt._native import Event, Events, Log, hash_chunks
+from overdub.logfmt._native import Contents, Event, Events, Hasher, Log
 from overdub.logfmt.errors import BadInput, DamagedRecording
 from overdub.logfmt.invocation import Invocation, invocation_of
 from overdub.logfmt.model import PathEntry, StoredFile, Task
 
 LOG_NAME = "log"
 FILES_NAME = "files"
-CHUNK_SIZE = 1 << 18
+CHUNK_SIZE = 1 << 20
 
 
 class Recording:
-    """The recording in the directory `path`.
+    """The recording at `path`: a directory, or a pack.
 
     Opening checks the whole log, and raises DamagedRecording or BadInput. The stored files are
-    checked only by `verify_files`.
+    checked only by `verify_files`. Those of a pack are unpacked when they are first asked for,
+    into a temporary directory that lasts as long as this object.
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
-        self.files_directory = self.path / FILES_NAME
-        self.log = Log(_open_log(self.path), str(self.path))
+        self.packed = os.path.exists(path) and not os.path.isdir(path)
+        self.log = Log(_open_log(self.path, self.packed), str(self.path), self.packed)
         self.log_size = self.log.size
         self.event_count = self.log.event_count
+        self.file_count = self.log.file_count
         self.truncated = self.log.truncated
         self.facts = self.log.facts()
         self.seal = self.log.seal()
@@ -66,6 +70,23 @@ class Recording:
         return tuple(self.log.tasks())
 
     @cached_property
+    def files_directory(self) -> Path:
+        if not self.packed:
+            return self.path / FILES_NAME
+        from overdub.logfmt.temporary import private_directory  # `overdub record` never needs it.
+
+        with ExitStack() as stack:
+            directory = stack.enter_context(private_directory())
+            try:
+                self.copy_files(directory)
+            except OSError as error:
+                raise BadInput(
+                    f"cannot unpack {self.path} in {directory.parent}: {error.strerror}"
+                ) from None
+            weakref.finalize(self, stack.pop_all().close)
+        return directory
+
+    @cached_property
     def files(self) -> Mapping[int, StoredFile]:
         return {file.id: file for file in self.log.files(self.files_directory)}
 
@@ -90,17 +111,55 @@ class Recording:
 
     def verify_files(self) -> None:
         """Raise DamagedRecording unless every stored file has its recorded size and hash."""
-        for file in self._distinct_files():
-            if fault := _fault_of(file):
-                known_as = [entry.path for entry in self.paths.values() if entry.file == file.id]
-                origin = f" (the copy of {known_as[0]!r})" if known_as else ""
-                raise DamagedRecording(
-                    f"{self.path} is damaged: {FILES_NAME}/{file.hash}{origin} {fault}"
-                )
+        for _, chunks in self.read_files():
+            for _ in chunks:
+                pass
+
+    def read_files(self) -> Iterator[tuple[StoredFile, Iterator[bytes]]]:
+        """Each distinct stored file and its bytes, which must be read to their end in turn.
+
+        That end is where a file with the wrong hash raises DamagedRecording.
+        """
+        files = self._distinct_files()
+        contents = Contents(self.log) if self.packed else None
+        if contents and contents.size != (size := sum(file.size for file in files)):
+            raise DamagedRecording(
+                f"{self.path} is damaged: its files have {contents.size} bytes, not {size}"
+            )
+        for file in files:
+            chunks = _take(contents, file.size) if contents else _read(file)
+            yield file, self._checked(file, chunks)
+
+    def copy_files(self, directory: Path) -> None:
+        """Check the stored files, and write them into `directory` under their hashes."""
+        for file, chunks in self.read_files():
+            with open(directory / file.hash, "xb", opener=partial(os.open, mode=0o400)) as copy:
+                for chunk in chunks:
+                    # Zeros are left as a hole: programs map large files that are mostly empty.
+                    if chunk == bytes(len(chunk)):
+                        copy.seek(len(chunk), os.SEEK_CUR)
+                    else:
+                        copy.write(chunk)
+                copy.truncate()
+
+    def _checked(self, file: StoredFile, chunks: Iterable[bytes]) -> Iterator[bytes]:
+        hasher = Hasher()
+        try:
+            for chunk in chunks:
+                hasher.update(chunk)
+                yield chunk
+            if hasher.name() == file.hash:
+                return
+            fault = "does not match its hash"
+        except _Fault as error:
+            fault = str(error)
+        known_as = [entry.path for entry in self.paths.values() if entry.file == file.id]
+        origin = f" (the copy of {known_as[0]!r})" if known_as else ""
+        raise DamagedRecording(f"{self.path} is damaged: {FILES_NAME}/{file.hash}{origin} {fault}")
 
     def _distinct_files(self) -> list[StoredFile]:
         distinct: dict[tuple[str, int], StoredFile] = {}
-        for file in self.files.values():
+        for file in self.log.files(self.path / FILES_NAME):
             distinct.setdefault((file.hash, file.size), file)
         return list(distinct.values())
 
@@ -119,30 +178,44 @@ def _fold(known: PathEntry, later: PathEntry) -> PathEntry:
     return replace(known, changed=known.changed or later.changed)
 
 
-def _open_log(directory: Path) -> int:
+def _open_log(path: Path, packed: bool) -> int:
+    log = path if packed else path / LOG_NAME
     try:
-        # Without O_NONBLOCK, a FIFO in the log's place would hang.
-        return os.open(directory / LOG_NAME, os.O_RDONLY | os.O_NONBLOCK)
-    except FileNotFoundError:
-        reason = f"it has no file named {LOG_NAME}" if directory.is_dir() else "it does not exist"
-        raise BadInput(f"{directory} is not a recording: {reason}") from None
-    except NotADirectoryError:
-        raise BadInput(f"{directory} is not a recording: it is not a directory") from None
+        # Merely opening a device can have effects, and a FIFO would hang.
+        if not stat.S_ISREG(log.stat().st_mode):
+            reason = "it is neither a directory nor a pack" if packed else "its log is no file"
+            raise BadInput(f"{path} is not a recording: {reason}")
+        return os.open(log, os.O_RDONLY | os.O_NONBLOCK)
+    except (FileNotFoundError, NotADirectoryError):
+        reason = f"it has no file named {LOG_NAME}" if path.is_dir() else "it does not exist"
+        raise BadInput(f"{path} is not a recording: {reason}") from None
     except OSError as error:
-        raise BadInput(f"cannot read {directory}: {error.strerror}") from None
+        raise BadInput(f"cannot read {path}: {error.strerror}") from None
 
 
-def _fault_of(file: StoredFile) -> str | None:
+class _Fault(Exception):
+    """Says what is wrong with a stored file."""
+
+
+def _read(file: StoredFile) -> Iterator[bytes]:
     try:
         status = file.path.lstat()
         if not stat.S_ISREG(status.st_mode):
-            return "is not a regular file"
+            raise _Fault("is not a regular file")
         if status.st_size != file.size:
-            return f"has {status.st_size} bytes, not {file.size}"
+            raise _Fault(f"has {status.st_size} bytes, not {file.size}")
         with file.path.open("rb", buffering=0) as stream:
-            digest = hash_chunks(iter(partial(stream.read, CHUNK_SIZE), b""))
+            yield from iter(partial(stream.read, min(CHUNK_SIZE, file.size)), b"")
     except FileNotFoundError:
-        return "is missing"
+        raise _Fault("is missing") from None
     except OSError as error:
-        return f"cannot be read: {error.strerror}"
-    return None if digest == file.hash else "does not match its hash"
+        raise _Fault(f"cannot be read: {error.strerror}") from None
+
+
+def _take(contents: Contents, size: int) -> Iterator[bytes]:
+    while size:
+        chunk = next(contents, b"")
+        if not 0 < len(chunk) <= size:
+            raise _Fault("does not end where a frame does")
+        size -= len(chunk)
+        yield chunk

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -40,24 +41,44 @@ static int reserve(struct od_writer *writer, size_t size)
 	return 0;
 }
 
+static int start(struct od_writer *writer, int fd, int level, __u64 size)
+{
+	*writer = (struct od_writer){ .fd = fd, .level = level, .size = size };
+	writer->compressor = ZSTD_createCCtx();
+	return writer->compressor ? 0 : -ENOMEM;
+}
+
 int od_writer_open(struct od_writer *writer, int fd, int level)
 {
 	struct od_log_header header = { .magic = OD_MAGIC, .version = OD_FORMAT_VERSION };
 	int error;
 
-	*writer = (struct od_writer){ .fd = fd, .level = level };
 	header.checksum = od_header_checksum(&header);
-	error = append(writer, &header, sizeof(header));
+	error = start(writer, fd, level, 0) ?: append(writer, &header, sizeof(header));
 	if (error)
-		return error;
-	writer->compressor = ZSTD_createCCtx();
-	return writer->compressor ? 0 : -ENOMEM;
+		od_writer_close(writer);
+	return error;
+}
+
+int od_writer_open_pack(struct od_writer *writer, int fd, int level, __u64 log_size)
+{
+	return start(writer, fd, level, log_size);
+}
+
+/* Fills @size bytes, and the few that it returns besides, with a frame that zstd skips. */
+static size_t pad(void *at, __u32 size)
+{
+	const __u32 header[] = { ZSTD_MAGIC_SKIPPABLE_START, size };
+
+	memset(mempcpy(at, header, sizeof(header)), 0, size);
+	return sizeof(header);
 }
 
 int od_writer_frame(struct od_writer *writer, enum od_frame_type type, __u32 task, const void *data,
 		    size_t size)
 {
 	size_t room = ZSTD_compressBound(size), stored;
+	__u64 weight = writer->weight + od_frame_weight(type, size), end;
 	struct od_frame *frame;
 	int error;
 
@@ -71,6 +92,13 @@ int od_writer_frame(struct od_writer *writer, enum od_frame_type type, __u32 tas
 	stored = ZSTD_compressCCtx(writer->compressor, frame + 1, room, data, size, writer->level);
 	if (ZSTD_isError(stored))
 		return -ENOMEM; /* the room is enough, so nothing else can fail */
+	end = writer->size + sizeof(*frame) + stored;
+	/* The padding is a small part of @size, so it has room too. */
+	if (end < od_least_size(weight)) {
+		size_t lacking = od_least_size(weight) - end;
+
+		stored += pad((char *)(frame + 1) + stored, lacking) + lacking;
+	}
 	*frame = (struct od_frame){
 		.type = type,
 		.task = task,
@@ -82,9 +110,11 @@ int od_writer_frame(struct od_writer *writer, enum od_frame_type type, __u32 tas
 	frame->checksum = od_frame_checksum(frame);
 
 	error = append(writer, frame, sizeof(*frame) + stored);
-	if (!error)
-		writer->sequence++;
-	return error;
+	if (error)
+		return error;
+	writer->sequence++;
+	writer->weight = weight;
+	return 0;
 }
 
 int od_writer_seal(struct od_writer *writer, __u32 flags, __s32 status, __u64 monotonic)
@@ -97,6 +127,18 @@ int od_writer_seal(struct od_writer *writer, __u32 flags, __s32 status, __u64 mo
 	};
 
 	return od_writer_frame(writer, OD_FRAME_SEAL, 0, &seal, sizeof(seal));
+}
+
+int od_writer_finish_pack(struct od_writer *writer, __u64 log_size)
+{
+	struct od_pack_trailer trailer = {
+		.magic = OD_PACK_MAGIC,
+		.log_size = log_size,
+		.size = writer->size + sizeof(trailer),
+	};
+
+	trailer.checksum = od_trailer_checksum(&trailer);
+	return append(writer, &trailer, sizeof(trailer));
 }
 
 void od_writer_close(struct od_writer *writer)

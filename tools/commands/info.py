@@ -48,7 +48,7 @@ def _rows(recording: Recording) -> Iterator[tuple[str, str]]:
     yield "Recorder", facts.recorder + ", chaos" * facts.chaos + ", saved replay" * facts.mutated
     yield "Events", f"{recording.event_count:,}"
     yield "Processes", f"{processes:,}, with {wording.count(tasks, 'thread')} in all"
-    stored = f"{wording.count(len(recording.files), 'stored file')}"
+    stored = f"{wording.count(recording.file_count, 'stored file')}"
     yield (
         "Size",
         f"{wording.size(recording.size)}: {wording.size(recording.log_size)} of log, {stored}",
@@ -61,6 +61,7 @@ def _as_json(recording: Recording) -> dict[str, object]:
     facts = recording.facts
     return {
         "path": os.fspath(recording.path),
+        "packed": recording.packed,
         "recorder": facts.recorder,
         "mutated": facts.mutated,
         "chaos": facts.chaos,
@@ -76,7 +77,7 @@ def _as_json(recording: Recording) -> dict[str, object]:
         "events": recording.event_count,
         "tasks": len(recording.tasks),
         "processes": _processes(recording),
-        "files": len(recording.files),
+        "files": recording.file_count,
         "size": recording.size,
         "log_size": recording.log_size,
         "warnings": recording.warnings,
