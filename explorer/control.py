@@ -42,6 +42,7 @@ class Flags(IntFlag):
     MUTATED = 1
     ECHO = 2
     SAVE = 4
+    LIVE = 8
 
 
 class Say(IntEnum):
@@ -52,6 +53,11 @@ class Say(IntEnum):
     NEW_OUTPUT = 5
     REGRET = 6
     ENDED = 7
+    SOCKET = 8
+    BIND = 9
+    CONNECT = 10
+    BOUND = 11
+    LIVE = 12
 
 
 class Ending(IntEnum):
@@ -59,6 +65,7 @@ class Ending(IntEnum):
     DIVERGED = 1
     STUCK = 2
     FAILED = 3
+    PAUSED = 4
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ class End:
 
     @property
     def finished(self) -> bool:
-        return self.ending is Ending.FINISHED
+        return self.ending in (Ending.FINISHED, Ending.PAUSED)
 
 
 @dataclass
@@ -73,7 +73,7 @@ class Conversation:
         try:
             while True:
                 self.watch.check(self.board.reached)
-                if (message := self._receive()) and (end := self._answer(message)):
+                if (message := self._receive()) and (end := self.answer(message)):
                     return end
         except Inconclusive as error:
             return End(Ending.FAILED, str(error), self.board.reached)
@@ -93,7 +93,7 @@ class Conversation:
             return None
         raise Inconclusive(f"the replayer ended without a result: {_fate(status)}")
 
-    def _answer(self, message: Message) -> End | None:
+    def answer(self, message: Message) -> End | None:
         match message.type, self.helpers:
             case Say.ENDED, _:
                 return _end(message)
@@ -107,24 +107,26 @@ class Conversation:
                 decision = guide.decide(message.body, self.board.counts)
                 if decision is None:
                     return End(Ending.STUCK, "the search gave this replay up", message.event)
-                self._reply(*decision)
+                self.reply(*decision)
             case Say.MISSING, Helpers(supervisor=supervisor):
-                self._reply(supervisor.supply(message.text))
+                self.reply(supervisor.supply(message.text))
             case Say.LISTING, Helpers(supervisor=supervisor):
                 self._reply_with_file(supervisor.listing(message.text))
             case Say.MISSING, None:
-                self._reply(0)
+                self.reply(0)
             case _:
-                raise Inconclusive(f"an exact replay asked for help ({message.type.name})")
+                raise Inconclusive(
+                    f"the replayer sent a message out of place ({message.type.name})"
+                )
         return None
 
     def _reply_with_file(self, contents: bytes) -> None:
         with open(os.memfd_create("overdub-listing"), "wb") as file:
             file.write(contents)
             file.seek(0)
-            self._reply(1, fds=[file.fileno()])
+            self.reply(1, fds=[file.fileno()])
 
-    def _reply(self, value: int, rule: bool = False, fds: Sequence[int] = ()) -> None:
+    def reply(self, value: int, rule: bool = False, fds: Sequence[int] = ()) -> None:
         # A replayer that cannot take its reply is dead or stuck, which the loop will find.
         with suppress(TimeoutError, ConnectionError):
             reply = REPLY.pack(value, rule)
@@ -135,8 +137,8 @@ class Conversation:
 
 
 def _end(message: Message) -> End:
-    if message.value == Ending.FINISHED:
-        return End(Ending.FINISHED)
+    if message.value in (Ending.FINISHED, Ending.PAUSED):
+        return End(Ending(message.value))
     ending = Ending(min(message.value, Ending.FAILED))
     return End(ending, message.text.rstrip("\n") or _ENDINGS[ending], message.event)
 

@@ -41,6 +41,8 @@ class Run:
     host_files: tuple[str, ...]
     warnings: tuple[str, ...]
     saved: Path | None = None
+    paused: Conversation | None = None
+    """With a replayer that waits at the end of the log to go live."""
 
     @cached_property
     def written(self) -> Written:
@@ -57,6 +59,9 @@ class Driver:
     _store: Path
     _layers: Layers
     _serials: Iterator[int]
+    _live: bool
+    _paused: dict[int, ExitStack]
+    """What keeps each paused replayer alive, by the id of its conversation."""
 
     def exact(self, stage: str, spool_from: Mapping[int, int], echo: bool = False) -> Run:
         """Replay with no changes, spooling the given objects from the given offsets."""
@@ -68,7 +73,7 @@ class Driver:
         folder = self._new_folder()
         saved = save_in / folder.name if save_in else None
         orders = Orders(
-            Flags.MUTATED | (Flags.SAVE if saved else 0),
+            Flags.MUTATED | (Flags.SAVE if saved else 0) | (Flags.LIVE if self._live else 0),
             len(self.plan.objects),
             spool_from={STDOUT: 0, STDERR: 0},
             command=(mutation.executable, *mutation.arguments),
@@ -82,6 +87,11 @@ class Driver:
             if not drain.finish():
                 return replace(run, end=End(Ending.FAILED, "the mutated recording was not saved"))
         return replace(run, saved=saved)
+
+    def end_paused(self, but: Run | None = None) -> None:
+        """End the replayers that wait to go live, or have gone live."""
+        for key in self._paused.keys() - {id(but and but.paused)}:
+            self._paused.pop(key).close()
 
     def _new_folder(self) -> Path:
         folder = self._scratch / f"run-{next(self._serials)}"
@@ -102,18 +112,24 @@ class Driver:
         upper = Upper(folder / "upper", tree)
         seconds = self.recording.duration / 1e9
         self.watch.begin(stage, self.plan.step_count, seconds, Flags.ECHO in orders.flags)
-        with (
-            closing(Board(orders)) as board,
-            opened(self._scratch / "plan", os.O_RDONLY) as plan,
-            opened(folder / "spool", os.O_RDWR | os.O_CREAT) as spool,
-        ):
+        with ExitStack() as stack:
+            board = stack.enter_context(closing(Board(orders)))
+            plan = stack.enter_context(opened(self._scratch / "plan", os.O_RDONLY))
+            spool = stack.enter_context(opened(folder / "spool", os.O_RDWR | os.O_CREAT))
+            running = stack.enter_context(ExitStack())
             passed = Descriptors(plan, board.fd, spool, drain)
-            with sandboxed(native.program("overdub-replayer"), layout, passed) as sandbox:
-                private = filter(None, (self._scratch, save_in))
-                supervisor = Supervisor(sandbox.root, tree, upper, private)
-                helpers = Helpers(guide, supervisor) if guide else None
-                conversation = Conversation(sandbox, board, self.watch, helpers)
-                end = conversation.serve()
+            replayer = native.program("overdub-replayer")
+            sandbox = running.enter_context(sandboxed(replayer, layout, passed))
+            private = filter(None, (self._scratch, save_in))
+            supervisor = Supervisor(sandbox.root, tree, upper, private)
+            helpers = Helpers(guide, supervisor) if guide else None
+            conversation = Conversation(sandbox, board, self.watch, helpers)
+            end = conversation.serve()
+            paused = end.ending is Ending.PAUSED and Flags.LIVE in orders.flags
+            if paused:
+                self._paused[id(conversation)] = stack.pop_all()
+            else:
+                running.close()
             return Run(
                 end,
                 board.results(),
@@ -124,14 +140,23 @@ class Driver:
                 tuple(conversation.guesses),
                 tuple(supervisor.files),
                 tuple(supervisor.warnings),
+                paused=conversation if paused else None,
             )
 
 
 @contextmanager
 def driving(
-    recording: Recording, recorded: Tree, watch: Watch, mutation: Mutation | None = None
+    recording: Recording,
+    recorded: Tree,
+    watch: Watch,
+    mutation: Mutation | None = None,
+    *,
+    live: bool = False,
 ) -> Iterator[Driver]:
-    """Check the recording, then lay out what all its runs share."""
+    """Check the recording, then lay out what all its runs share.
+
+    With `live`, a mutated run whose program outlasts the log is left paused there.
+    """
     if not recording.event_count:
         raise BadInput(f"{recording.path} holds no events: it ended before its program started")
     recording.verify_files()
@@ -142,7 +167,10 @@ def driving(
         plan = stack.enter_context(build_plan(recording, file, partial(watch.show, "preparing")))
         layers = Layers(scratch, [recorded, mutation.tree] if mutation else [recorded])
         store = _readable_store(recording, scratch)
-        yield Driver(recording, recorded, plan, watch, scratch, store, layers, itertools.count(1))
+        serials = itertools.count(1)
+        driver = Driver(recording, recorded, plan, watch, scratch, store, layers, serials, live, {})
+        stack.callback(driver.end_paused)
+        yield driver
 
 
 def _readable_store(recording: Recording, scratch: Path) -> Path:

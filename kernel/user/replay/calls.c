@@ -3,7 +3,7 @@
 #include "kernel/core/hash.h"
 #include "kernel/user/inherit.h"
 #include "kernel/user/maps.h"
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/live.h"
 
 void od_answer_from(struct od_task *task, const struct od_step *step)
 {
@@ -157,8 +157,10 @@ static long perform(struct od_task *task)
 	else if (od_mutated() && task->step && od_is_interrupted(od_result_of(task->step)) &&
 		 !od_expects_signal(task) && call->row->family != OD_HANDLING)
 		call->result = OD_RESTART; /* the signal that cut it short does not come */
-	else
+	else if (!od_world->live || !od_live_call(task))
 		handlers[call->row->family](task);
+	if (od_board->flags & OD_REPLAY_LIVE)
+		od_live_note(task);
 	if (task->step)
 		check_result(task);
 	else if (makes_progress(call))

@@ -23,6 +23,7 @@ enum od_replay_flags {
 	OD_REPLAY_MUTATED = 1, /* otherwise the first difference ends the replay */
 	OD_REPLAY_ECHO = 2, /* pass the program's stdout and stderr on as they come */
 	OD_REPLAY_SAVE = 4, /* log every event to the drain */
+	OD_REPLAY_LIVE = 8, /* a mutated replay that may go on for real when the log ends */
 };
 
 struct od_counts {
@@ -92,6 +93,12 @@ enum od_message_type {
 	/* A call would have matched, had the situation @value been decided otherwise. */
 	OD_SAY_REGRET,
 	OD_SAY_ENDED, /* the last message: @value is an od_ending, and its explanation follows */
+	/* Only a live replay says the rest. Where there is a reply, its @value is 0 or an errno. */
+	OD_SAY_SOCKET, /* its domain, type and protocol follow as ints; the reply carries it */
+	OD_SAY_BIND, /* an address follows, for the socket that comes with the message */
+	OD_SAY_CONNECT, /* likewise */
+	OD_SAY_BOUND, /* a recorded address follows as text; @value is 0 or an errno; no reply */
+	OD_SAY_LIVE, /* the program is about to go on; no reply */
 };
 
 enum od_ending {
@@ -99,6 +106,11 @@ enum od_ending {
 	OD_END_DIVERGED, /* an exact replay met a difference */
 	OD_END_STUCK, /* tasks wait for each other; the text has a line for each */
 	OD_END_FAILED, /* the replayer could not go on */
+	/*
+	 * With OD_REPLAY_LIVE: the log is used up, and the drain's socket closed. Two replies make
+	 * the program go on. They carry a pipe of signal numbers, and its stdin.
+	 */
+	OD_END_PAUSED,
 };
 
 struct od_message {

@@ -239,7 +239,7 @@ struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carri
 	return NULL;
 }
 
-static siginfo_t dequeue(struct od_pending **link)
+siginfo_t od_dequeue_signal(struct od_pending **link)
 {
 	struct od_pending *pending = *link;
 	siginfo_t info = pending->info;
@@ -276,7 +276,7 @@ bool od_deliver_pending(struct od_task *task)
 	link = od_find_pending(task, mask_in_force(task), false);
 	if (!link)
 		return false;
-	info = dequeue(link);
+	info = od_dequeue_signal(link);
 	od_board->counts.added++;
 	act(task, &info, OD_SIGNAL_AFTER, NULL);
 	return true;
@@ -420,7 +420,7 @@ void od_replay_sigwait(struct od_task *task)
 		wait.deadline = od_deadline(task, od_nanoseconds(timeout), false, CLOCK_MONOTONIC);
 	switch (od_wait_for(task, wait)) {
 	case OD_WAKE_READY:
-		*info = dequeue(od_find_pending(task, ~*set, true));
+		*info = od_dequeue_signal(od_find_pending(task, ~*set, true));
 		od_answer(call, OD_SLOT_OTHER, info, sizeof(*info));
 		call->result = info->si_signo;
 		return;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Sends each read and write to the code for its kind of object. */
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/live.h"
 
 #define MAX_TRANSFER (16ul << 20)
 
@@ -48,6 +48,15 @@ static bool fails_again(struct od_task *task, const struct od_object *object)
 	return true;
 }
 
+/* As in TCP, only the write after the first learns that the other end has gone. */
+static long write_to_nobody(struct od_object *connection, __u64 size)
+{
+	bool knows = connection->shut;
+
+	connection->shut = true;
+	return knows ? -ECONNRESET : (long)size;
+}
+
 static long put(struct od_task *task, struct od_object *object, const char *bytes, __u64 size,
 		__u64 offset)
 {
@@ -58,7 +67,11 @@ static long put(struct od_task *task, struct od_object *object, const char *byte
 		return task->step ? result : -EBADF;
 	if (object->kind == OD_OBJECT_FILE)
 		return od_write_file(task, object, bytes, size, offset);
-	if (!od_is_inside(object))
+	if (object->hosted)
+		result = od_host_write(task, object, bytes, size);
+	else if (object->severed)
+		result = write_to_nobody(object, size);
+	else if (!od_is_inside(object))
 		od_emit(task, object, bytes, size);
 	else if (od_mutated())
 		result = od_write_pipe(task, object, bytes, size);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The lives of objects, and the tables of descriptors that refer to them. */
 #include "kernel/core/key.h"
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/live.h"
 
 #define MAX_FD (1 << 24)
 
@@ -82,6 +82,9 @@ void od_object_put(struct od_object *object)
 	od_release_locks(object, NULL);
 	od_drop_watches(object);
 	od_drop_chunks(object);
+	od_forget_recipe(object);
+	if (object->hosted)
+		od_host_detach(object);
 	if (object->real)
 		od_sys(close, object->real);
 	if (object->listing)
@@ -90,8 +93,9 @@ void od_object_put(struct od_object *object)
 	object->shut = true;
 	if (object->peer)
 		od_touch(object->peer, object->deviant || object->peer->deviant);
-	/* Servers open files without end. All else may yet be named by a step or a list. */
-	if ((object->kind != OD_OBJECT_FILE && object->kind != OD_OBJECT_DIRECTORY) ||
+	/* Servers open these without end. All else may yet be named by a step or a list. */
+	if ((object->kind != OD_OBJECT_FILE && object->kind != OD_OBJECT_DIRECTORY &&
+	     !object->hosted) ||
 	    object->astray)
 		return;
 	if (is_planned(object))

@@ -46,6 +46,7 @@ struct od_watch {
 };
 
 struct od_chunk;
+struct od_recipe;
 
 struct od_object {
 	__u32 number; /* in the plan, or of its output; 0 if it has neither */
@@ -83,6 +84,15 @@ struct od_object {
 	struct od_watch *watches; /* on it */
 	struct od_watch *set; /* in it */
 	__u32 stamp, recorded_events; /* during a matched poll */
+
+	/* For going live. */
+	struct od_recipe *recipe; /* the calls that set a socket up */
+	bool hosted; /* @real is the host's */
+	bool stale; /* @host_events may have changed */
+	bool severed; /* a recorded connection, whose other end is gone */
+	__u32 host_events;
+	__u64 signals; /* that a signalfd takes */
+	struct od_process *reader; /* whose they are */
 };
 
 static inline bool od_is_nonblocking(const struct od_task *task, const struct od_object *object)
@@ -228,6 +238,9 @@ void od_release_locks(const void *owner, const struct od_node *node);
 void od_replay_semaphores(struct od_task *task);
 
 /* sockets.c */
+const char *od_address_name(const void *address, __u64 size);
+/* Makes @connection the result of the current accept. */
+void od_install_accepted(struct od_task *task, struct od_object *connection, int preferred);
 /* Where the current call sends to, for people. */
 const char *od_destination_name(const struct od_task *task);
 

@@ -89,6 +89,11 @@ void od_emit(struct od_task *task, struct od_object *object, const char *bytes, 
 
 	if (!size || object->flags & OD_OBJECT_DISCARDS)
 		return;
+	if (od_board->flags & OD_REPLAY_ECHO &&
+	    (object->number == OD_STDOUT || object->number == OD_STDERR))
+		write_all(object->number - OD_STDIN, bytes, size);
+	if (od_world->live)
+		return;
 	if (!object->number)
 		od_new_output(object, od_destination_name(task));
 	output = (struct od_output *)(od_board + 1) + object->number;
@@ -108,7 +113,4 @@ void od_emit(struct od_task *task, struct od_object *object, const char *bytes, 
 		spool(bytes, size);
 		spool(&padding, -size % 8);
 	}
-	if (od_board->flags & OD_REPLAY_ECHO &&
-	    (object->number == OD_STDOUT || object->number == OD_STDERR))
-		write_all(object->number - OD_STDIN, bytes, size);
 }

@@ -6,7 +6,7 @@
  * made ready, such as input that was left unread. Those objects are listed as astray, so that
  * such a wait costs nothing for all the others.
  */
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/live.h"
 
 #include <linux/eventpoll.h>
 
@@ -26,7 +26,7 @@ static __u32 outside_readiness(const struct od_object *object)
 
 	if (object->flags & OD_OBJECT_DISCARDS || object->second_hand)
 		return events | READABLE;
-	if (!od_has_input(object) && (step || !object->drained))
+	if (!od_has_input(object) && (step || !(object->drained || object->severed)))
 		return events;
 	if (object->kind == OD_OBJECT_SOCKET && (!step || (!listens && od_result_of(step) <= 0)))
 		events |= POLLRDHUP;
@@ -45,12 +45,19 @@ __u32 od_readiness(struct od_object *object)
 				return READABLE;
 		return 0;
 	}
+	if (object->hosted)
+		return od_host_readiness(object) | (od_has_input(object) ? READABLE : 0);
+	if (od_world->live && object->signals)
+		return od_has_input(object) || od_has_signal(object) ? READABLE : 0;
 	return od_is_inside(object) ? od_pipe_readiness(object) : outside_readiness(object);
 }
 
 __u32 od_watch_readiness(const struct od_watch *watch)
 {
-	if (!watch->events || (watch->events & EPOLLET && !watch->edge && !watch->object->deadline))
+	/* Nothing marks the edge when a timer runs out or a signal comes. */
+	bool has_edges = !watch->object->deadline && !(od_world->live && watch->object->signals);
+
+	if (!watch->events || (watch->events & EPOLLET && !watch->edge && has_edges))
 		return 0;
 	return od_readiness(watch->object) & (watch->events | POLLERR | POLLHUP);
 }
@@ -60,7 +67,7 @@ void od_touch(struct od_object *object, bool unrecorded)
 	od_stir();
 	for (struct od_watch *watch = object->watches; watch; watch = watch->next_of_object)
 		watch->edge = true;
-	if (!unrecorded || object->astray || object->kind == OD_OBJECT_DIRECTORY)
+	if (!unrecorded || object->astray || object->kind == OD_OBJECT_DIRECTORY || od_world->live)
 		return;
 	object->astray = true;
 	object->next_astray = astray->first;

@@ -119,7 +119,11 @@ void od_save_paths(struct od_task *task)
 
 void od_store_mapped(int fd, bool code, struct od_stored *stored)
 {
-	if (!od_store_file(saved->requests, fd, OD_ASK_MAPPED | (code ? OD_ASK_CODE : 0), stored))
+	/* Live code may as well read the real counter, and nothing is saved any more. */
+	if (od_world->live)
+		*stored = (struct od_stored){ 0 };
+	else if (!od_store_file(saved->requests, fd, OD_ASK_MAPPED | (code ? OD_ASK_CODE : 0),
+				stored))
 		od_end(OD_END_FAILED, "the drain could not read a file that the program maps");
 }
 

@@ -12,7 +12,7 @@
  * When the log is used up, timeouts go on for a while. Then the replay has finished, unless every
  * task waits for another, or one still does where the recorded task went on.
  */
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/live.h"
 
 #define MAX_OVERTIME 1000 /* timeouts after the end of the log */
 #define PATIENT_TIMEOUTS 3
@@ -28,7 +28,7 @@ static __u64 time_of(const struct od_step *step)
 	return od_step_event(step)->time;
 }
 
-static bool can_go_on(struct od_task *task)
+bool od_can_go_on(struct od_task *task)
 {
 	const struct od_wait *wait = &task->wait;
 
@@ -51,7 +51,7 @@ static struct od_task *find_freed(void)
 	if (!od_world->stirred)
 		return NULL;
 	for_each_task(task)
-		if (task->state == OD_BLOCKED && can_go_on(task) &&
+		if (task->state == OD_BLOCKED && od_can_go_on(task) &&
 		    (!found ||
 		     od_world->cursors[task->number] - 1 < od_world->cursors[found->number] - 1))
 			found = task;
@@ -111,6 +111,12 @@ static __u64 describe_wait(char *to, __u64 room, const struct od_task *task)
 	return size;
 }
 
+bool od_starves(const struct od_task *task)
+{
+	return task->state == OD_BLOCKED && task->wait.overdue && !od_plan->truncated &&
+	       !od_recorded_task(task->number)->killed;
+}
+
 static void __attribute__((noreturn)) finish(void)
 {
 	bool idles = false, starves = false;
@@ -120,8 +126,7 @@ static void __attribute__((noreturn)) finish(void)
 	od_end_if_vanished(od_world->first_process);
 	for_each_task(task) {
 		idles |= task->state == OD_PARKED || task->wait.outside;
-		starves |= task->state == OD_BLOCKED && task->wait.overdue && !od_plan->truncated &&
-			   !od_recorded_task(task->number)->killed;
+		starves |= od_starves(task);
 		if (task->state == OD_BLOCKED)
 			size += describe_wait(text + size, sizeof(text) - size, task);
 	}
@@ -173,6 +178,8 @@ static struct od_task *try_choosing(void)
 	if (task)
 		return task;
 	if (!head) {
+		if (od_board->flags & OD_REPLAY_LIVE && od_go_live())
+			return NULL;
 		if (overtime->timeouts++ >= MAX_OVERTIME || !expire(OD_NEVER, &task))
 			finish();
 		return task;
@@ -197,7 +204,7 @@ static void run_next(void)
 	struct od_task *next;
 
 	do
-		next = try_choosing();
+		next = od_world->live ? od_live_choose() : try_choosing();
 	while (!next);
 	od_world->blocked -= next->state == OD_BLOCKED;
 	next->state = OD_RUNNING;
@@ -227,7 +234,7 @@ const struct od_step *od_take_step(struct od_task *task)
 enum od_wake od_wait_for(struct od_task *task, struct od_wait wait)
 {
 	task->wait = wait;
-	if (!can_go_on(task)) {
+	if (!od_can_go_on(task)) {
 		od_world->next_deadline = od_min(od_world->next_deadline, wait.deadline);
 		od_world->blocked++;
 		task->state = OD_BLOCKED;
@@ -244,7 +251,7 @@ void od_idle(struct od_task *task)
 {
 	__u64 excess;
 
-	if (++task->idle_calls < MAX_IDLE_CALLS)
+	if (od_world->live || ++task->idle_calls < MAX_IDLE_CALLS)
 		return;
 	excess = task->idle_calls - MAX_IDLE_CALLS;
 	od_wait_for(task, (struct od_wait){ .deadline = od_world->now +
@@ -266,9 +273,10 @@ void od_park(struct od_task *task)
 	if (od_recorded_task(task->number)->shot)
 		od_wait_for(task, (struct od_wait){ is_spared, OD_NEVER, .deaf = true,
 						    .what = "SIGKILL" });
-	if (task->process->fate == OD_SPARED)
+	if (task->process->fate == OD_SPARED || od_world->live)
 		return;
-	od_end_if_vanished(task->process);
+	if (!od_live_spares(task->process))
+		od_end_if_vanished(task->process);
 	task->state = OD_PARKED;
-	od_run_others();
+	run_next();
 }

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Connections. A socket is told by its address, not by the call that made it. */
 #include "kernel/core/key.h"
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/live.h"
 
-static const char *format_address(const __u8 *address, __u64 size)
+const char *od_address_name(const void *bytes, __u64 size)
 {
+	const __u8 *address = bytes;
 	char *text = od_room(OD_SOCKADDR_MAX + 8), path[OD_SOCKADDR_MAX] = "";
 	int family = size >= 2 ? address[0] : 0;
 	__u64 at;
@@ -33,10 +34,10 @@ const char *od_destination_name(const struct od_task *task)
 	int arg = od_find_arg(call->row, OD_ARG_SOCKADDR, 0);
 
 	if (call->message && call->message->name)
-		return format_address(call->message->name, call->message->name_size);
+		return od_address_name(call->message->name, call->message->name_size);
 	return arg >= 0 && od_input(call, arg)
-		       ? format_address(call->inputs[arg].bytes, call->inputs[arg].size)
-		       : format_address(NULL, 0);
+		       ? od_address_name(call->inputs[arg].bytes, call->inputs[arg].size)
+		       : od_address_name(NULL, 0);
 }
 
 /* Makes the task's descriptors for @old refer to @new. */
@@ -48,6 +49,9 @@ static void become(struct od_task *task, struct od_object *old, struct od_object
 	new->flags |= old->flags &OD_OBJECT_DATAGRAM;
 	new->opened = true;
 	new->shut = false;
+	od_forget_recipe(new);
+	new->recipe = old->recipe;
+	old->recipe = NULL;
 	new->watches = old->watches;
 	old->watches = NULL;
 	for (struct od_watch *watch = new->watches; watch; watch = watch->next_of_object)
@@ -130,11 +134,22 @@ void od_replay_address(struct od_task *task)
 		od_draft_item(&task->draft, OD_ITEM_LOCAL, 0, od_item_data(local), local->size);
 }
 
+void od_install_accepted(struct od_task *task, struct od_object *connection, int preferred)
+{
+	int flags = task->call.number == __NR_accept4 ? task->call.args[3] : 0;
+
+	connection->descriptor =
+		(struct od_descriptor){ .open_flags = O_RDWR | (flags & O_NONBLOCK),
+					.mode = S_IFSOCK | 0777,
+					.inode = connection->identity };
+	connection->addressed = true;
+	task->call.result = od_install(task, connection, preferred, 0, flags & O_CLOEXEC);
+}
+
 static void accept_from(struct od_task *task, const struct od_step *step)
 {
 	const struct od_item *peer = od_item_of(step, OD_ITEM_PEER, 0);
 	struct od_call *call = &task->call;
-	int flags = call->number == __NR_accept4 ? call->args[3] : 0;
 	struct od_object *connection;
 
 	od_answer_from(task, step);
@@ -146,14 +161,10 @@ static void accept_from(struct od_task *task, const struct od_step *step)
 		od_draft_item(&task->draft, OD_ITEM_PEER, 0, od_item_data(peer), peer->size);
 	}
 	connection = od_linked_object(step, 0, OD_OBJECT_SOCKET);
-	connection->descriptor =
-		(struct od_descriptor){ .open_flags = O_RDWR | (flags & O_NONBLOCK),
-					.mode = S_IFSOCK | 0777,
-					.inode = connection->identity };
-	connection->addressed = true;
+	connection->severed = od_world->live;
 	connection->local = task->objects[0] ? task->objects[0]->local : NULL;
 	connection->remote = peer;
-	call->result = od_install(task, connection, call->result, 0, flags & O_CLOEXEC);
+	od_install_accepted(task, connection, call->result);
 }
 
 void od_replay_accept(struct od_task *task)

@@ -35,12 +35,22 @@ static bool has_ended(const struct od_object *object)
 {
 	if (object->input || object->kind == OD_OBJECT_TIMER)
 		return false;
-	return object->drained || object->second_hand || S_ISREG(object->descriptor.mode);
+	return object->drained || object->severed || object->second_hand ||
+	       S_ISREG(object->descriptor.mode);
+}
+
+/* Going live has changed where its input comes from, so a call that waits must begin again. */
+static bool has_moved(const struct od_object *object)
+{
+	return object->hosted || (od_world->live && object->signals);
 }
 
 static bool can_read(struct od_task *task)
 {
-	return od_has_input(task->wait.object) || has_ended(task->wait.object);
+	const struct od_object *object = task->wait.object;
+
+	return od_has_input(object) || has_ended(object) || has_moved(object) ||
+	       (object->deadline ?: OD_NEVER) != task->wait.deadline;
 }
 
 long od_await_input(struct od_task *task, struct od_object *object)
@@ -49,17 +59,18 @@ long od_await_input(struct od_task *task, struct od_object *object)
 	if (task->step && task->step->flags & OD_STEP_INPUT && object->input &&
 	    object->input <= od_position(task->step))
 		return 0;
-	if (od_has_input(object) || has_ended(object))
-		return 0;
-	if (od_is_nonblocking(task, object)) {
-		od_idle(task);
-		return -EAGAIN;
+	while (!od_has_input(object) && !has_ended(object)) {
+		struct od_wait wait = { can_read, object->deadline ?: OD_NEVER, .outside = true,
+					.what = "input from", .object = object };
+
+		if (od_is_nonblocking(task, object)) {
+			od_idle(task);
+			return -EAGAIN;
+		}
+		if (has_moved(object) || od_wait_for(task, wait) == OD_WAKE_SIGNAL)
+			return OD_RESTART;
 	}
-	return od_wait_for(task, (struct od_wait){ can_read, object->deadline ?: OD_NEVER,
-						   .outside = true, .what = "input from",
-						   .object = object }) == OD_WAKE_SIGNAL
-		       ? OD_RESTART
-		       : 0;
+	return 0;
 }
 
 void od_next_input(struct od_task *task, struct od_object *object)

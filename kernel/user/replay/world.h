@@ -199,6 +199,7 @@ struct od_world {
 	__u32 names; /* counts things that need a unique number */
 	bool has_fsgsbase;
 	bool pinned;
+	bool live; /* the log has ended, and the program goes on for real */
 };
 
 extern struct od_world *od_world;
@@ -336,7 +337,11 @@ const struct od_step *od_take_step(struct od_task *task);
 enum od_wake od_wait_for(struct od_task *task, struct od_wait wait);
 /* Counts a call that found nothing to do. A task that keeps making them lets the world move on. */
 void od_idle(struct od_task *task);
-/* The log has no more for the task. Returns only if that was for a SIGKILL that is not sent. */
+/* Whether a blocked task's wait is over, but for time. Sets @task->wake if so. */
+bool od_can_go_on(struct od_task *task);
+/* Whether it is still blocked where the recorded task went on. */
+bool od_starves(const struct od_task *task);
+/* The log has no more for the task. Returns if its SIGKILL is not sent, or it goes live. */
 void od_park(struct od_task *task);
 /* Runs whoever is next, in place of a task that has ended or moved, or of none. */
 void od_run_others(void) __attribute__((noreturn));
@@ -345,6 +350,11 @@ static inline void od_stir(void)
 {
 	od_world->stirred = od_world->blocked;
 }
+
+/* live_schedule.c */
+/* At each event of a live task: reads the clock, and lets others run once its slice is used. */
+void od_live_arrive(struct od_task *task);
+void od_live_yield(struct od_task *task);
 
 /* cursor.c */
 bool od_is_weightless(const struct od_step *step);
@@ -436,6 +446,7 @@ void od_take_signal(struct od_task *task);
 /* Whether the next step is a signal that will arrive. */
 bool od_expects_signal(struct od_task *task);
 struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carried_too);
+siginfo_t od_dequeue_signal(struct od_pending **link);
 /* Acts on one signal that waits. Returns false if there is none. */
 bool od_deliver_pending(struct od_task *task);
 

@@ -1,0 +1,170 @@
+// SPDX-License-Identifier: MIT
+/* The switch from the log to the host, and which calls then go there. */
+#include "kernel/user/replay/live.h"
+
+void od_live_note(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+
+	if (od_failed(call->result) && call->result != -EINPROGRESS)
+		return;
+	if (!od_world->live) {
+		od_note_socket(task);
+		od_note_timer(task);
+	}
+	if (call->number == __NR_signalfd || call->number == __NR_signalfd4)
+		od_note_signalfd(task);
+}
+
+static bool was_killed(const struct od_process *process)
+{
+	for_each_task(task)
+		if (task->process == process && task->number)
+			return od_recorded_task(task->number)->killed &&
+			       !od_recorded_task(task->number)->shot;
+	return false;
+}
+
+/* One whose parent outlived it stays dead, since the parent may have acted on that. */
+bool od_live_spares(const struct od_process *process)
+{
+	return od_board->flags & OD_REPLAY_LIVE && was_killed(process) &&
+	       (!process->parent || od_live_spares(process->parent));
+}
+
+static bool has_future(void)
+{
+	bool found = false;
+
+	for_each_task(task) {
+		if (od_starves(task))
+			return false;
+		found |= task->state == OD_PARKED || task->wait.outside ||
+			 task->wait.deadline != OD_NEVER;
+	}
+	return found;
+}
+
+static bool always(struct od_task *task)
+{
+	(void)task;
+	return true;
+}
+
+static void revive_task(struct od_task *task)
+{
+	memset(task->pool, 0, sizeof(task->pool));
+	if (task->state == OD_PARKED) {
+		task->state = OD_BLOCKED;
+		task->wait = (struct od_wait){ .ready = always, .deadline = OD_NEVER };
+		od_world->blocked++;
+	}
+	for (__u32 fd = 0; fd < task->table->size; fd++) {
+		struct od_object *object = od_object_at(task, fd);
+
+		if (!object || od_is_inside(object))
+			continue;
+		if (object->kind == OD_OBJECT_SOCKET && !object->hosted && !object->severed)
+			od_revive_socket(object);
+		od_touch(object, false);
+	}
+}
+
+static void take_stdin(int fd)
+{
+	struct od_object *input = od_live_object(OD_STDIN);
+
+	if (fd >= 0 && input && input->users && !input->drained && !S_ISREG(input->descriptor.mode))
+		od_host_attach(input, fd);
+	else
+		od_sys(close, fd);
+}
+
+bool od_go_live(void)
+{
+	int signals, input;
+
+	if (!has_future())
+		return false;
+	/* The report and the mutated recording end here. */
+	od_flush_outputs();
+	od_sys(close, OD_FD_DRAIN);
+	od_board->flags = (od_board->flags & ~OD_REPLAY_SAVE) | OD_REPLAY_ECHO;
+	od_say(OD_SAY_ENDED, OD_END_PAUSED, NULL, 0);
+	od_hear(&signals);
+	od_hear(&input);
+
+	od_world->live = true;
+	od_revive_timers();
+	od_live_start_clock();
+	od_host_attach_signals(signals);
+	take_stdin(input);
+	for_each_task(task)
+		revive_task(task);
+	od_say(OD_SAY_LIVE, 0, NULL, 0);
+	od_stir();
+	return true;
+}
+
+static bool call_on_host(struct od_task *task, struct od_object *object)
+{
+	const struct od_call *call = &task->call;
+
+	switch (call->row->family) {
+	case OD_BIND:
+	case OD_CONNECT:
+		od_host_address(task);
+		return true;
+	case OD_READ:
+	case OD_ACCEPT:
+		if (od_has_input(object))
+			return false;
+		break;
+	case OD_SETTING:
+		if (call->number != __NR_setsockopt && call->number != __NR_listen)
+			return false;
+		break;
+	case OD_QUERY:
+	case OD_SHUTDOWN:
+		break;
+	default:
+		return false;
+	}
+	od_host_call(task, object);
+	return true;
+}
+
+/* Processor time goes on from the recorded count. */
+static void count_processor_time(struct od_process *process)
+{
+	static __u64 before;
+	__u64 now = od_read_clock(CLOCK_PROCESS_CPUTIME_ID);
+
+	if (before && before < now)
+		process->clock_seen[CLOCK_PROCESS_CPUTIME_ID] += now - before;
+	before = now;
+}
+
+bool od_live_call(struct od_task *task)
+{
+	struct od_object *object = task->objects[0];
+	struct od_call *call = &task->call;
+
+	if (object && object->hosted)
+		return call_on_host(task, object);
+	if (call->row->family == OD_POLL)
+		od_host_poll(0);
+	if (call->number == __NR_clock_gettime &&
+	    (call->args[0] == CLOCK_PROCESS_CPUTIME_ID || call->args[0] == CLOCK_THREAD_CPUTIME_ID))
+		count_processor_time(task->process);
+
+	if (call->number == __NR_socket)
+		od_host_socket(task);
+	else if (call->number == __NR_pidfd_open)
+		call->result = -ENOSYS; /* programs then use SIGCHLD */
+	else if (object && object->signals && call->row->family == OD_READ && !od_has_input(object))
+		od_read_signalfd(task, object);
+	else
+		return od_live_timer(task);
+	return true;
+}

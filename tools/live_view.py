@@ -1,0 +1,34 @@
+"""What `replay --live` says before and after the program's time on the host."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from overdub.explorer.report import Report, Verdict
+from overdub.explorer.text import printable
+from overdub.tools.status import INCONCLUSIVE
+from overdub.tools.terminal import Line
+
+
+def beginning(addresses: Sequence[str], export: Path | None) -> Iterator[Line]:
+    where = f" on {', '.join(map(printable, addresses))}" if addresses else ""
+    files = (
+        f"go to {printable(str(export))} when it ends"
+        if export
+        else "are discarded when it ends; --export DIR keeps them"
+    )
+    yield ["overdub: ", ("live", "bold green"), f"{where}. The files that it writes {files}."]
+
+
+def ending(report: Report) -> Iterator[Line]:
+    if report.went_live and report.reason:
+        yield ["overdub: ", ("the live program was lost: ", "bold red"), printable(report.reason)]
+    elif not report.went_live and report.verdict is not Verdict.INCONCLUSIVE:
+        yield ["overdub: the program ended with the log, so nothing went live."]
+
+
+def exit_status(report: Report) -> int:
+    """The program's, as a shell gives it."""
+    status = report.live_status if report.went_live else report.exit.replayed
+    if status is None:
+        return INCONCLUSIVE
+    return 128 - status if status < 0 else status
