@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from overdub.explorer.tree import Node, Tree, parents, within
+from overdub.logfmt import Recording
 
 _CHUNK = 1 << 30
 
@@ -39,6 +40,23 @@ class Layers:
             ]
             write_layer(self._scratch / name, tree, own)
         return name, "shared"
+
+
+def readable_store(recording: Recording, scratch: Path) -> Path:
+    """Return a directory with the stored files and nothing else, for the sandbox to read.
+
+    Even root has no special rights to another user's files, once inside the sandbox.
+    """
+    store = recording.files_directory
+    names = {file.hash for file in recording.files.values()}
+    if names and not store.is_symlink() and set(os.listdir(store)) == names:
+        paths = (store, *(store / name for name in names))
+        if all(path.stat().st_uid == os.geteuid() for path in paths):
+            return store.absolute()
+    copy = scratch / "files"
+    copy.mkdir()
+    recording.copy_files(copy)
+    return copy
 
 
 def starts_above(tree: Tree, path: str) -> bool:

@@ -1,6 +1,7 @@
 """Starts the replayer in its sandbox, by way of overdub-sandbox."""
 
 import os
+import signal
 import socket
 import subprocess
 from collections.abc import Iterator
@@ -75,13 +76,24 @@ def sandboxed(
         stack.enter_context(control)
         with theirs:
             launcher = _launch(replayer, layout, theirs.fileno(), passed, union or _chosen_union())
-        stack.callback(launcher.wait)
-        stack.callback(launcher.terminate)
+        stack.enter_context(_ending(launcher))
         text, fds, _, _ = socket.recv_fds(control, 1024, 1, socket.MSG_CMSG_CLOEXEC)
         if not fds:
             raise SandboxError(os.fsdecode(text) or "overdub-sandbox ended without a word")
         stack.callback(os.close, fds[0])
         yield Sandbox(control, fds[0], launcher)
+
+
+@contextmanager
+def _ending(launcher: subprocess.Popen[bytes]) -> Iterator[None]:
+    """Wait until the program's output has been passed on, unless something went wrong."""
+    try:
+        yield
+        launcher.terminate()
+        launcher.wait()
+    finally:
+        launcher.send_signal(signal.SIGINT)
+        launcher.wait()
 
 
 def probe() -> Support:

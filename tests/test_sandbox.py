@@ -12,6 +12,8 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from harness import wait_until
+from leftovers import leftovers
 
 from overdub.explorer import native
 from overdub.explorer.sandbox import probe
@@ -112,7 +114,65 @@ def test_sandbox_dies_with_the_explorer(stage, union, number):
         explorer.send_signal(number)
         # The pipes end only when every process that inherited them has gone.
         assert explorer.communicate(timeout=60)[0] == b""
-    assert number == signal.SIGKILL or not os.listdir(stage.host)
+    wait_until(lambda: not os.listdir(stage.host))
+
+
+CONFINE = """
+import os, sys
+from pathlib import Path
+from overdub.explorer.layers import write_layer
+from overdub.explorer.sandbox import Descriptors, Layout, sandboxed
+from overdub.explorer.tree import BARE
+scratch = Path.cwd()
+write_layer(scratch / "bare", BARE, BARE.nodes)
+(scratch / "run/upper").mkdir(parents=True)
+(scratch / "plan").write_text("plan")
+passed = Descriptors(plan=os.open("plan", os.O_RDONLY))
+with sandboxed(Path(sys.argv[1]), Layout(scratch, "run", ("bare",), scratch), passed) as sandbox:
+    sandbox.control.recv(4)
+    if sys.argv[2:]:
+        os.kill(os.getpid(), 9)
+"""
+
+
+def test_descriptors_and_calls_lead_nowhere_outside(tmp_path, build):
+    (tmp_path / "printed").write_text("earlier line\n")
+    (tmp_path / "printed").chmod(0o600)
+    command = [sys.executable, "-c", CONFINE, build("confined.c", "-static")]
+    with (tmp_path / "printed").open("a+") as printed:
+        subprocess.run(command, cwd=tmp_path, stdout=printed, check=True)
+    assert dict(map(str.split, (tmp_path / "printed").read_text().splitlines())) == {
+        "earlier": "line",
+        "read-stdout": "EBADF",
+        "read-plan": "ok",
+        "write-plan": "EROFS",
+        "unshare": "EPERM",
+        "clone": "EPERM",
+        "fork": "ok",
+        "keyring": "ENOSYS",
+        "packet": "EAFNOSUPPORT",
+        "unix": "ok",
+        "outlive": "ok",
+    }
+    assert stat.S_IMODE((tmp_path / "printed").stat().st_mode) == 0o600
+
+
+def test_sandbox_cannot_choose_to_outlive_the_explorer(tmp_path, build):
+    program = build("confined.c", "-static")
+    assert leftovers(tmp_path, sys.executable, "-c", CONFINE, program, "kill").processes == []
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_only_stored_files_can_be_read_in_their_folder(stage, linked):
+    stage.file("/data", "stored")
+    (name,) = os.listdir(stage.folder / "take/files")
+    stage.record(f"read-store {name}", "read-store private")
+    (stage.folder / "take/files/private").write_text("the user's own")
+    if linked:
+        (stage.folder / "take/files").rename(stage.folder / "downloads")
+        (stage.folder / "take/files").symlink_to("../downloads")
+    stage.exact()
+    assert stage.lines == ["stored", "ENOENT"]
 
 
 def replay_after_mounting(stage, script):

@@ -4,8 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "kernel/user/drain/store.h"
@@ -100,10 +102,18 @@ static struct node *find_here(const struct walk *walk, const char *name)
 	return parent ? tree_find(parent, name) : NULL;
 }
 
-/* The name is at the end of @walk->way. */
+/*
+ * The name is at the end of @walk->way. A link on the way was put there behind the drain's back,
+ * and could lead out of a replay's sandbox.
+ */
 static int open_entry(const struct walk *walk)
 {
-	return openat(walk->anchor, walk->way, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	struct open_how how = { .flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
+				.resolve = RESOLVE_NO_SYMLINKS };
+
+	if (named_from_task_root)
+		return syscall(SYS_openat2, walk->anchor, walk->way, &how, sizeof(how));
+	return openat(walk->anchor, walk->way, how.flags);
 }
 
 static struct node *add_here(struct walk *walk, const char *name, const struct entry *entry)

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: MIT
 /*
  * The launcher. It stays outside the PID namespace as the replayer's parent, and ends as the
- * replayer did. SIGTERM makes it kill the replayer. Either way, no process of the sandbox is
- * left once the launcher has exited.
+ * replayer did. SIGTERM makes it kill the replayer, and SIGINT also drop the output that it
+ * has not passed on yet. Either way, no process of the sandbox is left once the launcher has
+ * exited.
  */
 #include <errno.h>
 #include <fcntl.h>
@@ -52,6 +53,7 @@ struct launch {
 	int fds[FIRST_FREE_FD]; /* by the number that each is to have in the replayer; or -1 */
 	int replayer;
 	pid_t fuse_server; /* 0 with overlayfs */
+	pid_t relay;
 };
 
 /* Moves a descriptor clear of the numbers that the replayer's will take. */
@@ -66,6 +68,17 @@ static int set_aside(int fd)
 		fail("cannot keep descriptor %d", fd);
 	close(fd);
 	return moved;
+}
+
+/* Otherwise the relay could take one of the launcher's own for a stream that is closed. */
+static void occupy_standard_descriptors(void)
+{
+	int fd;
+
+	do
+		fd = open("/dev/null", O_RDWR);
+	while (fd >= 0 && fd <= STDERR_FILENO);
+	close(fd);
 }
 
 /* A copy, because /proc/self/exe would let the sandbox change the installed file. */
@@ -133,6 +146,7 @@ static void restrict_process(void)
 	/* With CAP_SYS_ADMIN, the sandbox could make its read-only mounts writable again. */
 	if (prctl(PR_CAPBSET_DROP, CAP_SYS_ADMIN) || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0))
 		fail("cannot drop privileges");
+	filter_calls();
 	for (int number = 1; number < NSIG; number++)
 		signal(number, SIG_DFL);
 	sigemptyset(&none);
@@ -147,7 +161,7 @@ static void place_descriptors(const struct launch *launch)
 		fail("cannot open /dev/null");
 	if (syscall(SYS_close_range, OD_FD_CONTROL, ~0u, CLOSE_RANGE_CLOEXEC))
 		fail("cannot close the host's descriptors");
-	for (int fd = OD_FD_CONTROL; fd < FIRST_FREE_FD; fd++)
+	for (int fd = STDOUT_FILENO; fd < FIRST_FREE_FD; fd++)
 		if (launch->fds[fd] >= 0 && dup2(launch->fds[fd], fd) < 0)
 			fail("cannot pass descriptor %d", fd);
 }
@@ -174,21 +188,35 @@ static __attribute__((noreturn)) void run_process_one(const struct launch *launc
 }
 
 /* Process 1 can be reaped only after every other process of its namespace has gone. */
-static int wait_for(pid_t replayer, const sigset_t *signals)
+static int wait_for(pid_t replayer, pid_t relay, const sigset_t *signals)
 {
-	int status;
+	int status = 0;
 
-	while (waitpid(replayer, &status, WNOHANG) != replayer)
-		if (sigwaitinfo(signals, NULL) == SIGTERM)
+	for (;;) {
+		int number;
+
+		if (replayer && waitpid(replayer, &status, WNOHANG) == replayer)
+			replayer = 0;
+		if (relay && waitpid(relay, NULL, WNOHANG) == relay)
+			relay = 0;
+		if (!replayer && !relay)
+			return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		number = sigwaitinfo(signals, NULL);
+		if (replayer && (number == SIGTERM || number == SIGINT))
 			kill(replayer, SIGKILL);
-	return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		if (relay && number == SIGINT)
+			kill(relay, SIGKILL);
+	}
 }
 
-static int supervise(const struct launch *launch, const sigset_t *signals)
+static int supervise(struct launch *launch, const sigset_t *signals)
 {
+	int status, streams[2];
 	pid_t replayer;
-	int status;
 
+	launch->relay = start_relay(streams);
+	launch->fds[STDOUT_FILENO] = set_aside(streams[0]);
+	launch->fds[STDERR_FILENO] = set_aside(streams[1]);
 	if (unshare(CLONE_NEWPID))
 		fail("cannot create namespaces for processes");
 	replayer = fork();
@@ -197,10 +225,10 @@ static int supervise(const struct launch *launch, const sigset_t *signals)
 	if (!replayer)
 		run_process_one(launch);
 
-	/* The explorer and the drain each wait for the end of their socket. */
-	close(launch->fds[OD_FD_CONTROL]);
-	close(launch->fds[OD_FD_DRAIN]);
-	status = wait_for(replayer, signals);
+	/* The explorer, the drain and the relay each wait for the end of theirs. */
+	for (int fd = STDOUT_FILENO; fd < FIRST_FREE_FD; fd++)
+		close(launch->fds[fd]);
+	status = wait_for(replayer, launch->relay, signals);
 	if (launch->fuse_server) {
 		kill(launch->fuse_server, SIGKILL);
 		waitpid(launch->fuse_server, NULL, 0);
@@ -223,6 +251,7 @@ int main(int argc, char **argv)
 		return 2;
 	}
 	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
 	sigaddset(&signals, SIGTERM);
 	sigaddset(&signals, SIGCHLD);
 	sigprocmask(SIG_BLOCK, &signals, NULL);
@@ -234,6 +263,7 @@ int main(int argc, char **argv)
 	launch.fds[OD_FD_BOARD] = set_aside(atoi(argv[ARG_BOARD]));
 	launch.fds[OD_FD_SPOOL] = set_aside(atoi(argv[ARG_SPOOL]));
 	launch.fds[OD_FD_DRAIN] = set_aside(atoi(argv[ARG_DRAIN]));
+	occupy_standard_descriptors();
 
 	/*
 	 * Capabilities on the host do not carry into the user namespace, so these paths are walked
@@ -244,10 +274,13 @@ int main(int argc, char **argv)
 	if (chdir(argv[ARG_FILES]))
 		fail("cannot enter %s", argv[ARG_FILES]);
 	become_root_of_new_namespaces();
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL))
+	/* Not SIGKILL: the sandbox can clear its own such setting, so the launcher must end it. */
+	if (prctl(PR_SET_PDEATHSIG, SIGINT))
 		fail("cannot tie the sandbox to the explorer");
 
 	launch.fds[OD_FD_FILES] = set_aside(open_confined(argv[ARG_SCRATCH]));
+	if (launch.fds[OD_FD_PLAN] >= 0)
+		launch.fds[OD_FD_PLAN] = set_aside(reopen_confined(launch.fds[OD_FD_PLAN]));
 	if (chdir(argv[ARG_SCRATCH]))
 		fail("cannot enter %s", argv[ARG_SCRATCH]);
 	layers = (struct layers){ .run = argv[ARG_RUN], .lower = argv[ARG_LOWER] };

@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 /* What the sandbox sees of the host's mounts. */
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
+#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
@@ -30,18 +32,35 @@ static void make_read_only(const char *path)
 		fail("cannot make %s read-only", path);
 }
 
-int open_confined(const char *mount_point)
+static int open_through_mount(const char *path, const char *mount_point)
 {
 	int fd;
 
-	if (mount(".", mount_point, NULL, MS_BIND, NULL))
-		fail("cannot mount the recording's files");
+	if (mount(path, mount_point, NULL, MS_BIND, NULL))
+		fail("cannot mount the recording's files at %s", mount_point);
 	make_read_only(mount_point);
-	fd = open(mount_point, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	fd = open(mount_point, O_RDONLY | O_CLOEXEC);
 	/* Once detached, the mount has no parent for ".." to lead to. */
 	if (fd < 0 || umount2(mount_point, MNT_DETACH))
-		fail("cannot open the recording's files");
+		fail("cannot open the recording's files at %s", mount_point);
 	return fd;
+}
+
+int open_confined(const char *mount_point)
+{
+	return open_through_mount(".", mount_point);
+}
+
+/* A descriptor from outside belongs to the old mount namespace, so only its path can be mounted. */
+int reopen_confined(int fd)
+{
+	char link[32], path[PATH_MAX] = "";
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+	if (readlink(link, path, sizeof(path) - 1) < 0)
+		fail("cannot find the file of descriptor %d", fd);
+	close(fd);
+	return open_through_mount(path, path);
 }
 
 /*

@@ -42,8 +42,20 @@ pid_t mount_fuse(const struct layers *layers);
  * @mount_point is any directory, which is covered for a moment.
  */
 int open_confined(const char *mount_point);
+/* Replaces the descriptor of a named file with one that not even /proc can reopen for writing. */
+int reopen_confined(int fd);
 /* Adds /proc and the devices to the union, and makes it all that the caller sees. */
 void enter_root(void);
+
+/* relay.c */
+/*
+ * Gives pipes for the sandbox's stdout and stderr. Returns the process that empties them, which
+ * ends once they are closed, and dies with the caller.
+ */
+pid_t start_relay(int streams[2]);
+
+/* filter.c */
+void filter_calls(void);
 
 /* cpuid.c */
 /* Takes pairs of leaf and subleaf, and prints eax to edx for each: zeros for an unknown leaf. */
