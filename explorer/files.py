@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
+from overdub.explorer.baseline import Baseline
 from overdub.explorer.driver import Run
 from overdub.explorer.options import Comparison
 from overdub.explorer.report import Kind, Output
@@ -21,7 +22,7 @@ def list_files(run: Run, comparison: Comparison, same: bool | None) -> Iterator[
 
 
 def judge_files(
-    recorded: Run, replayed: Run, comparison: Comparison, truncated: bool
+    recorded: Run | Baseline, replayed: Run, comparison: Comparison, truncated: bool
 ) -> Iterator[Output]:
     """Compare each file that either run wrote or removed."""
     for path in sorted({*recorded.written, *replayed.written}):
@@ -42,14 +43,14 @@ def judge_files(
         yield output
 
 
-def _one_sided(path: str, recorded: Run, replayed: Run) -> str:
+def _one_sided(path: str, recorded: Run | Baseline, replayed: Run) -> str:
     for name, run in (("the replay", replayed), ("the recorded run", recorded)):
         if path in run.written and run.written[path] is None:
             return f"only {name} removes it"
     return f"only {'the replay' if path in replayed.written else 'the recorded run'} writes it"
 
 
-def _final(run: Run, path: str) -> Node | None:
+def _final(run: Run | Baseline, path: str) -> Node | None:
     node = run.written.get(path, run.tree.nodes.get(path))
     return None if node is None or node.is_directory else node
 
