@@ -9,12 +9,15 @@ from overdub.explorer.driver import Driver, Run
 from overdub.explorer.mutation import Mutation
 from overdub.explorer.report import EventCounts
 from overdub.explorer.search import Advisor, Candidate, Divergence, Outcome, search
+from overdub.explorer.search_log import SearchLog
 
 _DIVERGENCE = struct.Struct("<QIHHII")
 _CANDIDATE = struct.Struct("<IHH??Bx")
 
 
-def explore(driver: Driver, mutation: Mutation, save_in: Path | None) -> tuple[Run, dict[str, int]]:
+def explore(
+    driver: Driver, mutation: Mutation, save_in: Path | None, log: SearchLog | None = None
+) -> tuple[Run, dict[str, int]]:
     """Return the best mutated run, and the search's statistics."""
 
     def runner(advisor: Advisor) -> Outcome[Run]:
@@ -22,7 +25,7 @@ def explore(driver: Driver, mutation: Mutation, save_in: Path | None) -> tuple[R
         retry = run.end.ending is not Ending.FAILED
         return Outcome(run, run.results.counts, run.end.finished, retry)
 
-    found = search(runner)
+    found = search(runner, log=log)
     return found.outcome.result, found.statistics
 
 

@@ -23,6 +23,7 @@ from overdub.explorer.divergence import (
     ranked,
 )
 from overdub.explorer.report import EventCounts
+from overdub.explorer.search_log import SearchLog
 from overdub.explorer.search_run import Route, Run, Trip, Trouble, consumed, slump
 
 __all__ = [
@@ -90,11 +91,13 @@ class Found(Generic[R_co]):
     statistics: dict[str, int]
 
 
-def search(runner: Runner[R], budget: Budget = Budget()) -> Found[R]:
+def search(runner: Runner[R], budget: Budget = Budget(), log: SearchLog | None = None) -> Found[R]:
     """Run until nothing is in doubt or the budget is spent. Equal runs favour the earlier."""
-    tree = _Tree()
+    tree, log = _Tree(), log or SearchLog()
     run = best_run = Run(Route())
+    log.began(run)
     outcome = best = runner(run)
+    log.ended(outcome.counts, outcome.finished, best_run)
     runs, trips, events, improvements = 1, len(run.trips), consumed(outcome.counts), 0
 
     def may_go_on() -> bool:
@@ -106,10 +109,12 @@ def search(runner: Runner[R], budget: Budget = Budget()) -> Found[R]:
     while outcome.retry and may_go_on() and (route := tree.pop(best)):
         improvements += best.finished
         run = Run(route, rival=best.counts if best.finished else None)
+        log.began(run)
         outcome = runner(run)
         runs, trips, events = runs + 1, trips + len(run.trips), events + consumed(outcome.counts)
         if _rank(outcome) < _rank(best):
             best, best_run = outcome, run
+        log.ended(outcome.counts, outcome.finished, best_run)
         tree.grow(run, outcome, doubt=not run.abandoned and (outcome is best or not best.finished))
 
     statistics = {

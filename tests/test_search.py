@@ -8,6 +8,7 @@ from model_engine import CLOCK, OPEN, READ, STAT, WRITE, Call, Engine, measure, 
 from overdub.explorer.divergence import ADD, WOULD_WAIT, cost, ranked
 from overdub.explorer.report import EventCounts
 from overdub.explorer.search import Budget, Candidate, Divergence, Outcome, search
+from overdub.explorer.search_log import SearchLog
 
 
 def requests(count, *calls):
@@ -153,3 +154,16 @@ def test_long_recording_gets_one_improvement():
 )
 def test_first_choice(call, flags, candidates, choice):
     assert ranked(Divergence(0, 1, call, flags, 0, tuple(candidates)))[0] == choice
+
+
+def test_log_shows_where_a_better_run_left_the_first():
+    log = SearchLog()
+    found = search(Engine(requests(500, OLD_LINE), requests(500, NEW_LINE, OLD_LINE)), log=log)
+    graph = log.to_json()
+    first, chosen = graph["runs"][0], graph["runs"][graph["chosen"]]
+    assert len(graph["runs"]) == found.statistics["runs"]
+    assert chosen["cost"] == found.statistics["cost"] < first["cost"]
+    assert (chosen["state"], chosen["parent"], chosen["fork"]) == ("finished", 0, 0)
+    forks = [run["decisions"][0] for run in (first, chosen)]
+    assert [fork["choices"][fork["chosen"]]["action"] for fork in forks] == ["replace", "add"]
+    assert forks[0]["call"] == "write"
