@@ -100,6 +100,7 @@ enum od_arg_type {
 	OD_ARG_SEND_MESSAGE,
 	OD_ARG_RECEIVE_IOVEC,
 	OD_ARG_RECEIVE_MESSAGE,
+	OD_ARG_IRREGULAR, /* the row's arguments do not give its extent: see irregular.c */
 };
 
 #define OD_NO_COUNT 0xff

@@ -9,7 +9,9 @@
  * jump that lands there is "hlt", and the fault is sent on to the stub's copy.
  */
 #include "kernel/user/patch.h"
+#include "kernel/core/hash.h"
 #include "kernel/user/maps.h"
+#include "kernel/user/resolver.h"
 
 #define JMP 0xe9
 #define JUMP_SIZE 5
@@ -169,13 +171,21 @@ void od_patch_call(__u64 end, __u64 number)
 		redirect(end - 9, end, number, 0);
 }
 
-void od_patch_instructions(__u64 start, __u64 size, __u64 offset, const __u64 *sites, __u64 count)
+static void patch_instruction(__u64 address)
 {
 	static const __u8 hlt = OD_HLT;
 
+	if ((od_peek_word(address) ^ od_load64(OD_RESOLVER_END)) & 0xffff)
+		write_program(address, &hlt, sizeof(hlt));
+	else if (od_facts->recorder == OD_RECORDER_USER)
+		write_program(address, OD_RESOLVER_WIPING_END, OD_RESOLVER_SIZE);
+}
+
+void od_patch_instructions(__u64 start, __u64 size, __u64 offset, const __u64 *sites, __u64 count)
+{
 	for (__u64 i = 0; i < count; i++)
 		if (sites[i] - offset < size)
-			write_program(start + sites[i] - offset, &hlt, sizeof(hlt));
+			patch_instruction(start + sites[i] - offset);
 }
 
 __u64 od_patch_locate(__u64 rip)

@@ -17,7 +17,7 @@
 /* Rewrites the site of call @number that ends at @end, if it has a known form. */
 void od_patch_call(__u64 end, __u64 number);
 
-/* Makes the rdtsc and cpuid at @sites trap, where a mapping of their file holds them. */
+/* Rewrites the @sites that a mapping of their file holds: rdtsc, cpuid, and see resolver.h. */
 void od_patch_instructions(__u64 start, __u64 size, __u64 offset, const __u64 *sites, __u64 count);
 
 /* Where the program's instruction at @rip is now. */
