@@ -3,15 +3,18 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from overdub.explorer.baseline import Baseline
 from overdub.explorer.control import STDERR, STDOUT, Inconclusive
 from overdub.explorer.driver import Run
 from overdub.explorer.options import Comparison
 from overdub.explorer.plan import ObjectFlags, ObjectKind, Plan, PlanObject
-from overdub.explorer.report import Kind, Output
-from overdub.explorer.spool import Bytes
-from overdub.explorer.streams import CONTEXT, as_text, join, judge_bytes
+from overdub.explorer.report import Exchange, Kind, Output
+from overdub.explorer.spool import Bytes, Spool
+from overdub.explorer.streams import CONTEXT, Parting, as_text, join, judge_bytes
 
 _INPUT_SHOWN = 400
+_ANSWER_SHOWN = 400
+"""Bytes on each side of the first difference."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +60,9 @@ def channels(plan: Plan, run: Run) -> Iterator[Channel]:
 
 
 def judge_channel(
-    channel: Channel, plan: Plan, run: Run, baseline: Run | None, comparison: Comparison
+    channel: Channel, plan: Plan, run: Run, baseline: Baseline | None, comparison: Comparison
 ) -> Output:
-    """`baseline` is an exact run that spooled each suspect from its start, if one was made."""
+    """`baseline` holds each suspect from its start, if an exact replay was made."""
     if channel.recorded_size is None:
         output = replace(channel.output(comparison, None), note="only the replay writes it")
         output, parting = judge_bytes(output, b"", whole(channel, run), comparison)
@@ -71,9 +74,10 @@ def judge_channel(
         return channel.output(comparison, False if proven else None)
 
     start = channel.start(comparison)
-    recorded = _read(channel, [(baseline, start, channel.recorded_size)])
+    recorded = _read(channel, [(baseline.spool, start, channel.recorded_size)])
     replayed = _read(
-        channel, [(baseline, start, channel.agreed), (run, channel.agreed, channel.size)]
+        channel,
+        [(baseline.spool, start, channel.agreed), (run.spool, channel.agreed, channel.size)],
     )
     output = channel.output(comparison, None)
     output, parting = judge_bytes(output, recorded, replayed, comparison, start, plan.truncated)
@@ -84,20 +88,58 @@ def judge_channel(
             if recut
             else output
         )
-    if parting.replayed < len(replayed):
-        return with_input(output, channel, plan, run, start + parting.replayed)
-    # The replay never wrote this part, so only the recorded run knows what led to it.
-    return with_input(output, channel, plan, baseline, start + parting.recorded)
+    sides = _Side(baseline.spool, recorded), _Side(run.spool, replayed)
+    return _with_exchange(output, channel, plan, *sides, start, parting)
 
 
 def whole(channel: Channel, run: Run) -> Bytes:
     """Return all of an output that `run` spooled from its first byte."""
-    return _read(channel, [(run, 0, channel.size)])
+    return _read(channel, [(run.spool, 0, channel.size)])
 
 
 def with_input(output: Output, channel: Channel, plan: Plan, run: Run, offset: int) -> Output:
     """Add to a difference the input that `run` had read before it wrote byte `offset`."""
-    position = run.spool.input_before(channel.number, offset)
+    return _with_input_at(output, plan, run.spool.input_before(channel.number, offset))
+
+
+@dataclass(frozen=True)
+class _Side:
+    spool: Spool
+    data: Bytes
+
+
+def _with_exchange(
+    output: Output, channel: Channel, plan: Plan, old: _Side, new: _Side, base: int, at: Parting
+) -> Output:
+    """Add the request and both answers. The sides' data start at offset `base`."""
+    before = old.spool.answer(channel.number, base + at.recorded, _ANSWER_SHOWN)
+    after = new.spool.answer(channel.number, base + at.replayed, _ANSWER_SHOWN)
+    # A side that has gone on to a later request, or has ended, left this one's answer shorter.
+    going = [
+        answer.input
+        for answer, offset in ((before, at.recorded), (after, at.replayed))
+        if answer.input and answer.end > base + offset
+    ]
+    position = min(going, default=0)
+    output = _with_input_at(output, plan, position)
+    if not output.difference or not output.difference.input:
+        return output
+    if before.input != position and at.recorded:
+        before = old.spool.answer(channel.number, base + at.recorded - 1, _ANSWER_SHOWN)
+    if before.input != position:
+        before = before._replace(start=base + at.recorded, end=base + at.recorded)
+    lead = min(base + at.recorded - before.start, at.recorded, at.replayed, _ANSWER_SHOWN)
+    opening = "..." * (before.start < base + at.recorded - lead)
+
+    def text(data: Bytes, parting: int, end: int) -> str:
+        stop = max(parting, min(end - base, parting + _ANSWER_SHOWN))
+        return opening + as_text(data[parting - lead : stop]) + "..." * (stop < end - base)
+
+    answers = text(old.data, at.recorded, before.end), text(new.data, at.replayed, after.end)
+    return replace(output, exchange=Exchange(output.difference.input, *answers))
+
+
+def _with_input_at(output: Output, plan: Plan, position: int) -> Output:
     if not position or not output.difference:
         return output
     try:
@@ -107,8 +149,8 @@ def with_input(output: Output, channel: Channel, plan: Plan, run: Run, offset: i
     return replace(output, difference=replace(output.difference, input=text or None))
 
 
-def _read(channel: Channel, spans: Sequence[tuple[Run, int, int]]) -> Bytes:
-    pieces = (piece for run, *span in spans for piece in run.spool.pieces(channel.number, *span))
+def _read(channel: Channel, spans: Sequence[tuple[Spool, int, int]]) -> Bytes:
+    pieces = (piece for spool, *span in spans for piece in spool.pieces(channel.number, *span))
     return join(pieces, sum(end - start for _, start, end in spans))
 
 

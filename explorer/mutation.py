@@ -14,6 +14,10 @@ from overdub.logfmt import Recording
 from overdub.logfmt.errors import BadInput
 
 
+class BadChange(BadInput):
+    """A change does not fit the recording."""
+
+
 @dataclass(frozen=True)
 class Mutation:
     tree: Tree
@@ -24,7 +28,10 @@ class Mutation:
 
 
 def mutate(recording: Recording, recorded: Tree, changes: Changes) -> Mutation:
-    tree, swaps = apply_swaps(recorded, changes.swaps)
+    try:
+        tree, swaps = apply_swaps(recorded, changes.swaps)
+    except BadInput as error:
+        raise BadChange(str(error)) from None
     environment = _edit(recording.environment, changes.env)
     if not changes.command:
         return Mutation(tree, swaps, recording.executable, recording.command, environment)
@@ -54,4 +61,4 @@ def _find(program: str, tree: Tree, cwd: str, environment: Sequence[str]) -> str
                 node = look(resolve(posixpath.join(cwd, path), look))
                 if node and node.source and node.mode & 0o111:
                     return path
-    raise BadInput(f"cannot run {program}: no such program in the recording or on this machine")
+    raise BadChange(f"cannot run {program}: no such program in the recording or on this machine")

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 
+from overdub.explorer.baseline import Baseline, exact_run, shared_baseline
 from overdub.explorer.channels import Channel, channels, judge_channel, whole, with_input
-from overdub.explorer.control import Inconclusive
 from overdub.explorer.driver import Driver, Run, driving
 from overdub.explorer.files import judge_files, list_files
 from overdub.explorer.options import Comparison
@@ -24,14 +25,23 @@ def exact_outputs(plan: Plan, run: Run, comparison: Comparison) -> tuple[Output,
     return (*streams, *list_files(run, comparison, True))
 
 
-def mutated_outputs(driver: Driver, run: Run, comparison: Comparison) -> tuple[Output, ...]:
-    """A recording holds only checksums of its outputs, so this may take an exact replay."""
+def mutated_outputs(
+    driver: Driver, run: Run, comparison: Comparison, cache: Path | None = None
+) -> tuple[Output, ...]:
+    """A recording holds only checksums of its outputs, so this may take an exact replay.
+
+    Replays of one recording that have the same `cache` share that one.
+    """
     found = list(channels(driver.plan, run))
     suspects = [channel for channel in found if channel.suspect]
     files_in_doubt = comparison.decides(Kind.FILE) and bool(run.written or driver.recorded.changed)
     baseline = None
     if files_in_doubt or any(comparison.decides(channel.kind) for channel in suspects):
-        baseline = _baseline(driver, {c.number: c.start(comparison) for c in suspects})
+        if cache:
+            baseline = shared_baseline(driver, cache)
+        else:
+            starts = {channel.number: channel.start(comparison) for channel in suspects}
+            baseline = Baseline.of(exact_run(driver, starts))
     streams = (judge_channel(channel, driver.plan, run, baseline, comparison) for channel in found)
     if baseline is None:
         return (*streams, *list_files(run, comparison, None))
@@ -55,19 +65,10 @@ def compare_recordings(
         sides = []
         for recording in (first, second):
             driver = stack.enter_context(driving(recording, recorded_tree(recording), watch))
-            everything = dict.fromkeys(range(len(driver.plan.objects)), 0)
-            sides.append(_Side(driver.plan, _baseline(driver, everything)))
+            sides.append(_Side(driver.plan, exact_run(driver)))
         old, new = sides
         files = judge_files(old.run, new.run, comparison, truncated=False)
         return (*_judge_pairs(old, new, comparison), *files)
-
-
-def _baseline(driver: Driver, spool_from: dict[int, int]) -> Run:
-    run = driver.exact("comparing", spool_from)
-    if not run.end.finished:
-        what = f"the exact replay of {driver.recording.path}, needed for comparison, failed"
-        raise Inconclusive(f"{what}: {run.end.reason}", run.end.event)
-    return run
 
 
 class _Side:

@@ -9,6 +9,7 @@ from pathlib import Path
 from overdub.explorer.control import Inconclusive
 from overdub.explorer.driver import Driver, Run, driving
 from overdub.explorer.export import check_export, export_files
+from overdub.explorer.failure import failure
 from overdub.explorer.mutation import Mutation, mutate
 from overdub.explorer.options import Changes, Comparison, Swap
 from overdub.explorer.outputs import exact_outputs, mutated_outputs
@@ -33,11 +34,13 @@ def replay(
     timeout: float | None = None,
     progress: Progress | None = None,
     echo: bool = False,
+    cache: Path | None = None,
 ) -> Report:
     """Replay `recording`. A divergence or a timeout is a verdict; bad input raises BadInput.
 
     `output` receives the mutated recording, and `export` the files that the replay wrote.
     With `echo`, the program's stdout and stderr go to this process's descriptors 1 and 2.
+    `cache` is a directory in which replays of this one recording keep what they can share.
     """
     watch = Watch(timeout, progress)
     if export:
@@ -55,7 +58,9 @@ def replay(
             stage = stack.enter_context(staging(output)) if output else None
             driver = stack.enter_context(driving(recording, recorded, watch, mutation))
             run, statistics = _best_run(driver, mutation, stage, echo)
-            report = _report(driver, run, mutation, comparison)
+            report = _report(driver, run, mutation, comparison, cache)
+            if mutation:
+                report = replace(report, failure=failure(driver, run, mutation, report))
             if output and stage and report.verdict is not Verdict.INCONCLUSIVE:
                 publish(run.saved or copy_recording(recording, stage), output)
             if export:
@@ -78,8 +83,11 @@ def _best_run(
     return run, statistics
 
 
-def _report(driver: Driver, run: Run, mutation: Mutation | None, comparison: Comparison) -> Report:
+def _report(
+    driver: Driver, run: Run, mutation: Mutation | None, comparison: Comparison, cache: Path | None
+) -> Report:
     recording = driver.recording
+    untouched = tuple(_untouched(run, mutation))
     report = Report(
         Verdict.INCONCLUSIVE,
         run.results.counts,
@@ -88,13 +96,14 @@ def _report(driver: Driver, run: Run, mutation: Mutation | None, comparison: Com
         exact=mutation is None,
         guesses=run.guesses,
         host_files=run.host_files,
-        warnings=(*recording.warnings, *run.warnings, *_warnings(driver, run, mutation)),
+        warnings=(*recording.warnings, *run.warnings, *_warnings(driver, run, untouched)),
+        untouched=untouched,
     )
     if not run.end.finished:
         return replace(report, reason=run.end.reason, stuck_at=run.end.event)
     try:
         if mutation:
-            outputs = mutated_outputs(driver, run, comparison)
+            outputs = mutated_outputs(driver, run, comparison, cache)
         else:
             outputs = exact_outputs(driver.plan, run, comparison)
     except Inconclusive as error:
@@ -103,11 +112,16 @@ def _report(driver: Driver, run: Run, mutation: Mutation | None, comparison: Com
     return replace(report, verdict=found, outputs=outputs)
 
 
-def _warnings(driver: Driver, run: Run, mutation: Mutation | None) -> Iterator[str]:
+def _untouched(run: Run, mutation: Mutation | None) -> Iterator[str]:
     if mutation and run.end.finished:
         for index, swap in enumerate(mutation.swaps):
             if not any(run.results.touched[2 * index : 2 * index + 2]):
-                yield f"the replay never touched {swap.given}, so its swap had no effect"
+                yield swap.given
+
+
+def _warnings(driver: Driver, run: Run, untouched: tuple[str, ...]) -> Iterator[str]:
+    for path in untouched:
+        yield f"the replay never touched {path}, so its swap had no effect"
     for path in sorted(driver.recorded.changed):
         node = run.tree.nodes.get(path)
         if node and node.is_hollow and run.written.get(path):

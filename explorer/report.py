@@ -23,6 +23,12 @@ class Kind(StrEnum):
     FILE = "file"
 
 
+class FailureKind(StrEnum):
+    DOES_NOT_START = "does-not-start"
+    CRASHES = "crashes"
+    HANGS = "hangs"
+
+
 @dataclass(frozen=True)
 class EventCounts:
     matched: int = 0
@@ -61,6 +67,24 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class Exchange:
+    """The request whose answer differs first, and both answers, cut with "..." where long."""
+
+    request: str
+    recorded: str
+    replayed: str
+
+
+@dataclass(frozen=True)
+class Failure:
+    """How a changed program broke down where the recorded one did not."""
+
+    kind: FailureKind
+    reason: str
+    """May have several lines. The later ones are often the program's last words."""
+
+
+@dataclass(frozen=True)
 class Output:
     kind: Kind
     name: str
@@ -76,6 +100,8 @@ class Output:
     note: str | None = None
     """What a byte comparison cannot say, such as "only the replay writes it"."""
     difference: Difference | None = None
+    exchange: Exchange | None = None
+    """For a stream's difference that an input led to."""
 
 
 @dataclass(frozen=True)
@@ -100,6 +126,9 @@ class Report:
     search: dict[str, int] = field(default_factory=dict)
     """The search's statistics; empty for an exact replay."""
     seconds: float = 0.0
+    failure: Failure | None = None
+    untouched: tuple[str, ...] = ()
+    """The paths of the swaps that had no effect, since no call reached them."""
 
     @property
     def ignored(self) -> int:
@@ -114,8 +143,8 @@ class Report:
 def _plain(value: object) -> object:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
-    if isinstance(value, Output):
+    if isinstance(value, Output | Failure):
         return {name: _plain(item) for name, item in vars(value).items()}
-    if isinstance(value, EventCounts | Exit | Difference):
+    if isinstance(value, EventCounts | Exit | Difference | Exchange):
         return asdict(value)
     return value.value if isinstance(value, StrEnum) else value

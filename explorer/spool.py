@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from overdub.explorer.control import STDERR, STDOUT, Inconclusive
 
@@ -23,16 +24,29 @@ def mapped(file: int) -> Bytes:
     return mmap.mmap(file, 0, prot=mmap.PROT_READ) if os.fstat(file).st_size else b""
 
 
+class Answer(NamedTuple):
+    """Consecutive bytes of an output, written with no input read in between."""
+
+    input: int
+    """The position of the input before them, or 0."""
+    start: int
+    end: int
+
+
 class Spool:
     """The spool of a run that has ended. A torn last record is left out."""
 
     def __init__(self, path: Path) -> None:
+        self.path = path
         with path.open("rb") as file:
             self._data = mapped(file.fileno())
 
     def pieces(self, number: int, start: int, end: int) -> Iterator[bytes]:
         """Yield bytes `start` to `end` of an object's output."""
-        for place in self._index.get(number, ()):
+        places = self._index.get(number, ())
+        for place in places[max(0, self._holder(places, start)) :]:
+            if start >= end:
+                return
             _, size, offset, _ = _RECORD.unpack_from(self._data, place)
             if offset <= start < min(offset + size, end):
                 base, stop = place + _RECORD.size - offset, min(offset + size, end)
@@ -43,9 +57,29 @@ class Spool:
 
     def input_before(self, number: int, offset: int) -> int:
         """Return the position of the input that led to a byte of an object's output, or 0."""
+        return self.answer(number, offset, reach=0).input
+
+    def answer(self, number: int, offset: int, reach: int) -> Answer:
+        """Return the answer that holds a byte, or else the last one before it.
+
+        It is followed for about `reach` bytes in each direction.
+        """
         places = self._index.get(number, ())
-        after = bisect_right(places, offset, key=lambda at: _RECORD.unpack_from(self._data, at)[2])
-        return int(_RECORD.unpack_from(self._data, places[after - 1])[3]) if after else 0
+        if (at := self._holder(places, offset)) < 0:
+            return Answer(0, offset, offset)
+        _, size, start, position = _RECORD.unpack_from(self._data, places[at])
+        end = start + size
+        for index in range(at - 1, -1, -1):
+            _, _, earlier, other = _RECORD.unpack_from(self._data, places[index])
+            if other != position or offset - start >= reach:
+                break
+            start = earlier
+        for index in range(at + 1, len(places)):
+            _, size, later, other = _RECORD.unpack_from(self._data, places[index])
+            if other != position or end - offset >= reach:
+                break
+            end = later + size
+        return Answer(position, start, end)
 
     def echo(self) -> None:
         """Print the program's stdout and stderr, in the order of its writes."""
@@ -57,6 +91,12 @@ class Spool:
                 batch_number = number
                 batch += self._data[place + _RECORD.size : place + _RECORD.size + size]
         _write_out(batch_number, batch)
+
+    def _holder(self, places: Sequence[int], offset: int) -> int:
+        """The index of the last record that starts at `offset` or before it, or -1."""
+        return (
+            bisect_right(places, offset, key=lambda at: _RECORD.unpack_from(self._data, at)[2]) - 1
+        )
 
     @cached_property
     def _index(self) -> dict[int, Sequence[int]]:

@@ -20,6 +20,8 @@ class Watch:
     """Its timeout starts when it is made, and covers all runs."""
 
     def __init__(self, timeout: float | None, progress: Progress | None) -> None:
+        self.stalled: float | None = None
+        """For how many seconds the run had stood still, if that is why it was stopped."""
         self._timeout = timeout
         self._progress = progress
         self._started = time.monotonic()
@@ -50,11 +52,21 @@ class Watch:
         if reached > self._reached or (self._echo and _reader_is_behind()):
             self._reached, self._moved = reached, now
         self.show(self._stage, min(reached, self._total), self._total)
+        still = now - self._moved
         if self._timeout is not None and self.seconds > self._timeout:
+            self.stalled = still if still > min(self._timeout / 2, PATIENCE) else None
             raise Inconclusive(f"timed out after {self._timeout:g} s", reached)
-        if self._timeout is None and now - self._moved > self._patience:
+        if self._timeout is None and still > self._patience:
+            self.stalled = still
             reason = f"no progress for {self._patience:.0f} s; --timeout allows more"
             raise Inconclusive(reason, reached)
+
+    def wait(self) -> None:
+        """Spend a moment waiting for another process. Raise Inconclusive once time is up."""
+        self.show("comparing", 0, self._total)
+        if self._timeout is not None and self.seconds > self._timeout:
+            raise Inconclusive(f"timed out after {self._timeout:g} s")
+        time.sleep(INTERVAL / 10)
 
 
 def _reader_is_behind() -> bool:

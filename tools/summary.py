@@ -19,7 +19,7 @@ _OUTPUTS_SHOWN = 5
 _ITEMS_SHOWN = 8
 _EXCERPT = 72
 _LEAD_IN = 24
-_STYLES = {
+STYLES = {
     Verdict.IDENTICAL: "bold green",
     Verdict.SAME_OUTPUT: "bold green",
     Verdict.DIFFERENT_OUTPUT: "bold yellow",
@@ -41,7 +41,7 @@ def summary(report: Report, recording: str) -> Iterator[Line]:
         yield [f"--ignore hid {wording.count(report.ignored, 'byte')} from the comparison."]
     if report.verdict == Verdict.INCONCLUSIVE:
         yield from _inconclusive(report, recording)
-    verdict = (report.verdict.value, _STYLES[report.verdict])
+    verdict = (report.verdict.value, STYLES[report.verdict])
     yield ["overdub: ", verdict, f" ({'; '.join(_facts(report))})"]
 
 

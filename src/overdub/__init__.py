@@ -11,6 +11,8 @@ __version__ = "0.1.0"
 
 TYPE_CHECKING = False  # Type checkers know the name; importing `typing` takes milliseconds.
 if TYPE_CHECKING:
+    from overdub.explorer.candidates import Candidate as Candidate
+    from overdub.explorer.candidates import candidates as candidates
     from overdub.explorer.diff import Diff as Diff
     from overdub.explorer.diff import diff as diff
     from overdub.explorer.options import Changes as Changes
@@ -19,6 +21,10 @@ if TYPE_CHECKING:
     from overdub.explorer.replay import replay as replay
     from overdub.explorer.report import Report as Report
     from overdub.explorer.report import Verdict as Verdict
+    from overdub.explorer.validation import validate as validate
+    from overdub.explorer.validation_report import Outcome as Outcome
+    from overdub.explorer.validation_report import Result as Result
+    from overdub.explorer.validation_report import Validation as Validation
     from overdub.logfmt import Recording as Recording
     from overdub.logfmt.errors import BadInput as BadInput
     from overdub.logfmt.errors import DamagedRecording as DamagedRecording
@@ -27,18 +33,24 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "BadInput": "logfmt.errors",
+    "Candidate": "explorer.candidates",
     "Changes": "explorer.options",
     "Comparison": "explorer.options",
     "DamagedRecording": "logfmt.errors",
     "Diff": "explorer.diff",
+    "Outcome": "explorer.validation_report",
     "OverdubError": "logfmt.errors",
     "Recording": "logfmt",
     "Report": "explorer.report",
+    "Result": "explorer.validation_report",
     "Swap": "explorer.options",
+    "Validation": "explorer.validation_report",
     "Verdict": "explorer.report",
+    "candidates": "explorer.candidates",
     "diff": "explorer.diff",
     "record": "tools.recorder",
     "replay": "explorer.replay",
+    "validate": "explorer.validation",
 }
 __all__ = list(_HOMES)
 

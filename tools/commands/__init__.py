@@ -28,6 +28,7 @@ class Words(Enum):
 COMMANDS = {
     "record": Words.PROGRAM,
     "replay": Words.CHANGED_COMMAND,
+    "validate": Words.CHANGED_COMMAND,
     "diff": Words.NONE,
     "show": Words.NONE,
     "info": Words.NONE,

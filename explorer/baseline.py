@@ -1,0 +1,89 @@
+"""What the recorded run wrote. The log holds only checksums, so an exact replay makes it again."""
+
+import fcntl
+import os
+import pickle
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from overdub.explorer.control import Ending, Inconclusive
+from overdub.explorer.conversation import End
+from overdub.explorer.driver import Driver, Run
+from overdub.explorer.layers import opened
+from overdub.explorer.spool import Spool
+from overdub.explorer.tree import Tree
+from overdub.explorer.upper import Written
+from overdub.explorer.watch import Watch
+
+
+@dataclass(frozen=True)
+class Baseline:
+    tree: Tree
+    spool: Spool
+    written: Written
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        return cls(run.tree, run.spool, run.written)
+
+
+def exact_run(driver: Driver, spool_from: Mapping[int, int] | None = None) -> Run:
+    """Replay exactly, by default spooling every output whole. Raises Inconclusive."""
+    run = _replay(driver, spool_from)
+    _require_finished(driver, run.end)
+    return run
+
+
+def shared_baseline(driver: Driver, cache: Path) -> Baseline:
+    """Return the baseline in `cache`. The first process to ask makes it, while the others wait."""
+    folder = cache / "baseline"
+    with _locked(cache / "baseline.lock", driver.watch):
+        if not (folder / "index").exists():
+            run = _replay(driver, None)
+            if run.end.ending is Ending.FAILED:
+                _require_finished(driver, run.end)  # As a timeout, it may not recur: keep nothing.
+            _store(run, folder)
+    end, written = pickle.loads((folder / "index").read_bytes())
+    _require_finished(driver, end)
+    return Baseline(driver.recorded, Spool(folder / "spool"), written)
+
+
+def _replay(driver: Driver, spool_from: Mapping[int, int] | None) -> Run:
+    if spool_from is None:
+        spool_from = dict.fromkeys(range(len(driver.plan.objects)), 0)
+    return driver.exact("comparing", spool_from)
+
+
+def _require_finished(driver: Driver, end: End) -> None:
+    if not end.finished:
+        what = f"the exact replay of {driver.recording.path}, needed for comparison, failed"
+        raise Inconclusive(f"{what}: {end.reason}", end.event)
+
+
+def _store(run: Run, folder: Path) -> None:
+    """The index comes last, so a process that dies here leaves nothing that looks complete."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(0o700)
+    shutil.move(run.spool.path, folder / "spool")
+    written = dict(run.written)
+    for number, (path, node) in enumerate(written.items()):
+        if node and node.source:
+            written[path] = replace(node, source=shutil.move(node.source, f"{folder}/{number}"))
+    (folder / "index.new").write_bytes(pickle.dumps((run.end, written)))
+    (folder / "index.new").rename(folder / "index")
+
+
+@contextmanager
+def _locked(path: Path, watch: Watch) -> Iterator[None]:
+    with opened(path, os.O_RDWR | os.O_CREAT) as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                watch.wait()
+        yield

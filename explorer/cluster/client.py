@@ -1,0 +1,267 @@
+"""Runs tasks through a Dask scheduler."""
+
+import os
+import pickle
+import queue
+import threading
+import time
+import uuid
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent import futures
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from distributed import Client, Future, KilledWorker
+from distributed.versions import VersionMismatchWarning
+
+import overdub
+from overdub.explorer.cluster import parcels, worker
+from overdub.explorer.cluster.parcels import Parcel
+from overdub.explorer.cluster.tasks import (
+    Cancelled,
+    Cluster,
+    ClusterError,
+    Done,
+    Item,
+    Listener,
+    Scratch,
+    T,
+    WorkerLost,
+    move_contents,
+)
+from overdub.explorer.cluster.worker import Order, Receipt, Told, Wanted
+from overdub.explorer.scratch import private_directory
+from overdub.logfmt.errors import BadInput
+
+CONNECT_PATIENCE = 10.0
+WORKER_PATIENCE = 120.0
+"""Seconds that a task waits while the cluster has no worker at all."""
+
+_ATTEMPTS = 4
+"""For transfers that break off. The scheduler itself retries a task whose worker dies."""
+_IN_FLIGHT = 256
+_POLL = 0.1
+_CENSUS = 2.0
+"""Seconds between two counts of the workers."""
+
+
+class _Broken(Exception):
+    """A transfer to or from a worker broke off."""
+
+
+class Dask(Cluster):
+    """Its workers see this machine's files."""
+
+    remote = False
+
+    def __init__(self, client: Any, slots: int, health: Callable[[], None] | None = None) -> None:
+        """At most `slots` tasks of one `gather` are submitted at a time."""
+        self.client = client
+        self._slots, self._health = slots, health
+        self._topic = f"overdub-{uuid.uuid4().hex}"
+        self._mailboxes: dict[str, queue.SimpleQueue[bytes | None]] = {}
+        self._counted = self._staffed = time.monotonic()
+        self.client.subscribe_topic(self._topic, self._deliver)
+
+    def run(
+        self,
+        function: Callable[..., T],
+        *arguments: object,
+        listen: Listener | None = None,
+        into: Path | None = None,
+        stop: threading.Event | None = None,
+    ) -> Done[T]:
+        call = pickle.dumps((function, arguments))
+        for _ in range(_ATTEMPTS):
+            key = f"overdub-{uuid.uuid4().hex}"
+            order = Order(key, self._topic, overdub.__version__, self.remote, bool(into), call)
+            try:
+                receipt = self._attempt(order, listen, stop or threading.Event())
+                if into and receipt.outbox:
+                    self._collect(receipt.worker, receipt.outbox, into)
+                return Done(receipt.value, receipt.worker)
+            except _Broken as error:
+                trouble = error
+        raise WorkerLost(f"{_ATTEMPTS} transfers broke off, the last with {trouble}")
+
+    def gather(
+        self,
+        call: Callable[[Item, threading.Event], T],
+        items: Iterable[Item],
+        stop: threading.Event | None = None,
+    ) -> Generator[tuple[int, T]]:
+        ending = threading.Event()
+        finished: queue.SimpleQueue[futures.Future[T]] = queue.SimpleQueue()
+        pool = futures.ThreadPoolExecutor(self._slots, "overdub")
+        try:
+            pending = {pool.submit(call, item, ending): index for index, item in enumerate(items)}
+            for future in pending:
+                future.add_done_callback(finished.put)
+            while pending:
+                if stop and stop.is_set():
+                    raise Cancelled
+                try:
+                    future = finished.get(timeout=_POLL)
+                except queue.Empty:
+                    continue
+                yield pending.pop(future), future.result()
+        finally:
+            ending.set()
+            pool.shutdown(cancel_futures=True)
+
+    def _attempt(self, order: Order, listen: Listener | None, stop: threading.Event) -> Receipt:
+        if stop.is_set():
+            raise Cancelled
+        mailbox = self._mailboxes[order.key] = queue.SimpleQueue()
+        self._census(renew=len(self._mailboxes) == 1)
+        future = self.client.submit(worker.execute, order, key=order.key, pure=False)
+        try:
+            future.add_done_callback(lambda _: mailbox.put(None))
+            while not (future.done() and mailbox.empty()):
+                if stop.is_set():
+                    raise Cancelled
+                self._census()
+                try:
+                    data = mailbox.get(timeout=_POLL)
+                except queue.Empty:
+                    continue
+                match data and pickle.loads(data):
+                    case Told(message) if listen:
+                        listen(message)
+                    case Wanted() as wanted:
+                        self._supply(wanted, stop)
+            return _result(future)
+        finally:
+            del self._mailboxes[order.key]
+            future.release()
+
+    def _deliver(self, event: tuple[float, tuple[str, bytes]]) -> None:
+        _, (key, data) = event
+        if (mailbox := self._mailboxes.get(key)) is not None:
+            mailbox.put(data)
+
+    def _census(self, renew: bool = False) -> None:
+        """Raise ClusterError if nothing is left to do the work."""
+        if self._health:
+            self._health()
+        if self.client.status != "running":
+            raise ClusterError("lost the connection to the scheduler")
+        now = time.monotonic()
+        if renew:
+            self._staffed = now
+        if now - self._counted < _CENSUS:
+            return
+        self._counted = now
+        with suppress(OSError):
+            if self.client.nthreads():
+                self._staffed = now
+        if now - self._staffed > WORKER_PATIENCE:
+            raise ClusterError(f"the scheduler has had no worker for {WORKER_PATIENCE:g} s")
+
+    def _supply(self, wanted: Wanted, stop: threading.Event) -> None:
+        raise ClusterError(f"{wanted.worker} asked for files that were never shipped")
+
+    def _collect(self, address: str, outbox: Parcel, into: Path) -> None:
+        move_contents(outbox.path, into)
+        worker.discard(outbox.path)
+
+
+class Remote(Dask):
+    """Its workers get files by their hashes, and keep them for later tasks."""
+
+    remote = True
+
+    def __init__(self, client: Any, slots: int) -> None:
+        super().__init__(client, slots)
+        self._sources: dict[str, str] = {}
+        self.sent: list[int] = []
+        """The bytes of each message that carried contents to a worker."""
+
+    def ship(self, path: str | os.PathLike[str]) -> Parcel:
+        parcel = parcels.describe(Path(path))
+        self._sources.update(parcel.sources)
+        return parcel
+
+    @contextmanager
+    def scratch(self) -> Iterator[Scratch]:
+        name = worker.SHARED_PREFIX + uuid.uuid4().hex
+        try:
+            yield Scratch(name)
+        finally:
+            if self.client.status == "running":
+                with suppress(OSError):
+                    self.client.run(worker.discard_shared, name, on_error="ignore")
+
+    def _supply(self, wanted: Wanted, stop: threading.Event) -> None:
+        for spans in parcels.batches(wanted.sizes):
+            if stop.is_set():
+                raise Cancelled
+            try:
+                pieces = parcels.read_spans(self._sources, spans)
+            except OSError as error:
+                raise BadInput(f"cannot send {error.filename}: {error.strerror}") from None
+            self._on(wanted.worker, parcels.write_spans, wanted.folder, spans, pieces)
+            self.sent.append(sum(map(len, pieces)))
+        self._on(wanted.worker, worker.complete, wanted.folder)
+
+    def _collect(self, address: str, outbox: Parcel, into: Path) -> None:
+        sources = outbox.sources
+        with private_directory(into.absolute().parent, ".overdub-") as stage:
+            for spans in parcels.batches(outbox.sizes):
+                needed = {span.digest: sources[span.digest] for span in spans}
+                pieces = self._on(address, parcels.read_spans, needed, spans)
+                parcels.write_spans(stage, spans, pieces)
+            parcels.unpack(outbox, stage, stage / "outbox")
+            move_contents(stage / "outbox", into)
+        with suppress(_Broken):
+            self._on(address, worker.discard, outbox.path)
+
+    def _on(self, address: str, function: Callable[..., T], *arguments: object) -> T:
+        try:
+            # The scheduler would keep dialling a worker that it knows to be gone.
+            if address not in self.client.nthreads():
+                raise _Broken(f"{address}, which has left")
+            result: T = self.client.run(function, *arguments, workers=[address])[address]
+        except (OSError, futures.CancelledError) as error:
+            raise _Broken(f"{address}: {error}") from None
+        return result
+
+
+@contextmanager
+def joined(scheduler: str, jobs: int | None) -> Iterator[Cluster]:
+    try:
+        with warnings.catch_warnings(category=VersionMismatchWarning, action="ignore"):
+            client: Any = Client(scheduler, timeout=CONNECT_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
+    except (OSError, ValueError, TypeError) as error:
+        cause = error.__cause__ or error
+        raise BadInput(f"cannot reach a Dask scheduler at {scheduler}: {cause}") from None
+    try:
+        _require_overdub(client)
+        yield Remote(client, jobs or _IN_FLIGHT)
+    finally:
+        client.close()
+
+
+def _require_overdub(client: Any) -> None:
+    """The scheduler unpickles each task, and would say only that it could not."""
+    try:
+        client.run_on_scheduler(parcels.read_spans, {}, [])
+    except ImportError:
+        raise ClusterError("overdub is not installed where the scheduler runs") from None
+
+
+def _result(future: Future[Receipt]) -> Receipt:
+    try:
+        receipt: Receipt = future.result()
+    except KilledWorker as error:
+        count = error.allowed_failures + 1
+        raise WorkerLost(f"{count} workers in a row died while they had this task") from None
+    except futures.CancelledError as error:
+        raise ClusterError(f"the scheduler gave up a task: {error}") from None
+    except ImportError as error:
+        raise ClusterError(f"a worker lacks part of overdub: {error}") from None
+    except Cancelled:
+        raise _Broken("a worker that was closing") from None
+    return receipt

@@ -1,0 +1,259 @@
+"""Replays every recording against every candidate."""
+
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+
+from overdub.explorer.candidates import Candidate
+from overdub.explorer.cluster import (
+    Cancelled,
+    Cluster,
+    ClusterError,
+    Parcel,
+    Scratch,
+    Task,
+    WorkerLost,
+    cores,
+    open_cluster,
+)
+from overdub.explorer.mutation import BadChange
+from overdub.explorer.options import Changes, Comparison
+from overdub.explorer.replay import replay
+from overdub.explorer.report import EventCounts, Exit, Failure, FailureKind, Report, Verdict
+from overdub.explorer.validation_report import Outcome, Result, Validation
+from overdub.explorer.watch import Progress
+from overdub.logfmt import Recording
+from overdub.logfmt.errors import BadInput, DamagedRecording, OverdubError
+
+_Source = Recording | str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Work:
+    """One replay, with all its files on this machine. It can be pickled."""
+
+    recording: Path
+    changes: Changes
+    comparison: Comparison
+    timeout: float | None
+    cache: Path | None
+
+    def __call__(self, progress: Progress | None = None) -> Report:
+        return replay(
+            Recording(self.recording),
+            self.changes,
+            self.comparison,
+            timeout=self.timeout,
+            progress=progress,
+            cache=self.cache,
+        )
+
+
+Call = Callable[[Task, Work], Report]
+
+
+def validate(
+    recordings: _Source | Iterable[_Source],
+    candidates: Iterable[Candidate | Changes],
+    comparison: Comparison = Comparison(),
+    *,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    timeout: float | None = None,
+    on_result: Callable[[Result], None] | None = None,
+    stop: threading.Event | None = None,
+    cluster: Cluster | None = None,
+    call: Call | None = None,
+) -> Validation:
+    """Replay each recording against each candidate, `jobs` at a time.
+
+    Whatever befalls one replay is its result. Only an unusable recording or cluster raises, or
+    an error that befalls them all. `timeout` is for each replay. `on_result` hears of each as it
+    ends, in the caller's thread. Setting `stop` raises Cancelled.
+
+    An open `cluster` takes the place of `jobs` and `scheduler`. `call` runs on the worker, around
+    each replay, and must be importable there.
+    """
+    started = time.monotonic()
+    tried = [each if isinstance(each, Candidate) else Candidate.of(each) for each in candidates]
+    names = _names(recordings)
+    if not names or not tried:
+        raise BadInput(f"no {'candidate' if names else 'recording'} to validate")
+    if len(names) * len(tried) > 1 or scheduler or cluster:
+        for name in names:
+            Recording(name).verify_files()
+    with ExitStack() as stack:
+        if cluster is None:
+            if scheduler is None:
+                jobs = min(cores() if jobs is None else jobs, len(names) * len(tried))
+            cluster = stack.enter_context(open_cluster(scheduler, jobs))
+        scratch = stack.enter_context(cluster.scratch()) if len(tried) > 1 else None
+        runner = _Runner(cluster, comparison, timeout, scratch, call or _call)
+        pairs = [
+            _Pair(number, name, candidate)
+            for number, name in enumerate(names)
+            for candidate in tried
+        ]
+        ends: dict[int, tuple[Result, OverdubError | None]] = {}
+        for index, end in stack.enter_context(closing(cluster.gather(runner.run, pairs, stop))):
+            ends[index] = end
+            if on_result:
+                on_result(end[0])
+    results, errors = zip(*(ends[index] for index in range(len(pairs))), strict=True)
+    if all(errors) and not isinstance(errors[0], WorkerLost):
+        raise errors[0]
+    return Validation(tuple(_doubt_unused(results, len(tried))), time.monotonic() - started)
+
+
+def _names(recordings: _Source | Iterable[_Source]) -> list[str]:
+    if isinstance(recordings, Recording | str | os.PathLike):
+        recordings = [recordings]
+    paths = (each.path if isinstance(each, Recording) else each for each in recordings)
+    return list(dict.fromkeys(os.fspath(path) for path in paths))
+
+
+@dataclass(frozen=True)
+class _Pair:
+    number: int
+    recording: str
+    candidate: Candidate
+
+
+@dataclass(frozen=True)
+class _Shipment:
+    """A replay on its way to a worker."""
+
+    work: Work
+    recording: Parcel
+    swaps: tuple[Parcel, ...]
+    scratch: Scratch | None
+    number: int
+    call: Call
+
+
+class _Runner:
+    def __init__(
+        self,
+        cluster: Cluster,
+        comparison: Comparison,
+        timeout: float | None,
+        scratch: Scratch | None,
+        call: Call,
+    ) -> None:
+        self._cluster, self._scratch, self._call = cluster, scratch, call
+        self._comparison, self._timeout = comparison, timeout
+        self._ship = cache(cluster.ship)
+        self._shipping = threading.Lock()
+
+    def run(self, pair: _Pair, stop: threading.Event) -> tuple[Result, OverdubError | None]:
+        worker = None
+        try:
+            found, worker = self._cluster.run(_replay, self._shipment(pair), stop=stop)
+        except (WorkerLost, BadChange) as error:
+            found = error
+        if isinstance(found, DamagedRecording):
+            raise found
+        report = found if isinstance(found, Report) else _failed(found)
+        outcome = _outcome(report, pair.candidate)
+        result = Result(pair.recording, pair.candidate.name, outcome, report, worker)
+        return result, None if isinstance(found, Report) else found
+
+    def _shipment(self, pair: _Pair) -> _Shipment:
+        changes = pair.candidate.changes
+        with self._shipping:
+            recording = self._ship(pair.recording)
+            try:
+                swaps = tuple(self._ship(swap.new) for swap in changes.swaps)
+            except BadInput as error:
+                raise BadChange(str(error)) from None
+        work = Work(Path(pair.recording), changes, self._comparison, self._timeout, None)
+        return _Shipment(work, recording, swaps, self._scratch, pair.number, self._call)
+
+
+def _replay(task: Task, shipment: _Shipment) -> Report | OverdubError:
+    """Runs on the worker. An error that concerns this replay alone is returned."""
+    sent = shipment.work
+    try:
+        swaps = tuple(
+            replace(swap, new=task.fetch(parcel))
+            for swap, parcel in zip(sent.changes.swaps, shipment.swaps, strict=True)
+        )
+        work = replace(
+            sent,
+            recording=task.fetch(shipment.recording),
+            changes=replace(sent.changes, swaps=swaps),
+        )
+        if shipment.scratch:
+            folder = task.folder(shipment.scratch) / str(shipment.number)
+            folder.mkdir(exist_ok=True)
+            work = replace(work, cache=folder)
+    except OSError as error:
+        return OverdubError(f"{task.worker} cannot store the files: {error.strerror}")
+
+    def as_sent(text: str) -> str:
+        for there, here in zip(_paths(work), _paths(sent), strict=True):
+            text = text.replace(str(there), str(here))
+        return text
+
+    try:
+        report = shipment.call(task, work)
+    except (Cancelled, ClusterError):
+        raise
+    except OverdubError as error:
+        error.args = (as_sent(error.args[0]), *error.args[1:])
+        return error
+    return replace(report, reason=report.reason and as_sent(report.reason))
+
+
+def _paths(work: Work) -> list[Path]:
+    return [work.recording, *(swap.new for swap in work.changes.swaps)]
+
+
+def _call(task: Task, work: Work) -> Report:
+    return work(lambda *_: task.check())
+
+
+def _failed(error: OverdubError) -> Report:
+    unfit = (
+        Failure(FailureKind.DOES_NOT_START, str(error)) if isinstance(error, BadChange) else None
+    )
+    return Report(
+        Verdict.INCONCLUSIVE, EventCounts(), Exit(None, None), reason=str(error), failure=unfit
+    )
+
+
+def _outcome(report: Report, candidate: Candidate) -> Outcome:
+    if report.failure:
+        return Outcome(report.failure.kind.value)
+    if report.verdict is Verdict.INCONCLUSIVE:
+        return Outcome.UNDECIDED
+    if report.verdict is Verdict.DIFFERENT_OUTPUT:
+        return Outcome.DIFFERS
+    changes = candidate.changes
+    if candidate.swap:
+        unused = os.path.normpath(candidate.swap.old) in report.untouched
+    else:
+        only_swaps = bool(changes.swaps) and not changes.env and not changes.command
+        unused = only_swaps and len(report.untouched) == len(changes.swaps)
+    return Outcome.UNUSED if unused else Outcome.SAME
+
+
+def _doubt_unused(results: Sequence[Result], candidates: int) -> Iterator[Result]:
+    """A candidate that no recording used has not passed: its OLD path is probably wrong."""
+    used = {
+        index % candidates
+        for index, result in enumerate(results)
+        if result.outcome is not Outcome.UNUSED
+    }
+    for index, result in enumerate(results):
+        if index % candidates not in used:
+            paths = ", ".join(result.report.untouched)
+            reason = f"no recording touches {paths}, so the candidate was never run"
+            report = replace(result.report, verdict=Verdict.INCONCLUSIVE, reason=reason)
+            result = replace(result, report=report)
+        yield result
