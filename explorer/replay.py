@@ -10,6 +10,7 @@ from overdub.explorer.control import Inconclusive
 from overdub.explorer.driver import Driver, Run, driving
 from overdub.explorer.export import check_export, export_files
 from overdub.explorer.failure import failure
+from overdub.explorer.live import OnLive, go_live
 from overdub.explorer.mutation import Mutation, mutate
 from overdub.explorer.options import Changes, Comparison, Swap
 from overdub.explorer.outputs import exact_outputs, mutated_outputs
@@ -35,12 +36,16 @@ def replay(
     progress: Progress | None = None,
     echo: bool = False,
     cache: Path | None = None,
+    live: bool = False,
+    on_live: OnLive | None = None,
 ) -> Report:
     """Replay `recording`. A divergence or a timeout is a verdict; bad input raises BadInput.
 
     `output` receives the mutated recording, and `export` the files that the replay wrote.
     With `echo`, the program's stdout and stderr go to this process's descriptors 1 and 2.
     `cache` is a directory in which replays of this one recording keep what they can share.
+    With `live`, a program that outlasts the log goes on, with the host's network and this
+    process's standard streams, and the call returns when it has ended. `on_live` is told first.
     """
     watch = Watch(timeout, progress)
     if export:
@@ -52,22 +57,27 @@ def replay(
     ):
         raise BadInput(f"cannot export to {export}: the recording goes there")
     recorded = recorded_tree(recording)
-    mutation = mutate(recording, recorded, changes) if changes else None
+    mutation = mutate(recording, recorded, changes) if changes or live else None
     try:
         with ExitStack() as stack:
             stage = stack.enter_context(staging(output)) if output else None
-            driver = stack.enter_context(driving(recording, recorded, watch, mutation))
+            driver = stack.enter_context(driving(recording, recorded, watch, mutation, live=live))
             run, statistics = _best_run(driver, mutation, stage, echo)
+            driver.end_paused(but=run)
             report = _report(driver, run, mutation, comparison, cache)
             if mutation:
                 report = replace(report, failure=failure(driver, run, mutation, report))
+            report = replace(report, search=statistics, seconds=watch.seconds)
             if output and stage and report.verdict is not Verdict.INCONCLUSIVE:
                 publish(run.saved or copy_recording(recording, stage), output)
+            if run.paused and report.verdict is not Verdict.INCONCLUSIVE:
+                report = go_live(run.paused, report, on_live)
+            driver.end_paused()
             if export:
-                export_files(run.written, export)
+                export_files(run.upper.written(), export)
     except OSError as error:
         raise OverdubError(f"cannot replay {recording.path}: {error}") from error
-    return replace(report, search=statistics, seconds=watch.seconds)
+    return report
 
 
 def _best_run(

@@ -112,10 +112,11 @@ class Report:
     outputs: tuple[Output, ...] = ()
     truncated: bool = False
     went_live: bool = False
+    """The program went on for real. The verdict, events and outputs are those up to that point."""
     exact: bool = False
     """The replay had no changes."""
     reason: str | None = None
-    """Why it is inconclusive. May have several lines."""
+    """Why it is inconclusive, or why a live program could not go on. May have several lines."""
     stuck_at: int | None = None
     """The number of the event at which it became inconclusive."""
     guesses: tuple[str, ...] = ()
@@ -129,6 +130,8 @@ class Report:
     failure: Failure | None = None
     untouched: tuple[str, ...] = ()
     """The paths of the swaps that had no effect, since no call reached them."""
+    live_status: int | None = None
+    """The first process's status, once a program that went live has ended."""
 
     @property
     def ignored(self) -> int:

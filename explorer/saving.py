@@ -1,13 +1,12 @@
 """Puts a replay's recording where the user asked, whole or not at all."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from overdub.explorer.scratch import private_directory
-from overdub.logfmt import Recording
+from overdub.logfmt import Recording, unpack
 from overdub.logfmt.errors import BadInput
 
 
@@ -20,13 +19,8 @@ def staging(output: Path) -> Iterator[Path]:
 
 
 def copy_recording(recording: Recording, stage: Path) -> Path:
-    copy = stage / "copy"
-    copy.mkdir(0o700)
-    (copy / "files").mkdir(0o700)
-    shutil.copy(recording.path / "log", copy)
-    for path in {file.path for file in recording.files.values()}:
-        shutil.copy(path, copy / "files")
-    return copy
+    unpack(recording, stage / "copy")
+    return stage / "copy"
 
 
 def publish(staged: Path, output: Path) -> None:

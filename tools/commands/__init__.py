@@ -34,6 +34,8 @@ COMMANDS = {
     "info": Words.NONE,
     "ps": Words.NONE,
     "ls": Words.NONE,
+    "pack": Words.NONE,
+    "unpack": Words.NONE,
     "vm": Words.PROGRAM,
     "doctor": Words.NONE,
 }
