@@ -50,6 +50,12 @@ class Outcome:
         check(copy.is_file(), f"the replay did not write {path}")
         return copy.read_bytes()
 
+    def sole_difference(self) -> str:
+        """Return the replayed text around the difference. Exactly one output must have one."""
+        found = [out.difference for out in self.report.outputs if out.decides and out.difference]
+        check(len(found) == 1, f"{len(found)} outputs differ, where one should")
+        return found[0].before + found[0].replayed
+
 
 @dataclass
 class Lab:
@@ -118,7 +124,7 @@ class Take:
         changes = Changes(
             tuple(Swap(old, new) for old, new in swaps.items()),
             tuple(env.items()),
-            tuple(map(os.fspath, command)),
+            tuple(map(str, command)),
         )
         comparison = Comparison.parse(only, ignore)
         exported = self.lab.new_path("export")

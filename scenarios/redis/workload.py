@@ -28,6 +28,8 @@ _ROUNDS = 6
 _PAUSE = 0.06
 """Between rounds. In all, the server's periodic job comes due several times."""
 
+COMMAND_COUNT = len(_PIPELINE_DEPTHS) * (len(COMMANDS) * _ROUNDS + 2)
+
 
 def configuration(port: int, level: str = "notice") -> str:
     return f'bind {HOST}\nport {port}\nsave ""\nloglevel {level}\nlogfile redis.log\n'
