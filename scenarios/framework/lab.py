@@ -14,7 +14,7 @@ from overdub.tools.bench.servers import free_port
 from scenarios.framework.results import Row
 from scenarios.framework.stage import Session, Stage, native_launcher, write
 
-REPLAY_LIMIT = 600
+REPLAY_LIMIT = 300
 """Seconds that one replay may take."""
 
 

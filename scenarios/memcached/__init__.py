@@ -24,9 +24,22 @@ def security_update(lab: Lab) -> None:
     take.replay("Debian's {} to {}".format(*versions), {old: new}, differs=False)
 
 
+@scenario("memcached-layout", quick=True)
+def other_threads(lab: Lab) -> None:
+    server = fetch.debian(["memcached"]) / "usr/bin/memcached"
+    take = lab.record(_session(server))
+    for threads in (1, 3, 8):
+        command = _command(server, lab.port, threads)
+        take.replay(f"From 4 workers to {threads}", command=command, differs=False)
+
+
+def _command(server: Path, port: int, threads: int = 4) -> list[str]:
+    return [str(server), "-l", HOST, "-p", str(port), "-t", str(threads), "-u", "nobody"]
+
+
 def _session(server: Path) -> Session:
     def perform(stage: Stage) -> bytes:
-        with stage.serve([server, "-l", HOST, "-p", str(stage.port), "-t", "4", "-u", "nobody"]):
+        with stage.serve(_command(server, stage.port)):
             return together(partial(_client, stage), range(6))
 
     return perform

@@ -56,6 +56,22 @@ def banner(lab: Lab) -> None:
     take.replay("The same, ignoring the version", {old: new}, ignore=[BANNER], differs=False)
 
 
+@scenario("nginx-layout", quick=True)
+def other_processes_and_threads(lab: Lab) -> None:
+    take = lab.record(session(fetch.debian(["nginx"]) / "usr/sbin/nginx"))
+    layouts = {
+        "From 2 workers to 1": configuration(lab.port, main="worker_processes 1;"),
+        "From 2 workers to 4": configuration(lab.port, main="worker_processes 4;"),
+        "One process": configuration(lab.port, main="master_process off;"),
+        "Files read by a thread pool": configuration(lab.port, http="aio threads;"),
+        "Clock driven by a timer": configuration(
+            lab.port, main="worker_processes 2; timer_resolution 1ms;"
+        ),
+    }
+    for change, text in layouts.items():
+        take.replay(change, {lab.site / "nginx.conf": lab.write("new.conf", text)}, differs=False)
+
+
 @scenario("nginx-series")
 def every_release(lab: Lab) -> None:
     _upgrade(lab, RELEASES[0], RELEASES[1:])

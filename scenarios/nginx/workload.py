@@ -36,18 +36,20 @@ _LAST = request("GET /", "Connection: close")
 REQUEST_COUNT = _CLIENTS * _ROUNDS * (len(_REQUESTS) + 1) + 1
 
 
-def configuration(port: int, level: str = "notice") -> str:
+def configuration(
+    port: int, level: str = "notice", main: str = "worker_processes 2;", http: str = "sendfile on;"
+) -> str:
     modules = ("client_body", "fastcgi", "proxy", "scgi", "uwsgi")
     return f"""
         daemon off;
-        worker_processes 2;
+        {main}
         user nobody nogroup;
         pid nginx.pid;
         error_log error.log {level};
         events {{}}
         http {{
             {" ".join(f"{module}_temp_path temp;" for module in modules)}
-            sendfile on;
+            {http}
             gzip on;
             access_log access.log;
             server {{

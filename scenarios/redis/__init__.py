@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from scenarios.framework import Lab, check, fetch, scenario
+from scenarios.framework import Lab, Take, check, fetch, scenario
 from scenarios.redis.workload import COMMAND_COUNT, configuration, session
 
 RELEASES = """
@@ -55,6 +55,22 @@ def security_update(lab: Lab) -> None:
     old, new = (fetch.debian(_PACKAGES, version) for version in versions)
     take = lab.record(session(old / "usr/bin/redis-server"))
     take.replay("Debian's {} to {}".format(*versions), {old: new}, differs=False)
+
+
+@scenario("redis-layout", quick=True)
+def other_threads_and_timers(lab: Lab) -> None:
+    server = _release("8.8.0") / "bin/redis-server"
+
+    def reconfigure(take: Take, change: str, settings: str) -> None:
+        file = lab.write("new.conf", configuration(lab.port) + settings)
+        take.replay(change, {lab.site / "redis.conf": file}, differs=False)
+
+    take = lab.record(session(server))
+    for settings in ("io-threads 3", "appendonly yes", "hz 100", "hz 1"):
+        reconfigure(take, f"8.8.0, with `{settings}`", settings)
+    take = lab.record(session(server, settings="io-threads 3"))
+    reconfigure(take, "From 3 I/O threads to none", "")
+    reconfigure(take, "From 3 I/O threads to 4", "io-threads 4")
 
 
 @scenario("redis-series")

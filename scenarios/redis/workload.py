@@ -35,11 +35,12 @@ def configuration(port: int, level: str = "notice") -> str:
     return f'bind {HOST}\nport {port}\nsave ""\nloglevel {level}\nlogfile redis.log\n'
 
 
-def session(server: Path, extra: Sequence[str] = ()) -> Session:
+def session(server: Path, extra: Sequence[str] = (), settings: str = "") -> Session:
     """Everyday commands, with one more client that sends the commands `extra`."""
 
     def perform(stage: Stage) -> bytes:
-        with stage.serve([server, stage.write("redis.conf", configuration(stage.port))]):
+        file = stage.write("redis.conf", configuration(stage.port) + settings)
+        with stage.serve([server, file]):
             everyday = together(partial(_client, stage), _PIPELINE_DEPTHS)
             return everyday + _converse(stage, [extra])
 
