@@ -251,7 +251,14 @@ void od_replay_timer(struct od_task *task)
 
 void od_fill_random(void *bytes, __u64 size)
 {
-	od_guess("fresh randomness, from the recording's seed");
+	while (od_world->live && size) {
+		long done = od_max(od_sys(getrandom, bytes, size), 0);
+
+		bytes += done;
+		size -= done;
+	}
+	if (size)
+		od_guess("fresh randomness, from the recording's seed");
 	for (__u64 at = 0; at < size; at += sizeof(__u64)) {
 		__u64 word = od_random(&od_world->random);
 

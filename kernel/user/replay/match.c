@@ -164,6 +164,10 @@ void od_match(struct od_task *task)
 	const struct od_step *step;
 
 	task->replaced = false;
+	if (od_world->live) {
+		task->step = NULL;
+		return od_live_arrive(task);
+	}
 	if (!od_mutated()) {
 		match_exactly(task);
 		task->step = od_take_step(task);
