@@ -29,9 +29,12 @@ void od_answer_from(struct od_task *task, const struct od_step *step)
 	}
 }
 
+/* An older table may have allowed the call. */
 static void replay_refused(struct od_task *task)
 {
 	task->call.result = -ENOSYS;
+	if (task->step)
+		od_answer_from(task, task->step);
 }
 
 static void replay_unknown(struct od_task *task)
