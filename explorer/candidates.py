@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from overdub.explorer.options import Changes, Swap
+from overdub.explorer.options import Changes, Swap, texts
 from overdub.logfmt.errors import BadInput
 
 UNCHANGED = "unchanged"
@@ -42,9 +42,7 @@ def candidates(each: Iterable[str] = (), changes: Changes = Changes()) -> tuple[
 
     All have `changes` besides. With no glob, those make the one candidate.
     """
-    if isinstance(each, str):
-        each = [each]
-    swaps = dict.fromkeys(swap for text in each for swap in _expand(text))
+    swaps = dict.fromkeys(swap for text in texts(each) for swap in _expand(text))
     found = tuple(Candidate(str(swap.new), _joined(swap, changes), swap) for swap in swaps)
     return found or (Candidate.of(changes),)
 

@@ -50,7 +50,9 @@ class Changes:
         cls, swaps: Iterable[str] = (), env: Iterable[str] = (), command: Iterable[str] = ()
     ) -> Self:
         """Read the texts of --swap and --env, and the words after "--"."""
-        return cls(tuple(map(Swap.parse, swaps)), tuple(map(_variable, env)), tuple(command))
+        return cls(
+            tuple(map(Swap.parse, texts(swaps))), tuple(map(_variable, texts(env))), texts(command)
+        )
 
     def __bool__(self) -> bool:
         return bool(self.swaps or self.env or self.command)
@@ -65,10 +67,15 @@ class Comparison:
     @classmethod
     def parse(cls, only: Iterable[str] = (), ignore: Iterable[str] = ()) -> Self:
         """Read the texts of --only and --ignore. "^" and "$" match at each line."""
-        return cls(frozenset(map(_kind, only)), tuple(map(_pattern, ignore)))
+        return cls(frozenset(map(_kind, texts(only))), tuple(map(_pattern, texts(ignore))))
 
     def decides(self, kind: Kind) -> bool:
         return not self.only or kind in self.only
+
+
+def texts(given: Iterable[str]) -> tuple[str, ...]:
+    """A lone string is one text, though Python would go through it letter by letter."""
+    return (given,) if isinstance(given, str) else tuple(given)
 
 
 def _variable(text: str) -> tuple[str, str]:

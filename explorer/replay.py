@@ -16,6 +16,7 @@ from overdub.explorer.options import Changes, Comparison, Swap
 from overdub.explorer.outputs import exact_outputs, mutated_outputs
 from overdub.explorer.report import Exit, Report, Verdict
 from overdub.explorer.saving import copy_recording, publish, staging
+from overdub.explorer.search_log import SearchLog
 from overdub.explorer.tree import recorded_tree
 from overdub.explorer.verdict import verdict
 from overdub.explorer.watch import Progress, Watch
@@ -26,18 +27,19 @@ __all__ = ["Changes", "Comparison", "Progress", "Swap", "replay"]
 
 
 def replay(
-    recording: Recording,
+    recording: Recording | str | os.PathLike[str],
     changes: Changes = Changes(),
     comparison: Comparison = Comparison(),
     *,
-    output: Path | None = None,
-    export: Path | None = None,
+    output: str | os.PathLike[str] | None = None,
+    export: str | os.PathLike[str] | None = None,
     timeout: float | None = None,
     progress: Progress | None = None,
     echo: bool = False,
     cache: Path | None = None,
     live: bool = False,
     on_live: OnLive | None = None,
+    search_log: SearchLog | None = None,
 ) -> Report:
     """Replay `recording`. A divergence or a timeout is a verdict; bad input raises BadInput.
 
@@ -46,8 +48,12 @@ def replay(
     `cache` is a directory in which replays of this one recording keep what they can share.
     With `live`, a program that outlasts the log goes on, with the host's network and this
     process's standard streams, and the call returns when it has ended. `on_live` is told first.
+    `search_log` receives the search's runs and decisions as they are made.
     """
     watch = Watch(timeout, progress)
+    if not isinstance(recording, Recording):
+        recording = Recording(recording)
+    output, export = (None if path is None else Path(path) for path in (output, export))
     if export:
         check_export(export)
     if (
@@ -62,7 +68,7 @@ def replay(
         with ExitStack() as stack:
             stage = stack.enter_context(staging(output)) if output else None
             driver = stack.enter_context(driving(recording, recorded, watch, mutation, live=live))
-            run, statistics = _best_run(driver, mutation, stage, echo)
+            run, statistics = _best_run(driver, mutation, stage, echo, search_log)
             driver.end_paused(but=run)
             report = _report(driver, run, mutation, comparison, cache)
             if mutation:
@@ -81,13 +87,13 @@ def replay(
 
 
 def _best_run(
-    driver: Driver, mutation: Mutation | None, stage: Path | None, echo: bool
+    driver: Driver, mutation: Mutation | None, stage: Path | None, echo: bool, log: SearchLog | None
 ) -> tuple[Run, dict[str, int]]:
     if mutation is None:
         return driver.exact("replaying", {}, echo), {}
     from overdub.explorer.exploration import explore  # It takes longer to load than most replays.
 
-    run, statistics = explore(driver, mutation, stage)
+    run, statistics = explore(driver, mutation, stage, log)
     if echo:
         run.spool.echo()
     return run, statistics

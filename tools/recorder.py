@@ -27,6 +27,7 @@ class Request:
     max_size: int | None = None
     snapshots: Sequence[_Path] = ()
     chaos: bool = False
+    check: bool = False
 
 
 def record(
@@ -37,11 +38,12 @@ def record(
     max_size: int | None = None,
     snapshots: Sequence[_Path] = (),
     chaos: bool = False,
+    check: bool = False,
 ) -> int:
     """Record `command` into the new directory `output`, and return `overdub record`'s status."""
     import subprocess
 
-    request = Request(command, output, recorder, max_size, snapshots, chaos)
+    request = Request(command, output, recorder, max_size, snapshots, chaos, check)
     _check(request)
     status = subprocess.call(drain_command(request, output))
     return status if status >= 0 else 128 - status
@@ -102,6 +104,8 @@ def _check(request: Request) -> None:
         raise BadInput(f"--recorder takes auto, user or kernel, not {request.recorder!r}")
     if request.recorder == "kernel" and request.chaos:
         raise BadInput("--chaos needs the user recorder: the kernel recorder schedules no threads")
+    if request.recorder == "kernel" and request.check:
+        raise BadInput("--check needs the user recorder: in the kernel's, threads run in parallel")
 
 
 def has_kernel_recorder() -> bool:
@@ -110,7 +114,7 @@ def has_kernel_recorder() -> bool:
 
 def _uses_kernel(request: Request) -> bool:
     if request.recorder == "auto":
-        return not request.chaos and has_kernel_recorder()
+        return not (request.chaos or request.check) and has_kernel_recorder()
     return request.recorder == "kernel"
 
 
@@ -126,6 +130,8 @@ def drain_command(request: Request, output: _Path) -> list[str]:
         words += ["--snapshot", path]
     if request.chaos:
         words.append("--chaos")
+    if request.check:
+        words.append("--check")
     return [os.fspath(word) for word in (*words, "--", *request.command)]
 
 

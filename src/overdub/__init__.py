@@ -1,66 +1,85 @@
 """Record a program, then replay it exactly or against a changed program.
 
     overdub.record(["sh", "job.sh"], "monday")
-    changes = overdub.Changes.parse(swaps=["job.sh=verbose.sh"])
-    report = overdub.replay(overdub.Recording("monday"), changes)
+    report = overdub.replay("monday", overdub.Changes.parse(swaps=["job.sh=verbose.sh"]))
+    validation = overdub.validate(["monday"], overdub.candidates(["job.sh=versions/*.sh"]))
 
-Names load on first use, because `overdub record` passes through here and must start fast.
+docs/python.md is the manual. Names load on first use, because `overdub record` passes through
+here and must start fast.
 """
 
 __version__ = "0.1.0"
+
+_EXPORTS = {
+    "explorer.candidates": "Candidate candidates",
+    "explorer.cluster": "Cancelled Cluster ClusterError open_cluster",
+    "explorer.diff": "Diff diff",
+    "explorer.live": "OnLive",
+    "explorer.options": "Changes Comparison Swap",
+    "explorer.replay": "replay",
+    "explorer.report": (
+        "Difference EventCounts Exchange Exit Failure FailureKind Kind Output Report Verdict"
+    ),
+    "explorer.search_log": "SearchLog",
+    "explorer.validation": "validate",
+    "explorer.validation_report": "Outcome Result Validation",
+    "explorer.watch": "Progress",
+    "logfmt": "BadInput DamagedRecording Event OverdubError Recording pack unpack",
+    "tools.recorder": "record",
+    "tools.store": "recordings",
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+__all__ = sorted(_HOMES)
 
 TYPE_CHECKING = False  # Type checkers know the name; importing `typing` takes milliseconds.
 if TYPE_CHECKING:
     from overdub.explorer.candidates import Candidate as Candidate
     from overdub.explorer.candidates import candidates as candidates
+    from overdub.explorer.cluster import Cancelled as Cancelled
+    from overdub.explorer.cluster import Cluster as Cluster
+    from overdub.explorer.cluster import ClusterError as ClusterError
+    from overdub.explorer.cluster import open_cluster as open_cluster
     from overdub.explorer.diff import Diff as Diff
     from overdub.explorer.diff import diff as diff
+    from overdub.explorer.live import OnLive as OnLive
     from overdub.explorer.options import Changes as Changes
     from overdub.explorer.options import Comparison as Comparison
     from overdub.explorer.options import Swap as Swap
     from overdub.explorer.replay import replay as replay
+    from overdub.explorer.report import Difference as Difference
+    from overdub.explorer.report import EventCounts as EventCounts
+    from overdub.explorer.report import Exchange as Exchange
+    from overdub.explorer.report import Exit as Exit
+    from overdub.explorer.report import Failure as Failure
+    from overdub.explorer.report import FailureKind as FailureKind
+    from overdub.explorer.report import Kind as Kind
+    from overdub.explorer.report import Output as Output
     from overdub.explorer.report import Report as Report
     from overdub.explorer.report import Verdict as Verdict
+    from overdub.explorer.search_log import SearchLog as SearchLog
     from overdub.explorer.validation import validate as validate
     from overdub.explorer.validation_report import Outcome as Outcome
     from overdub.explorer.validation_report import Result as Result
     from overdub.explorer.validation_report import Validation as Validation
+    from overdub.explorer.watch import Progress as Progress
+    from overdub.logfmt import BadInput as BadInput
+    from overdub.logfmt import DamagedRecording as DamagedRecording
+    from overdub.logfmt import Event as Event
+    from overdub.logfmt import OverdubError as OverdubError
     from overdub.logfmt import Recording as Recording
-    from overdub.logfmt.errors import BadInput as BadInput
-    from overdub.logfmt.errors import DamagedRecording as DamagedRecording
-    from overdub.logfmt.errors import OverdubError as OverdubError
+    from overdub.logfmt import pack as pack
+    from overdub.logfmt import unpack as unpack
     from overdub.tools.recorder import record as record
+    from overdub.tools.store import recordings as recordings
+else:
+    # Hidden from type checkers, which would take it to mean that every name exists.
 
-_HOMES = {
-    "BadInput": "logfmt.errors",
-    "Candidate": "explorer.candidates",
-    "Changes": "explorer.options",
-    "Comparison": "explorer.options",
-    "DamagedRecording": "logfmt.errors",
-    "Diff": "explorer.diff",
-    "Outcome": "explorer.validation_report",
-    "OverdubError": "logfmt.errors",
-    "Recording": "logfmt",
-    "Report": "explorer.report",
-    "Result": "explorer.validation_report",
-    "Swap": "explorer.options",
-    "Validation": "explorer.validation_report",
-    "Verdict": "explorer.report",
-    "candidates": "explorer.candidates",
-    "diff": "explorer.diff",
-    "record": "tools.recorder",
-    "replay": "explorer.replay",
-    "validate": "explorer.validation",
-}
-__all__ = list(_HOMES)
+    def __getattr__(name: str) -> object:
+        from importlib import import_module
 
-
-def __getattr__(name: str) -> object:
-    from importlib import import_module
-
-    if name not in _HOMES:
-        raise AttributeError(f"module 'overdub' has no attribute {name!r}")
-    return getattr(import_module(f"overdub.{_HOMES[name]}"), name)
+        if name not in _HOMES:
+            raise AttributeError(f"module 'overdub' has no attribute {name!r}")
+        return getattr(import_module(f"overdub.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -25,10 +25,13 @@ def record(
     chaos: Annotated[
         bool, typer.Option("--chaos", help="Schedule threads at random, to bring out rare races.")
     ] = False,
+    check: Annotated[
+        bool, typer.Option("--check", help="Log a checksum of memory at each call, for replay.")
+    ] = False,
 ) -> None:
     """Run a command, recording it and all its descendants.
 
     Exits as the command did, or with 125 if the recording could not start.
     """
     size = None if max_size is None else parse_size(max_size)
-    become(Request(command, output, recorder, size, snapshot or (), chaos))
+    become(Request(command, output, recorder, size, snapshot or (), chaos, check))
