@@ -112,6 +112,8 @@ static __u64 patience(const struct od_task *task)
 {
 	const struct od_step *step = od_next_step(task);
 
+	if (od_world->live)
+		return TICK;
 	if (!od_mutated())
 		return step ? OD_NEVER : MIN_PATIENCE;
 	if (is_stop(step))
@@ -153,6 +155,10 @@ void od_on_stop(struct od_cpu *cpu)
 	task->call.result = 0;
 	task->step = NULL;
 	od_reset_scratch();
+	if (od_world->live) {
+		od_live_yield(task);
+		return od_settle(task);
+	}
 	if (od_saving()) {
 		od_snapshot_memory(true, save_pages);
 		od_snapshot_registers(&task->draft, &fpu);
