@@ -2,7 +2,6 @@
 
 import itertools
 import os
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from overdub.explorer import cpu, native
 from overdub.explorer.control import STDERR, STDOUT, Board, Ending, Flags, Orders, Results
 from overdub.explorer.conversation import Conversation, End, Guide, Helpers
 from overdub.explorer.drain import draining
-from overdub.explorer.layers import Layers, opened
+from overdub.explorer.layers import Layers, opened, readable_store
 from overdub.explorer.mutation import Mutation
 from overdub.explorer.plan import Plan, build_plan
 from overdub.explorer.sandbox import Descriptors, Layout, sandboxed
@@ -166,22 +165,8 @@ def driving(
         file = stack.enter_context(opened(scratch / "plan", os.O_RDWR | os.O_CREAT))
         plan = stack.enter_context(build_plan(recording, file, partial(watch.show, "preparing")))
         layers = Layers(scratch, [recorded, mutation.tree] if mutation else [recorded])
-        store = _readable_store(recording, scratch)
+        store = readable_store(recording, scratch)
         serials = itertools.count(1)
         driver = Driver(recording, recorded, plan, watch, scratch, store, layers, serials, live, {})
         stack.callback(driver.end_paused)
         yield driver
-
-
-def _readable_store(recording: Recording, scratch: Path) -> Path:
-    """Even root has no special rights to another user's files, once inside the sandbox."""
-    store = recording.files_directory
-    paths = {file.path for file in recording.files.values()}
-    owned = (path.stat().st_uid == os.geteuid() for path in (store, *paths))
-    if paths and all(owned):
-        return store.absolute()
-    copy = scratch / "files"
-    copy.mkdir()
-    for path in paths:
-        shutil.copyfile(path, copy / path.name)
-    return copy

@@ -1,35 +1,37 @@
 import os
+from collections.abc import Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from overdub.logfmt.errors import BadInput
 from overdub.tools import terminal
-from overdub.tools.commands.common import Json, Name, Timeout, open_recording
-from overdub.tools.status import INCONCLUSIVE
+from overdub.tools.commands.common import (
+    Ignore,
+    Json,
+    Name,
+    Only,
+    Swaps,
+    Timeout,
+    Variables,
+    changed_command,
+    open_recording,
+)
+from overdub.tools.status import INCONCLUSIVE, CommandEnded
 
-
-def _repeatable(metavar: str, help: str) -> object:
-    return typer.Option(metavar=metavar, help=f"{help} Repeatable.")
-
-
-Texts = list[str] | None
+if TYPE_CHECKING:
+    from overdub.explorer.report import Report
 
 
 def replay(
     context: typer.Context,
     name: Name = None,
-    swap: Annotated[
-        Texts, _repeatable("OLD=NEW", "Put NEW at the path OLD. One PATH takes today's file.")
-    ] = None,
-    env: Annotated[Texts, _repeatable("NAME=VALUE", "Set a variable.")] = None,
-    only: Annotated[
-        Texts, _repeatable("KIND", "Judge by sockets, files, stdout or stderr alone.")
-    ] = None,
-    ignore: Annotated[
-        Texts, _repeatable("REGEX", "Do not count matching bytes as a difference.")
-    ] = None,
+    swap: Swaps = None,
+    env: Variables = None,
+    only: Only = None,
+    ignore: Ignore = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="DIR", help="Save the replay as a recording."),
@@ -39,26 +41,40 @@ def replay(
     ] = None,
     json: Json = None,
     timeout: Timeout = None,
+    live: Annotated[
+        bool,
+        typer.Option("--live", help="When the log ends, go on with this machine's network."),
+    ] = False,
 ) -> None:
     """Replay a recording, exactly or with changes.
 
     Words after -- replace the recorded command line.
     Exits with 0 if a replay was found, whatever its verdict, and with 125 if none was.
+    With --live, it exits as the program does.
     """
     from overdub.explorer import replay as explorer
     from overdub.explorer.report import Verdict
+    from overdub.tools import live_view
     from overdub.tools.summary import summary
 
-    if context.obj == []:
-        raise BadInput("no command follows --")
-    changes = explorer.Changes.parse(swap or (), env or (), context.obj or ())
+    changes = explorer.Changes.parse(swap or (), env or (), changed_command(context))
     comparison = explorer.Comparison.parse(only or (), ignore or ())
+    if live and json == "-":
+        raise BadInput("a live program has stdout to itself, so give --json a file")
     terminal.check_destination(json)
     recording = open_recording(name)
+    path = os.fspath(recording.path)
 
     # The report has stdout to itself. An exact replay prints as it goes, which a bar would garble.
     echo = json != "-"
-    with terminal.progress_bar(wanted=bool(changes) or not echo) as progress:
+    with ExitStack() as bar:
+
+        def announce(report: "Report", addresses: Sequence[str]) -> None:
+            bar.close()
+            lines = [*summary(report, path), *live_view.beginning(addresses, export)]
+            terminal.show(lines, stderr=True)
+
+        wanted = bool(changes) or live or not echo
         report = explorer.replay(
             recording,
             changes,
@@ -66,11 +82,18 @@ def replay(
             output=output,
             export=export,
             timeout=timeout,
-            progress=progress,
+            progress=bar.enter_context(terminal.progress_bar(wanted=wanted)),
             echo=echo,
+            live=live,
+            on_live=announce,
         )
-    terminal.show(summary(report, os.fspath(recording.path)), stderr=True)
+    if not report.went_live:
+        terminal.show(summary(report, path), stderr=True)
+    if live:
+        terminal.show(live_view.ending(report), stderr=True)
     if json is not None:
         terminal.save_json(report.to_json(), json)
     if report.verdict == Verdict.INCONCLUSIVE:
         raise typer.Exit(INCONCLUSIVE)
+    if live:
+        raise CommandEnded(live_view.exit_status(report))
