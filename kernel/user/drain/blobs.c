@@ -17,7 +17,7 @@
 #include "kernel/user/drain/sites/sites.h"
 #include "kernel/user/drain/warnings.h"
 
-#define INCOMING "incoming" /* a blob's name until its hash is known */
+#define INCOMING "incoming" /* a copy's name until its hash is known, if it needs one */
 
 struct blob_name {
 	char text[33];
@@ -90,37 +90,49 @@ static int digest(struct blob *blob, int source, __u64 size, int copy)
 }
 
 /* The source may change at any moment, so the hash always comes from the bytes of the copy. */
-static int copy_in(struct blob *blob, int source, __u64 size)
+static int copy_in(struct blob *blob, int source, __u64 size, int copy)
 {
-	int copy = openat(output_files_directory(), INCOMING, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC,
-			  0400);
-	int error;
+	if (ioctl(copy, FICLONE, source))
+		return digest(blob, source, size, copy);
+	return digest(blob, copy, size, -1) ?: ftruncate(copy, blob->size) ? -errno : 0;
+}
 
-	if (copy < 0)
+/* Where the file system allows, a copy has no name until it is whole: a kill then leaves nothing.
+ */
+static int open_copy(int files, bool *named)
+{
+	int copy = openat(files, ".", O_RDWR | O_TMPFILE | O_CLOEXEC, 0400);
+
+	*named = copy < 0;
+	return *named ? openat(files, INCOMING, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0400) : copy;
+}
+
+static int name_copy(int files, int copy, bool named, const char *name)
+{
+	if (named ? renameat(files, INCOMING, files, name)
+		  : linkat(AT_FDCWD, fd_link(copy).path, files, name, AT_SYMLINK_FOLLOW))
 		return -errno;
-	if (ioctl(copy, FICLONE, source)) {
-		error = digest(blob, source, size, copy);
-	} else {
-		error = digest(blob, copy, size, -1);
-		if (!error && ftruncate(copy, blob->size))
-			error = -errno;
-	}
-	if (close(copy) && !error)
-		error = -errno;
-	return error;
+	return 0;
 }
 
 /* The caller has claimed @size bytes; what the folder does not gain is given back. */
 static int keep(struct blob *blob, int source, __u64 size)
 {
-	int files = output_files_directory();
-	int error = copy_in(blob, source, size);
+	bool named;
+	int files = output_files_directory(), copy = open_copy(files, &named);
+	int error = copy < 0 ? -errno : copy_in(blob, source, size, copy);
 
 	if (!error && !set_find(&blobs, blob, by_hash)) {
-		blob->kept = !renameat(files, INCOMING, files, name_of(blob).text);
-		error = blob->kept ? 0 : -errno;
+		error = name_copy(files, copy, named, name_of(blob).text);
+		blob->kept = !error;
 	}
-	if (!blob->kept)
+	/* A network file system may report a failed write only here. */
+	if (copy >= 0 && close(copy) && blob->kept) {
+		error = -errno;
+		blob->kept = false;
+		unlinkat(files, name_of(blob).text, 0);
+	}
+	if (named && !blob->kept)
 		unlinkat(files, INCOMING, 0);
 	output_unclaim(blob->kept ? size - blob->size : size);
 	return error;

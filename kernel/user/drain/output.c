@@ -271,7 +271,7 @@ bool output_seal(__u32 flags, __s32 status)
 	pthread_mutex_lock(&lock);
 	write_batches();
 	if (!output_active()) {
-		output_stop("the engine gave no reason");
+		output_stop("the recorder stalled, and the program stopped waiting for it");
 		flags |= OD_SEAL_TRUNCATED;
 	}
 	close(ballast);

@@ -98,6 +98,7 @@ static void serve(struct message *message, struct outcome *outcome)
 	const struct od_request *request = &message->request;
 	bool has_channel = request->channel < OD_CHANNELS;
 
+	rings_note_serving(true);
 	switch (request->ask) {
 	case OD_ASK_DRAIN:
 		rings_hurry();
@@ -121,6 +122,7 @@ static void serve(struct message *message, struct outcome *outcome)
 		outcome->status = request->value;
 		break;
 	}
+	rings_note_serving(false);
 }
 
 /* An empty message reads the same as the end. */

@@ -4,10 +4,12 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/param.h>
 
 #include "kernel/user/drain/output.h"
 #include "kernel/user/drain/shared.h"
+#include "logfmt/bounds.h"
 
 /* Bytes wait in their ring until they make a frame that is worth its cost, or until a flush. */
 #define SMALL_FRAME (OD_RING_SIZE / 8)
@@ -34,6 +36,8 @@ struct departure {
 
 static pthread_t thread;
 static bool pids_are_local;
+static clockid_t server_clock; /* the CPU time of the thread that serves requests */
+static atomic_bool serving;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for all that follows */
 static pthread_cond_t rouse = PTHREAD_COND_INITIALIZER;
@@ -176,6 +180,17 @@ static void rest(__s64 pause)
 	pthread_cond_clockwait(&rouse, &lock, CLOCK_MONOTONIC, &deadline);
 }
 
+/* A request that is stuck, on a dead disk or a full stderr, must not keep the program waiting. */
+static void beat(void)
+{
+	static __s64 seen;
+	__s64 used = serving ? now(server_clock) : 0;
+
+	if (!used || used != seen)
+		__atomic_add_fetch(&session->heartbeat, 1, __ATOMIC_RELAXED);
+	seen = used;
+}
+
 static void *poll_rings(void *unused)
 {
 	__s64 pause = BUSY_PAUSE, death_check_time = 0;
@@ -185,7 +200,11 @@ static void *poll_rings(void *unused)
 	while (!finishing) {
 		__s64 time = now(CLOCK_MONOTONIC);
 
-		__atomic_add_fetch(&session->heartbeat, 1, __ATOMIC_RELAXED);
+		beat();
+		/* Each channel can be taken at most once before the next round. */
+		if (load(session->last_task) >= OD_MAX_TASKS - 2 * OD_CHANNELS)
+			output_stop(
+				"the program has made more threads and processes than a log holds");
 		if (pids_are_local && time - death_check_time >= DEATH_CHECK_PERIOD) {
 			for (__u32 index = shared_channel_count(); index--;)
 				close_if_dead(index);
@@ -210,7 +229,13 @@ static void *poll_rings(void *unused)
 int rings_start(bool local)
 {
 	pids_are_local = local;
+	pthread_getcpuclockid(pthread_self(), &server_clock);
 	return -pthread_create(&thread, NULL, poll_rings, NULL);
+}
+
+void rings_note_serving(bool now_serving)
+{
+	serving = now_serving;
 }
 
 /* A socket wakes its reader on the sender's processor, so the work is left to the other thread. */

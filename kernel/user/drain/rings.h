@@ -15,6 +15,9 @@
 /* @local: the channels' pids are in the drain's namespace. Returns 0 or a negative errno. */
 int rings_start(bool local);
 
+/* While the thread that started them serves a request, the heartbeat lasts only as it works. */
+void rings_note_serving(bool now_serving);
+
 /* Has the rings that are filling emptied now. */
 void rings_hurry(void);
 
