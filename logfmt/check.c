@@ -39,6 +39,7 @@ static const struct shape shapes[] = {
 	[OD_ITEM_PAGES] = { "pages", BETWEEN(sizeof(struct od_pages), UINT_MAX) },
 	[OD_ITEM_WAITS] = { "waits", EXACTLY(0) },
 	[OD_ITEM_FRAME] = { "frame", BETWEEN(sizeof(__u64), UINT_MAX) },
+	[OD_ITEM_MEMORY] = { "memory", EXACTLY(sizeof(struct od_memory)) },
 };
 
 static const __u16 last_numbers[] = {

@@ -44,6 +44,7 @@ class ItemType(IntEnum):
     PAGES = 17
     WAITS = 18
     FRAME = 19
+    MEMORY = 20
 
 
 class Slot(IntEnum):
@@ -146,3 +147,4 @@ class ArgType(IntEnum):
     SEND_MESSAGE = 25
     RECEIVE_IOVEC = 26
     RECEIVE_MESSAGE = 27
+    IRREGULAR = 28

@@ -72,6 +72,7 @@ enum od_recorder {
 enum od_facts_flags {
 	OD_FACTS_MUTATED = 1, /* written by a replay with changes */
 	OD_FACTS_CHAOS = 2,
+	OD_FACTS_CHECKED = 4, /* events have an OD_ITEM_MEMORY */
 };
 
 #define OD_ANY_SUBLEAF 0xffffffffu
@@ -214,6 +215,7 @@ enum od_item_type {
 	OD_ITEM_PAGES = 17, /* od_pages; with @slot 1, followed by their contents */
 	OD_ITEM_WAITS = 18, /* empty: no code of the task ran between this and its next event */
 	OD_ITEM_FRAME = 19, /* a __u64 address, then the signal frame that the kernel built there */
+	OD_ITEM_MEMORY = 20, /* od_memory, as the task reached the event */
 };
 
 /* Followed by @size bytes, padded to eight. */
@@ -311,6 +313,12 @@ OD_WIRE_SIZE(od_registers, 144);
 struct od_pages {
 	__u64 address;
 	__u64 count;
+};
+
+/* Sums over the hashes of the private, writable pages that hold more than zeros. */
+struct od_memory {
+	__u64 sum;
+	__u64 weighted; /* each times its page's number, which locates a page that differs alone */
 };
 
 /* Programs keep pointers into the replacement vDSO, so its place belongs to the format. */

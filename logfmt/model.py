@@ -18,6 +18,7 @@ class Facts:
     recorder: Literal["user", "kernel"] = "user"
     mutated: bool = False
     chaos: bool = False
+    checked: bool = False
     realtime: int = 0
     """Nanoseconds since the epoch, at the moment of `monotonic`."""
     monotonic: int = 0

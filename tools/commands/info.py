@@ -45,7 +45,8 @@ def _rows(recording: Recording) -> Iterator[tuple[str, str]]:
     yield "Started", f"{started(recording):%Y-%m-%d %H:%M:%S %Z}, by user {facts.uid}"
     yield "Ended", f"{ending(recording)}, after {recording.duration / 1e9:.3f} s"
     yield "Machine", f"{host} ({system} {release} {machine})"
-    yield "Recorder", facts.recorder + ", chaos" * facts.chaos + ", saved replay" * facts.mutated
+    modes = ", chaos" * facts.chaos + ", checked" * facts.checked
+    yield "Recorder", facts.recorder + modes + ", saved replay" * facts.mutated
     yield "Events", f"{recording.event_count:,}"
     yield "Processes", f"{processes:,}, with {wording.count(tasks, 'thread')} in all"
     stored = f"{wording.count(recording.file_count, 'stored file')}"
@@ -65,6 +66,7 @@ def _as_json(recording: Recording) -> dict[str, object]:
         "recorder": facts.recorder,
         "mutated": facts.mutated,
         "chaos": facts.chaos,
+        "checked": facts.checked,
         "executable": recording.executable,
         "command": recording.command,
         "cwd": facts.cwd,

@@ -15,6 +15,7 @@ struct options {
 	__u64 max_size;
 	char **snapshots; /* ends with NULL */
 	bool chaos;
+	bool check;
 
 	int socket;
 	const char *facts;

@@ -16,8 +16,8 @@
 
 static int usage(void)
 {
-	say("usage: overdub-drain record (--engine PATH [--chaos] | --kernel) --output DIR "
-	    "[--max-size BYTES] [--snapshot PATH]... -- CMD...");
+	say("usage: overdub-drain record (--engine PATH [--chaos] [--check] | --kernel) "
+	    "--output DIR [--max-size BYTES] [--snapshot PATH]... -- CMD...");
 	say("       overdub-drain serve --socket FD [--output DIR --facts FILE] [--truncated]");
 	say("       overdub-drain sites FILE");
 	return EXIT_TROUBLE;
@@ -40,6 +40,7 @@ static bool parse_options(int argc, char **argv, struct options *options)
 {
 	static const struct option known[] = {
 		{ "chaos", no_argument, NULL, 'c' },
+		{ "check", no_argument, NULL, 'C' },
 		{ "engine", required_argument, NULL, 'e' },
 		{ "facts", required_argument, NULL, 'f' },
 		{ "kernel", no_argument, NULL, 'k' },
@@ -61,6 +62,9 @@ static bool parse_options(int argc, char **argv, struct options *options)
 			return true;
 		case 'c':
 			options->chaos = true;
+			break;
+		case 'C':
+			options->check = true;
 			break;
 		case 'e':
 			options->engine = optarg;
@@ -127,7 +131,7 @@ static int dispatch(const char *command, const struct options *options)
 	const char *operand = options->operands[0];
 
 	if (!strcmp(command, "record") && options->output && operand &&
-	    (options->kernel ? !options->chaos : !!options->engine))
+	    (options->kernel ? !options->chaos && !options->check : !!options->engine))
 		return record(options);
 	if (!strcmp(command, "serve") && options->socket >= 0 && !operand &&
 	    (options->facts || !options->output))

@@ -56,6 +56,8 @@ static bool start(const struct options *options, struct launch *launch)
 	facts_gather(&facts, launch->pid, options->kernel ? OD_RECORDER_KERNEL : OD_RECORDER_USER);
 	if (options->chaos)
 		facts.flags |= OD_FACTS_CHAOS;
+	if (options->check)
+		facts.flags |= OD_FACTS_CHECKED;
 	raise_limit(RLIMIT_NOFILE);
 	raise_limit(RLIMIT_FSIZE);
 

@@ -10,10 +10,12 @@
 
 #include "kernel/user/drain/sites/functions.h"
 #include "kernel/user/drain/util.h"
+#include "kernel/user/resolver.h"
 
-#define ESCAPE 0x0f /* the first byte of all three */
+#define ESCAPE 0x0f /* the first byte of them all */
 #define RDTSC 0x31
 #define CPUID 0xa2
+#define XSAVE_GROUP 0xae
 #define SYSTEM_GROUP 0x01
 #define RDTSCP 0xf9 /* within that group */
 
@@ -48,8 +50,12 @@ static void try_match(struct scan *scan, struct span code)
 		match.size = 2;
 	else if (code.size >= sizeof(rdtscp) && !memcmp(code.bytes, rdtscp, sizeof(rdtscp)))
 		match.size = sizeof(rdtscp);
+	else if (code.size >= OD_RESOLVER_SIZE &&
+		 !memcmp(code.bytes, OD_RESOLVER_END, OD_RESOLVER_SIZE))
+		match.verdict = INSTRUCTION; /* too long to be a coincidence */
 	else
 		return;
+	scan->unknown += match.verdict == UNKNOWN;
 
 	if (scan->count == scan->capacity) {
 		scan->capacity = 2 * scan->capacity + 64;
@@ -72,9 +78,10 @@ static void match_bytes(struct scan *scan, struct span code)
 
 	for (; at + sizeof(__m128i) < code.size; at += sizeof(__m128i)) {
 		const __u8 *first = code.bytes + at, *second = first + 1;
-		unsigned int places = equal_bytes(first, ESCAPE) &
-				      (equal_bytes(second, RDTSC) | equal_bytes(second, CPUID) |
-				       equal_bytes(second, SYSTEM_GROUP));
+		unsigned int places =
+			equal_bytes(first, ESCAPE) &
+			(equal_bytes(second, RDTSC) | equal_bytes(second, CPUID) |
+			 equal_bytes(second, SYSTEM_GROUP) | equal_bytes(second, XSAVE_GROUP));
 
 		for (; places; places &= places - 1)
 			try_match(scan, span_from(code, at + __builtin_ctz(places)));
@@ -156,7 +163,6 @@ static void judge_matches(struct scan *scan)
 	ZydisDecoderEnableMode(&scan->decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
 	qsort(scan->matches, scan->count, sizeof(*scan->matches), by_address);
 
-	scan->unknown = scan->count;
 	list_unwound_functions(&scan->image, judge_function, scan);
 	if (scan->unknown)
 		list_go_functions(&scan->image, judge_function, scan);

@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Finds the rdtsc, rdtscp and cpuid instructions in an x86-64 ELF file.
+ * Finds the rdtsc, rdtscp and cpuid instructions in an x86-64 ELF file, and the code of
+ * kernel/user/resolver.h.
  *
  * Their bytes also occur inside other instructions, and in tables kept among the code. So a match
  * counts only if decoding from the start of a known function arrives at it.
