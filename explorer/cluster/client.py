@@ -231,6 +231,8 @@ class Remote(Dask):
 
 @contextmanager
 def joined(scheduler: str, jobs: int | None) -> Iterator[Cluster]:
+    if not scheduler.rpartition("://")[2].partition(":")[0]:
+        raise BadInput(f"a scheduler's address is like tcp://HOST:8786, not {scheduler!r}")
     try:
         with warnings.catch_warnings(category=VersionMismatchWarning, action="ignore"):
             client: Any = Client(scheduler, timeout=CONNECT_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
