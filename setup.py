@@ -1,5 +1,6 @@
 """Builds the native parts. pyproject.toml holds everything else."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -21,13 +22,21 @@ C_SOURCES = {
 
 
 class BuildWithPrograms(build_py):
-    """Builds the C programs first, so that they are there to be copied as package data."""
+    """Builds the C programs, and puts them in the package."""
 
     def run(self) -> None:
         # In a checkout, `make` keeps them up to date itself.
-        if not self.editable_mode:
-            subprocess.run(["make", "programs"], check=True)
+        if self.editable_mode:
+            super().run()
+            return
+        subprocess.run(["make", "programs"], check=True)
+        package = Path(self.build_lib, "overdub")
+        shutil.rmtree(package, ignore_errors=True)  # Or a file deleted since would stay in it.
         super().run()
+        # A source archive has no link to build/libexec for the package data to follow.
+        (package / "libexec").mkdir(exist_ok=True)
+        for program in files("build/libexec/overdub-*"):
+            shutil.copy(program, package / "libexec")
 
 
 def extension(source: Path) -> Extension:

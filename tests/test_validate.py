@@ -49,7 +49,7 @@ def validate(site, *patterns, recordings=("take",), **options):
 def test_versions_sort_as_people_read_them():
     ordered = ["r-1.2", "r-1.2.0", "r-1.9", "r-1.10~x", "r-1.10-beta2", "r-1.10-rc1", "r-1.10"]
     ordered += ["r-1.10.1", "r-2"]
-    assert sorted(ordered[::-1], key=version_key) == ordered
+    assert sorted(set(ordered), key=version_key) == ordered
     assert version_key("r-1.2/bin") < version_key("r-1.2.1/bin")
 
 

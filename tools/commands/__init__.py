@@ -59,7 +59,6 @@ def run(arguments: list[str]) -> int:
 
 def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
     app = typer.Typer(
-        add_completion=False,
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,

@@ -16,10 +16,20 @@ def positive_timeout(seconds: float | None) -> float | None:
     return seconds
 
 
+def complete_recording(incomplete: str) -> list[str]:
+    """Offer the recordings here and in the store. With none on offer, the shell offers files."""
+    if "/" in incomplete:
+        return []
+    nearby = (log.parent for log in Path().glob("*/log") if (log.parent / "files").is_dir())
+    return [path.name for path in (*nearby, *store.recordings())]
+
+
 Name = Annotated[
     str | None,
     typer.Argument(
-        metavar="REC", help="A recording's path or stored name. By default, the latest stored."
+        metavar="REC",
+        help="A recording's path or stored name. By default, the latest stored.",
+        autocompletion=complete_recording,
     ),
 ]
 Json = Annotated[
@@ -64,7 +74,14 @@ Swaps = Annotated[
     Texts, _repeatable("OLD=NEW", "Put NEW at the path OLD. One PATH takes today's file.")
 ]
 Variables = Annotated[Texts, _repeatable("NAME=VALUE", "Set a variable.")]
-Only = Annotated[Texts, _repeatable("KIND", "Judge by sockets, files, stdout or stderr alone.")]
+Only = Annotated[
+    Texts,
+    typer.Option(
+        metavar="KIND",
+        help="Judge by sockets, files, stdout or stderr alone. Repeatable.",
+        autocompletion=lambda: ["sockets", "files", "stdout", "stderr"],
+    ),
+]
 Ignore = Annotated[Texts, _repeatable("REGEX", "Do not count matching bytes as a difference.")]
 
 

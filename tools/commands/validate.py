@@ -15,6 +15,7 @@ from overdub.tools.commands.common import (
     Texts,
     Variables,
     changed_command,
+    complete_recording,
     positive_timeout,
 )
 from overdub.tools.status import DIFFERENT, INCONCLUSIVE
@@ -25,7 +26,9 @@ def validate(
     names: Annotated[
         Texts,
         typer.Argument(
-            metavar="REC...", help="Recordings' paths or stored names. By default, the latest."
+            metavar="REC...",
+            help="Recordings' paths or stored names. By default, the latest.",
+            autocompletion=complete_recording,
         ),
     ] = None,
     each: Annotated[
