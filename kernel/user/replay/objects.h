@@ -74,6 +74,7 @@ struct od_object {
 
 	__u32 input, consumed; /* the first step with unread bytes, and how many were read */
 	__u32 output; /* the step that the next write should repeat */
+	__u64 sent_unasked; /* how much output it had when its latest input was read */
 
 	const struct od_item *local, *remote; /* a socket's addresses, where known */
 	struct od_object *peer;
