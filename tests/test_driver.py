@@ -17,7 +17,7 @@ from overdub.logfmt.errors import BadInput
         ("end 3 out of memory", "out of memory"),
         ("crash", "signal 4"),
         ("babble x", "malformed"),
-        ("diverge", "exact replay asked"),
+        ("diverge", "out of place"),
     ],
 )
 def test_run_that_does_not_finish_is_inconclusive(stage, script, reason):
