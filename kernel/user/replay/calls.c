@@ -144,6 +144,15 @@ static bool makes_progress(const struct od_call *call)
 	return family == OD_WRITE || family == OD_OPEN || family == OD_CLONE;
 }
 
+static void dispatch(struct od_task *task)
+{
+	int family = task->call.row->family;
+
+	if (od_world->live && od_live_call(task))
+		return;
+	handlers[family](task);
+}
+
 static long perform(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -160,8 +169,8 @@ static long perform(struct od_task *task)
 	else if (od_mutated() && task->step && od_is_interrupted(od_result_of(task->step)) &&
 		 !od_expects_signal(task) && call->row->family != OD_HANDLING)
 		call->result = OD_RESTART; /* the signal that cut it short does not come */
-	else if (!od_world->live || !od_live_call(task))
-		handlers[call->row->family](task);
+	else
+		dispatch(task);
 	if (od_board->flags & OD_REPLAY_LIVE)
 		od_live_note(task);
 	if (task->step)

@@ -234,6 +234,18 @@ static void load(struct od_task *task, struct od_elf *elf, __u64 *base, int slot
 	}
 }
 
+static void find_strings(const __u64 *stack)
+{
+	char *const *words = (char *const *)stack + 1, *const *environment = words + stack[0] + 1;
+
+	od_strings.arguments = od_strings.end = stack[0] ? words[0] : environment[0];
+	for (; *words; words++)
+		od_strings.end = *words + strlen(*words) + 1;
+	od_strings.environment = od_strings.end;
+	for (; *environment; environment++)
+		od_strings.end = *environment + strlen(*environment) + 1;
+}
+
 /* @model is the step whose addresses are used. */
 static void load_image(struct od_task *task, const struct od_step *model, struct launch *launch)
 {
@@ -269,6 +281,7 @@ static void load_image(struct od_task *task, const struct od_step *model, struct
 	} else if (od_poke((__u64)stack, od_item_data(recorded), recorded->size)) {
 		od_end(OD_END_FAILED, "the recorded stack does not fit");
 	}
+	find_strings(stack);
 	od_elf_describe(od_stack_auxv(stack), program, interpreter);
 	if (od_mutated() && (image.brk < program->base + program->high ||
 			     image.brk - program->base > program->high + (1ul << 30)))

@@ -10,7 +10,8 @@
 
 #include <linux/shm.h>
 
-#define ADDED_START (OD_ZONE_START - (1ul << 40))
+/* Below where the kernel puts mappings, and where every sanitizer allows a program some. */
+#define ADDED_START 0x7e8100000000ul
 #define MAX_STACK (1ul << 30)
 #define HARMLESS_FLAGS (MAP_TYPE | MAP_ANONYMOUS | MAP_GROWSDOWN | MAP_STACK)
 
@@ -209,6 +210,19 @@ static long map_file(struct od_task *task, struct od_mapping mapping, struct od_
 	return map_private_file(task, mapping, object, file);
 }
 
+/* A sanitizer reserves all the addresses that it has no use for. Those of the zone are taken. */
+static long reserve_around_zone(__u64 start, __u64 end)
+{
+	struct od_mapping below = { start, OD_ZONE_START, .kind = OD_MAPPING_ANONYMOUS };
+	struct od_mapping above = { OD_ZONE_END, end, .kind = OD_MAPPING_ANONYMOUS };
+
+	if (start >= OD_ZONE_START || end <= OD_ZONE_END ||
+	    od_failed(map_at(below, OD_PRIVATE_MEMORY, -1)) ||
+	    od_failed(map_at(above, OD_PRIVATE_MEMORY, -1)))
+		return -ENOMEM;
+	return start;
+}
+
 static long replay_mmap(struct od_task *task)
 {
 	const __u64 *args = task->call.args;
@@ -222,6 +236,8 @@ static long replay_mmap(struct od_task *task)
 		return args[1] ? -ENOMEM : -EINVAL;
 	if (!(flags & (MAP_FIXED | MAP_FIXED_NOREPLACE)))
 		start = place(task, start, size);
+	else if (flags & MAP_FIXED && flags & MAP_ANONYMOUS && !args[2] && in_zone(start, size))
+		return reserve_around_zone(start, start + size);
 	else if (flags & MAP_FIXED ? in_zone(start, size) : !is_free(start, size))
 		return flags & MAP_FIXED ? -ENOMEM : -EEXIST;
 	mapping.start = start;

@@ -176,6 +176,17 @@ void od_use_umask(const struct od_task *task);
 /* Whether the stored contents are still the file's. */
 bool od_has_blob(const struct od_object *object);
 
+/* procfs.c: these return 0 for a path that is none of theirs. */
+/* Returns a descriptor with its contents, or a negative errno. */
+int od_open_proc(const struct od_task *task, const struct od_node *node);
+/* Returns a descriptor of a directory's entries, as OD_SAY_LISTING does. */
+int od_list_proc(const struct od_task *task, const struct od_node *node);
+
+/* Where exec left this address space's arguments and environment, one after the other. */
+extern struct od_strings {
+	const char *arguments, *environment, *end;
+} od_strings;
+
 /* files.c */
 void od_read_file(struct od_task *task, struct od_object *object);
 /* The file's bytes for the current call, from @offset. Returns their count or a negative errno. */

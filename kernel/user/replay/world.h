@@ -482,6 +482,10 @@ void od_miss_access(const struct od_step *step);
 /* Whether @step acquires a page that the changed program has passed by before. */
 bool od_is_lost_access(const struct od_step *step);
 
+/* tracing.c */
+/* Carries out the current call if it is one task's look at another's registers. */
+bool od_replay_tracing(struct od_task *task);
+
 /* futex.c */
 void od_wake_one(__u64 address);
 
