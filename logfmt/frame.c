@@ -70,12 +70,18 @@ int od_verify_body(struct od_loader *loader, const struct od_piece *piece)
 	return 0;
 }
 
+#ifdef __SANITIZE_ADDRESS__
+#define MOST_SLACK 1 /* spare room would hide a read past the end */
+#else
+#define MOST_SLACK 4
+#endif
+
 /* Shrinks too: thousands of idle tasks must not each keep the room of their largest frame. */
 static int fit(struct od_bytes *bytes, size_t size)
 {
 	char *data;
 
-	if (size <= bytes->capacity && size >= bytes->capacity / 4)
+	if (size <= bytes->capacity && size >= bytes->capacity / MOST_SLACK)
 		return 0;
 	data = realloc(bytes->data, size ?: 1);
 	if (!data)

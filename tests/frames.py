@@ -39,7 +39,7 @@ def join(frames):
     """Return a log of `frames`. A seal is corrected to give the log's length."""
     log = checksummed(struct.pack("<8sI4x", b"overdub", 1))
     for sequence, (kind, task, body) in enumerate(frames):
-        if kind == SEAL:
+        if kind == SEAL and len(body) == 24:
             body = body[:8] + struct.pack("<Q", len(log)) + body[16:]
         log += encode(kind, task, zstandard.compress(body, 1), len(body), sequence)
     return log

@@ -8,6 +8,19 @@
 	     segment < (elf)->segments + (elf)->header.e_phnum; segment++)                         \
 		if (segment->p_type == (kind))
 
+/* As for the kernel, only the first such segment counts, and it must end with a NUL. */
+static bool names_interpreter_well(const struct od_elf *elf)
+{
+	for_each_segment(segment, elf, PT_INTERP)
+	{
+		char last = 1;
+
+		od_sys(pread64, elf->fd, &last, 1, segment->p_offset + segment->p_filesz - 1);
+		return segment->p_filesz >= 2 && segment->p_filesz <= OD_PATH_MAX && !last;
+	}
+	return true;
+}
+
 int od_elf_read(struct od_elf *elf, int fd)
 {
 	const Elf64_Ehdr *header = &elf->header;
@@ -21,6 +34,7 @@ int od_elf_read(struct od_elf *elf, int fd)
 		return -ELIBBAD;
 	size = header->e_phnum * sizeof(*elf->segments);
 	if ((header->e_type != ET_EXEC && header->e_type != ET_DYN) ||
+	    header->e_phentsize != sizeof(*elf->segments) ||
 	    header->e_phnum > od_count(elf->segments) ||
 	    od_sys(pread64, fd, elf->segments, size, header->e_phoff) != size)
 		return -ENOEXEC;
@@ -34,6 +48,8 @@ int od_elf_read(struct od_elf *elf, int fd)
 		elf->low = od_min(elf->low, od_page_down(segment->p_vaddr));
 		elf->high = od_max(elf->high, od_page_up(segment->p_vaddr + segment->p_memsz));
 	}
+	if (!names_interpreter_well(elf))
+		return -ENOEXEC;
 	return elf->low < elf->high ? 0 : -ENOEXEC;
 }
 

@@ -16,9 +16,7 @@ def info(name: Name = None, json: Json = None) -> None:
     if json is not None:
         terminal.save_json(_as_json(recording), json)
     if json != "-":
-        terminal.show(
-            [(f"{label:11}", "bold"), printable(text)] for label, text in _rows(recording)
-        )
+        terminal.show([(f"{label:11}", "bold"), printable(text)] for label, text in rows(recording))
 
 
 def started(recording: Recording) -> datetime:
@@ -35,7 +33,7 @@ def _processes(recording: Recording) -> int:
     return len({task.pid for task in recording.tasks})
 
 
-def _rows(recording: Recording) -> Iterator[tuple[str, str]]:
+def rows(recording: Recording) -> Iterator[tuple[str, str]]:
     facts = recording.facts
     system, host, release, _, machine, _ = facts.uname
     processes, tasks = _processes(recording), len(recording.tasks)

@@ -190,12 +190,22 @@ static void scan_image(struct scan *scan, struct sites *sites)
 	free(scan->matches);
 }
 
-int sites_find(int fd, struct sites *sites)
+int sites_scan(const void *bytes, size_t size, struct sites *sites)
 {
 	struct scan scan = { 0 };
+
+	*sites = (struct sites){ 0 };
+	if (!image_open(&scan.image, bytes, size))
+		return -ENOEXEC;
+	scan_image(&scan, sites);
+	return 0;
+}
+
+int sites_find(int fd, struct sites *sites)
+{
 	struct stat status;
 	void *bytes;
-	bool is_elf;
+	int error;
 
 	*sites = (struct sites){ 0 };
 	if (fstat(fd, &status))
@@ -205,9 +215,7 @@ int sites_find(int fd, struct sites *sites)
 	bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
 	if (bytes == MAP_FAILED)
 		return -errno;
-	is_elf = image_open(&scan.image, bytes, status.st_size);
-	if (is_elf)
-		scan_image(&scan, sites);
+	error = sites_scan(bytes, status.st_size, sites);
 	munmap(bytes, status.st_size);
-	return is_elf ? 0 : -ENOEXEC;
+	return error;
 }

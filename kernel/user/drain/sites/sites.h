@@ -17,7 +17,8 @@ struct sites {
 	size_t count;
 };
 
-/* Returns 0 or a negative errno, which is -ENOEXEC for any other kind of file. */
+/* These return 0 or a negative errno, which is -ENOEXEC for any other kind of file. */
 int sites_find(int fd, struct sites *sites);
+int sites_scan(const void *bytes, size_t size, struct sites *sites);
 
 #endif
