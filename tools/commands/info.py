@@ -14,7 +14,7 @@ def info(name: Name = None, json: Json = None) -> None:
     recording = open_recording(name)
     recording.verify_files()
     if json is not None:
-        terminal.save_json(_as_json(recording), json)
+        terminal.save_json(as_json(recording), json)
     if json != "-":
         terminal.show([(f"{label:11}", "bold"), printable(text)] for label, text in rows(recording))
 
@@ -56,7 +56,7 @@ def rows(recording: Recording) -> Iterator[tuple[str, str]]:
         yield "Warning", warning
 
 
-def _as_json(recording: Recording) -> dict[str, object]:
+def as_json(recording: Recording) -> dict[str, object]:
     facts = recording.facts
     return {
         "path": os.fspath(recording.path),
