@@ -1,6 +1,7 @@
 """Replays a recording, exactly or with changes, and judges the result."""
 
 import os
+import signal
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
@@ -124,7 +125,9 @@ def _report(
             outputs = exact_outputs(driver.plan, run, comparison)
     except Inconclusive as error:
         return replace(report, reason=str(error), stuck_at=error.event)
-    found = verdict(report.events, report.exit, outputs, report.truncated)
+    # SIGKILL from outside only cuts the log short, for a program that is about to go live.
+    is_cut = report.truncated or bool(run.paused and recording.status == -signal.SIGKILL)
+    found = verdict(report.events, report.exit, outputs, is_cut)
     return replace(report, verdict=found, outputs=outputs)
 
 
