@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Memory that all of the replay's processes share, in sizes that are powers of two. */
-#include "kernel/user/replay/world.h"
+#include "kernel/user/replay/inspect.h"
 
 #define ARENA_SIZE (16ul << 30)
 #define SMALLEST 6 /* so that every block is aligned as an od_fpu must be */
@@ -12,16 +12,15 @@ struct arena {
 
 extern const struct od_shared od_shared_start[], od_shared_end[];
 
+int od_arena_fd;
 static struct arena *arena;
 
 void od_arena_setup(void)
 {
-	int fd = od_sys(memfd_create, "arena", 0);
-
-	od_sys(ftruncate, fd, ARENA_SIZE);
+	od_arena_fd = od_sys(memfd_create, "arena", 0);
+	od_sys(ftruncate, od_arena_fd, ARENA_SIZE);
 	arena = (void *)od_sys(mmap, od_zone_hint(ARENA_SIZE), ARENA_SIZE, OD_READ_WRITE,
-			       MAP_SHARED, fd);
-	od_sys(close, fd);
+			       MAP_SHARED, od_arena_fd);
 	if (od_failed((long)arena))
 		od_end(OD_END_FAILED, "there is no room for the replayer's memory");
 	arena->used = sizeof(*arena);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Messages to the explorer. */
 #include "kernel/core/hash.h"
+#include "kernel/user/replay/inspect.h"
 #include "kernel/user/replay/objects.h"
 
 #define MAX_TEXT 8192
@@ -61,8 +62,7 @@ void od_end(enum od_ending ending, const char *format, ...)
 	if (od_world)
 		od_flush_outputs();
 	od_say(OD_SAY_ENDED, ending, text, size);
-	for (;;)
-		od_sys(pause);
+	od_linger();
 }
 
 void od_guess(const char *format, ...)

@@ -1,10 +1,21 @@
 // SPDX-License-Identifier: MIT
 /* Passes control between tasks: on stacks within a process, and by a baton between processes. */
-#include "kernel/user/replay/world.h"
+#include "kernel/user/replay/inspect.h"
 
 #include <asm/prctl.h>
 
 #define SAVED_REGISTERS 6 /* that od_switch pops */
+
+enum baton {
+	HELD_ELSEWHERE,
+	PASSED,
+	ERRAND
+};
+
+struct errands {
+	void (*latest)(void);
+};
+OD_SHARED(struct errands, errands);
 
 struct od_coroutine {
 	char stack[OD_STACK_SIZE];
@@ -92,16 +103,40 @@ void od_coroutine_start(struct od_task *task, const struct od_registers *regs)
 
 static void await_baton(void)
 {
-	while (!od_swap_if(&space->baton, true, false))
-		od_sys(futex, &space->baton, FUTEX_WAIT, false);
+	while (!od_swap_if(&space->baton, PASSED, HELD_ELSEWHERE))
+		if (od_swap_if(&space->baton, ERRAND, HELD_ELSEWHERE))
+			errands->latest();
+		else
+			od_sys(futex, &space->baton, FUTEX_WAIT, HELD_ELSEWHERE);
 	if (!space->tasks)
 		od_sys(exit_group, 0);
 }
 
 static void pass_baton(struct od_space *to)
 {
-	od_store(&to->baton, true);
+	od_store(&to->baton, PASSED);
 	od_futex_wake(&to->baton, 1);
+}
+
+void od_send_errand(struct od_space *to, void (*errand)(void))
+{
+	errands->latest = errand;
+	od_store(&to->baton, ERRAND);
+	od_futex_wake(&to->baton, 1);
+}
+
+bool od_is_own_space(const struct od_space *other)
+{
+	return other == space;
+}
+
+void od_task_state(const struct od_task *task, struct od_registers *regs, struct od_fpu *fpu)
+{
+	*regs = task->coroutine == current ? cpu.regs : task->coroutine->regs;
+	if (task->coroutine == current)
+		od_fpu_save(fpu);
+	else
+		*fpu = task->coroutine->fpu;
 }
 
 /* Waking a process on another, idle processor takes many times as long as on this one. */

@@ -11,7 +11,7 @@
  */
 #include "kernel/user/maps.h"
 #include "kernel/user/pages.h"
-#include "kernel/user/replay/world.h"
+#include "kernel/user/replay/inspect.h"
 
 /* A change to a function seldom grows its frame by this much, and a print goes much deeper. */
 #define DETOUR_DEPTH 256
@@ -83,6 +83,11 @@ void od_guard_page(struct od_task *task)
 	if (od_sys(mprotect, guard.page, OD_PAGE,
 		   od_arg_of(step, WRITE) ? guard.protection & ~PROT_WRITE : PROT_NONE))
 		od_end(OD_END_FAILED, "the page of event %u could not be protected", step->number);
+}
+
+__u64 od_hidden_page(void)
+{
+	return guard.page && !od_arg_of(guard.step, WRITE) ? guard.page : 0;
 }
 
 void od_arrive(struct od_task *task)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The sandbox's first process. It starts the program's, and then only buries the dead. */
 #include "kernel/user/elf.h"
+#include "kernel/user/replay/inspect.h"
 #include "kernel/user/replay/objects.h"
 
 #include <asm/hwcap2.h>
@@ -54,6 +55,12 @@ static void __attribute__((noreturn)) run_program(void)
 	od_trap_counter(true);
 	od_switch_to(od_task_first());
 	__builtin_trap();
+}
+
+void od_linger(void)
+{
+	for (;;)
+		od_sys(pause);
 }
 
 void od_main(__u64 *stack)

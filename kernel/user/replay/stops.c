@@ -8,7 +8,7 @@
  */
 #include "kernel/user/maps.h"
 #include "kernel/user/pages.h"
-#include "kernel/user/replay/world.h"
+#include "kernel/user/replay/inspect.h"
 #include "kernel/user/snapshot.h"
 
 #define TICK (10 * OD_MILLISECOND)
@@ -38,10 +38,21 @@ void od_forget_stops(void)
 	od_snapshot_forget();
 }
 
-static bool is_stop(const struct od_step *step)
+bool od_is_stop(const struct od_step *step)
 {
 	return od_is_event(step, OD_EVENT_OWN, OD_OWN_PAGES) ||
 	       od_is_event(step, OD_EVENT_OWN, OD_OWN_STOP);
+}
+
+const void *od_stopped_page(const struct od_item *item, __u64 index)
+{
+	const struct od_pages *pages = od_item_data(item);
+	const __u64 *known;
+
+	if (item->slot)
+		return (const char *)(pages + 1) + index * OD_PAGE;
+	known = od_page_entry(&contents, pages->address + index * OD_PAGE);
+	return known ? (const void *)*known : NULL;
 }
 
 static void restore_pages(const struct od_step *step, const struct od_item *item)
@@ -52,8 +63,8 @@ static void restore_pages(const struct od_step *step, const struct od_item *item
 		__u64 address = pages->address + i * OD_PAGE,
 		      *known = od_page_entry(&contents, address);
 
-		if (known && item->slot)
-			*known = (__u64)(pages + 1) + i * OD_PAGE;
+		if (known)
+			*known = (__u64)od_stopped_page(item, i);
 		if (!known || !*known || address - OD_ZONE_START < OD_ZONE_END - OD_ZONE_START ||
 		    od_poke(address, (void *)*known, OD_PAGE))
 			od_end(OD_END_DIVERGED, "the memory of event %u has no place at 0x%lx",
@@ -66,7 +77,7 @@ bool od_restore_stop(struct od_task *task)
 	const struct od_step *step = od_next_step(task);
 	struct od_fpu fpu;
 
-	if (!is_stop(step))
+	if (!od_is_stop(step))
 		return false;
 	od_take_step(task);
 	task->restarting = false;
@@ -116,7 +127,7 @@ static __u64 patience(const struct od_task *task)
 		return TICK;
 	if (!od_mutated())
 		return step ? OD_NEVER : MIN_PATIENCE;
-	if (is_stop(step))
+	if (od_is_stop(step))
 		return recorded_run(step);
 	if (!could_be_spinning(task))
 		return OD_NEVER;
@@ -166,7 +177,8 @@ void od_on_stop(struct od_cpu *cpu)
 		od_save(task, &task->draft);
 		task->waits = false;
 	}
-	while (is_stop(od_next_step(task)) && !od_is_event(task->step, OD_EVENT_OWN, OD_OWN_STOP))
+	while (od_is_stop(od_next_step(task)) &&
+	       !od_is_event(task->step, OD_EVENT_OWN, OD_OWN_STOP))
 		task->step = od_take_step(task);
 	if (!task->step) {
 		od_guess("code that ran long with no system call was stopped, to let others run");
