@@ -6,12 +6,13 @@ Memory holds a few numbers for each event. Only the events that are shown are re
 from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, replace
-from enum import StrEnum
 from typing import Any
 
 from overdub.explorer.describe import Describer
 from overdub.explorer.diff_align import align, gaps
 from overdub.explorer.diff_meaning import Trace, traces
+from overdub.explorer.diff_rows import Alignment, Step
+from overdub.explorer.diff_rows import Edit as Edit
 from overdub.explorer.outputs import compare_recordings
 from overdub.explorer.replay import Progress
 from overdub.explorer.report import EventCounts, Exit, Output
@@ -21,13 +22,6 @@ from overdub.logfmt.errors import DamagedRecording, OverdubError
 CONTEXT = 2
 MAX_CHANGES = 5000
 """How many distinct changes are listed. The rest are only counted."""
-
-
-class Edit(StrEnum):
-    MATCHED = "matched"
-    ADDED = "added"
-    DELETED = "deleted"
-    REPLACED = "replaced"
 
 
 @dataclass(frozen=True)
@@ -84,10 +78,12 @@ def diff(
     context: int = CONTEXT,
     timeout: float | None = None,
     progress: Progress | None = None,
+    alignment: Alignment | None = None,
 ) -> Diff:
     """Compare two recordings. With `outputs`, both are replayed to get what they wrote.
 
-    In the result's `exit` and `outputs`, `first` is the "recorded" side.
+    In the result's `exit` and `outputs`, `first` is the "recorded" side. The result lists each
+    change once; `alignment` receives every step.
     """
     done = 0
 
@@ -103,7 +99,7 @@ def diff(
     listing = _Listing(context)
     for first_task, second_task in _paired_tasks(a, b):
         steps = _steps(a.get(first_task or 0, Trace()), b.get(second_task or 0, Trace()))
-        listing.add(first_task, second_task, steps)
+        listing.add(first_task, second_task, alignment.noting(steps) if alignment else steps)
     result = Diff(
         EventCounts(**{edit.value: count for edit, count in listing.totals.items()}),
         _described(listing.hunks(), first, second),
@@ -146,11 +142,7 @@ def _paired_tasks(
         yield (task if task in unseen_a else None), (task if task in unseen_b else None)
 
 
-# An edit, the key of its event, and the event's number on each side.
-_Step = tuple[Edit, int, int | None, int | None]
-
-
-def _steps(a: Trace, b: Trace) -> Iterator[_Step]:
+def _steps(a: Trace, b: Trace) -> Iterator[Step]:
     pairs = align((a.signatures, b.signatures), (a.keys, b.keys))
     for deleted, added, pair in gaps(pairs, range(len(a.keys)), range(len(b.keys))):
         for i in deleted:
@@ -171,11 +163,11 @@ class _Listing:
         self.unlisted = 0
         self._context = context
         self._repeats: Counter[tuple[Edit, int]] = Counter()
-        self._hunks: list[tuple[int | None, int | None, list[_Step]]] = []
+        self._hunks: list[tuple[int | None, int | None, list[Step]]] = []
 
-    def add(self, first_task: int | None, second_task: int | None, steps: Iterator[_Step]) -> None:
-        before: deque[_Step] = deque(maxlen=self._context)
-        hunk: list[_Step] = []
+    def add(self, first_task: int | None, second_task: int | None, steps: Iterator[Step]) -> None:
+        before: deque[Step] = deque(maxlen=self._context)
+        hunk: list[Step] = []
         matches = 2 * self._context + 1  # since the last listed change
         for step in steps:
             self.totals[step[0]] += 1
@@ -196,7 +188,7 @@ class _Listing:
             for first_task, second_task, steps in self._hunks
         ]
 
-    def _is_new(self, step: _Step) -> bool:
+    def _is_new(self, step: Step) -> bool:
         change = step[:2]
         if change not in self._repeats and len(self._repeats) >= MAX_CHANGES:
             self.unlisted += 1
@@ -204,7 +196,7 @@ class _Listing:
         self._repeats[change] += 1
         return self._repeats[change] == 1
 
-    def _line(self, step: _Step) -> Line:
+    def _line(self, step: Step) -> Line:
         edit, key, first, second = step
         return Line(edit, first, second, self._repeats.get((edit, key), 1))
 

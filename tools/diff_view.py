@@ -1,6 +1,5 @@
-"""Shows a diff, on a terminal or as a page. Both come from the same lines."""
+"""Shows a diff on a terminal."""
 
-import html
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -9,29 +8,11 @@ from overdub.explorer.diff import Diff, Edit, Hunk
 from overdub.explorer.text import printable
 from overdub.tools import wording
 from overdub.tools.summary import changed_exit, changed_outputs
-from overdub.tools.terminal import Line, Span
+from overdub.tools.terminal import Line
 
 _HUNKS_SHOWN = 20
 _RUN_SHOWN = 8
 """Consecutive changes, half from each end of a longer run."""
-
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
-<title>{title}</title>
-<style>
-  :root {{ color-scheme: light dark; }}
-  pre {{ font: 13px/1.5 ui-monospace, monospace; margin: 2em; }}
-  .bold {{ font-weight: bold; }}
-  .dim {{ opacity: 0.6; }}
-  .red {{ background: #f002; }}
-  .green {{ background: #0c02; }}
-  .cyan {{ color: #17a; }}
-  .yellow {{ color: #b70; }}
-</style>
-<pre>{body}</pre>
-</html>"""
 
 
 def lines(diff: Diff, names: tuple[str, str], *, everything: bool) -> Iterator[Line]:
@@ -56,17 +37,6 @@ def lines(diff: Diff, names: tuple[str, str], *, everything: bool) -> Iterator[L
         yield [("The outputs could not be compared: ", "yellow"), printable(diff.outputs_error)]
     verdict = {True: "same", False: "different", None: "inconclusive"}[diff.same]
     yield [(verdict, "bold"), f" ({wording.events(diff.events)}{_outputs(diff)})"]
-
-
-def page(diff: Diff, names: tuple[str, str]) -> str:
-    body = "\n".join("".join(map(_html, line)) for line in lines(diff, names, everything=True))
-    return _PAGE.format(title=html.escape(printable(" and ".join(names))), body=body)
-
-
-def _html(span: Span) -> str:
-    if isinstance(span, str):
-        return html.escape(span)
-    return f'<span class="{span[1]}">{html.escape(span[0])}</span>'
 
 
 def _outputs(diff: Diff) -> str:

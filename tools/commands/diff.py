@@ -30,6 +30,7 @@ def diff(
     Exits with 0 if they are the same, 1 if they differ, and 2 on trouble.
     """
     from overdub.explorer.diff import diff as compare
+    from overdub.explorer.diff_rows import Alignment
     from overdub.tools import diff_view
 
     if json == html == "-":
@@ -37,14 +38,25 @@ def diff(
     terminal.check_destination(json)
     terminal.check_destination(html)
     a, b = open_recording(first), open_recording(second)
+    alignment = None if html is None else Alignment()
     with terminal.progress_bar() as progress:
         result = compare(
-            a, b, outputs=not events_only, context=context, timeout=timeout, progress=progress
+            a,
+            b,
+            outputs=not events_only,
+            context=context,
+            timeout=timeout,
+            progress=progress,
+            alignment=alignment,
         )
+        if alignment:
+            from overdub.tools.service.page import diff_page
+
+            page = diff_page(result, alignment, (a, b), (first, second), progress)
     if json is not None:
         terminal.save_json(result.to_json(), json)
     if html is not None:
-        terminal.save(diff_view.page(result, (first, second)), html)
+        terminal.save(page, html)
     if "-" not in (json, html):
         terminal.show(diff_view.lines(result, (first, second), everything=everything))
     raise typer.Exit({True: 0, False: DIFFERENT, None: BAD_INPUT}[result.same])

@@ -1,0 +1,1 @@
+"""`overdub serve`: an HTTP interface to the library, and its web page. See docs/service.md."""

@@ -1,0 +1,108 @@
+"""Assembles the pages from the modules in web/. Each is one document that loads nothing else."""
+
+import base64
+import hashlib
+import html
+import json
+import re
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+
+from overdub.explorer.diff import Diff
+from overdub.explorer.diff_index import index_diff
+from overdub.explorer.diff_rows import Alignment
+from overdub.explorer.index import Index
+from overdub.explorer.scratch import private_directory
+from overdub.explorer.text import printable
+from overdub.explorer.watch import Progress
+from overdub.logfmt import Recording
+from overdub.tools import diff_view, terminal
+
+_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
+_EXPORT = re.compile(r"^export ", re.MULTILINE)
+_DOCUMENT = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta http-equiv="Content-Security-Policy" content="{policy}">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>{title}</title>
+<link rel="icon" href="data:,">
+<style>{style}</style>
+<body>
+{body}
+<script type="module">{script}</script>
+</html>"""
+
+
+@cache
+def script(entry: str) -> str:
+    """Join a module and all that it imports. They then share one scope."""
+    joined: dict[str, str] = {}
+
+    def add(name: str) -> None:
+        if name not in joined:
+            source = _source(name)
+            for imported in _IMPORT.findall(source):
+                add(imported)
+            joined[name] = _EXPORT.sub("", _IMPORT.sub("", source))
+
+    add(entry)
+    return "\n".join(joined.values())
+
+
+@cache
+def entrance() -> str:
+    body = "<noscript>This page needs JavaScript, and the service's token.</noscript>"
+    return _document("overdub", body, [script("entrance.js"), script("app.js")], connect="'self'")
+
+
+def diff_page(
+    diff: Diff,
+    alignment: Alignment,
+    recordings: tuple[Recording, Recording],
+    names: tuple[str, str],
+    progress: Progress | None = None,
+) -> str:
+    """Return the page of `diff --html`."""
+    with private_directory() as scratch:
+        index_diff(diff.to_json(), alignment, recordings, names, scratch / "index", progress)
+        listing = map(terminal.plain, diff_view.lines(diff, names, everything=True))
+        return standalone(Index(scratch / "index"), listing)
+
+
+def standalone(index: Index, listing: Iterable[str] = ()) -> str:
+    """Return a diff as one file. Without JavaScript, it shows the lines of `listing`."""
+    parts = {
+        name: base64.b64encode(data).decode()
+        for name, data in index.parts()
+        if name != "diff" and not name.endswith(".time")
+    }
+    text = html.escape("\n".join(listing) or "This page needs JavaScript.")
+    body = (
+        f"<noscript><pre>{text}</pre></noscript>\n"
+        f'<script type="application/json" id="parts">{json.dumps(parts)}</script>'
+    )
+    title = printable(" and ".join(index.json("summary")["names"]))
+    return _document(title, body, [script("standalone.js")], connect="'none'")
+
+
+def _document(title: str, body: str, scripts: list[str], connect: str) -> str:
+    """The first of `scripts` runs. The policy lets no others run than those given."""
+    style = _source("style.css")
+    policy = (
+        f"default-src 'none'; script-src {' '.join(map(_digest, scripts))}; "
+        f"style-src {_digest(style)}; img-src data:; connect-src {connect}; "
+        "base-uri 'none'; form-action 'none'"
+    )
+    return _DOCUMENT.format(
+        policy=policy, title=html.escape(title), style=style, body=body, script=scripts[0]
+    )
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _source(name: str) -> str:
+    return (files("overdub.tools.service") / "web" / name).read_text(encoding="utf-8")

@@ -1,0 +1,58 @@
+// The service's page: its navigation, and the view for each address.
+
+import { button, fill, h, notice } from "./dom.js";
+import { diffView, explorationView } from "./exploration.js";
+import { go, link } from "./frame.js";
+import { jobsView } from "./jobs.js";
+import { bindKeys, showKeys } from "./keys.js";
+import { recordingView } from "./recording.js";
+import { buildsView, recordingsView } from "./recordings.js";
+import { referenceView } from "./reference.js";
+import { validationView } from "./validation.js";
+import { printableLines } from "./wording.js";
+
+// A view is `async (show, signal, ...the rest of the address)`. The signal aborts when it is left.
+const SECTIONS = {
+  recordings: ["Recordings", "R", recordingsView],
+  jobs: ["Jobs", "J", jobsView],
+  builds: ["Builds", "B", buildsView],
+  api: ["API", "A", referenceView],
+};
+const ITEMS = {
+  recordings: recordingView,
+  explorations: explorationView,
+  validations: validationView,
+  diffs: diffView,
+};
+
+const main = h("main");
+const sections = h("nav");
+let visit = new AbortController();
+
+async function navigate() {
+  visit.abort();
+  const { signal } = (visit = new AbortController());
+  const [, place, id, ...rest] = location.hash.split("/");
+  const isItem = Object.hasOwn(ITEMS, place) && /^[\w.+~@%-]+$/.test(id ?? "");
+  const section = Object.hasOwn(SECTIONS, place) ? place : isItem ? "jobs" : "recordings";
+  const links = Object.entries(SECTIONS).map(([name, [title]]) => {
+    const element = link(name, title);
+    if (name === section) element.setAttribute("aria-current", "page");
+    return element;
+  });
+  fill(sections, links);
+  fill(main);
+  const show = (...content) => signal.aborted || fill(main, content);
+  try {
+    await (isItem ? ITEMS[place] : SECTIONS[section][2])(show, signal, id, ...rest);
+  } catch (error) {
+    show(notice(h("pre", printableLines(error.message))));
+  }
+}
+
+const offline = h("span.lost", "The service does not answer.");
+fill(document.body, h("header.top", h("b", "overdub"), sections, offline, button("?", showKeys, "Keys")), main);
+bindKeys(null, Object.entries(SECTIONS).map(([name, [title, key]]) => [key, title, () => go(name)]));
+addEventListener("hashchange", navigate);
+addEventListener("unhandledrejection", (event) => event.reason?.name === "AbortError" && event.preventDefault());
+navigate();

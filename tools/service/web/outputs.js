@@ -1,0 +1,94 @@
+// Each changed output, next to the input that came before its first difference.
+
+import { button, fill, h, notice } from "./dom.js";
+import { differences, eventText, marked } from "./syntax.js";
+import { count, exitStatus, number, printable, size } from "./wording.js";
+
+// `roles` names the two sides. With a `diff`, `reveal(row)` shows a row of its log.
+export function outputsView({ outputs, changed, exit, roles, diff, reveal }) {
+  const cards = [...grouped(outputs).values()].map(([first, ...alike]) => {
+    const card = (output) => outputCard(output, roles, diff, reveal);
+    if (!alike.length) return card(first);
+    const summary = h("summary", `${count(alike.length, `more ${first.kind}`)} with the same difference`);
+    const more = h("details", summary);
+    more.addEventListener("toggle", () => fill(more, summary, alike.map(card)), { once: true });
+    return [card(first), more];
+  });
+  const exitCard =
+    exit.recorded !== exit.replayed &&
+    h(
+      "article.output",
+      h("header", h("b", "The exit status")),
+      h(
+        ".panes",
+        pane("", []),
+        pane(roles[0], h("mark", exitStatus(exit.recorded)), "old"),
+        pane(roles[1], h("mark", exitStatus(exit.replayed)), "new"),
+      ),
+    );
+  const unlisted = changed - outputs.length;
+  return h(
+    ".outputs",
+    exitCard,
+    cards,
+    unlisted > 0 && h("p.dim", `The JSON has ${count(unlisted, "more changed output")}.`),
+    !exitCard && !outputs.length && notice("No output that was compared has changed."),
+  );
+}
+
+// Outputs of one kind whose first differing words are the same, as when every reply changes alike.
+function grouped(outputs) {
+  const groups = new Map();
+  for (const output of outputs) {
+    const { recorded = "", replayed = "" } = output.difference ?? {};
+    const words = [recorded, replayed].map((text) => text.match(/^\s*\S*/)[0]);
+    const key = JSON.stringify([output.kind, output.decides, output.note, words]);
+    if (!groups.has(key)) groups.set(key, []);
+    groups.get(key).push(output);
+  }
+  return groups;
+}
+
+function outputCard(output, roles, diff, reveal) {
+  const { kind, name, difference, note, row } = output;
+  const sizes = [output.recorded_size, output.replayed_size].map((bytes) => (bytes == null ? "none" : size(bytes)));
+  const header = h(
+    "header",
+    h("span.badge", kind),
+    kind !== "stdout" && kind !== "stderr" && h("b.mono", printable(name)),
+    h("span.dim", difference && `differs at byte ${number(difference.offset)} · `, sizes.join(" → ")),
+    note && h("span", printable(note)),
+    !output.decides && h("span.badge", "not in the verdict"),
+    diff && row != null && button("Show in the log", () => reveal(row)),
+  );
+  if (!difference) return h("article.output", header);
+  // An exchange has both answers from their starts; a difference, only what surrounds it.
+  const { before: lead = "", recorded, replayed } = output.exchange ?? difference;
+  const [before, ...texts] = [lead, recorded, replayed].map(spelled);
+  const sides = texts.map((text, side) => {
+    const rest = text ? marked(text, differences(text, texts[1 - side])) : h("i.dim", "(ends here)");
+    return pane(roles[side], [h("span.dim", before), rest], ["old", "new"][side]);
+  });
+  return h("article.output", header, h(".panes", inputPane(output, diff), sides));
+}
+
+// A file is compared by its final contents, so its input comes from its first changed write.
+function inputPane({ exchange, difference, row }, diff) {
+  if (exchange) return pane("input", spelled(exchange.request));
+  if (difference.input) return pane("input", spelled(difference.input));
+  const { events, event } = diff && row != null ? diff.eventOf(row) : {};
+  const input = events ? events.inputBefore(event) : -1;
+  if (input < 0) return pane("input", h("i.dim", "(none known)"));
+  const place = h("span");
+  events.text(input).then((text) => fill(place, eventText(text)));
+  return pane("input before the first changed write", place);
+}
+
+function pane(title, content, style = "") {
+  return h(`section.${style}`, h("h3", title), h("pre", [content]));
+}
+
+// A newline both shows, since it may be the difference, and breaks the line.
+function spelled(text) {
+  return text.split("\n").map(printable).join("\\n\n");
+}

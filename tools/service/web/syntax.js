@@ -1,0 +1,66 @@
+// Colours the text of an event, and marks the words in which two texts differ.
+
+import { h } from "./dom.js";
+
+const PIECES = /(^\w+(?=\())|("(?:[^"\\]|\\.)*"(?:\.\.\.)?)|((?<=\d)<[^>]*>|\{[^}]*\})|(0x[\da-f]+)/g;
+const STYLES = ["", "call", "string", "target", "address"];
+const WORDS = /\\x[\da-f]{2}|\\.|\w+|[^]/gu;
+const MOST_WORD_PAIRS = 1_000_000;
+
+// Returns a mark for each character of `text` that is in a word which `other` lacks there.
+export function differences(text, other) {
+  const [ours, theirs] = [text.match(WORDS) ?? [], other.match(WORDS) ?? []];
+  const marks = new Uint8Array(text.length);
+  if (ours.length * theirs.length > MOST_WORD_PAIRS) return marks;
+  const width = theirs.length + 1;
+  const common = new Uint16Array((ours.length + 1) * width);
+  for (let i = ours.length - 1; i >= 0; i--) {
+    for (let j = theirs.length - 1; j >= 0; j--) {
+      const at = i * width + j;
+      const paired = ours[i] === theirs[j] ? common[at + width + 1] + ours[i].length : 0;
+      common[at] = Math.max(paired, common[at + width], common[at + 1]);
+    }
+  }
+  for (let i = 0, j = 0, offset = 0; i < ours.length; ) {
+    const at = i * width + j;
+    if (ours[i] === theirs[j]) j++;
+    else if (j < theirs.length && common[at + 1] > common[at + width]) {
+      j++;
+      continue;
+    } else marks.fill(1, offset, offset + ours[i].length);
+    offset += ours[i++].length;
+  }
+  // A lone space or comma that happens to agree would only cut a difference into pieces.
+  return marks.map((mark, at) => mark || (marks[at - 1] && marks[at + 1]) || 0);
+}
+
+// Returns spans for `text`. `styles` has an index into STYLES for each character.
+export function marked(text, marks, styles, start = 0, end = text.length) {
+  const spans = [];
+  for (let from = start, to = start + 1; from < end; to++) {
+    if (to < end && marks?.[to] === marks?.[from] && styles?.[to] === styles?.[from]) continue;
+    const [style, piece] = [STYLES[styles?.[from] ?? 0], text.slice(from, to)];
+    spans.push(marks?.[from] || style ? h(`${marks?.[from] ? "mark" : "span"}.${style}`, piece) : piece);
+    from = to;
+  }
+  return spans;
+}
+
+// An event's call and its result, apart, so that a long call cannot push the result out of sight.
+export function eventText(text, other) {
+  if (text === undefined) return h("span.event.pending", "…");
+  const styles = new Uint8Array(text.length);
+  for (const piece of text.matchAll(PIECES)) {
+    const style = piece.findIndex((group, index) => index && group !== undefined);
+    styles.fill(style, piece.index, piece.index + piece[0].length);
+  }
+  const marks = other === undefined ? null : differences(text, other);
+  const end = text.includes(") = ") ? text.lastIndexOf(") = ") + 1 : text.length;
+  const kind = { "-": "signal", "[": "own" }[text[0]] ?? "";
+  const failed = text.startsWith(" = -1 E", end) ? "failed" : "";
+  return h(
+    `span.event.${kind}`,
+    h("span.what", marked(text, marks, styles, 0, end)),
+    h(`span.result.${failed}`, marked(text, marks, null, end)),
+  );
+}

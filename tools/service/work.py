@@ -1,0 +1,142 @@
+"""The parts of jobs that run on a worker: in the runner's own process, or on a cluster.
+
+Each `*_task` fetches its files, and does the rest in a confined process.
+"""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+from overdub.explorer.cluster import Parcel, Task
+from overdub.explorer.diff import diff
+from overdub.explorer.diff_index import index_diff
+from overdub.explorer.diff_rows import Alignment
+from overdub.explorer.index_events import index_events
+from overdub.explorer.options import Changes, Comparison
+from overdub.explorer.replay import replay
+from overdub.explorer.report import Report
+from overdub.explorer.search_log import SearchLog
+from overdub.explorer.validation import Work
+from overdub.logfmt import Recording
+from overdub.tools.service.confinement import Tell, confined
+from overdub.tools.service.jobs import INDEX, MUTATED
+from overdub.tools.service.settings import Limits
+
+T = TypeVar("T")
+
+_INTERVAL = 0.2
+_DUTY = 20
+"""Telling takes at most one part in this many of the time."""
+
+
+def exploration_task(
+    task: Task,
+    limits: Limits,
+    recording: Parcel,
+    swapped: Sequence[Parcel],
+    changes: Changes,
+    comparison: Comparison,
+    timeout: float | None,
+) -> dict[str, Any]:
+    pairs = zip(changes.swaps, swapped, strict=True)
+    changes = replace(changes, swaps=tuple(replace(s, new=task.fetch(p)) for s, p in pairs))
+    work = partial(_explore, task.fetch(recording), changes, comparison, timeout, task.outbox)
+    return _confined(task, work, limits)
+
+
+def validation_task(limits: Limits, task: Task, work: Work) -> Report:
+    return _confined(task, partial(_validate, work), limits)
+
+
+def diff_task(
+    task: Task,
+    limits: Limits,
+    recordings: Sequence[Parcel],
+    names: tuple[str, str],
+    outputs: bool | list[dict[str, Any]],
+    timeout: float | None,
+) -> dict[str, Any]:
+    """`outputs` says whether to compare them, or gives them as a report has them."""
+    paths = [task.fetch(recording) for recording in recordings]
+    return _confined(task, partial(_diff, paths, names, outputs, timeout, task.outbox), limits)
+
+
+def events_task(task: Task, limits: Limits, recording: Parcel) -> None:
+    _confined(task, partial(_index_events, task.fetch(recording), task.outbox), limits)
+
+
+def _confined(task: Task, work: Callable[[Tell], T], limits: Limits) -> T:
+    task.tell({"worker": task.worker})
+    return confined(work, limits, [task.outbox], task.tell, task.check)
+
+
+class _Teller:
+    """A progress callback that passes on a few calls a second."""
+
+    def __init__(self, tell: Tell, log: SearchLog | None = None) -> None:
+        self._tell, self._log = tell, log
+        self._due = 0.0
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        start = time.monotonic()
+        if start >= self._due:
+            details = {"details": self._log.to_json()} if self._log else {}
+            self._tell({"stage": stage, "done": done, "total": total} | details)
+            self._due = start + max(_INTERVAL, _DUTY * (time.monotonic() - start))
+
+
+def _explore(
+    path: Path,
+    changes: Changes,
+    comparison: Comparison,
+    timeout: float | None,
+    outbox: Path,
+    tell: Tell,
+) -> dict[str, Any]:
+    log = SearchLog()
+    report = replay(
+        Recording(path),
+        changes,
+        comparison,
+        output=outbox / MUTATED,
+        timeout=timeout,
+        progress=_Teller(tell, log),
+        search_log=log,
+    )
+    return {"report": report.to_json(), "details": log.to_json()}
+
+
+def _validate(work: Work, _: Tell) -> Report:
+    return work()
+
+
+def _diff(
+    paths: Sequence[Path],
+    names: tuple[str, str],
+    outputs: bool | list[dict[str, Any]],
+    timeout: float | None,
+    outbox: Path,
+    tell: Tell,
+) -> dict[str, Any]:
+    first, second = map(Recording, paths)
+    alignment, progress = Alignment(), _Teller(tell)
+    found = diff(
+        first,
+        second,
+        outputs=outputs is True,
+        timeout=timeout,
+        progress=progress,
+        alignment=alignment,
+    ).to_json()
+    if isinstance(outputs, list):
+        same = found["same"] and all(output["same"] is not False for output in outputs)
+        found |= {"outputs": outputs, "same": same}
+    index_diff(found, alignment, (first, second), names, outbox / INDEX, progress)
+    return {name: found[name] for name in ("same", "events", "exit", "outputs_error")}
+
+
+def _index_events(path: Path, outbox: Path, tell: Tell) -> None:
+    index_events(Recording(path), outbox / INDEX, _Teller(tell))
