@@ -5,7 +5,7 @@
  * Invariant: every step before a task's cursor has been matched or deleted exactly once, and the
  * head is the first step of all that has not.
  */
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/waiters.h"
 
 /* The plan is mapped, so what lies this far behind the head is given back. */
 #define KEPT_BEHIND (16ul << 20)
@@ -107,6 +107,9 @@ static void leave_effects(struct od_task *task, const struct od_step *step)
 		od_touch(od_object(step->object), true);
 	if (od_result_of(step) < 0)
 		return;
+	od_end_grace(step);
+	for (__u32 i = 0; family == OD_POLL && i < step->link_count; i++)
+		od_miss_readiness(&od_step_links(step)[i]);
 	if (family == OD_READ || family == OD_SEEK || family == OD_TRANSFER)
 		deviate(step->object, false);
 	if (family == OD_WRITE || family == OD_MODIFY || family == OD_TRANSFER)

@@ -7,13 +7,12 @@
  * added calls.
  */
 #include "kernel/core/hash.h"
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/waiters.h"
 
 #define NEAR 64
 #define RARE 4
-#define LOST                                                                                       \
-	256 /* added calls in a row, after which the program may have left its input behind        \
-	     */
+/* Added calls in a row, after which the program may have left its input behind. */
+#define LOST 256
 #define MIN_DISTINCT_BYTES 8
 #define ECHOES_TO_REGRET 4
 
@@ -48,6 +47,13 @@ static bool would_wait(struct od_task *task)
 	return false;
 }
 
+/* A task that serves another's input has no use for its own steps, and is not lost. */
+static bool is_lost(const struct od_task *task)
+{
+	return task->streak >= LOST &&
+	       (!task->last_input || od_step_at(task->last_input)->task == task->number);
+}
+
 static bool is_distinct(const struct od_task *task, const struct od_plan_key *key)
 {
 	const struct od_call *call = &task->call;
@@ -80,6 +86,8 @@ static bool is_awaited(const struct od_step *step)
 
 	if (step->family == OD_POLL)
 		return od_result_of(step) > 0;
+	if (step->family == OD_SIGWAIT)
+		return od_result_of(step) != -EAGAIN;
 	return step->flags & OD_STEP_INPUT && object && object->users &&
 	       object->kind != OD_OBJECT_DIRECTORY && !object->random;
 }
@@ -106,7 +114,7 @@ static bool may_pass(const struct od_task *task, const struct od_step *step)
 
 	return !row || row->family != OD_FUTEX || od_is_weightless(step) ||
 	       step->family == OD_FUTEX || (step->family == OD_CLOCK && row->flags & OD_BLOCKS) ||
-	       task->streak >= LOST;
+	       is_lost(task);
 }
 
 /* A later candidate is worth offering only if it is better in some way. */
@@ -148,12 +156,12 @@ static void find_candidates(struct od_task *task, const struct od_plan_key *key,
 				return;
 			far &= !way.exact;
 		}
-		if (!may_pass(task, step))
+		if (!may_pass(task, step) || (od_is_call(task, OD_POLL) && od_grace_for(step)))
 			return;
 		if (!od_is_weightless(step))
 			pass_over(&way, passed_keys, step);
 		/* Adding is safe until the program asks for that input, and then it catches up. */
-		if (way.inputs && !(divergence->flags & OD_WOULD_WAIT) && task->streak < LOST)
+		if (way.inputs && !(divergence->flags & OD_WOULD_WAIT) && !is_lost(task))
 			return;
 	}
 }

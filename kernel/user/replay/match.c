@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Finds the recorded step for what the program does. */
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/waiters.h"
 
 /* How far a memory call looks among its like for its own step. */
 #define WEIGHTLESS_REACH 16
@@ -159,6 +159,27 @@ static void add(struct od_task *task)
 	task->added_keys[0] = task->key;
 }
 
+/* Deletes the steps before @step, and waits for it. Returns false if the call cannot wait. */
+static bool take(struct od_task *task, const struct od_step *step)
+{
+	bool replaces = od_fit(task, step) != OD_FITS;
+
+	if (step != od_next_step(task) && od_poll_has_news(task, step))
+		return false;
+	while (od_next_step(task) != step)
+		if (od_is_event(od_next_step(task), OD_EVENT_OWN, OD_OWN_CALL))
+			od_pass_step(task->number);
+		else
+			od_delete_step(task->number);
+	if (!od_doze(task))
+		return false;
+	od_take_due_step(task);
+	task->replaced = replaces;
+	if (!is_weightless(&task->call))
+		task->streak = task->idle_calls = task->spins = 0;
+	return true;
+}
+
 void od_match(struct od_task *task)
 {
 	const struct od_step *step;
@@ -174,15 +195,9 @@ void od_match(struct od_task *task)
 		return;
 	}
 	task->step = step = find_step(task);
-	if (!step)
-		return add(task);
-	task->replaced = od_fit(task, step) != OD_FITS;
-	while (od_next_step(task) != step)
-		if (od_is_event(od_next_step(task), OD_EVENT_OWN, OD_OWN_CALL))
-			od_pass_step(task->number);
-		else
-			od_delete_step(task->number);
-	od_take_step(task);
-	if (!is_weightless(&task->call))
-		task->streak = task->idle_calls = task->spins = 0;
+	if (!step || !take(task, step)) {
+		task->step = NULL;
+		add(task);
+	}
+	od_rouse_futex(task);
 }

@@ -6,7 +6,7 @@
  * descriptors and data, and those that are astray. An added wait, or a matched one that finds
  * nothing left to report, asks the world.
  */
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/waiters.h"
 
 #include <linux/eventpoll.h>
 
@@ -171,8 +171,11 @@ static void scan_epoll(struct poll *poll)
 	for (__u32 i = 0; poll->step && i < poll->step->link_count; i++) {
 		struct od_object *object = od_live_object(od_step_links(poll->step)[i].object);
 
-		if (object)
-			report(poll, events, od_find_watch(set, object), events_of(poll, object));
+		watch = od_find_watch(set, object);
+		if (watch)
+			report(poll, events, watch, events_of(poll, object));
+		else
+			od_miss_readiness(&od_step_links(poll->step)[i]);
 	}
 	for (struct od_object *object = od_astray(); object; object = object->next_astray) {
 		watch = od_find_watch(set, object);
@@ -240,35 +243,56 @@ static bool is_any_ready(struct od_task *task)
 	return false;
 }
 
+/* Copies what the call waits for to the arena, where the scheduler can look at it. */
+void od_gather_interests(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	__u64 *count = &task->wait.values[0], room = is_epoll(call) ? 1 : interest_count(call);
+
+	task->wait = (struct od_wait){ is_any_ready, OD_NEVER, .what = "one of its descriptors" };
+	task->interests = od_alloc(task->wait.values[1] = room * sizeof(*task->interests));
+	if (is_epoll(call)) {
+		task->interests[0] = (struct od_interest){ task->objects[0], POLLIN };
+		*count = !!task->objects[0];
+		return;
+	}
+	for (__u64 i = 0; i < room; i++)
+		*count += interest_at(task, i, &task->interests[*count]) &&
+			  task->interests[*count].object;
+}
+
+void od_drop_interests(struct od_task *task)
+{
+	od_free(task->interests, task->wait.values[1]);
+	task->interests = NULL;
+}
+
 static void note_source(struct od_wait *wait, const struct od_object *object)
 {
-	wait->outside |= !od_is_inside(object);
+	wait->outside |= object->kind != OD_OBJECT_EPOLL && !od_is_inside(object);
 	if (object->deadline)
 		wait->deadline = od_min(wait->deadline, object->deadline);
 }
 
-/* Copies what the call waits for to the arena, where the scheduler can look at it. */
-static struct od_wait prepare_wait(struct od_task *task, __u64 deadline)
+static enum od_wake block(struct od_task *task, __u64 deadline)
 {
-	struct od_wait wait = { is_any_ready, deadline, .what = "one of its descriptors" };
-	const struct od_call *call = &task->call;
-	__u64 *count = &wait.values[0], room = is_epoll(call) ? 1 : interest_count(call);
+	struct od_wait *wait = &task->wait;
+	enum od_wake wake;
 
-	task->interests = od_alloc(wait.values[1] = room * sizeof(*task->interests));
-	if (is_epoll(call)) {
-		task->interests[(*count)++] = (struct od_interest){ task->objects[0], POLLIN };
-		for (struct od_watch *watch = task->objects[0]->set; watch;
-		     watch = watch->next_of_set)
-			note_source(&wait, watch->object);
-		return wait;
+	od_gather_interests(task);
+	wait->deadline = deadline;
+	for (__u64 i = 0; i < wait->values[0]; i++) {
+		const struct od_object *object = task->interests[i].object;
+
+		note_source(wait, object);
+		for (struct od_watch *watch = object->set; watch; watch = watch->next_of_set)
+			note_source(wait, watch->object);
 	}
-	for (__u64 i = 0; i < room; i++)
-		if (interest_at(task, i, &task->interests[*count]) &&
-		    task->interests[*count].object)
-			note_source(&wait, task->interests[(*count)++].object);
 	/* With nothing to watch, it is a sleep or a wait for a signal. */
-	wait.outside |= !*count && deadline == OD_NEVER;
-	return wait;
+	wait->outside |= !wait->values[0] && deadline == OD_NEVER;
+	wake = od_wait_for(task, *wait);
+	od_drop_interests(task);
+	return wake;
 }
 
 bool od_poll_would_wait(struct od_task *task)
@@ -277,10 +301,35 @@ bool od_poll_would_wait(struct od_task *task)
 
 	if (!timeout_of(&task->call) || (is_epoll(&task->call) && !task->objects[0]))
 		return false;
-	task->wait = prepare_wait(task, OD_NEVER);
+	od_gather_interests(task);
 	ready = is_any_ready(task);
-	od_free(task->interests, task->wait.values[1]);
+	od_drop_interests(task);
 	return !ready;
+}
+
+/* How many descriptors a poll or select asks for room to write. */
+static __u64 count_writers(const struct od_call *call)
+{
+	const struct pollfd *entries = is_select(call) ? NULL : od_input(call, 0);
+	const __u8 *bits = is_select(call) ? od_input(call, 2) : NULL;
+	__u64 count = 0;
+
+	for (__u64 i = 0; entries && i < call->inputs[0].size / sizeof(*entries); i++)
+		count += entries[i].fd >= 0 && entries[i].events & POLLOUT;
+	for (__u64 i = 0; bits && i < od_min(call->inputs[2].size * 8, interest_count(call)); i++)
+		count += bits[i / 8] >> i % 8 & 1;
+	return count;
+}
+
+bool od_poll_wants_more_room(const struct od_task *task, const struct od_step *step)
+{
+	__u64 writers = is_epoll(&task->call) ? 0 : count_writers(&task->call);
+	struct od_call recorded;
+
+	if (!writers)
+		return false;
+	od_call_of(step, &recorded);
+	return !is_epoll(&recorded) && writers > count_writers(&recorded);
 }
 
 static __u64 recorded_timeout(const struct od_step *step)
@@ -312,14 +361,9 @@ static long wait_for_real(struct od_task *task, __u64 timeout)
 		timeout == OD_NEVER ? OD_NEVER : od_deadline(task, timeout, false, CLOCK_MONOTONIC);
 	long count;
 
-	while (!(count = scan(task, NULL)) && timeout && od_world->now < deadline) {
-		struct od_wait wait = prepare_wait(task, deadline);
-		enum od_wake wake = od_wait_for(task, wait);
-
-		od_free(task->interests, wait.values[1]);
-		if (wake == OD_WAKE_SIGNAL)
+	while (!(count = scan(task, NULL)) && timeout && od_world->now < deadline)
+		if (block(task, deadline) == OD_WAKE_SIGNAL)
 			return -EINTR;
-	}
 	if (!count && !timeout)
 		od_idle(task);
 	return count;

@@ -7,6 +7,7 @@
  * such a wait costs nothing for all the others.
  */
 #include "kernel/user/replay/live.h"
+#include "kernel/user/replay/waiters.h"
 
 #include <linux/eventpoll.h>
 
@@ -67,11 +68,26 @@ void od_touch(struct od_object *object, bool unrecorded)
 	od_stir();
 	for (struct od_watch *watch = object->watches; watch; watch = watch->next_of_object)
 		watch->edge = true;
-	if (!unrecorded || object->astray || object->kind == OD_OBJECT_DIRECTORY || od_world->live)
+	if (!unrecorded || object->kind == OD_OBJECT_DIRECTORY || od_world->live)
+		return;
+	od_rouse(object);
+	if (object->astray)
 		return;
 	object->astray = true;
 	object->next_astray = astray->first;
 	astray->first = object;
+}
+
+/* Input announces itself when it is released, but nothing else tells of room to write. */
+void od_miss_readiness(const struct od_link *link)
+{
+	struct od_object *object = link->value & POLLOUT ? od_live_object(link->object) : NULL;
+
+	if (!object || !object->watches)
+		return;
+	for (struct od_watch *watch = object->watches; watch; watch = watch->next_of_object)
+		watch->added = true;
+	od_touch(object, true);
 }
 
 static bool is_still_astray(struct od_object *object)

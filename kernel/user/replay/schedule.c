@@ -7,16 +7,21 @@
  * it first, something must give:
  *
  *  - If it waits for the outside, its own steps are deleted, which releases their input.
- *  - Otherwise it waits for another task, so others run ahead of the order, earliest first.
+ *    But if the recorded task did more than wait, this one may do so after its timeout. That
+ *    comes first, unless it would overtake input. An answer that is owed gets a grace period.
+ *  - Otherwise others run ahead of the order, earliest first, and get their input on time.
  *
  * When the log is used up, timeouts go on for a while. Then the replay has finished, unless every
  * task waits for another, or one still does where the recorded task went on.
  */
 #include "kernel/user/replay/live.h"
+#include "kernel/user/replay/waiters.h"
 
 #define MAX_OVERTIME 1000 /* timeouts after the end of the log */
 #define PATIENT_TIMEOUTS 3
 #define MAX_IDLE_CALLS 200
+/* How long a wait or a read of the clock is kept for a task that lags. */
+#define STALE (100 * OD_MILLISECOND)
 
 struct overtime {
 	__u32 timeouts;
@@ -146,28 +151,94 @@ static bool is_passive(const struct od_step *step)
 	       step->family == OD_SLEEP || step->family == OD_CLOCK;
 }
 
-/* The order has reached a step of @owner, which is blocked. Returns NULL after making progress. */
-static struct od_task *give_way(struct od_task *owner, const struct od_step *head)
+/* Whether the timeout of @owner, which waits for the outside, comes before the loss of @head. */
+static bool awaits_timeout(const struct od_task *owner, const struct od_step *head)
 {
-	struct od_task *other = owner->wait.outside ? NULL : find_earliest_ordered(), *woken;
-	__u64 limit = owner->wait.deadline;
+	const struct od_step *input;
 
-	if (other)
-		limit = time_of(od_next_step(other));
-	else if (!owner->wait.outside)
-		limit = owner->idle_calls < MAX_IDLE_CALLS ? OD_NEVER : 0;
-	else if (limit == OD_NEVER || is_passive(head) || owner->idle_calls > PATIENT_TIMEOUTS)
-		limit = time_of(head);
-	if (limit == OD_NEVER && owner->wait.deadline == OD_NEVER &&
-	    overtime->timeouts++ >= MAX_OVERTIME)
-		limit = 0;
+	if (owner->wait.deadline == OD_NEVER || is_passive(head) ||
+	    owner->idle_calls > PATIENT_TIMEOUTS)
+		return false;
+	input = od_wanted_input();
+	return !input || time_of(input) > owner->wait.deadline;
+}
+
+static bool is_stale(const struct od_step *step)
+{
+	return time_of(step) + STALE < od_world->now &&
+	       (is_passive(step) || step->family == OD_FUTEX);
+}
+
+/* Until when the rest of the world goes on, before @head is deleted. */
+static __u64 patience_for(const struct od_task *owner, const struct od_step *head)
+{
+	if (!owner->wait.outside)
+		return is_stale(head) ? 0 : OD_NEVER;
+	return awaits_timeout(owner, head) ? OD_NEVER : od_grace_for(head);
+}
+
+/* The input to release before @other runs ahead of the order, or NULL. @other may be NULL. */
+static const struct od_step *find_overdue_input(const struct od_task *other)
+{
+	const struct od_step *input = od_wanted_input();
+	const struct od_task *reader = input ? od_world->by_number[input->task] : NULL;
+
+	if (!input || (other && od_next_step(other) < input) ||
+	    (reader && reader->state == OD_ORDERED))
+		return NULL;
+	return input;
+}
+
+static struct od_task *drop_head(struct od_task *owner, __u64 limit)
+{
+	struct od_task *woken;
+
 	if (expire(limit, &woken))
 		return woken;
-	if (other)
-		return other;
 	owner->wait.overdue = !owner->wait.outside;
 	od_delete_step(owner->number);
 	return NULL;
+}
+
+/* Brings the time up to @step, and then runs @task, or deletes the step if that is NULL. */
+static struct od_task *go_ahead(struct od_task *task, const struct od_step *step)
+{
+	struct od_task *woken;
+
+	if (expire(time_of(step), &woken))
+		return woken;
+	od_world->now = od_max(od_world->now, time_of(step));
+	if (!task)
+		od_delete_step(step->task);
+	return task;
+}
+
+/* The order has reached a step of @owner, which is blocked. Returns NULL after making progress. */
+static struct od_task *give_way(struct od_task *owner, const struct od_step *head)
+{
+	__u64 patience = patience_for(owner, head);
+	const struct od_step *input, *step;
+	struct od_task *other;
+
+	if (!patience)
+		return drop_head(owner, time_of(head));
+	other = find_earliest_ordered();
+	input = find_overdue_input(other);
+	if (input) {
+		step = od_step_at(od_world->cursors[input->task]);
+		if (!od_grace_for(step))
+			return go_ahead(NULL, step);
+		/* Only one answer is awaited at a time, and that is the earliest. */
+		if (step != head)
+			return drop_head(owner, time_of(head));
+		patience = od_grace_for(head);
+	}
+	if (other && time_of(od_next_step(other)) <= patience)
+		return go_ahead(other, od_next_step(other));
+	if (owner->idle_calls >= MAX_IDLE_CALLS ||
+	    (owner->wait.deadline == OD_NEVER && overtime->timeouts++ >= MAX_OVERTIME))
+		patience = 0;
+	return drop_head(owner, patience);
 }
 
 static struct od_task *try_choosing(void)
@@ -217,7 +288,7 @@ void od_run_others(void)
 	__builtin_trap();
 }
 
-const struct od_step *od_take_step(struct od_task *task)
+void od_await_step(struct od_task *task)
 {
 	const struct od_step *step = od_next_step(task);
 
@@ -226,6 +297,18 @@ const struct od_step *od_take_step(struct od_task *task)
 		task->state = OD_ORDERED;
 		run_next();
 	}
+}
+
+const struct od_step *od_take_step(struct od_task *task)
+{
+	od_await_step(task);
+	return od_take_due_step(task);
+}
+
+const struct od_step *od_take_due_step(struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
 	od_pass_step(task->number);
 	task->waits = !step->next && od_item_of(step, OD_ITEM_WAITS, 0);
 	return step;

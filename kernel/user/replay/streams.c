@@ -5,7 +5,7 @@
  * Invariant: an object's recorded inputs are read in their order, each byte once, whatever the
  * sizes and kinds of the calls. An input is released when its step is matched or deleted.
  */
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/waiters.h"
 
 static bool is_due(const struct od_object *timer)
 {
@@ -73,6 +73,11 @@ long od_await_input(struct od_task *task, struct od_object *object)
 	return 0;
 }
 
+__u64 od_sent_through(const struct od_object *object)
+{
+	return ((const struct od_output *)(od_board + 1))[object->number].size;
+}
+
 void od_next_input(struct od_task *task, struct od_object *object)
 {
 	const struct od_step *step = od_step_at(object->input);
@@ -81,6 +86,7 @@ void od_next_input(struct od_task *task, struct od_object *object)
 			  !(object->flags & OD_OBJECT_DATAGRAM);
 	object->input = step->next_input;
 	object->consumed = 0;
+	object->sent_unasked = od_sent_through(object);
 	memset(task->pool, 0, sizeof(task->pool));
 	if (od_has_input(object))
 		od_touch(object, true);

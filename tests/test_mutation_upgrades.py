@@ -1,0 +1,28 @@
+"""A release that waits, defers or shares out its work differently gives the same answers."""
+
+import socket
+
+import pytest
+from harness import PATIENCE, cases
+
+SENDERS = [0, 1, 1, 1, 0, 1, 0, 0]
+
+
+@pytest.mark.parametrize(("source", "case"), cases("upgrades.c"))
+def test_clients_see_no_change(studio, build, source, case):
+    before, after = (build(source, f"-DCHANGED={changed}") for changed in (0, 1))
+    with (
+        studio.serve(before, case, ready=(studio / "ready").exists, stop=None) as take,
+        socket.socket(socket.AF_UNIX) as first,
+        socket.socket(socket.AF_UNIX) as second,
+    ):
+        clients = (first, second)
+        for client in clients:
+            client.settimeout(PATIENCE)
+            client.connect(str(studio / "socket"))
+        for number, sender in enumerate(SENDERS):
+            request = f"request {number}\n".encode()
+            clients[sender].sendall(request)
+            assert clients[sender].recv(64) == request
+    replay = studio.mutate(take, swap=[f"{before}={after}"])
+    replay.require(replay.verdict == "same-output", "the answers differ")
