@@ -11,7 +11,7 @@ import pytest
 from overdub.tools.bench import loads, memory, processes, recordings, report, takes
 from overdub.tools.bench.processes import Failure
 from overdub.tools.bench.results import Result, Target, Unit, ratio
-from overdub.tools.bench.rounds import Settings, interleave
+from overdub.tools.bench.rounds import Settings, interleave, with_control
 from overdub.tools.terminal import plain
 
 WRK_OUTPUT = "  900 requests in 2.00s, 1.00MB read\n{}Requests/sec:    450.00\n"
@@ -51,6 +51,17 @@ def test_missing_program_is_named_with_its_package(monkeypatch):
 def test_sides_take_turns_to_go_first():
     clock = iter(range(6))
     assert interleave(3, clock.__next__, clock.__next__) == ([0, 3, 4], [1, 2, 5])
+
+
+def test_rounds_go_on_until_the_baseline_agrees_with_itself():
+    baselines = iter([150, 100, 100, 100, 100, 100])
+    found = with_control(1, baselines.__next__, lambda: 7, key=float)
+    assert found.control.met and (found.baselines, found.measurements) == ([100] * 3, [7] * 3)
+
+
+def test_noise_that_never_settles_is_reported():
+    baselines = iter([150, 100, 100, 150] * 2)
+    assert with_control(1, baselines.__next__, lambda: 7, key=float).control.met is False
 
 
 def test_ratio_is_taken_within_each_round():

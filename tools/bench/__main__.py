@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +10,7 @@ import typer
 from overdub.explorer.text import printable
 from overdub.logfmt.errors import BadInput, OverdubError
 from overdub.tools import status, terminal
-from overdub.tools.bench import report
+from overdub.tools.bench import plot, report
 from overdub.tools.bench.catalog import BENCHMARKS
 from overdub.tools.bench.processes import require
 from overdub.tools.bench.results import Result
@@ -31,6 +32,9 @@ def bench(
     json: Annotated[
         str | None, typer.Option(metavar="FILE", help="Save every round; - is stdout.")
     ] = None,
+    picture: Annotated[
+        Path | None, typer.Option("--plot", metavar="FILE", help="Save a chart, as SVG or PNG.")
+    ] = None,
 ) -> None:
     """Measure what recording and replay cost. Exits with 1 unless every target is met."""
     names = names or list(BENCHMARKS)
@@ -50,6 +54,8 @@ def bench(
         terminal.show((report.markdown if markdown else report.text)(results, settings))
     if json is not None:
         terminal.save_json(report.as_json(results, settings), json)
+    if picture:
+        plot.save(results, picture)
     raise typer.Exit(0 if all(result.passed for result in results) else 1)
 
 

@@ -1,15 +1,11 @@
-"""How much longer `make -j2` takes while it is recorded: many short processes and their files."""
+"""A project for `make -j2`: many short processes and their files."""
 
 from pathlib import Path
 
-from overdub.tools.bench import recordings
-from overdub.tools.bench.processes import Failure, run, scratch
-from overdub.tools.bench.results import Row, Target, Unit, ratio
-from overdub.tools.bench.rounds import Settings, interleave
+from overdub.tools.bench.processes import Command
 
 _FILES_PER_SECOND = 20
 _FUNCTIONS_PER_FILE = 12
-_MAKE = ("make", "-s", "-j2")
 
 _MAKEFILE = """\
 CC = gcc
@@ -38,29 +34,12 @@ unsigned long digest_{number}(const char *text, char *out, size_t room)
 """
 
 
-def measure(target: Target, settings: Settings) -> list[Row]:
-    files = settings.seconds * _FILES_PER_SECOND
-    programs: set[bytes] = set()
-
-    def build(*, record: bool) -> float:
-        with scratch() as folder:
-            _generate(folder, files)
-            seconds = run(recordings.recorded(_MAKE) if record else _MAKE, folder).seconds
-            if record:
-                recordings.check(folder, files)
-            programs.add((folder / "program").read_bytes())
-            return seconds
-
-    times = interleave(settings.rounds, lambda: build(record=False), lambda: build(record=True))
-    if len(programs) > 1:
-        raise Failure("the builds did not all give the same program")
-    return [ratio(f"time to build {files} files", *times, Unit.SECONDS, target)]
-
-
-def _generate(folder: Path, files: int) -> None:
+def prepare(folder: Path, seconds: int) -> Command:
+    files = seconds * _FILES_PER_SECOND
     (folder / "Makefile").write_text(_MAKEFILE)
     (folder / "main.c").write_text("int main(void)\n{\n\treturn 0;\n}\n")
     for file in range(1, files):
         numbers = range(file * _FUNCTIONS_PER_FILE, (file + 1) * _FUNCTIONS_PER_FILE)
         functions = "".join(_FUNCTION.format(number=number) for number in numbers)
         (folder / f"part{file}.c").write_text(_HEADERS + functions)
+    return ["make", "-s", "-j2"]

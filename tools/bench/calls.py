@@ -9,13 +9,14 @@ _CALLS_PER_SECOND = 2_500_000
 """Enough to fill the ring many times over, so that draining it is part of the cost."""
 
 
-def measure(call: str, target: Target, settings: Settings) -> list[Row]:
+def measure(call: str, target: Target, settings: Settings, *, armed: bool) -> list[Row]:
+    """With `armed`, the baseline runs under Syscall User Dispatch too."""
     count = settings.seconds * _CALLS_PER_SECOND
     with scratch() as build:
         command = [str(compile_source("call_loop", build)), call, str(count)]
 
         def plain() -> float:
-            return float(run(command, build).output)
+            return float(run([*command, "armed"] if armed else command, build).output)
 
         def recorded() -> float:
             with scratch() as folder:

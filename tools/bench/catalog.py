@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from overdub.tools.bench import build, calls, loads, replays, servers, throughput
+from overdub.tools.bench import calls, jobs, loads, replays, servers, throughput, validations
 from overdub.tools.bench.results import Row, Target
 from overdub.tools.bench.rounds import Settings
-from overdub.tools.bench.throughput import Workload
+from overdub.tools.bench.throughput import Targets, Workload
 
 
 @dataclass(frozen=True)
@@ -16,35 +16,60 @@ class Benchmark:
     measure: Callable[[Settings], list[Row]]
 
 
-def _call(name: str, nanoseconds: int) -> Benchmark:
-    return Benchmark(("gcc",), partial(calls.measure, name, Target("<", nanoseconds)))
+_ONE_THREAD = Targets(Target(">=", 0.95), latency=Target("<=", 1.1))
+_BUSIER = Targets(Target(">=", 0.85))
 
 
-def _server(programs: tuple[str, ...], workload: Workload, share: float = 0.70) -> Benchmark:
-    return Benchmark(programs, partial(throughput.measure, workload, Target(">=", share)))
+def _call(name: str, nanoseconds: int, *, armed: bool) -> Benchmark:
+    return Benchmark(("gcc",), partial(calls.measure, name, Target("<", nanoseconds), armed=armed))
 
 
-def _redis(depth: int, usual_rate: int) -> Benchmark:
+def _server(programs: tuple[str, ...], workload: Workload, targets: Targets = _BUSIER) -> Benchmark:
+    return Benchmark(programs, partial(throughput.measure, workload, targets))
+
+
+def _redis(depth: int, usual_rate: int, targets: Targets) -> Benchmark:
     client = partial(loads.redis, depth=depth, usual_rate=usual_rate)
-    return _server(("redis-server", "redis-benchmark"), Workload(servers.redis, client))
+    return _server(("redis-server", "redis-benchmark"), Workload(servers.redis, client), targets)
+
+
+def _job(
+    programs: tuple[str, ...], task: jobs.Task, factor: float, replay: Target | None = None
+) -> Benchmark:
+    return Benchmark(programs, partial(jobs.measure, task, Target("<=", factor), replay))
 
 
 BENCHMARKS = {
-    "getppid": _call("getppid", nanoseconds=150),
-    "clock_gettime": _call("clock_gettime", nanoseconds=50),
-    "nginx": _server(("nginx", "wrk"), Workload(servers.nginx, loads.wrk), share=0.80),
+    "getppid": _call("getppid", nanoseconds=40, armed=True),
+    "clock_gettime": _call("clock_gettime", nanoseconds=15, armed=False),
+    "nginx": _server(
+        ("nginx", "wrk"),
+        Workload(servers.nginx, loads.wrk),
+        Targets(_ONE_THREAD.throughput, _ONE_THREAD.latency, log_size=Target("<", 40)),
+    ),
     "nginx-workers": _server(
         ("nginx", "wrk"), Workload(partial(servers.nginx, workers=2), loads.wrk)
     ),
     "apache": _server(("apache2", "wrk"), Workload(servers.apache, loads.wrk)),
-    "redis": _redis(depth=1, usual_rate=75_000),
-    "redis-pipelined": _redis(depth=16, usual_rate=750_000),
+    "redis": _redis(1, 75_000, _ONE_THREAD),
+    "redis-pipelined": _redis(16, 750_000, _BUSIER),
     "memcached": _server(("memcached", "gcc"), Workload(servers.memcached, loads.memcached)),
-    "make": Benchmark(("make", "gcc"), partial(build.measure, Target("<=", 1.5))),
+    "postgresql": _server(("pgbench",), Workload(servers.postgresql, loads.postgresql)),
+    "mariadb": _server(("mariadbd", "mariadb-slap"), Workload(servers.mariadb, loads.mariadb)),
+    "cp": _job(("cp",), jobs.COPY, 1.25),
+    "make": _job(("make", "gcc"), jobs.BUILD, 1.15, replay=Target("<=", 1)),
+    "compute": _job(("gcc",), jobs.COMPUTE, 1.03),
+    "jit": _job(("node",), jobs.JIT, 1.03),
+    "start": Benchmark((), partial(jobs.measure_start, Target("<=", 50), Target("<=", 300))),
     "replay": Benchmark(
-        ("nginx", "wrk"), partial(replays.measure_speed, Target("<", 1), Target("<=", 3))
+        ("nginx", "wrk"), partial(replays.measure_speed, Target("<=", 0.5), Target("<=", 1.5))
     ),
     "growth": Benchmark(
-        ("nginx",), partial(replays.measure_growth, Target("<=", 12), Target("<", 500))
+        ("nginx",), partial(replays.measure_growth, Target("<=", 11), Target("<", 300))
+    ),
+    "reading": Benchmark(("nginx", "wrk"), partial(replays.measure_reading, Target(">=", 5))),
+    "validate": Benchmark(("micromamba",), partial(validations.measure_cost, Target("<=", 5))),
+    "validate-workers": Benchmark(
+        ("micromamba",), partial(validations.measure_workers, Target(">=", 1.7))
     ),
 }

@@ -10,10 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from overdub.tools.bench.processes import TIME_LIMIT, Failure, compile_source, run
-from overdub.tools.bench.servers import HOST, PAGE
+from overdub.tools.bench.servers import HOST, PAGE, ROWS
 
 CONNECTIONS = 32
 WRK_AGENT = "wrk"
+
+_DATABASE_CONNECTIONS = 8
+_QUERY = "SELECT v FROM t WHERE id ="
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,8 @@ class Load:
     requests: int
     rate: float
     """Requests a second."""
+    slowest_percent: float | None = None
+    """The 99th percentile of the latency in microseconds, if the client reports it."""
 
     @property
     def seconds(self) -> float:
@@ -28,7 +33,14 @@ class Load:
 
 
 def wrk(folder: Path, port: int, seconds: int) -> Load:
-    options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", "-H", f"User-Agent: {WRK_AGENT}"]
+    options = [
+        "-t1",
+        "--latency",
+        f"-c{CONNECTIONS}",
+        f"-d{seconds}s",
+        "-H",
+        f"User-Agent: {WRK_AGENT}",
+    ]
     return parse_wrk(run(["wrk", *options, f"http://{HOST}:{port}/index.html"], folder).output)
 
 
@@ -39,7 +51,9 @@ def parse_wrk(output: str) -> Load:
     totals = re.search(r"(\d+) requests in .*Requests/sec: +([\d.]+)", output, re.DOTALL)
     if not totals or int(totals[1]) == 0:
         raise Failure("wrk completed no request")
-    return Load(int(totals[1]), float(totals[2]))
+    tail = re.search(r" 99% +([\d.]+)(us|ms|s)\b", output)
+    latency = float(tail[1]) * {"us": 1, "ms": 1e3, "s": 1e6}[tail[2]] if tail else None
+    return Load(int(totals[1]), float(totals[2]), latency)
 
 
 def redis(folder: Path, port: int, seconds: int, *, depth: int, usual_rate: int) -> Load:
@@ -48,8 +62,8 @@ def redis(folder: Path, port: int, seconds: int, *, depth: int, usual_rate: int)
     options = f"-h {HOST} -p {port} -c {CONNECTIONS} -n {requests} -P {depth} -t set --csv"
     output = run(["redis-benchmark", *options.split()], folder).output
     match list(csv.reader(output.splitlines())):
-        case [["test", "rps", *_], ["SET", rate, *_]]:
-            return Load(requests, float(rate))
+        case [["test", "rps", *_, "p99_latency_ms", _], ["SET", rate, *_, latency, _]]:
+            return Load(requests, float(rate), float(latency) * 1e3)
     raise Failure(f"redis-benchmark saw errors: {output.strip()}")
 
 
@@ -57,6 +71,30 @@ def memcached(folder: Path, port: int, seconds: int) -> Load:
     client = compile_source("memcached_load", folder)
     requests, rate = run([client, str(port), str(CONNECTIONS), str(seconds)], folder).output.split()
     return Load(int(requests), float(rate))
+
+
+def postgresql(folder: Path, port: int, seconds: int) -> Load:
+    address = ["-h", HOST, "-p", str(port), "-U", "bench"]
+    run(["sh", "-c", 'until pg_isready -q "$@"; do sleep 0.05; done', "sh", *address], folder)
+    (folder / "query.sql").write_text(f"\\set id random(1, {ROWS})\n{_QUERY} :id;\n")
+    options = ["-n", "-f", "query.sql", f"-c{_DATABASE_CONNECTIONS}", f"-T{seconds}"]
+    output = run(["pgbench", *address, *options, "postgres"], folder).output
+    totals = re.search(r"actually processed: (\d+).*tps = ([\d.]+)", output, re.DOTALL)
+    if not totals:
+        raise Failure(f"pgbench saw errors: {output.strip()}")
+    return Load(int(totals[1]), float(totals[2]))
+
+
+def mariadb(folder: Path, port: int, seconds: int) -> Load:
+    """mariadb-slap, too, takes a count."""
+    requests = seconds * 16_000
+    options = f"--no-defaults -h {HOST} -P {port} --create-schema=bench"
+    options += f" --concurrency={_DATABASE_CONNECTIONS} --number-of-queries={requests}"
+    output = run(["mariadb-slap", *options.split(), f"--query={_QUERY} 42"], folder).output
+    took = re.search(r"Average number of seconds to run all queries: ([\d.]+)", output)
+    if not took or "mariadb-slap:" in output:
+        raise Failure(f"mariadb-slap saw errors: {output.strip()}")
+    return Load(requests, requests / float(took[1]))
 
 
 def browse(port: int, agents: Sequence[str]) -> None:

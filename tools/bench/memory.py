@@ -2,15 +2,13 @@
 
 import re
 import time
-from collections import defaultdict
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from overdub.tools.bench.family import GONE, family
 from overdub.tools.bench.processes import TIME_LIMIT, Job
 
 _INTERVAL = 0.01
-_GONE = (FileNotFoundError, ProcessLookupError)
 
 
 def peak(job: Job) -> int:
@@ -18,28 +16,15 @@ def peak(job: Job) -> int:
     most = 0
     # An ended process has no memory, but stays in /proc until `wait` collects it.
     while time.monotonic() < job.started + TIME_LIMIT and _resident(job.process.pid):
-        most = max(most, sum(map(_resident, _tree(job.process.pid))))
+        most = max(most, sum(map(_resident, family(job.process.pid))))
         time.sleep(_INTERVAL)
     job.wait()
     return most
 
 
-def _tree(root: int) -> Iterator[int]:
-    children = defaultdict(list)
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(*_GONE):
-            _state, parent, *_ = stat.read_bytes().rpartition(b")")[2].split()
-            children[int(parent)].append(int(stat.parent.name))
-    pending = [root]
-    while pending:
-        pid = pending.pop()
-        yield pid
-        pending += children.pop(pid, [])
-
-
 def _resident(pid: int) -> int:
     """The proportional set size, so that a page which the tree shares is counted once."""
-    with suppress(*_GONE):
+    with suppress(*GONE):
         rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
         if size := re.search(r"^Pss: +(\d+) kB", rollup, re.MULTILINE):
             return int(size[1]) * 1024

@@ -23,7 +23,11 @@ TIME_LIMIT = 120
 
 _PACKAGES = {
     "apache2": "apache2-bin",
+    "mariadb-slap": "mariadb-client",
+    "mariadbd": "mariadb-server-core",
     "nginx": "nginx-light",
+    "node": "nodejs",
+    "pgbench": "postgresql",
     "redis-benchmark": "redis-tools",
 }
 """The Debian packages that are not named after their program."""
@@ -128,4 +132,5 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 def _environment() -> dict[str, str]:
     """Find this installation's `overdub` first, and pass on no flags from an outer make."""
     path = [sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath), "/usr/sbin"]
+    path += map(str, Path("/usr/lib/postgresql").glob("*/bin"))
     return {"PATH": os.pathsep.join(path), "TMPDIR": tempfile.gettempdir(), "LC_ALL": "C"}

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from overdub.logfmt import Recording
-from overdub.tools.bench.processes import Command, Failure
+from overdub.tools.bench.processes import Command, Failure, run
 
 NAME = "take"
 
@@ -11,6 +11,11 @@ NAME = "take"
 def recorded(command: Command) -> Command:
     """Return the command that records `command` into NAME, in the directory where it runs."""
     return ["overdub", "record", "-o", NAME, "--", *command]
+
+
+def replay(folder: Path) -> float:
+    """Return how long the exact replay takes. One that diverges exits with 125, and so fails."""
+    return run(["overdub", "replay", NAME], folder).seconds
 
 
 def check(folder: Path, least_events: int) -> Recording:

@@ -1,13 +1,16 @@
 """How long replay takes, and how that grows with the recording."""
 
+import time
+from collections import deque
 from functools import partial
 
-from overdub.tools.bench import memory, takes
+from overdub.logfmt import Recording
+from overdub.tools.bench import memory, recordings, takes
 from overdub.tools.bench.processes import scratch
 from overdub.tools.bench.results import Row, Series, Target, Unit, ratio
 from overdub.tools.bench.rounds import Settings, interleave
 
-_REQUESTS_PER_SECOND = 20_000
+_REQUESTS_PER_SECOND = 50_000
 _GROWTH = 10
 
 
@@ -24,6 +27,19 @@ def measure_speed(exact_target: Target, changed_target: Target, settings: Settin
         ratio("exact replay, to the recorded time", recorded, exact, Unit.SECONDS, exact_target),
         ratio("new log format, to exact replay", exact, changed, Unit.SECONDS, changed_target),
     ]
+
+
+def measure_reading(target: Target, settings: Settings) -> list[Row]:
+    """Every event, in replay order, as an object in Python."""
+    rates = []
+    with scratch() as folder:
+        takes.record_wrk(folder, settings.seconds)
+        for _ in range(settings.rounds):
+            began = time.perf_counter()
+            recording = Recording(folder / recordings.NAME)
+            deque(recording, maxlen=0)
+            rates.append(recording.event_count / (time.perf_counter() - began) / 1e6)
+    return [Row("events read", Series(rates, Unit.MILLION_EVENTS), target)]
 
 
 def measure_growth(time_target: Target, memory_target: Target, settings: Settings) -> list[Row]:

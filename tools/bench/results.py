@@ -14,8 +14,11 @@ class Unit(StrEnum):
     RATIO = "ratio"
     PERCENT = "%"
     NANOSECONDS = "ns"
+    MICROSECONDS = "us"
+    MILLISECONDS = "ms"
     SECONDS = "s"
     RATE = "requests/s"
+    MILLION_EVENTS = "million events/s"
     BYTES = "B"
     MEGABYTES = "MB"
 
@@ -68,7 +71,11 @@ class Result:
 
 
 def ratio(
-    title: str, baseline: Sequence[float], measured: Sequence[float], unit: Unit, target: Target
+    title: str,
+    baseline: Sequence[float],
+    measured: Sequence[float],
+    unit: Unit,
+    target: Target | None = None,
 ) -> Row:
     """Divide within each round, so that a slow spell of the machine cancels out."""
     figure = Series([b / a for a, b in zip(baseline, measured, strict=True)], Unit.RATIO)

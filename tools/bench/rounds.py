@@ -2,10 +2,18 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from statistics import median
+from typing import Generic, TypeVar
+
+from overdub.tools.bench.results import Row, Series, Target, Unit
 
 _A = TypeVar("_A")
 _B = TypeVar("_B")
+
+_STEADY = Target("<=", 2)
+"""How far apart, in percent, two series of the baseline may be."""
+_PATIENCE = 4
+"""How many times the rounds that were asked for may be spent on reaching that."""
 
 
 @dataclass(frozen=True)
@@ -27,3 +35,36 @@ def interleave(
         if number % 2 == 1:
             baselines.append(baseline())
     return baselines, measurements
+
+
+@dataclass(frozen=True)
+class Controlled(Generic[_A, _B]):
+    baselines: list[_A]
+    measurements: list[_B]
+    control: Row
+    """How far the baseline is from a second run of itself: the machine's noise."""
+
+
+def with_control(
+    rounds: int, baseline: Callable[[], _A], measured: Callable[[], _B], key: Callable[[_A], float]
+) -> Controlled[_A, _B]:
+    """Run the baseline twice in each round, and go on until the two agree.
+
+    The baseline proper runs in the middle, and the others take turns to go first. So drift
+    affects the control as it does the measurement.
+    """
+    baselines: list[_A] = []
+    measurements: list[_B] = []
+    ratios: list[float] = []
+    while True:
+        if len(ratios) % 2 == 0:
+            again, middle, measurement = baseline(), baseline(), measured()
+        else:
+            measurement, middle, again = measured(), baseline(), baseline()
+        baselines.append(middle)
+        measurements.append(measurement)
+        ratios.append(key(again) / key(middle))
+        gap = Series([abs(median(ratios) - 1) * 100], Unit.PERCENT)
+        control = Row(f"control: the baseline against itself, {len(ratios)} rounds", gap, _STEADY)
+        if len(ratios) >= (rounds if control.met else _PATIENCE * rounds):
+            return Controlled(baselines, measurements, control)

@@ -3,6 +3,7 @@
 Each function writes a configuration into `folder`, and returns the command to run there.
 """
 
+import os
 import socket
 import time
 from collections.abc import Iterator
@@ -10,15 +11,17 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from textwrap import dedent
 
-from overdub.tools.bench.processes import Command, Job, start
+from overdub.tools.bench.processes import Command, Job, run, start
 
 HOST = "127.0.0.1"
 PAGE = "x" * 1024
+ROWS = 10_000
 TERSE = "$status"
 VERBOSE = "$status $http_user_agent"
 
 _APACHE_MODULES = "/usr/lib/apache2/modules"
 _START_LIMIT = 30
+_NOBODY = 65534
 
 
 def nginx(
@@ -82,6 +85,35 @@ def redis(folder: Path, port: int) -> Command:
 
 def memcached(folder: Path, port: int) -> Command:
     return ["memcached", "-l", HOST, "-p", str(port), "-U", "0", "-t", "4", "-u", "nobody"]
+
+
+def postgresql(folder: Path, port: int) -> Command:
+    user = []
+    (folder / "data").mkdir()
+    if os.geteuid() == 0:
+        user = ["setpriv", f"--reuid={_NOBODY}", f"--regid={_NOBODY}", "--clear-groups"]
+        os.chown(folder / "data", _NOBODY, _NOBODY)
+    run([*user, "initdb", "--no-sync", "-A", "trust", "-U", "bench", "data"], folder)
+    table = f"CREATE TABLE t AS SELECT id, md5(id::text) v FROM generate_series(1, {ROWS}) id;"
+    fill = 'echo "$0" | postgres --single -F -D data postgres'
+    run([*user, "sh", "-c", fill, f"{table} ALTER TABLE t ADD PRIMARY KEY (id);"], folder)
+    return [*user, "postgres", "-F", "-D", "data", "-h", HOST, "-p", str(port), "-k", ""]
+
+
+def mariadb(folder: Path, port: int) -> Command:
+    (folder / "data").mkdir()
+    (folder / "init.sql").write_text(
+        "CREATE DATABASE bench;\nUSE bench;\n"
+        f"CREATE TABLE t (id INT PRIMARY KEY) SELECT seq id, md5(seq) v FROM seq_1_to_{ROWS};\n"
+    )
+    options = f"--bind-address={HOST} --port={port} --skip-grant-tables --innodb-log-file-size=8M"
+    paths = [
+        f"--datadir={folder}/data",
+        f"--socket={folder}/socket",
+        f"--init-file={folder}/init.sql",
+    ]
+    user = ["--user=root"] if os.geteuid() == 0 else []
+    return ["mariadbd", "--no-defaults", *options.split(), *paths, *user]
 
 
 def free_port() -> int:

@@ -1,14 +1,17 @@
 """How much of a server's throughput is left while it is recorded."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from overdub.tools.bench import recordings
+from overdub.tools.bench.family import processor_seconds
 from overdub.tools.bench.loads import Load
 from overdub.tools.bench.processes import Command, scratch
 from overdub.tools.bench.results import Row, Series, Target, Unit, ratio
-from overdub.tools.bench.rounds import Settings, interleave
+from overdub.tools.bench.rivals import Wrap, rivals
+from overdub.tools.bench.rounds import Settings, with_control
 from overdub.tools.bench.servers import free_port, serving
 
 
@@ -20,25 +23,77 @@ class Workload:
     """Takes a folder, a port and seconds."""
 
 
-def measure(workload: Workload, target: Target, settings: Settings) -> list[Row]:
-    def load(folder: Path, wrap: Callable[[Command], Command]) -> Load:
-        port = free_port()
-        with serving(wrap(workload.server(folder, port)), folder, port):
-            return workload.client(folder, port, settings.seconds)
+@dataclass(frozen=True)
+class Targets:
+    throughput: Target
+    latency: Target | None = None
+    log_size: Target | None = None
 
-    def plain() -> float:
+
+@dataclass(frozen=True)
+class _Served:
+    load: Load
+    server_seconds: float
+    """Processor time, with the recorder's drain."""
+    client_seconds: float
+    log_size: int
+
+
+def measure(workload: Workload, targets: Targets, settings: Settings) -> list[Row]:
+    def serve(wrap: Wrap, seconds: int = settings.seconds) -> _Served:
         with scratch() as folder:
-            return load(folder, list).rate
+            port = free_port()
+            with serving(wrap(workload.server(folder, port)), folder, port) as job:
+                server, client = processor_seconds(job.process.pid), _children_seconds()
+                load = workload.client(folder, port, seconds)
+                server = processor_seconds(job.process.pid) - server
+                client = _children_seconds() - client
+            is_recorded = wrap is recordings.recorded
+            size = recordings.check(folder, load.requests).log_size if is_recorded else 0
+            return _Served(load, server, client, size)
 
-    def recorded() -> tuple[float, float]:
-        with scratch() as folder:
-            served = load(folder, recordings.recorded)
-            recording = recordings.check(folder, served.requests)
-            return served.rate, recording.log_size / served.requests
+    found = with_control(
+        settings.rounds,
+        lambda: serve(list),
+        lambda: serve(recordings.recorded),
+        key=lambda served: served.load.rate,
+    )
+    rows = [*_rows(found.baselines, found.measurements, targets), found.control]
+    for name, wrap in rivals():
+        rates = [serve(list, 1).load.rate], [serve(wrap, 1).load.rate]
+        rows.append(ratio(f"throughput under {name}", *rates, Unit.RATE))
+    return rows
 
-    baseline, measured = interleave(settings.rounds, plain, recorded)
-    rates, sizes = zip(*measured, strict=True)
-    return [
-        ratio("throughput while recorded", baseline, rates, Unit.RATE, target),
-        Row("log size for each request", Series(sizes, Unit.BYTES)),
-    ]
+
+def _rows(plain: Sequence[_Served], recorded: Sequence[_Served], targets: Targets) -> Iterator[Row]:
+    def compare(
+        title: str, figure: Callable[[_Served], float], unit: Unit, target: Target | None = None
+    ) -> Row:
+        return ratio(title, [*map(figure, plain)], [*map(figure, recorded)], unit, target)
+
+    yield compare("throughput while recorded", lambda s: s.load.rate, Unit.RATE, targets.throughput)
+    if targets.latency:
+        yield compare("99th-percentile latency", _latency, Unit.MICROSECONDS, targets.latency)
+    yield compare("processor time for each request", _cost, Unit.MICROSECONDS)
+    clients, servers = (
+        [getattr(served, side) / served.load.seconds * 100 for served in plain]
+        for side in ("client_seconds", "server_seconds")
+    )
+    yield ratio(
+        "unrecorded: the server's share of a core to the client's", clients, servers, Unit.PERCENT
+    )
+    sizes = [served.log_size / served.load.requests for served in recorded]
+    yield Row("log size for each request", Series(sizes, Unit.BYTES), targets.log_size)
+
+
+def _latency(served: _Served) -> float:
+    return served.load.slowest_percent or float("nan")
+
+
+def _cost(served: _Served) -> float:
+    return served.server_seconds / served.load.requests * 1e6
+
+
+def _children_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
