@@ -19,8 +19,8 @@ from overdub.explorer.watch import Progress
 from overdub.logfmt import Recording
 from overdub.tools import diff_view, terminal
 
-_IMPORT = re.compile(r'^import \{[^}]*\} from "\./([\w.]+)";\n', re.MULTILINE)
-_EXPORT = re.compile(r"^export ", re.MULTILINE)
+_IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+\.js)";$', re.MULTILINE)
+_EXPORT = re.compile(r"^export ((?:async )?\w+ (\w+))", re.MULTILINE)
 _DOCUMENT = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -37,18 +37,20 @@ _DOCUMENT = """<!doctype html>
 
 @cache
 def script(entry: str) -> str:
-    """Join a module and all that it imports. They then share one scope."""
+    """Join a module and all that it imports, each as a block of its own."""
     joined: dict[str, str] = {}
 
     def add(name: str) -> None:
         if name not in joined:
             source = _source(name)
-            for imported in _IMPORT.findall(source):
+            for _, imported in _IMPORT.findall(source):
                 add(imported)
-            joined[name] = _EXPORT.sub("", _IMPORT.sub("", source))
+            exports = ", ".join(exported for _, exported in _EXPORT.findall(source))
+            body = _EXPORT.sub(r"\1", _IMPORT.sub(r'const \1 = modules["\2"];', source))
+            joined[name] = f'{{\n{body}modules["{name}"] = {{ {exports} }};\n}}'
 
     add(entry)
-    return "\n".join(joined.values())
+    return "\n".join(["const modules = {};", *joined.values()])
 
 
 @cache
