@@ -150,6 +150,8 @@ static void dispatch(struct od_task *task)
 
 	if (od_world->live && od_live_call(task))
 		return;
+	if ((family == OD_WAIT || task->call.number == __NR_ptrace) && od_replay_tracing(task))
+		return;
 	handlers[family](task);
 }
 
