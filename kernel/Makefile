@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: MIT
 #
-# The engine: the recorder and the replayer. Run from the repository's root.
+# The engine: the recorder, the replayer and the stepper. Run from the repository's root.
 # It links with no library, so a stray call to libc fails the build.
 
 CC ?= gcc
@@ -14,13 +14,19 @@ objects = $(patsubst %,build/engine/%.o,$(wildcard $(1)))
 COMMON := $(call objects,kernel/core/*.c kernel/user/*.c kernel/user/*.S)
 RECORDER := $(call objects,kernel/user/record/*.c)
 REPLAYER := $(call objects,kernel/user/replay/*.c)
+STEPPER := $(call objects,kernel/user/debug/*.c kernel/user/debug/*.S)
+ENGINES := $(addprefix build/libexec/overdub-,recorder replayer stepper)
 
 .PHONY: all
-all: build/libexec/overdub-recorder build/libexec/overdub-replayer
+all: $(ENGINES)
 
 build/libexec/overdub-recorder: $(RECORDER)
 build/libexec/overdub-replayer: $(REPLAYER)
-build/libexec/overdub-recorder build/libexec/overdub-replayer: $(COMMON) kernel/user/engine.ld
+build/libexec/overdub-stepper: $(REPLAYER) $(STEPPER)
+# The stepper's __wrap_NAME takes the place of the replayer's NAME. See kernel/user/debug/debug.h.
+build/libexec/overdub-stepper: ENGINE_LDFLAGS += \
+	$$(nm $(STEPPER) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
+$(ENGINES): $(COMMON) kernel/user/engine.ld
 	@mkdir -p $(@D)
 	$(CC) $(ENGINE_LDFLAGS) -o $@ $(filter %.o,$^)
 
@@ -28,4 +34,4 @@ build/engine/%.o: % kernel/Makefile
 	@mkdir -p $(@D)
 	$(CC) $(ENGINE_CFLAGS) -c -o $@ $<
 
--include $(patsubst %.o,%.d,$(COMMON) $(RECORDER) $(REPLAYER))
+-include $(patsubst %.o,%.d,$(COMMON) $(RECORDER) $(REPLAYER) $(STEPPER))

@@ -1,0 +1,1 @@
+"""Moves through an exact replay, forwards and backwards."""

@@ -1,0 +1,52 @@
+"""Opens a timeline where the user wants to begin."""
+
+from collections.abc import Callable
+
+from overdub.explorer.travel.checkpoints import DEFAULT_BUDGET
+from overdub.explorer.travel.stepper import Stepper
+from overdub.explorer.travel.timeline import Timeline
+from overdub.explorer.travel.wire import Ask
+from overdub.logfmt import BadInput, Recording
+
+
+def check_start(recording: Recording, pid: int | None, event: int | None) -> None:
+    if pid is not None and all(task.pid != pid for task in recording.tasks):
+        raise BadInput(f"the recording has no process {pid}; `overdub ps` lists them")
+    if event is not None and not 0 <= event < recording.event_count:
+        raise BadInput(f"the events are 0 to {recording.event_count - 1}, so there is no {event}")
+
+
+def open_timeline(
+    recording: Recording,
+    stepper: Stepper,
+    pid: int | None = None,
+    event: int | None = None,
+    budget: int = DEFAULT_BUDGET,
+    warn: Callable[[str], None] = lambda _: None,
+) -> Timeline:
+    """Begin just after `event`, in process `pid` or else the event's own.
+
+    With only `pid`, begin at the first instruction of the last program that it ran.
+    """
+    check_start(recording, pid, event)
+    if pid is not None:
+        focus = next(task.number for task in recording.tasks if task.pid == pid)
+    elif event is not None:
+        focus = _leader(recording, stepper.ask(Ask.FIND_EVENT, event))
+    else:
+        focus = 1
+    if event is None:
+        event = 0 if pid is None else stepper.ask(Ask.FIND_EXEC, focus)
+    timeline = Timeline(stepper, focus, budget)
+    timeline.warn = warn
+    timeline.start(event + 1)
+    return timeline
+
+
+def _leader(recording: Recording, number: int) -> int:
+    """The first task of that task's process."""
+    tasks = {task.number: task for task in recording.tasks}
+    task = tasks[number]
+    while task.parent in tasks and tasks[task.parent].pid == task.pid:
+        task = tasks[task.parent]
+    return task.number

@@ -1,0 +1,259 @@
+"""One process's way through a replay, in both directions.
+
+Going back is restoring an earlier checkpoint and running forwards. To find the last hit before
+a moment, the stretches between checkpoints are scanned from the latest to the earliest.
+"""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+
+from overdub.explorer.control import Inconclusive
+from overdub.explorer.travel.checkpoints import DEFAULT_BUDGET, Checkpoint, Checkpoints
+from overdub.explorer.travel.notes import Notes
+from overdub.explorer.travel.stepper import Stepper
+from overdub.explorer.travel.wire import (
+    FOREVER,
+    MAX_BODY,
+    Ask,
+    Hit,
+    Mode,
+    Moment,
+    Orders,
+    Reason,
+    Step,
+    Stops,
+    Told,
+)
+
+_SLICE_SECONDS = 0.005
+"""A run halts about this often, for a checkpoint or an interruption."""
+_MIN_SLICE, _MAX_SLICE = 1 << 10, 1 << 22
+_NEAR = 2000
+"""Ticks. Who goes back once will go back again, so a checkpoint is left this far behind."""
+
+
+class Timeline:
+    """Follows the process of task `focus`, in which it is halted between calls.
+
+    It covers one program: from `begin`, an exec or the process's start, to the next exec, at
+    which `begin` moves on.
+    """
+
+    def __init__(self, stepper: Stepper, focus: int = 1, budget: int = DEFAULT_BUDGET) -> None:
+        self.stepper = stepper
+        self.checkpoints = Checkpoints(stepper, budget)
+        self.notes = Notes()
+        self.halt = stepper.first_halt
+        self.begin = self.now
+        self.end: Moment | None = None
+        self.status: int | None = None
+        """How the process ended, if `end` is known and it did."""
+        self.interrupted: Callable[[], bool] = lambda: False
+        self.warn: Callable[[str], None] = lambda _: None
+        self._focus = focus
+        self._slice = _MIN_SLICE
+        self._unsaved = 0.0
+        self._home: Checkpoint | None = None
+        stepper.listeners[Told.NOTES] = lambda _, moments: self.notes.add(moments)
+        self.checkpoints.save(self.halt, pinned=True)
+
+    @property
+    def now(self) -> Moment:
+        return self.halt.here.moment
+
+    @property
+    def recorded_moment(self) -> Moment:
+        """Like `now`, but for a throwaway copy the moment at which it was made."""
+        return self._home.moment if self._home else self.now
+
+    def start(self, events: int) -> None:
+        """Go to the process's first moment by which that many events are done, or to its last."""
+        if self._focus != 1:
+            self._advance(Orders(step=Step()))
+            if not self.halt.in_focus:
+                raise Inconclusive(self.stepper.trouble or "that process never ran any code")
+            self._begin_here()
+        while self.halt.event < events and self.now != self.end:
+            self._go_forward(Orders(Mode.EXECS, event=events))
+
+    def forward(self, stops: Stops, step: Step | None = None) -> Hit:
+        """Run to the next hit, passing the program's output on and taking notes."""
+        self.return_home()
+        return self._go_forward(Orders(Mode.EXECS | Mode.ECHO, stops, step, self.notes.addresses))
+
+    def backward(self, stops: Stops) -> Hit:
+        """Go to the latest earlier hit. For a watchpoint, that is just before the change."""
+        self.return_home()
+        return self._go_back(stops, self.begin) or self._arrive(self.begin, Reason.BEGINNING)
+
+    def step_back(self, stops: Stops, thread: int) -> Hit:
+        """Undo the thread's last instruction, unless there is a hit on the way."""
+        self.return_home()
+        if self.halt.here.reason is not Reason.LIMIT:
+            self._travel(self.now, near=True)
+        target = self.stepper.threads().get(thread, Moment(0))
+        if target < self.begin or self.now == self.begin:
+            return Hit(self.now, Reason.BEGINNING, thread)
+        if stops.watchpoints or target.tick + 1 < self.now.tick:
+            return self._go_back(stops, target) or self._arrive(target, Reason.STEP)
+        return self._arrive(target, Reason.STEP)
+
+    def seek(self, moment: Moment) -> None:
+        """Go to a moment at which the process has been."""
+        self.return_home()
+        if moment != self.now:
+            self._travel(moment)
+
+    def seek_event(self, events: int) -> None:
+        """Go to the first moment, from `begin` on, by which that many events are done."""
+        self.return_home()
+        while self.halt.event >= events and self.now > self.begin:
+            self._restore(self.checkpoints.before(self.now))
+        while (self.halt.event < events or not self.halt.in_focus) and self.now != self.end:
+            if self._go_forward(Orders(Mode.EXECS, event=events)).reason is not Reason.EVENT:
+                return
+
+    @property
+    def is_aside(self) -> bool:
+        return self._home is not None
+
+    def write(self, address: int, data: bytes) -> bool:
+        """Change memory, in a copy that lasts until the next move along the timeline."""
+        self._leave_home()
+        parts = ((address + at, data[at : at + MAX_BODY]) for at in range(0, len(data), MAX_BODY))
+        return all(self.stepper.ask(Ask.WRITE_MEMORY, at, part) == len(part) for at, part in parts)
+
+    def run_aside(self, registers: bytes, stops: Stops, step: Step | None) -> tuple[Hit, bytes]:
+        """Run one thread from `registers` in that copy. Returns the hit and its registers then."""
+        self._leave_home()
+        self.stepper.ask(Ask.WRITE_REGISTERS, body=registers)
+        stops = replace(stops, signals=frozenset(range(1, 65)))
+        hit = self._run(Orders(Mode.ASIDE, stops, step and step._replace(thread=0)), FOREVER)
+        return hit, self.stepper.registers(hit.thread)
+
+    def return_home(self) -> None:
+        """Throw the copy away."""
+        if home := self._home:
+            self._home = None
+            self._restore(home)
+            self.checkpoints.drop(lambda checkpoint: checkpoint is home)
+
+    def _leave_home(self) -> None:
+        self._home = self._home or self.checkpoints.save(self.halt, pinned=True)
+
+    def _begin_here(self) -> None:
+        self.begin = self.now
+        self.notes.forget()
+        self.notes.addresses.clear()
+        # The first one stays, for a gap that opens at the very beginning.
+        first = self.checkpoints.before(Moment(0))
+        self.checkpoints.drop(lambda checkpoint: checkpoint is not first)
+        self.checkpoints.save(self.halt, pinned=True)
+
+    def _go_forward(self, orders: Orders) -> Hit:
+        hit = self._advance(orders)
+        if hit.reason is Reason.END:
+            self.end, self.status = self.halt.previous, self.halt.status
+            return self._arrive(self.end, Reason.END)
+        if hit.reason is Reason.LIMIT:
+            return hit._replace(reason=Reason.END)
+        if hit.reason is Reason.EXEC:
+            self._begin_here()
+        if hit.reason is Reason.INTERRUPTED and not self.halt.in_focus:
+            self._travel(self.halt.previous)
+            return self.halt.here._replace(reason=Reason.INTERRUPTED)
+        return hit
+
+    def _advance(self, orders: Orders) -> Hit:
+        """Run into what may not have been run before, which is where gaps come to light."""
+        start = self.now
+        while (hit := self._run(orders, self.end or FOREVER)).reason is Reason.GAP:
+            self.warn(
+                f"the code before event {self.halt.event} never came to the state in which it "
+                "was stopped, so it is skipped, and its breakpoints with it"
+            )
+            gap = Moment(hit.detail)
+            self.checkpoints.drop(lambda checkpoint: checkpoint.moment >= gap)  # noqa: B023
+            self.notes.forget(gap)
+            start = min(start, gap)
+            self._restore(self.checkpoints.before(start))
+            self._run(Orders(), start, interruptible=False)
+            if self.begin >= gap:
+                self._begin_here()
+        return hit
+
+    def _go_back(self, stops: Stops, floor: Moment) -> Hit | None:
+        """Go to the last hit from `floor` on. With none, stay anywhere."""
+        upper = bound = self.now
+        while upper > floor:
+            checkpoint = self.checkpoints.before(bound)
+            self._restore(checkpoint)
+            if checkpoint.moment < floor:
+                self._run(Orders(), floor, interruptible=False)
+            if self._run(Orders(Mode.SCAN, stops), upper).reason is Reason.INTERRUPTED:
+                return self._arrive(upper, Reason.INTERRUPTED)
+            found = self.halt.found
+            if found.reason is Reason.WATCHPOINT:
+                return self._arrive_before(found)
+            if found.reason:
+                return self._arrive(found.moment, found.reason, found.detail)
+            upper, bound = self.halt.first, checkpoint.moment
+            # While other processes ran, nothing happened in this one.
+            if not checkpoint.halt.in_focus:
+                bound = checkpoint.halt.previous._replace(pc=checkpoint.halt.previous.pc + 1)
+        return None
+
+    def _arrive_before(self, change: Hit) -> Hit:
+        """The thread that made the change may be waiting in a call, while another runs."""
+        self._travel(change.moment, near=True)
+        self._travel(max(self.halt.previous, self.begin))
+        thread = change.thread if change.thread in self.stepper.threads() else self.halt.here.thread
+        return Hit(self.now, change.reason, thread, change.detail)
+
+    def _arrive(self, moment: Moment, reason: Reason, detail: int = 0) -> Hit:
+        self._travel(moment, near=True)
+        return self.halt.here._replace(reason=reason, detail=detail)
+
+    def _travel(self, target: Moment, near: bool = False) -> None:
+        """It starts over a tick early, so that the halt knows the moment before its own."""
+        early = Moment(target.tick - 1)
+        checkpoint = self.checkpoints.before(max(early, self.begin._replace(pc=self.begin.pc + 1)))
+        if not checkpoint.moment <= self.now < early or self.halt.here.reason is Reason.END:
+            self._restore(checkpoint)
+        if near and target.tick - self.now.tick > 4 * _NEAR:
+            self._run(Orders(), Moment(target.tick - _NEAR), interruptible=False)
+            self._save()
+        self._run(Orders(), target, interruptible=False)
+        if self.now != target:
+            reason = self.stepper.trouble or f"it came to {self.now}, and not to {target}"
+            raise Inconclusive(f"the replay did not repeat itself: {reason}", self.halt.event)
+
+    def _restore(self, checkpoint: Checkpoint) -> None:
+        self.halt = self.checkpoints.restore(checkpoint)
+        self._unsaved = 0.0
+
+    def _save(self) -> None:
+        self.checkpoints.save(self.halt)
+        self._unsaved = 0.0
+
+    def _run(self, orders: Orders, until: Moment, interruptible: bool = True) -> Hit:
+        mode = Mode.PLAIN
+        while True:
+            start, started = self.now, time.monotonic()
+            limit = Moment(start.tick + self._slice)
+            limit = until if limit.tick + 2 >= until.tick else limit
+            self.halt = self.stepper.run(orders, self._focus, limit, mode)
+            seconds = time.monotonic() - started
+            self._unsaved += seconds
+            if self.halt.here.reason is not Reason.LIMIT or self.now >= until:
+                return self.halt.here
+            wanted = int(self._slice * min(_SLICE_SECONDS / seconds, 4))
+            self._slice = min(max(wanted, _MIN_SLICE), _MAX_SLICE)
+            if not self._home and self.checkpoints.before(self.now).moment > start:
+                self._unsaved = 0.0
+            if not self._home and self._unsaved > self.checkpoints.interval:
+                self._save()
+            if interruptible and self.interrupted():
+                return self.halt.here._replace(reason=Reason.INTERRUPTED)
+            mode = Mode.ON

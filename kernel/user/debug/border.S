@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: MIT */
+/* Into translated code and out again. See emit.h. */
+#include "kernel/user/cpu.h"
+
+#define RAX 104
+#define RCX 112
+#define RSP 120
+#define RIP 128
+#define RFLAGS 136
+
+.macro function name
+	.globl \name
+	.hidden \name
+	.type \name, @function
+\name:
+.endm
+
+/* Those before %rax in struct od_registers. */
+.macro each_register operation
+	.set offset, 0
+	.irp name, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx
+	\operation \name, offset
+	.set offset, offset + 8
+	.endr
+.endm
+
+.macro save name, offset
+	mov %\name, %gs:\offset
+.endm
+
+.macro restore name, offset
+	mov %gs:\offset, %\name
+.endm
+
+	.text
+
+function od_enter_cache
+	.irp name, rbx, rbp, r12, r13, r14, r15
+	push %\name
+	.endr
+	mov %rsp, engine_stack(%rip)
+	mov %rdi, %gs:OD_CPU_JUMP
+	/* As in od_resume, the arithmetic flags do without popfq. */
+	mov %gs:RFLAGS, %rax
+	test $(OD_USER_FLAGS & ~0x8d5), %rax
+	jnz 2f
+	rol $8, %ax
+	and $8, %al
+	add $0x7c, %al
+	sahf
+1:	each_register restore
+	restore rax, RAX
+	restore rcx, RCX
+	restore rsp, RSP
+	movb $1, %gs:OD_CPU_IN_PROGRAM
+	jmp *%gs:OD_CPU_JUMP
+2:	push %rax
+	popfq
+	jmp 1b
+
+function od_missed
+	mov od_spilled + 8(%rip), %rcx
+function od_leave_cache
+	movb $0, %gs:OD_CPU_IN_PROGRAM
+	save rax, RIP
+	save rcx, RCX
+	save rsp, RSP
+	each_register save
+	mov od_spilled(%rip), %rax
+	save rax, RAX
+	mov engine_stack(%rip), %rsp
+	pushfq
+	pop %rax
+	and $(OD_USER_FLAGS | OD_FIXED_FLAGS), %rax
+	save rax, RFLAGS
+	test $(OD_USER_FLAGS & ~0x8d5), %rax
+	jz 1f
+	push $OD_FIXED_FLAGS
+	popfq
+1:	.irp name, r15, r14, r13, r12, rbp, rbx
+	pop %\name
+	.endr
+	ret
+
+/* A coroutine's engine stack holds nothing while its program runs. */
+function __wrap_od_resume
+	mov %gs:OD_CPU_STACK, %rsp
+	call od_travel
+
+	.bss
+	.p2align 3
+engine_stack:
+	.skip 8
+
+	.section .note.GNU-stack, "", @progbits

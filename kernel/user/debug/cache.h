@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Runs the program's code from translated copies, which count ticks and can stop anywhere.
+ *
+ * The program's own memory is never changed, and its stack and registers only ever hold its own
+ * addresses. Each process has its own cache.
+ */
+#ifndef OD_DEBUG_CACHE_H
+#define OD_DEBUG_CACHE_H
+
+#include "kernel/user/cpu.h"
+#include "kernel/user/debug/decode.h"
+
+#define OD_MAX_SENTRIES 8
+
+/* Instructions up to the first that may jump. */
+struct od_block {
+	__u64 pc;
+	__u32 next; /* with the same hash */
+	/* Offsets in the cache, at which indirect jumps, direct ones and od_cache_run come in. */
+	__u32 landing, entry, code;
+	__u16 size; /* of the original */
+	__u8 count; /* of its instructions */
+	__u8 control; /* of the last. OD_ASKS_KERNEL has a block of its own, with no code. */
+	bool single; /* it was cut after one instruction */
+	bool attended; /* it must be entered from od_cache_run */
+	bool changeable; /* the program can write to the original, so a copy lies before @code */
+};
+
+/* What translations do besides the program's work. */
+struct od_style {
+	__u64 marks; /* a hash of the addresses for which od_is_marked holds */
+	__u64 awaited; /* an address at which to leave only if the registers add up to od_sum */
+	__u64 attended; /* one more address that is marked */
+	__u32 sentries; /* how many of od_sentries to check after each store */
+	bool after_loads; /* and after each load */
+	bool stepwise; /* sentries are too few, so only single blocks will do */
+	bool unlinked; /* leave after every block */
+};
+
+/* Translated code leaves when a word is no longer what it was. */
+struct od_sentry {
+	const __u64 *word;
+	__u64 negated;
+};
+
+extern struct od_sentry od_sentries[OD_MAX_SENTRIES];
+extern __u64 od_negated_sum; /* of all general registers */
+extern __u64 od_fuel; /* each tick takes one, and the code leaves when none is left */
+
+/* The cache's user defines this: whether it must see each arrival at @pc. */
+bool od_is_marked(__u64 pc);
+
+void od_cache_setup(void);
+void od_cache_flush(void);
+/* Flushes if that differs from the style so far. Single blocks have none. */
+void od_cache_style(const struct od_style *style);
+/* NULL if no instruction can be fetched there. Valid until the next call. */
+const struct od_block *od_cache_find(__u64 pc, bool single);
+/*
+ * Runs from @block with the registers in od_cpu() until the code leaves. With no block, it jumps
+ * to the program's address, to fault. @continues says that the last run left for this block.
+ */
+void od_cache_run(const struct od_block *block, bool continues);
+/* Makes the registers of a fault in translated code the program's own. */
+void od_cache_recover(struct od_registers *regs);
+
+#endif

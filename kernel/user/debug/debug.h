@@ -1,0 +1,148 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The stepper's state and modules.
+ *
+ * One timeline runs at a time. It is the replayer's arena, its processes and its stores, and a
+ * checkpoint replaces all three. The session is shared by all timelines, and never goes back.
+ *
+ * The replayer knows nothing of this folder. kernel/Makefile links each function that is named by
+ * OD_WRAP in place of the replayer's, for callers in other files than its own.
+ */
+#ifndef OD_DEBUG_H
+#define OD_DEBUG_H
+
+#include "kernel/user/debug/cache.h"
+#include "kernel/user/debug/protocol.h"
+#include "kernel/user/replay/inspect.h"
+
+/* Declares __wrap_NAME, which must be defined, and __real_NAME, which is the replayer's. */
+#define OD_WRAP(name) __typeof__(name) __wrap_##name, __real_##name
+
+struct od_debug {
+	struct od_orders orders;
+	struct od_watched watched[OD_MAX_WATCHED];
+	struct od_mark marks[OD_MAX_MARKS];
+	__u64 marks_hash;
+	struct od_halt halt; /* as far as it is known */
+	bool fresh; /* the run has not left the moment at which it began */
+	__u32 note_count;
+	struct od_moment notes[OD_MAX_BODY / sizeof(struct od_moment)];
+};
+
+extern struct od_debug *od_debug;
+
+static inline bool od_ordered(enum od_run_flags flag)
+{
+	return od_debug->orders.flags & flag;
+}
+
+static inline bool od_is_before(struct od_moment a, struct od_moment b)
+{
+	return a.tick < b.tick || (a.tick == b.tick && a.pc < b.pc);
+}
+
+static inline const struct od_step *od_step_from(__u32 position)
+{
+	return position < od_plan->end_step ? od_step_at(position) : NULL;
+}
+
+#define od_for_each_step(step)                                                                     \
+	for (const struct od_step *step = od_step_from(od_plan->first_step); step;                 \
+	     step = od_step_from(od_position(step) + od_step_length(step)))
+
+/* hooks.c */
+/* Zeroed memory for the session. Only before the first fork. */
+void *od_session_memory(__u64 size);
+/* What this process runs. */
+extern struct od_program_image od_image;
+/* Returns true, once, after an exec. */
+bool od_finish_exec(void);
+/* Puts the program's own bytes back into a copy of its memory. */
+void od_hide_patches(__u8 *copy, __u64 address, __u64 size);
+
+/* moments.c */
+struct od_clock {
+	__u64 tick;
+	struct od_moment previous; /* in focus */
+	struct od_task_clock {
+		struct od_moment previous;
+		struct od_moment repeated; /* at which it tried an instruction again */
+		__u64 interrupted; /* the instruction that it may try again, or 0 */
+	} * tasks; /* by number */
+};
+
+struct od_clock *od_clock(void);
+void od_moments_setup(void);
+/* NULL if it has not begun, or all are. */
+const struct od_process *od_focus(void);
+bool od_in_focus(void);
+__u64 od_events_done(void);
+/* The mark's flags, or 0. */
+__u64 od_mark_at(__u64 pc);
+/* The task is back from the engine. */
+void od_begin_stretch(void);
+/* The task is at a moment, which may be a hit. Returns true if it halted there. */
+bool od_reach(bool after_exec);
+void od_reach_signal(int signal);
+/* The task has come to this moment, whether or not od_reach saw it. */
+void od_remember(__u64 pc);
+
+/* travel.c */
+/* Runs the task's code, from the registers in od_cpu(). */
+void od_travel(void) __attribute__((noreturn));
+
+/* serve.c */
+/* Takes requests until one is to run. */
+void od_halt(enum od_halt_reason reason, __u64 detail);
+void od_flush_notes(void);
+/* Shows what the program wrote to its stdout or stderr. */
+void od_print(int fd, const char *bytes, __u64 size);
+/* Copies from or to the program, whatever its protections. Returns how many bytes. */
+__u64 od_access_memory(__u8 *copy, __u64 address, __u64 size, bool writes);
+
+/* watch.c */
+void od_watch_setup(void);
+/* At each halt, and before a run with new orders. */
+void od_watch_pause(void);
+void od_watch_forget(void);
+int od_count_debug_registers(void);
+/* Returns the address of a watched range that was hit since the last call, or 0. */
+__u64 od_watch_check(void);
+/* Points the sentries at what is watched. Needed after a check, and after the engine has run. */
+void od_watch_arm(struct od_style *style);
+
+/* checkpoint.c. Each returns a negative errno on failure. */
+void od_checkpoint_setup(void);
+/* Returns again, with 0, in the process that takes over after each od_restore_checkpoint. */
+long od_save_checkpoint(__u64 slot);
+/* Returns only on failure. */
+long od_restore_checkpoint(__u64 slot);
+long od_drop_checkpoint(__u64 slot);
+long od_weigh_checkpoint(__u64 slot);
+/* Follows a memory call of the program's that has succeeded. */
+void od_follow_advice(const struct od_call *call);
+void od_forget_advice(void);
+
+/* stores.c */
+void od_stores_setup(void);
+/* Returns a file with all that the stores hold, or a negative errno. */
+int od_save_stores(void);
+void od_restore_stores(int file);
+
+/* recur.c */
+void od_recur_setup(void);
+/* Finds the forced stop that ends the running task's stretch, if one does, for the style. */
+void od_await_stop(void);
+void od_style_stop(struct od_style *style);
+/* The tick by which the stretch must have ended, or OD_NEVER. */
+__u64 od_stretch_limit(void);
+/* If the task is in that stop's state or out of time, ends its stretch and returns true. */
+bool od_end_stretch(void);
+/* The task has reached a sync point. Does not return if it should have been stopped before. */
+void od_expect_no_stop(void);
+
+/* aside.c */
+/* Answers a call of a thread that has left the recording. */
+void od_call_aside(struct od_registers *regs);
+
+#endif

@@ -1,0 +1,350 @@
+// SPDX-License-Identifier: MIT
+/*
+ * A store is a file in memory that holds what processes share, since a fork does not copy that:
+ * the arena, the program's shared memory, and each file that it both writes and maps.
+ *
+ * The program's other effects on files are left out. An exact replay reads from the log, so it
+ * never sees them, and no object is left with a real descriptor that would have to go back.
+ */
+#include "kernel/core/hash.h"
+#include "kernel/user/debug/debug.h"
+#include "kernel/user/maps.h"
+#include "kernel/user/replay/objects.h"
+
+#define MAX_STORES 4096
+#define SLOTS (1 << 16)
+/* Each piece of shared memory has this much of the pool. */
+#define PIECE_BITS 38
+#define SYSV_OBJECT (1ul << 61)
+
+OD_WRAP(od_replay_open);
+OD_WRAP(od_replay_create);
+OD_WRAP(od_replay_modify);
+OD_WRAP(od_replay_memory);
+OD_WRAP(od_write_file);
+
+enum {
+	ARENA,
+	POOL,
+	FIRST_FILE
+};
+
+struct stores {
+	__u32 count;
+	struct {
+		__u64 identity;
+		int fd;
+	} of[MAX_STORES];
+};
+
+struct states {
+	struct state {
+		const struct od_node *node;
+		bool opened, mapped, unlinked;
+	} of[MAX_STORES];
+};
+OD_SHARED(struct states, states);
+
+/* In a saved file, followed by @size bytes. With none, @offset is the size of the store. */
+struct extent {
+	__u64 store, offset, size;
+};
+
+static struct stores *stores;
+
+static __u64 identity_of(const struct od_descriptor *descriptor, __u32 object)
+{
+	return descriptor && descriptor->inode
+		       ? od_mix(descriptor->device, descriptor->inode) | 1ul << 63
+		       : object;
+}
+
+/* Returns 0 if there is none. */
+static __u32 find_store(__u64 identity)
+{
+	for (__u32 i = FIRST_FILE; i < stores->count; i++)
+		if (stores->of[i].identity == identity)
+			return i;
+	return 0;
+}
+
+static __u32 add_store(__u64 identity)
+{
+	int fd = od_sys(memfd_create, "store", 0);
+
+	if (fd < 0 || stores->count == MAX_STORES)
+		od_end(OD_END_FAILED, "the program maps too many files that it writes");
+	stores->of[stores->count].identity = identity;
+	stores->of[stores->count].fd = fd;
+	return stores->count++;
+}
+
+static bool maps_shared_file(const struct od_step *step)
+{
+	return od_is_event(step, OD_EVENT_SYSCALL, __NR_mmap) && !od_failed(od_result_of(step)) &&
+	       (od_arg_of(step, 3) & MAP_TYPE) != MAP_PRIVATE &&
+	       !(od_arg_of(step, 3) & MAP_ANONYMOUS);
+}
+
+static bool is_written_file(__u32 number)
+{
+	const struct od_plan_object *object =
+		&od_section_of(struct od_plan_object, objects)[number];
+
+	return object->kind == OD_OBJECT_FILE &&
+	       (object->flags & OD_OBJECT_WRITTEN ||
+		(object->created && od_step_at(object->created)->family == OD_CREATE));
+}
+
+static __u32 *slot_of(__u32 *slots, __u32 task, __u64 fd)
+{
+	return &slots[od_mix(od_recorded_task(task)->pid, (__u32)fd) % SLOTS];
+}
+
+static void add_mapped(__u32 *slots, const struct od_step *step)
+{
+	__u32 number = 0;
+	const struct od_step *opening;
+	__u64 identity;
+
+	for (__u32 task = step->task; task && !number; task = od_recorded_task(task)->parent)
+		number = *slot_of(slots, task, od_arg_of(step, 4));
+	if (!number || !is_written_file(number))
+		return;
+	opening = od_step_at(od_section_of(struct od_plan_object, objects)[number].created);
+	identity = identity_of(opening && opening->family == OD_OPEN
+				       ? od_bytes_of(opening, OD_ITEM_DESCRIPTOR, 0)
+				       : NULL,
+			       number);
+	if (!find_store(identity))
+		add_store(identity);
+}
+
+/* What is written to a file before it is mapped counts too, so the files must be known ahead. */
+static void find_mapped_files(void)
+{
+	__u32 *slots = od_alloc(SLOTS * sizeof(*slots));
+
+	od_for_each_step(step) {
+		if (maps_shared_file(step))
+			add_mapped(slots, step);
+		else if (step->family == OD_DUPLICATE && od_result_of(step) >= 0)
+			*slot_of(slots, step->task, od_result_of(step)) = step->object;
+		for (__u32 i = 0; step->family != OD_POLL && i < step->link_count; i++)
+			*slot_of(slots, step->task, od_step_links(step)[i].value) =
+				od_step_links(step)[i].object;
+	}
+	od_free(slots, SLOTS * sizeof(*slots));
+}
+
+void od_stores_setup(void)
+{
+	stores = od_session_memory(sizeof(*stores));
+	stores->of[stores->count++].fd = od_arena_fd;
+	add_store(0);
+	od_sys(ftruncate, stores->of[POOL].fd, __LONG_MAX__ & ~(OD_PAGE - 1));
+	find_mapped_files();
+}
+
+static bool copy(int to, int from, __u64 offset, __u64 size)
+{
+	for (__u64 end = offset + size; offset < end;)
+		if (od_sys(sendfile, to, from, &offset, end - offset) <= 0)
+			return false;
+	return true;
+}
+
+static bool save_store(int file, __u32 store)
+{
+	int fd = stores->of[store].fd;
+	struct extent extent = { store, od_sys(lseek, fd, 0, SEEK_END), 0 };
+	long start;
+
+	if (od_sys(write, file, &extent, sizeof(extent)) != sizeof(extent))
+		return false;
+	for (long end = 0; (start = od_sys(lseek, fd, end, SEEK_DATA)) >= 0;) {
+		end = od_sys(lseek, fd, start, SEEK_HOLE);
+		extent = (struct extent){ store, start, end - start };
+		if (od_sys(write, file, &extent, sizeof(extent)) != sizeof(extent) ||
+		    !copy(file, fd, start, end - start))
+			return false;
+	}
+	return true;
+}
+
+int od_save_stores(void)
+{
+	int file = od_sys(memfd_create, "checkpoint", 0);
+
+	for (__u32 i = 0; file >= 0 && i < stores->count; i++) {
+		if (save_store(file, i))
+			continue;
+		od_sys(close, file);
+		return -ENOMEM;
+	}
+	return file;
+}
+
+void od_restore_stores(int file)
+{
+	struct extent extent;
+
+	for (__u32 i = 0; i < stores->count; i++)
+		od_sys(ftruncate, stores->of[i].fd, 0);
+	for (__u64 at = 0; od_sys(pread64, file, &extent, sizeof(extent), at) == sizeof(extent);
+	     at += sizeof(extent) + extent.size) {
+		int fd = stores->of[extent.store].fd;
+
+		if (!extent.size)
+			od_sys(ftruncate, fd, extent.offset);
+		od_sys(lseek, fd, extent.offset, SEEK_SET);
+		/* With half an arena, there is no saying why. */
+		if (!copy(fd, file, at + sizeof(extent), extent.size))
+			od_sys(exit_group, 1);
+	}
+}
+
+static __u32 store_of(const struct od_object *object)
+{
+	return object && object->kind == OD_OBJECT_FILE && stores->count > FIRST_FILE
+		       ? find_store(identity_of(&object->descriptor, object->number))
+		       : 0;
+}
+
+/* Makes the store hold stored file @file, or nothing. */
+static void fill(__u32 store, __u32 file)
+{
+	int fd = stores->of[store].fd, source = file ? od_blob_open(file) : -1;
+
+	od_sys(ftruncate, fd, 0);
+	od_sys(lseek, fd, 0, SEEK_SET);
+	if (file && !copy(fd, source, 0, od_sys(lseek, source, 0, SEEK_END)))
+		od_end(OD_END_FAILED, "there is no room for a file that the program maps");
+	od_sys(close, source);
+}
+
+static void close_real(struct od_object *object)
+{
+	if (object && object->real)
+		od_sys(close, object->real);
+	if (object)
+		object->real = 0;
+}
+
+void __wrap_od_replay_open(struct od_task *task)
+{
+	int flags = od_open_flags(&task->call);
+	struct od_object *object;
+	struct state *state;
+	__u32 store;
+
+	__real_od_replay_open(task);
+	object = od_object_at(task, task->call.result);
+	close_real(object);
+	store = store_of(object);
+	if (!store)
+		return;
+	state = &states->of[store];
+	/* A new file may get the inode of one that was removed. */
+	if (!state->opened || (state->unlinked && flags & O_CREAT)) {
+		fill(store, object->descriptor.file);
+		*state = (struct state){ object->node, .opened = true };
+	}
+	if (flags & O_TRUNC)
+		fill(store, 0);
+}
+
+void __wrap_od_replay_create(struct od_task *task)
+{
+	__real_od_replay_create(task);
+	close_real(od_object_at(task, task->call.result));
+}
+
+long __wrap_od_write_file(struct od_task *task, struct od_object *object, const char *bytes,
+			  __u64 size, __u64 offset)
+{
+	__u32 store = store_of(object);
+	long result;
+
+	if (!store)
+		return size;
+	object->real = stores->of[store].fd;
+	result = __real_od_write_file(task, object, bytes, size, offset);
+	object->real = 0;
+	return result;
+}
+
+static void modify_path(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	const struct od_node *node = od_resolve_arg(task, call->number == __NR_unlinkat, 0);
+
+	for (__u32 i = FIRST_FILE; node && i < stores->count; i++)
+		if (states->of[i].node == node && call->number == __NR_truncate)
+			od_sys(ftruncate, stores->of[i].fd, call->args[1]);
+		else if (states->of[i].node == node)
+			states->of[i].unlinked = true;
+}
+
+void __wrap_od_replay_modify(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	__u32 store = store_of(task->objects[0]);
+
+	od_answer_from(task, task->step);
+	if (call->result || stores->count == FIRST_FILE)
+		return;
+	if (store && (call->number == __NR_ftruncate || call->number == __NR_fallocate))
+		od_syscall6(call->number, stores->of[store].fd, call->args[1], call->args[2],
+			    call->args[3], 0, 0);
+	else if (call->number == __NR_unlink || call->number == __NR_unlinkat ||
+		 call->number == __NR_truncate)
+		modify_path(task);
+}
+
+static void lend_store(struct od_task *task, struct od_object *object)
+{
+	const __u32 *file = od_bytes_of(task->step, OD_ITEM_MAPPED, 0);
+	__u32 store =
+		store_of(object) ?: add_store(identity_of(&object->descriptor, object->number));
+
+	if (file && !states->of[store].mapped)
+		fill(store, *file);
+	states->of[store].opened = states->of[store].mapped = true;
+	object->real = stores->of[store].fd;
+}
+
+/* It is new, and so empty, unless it is a segment that is in the pool already. */
+static void move_to_pool(__u64 start, __u64 size)
+{
+	const struct od_mapping *mapping = od_maps_find(start);
+	__u64 piece = (mapping->object & 0xffffff) << 1 | !!(mapping->object & SYSV_OBJECT);
+
+	if (od_failed(od_sys(mmap, start, size ?: mapping->end - start, mapping->protection,
+			     MAP_SHARED | MAP_FIXED, stores->of[POOL].fd, piece << PIECE_BITS)))
+		od_end(OD_END_FAILED, "there is no room for the program's shared memory");
+}
+
+void __wrap_od_replay_memory(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	bool maps = call->number == __NR_mmap, shares = (call->args[3] & MAP_TYPE) != MAP_PRIVATE;
+	struct od_object *object =
+		maps && !(call->args[3] & MAP_ANONYMOUS) ? od_object_at(task, call->args[4]) : NULL;
+	bool lends = object && maps_shared_file(task->step) && object->kind == OD_OBJECT_FILE &&
+		     (store_of(object) || is_written_file(object->number));
+
+	if (lends)
+		lend_store(task, object);
+	__real_od_replay_memory(task);
+	if (lends)
+		object->real = 0;
+	close_real(object);
+	if (od_failed(call->result))
+		return;
+	od_follow_advice(call);
+	if (call->number == __NR_shmat)
+		move_to_pool(call->result, 0);
+	else if (maps && shares && (!object || S_ISCHR(object->descriptor.mode)))
+		move_to_pool(call->result, call->args[1]);
+}

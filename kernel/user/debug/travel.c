@@ -1,0 +1,134 @@
+// SPDX-License-Identifier: MIT
+/* The loop between translated code and the engine. */
+#include "kernel/user/debug/debug.h"
+
+#define MAX_FUEL (1ul << 62)
+
+OD_WRAP(od_on_fault);
+OD_WRAP(od_on_counter);
+void __wrap_od_on_diverted(struct od_cpu *cpu), __real_od_on_diverted(struct od_cpu *cpu);
+
+static __u64 fuel_given;
+static struct od_style style;
+
+bool od_is_marked(__u64 pc)
+{
+	return (style.marks && od_mark_at(pc)) || pc == style.attended;
+}
+
+static void choose_style(void)
+{
+	style = (struct od_style){ 0 };
+	if (od_in_focus()) {
+		style.marks = od_debug->marks_hash;
+		od_watch_arm(&style);
+	}
+	od_style_stop(&style);
+}
+
+static void count_ticks(void)
+{
+	od_clock()->tick += fuel_given - od_fuel;
+	fuel_given = od_fuel;
+}
+
+/*
+ * How many ticks the code may run for, or 0 if it must go by single instructions. That begins a
+ * tick before the limit, so that the moment before the limit is known too.
+ */
+static __u64 free_ticks(void)
+{
+	const struct od_orders *orders = &od_debug->orders;
+	__u64 tick = od_clock()->tick, last = orders->until.tick - !!orders->until.pc;
+
+	if (tick >= last || (orders->flags & OD_RUN_STEP && od_in_focus() &&
+			     (!orders->thread || orders->thread == od_world->running->tid)))
+		return 0;
+	return od_min(od_min(last, od_stretch_limit()) - tick, MAX_FUEL);
+}
+
+static void make_call(struct od_cpu *cpu, const struct od_block *block)
+{
+	struct od_registers *regs = &cpu->regs;
+	bool jumps = block->pc - OD_VDSO_ADDRESS < OD_PAGE && block->size > 2;
+
+	od_expect_no_stop();
+	regs->rip = regs->rcx = jumps ? regs->rcx : block->pc + block->size;
+	regs->r11 = regs->rflags;
+	if (od_ordered(OD_RUN_ASIDE))
+		od_call_aside(regs);
+	else
+		od_on_call(cpu);
+}
+
+/* Returns when the engine has run. */
+static void run_stretch(struct od_cpu *cpu, bool after_exec)
+{
+	for (bool continues = false;; continues = true, after_exec = false) {
+		const struct od_block *block;
+		__u64 ticks;
+
+		if (od_reach(after_exec) || !continues || od_debug->orders.watched_count)
+			choose_style();
+		if (od_end_stretch())
+			return;
+		ticks = style.stepwise ? 0 : free_ticks();
+		if (ticks)
+			od_cache_style(&style);
+		block = od_cache_find(cpu->regs.rip, !ticks);
+		if (block && block->control == OD_ASKS_KERNEL)
+			return make_call(cpu, block);
+		od_fuel = fuel_given = ticks ?: MAX_FUEL;
+		od_cache_run(block, continues);
+		count_ticks();
+	}
+}
+
+void od_travel(void)
+{
+	for (;;) {
+		bool after_exec = od_finish_exec();
+
+		od_begin_stretch();
+		od_await_stop();
+		run_stretch(od_cpu(), after_exec);
+	}
+}
+
+void __wrap_od_on_diverted(struct od_cpu *cpu)
+{
+	int signal = cpu->trap.si_signo;
+
+	count_ticks();
+	od_cache_recover(&cpu->regs);
+	/* These two come after their instruction. */
+	if (signal == SIGTRAP || signal == SIGSYS) {
+		od_remember(cpu->regs.rip - (signal == SIGTRAP ? 1 : 2));
+	} else {
+		od_remember(cpu->regs.rip);
+		od_clock()->tasks[od_world->running->number].interrupted = cpu->regs.rip;
+	}
+	if (signal == SIGSYS && od_ordered(OD_RUN_ASIDE))
+		od_call_aside(&cpu->regs);
+	else
+		__real_od_on_diverted(cpu);
+	od_resume();
+}
+
+void __wrap_od_on_fault(struct od_cpu *cpu)
+{
+	od_expect_no_stop();
+	if (od_ordered(OD_RUN_ASIDE))
+		od_reach_signal(cpu->trap.si_signo);
+	else
+		__real_od_on_fault(cpu);
+}
+
+void __wrap_od_on_counter(struct od_cpu *cpu, enum od_insn insn)
+{
+	od_expect_no_stop();
+	if (!od_ordered(OD_RUN_ASIDE))
+		return __real_od_on_counter(cpu, insn);
+	cpu->regs.rax = (__u32)++od_world->counter;
+	cpu->regs.rdx = od_world->counter >> 32;
+}
