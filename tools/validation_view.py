@@ -38,7 +38,7 @@ def lines(validation: Validation) -> Iterator[Line]:
         if len(results) > 1:
             yield _first_different(first, results[: results.index(first)], names)
     counts = Counter(result.outcome for result in validation)
-    tally = ", ".join(f"{counts[outcome]:,} {outcome}" for outcome in Outcome if counts[outcome])
+    tally = ", ".join(f"{outcome}: {counts[outcome]:,}" for outcome in Outcome if counts[outcome])
     verdict = (validation.verdict.value, summary.STYLES[validation.verdict])
     yield ["overdub: ", verdict, f" ({tally}; {validation.seconds:.1f} s)"]
 
