@@ -29,6 +29,7 @@ COMMANDS = {
     "record": Words.PROGRAM,
     "replay": Words.CHANGED_COMMAND,
     "validate": Words.CHANGED_COMMAND,
+    "debug": Words.CHANGED_COMMAND,
     "diff": Words.NONE,
     "show": Words.NONE,
     "info": Words.NONE,
@@ -36,6 +37,7 @@ COMMANDS = {
     "ls": Words.NONE,
     "pack": Words.NONE,
     "unpack": Words.NONE,
+    "serve": Words.NONE,
     "vm": Words.PROGRAM,
     "doctor": Words.NONE,
 }
