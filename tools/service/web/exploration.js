@@ -47,7 +47,7 @@ export async function explorationView(show, signal, id, tab) {
     saveButton("JSON", `${path}/report`, `${id}.json`),
   ];
   const failure = report.failure && h("pre.warning", printableLines(report.failure.reason));
-  const line = h(".tabline", tabs.bar, eventCounts(report.events));
+  const line = h(".tabline", tabs.bar);
   show(jobHeader(job, h(".segments", saves), failure, line), tabs.panel);
   if (!isFound) return tabs.set({ report: others.report, search: others.search }, tab);
 
@@ -64,6 +64,7 @@ export async function explorationView(show, signal, id, tab) {
     const load = partsOf(path, signal, (index) => fill(interim, waiting("Laying both logs side by side, once.", index)));
     await load("summary");
     const diff = await Diff.open(load, ROLES);
+    line.append(eventCounts(diff.summary.events));
     tabs.set({ ...diffTabs(diff, tabs.choose), ...others }, tab);
   } catch (error) {
     fill(interim, notice(printableLines(error.message)));
@@ -111,7 +112,7 @@ function reportFacts({ report, request, recordings, progress, id }) {
     Verdict: report.verdict + (report.exact ? ", with no changes" : ""),
     Stopped: report.reason && h("pre", printableLines(report.reason)),
     "At event": report.stuck_at != null && link(`${recording}/${report.stuck_at}`, number(report.stuck_at)),
-    Events: eventCounts(report.events),
+    "Events, as the replay paired them": eventCounts(report.events),
     Exit: `recorded: ${exitStatus(report.exit.recorded)}; replayed: ${exitStatus(report.exit.replayed)}`,
     Outputs: `${number(compared.filter(({ same }) => same === false).length)} changed, of ${number(compared.length)} that decide`,
     Ignored: report.ignored > 0 && count(report.ignored, "byte"),

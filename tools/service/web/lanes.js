@@ -21,8 +21,9 @@ export function lanesOf(events) {
       lane.handovers.push(event);
       lane.givers.push(giver ?? -1);
       if (name === "shared") sharer = lane.index;
+      else turns.set(lane.task.pid, lane.index);
     }
-    turns.set(lane.task.pid, lane.index);
+    if (!turns.has(lane.task.pid)) turns.set(lane.task.pid, lane.index);
   }
   return { lanes, byTask };
 }

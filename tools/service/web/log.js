@@ -7,7 +7,7 @@ import { bindKeys } from "./keys.js";
 import { List } from "./list.js";
 import { overview } from "./overview.js";
 import { eventText } from "./syntax.js";
-import { count, number, printable } from "./wording.js";
+import { baseName, count, number, printable } from "./wording.js";
 
 const MODES = {
   folded: ["Folded", "Each change once, with a count"],
@@ -225,7 +225,7 @@ export class LogView {
     if (this.folding.gap(this.list.selected)) {
       return fill(this.#details, h("p.dim", "Enter unfolds both ends of this gap."));
     }
-    const [edit, id] = [this.diff.edit(row), this.diff.change[row]];
+    const id = this.diff.change[row];
     const texts = this.#texts(row, this.#describe);
     const { events, event } = this.diff.eventOf(row);
     const [input, target, task] = [events.inputBefore(event), events.targetOf(event), events.task[event]];
@@ -240,9 +240,8 @@ export class LogView {
       h("dl", input >= 0 && line("last input", input, eventText(events.peek(input, this.#describe))), sides),
       h(
         ".actions",
-        h(`span.badge.${edit}`, edit),
         this.folding.repeats[id] > 1 && narrow(`All ${number(this.folding.repeats[id])} repeats`, `change:${id}`),
-        target !== "" && narrow(`Only ${printable(target)}`, targetFilter(target)),
+        target !== "" && narrow(`Only ${printable(baseName(target))}`, targetFilter(target)),
         events.summary.tasks.length > 1 && narrow(`Only task ${task}`, `task:${task}`),
       ),
     );

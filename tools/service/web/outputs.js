@@ -1,15 +1,17 @@
 // Each changed output, next to the input that came before its first difference.
 
 import { button, fill, h, notice } from "./dom.js";
-import { differences, eventText, marked } from "./syntax.js";
+import { differences, eventText, markedLines } from "./syntax.js";
 import { count, exitStatus, number, printable, size } from "./wording.js";
+
+const EXCERPT = 80; // How much of an output a report gives, from its first difference on.
 
 // `roles` names the two sides. With a `diff`, `reveal(row)` shows a row of its log.
 export function outputsView({ outputs, changed, exit, roles, diff, reveal }) {
   const cards = [...grouped(outputs).values()].map(([first, ...alike]) => {
     const card = (output) => outputCard(output, roles, diff, reveal);
     if (!alike.length) return card(first);
-    const summary = h("summary", `${count(alike.length, `more ${first.kind}`)} with the same difference`);
+    const summary = h("summary", `${count(alike.length, `more ${first.kind}`)} with a first difference like this`);
     const more = h("details", summary);
     more.addEventListener("toggle", () => fill(more, summary, alike.map(card)), { once: true });
     return [card(first), more];
@@ -64,18 +66,21 @@ function outputCard(output, roles, diff, reveal) {
   if (!difference) return h("article.output", header);
   // An exchange has both answers from their starts; a difference, only what surrounds it.
   const { before: lead = "", recorded, replayed } = output.exchange ?? difference;
-  const [before, ...texts] = [lead, recorded, replayed].map(spelled);
+  const cuts = [recorded, replayed].map((text) => (output.exchange ? text.endsWith("...") : text.length >= EXCERPT));
+  const texts = [recorded, replayed].map((text) => spelled(output.exchange ? text.replace(/\.{3}$/, "") : text));
   const sides = texts.map((text, side) => {
-    const rest = text ? marked(text, differences(text, texts[1 - side])) : h("i.dim", "(ends here)");
-    return pane(roles[side], [h("span.dim", before), rest], ["old", "new"][side]);
+    const marks = differences(text, texts[1 - side], side ? cuts.toReversed() : cuts);
+    const rest = text ? markedLines(text, marks) : h("i.dim", "(ends here)");
+    const content = [h("span.dim", spelled(lead)), rest, cuts[side] && h("span.dim", "…")];
+    return pane(roles[side], content, ["old", "new"][side]);
   });
   return h("article.output", header, h(".panes", inputPane(output, diff), sides));
 }
 
 // A file is compared by its final contents, so its input comes from its first changed write.
 function inputPane({ exchange, difference, row }, diff) {
-  if (exchange) return pane("input", spelled(exchange.request));
-  if (difference.input) return pane("input", spelled(difference.input));
+  const request = exchange?.request ?? difference.input;
+  if (request) return pane("input", markedLines(spelled(request)));
   const { events, event } = diff && row != null ? diff.eventOf(row) : {};
   const input = events ? events.inputBefore(event) : -1;
   if (input < 0) return pane("input", h("i.dim", "(none known)"));

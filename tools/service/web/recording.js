@@ -10,7 +10,7 @@ import { List } from "./list.js";
 import { ending, startButtons } from "./recordings.js";
 import { eventText } from "./syntax.js";
 import { Timeline } from "./timeline.js";
-import { commandLine, count, duration, moment, number, printable, size } from "./wording.js";
+import { baseName, commandLine, count, duration, moment, number, printable, size } from "./wording.js";
 
 export async function recordingView(show, signal, id, start) {
   const path = `recordings/${id}`;
@@ -135,7 +135,7 @@ class EventsView {
       h("dl", h("dt", "event"), h("dd.number", `${event}`), h("dd", eventText(events.peek(event, this.#describe)))),
       h(
         ".actions",
-        target !== "" && narrow(`Only ${printable(target)}`, targetFilter(target)),
+        target !== "" && narrow(`Only ${printable(baseName(target))}`, targetFilter(target)),
         narrow(`Only task ${task}`, `task:${task}`),
         narrow(`Only ${events.nameOf(event)}`, `call:"${events.nameOf(event)}"`),
       ),

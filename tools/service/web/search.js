@@ -5,10 +5,11 @@ import { bindKeys } from "./keys.js";
 import { List } from "./list.js";
 import { count, number, signed } from "./wording.js";
 
-const LANE = 84;
+const LANE = 92;
 const [LEFT, RIGHT] = [76, 200];
 const ROOM_FOR_NODES = 5;
 const ROOM_FOR_LABELS = 62;
+const LETTER_WIDTH = 6.7;
 const WIDEST_STEP = 150;
 
 export class SearchView {
@@ -132,14 +133,17 @@ export class SearchView {
       const shape = decision.rule
         ? svg("path", { d: `M${x} ${y - 1.5 * r}l${1.5 * r} ${1.5 * r}l${-1.5 * r} ${1.5 * r}l${-1.5 * r} ${-1.5 * r}z` })
         : svg("circle", { cx: x, cy: y, r });
-      const name = decision.call.length * 6.7 > layout.step ? `${decision.call.slice(0, layout.step / 6.7 - 1)}…` : decision.call;
-      const labels = hasLabels && [
+      const isMarked = run === this.#run && depth === this.list.selected;
+      const letters = hasLabels ? Math.floor(layout.step / LETTER_WIDTH) : Infinity;
+      const name = decision.call.length > letters ? `${decision.call.slice(0, letters - 1)}…` : decision.call;
+      const labels = (hasLabels || isMarked) && [
         label("call", x, -14, name),
-        label("verb", x, 21, taken.deletes ? `−${taken.deletes}, ${taken.action}` : taken.action),
+        label("verb", x, 21, taken.deletes ? `delete ${taken.deletes}` : taken.action),
         label("cost", x, 34, number(decision.cost)),
       ];
       const onpointerdown = () => this.#choose(run, depth);
-      return layout.step >= ROOM_FOR_NODES && svg(`g.node.${taken.action}`, { onpointerdown }, title, shape, labels);
+      const isShown = layout.step >= ROOM_FOR_NODES || isMarked;
+      return isShown && svg(`g.node.${taken.action}`, { onpointerdown }, title, shape, labels);
     });
     const forked = parent != null && decisions[fork];
     const end = layout.x(Math.max(decisions.length, first));
@@ -149,7 +153,7 @@ export class SearchView {
     const onpointerdown = () => this.#choose(run, Math.max(0, first - 1));
     return [
       nodes,
-      forked && hasLabels && label("fork", layout.x(fork) + 6, -30, `${action(forked.choices[forked.chosen])} instead`),
+      forked && label("fork", layout.x(fork) + 6, -28, `${action(forked.choices[forked.chosen])} instead`),
       svg(`g.run.${run === this.#run ? "shown" : ""}`, { onpointerdown }, label("name", 14, 4, `run ${run + 1}`)),
       svg(
         `g.end.${state}.${isChosen ? "chosen" : ""}`,

@@ -3,13 +3,17 @@
 import { h } from "./dom.js";
 
 const PIECES = /(^\w+(?=\())|("(?:[^"\\]|\\.)*"(?:\.\.\.)?)|((?<=\d)<[^>]*>|\{[^}]*\})|(0x[\da-f]+)/g;
-const STYLES = ["", "call", "string", "target", "address"];
-const WORDS = /\\x[\da-f]{2}|\\.|\w+|[^]/gu;
+const STYLES = ["", "call", "string", "target", "dim"];
+const WORDS = /\\x[\da-f]{2}|\\.|\w{1,24}|[^]/gu;
 const MOST_WORD_PAIRS = 1_000_000;
 
 // Returns a mark for each character of `text` that is in a word which `other` lacks there.
-export function differences(text, other) {
-  const [ours, theirs] = [text.match(WORDS) ?? [], other.match(WORDS) ?? []];
+// `cuts` says of each whether it is only a beginning, so that nothing is known beyond it.
+export function differences(text, other, cuts = [false, false]) {
+  const [ours, theirs] = [text, other].map((whole, side) => {
+    const words = whole.match(WORDS) ?? [];
+    return cuts[side] && words.length > 1 ? words.slice(0, -1) : words;
+  });
   const marks = new Uint8Array(text.length);
   if (ours.length * theirs.length > MOST_WORD_PAIRS) return marks;
   const width = theirs.length + 1;
@@ -23,6 +27,7 @@ export function differences(text, other) {
   }
   for (let i = 0, j = 0, offset = 0; i < ours.length; ) {
     const at = i * width + j;
+    if (cuts[1] && j === theirs.length) break;
     if (ours[i] === theirs[j]) j++;
     else if (j < theirs.length && common[at + 1] > common[at + width]) {
       j++;
@@ -35,7 +40,7 @@ export function differences(text, other) {
 }
 
 // Returns spans for `text`. `styles` has an index into STYLES for each character.
-export function marked(text, marks, styles, start = 0, end = text.length) {
+function marked(text, marks, styles, start = 0, end = text.length) {
   const spans = [];
   for (let from = start, to = start + 1; from < end; to++) {
     if (to < end && marks?.[to] === marks?.[from] && styles?.[to] === styles?.[from]) continue;
@@ -44,6 +49,15 @@ export function marked(text, marks, styles, start = 0, end = text.length) {
     from = to;
   }
   return spans;
+}
+
+// Returns spans for a text of several lines, with the escapes at their ends dimmed.
+export function markedLines(text, marks) {
+  const styles = new Uint8Array(text.length);
+  for (const end of text.matchAll(/(\\r)?\\n$/gm)) {
+    styles.fill(STYLES.indexOf("dim"), end.index, end.index + end[0].length);
+  }
+  return marked(text, marks, styles);
 }
 
 // An event's call and its result, apart, so that a long call cannot push the result out of sight.
