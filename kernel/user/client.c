@@ -12,7 +12,8 @@ struct attachment {
 /* A wait for the drain, which lasts while it shows signs of life. */
 struct vigil {
 	__u32 heartbeat;
-	__u32 naps;
+	__u64 looked,
+		silence; /* when it last looked, and for how long the beat has been the same */
 };
 
 struct od_session *od_session;
@@ -42,13 +43,21 @@ int od_session_map(int fd, __u64 size)
 	return 0;
 }
 
-static bool still_alive(struct vigil *vigil, long wait_result)
+/*
+ * Tasks that wait for this one cut its naps short, so it goes by the clock. A longer gap counts as
+ * one nap: the drain was probably suspended along with the program.
+ */
+static bool still_alive(struct vigil *vigil)
 {
 	__u32 heartbeat = od_load(&od_session->heartbeat);
+	__u64 now = od_read_clock(CLOCK_MONOTONIC);
 
+	vigil->silence += od_min(now - vigil->looked, NAP);
 	if (heartbeat != vigil->heartbeat)
-		*vigil = (struct vigil){ heartbeat, 0 };
-	else if (wait_result == -ETIMEDOUT && ++vigil->naps > PATIENCE / NAP)
+		vigil->silence = 0;
+	vigil->heartbeat = heartbeat;
+	vigil->looked = now;
+	if (vigil->silence > PATIENCE)
 		od_store(&od_session->state, OD_SESSION_STOPPED);
 	return od_recording();
 }
@@ -73,7 +82,8 @@ static bool send(struct od_request *request, const char *text, const int *fds, i
 		struct timespec left = nap;
 		struct pollfd writable = { od_session_socket(), POLLOUT, 0 };
 
-		if (!still_alive(&vigil, od_sys(ppoll, &writable, 1, &left) ?: -ETIMEDOUT))
+		od_sys(ppoll, &writable, 1, &left);
+		if (!still_alive(&vigil))
 			return false;
 	}
 	if (result == -EPIPE || result == -ECONNRESET || result == -ECONNREFUSED)
@@ -107,11 +117,14 @@ void od_warn(const char *format, ...)
 /* Sleeps until the drain makes progress past @seen, or for a nap. */
 static bool nap(struct od_channel *channel, __u32 seen, struct vigil *vigil)
 {
-	long result = od_futex_wait(&channel->progress, seen, NAP);
+	struct pollfd socket = { od_session_socket(), 0, 0 };
 
-	if (result == -ETIMEDOUT)
-		od_tell(OD_ASK_DRAIN, 0, ""); /* fails at once if the drain has died */
-	return still_alive(vigil, result);
+	od_futex_wait(&channel->progress, seen, NAP);
+	if (od_load(&channel->progress) != seen)
+		return od_recording();
+	if (od_sys(poll, &socket, 1, 0) > 0) /* the drain has died */
+		od_store(&od_session->state, OD_SESSION_STOPPED);
+	return still_alive(vigil);
 }
 
 static __u32 ask(struct od_channel *channel, enum od_ask ask, __u32 flags, const char *text,
@@ -150,7 +163,8 @@ bool od_ring_wait(struct od_ring *ring)
 
 		if (ring->head - od_load(&channel->tail) < OD_RING_SIZE)
 			break;
-		od_ring_filling(ring);
+		if (!vigil.looked)
+			od_ring_filling(ring);
 		nap(channel, seen, &vigil);
 	}
 	channel->waiting = 0;
