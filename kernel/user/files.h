@@ -9,16 +9,20 @@
 /* No more is copied ahead: a call may take little of a large buffer, and be made many times. */
 #define OD_MAX_STAGED_SEND (64ul << 10)
 
-/* Whether @path is the link in /proc to the executable of process @pid. */
-static inline bool od_is_own_executable(const char *path, __u32 pid)
+/* Whether @path is @entry, such as "/mem", in the folder that process @pid has in /proc. */
+static inline bool od_is_own_entry(const char *path, __u32 pid, const char *entry)
 {
-	const char *rest = od_after(path, "/proc/");
+	const char *rest = od_after(path, "/proc/"), *named;
 
 	if (!rest)
 		return false;
-	if (od_equal(rest, "self/exe") || od_equal(rest, "thread-self/exe"))
-		return true;
-	return od_parse(&rest) == pid && od_equal(rest, "/exe");
+	named = od_after(rest, "self") ?: od_after(rest, "thread-self");
+	return (named || od_parse(&rest) == pid) && od_equal(named ?: rest, entry);
+}
+
+static inline bool od_is_own_executable(const char *path, __u32 pid)
+{
+	return od_is_own_entry(path, pid, "/exe");
 }
 
 #endif

@@ -6,6 +6,7 @@
  * After that, its offset is the program's own, and the bytes come from the stored copy or the
  * sandbox. Writes always go to the sandbox.
  */
+#include "kernel/user/maps.h"
 #include "kernel/user/replay/objects.h"
 
 #define DIRENT_SIZE 16
@@ -185,6 +186,18 @@ static void list_recorded(struct od_task *task, struct od_object *object)
 	}
 }
 
+/* The first getdents has each entry's type in its last byte, and not before its name. */
+static void make_old_entries(char *entries, __u64 size)
+{
+	for (__u16 length; size; entries += length, size -= length) {
+		char *type = entries + DIRENT_SIZE + sizeof(length), kept = *type;
+
+		length = *(const __u16 *)(entries + DIRENT_SIZE);
+		memmove(type, type + 1, entries + length - (type + 1));
+		entries[length - 1] = kept;
+	}
+}
+
 static void list_sandbox(struct od_task *task, struct od_object *object)
 {
 	struct od_call *call = &task->call;
@@ -195,14 +208,19 @@ static void list_sandbox(struct od_task *task, struct od_object *object)
 	if (!object->listing || !object->offset) {
 		if (object->listing)
 			od_sys(close, object->listing);
-		od_say(OD_SAY_LISTING, 0, path, strlen(path));
-		od_hear(&object->listing);
+		object->listing = od_list_proc(task, object->node);
+		if (!object->listing) {
+			od_say(OD_SAY_LISTING, 0, path, strlen(path));
+			od_hear(&object->listing);
+		}
 		object->listing = od_max(object->listing, 0);
 	}
 	size = object->listing ? od_sys(pread64, object->listing, entries,
 					call->data.size + OD_PAGE, object->offset)
 			       : 0;
 	give_entries(call, entries, od_max(size, 0));
+	if (call->number == __NR_getdents)
+		make_old_entries(entries, od_max(call->result, 0));
 	object->offset += od_max(call->result, 0);
 }
 
@@ -222,4 +240,32 @@ void od_replay_list(struct od_task *task)
 		task->call.result = 0;
 	else
 		list_sandbox(task, object);
+}
+
+/* The kernel writes through that file whatever the protection. */
+static void force(__u64 address, const char *bytes, __u64 size)
+{
+	const struct od_mapping *mapping = od_maps_find(address);
+
+	if (!mapping || !od_poke(address, bytes, size) ||
+	    od_sys(mprotect, od_page_down(address), OD_PAGE, OD_READ_WRITE))
+		return;
+	od_poke(address, bytes, size);
+	od_sys(mprotect, od_page_down(address), OD_PAGE, mapping->protection);
+}
+
+bool od_write_own_memory(struct od_task *task, struct od_object *object, const char *bytes,
+			 __u64 size, __u64 offset)
+{
+	__u64 address = offset == OD_NO_OFFSET ? object->offset : offset;
+
+	if (!object->node || !object->node->special || !od_equal(object->node->name, "mem") ||
+	    !od_is_own_entry(od_node_path(object->node), task->process->pid, "/mem"))
+		return false;
+	for (__u64 done = 0, step; done < size; done += step) {
+		step = od_min(size - done, OD_PAGE - (address + done) % OD_PAGE);
+		force(address + done, bytes + done, step);
+	}
+	object->offset += offset == OD_NO_OFFSET ? size : 0;
+	return true;
 }

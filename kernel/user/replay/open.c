@@ -159,9 +159,10 @@ static long open_anew(struct od_task *task, int arg, int flags, struct od_object
 		*opened = open_like(task, like, node);
 	}
 	if (!*opened) {
-		fd = open_for_real(task, node, flags);
-		if (node->special && !od_after(od_node_path(node), "/dev/"))
+		fd = flags & O_ACCMODE ? 0 : od_open_proc(task, node);
+		if (!fd && node->special && !od_after(od_node_path(node), "/dev/"))
 			od_guess("%s, as the sandbox has it", od_node_path(node));
+		fd = fd ?: open_for_real(task, node, flags);
 		if (fd < 0)
 			return fd;
 		*opened = object_for_real(task->step, fd, flags);

@@ -108,7 +108,7 @@ void od_replay_setting(struct od_task *task)
 		return od_answer_from(task, task->step);
 	node = path >= 0 && od_input(call, path) ? od_resolve_arg(task, path, OD_FETCH) : NULL;
 	call->result = has_bad_descriptor(task) ? -EBADF : node && node->missing ? -ENOENT : 0;
-	if (!call->result && call->number == __NR_ioctl &&
+	if (!call->result && call->number == __NR_ioctl && call->args[1] != FIOASYNC &&
 	    !S_ISCHR(task->objects[0]->descriptor.mode))
 		call->result = -ENOTTY;
 }
