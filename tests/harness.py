@@ -116,9 +116,10 @@ class Studio:
         status = process.returncode
         return Run(status if status >= 0 else 128 - status, stdout, stderr)
 
-    def record(self, *command, stdin="", status=0, chaos=False):
+    def record(self, *command, stdin="", status=0, **modes):
+        """The keywords are those of a Request, such as `chaos`."""
         path = self._name("take")
-        run = self.run(*_recorder(command, path, chaos), stdin=stdin)
+        run = self.run(*_recorder(command, path, **modes), stdin=stdin)
         assert run.status == status, f"recording {path} gave status {run.status}: {run.stderr}"
         return Take(path, run.stdout)
 
@@ -209,9 +210,9 @@ class Studio:
                 raise
 
 
-def _recorder(command, path, chaos=False):
+def _recorder(command, path, **modes):
     """What `overdub record` executes, without the time that Python takes to start."""
-    return drain_command(Request([str(word) for word in command], chaos=chaos), path)
+    return drain_command(Request([str(word) for word in command], **modes), path)
 
 
 @contextlib.contextmanager

@@ -126,22 +126,31 @@ def selections(table):
     small += [int.from_bytes(word) for word in (b"AUXV", b"SVMA", b"Yama")]
     requests = [
         direction << 30 | size << 16 | kind << 8 | number
-        for kind in (0, 0x12, 0x4B, 0x54, 0x58, 0x66, 0x76, 0x89, 0x94, 0xB7)
+        for kind in (0, 3, 0x12, 0x4B, 0x4C, 0x54, 0x56, 0x58, 0x66, 0x76, 0x89, 0x94, 0xB7, 0xFF)
         for number in range(256)
-        for direction, size in [(0, 0), *product((1, 2, 3), (4, 8, 16, 24, 28, 32, 44, 192))]
+        for direction, size in [
+            (0, 0),
+            *product((1, 2, 3), (4, 8, 16, 24, 28, 32, 44, 96, 104, 192)),
+        ]
     ]
     sweeps = [(call, 0, [0]) for call in NUMBERS]
     sweeps += [(call, 0, small) for call in ("prctl", "arch_prctl", "signalfd", "signalfd4")]
     sweeps += [(call, 1, small) for call in ("futex", "shmctl", "msgctl", "flock", "epoll_ctl")]
     sweeps += [("open", 1, small), ("openat", 2, small), ("semctl", 2, small)]
     sweeps += [("fcntl", 1, range(1100)), ("ioctl", 1, requests), ("prlimit64", 3, [0, 1])]
-    sweeps += [("prlimit64", 2, [0])]
+    sweeps += [("prlimit64", 2, [0]), ("keyctl", 0, small), ("landlock_create_ruleset", 2, [0])]
+    sweeps += [("ptrace", 0, [*small, *range(0x4200, 0x4210)])]
+    sweeps += [("seccomp", 0, [3]), ("seccomp", 1, [8])]
     found = {}
     for call, index, values in sweeps:
         for value in values:
             args = [FILLER] * index + [value] + [FILLER] * (5 - index)
             row = table.row(call, *args)
             found[ctypes.addressof(row)] = (call, args, row)
+    for call, level, name in product(("getsockopt", "setsockopt"), (1, 6, 132, 284), range(128)):
+        args = [FILLER, level, name, FILLER, FILLER, FILLER]
+        row = table.row(call, *args)
+        found[ctypes.addressof(row)] = (call, args, row)
     return list(found.values())
 
 
@@ -160,7 +169,7 @@ def variants(selections):
 
 def test_the_sweep_reaches_every_variant(variants):
     source = "".join(path.read_text() for path in CORE.glob("variants*.c"))
-    written = set(re.findall(r"^\t\t[A-Z_]+\(([A-Z]\w+),", source, re.M))
+    written = set(re.findall(r"^\t\t[A-Z_]+\((?:\wetsockopt, )?([A-Z]\w+),", source, re.M))
     assert len(written) > 250
     assert written <= variants.keys()
 
@@ -561,7 +570,6 @@ REAL_CALLS = [
     *each("ioctl", "terminal", ["TIOCGPTN", "TIOCGDEV", "TIOCGPKT", "TIOCGPTLCK"], OUT),
     *each("ioctl", "terminal", ["TCSETS", "TCSETS2", "TCSETA", "TIOCSWINSZ"], ZEROS),
     *each("ioctl", "readable", ["FIOGETOWN", "SIOCGPGRP", "TIOCOUTQ"], OUT),
-    ("ioctl", "listener", "SIOCGIFCONF", ZEROS),
     *each("ioctl", "listener", ["SIOCGIFFLAGS", "SIOCGIFADDR", "SIOCGIFNETMASK"], LOOPBACK),
     *each("ioctl", "listener", ["SIOCGIFMTU", "SIOCGIFHWADDR", "SIOCGIFINDEX"], LOOPBACK),
 ]

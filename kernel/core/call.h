@@ -28,6 +28,7 @@ struct od_buffer {
 	__u64 address; /* in the program */
 	void *copy;
 	const void *before; /* what it held, if the call reads it too */
+	__u64 *link; /* where another copy points to this one during the call, or NULL */
 	__u32 room;
 	__u32 stored;
 };
@@ -57,6 +58,7 @@ struct od_call {
 	__u64 passed[6]; /* what to give the kernel */
 	__s64 result;
 	__u8 flow;
+	__u8 irregular; /* the od_shape of an argument */
 	__u8 has_input; /* a bit for each valid entry of @inputs */
 	__u16 has_output;
 	bool unreadable; /* some input could not be copied, so its own address is passed */
@@ -71,6 +73,13 @@ void od_gather(struct od_call *call, __u64 number, const __u64 *args);
 
 /* Adds a buffer that the row does not describe. Returns its copy, filled from @address, or NULL. */
 void *od_add_buffer(struct od_call *call, int slot, __u64 address, __u64 size);
+
+/* Likewise, for a buffer that the call only stores to. Returns what to give the kernel. */
+void *od_add_room(struct od_call *call, int slot, __u64 address, __u64 room);
+
+/* irregular.c: its parts of od_gather and od_measure. */
+void od_gather_irregular(struct od_call *call, int arg, int slot);
+void od_measure_irregular(struct od_call *call);
 
 /* Moves the bulk data to a copy. Returns a negative errno, and changes nothing, if it cannot. */
 int od_stage(struct od_call *call);

@@ -3,6 +3,8 @@
 #include "kernel/core/call.h"
 #include "kernel/core/hash.h"
 
+#include <asm/unistd.h>
+
 #define MAX_COPY (64ul << 20) /* no structure is larger, so the kernel will reject the call */
 #define MAX_VECTORS 1024
 #define MAX_DATA 0x7ffff000ul /* the most that one call moves */
@@ -56,7 +58,7 @@ static void *set_output(struct od_call *call, int slot, __u64 address, void *cop
 	return copy;
 }
 
-static void *room_for(struct od_call *call, int slot, __u64 address, __u64 room)
+void *od_add_room(struct od_call *call, int slot, __u64 address, __u64 room)
 {
 	return set_output(call, slot, address, room <= MAX_COPY ? od_scratch(room) : NULL, room);
 }
@@ -168,7 +170,7 @@ static void gather_message(struct od_call *call, int arg, int flow)
 		return;
 	}
 	if (name) {
-		message->name = room_for(call, OD_SLOT_ADDRESS, name, name_size);
+		message->name = od_add_room(call, OD_SLOT_ADDRESS, name, name_size);
 		FIELD(OD_SLOT_ADDRESS_SIZE, name_size);
 	}
 	if (control)
@@ -205,11 +207,11 @@ static void gather_pointer(struct od_call *call, int i, int slot)
 	case OD_ARG_IN:
 		return set_input(call, i, copy_of(call, address, span(call, arg)), span(call, arg));
 	case OD_ARG_OUT:
-		call->passed[i] = (__u64)room_for(call, slot, address, span(call, arg));
+		call->passed[i] = (__u64)od_add_room(call, slot, address, span(call, arg));
 		return;
 	case OD_ARG_OUT_PAGES:
-		call->passed[i] = (__u64)room_for(call, slot, address,
-						  (call->args[arg->count] + OD_PAGE - 1) / OD_PAGE);
+		call->passed[i] = (__u64)od_add_room(
+			call, slot, address, (call->args[arg->count] + OD_PAGE - 1) / OD_PAGE);
 		return;
 	case OD_ARG_IN_OUT:
 		return gather_in_out(call, i, slot, span(call, arg));
@@ -224,6 +226,8 @@ static void gather_pointer(struct od_call *call, int i, int slot)
 		return gather_message(call, i, OD_SENDS);
 	case OD_ARG_RECEIVE_MESSAGE:
 		return gather_message(call, i, OD_RECEIVES);
+	case OD_ARG_IRREGULAR:
+		return od_gather_irregular(call, i, slot);
 	}
 }
 
@@ -249,9 +253,11 @@ static void gather_arg(struct od_call *call, int i, int *slot)
 	case OD_ARG_IN_OUT:
 	case OD_ARG_IOCTL:
 	case OD_ARG_FD_SET:
+	case OD_ARG_IRREGULAR:
 		++*slot;
 	}
-	if (call->args[i])
+	/* With no buffer, some socket options still give their length. */
+	if (call->args[i] || (arg->type == OD_ARG_OUT_SOCKLEN && call->number == __NR_getsockopt))
 		gather_pointer(call, i, *slot);
 }
 
@@ -280,6 +286,7 @@ void od_gather(struct od_call *call, __u64 number, const __u64 *args)
 	call->row = row;
 	call->number = number;
 	call->flow = OD_NO_DATA;
+	call->irregular = OD_SHAPE_NONE;
 	call->has_input = call->has_output = 0;
 	call->unreadable = false;
 	call->message = NULL;

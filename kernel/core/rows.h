@@ -54,6 +54,7 @@
 #define SEND_MESSAGE		PLAIN(SEND_MESSAGE)
 #define RECEIVE_IOVEC(count)	ARG(RECEIVE_IOVEC, count, 0, 0)
 #define RECEIVE_MESSAGE		PLAIN(RECEIVE_MESSAGE)
+#define IRREGULAR(shape)	ARG(IRREGULAR, OD_NO_COUNT, OD_SHAPE_##shape, 0)
 
 #define TIMEOUT			IN(struct __kernel_timespec)
 #define OPEN_FLAGS		KEY_BITS(O_ACCMODE | O_DIRECTORY)
@@ -87,13 +88,19 @@ const struct od_row *od_select_epoll_ctl(const __u64 *args);
 const struct od_row *od_select_fcntl(const __u64 *args);
 const struct od_row *od_select_flock(const __u64 *args);
 const struct od_row *od_select_futex(const __u64 *args);
+const struct od_row *od_select_getsockopt(const __u64 *args);
 const struct od_row *od_select_ioctl(const __u64 *args);
+const struct od_row *od_select_keyctl(const __u64 *args);
+const struct od_row *od_select_landlock_create_ruleset(const __u64 *args);
 const struct od_row *od_select_msgctl(const __u64 *args);
 const struct od_row *od_select_open(const __u64 *args);
 const struct od_row *od_select_openat(const __u64 *args);
 const struct od_row *od_select_prctl(const __u64 *args);
 const struct od_row *od_select_prlimit64(const __u64 *args);
+const struct od_row *od_select_ptrace(const __u64 *args);
+const struct od_row *od_select_seccomp(const __u64 *args);
 const struct od_row *od_select_semctl(const __u64 *args);
+const struct od_row *od_select_setsockopt(const __u64 *args);
 const struct od_row *od_select_shmctl(const __u64 *args);
 const struct od_row *od_select_signalfd(const __u64 *args);
 const struct od_row *od_select_signalfd4(const __u64 *args);

@@ -6,6 +6,9 @@ static __u32 stored_by_kernel(const struct od_call *call, int slot)
 {
 	const struct od_buffer *buffer = &call->outputs[slot];
 
+	/* A socket option that does not fit says how much room it needs. */
+	if (call->result == -ERANGE && slot == OD_SLOT_ADDRESS_SIZE)
+		return buffer->room;
 	if (od_failed(call->result))
 		return buffer->before && slot >= OD_SLOT_OTHER ? buffer->room : 0;
 	/* The slot after each of these holds its length. */
@@ -20,6 +23,8 @@ void od_measure(struct od_call *call)
 		stored_by_kernel(call, slot);
 	if (call->flow && call->result > 0)
 		call->data.moved = od_min(call->data.size, (__u64)call->result * call->data.unit);
+	if (call->irregular)
+		od_measure_irregular(call);
 }
 
 void od_answer(struct od_call *call, int slot, const void *bytes, __u64 size)

@@ -30,7 +30,6 @@
 #define TIME_LEFT IN_OUT(struct __kernel_timespec)
 
 static const char absent[] = "Linux does not implement it on x86-64";
-static const char confines[] = "it would confine the recorder too";
 static const char file_handle[] = "a file handle means nothing on another machine";
 static const char hides_memory[] = "it would put memory out of the recorder's reach";
 static const char kernel_only[] = "only the kernel's own trampolines may call it";
@@ -221,8 +220,8 @@ static const struct od_row rows[] = {
 	CALL(shutdown, .family = OD_SHUTDOWN, .flags = OD_RELEASES, ARGS(FD, KEY_INT)),
 	CALL(getsockname, .family = OD_QUERY, ARGS(FD, OUT_SOCKLEN(2), ADDRESS)),
 	CALL(getpeername, .family = OD_QUERY, ARGS(FD, OUT_SOCKLEN(2), ADDRESS)),
-	CALL(getsockopt, .family = OD_QUERY, ARGS(FD, KEY_INT, KEY_INT, OUT_SOCKLEN(4), ADDRESS)),
-	CALL(setsockopt, .family = OD_SETTING, ARGS(FD, KEY_INT, KEY_INT, IN_ARRAY(char, 4), INT)),
+	CALL(getsockopt, .select = od_select_getsockopt),
+	CALL(setsockopt, .select = od_select_setsockopt),
 
 	/* Readiness. The time left is in microseconds for select, and nanoseconds for the others.
 	 */
@@ -270,12 +269,16 @@ static const struct od_row rows[] = {
 	CALL(membarrier, .family = OD_SETTING, ARGS(KEY_INT, HEX, INT)),
 	CALL(mbind, .family = OD_SETTING, .flags = OD_PRIVATE,
 	     ARGS(ADDRESS, LONG, INT, ADDRESS, LONG, HEX)),
+	CALL(get_mempolicy, .family = OD_QUERY, .flags = OD_PRIVATE | OD_HARMLESS,
+	     ARGS(OUT(int), IRREGULAR(NODES), LONG, ADDRESS, KEY_HEX)),
 	CALL(set_mempolicy, .family = OD_SETTING, .flags = OD_PRIVATE, ARGS(INT, ADDRESS, LONG)),
 	CALL(set_mempolicy_home_node, .family = OD_SETTING, .flags = OD_PRIVATE,
 	     ARGS(ADDRESS, LONG, LONG, HEX)),
 	CALL(migrate_pages, .family = OD_SETTING, ARGS(INT, LONG, ADDRESS, ADDRESS)),
 	CALL(move_pages, .family = OD_SETTING,
 	     ARGS(INT, LONG, ADDRESS, ADDRESS, IN_OUT_ARRAY(int, 1), HEX)),
+	CALL(process_vm_readv, .family = OD_QUERY,
+	     ARGS(INT, RECEIVE_IOVEC(2), LONG, ADDRESS, LONG, HEX)),
 	CALL(process_mrelease, .family = OD_SETTING, ARGS(FD, HEX)),
 
 	/* Tasks */
@@ -442,8 +445,8 @@ static const struct od_row rows[] = {
 	CALL(msgget, .family = OD_SETTING, ARGS(HEX, HEX)),
 	CALL(msgsnd, .family = OD_SETTING, .flags = OD_BLOCKS | OD_RELEASES,
 	     ARGS(INT, ADDRESS, LONG, HEX)),
-	CALL(msgrcv, UNKNOWN("System V messages are not recorded"),
-	     ARGS(INT, ADDRESS, LONG, LONG, HEX)),
+	CALL(msgrcv, .family = OD_SETTING, .flags = OD_BLOCKS,
+	     ARGS(INT, IRREGULAR(MESSAGE), LONG, LONG, HEX)),
 	CALL(msgctl, .select = od_select_msgctl),
 	CALL(mq_open, .family = OD_CREATE, ARGS(STRING, KEY_BITS(O_ACCMODE), MODE, ADDRESS)),
 	CALL(mq_unlink, .family = OD_SETTING, ARGS(STRING)),
@@ -486,16 +489,20 @@ static const struct od_row rows[] = {
 	CALL(add_key, .family = OD_SETTING, ARGS(STRING, STRING, ADDRESS, LONG, INT)),
 	CALL(request_key, .family = OD_SETTING, .flags = OD_BLOCKS,
 	     ARGS(STRING, STRING, STRING, INT)),
+	CALL(keyctl, .select = od_select_keyctl),
+
+	/* Sandboxes */
+	CALL(seccomp, .select = od_select_seccomp),
+	CALL(landlock_create_ruleset, .select = od_select_landlock_create_ruleset),
+	CALL(landlock_add_rule, .family = OD_SETTING, ARGS(FD, KEY_INT, ADDRESS, HEX)),
+	CALL(landlock_restrict_self, .family = OD_SETTING, ARGS(FD, HEX)),
 
 	/* Calls with effects that a row cannot describe, and that programs cannot do without */
-	CALL(ptrace, UNKNOWN(other_process), ARGS(INT, INT, ADDRESS, ADDRESS)),
-	CALL(process_vm_readv, UNKNOWN(other_process),
-	     ARGS(INT, ADDRESS, LONG, ADDRESS, LONG, HEX)),
+	CALL(ptrace, .select = od_select_ptrace),
 	CALL(process_vm_writev, UNKNOWN(other_process),
 	     ARGS(INT, ADDRESS, LONG, ADDRESS, LONG, HEX)),
 	CALL(process_madvise, UNKNOWN(other_process), ARGS(FD, ADDRESS, LONG, INT, HEX)),
 	CALL(bpf, UNKNOWN(many_commands), ARGS(KEY_INT, ADDRESS, INT)),
-	CALL(keyctl, UNKNOWN(many_commands), ARGS(KEY_INT, LONG, LONG, LONG, LONG)),
 	CALL(quotactl, UNKNOWN(many_commands), ARGS(KEY_HEX, STRING, INT, ADDRESS)),
 	CALL(quotactl_fd, UNKNOWN(many_commands), ARGS(FD, KEY_HEX, INT, ADDRESS)),
 	CALL(sysfs, UNKNOWN(many_commands), ARGS(KEY_INT, LONG, LONG)),
@@ -548,10 +555,6 @@ static const struct od_row rows[] = {
 	CALL(lsm_get_self_attr, REFUSED(older_call)),
 	CALL(lsm_set_self_attr, REFUSED(older_call)),
 	CALL(lsm_list_modules, REFUSED(older_call)),
-	CALL(seccomp, REFUSED(confines)),
-	CALL(landlock_create_ruleset, REFUSED(confines)),
-	CALL(landlock_add_rule, REFUSED(confines)),
-	CALL(landlock_restrict_self, REFUSED(confines)),
 	CALL(pkey_alloc, REFUSED(hides_memory)),
 	CALL(pkey_free, REFUSED(hides_memory)),
 	CALL(mseal, REFUSED(hides_memory)),
@@ -559,7 +562,6 @@ static const struct od_row rows[] = {
 	CALL(map_shadow_stack, REFUSED("a shadow stack forbids the recorder's jumps")),
 	CALL(name_to_handle_at, REFUSED(file_handle)),
 	CALL(open_by_handle_at, REFUSED(file_handle)),
-	CALL(get_mempolicy, REFUSED("replay does not model NUMA nodes")),
 	CALL(uretprobe, REFUSED(kernel_only)),
 	CALL(uprobe, REFUSED(kernel_only)),
 

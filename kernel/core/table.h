@@ -103,6 +103,22 @@ enum od_arg_type {
 	OD_ARG_IRREGULAR, /* the row's arguments do not give its extent: see irregular.c */
 };
 
+/* The @size of an OD_ARG_IRREGULAR. */
+enum od_shape {
+	OD_SHAPE_NONE,
+	OD_SHAPE_MESSAGE, /* a long, then room for as many bytes as the next argument says */
+	OD_SHAPE_NODES, /* one bit fewer than the next argument says, in whole longs */
+	OD_SHAPE_SEMAPHORES, /* a short for each one in the set */
+	/* Structures that count the entries of an array. */
+	OD_SHAPE_IOVEC,
+	OD_SHAPE_IFCONF,
+	OD_SHAPE_FIEMAP,
+	OD_SHAPE_FSMAP,
+	OD_SHAPE_ZONES,
+	OD_SHAPE_PAGE_SCAN,
+	OD_SHAPE_MAP_QUERY,
+};
+
 #define OD_NO_COUNT 0xff
 
 struct od_arg {

@@ -50,6 +50,16 @@
 #define ARCH_SHSTK_UNLOCK 0x5004
 #define ARCH_SHSTK_STATUS 0x5005
 
+#define OD_SECCOMP_NEW_LISTENER 8
+
+#define OD_HDIO_GETGEO 0x301
+#define OD_PAGEMAP_SCAN 0xc0606610
+#define OD_PROCMAP_QUERY 0xc0686611
+#define OD_NS_MNT_GET_NEXT 0x8010b70b
+#define OD_NS_MNT_GET_PREV 0x8010b70c
+#define OD_PIDFD_GET_FIRST_NAMESPACE 0xff01
+#define OD_PIDFD_GET_LAST_NAMESPACE 0xff0a
+
 #define MSG_OOB 0x1
 #define MSG_PEEK 0x2
 #define MSG_ERRQUEUE 0x2000
@@ -65,10 +75,15 @@
 typedef __u8 od_arpreq[68];
 typedef __u8 od_cachestat[40];
 typedef __u8 od_cachestat_range[16];
-typedef __u8 od_ifconf[16];
+typedef __u8 od_float_registers[512];
+typedef __u8 od_geometry[16];
 typedef __u8 od_ifreq[40];
+typedef __u8 od_loop_info[168];
+typedef __u8 od_loop_info64[232];
+typedef __u8 od_ptrace_registers[216];
 typedef __u8 od_sched_param[4];
 typedef __u8 od_shm_info[48];
+typedef __u8 od_siginfo[128];
 typedef __u8 od_ustat[32];
 
 #endif

@@ -11,10 +11,12 @@
 #include <linux/fsmap.h>
 #include <linux/if_tun.h>
 #include <linux/kd.h>
+#include <linux/loop.h>
 #include <linux/nsfs.h>
 #include <linux/serial.h>
 #include <linux/sockios.h>
 #include <linux/time_types.h>
+#include <linux/vt.h>
 
 #include "kernel/core/rows.h"
 
@@ -22,6 +24,8 @@
 typedef __kernel_size_t size_t;
 
 #define IOCTL(request, ...) CASE_ROW(ioctl, request, .variant = #request, __VA_ARGS__)
+/* One whose number table_abi.h gives. */
+#define LOCAL(request, ...) CASE_ROW(ioctl, OD_##request, .variant = #request, __VA_ARGS__)
 #define REQUEST(...) ARGS(FD, KEY_HEX __VA_OPT__(, ) __VA_ARGS__)
 #define GETS(...) .family = OD_QUERY, REQUEST(__VA_ARGS__)
 #define SETS(...) .family = OD_SETTING, REQUEST(__VA_ARGS__)
@@ -29,7 +33,7 @@ typedef __kernel_size_t size_t;
 #define WAKES(...) .flags = OD_RELEASES, SETS(__VA_ARGS__)
 
 static const char shares_blocks[] = "it fills a file with bytes that cannot be recorded";
-static const char trailing_array[] = "no argument gives the size of its output";
+static const char stores_and_opens[] = "it both stores a structure and makes a descriptor";
 
 const struct od_row *od_select_ioctl(const __u64 *args)
 {
@@ -100,6 +104,21 @@ const struct od_row *od_select_ioctl(const __u64 *args)
 		IOCTL(KDGKBTYPE, GETS(OUT(char)));
 		IOCTL(KDGETMODE, GETS(OUT(int)));
 		IOCTL(KDGKBMODE, GETS(OUT(int)));
+		IOCTL(KDGKBMETA, GETS(OUT(int)));
+		IOCTL(KDGKBLED, GETS(OUT(char)));
+		IOCTL(KDGETLED, GETS(OUT(char)));
+		IOCTL(KDSETMODE, SETS(LONG));
+		IOCTL(KDSKBMODE, SETS(LONG));
+		IOCTL(KDSKBMETA, SETS(LONG));
+		IOCTL(KDSKBLED, SETS(LONG));
+		IOCTL(KDSETLED, SETS(LONG));
+		IOCTL(VT_OPENQRY, GETS(OUT(int)));
+		IOCTL(VT_GETMODE, GETS(OUT(struct vt_mode)));
+		IOCTL(VT_GETSTATE, GETS(IN_OUT(struct vt_stat)));
+		IOCTL(VT_SETMODE, SETS(IN(struct vt_mode)));
+		IOCTL(VT_ACTIVATE, WAKES(LONG));
+		IOCTL(VT_RELDISP, WAKES(LONG));
+		IOCTL(VT_WAITACTIVE, WAITS(LONG));
 
 		/* Pseudoterminals */
 		IOCTL(TIOCGPTN, GETS(OUT(int)));
@@ -121,8 +140,8 @@ const struct od_row *od_select_ioctl(const __u64 *args)
 		IOCTL(SIOCGSTAMPNS_OLD, GETS(OUT(struct __kernel_old_timespec)));
 		IOCTL(SIOCGSKNS, .family = OD_CREATE, REQUEST());
 
-		/* Network interfaces. The engine follows the pointer inside an ifconf itself. */
-		IOCTL(SIOCGIFCONF, GETS(IN_OUT(od_ifconf)));
+		/* Network interfaces. */
+		IOCTL(SIOCGIFCONF, GETS(IRREGULAR(IFCONF)));
 		IOCTL(SIOCGIFNAME, GETS(IN_OUT(od_ifreq)));
 		IOCTL(SIOCGIFINDEX, GETS(IN_OUT(od_ifreq)));
 		IOCTL(SIOCGIFFLAGS, GETS(IN_OUT(od_ifreq)));
@@ -159,6 +178,12 @@ const struct od_row *od_select_ioctl(const __u64 *args)
 		IOCTL(SIOCDELMULTI, SETS(IN(od_ifreq)));
 		IOCTL(SIOCSARP, SETS(IN(od_arpreq)));
 		IOCTL(SIOCDARP, SETS(IN(od_arpreq)));
+		IOCTL(SIOCSIFHWBROADCAST, SETS(IN(od_ifreq)));
+		IOCTL(SIOCSMIIREG, SETS(IN_OUT(od_ifreq)));
+		IOCTL(SIOCBRADDBR, WAITS(STRING));
+		IOCTL(SIOCBRDELBR, WAITS(STRING));
+		IOCTL(SIOCBRADDIF, WAITS(IN(od_ifreq)));
+		IOCTL(SIOCBRDELIF, WAITS(IN(od_ifreq)));
 
 		/* Tunnels, whose requests encode an int whatever they take */
 		IOCTL(TUNGETIFF, GETS(OUT(od_ifreq)));
@@ -170,6 +195,7 @@ const struct od_row *od_select_ioctl(const __u64 *args)
 		IOCTL(TUNSETLINK, SETS(LONG));
 		IOCTL(TUNSETOFFLOAD, SETS(LONG));
 		IOCTL(TUNSETNOCSUM, SETS(LONG));
+		IOCTL(TUNGETDEVNETNS, .family = OD_CREATE, REQUEST());
 
 		/* Block devices. The block size is an int, though its requests encode a size_t. */
 		IOCTL(BLKGETSIZE64, GETS(OUT(__u64)));
@@ -195,7 +221,24 @@ const struct od_row *od_select_ioctl(const __u64 *args)
 		IOCTL(BLKDISCARD, WAITS(IN(__u64[2])));
 		IOCTL(BLKSECDISCARD, WAITS(IN(__u64[2])));
 		IOCTL(BLKZEROOUT, WAITS(IN(__u64[2])));
-		IOCTL(BLKREPORTZONE, UNKNOWN(trailing_array), REQUEST(ADDRESS));
+		IOCTL(BLKREPORTZONE, GETS(IRREGULAR(ZONES)));
+		LOCAL(HDIO_GETGEO, GETS(OUT(od_geometry)));
+
+		/* Loop devices */
+		IOCTL(LOOP_GET_STATUS, GETS(OUT(od_loop_info)));
+		IOCTL(LOOP_GET_STATUS64, GETS(OUT(od_loop_info64)));
+		IOCTL(LOOP_SET_STATUS, WAITS(IN(od_loop_info)));
+		IOCTL(LOOP_SET_STATUS64, WAITS(IN(od_loop_info64)));
+		IOCTL(LOOP_CONFIGURE, WAITS(ADDRESS));
+		IOCTL(LOOP_SET_FD, WAITS(INT));
+		IOCTL(LOOP_CHANGE_FD, WAITS(INT));
+		IOCTL(LOOP_CLR_FD, WAITS());
+		IOCTL(LOOP_SET_CAPACITY, WAITS());
+		IOCTL(LOOP_SET_DIRECT_IO, WAITS(LONG));
+		IOCTL(LOOP_SET_BLOCK_SIZE, WAITS(LONG));
+		IOCTL(LOOP_CTL_ADD, SETS(INT));
+		IOCTL(LOOP_CTL_REMOVE, SETS(INT));
+		IOCTL(LOOP_CTL_GET_FREE, SETS());
 
 		/* Files. Flags and versions are ints, though their requests encode a long. */
 		IOCTL(FS_IOC_GETFLAGS, GETS(OUT(int)));
@@ -212,17 +255,25 @@ const struct od_row *od_select_ioctl(const __u64 *args)
 		IOCTL(FICLONE, REFUSED(shares_blocks), REQUEST(INT));
 		IOCTL(FICLONERANGE, REFUSED(shares_blocks), REQUEST(ADDRESS));
 		IOCTL(FIDEDUPERANGE, REFUSED(shares_blocks), REQUEST(ADDRESS));
-		IOCTL(FS_IOC_FIEMAP, REFUSED(trailing_array), REQUEST(ADDRESS));
-		IOCTL(FS_IOC_GETFSMAP, REFUSED(trailing_array), REQUEST(ADDRESS));
+		IOCTL(FS_IOC_FIEMAP, GETS(IRREGULAR(FIEMAP)));
+		IOCTL(FS_IOC_GETFSMAP, GETS(IRREGULAR(FSMAP)));
+
+		/* The files in /proc that describe memory */
+		LOCAL(PAGEMAP_SCAN, GETS(IRREGULAR(PAGE_SCAN)));
+		LOCAL(PROCMAP_QUERY, GETS(IRREGULAR(MAP_QUERY)));
 
 		/* Namespaces */
 		IOCTL(NS_GET_USERNS, .family = OD_CREATE, REQUEST());
 		IOCTL(NS_GET_PARENT, .family = OD_CREATE, REQUEST());
 		IOCTL(NS_GET_NSTYPE, GETS());
 		IOCTL(NS_GET_OWNER_UID, GETS(OUT(__kernel_uid32_t)));
+		LOCAL(NS_MNT_GET_NEXT, REFUSED(stores_and_opens), REQUEST(ADDRESS));
+		LOCAL(NS_MNT_GET_PREV, REFUSED(stores_and_opens), REQUEST(ADDRESS));
+	case OD_PIDFD_GET_FIRST_NAMESPACE ... OD_PIDFD_GET_LAST_NAMESPACE:
+		RETURN_ROW(ioctl, .family = OD_CREATE, REQUEST());
 	}
 	if (_IOC_DIR(request) != _IOC_NONE && _IOC_SIZE(request))
-		RETURN_ROW(ioctl, GETS(ENCODED_IN_REQUEST));
+		RETURN_ROW(ioctl, .flags = OD_BLOCKS, GETS(ENCODED_IN_REQUEST));
 	RETURN_ROW(ioctl, UNKNOWN("this request is not described, and encodes no size"),
 		   REQUEST(ADDRESS));
 }

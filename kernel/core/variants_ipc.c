@@ -63,9 +63,7 @@ const struct od_row *od_select_semctl(const __u64 *args)
 		SEMAPHORES(SEM_STAT_ANY, ARGS(INT, UNUSED, KEY_INT, OUT(struct semid64_ds)));
 		SEMAPHORES(IPC_INFO, ARGS(INT, UNUSED, KEY_INT, OUT(struct seminfo)));
 		SEMAPHORES(SEM_INFO, ARGS(INT, UNUSED, KEY_INT, OUT(struct seminfo)));
-		CASE_ROW(semctl, GETALL, .variant = "GETALL",
-			 UNKNOWN("no argument gives the size of its output"),
-			 ARGS(INT, UNUSED, KEY_INT, ADDRESS));
+		SEMAPHORES(GETALL, ARGS(INT, UNUSED, KEY_INT, IRREGULAR(SEMAPHORES)));
 	}
 	RETURN_ROW(semctl, UNKNOWN(undescribed), ARGS(INT, INT, KEY_INT, LONG));
 }

@@ -2,6 +2,7 @@
 /* The calls that read or set one of a task's many properties. */
 #include <asm/prctl.h>
 #include <linux/prctl.h>
+#include <linux/ptrace.h>
 #include <linux/resource.h>
 
 #include "kernel/core/rows.h"
@@ -43,6 +44,7 @@ const struct od_row *od_select_prctl(const __u64 *args)
 		PRCTL(PR_GET_SPECULATION_CTRL, GETS(KEY_LONG));
 		PRCTL(PR_SET_SPECULATION_CTRL, SETS(KEY_LONG, HEX));
 
+		PRCTL(PR_SCHED_CORE, SETS(KEY_LONG, INT, INT, IN_OUT(__u64)));
 		PRCTL(PR_GET_TIMERSLACK, GETS());
 		PRCTL(PR_SET_TIMERSLACK, SETS(LONG));
 		PRCTL(PR_GET_TIMING, GETS());
@@ -66,8 +68,7 @@ const struct od_row *od_select_prctl(const __u64 *args)
 		PRCTL(PR_SET_TSC, REFUSED("the recorder reads the time stamp counter"),
 		      ARGS(KEY_INT, LONG));
 		PRCTL(PR_GET_SECCOMP, GETS());
-		PRCTL(PR_SET_SECCOMP, REFUSED("it would confine the recorder too"),
-		      ARGS(KEY_INT, LONG, ADDRESS));
+		PRCTL(PR_SET_SECCOMP, SETS(LONG, ADDRESS));
 		PRCTL(PR_GET_MDWE, GETS());
 		PRCTL(PR_SET_MDWE, REFUSED("the recorder rewrites code"), ARGS(KEY_INT, HEX));
 		PRCTL(PR_SET_SYSCALL_USER_DISPATCH,
@@ -113,4 +114,25 @@ const struct od_row *od_select_prlimit64(const __u64 *args)
 	if (!args[3])
 		RETURN_ROW(prlimit64, MATCHES(setrlimit), LIMITS);
 	RETURN_ROW(prlimit64, LIMITS);
+}
+
+/* The tracer gets what it got, but replay does nothing to the tracee. */
+#define TRACING(...) UNKNOWN("it reaches into another process"), ARGS(INT, INT, __VA_ARGS__)
+#define PTRACE(request, ...) CASE_ROW(ptrace, request, .variant = #request, TRACING(__VA_ARGS__))
+
+const struct od_row *od_select_ptrace(const __u64 *args)
+{
+	switch ((__u32)args[0]) {
+		PTRACE(PTRACE_PEEKTEXT, ADDRESS, OUT(long));
+		PTRACE(PTRACE_PEEKDATA, ADDRESS, OUT(long));
+		PTRACE(PTRACE_PEEKUSR, ADDRESS, OUT(long));
+		PTRACE(PTRACE_GETEVENTMSG, ADDRESS, OUT(long));
+		PTRACE(PTRACE_GETSIGMASK, ADDRESS, OUT(long));
+		PTRACE(PTRACE_GETSIGINFO, ADDRESS, OUT(od_siginfo));
+		PTRACE(PTRACE_GETREGS, ADDRESS, OUT(od_ptrace_registers));
+		PTRACE(PTRACE_GETFPREGS, ADDRESS, OUT(od_float_registers));
+		PTRACE(PTRACE_GETREGSET, ADDRESS, IRREGULAR(IOVEC));
+		PTRACE(PTRACE_GET_SYSCALL_INFO, LONG, IN_OUT_ARRAY(char, 2));
+	}
+	RETURN_ROW(ptrace, TRACING(ADDRESS, ADDRESS));
 }

@@ -43,8 +43,9 @@ static void flush(struct run *run)
 	run->pages.count = 0;
 }
 
-static void add_page(struct run *run, __u64 address)
+static void add_page(void *context, __u64 address)
 {
+	struct run *run = context;
 	__u64 *known = od_page_entry(&hashes, address), hash = hash_page((void *)address);
 	bool changed = !known || *known != hash;
 
@@ -72,12 +73,18 @@ static __u64 stack_bottom(__u64 top)
 	return bottom;
 }
 
-/* A page that was written is resident. */
-static void add_mapping(struct run *run, const struct od_mapping *mapping)
+static __u64 start_of(const struct od_mapping *mapping)
 {
-	__u64 at = mapping->kind == OD_MAPPING_STACK ? stack_bottom(mapping->end) : mapping->start;
+	if (mapping->kind != OD_MAPPING_STACK)
+		return mapping->start;
+	return od_max(stack_bottom(mapping->end), mapping > od_maps.entries ? mapping[-1].end : 0);
+}
 
-	for (; at < mapping->end; at += CHUNK * OD_PAGE) {
+/* A page that was written is resident. */
+static void visit_resident(const struct od_mapping *mapping,
+			   void (*visit)(void *context, __u64 address), void *context)
+{
+	for (__u64 at = start_of(mapping); at < mapping->end; at += CHUNK * OD_PAGE) {
 		__u64 count = od_min((mapping->end - at) / OD_PAGE, (__u64)CHUNK);
 		__u8 resident[CHUNK];
 
@@ -85,7 +92,7 @@ static void add_mapping(struct run *run, const struct od_mapping *mapping)
 			continue;
 		for (__u64 i = 0; i < count; i++)
 			if (resident[i] & 1)
-				add_page(run, at + i * OD_PAGE);
+				visit(context, at + i * OD_PAGE);
 	}
 }
 
@@ -98,7 +105,7 @@ void od_snapshot_memory(bool shared_too, void (*log)(struct od_draft *draft))
 	for_each_mapping(mapping)
 		if (mapping->protection & PROT_WRITE &&
 		    (mapping->kind != OD_MAPPING_SHARED || shared_too))
-			add_mapping(run, mapping);
+			visit_resident(mapping, add_page, run);
 	flush(run);
 }
 
@@ -113,4 +120,46 @@ void od_snapshot_registers(struct od_draft *draft, struct od_fpu *fpu)
 void od_snapshot_forget(void)
 {
 	hashes.root = NULL;
+}
+
+static void sum_page(void *context, __u64 address)
+{
+	static const char zeros[OD_PAGE];
+	struct od_memory *memory = context;
+	__u64 hash;
+	char byte;
+
+	/* A mapping may reach past the end of its file. */
+	if (od_peek(&byte, address, sizeof(byte)) || !memcmp((void *)address, zeros, OD_PAGE))
+		return;
+	hash = od_mix(hash_page((void *)address), address);
+	memory->sum += hash;
+	memory->weighted += hash * (address / OD_PAGE);
+}
+
+struct od_memory od_sum_memory(void)
+{
+	struct od_memory memory = { 0 };
+
+	for_each_mapping(mapping) {
+		if (!(mapping->protection & PROT_WRITE) || mapping->kind == OD_MAPPING_SHARED)
+			continue;
+		if (mapping->kind != OD_MAPPING_FILE)
+			visit_resident(mapping, sum_page, &memory);
+		/* A file's code holds the engine's own jumps. */
+		else if (!(mapping->protection & PROT_EXEC))
+			for (__u64 at = mapping->start; at < mapping->end; at += OD_PAGE)
+				sum_page(&memory, at);
+	}
+	return memory;
+}
+
+__u64 od_find_changed_page(const struct od_memory *a, const struct od_memory *b)
+{
+	for_each_mapping(mapping)
+		for (__u64 at = start_of(mapping);
+		     mapping->protection & PROT_WRITE && at < mapping->end; at += OD_PAGE)
+			if ((a->sum - b->sum) * (at / OD_PAGE) == a->weighted - b->weighted)
+				return at;
+	return 0;
 }

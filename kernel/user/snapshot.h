@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The state of a task that was stopped by force. Replay cannot find that place in the code again,
- * so it skips to this state instead.
+ * The program's state, in full or summed up. Replay cannot find the place in the code where a task
+ * was stopped by force, so it skips to the full state instead.
  */
 #ifndef OD_SNAPSHOT_H
 #define OD_SNAPSHOT_H
@@ -17,5 +17,11 @@ void od_snapshot_registers(struct od_draft *draft, struct od_fpu *fpu);
 
 /* For a new program in the same address space. */
 void od_snapshot_forget(void);
+
+/* The same for the same contents, whichever pages are resident. */
+struct od_memory od_sum_memory(void);
+
+/* The page that accounts for the difference between two sums, or 0 if no single one does. */
+__u64 od_find_changed_page(const struct od_memory *a, const struct od_memory *b);
 
 #endif

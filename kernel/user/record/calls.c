@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* The path of every system call that the program makes. */
 #include "kernel/core/key.h"
+#include "kernel/core/table_abi.h"
 #include "kernel/user/files.h"
 #include "kernel/user/inherit.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/record/turns.h"
+#include "kernel/user/snapshot.h"
 
-#include <linux/sockios.h>
+#include <asm/prctl.h>
 
 /* A writer that holds a file's lock for longer is blocked, and its place in the order is taken. */
 #define ORDER_PATIENCE (20 * OD_MILLISECOND)
@@ -167,7 +169,8 @@ static void record_unknown(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
 
-	record_plain(task);
+	if (call->number != __NR_ptrace || !od_record_tracing(task))
+		record_plain(task);
 	if (od_failed(call->result))
 		return;
 	if (call->row->reason)
@@ -178,9 +181,49 @@ static void record_unknown(struct od_task *task)
 			(long)call->number);
 }
 
+/* Many programs try these, and do as well without. */
+static bool is_routine(const struct od_call *call)
+{
+	switch (call->number) {
+	case __NR_rseq:
+	case __NR_io_uring_setup:
+	case __NR_io_setup:
+	case __NR_openat2:
+	case __NR_name_to_handle_at:
+	case __NR_pkey_alloc:
+	case __NR_mseal:
+	case __NR_ioctl:
+	case __NR_getsockopt:
+	case __NR_setsockopt:
+		return true;
+	case __NR_arch_prctl:
+		return call->args[0] != ARCH_SET_GS;
+	}
+	return !call->row->reason;
+}
+
 static void record_refused(struct od_task *task)
 {
+	const struct od_row *row = task->call.row;
+
 	task->call.result = -ENOSYS;
+	if (!is_routine(&task->call))
+		od_warn("the program's %s failed with ENOSYS, because %s",
+			row->variant ?: row->name, row->reason);
+}
+
+static void record_setting(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+
+	if (od_record_confinement(task))
+		return;
+	record_plain(task);
+	if (!call->result && ((call->number == __NR_unshare && call->args[0] & CLONE_NEWTIME) ||
+			      (call->number == __NR_setns && call->args[1] & CLONE_NEWTIME)))
+		od_warn("replay may not be exact: the program used a time namespace, and events "
+			"are "
+			"ordered by time");
 }
 
 static void record_clock(struct od_task *task)
@@ -189,27 +232,23 @@ static void record_clock(struct od_task *task)
 		od_perform(task);
 }
 
+/* The structure may be longer than its request says, so the kernel gets the program's own. */
+static void record_encoded_ioctl(struct od_task *task, struct od_buffer *buffer)
+{
+	od_open_shared(task, buffer->address, buffer->address + buffer->room);
+	task->call.passed[2] = buffer->address;
+	od_perform(task);
+	od_peek(buffer->copy, buffer->address, buffer->room);
+}
+
 static void record_query(struct od_task *task)
 {
 	struct od_call *call = &task->call;
-	struct od_buffer *list = od_output(call, OD_SLOT_OTHER);
-	struct {
-		int size;
-		char *bytes;
-	} * interfaces;
-	char *room;
 
-	if (od_clock_call(task))
-		return;
-	if (call->number != __NR_ioctl || call->args[1] != SIOCGIFCONF || !list)
-		return record_plain(task);
-	interfaces = list->copy;
-	room = interfaces->bytes;
-	if (room)
-		interfaces->bytes =
-			od_add_buffer(call, OD_SLOT_OTHER + 1, (__u64)room, interfaces->size);
-	od_perform(task);
-	interfaces->bytes = room;
+	if (call->row->args[2].type == OD_ARG_IOCTL && od_output(call, OD_SLOT_OTHER))
+		record_encoded_ioctl(task, od_output(call, OD_SLOT_OTHER));
+	else if (!od_clock_call(task))
+		record_plain(task);
 }
 
 static void record_directory(struct od_task *task)
@@ -265,6 +304,7 @@ static void record_kill(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
 
+	od_meet_tracer(task->process);
 	od_perform(task);
 	if (call->number != __NR_kill || call->args[1] != SIGKILL || call->result ||
 	    !od_space.group)
@@ -277,15 +317,18 @@ static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
 	[OD_UNKNOWN] = record_unknown,
 	[OD_REFUSED] = record_refused,
 	[OD_QUERY] = record_query,
+	[OD_SETTING] = record_setting,
 	[OD_THREAD] = od_record_thread,
 	[OD_CLOCK] = record_clock,
 	[OD_MEMORY] = od_record_memory,
 	[OD_OPEN] = od_record_open,
 	[OD_CREATE] = od_record_create,
+	[OD_PAIR] = od_record_pair,
 	[OD_DUPLICATE] = od_record_duplicate,
 	[OD_CLOSE] = od_record_close,
 	[OD_READ] = od_record_read,
 	[OD_TRANSFER] = od_record_transfer,
+	[OD_LIST] = od_record_list,
 	[OD_DIRECTORY] = record_directory,
 	[OD_BIND] = od_record_connection,
 	[OD_CONNECT] = od_record_connection,
@@ -300,6 +343,12 @@ static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
 	[OD_SIGWAIT] = record_wait,
 };
 
+static void check_memory(struct od_task *task)
+{
+	if (od_facts->flags & OD_FACTS_CHECKED && od_logging(task))
+		od_draft_value(&task->draft, OD_ITEM_MEMORY, 0, od_sum_memory());
+}
+
 void od_begin_call(struct od_task *task, __u64 number, const __u64 *args)
 {
 	struct od_call *call = &task->call;
@@ -309,6 +358,7 @@ void od_begin_call(struct od_task *task, __u64 number, const __u64 *args)
 	task->wait_mask = NULL;
 	od_gather(call, number, args);
 	od_draft_call(&task->draft, call);
+	check_memory(task);
 	for (int i = 0; i < call->row->arg_count; i++) {
 		int type = call->row->args[i].type;
 
@@ -330,23 +380,65 @@ void od_finish_call(struct od_task *task)
 	task->cpu.regs.rax = od_scatter(call) ?: call->result;
 }
 
+/* How long the current call would wait at most, or ~0 if that is not known. */
+static __u64 timeout_of(const struct od_call *call)
+{
+	const struct __kernel_old_timeval *coarse = od_input(call, 4);
+	const struct timespec *time = NULL;
+
+	switch (call->number) {
+	case __NR_poll:
+	case __NR_epoll_wait:
+	case __NR_epoll_pwait:
+		return (__u32)call->args[call->number == __NR_poll ? 2 : 3] * OD_MILLISECOND;
+	case __NR_select:
+		return coarse ? od_nanoseconds(&(struct timespec){
+					coarse->tv_sec, coarse->tv_usec * OD_MICROSECOND })
+			      : ~0ul;
+	case __NR_nanosleep:
+		time = od_input(call, 0);
+		break;
+	case __NR_clock_nanosleep:
+	case __NR_ppoll:
+		time = od_input(call, 2);
+		break;
+	case __NR_pselect6:
+		time = od_input(call, 4);
+	}
+	return time ? od_nanoseconds(time) : ~0ul;
+}
+
 /*
  * A signal that came during the program's code is usually handed over after the next call, which
  * it may cut short. Before the call, the handler could set a flag that the program has just
- * checked, and the program would sleep through it. But a short sleep does no such harm, and
- * the other calls here change who gets a signal.
+ * checked, and the program would sleep through it. But a short sleep does no such harm, nor does
+ * a short wait that began long after the signal. The other calls here change who gets a signal.
  */
 static bool signal_goes_first(struct od_task *task)
 {
 	int family = task->call.row->family;
-	const struct timespec *sleep =
-		family == OD_SLEEP
-			? od_input(&task->call, task->call.number == __NR_nanosleep ? 0 : 2)
-			: NULL;
 
-	return (sleep && !sleep->tv_sec) || family == OD_HANDLING || family == OD_EXEC ||
-	       family == OD_EXIT || family == OD_CLONE || od_wait_mask(&task->call) ||
+	if (timeout_of(&task->call) <= OD_SECOND && (family == OD_SLEEP || od_is_overdue(task)))
+		return true;
+	return family == OD_HANDLING || family == OD_EXEC || family == OD_EXIT ||
+	       family == OD_CLONE || od_wait_mask(&task->call) ||
 	       od_signal_effect(task->handling.actions, task->inbox.signal.si_signo) == OD_KILLS;
+}
+
+/* Returns false if the task's seccomp filters allow the call. */
+static __attribute__((noinline)) bool record_forbidden(struct od_task *task)
+{
+	siginfo_t trap;
+
+	if (!od_is_forbidden(task, &trap))
+		return false;
+	if (task->call.row->family == OD_BATCH)
+		od_record_batch(task, true);
+	else
+		od_finish_call(task);
+	if (trap.si_signo)
+		od_trap_call(task, &trap);
+	return true;
 }
 
 /* Each return after a system call is mispredicted on some processors, so the usual path has few. */
@@ -367,8 +459,10 @@ __attribute__((flatten)) void od_record_call(struct od_task *task)
 		od_restart_call(&cpu->regs, call->number);
 		return od_deliver(task, OD_SIGNAL_BEFORE, false);
 	}
-	if (call->row->family == OD_BATCH) {
-		od_record_batch(task);
+	if (task->filter && record_forbidden(task)) {
+		call->result = 0;
+	} else if (call->row->family == OD_BATCH) {
+		od_record_batch(task, false);
 	} else {
 		if (handlers[call->row->family])
 			handlers[call->row->family](task);
@@ -407,6 +501,7 @@ void od_on_counter(struct od_cpu *cpu, enum od_insn insn)
 	cpu->regs.rax = (__u32)counter;
 	cpu->regs.rdx = counter >> 32;
 	od_draft_start(&task->draft, OD_EVENT_INSN, insn, &processor, 1);
+	check_memory(task);
 	task->draft.event.result = counter;
 	task->time = 0;
 	task->wait_mask = NULL;

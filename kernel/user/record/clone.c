@@ -41,6 +41,7 @@ static void inherit(struct od_task *child, const struct od_task *parent,
 	child->cpu.regs.rax = 0;
 	child->cpu.regs.rsp = clone->stack ?: child->cpu.regs.rsp;
 	child->handling.mask = parent->handling.mask;
+	child->filter = parent->filter;
 	child->traps = parent->traps;
 	child->farewell = (struct od_farewell){
 		.clear_tid = clone->flags & CLONE_CHILD_CLEARTID ? clone->child_tid : 0,
@@ -161,10 +162,12 @@ void od_record_clone(struct od_task *task)
 	task->time = od_now();
 	call->result = clone.flags & CLONE_VM ? clone_in_same_space(task, &clone, channel, &child)
 					      : fork(task, &clone, channel);
-	if (call->result > 0)
+	if (call->result > 0) {
+		od_forget_tracer(call->result);
 		od_draft_value(&task->draft, OD_ITEM_CHILD, 0, made);
-	else if (channel)
+	} else if (channel) {
 		od_channel_close(channel);
+	}
 	od_block(~OD_RESERVED_SIGNALS);
 	if (child && clone.flags & CLONE_VFORK && !(clone.flags & CLONE_THREAD))
 		await_exec(task, child);

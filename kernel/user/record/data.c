@@ -55,24 +55,37 @@ static void capture_moved(struct od_task *task, int fd, __u64 offset)
 	od_capture_moved(&task->draft, bytes, size);
 }
 
-/* Copies what a pipe or socket holds, and leaves it there. Waits as a splice with @flags would. */
-static long preview(struct od_task *task, int fd, char *bytes, __u64 size, int flags)
+/* Copies what a pipe holds, and leaves it there. Waits as a splice with @flags would. */
+static long preview_pipe(struct od_task *task, int fd, char *bytes, __u64 size, int flags)
 {
-	__u64 receive[6] = { fd, (__u64)bytes, size, OD_MSG_PEEK };
-	long result = od_call_kernel(task, __NR_recvfrom, receive);
+	long result;
 	int ends[2];
 
-	if (result != -ENOTSOCK)
-		return result;
+	od_await_opens();
 	result = od_sys(pipe2, ends, O_CLOEXEC);
 	if (result)
 		return result;
+	for (int i = 0; task->process->threads > 1 && i < 2; i++)
+		ends[i] = od_set_aside(ends[i]);
+	od_leave(task);
 	result = od_call_kernel(task, __NR_tee, (__u64[6]){ fd, ends[1], size, flags });
 	if (result > 0)
 		result = od_sys(read, ends[0], bytes, result);
 	od_sys(close, ends[0]);
 	od_sys(close, ends[1]);
 	return result;
+}
+
+/* Likewise, for a pipe or a socket. */
+static long preview(struct od_task *task, int fd, char *bytes, __u64 size, int flags)
+{
+	struct stat status;
+
+	if (od_sys(fstat, fd, &status) || !S_ISSOCK(status.st_mode))
+		return preview_pipe(task, fd, bytes, size, flags);
+	od_leave(task);
+	return od_call_kernel(task, __NR_recvfrom,
+			      (__u64[6]){ fd, (__u64)bytes, size, OD_MSG_PEEK });
 }
 
 /* Any other source gets EINVAL, as many do from the kernel. */
@@ -82,7 +95,6 @@ static void record_splice(struct od_task *task, int fd)
 	__u64 size = od_min(call->args[4], MAX_SPLICED);
 	char *bytes = od_scratch(MAX_SPLICED);
 
-	od_leave(task);
 	call->result = call->number == __NR_splice ? preview(task, fd, bytes, size, call->args[5])
 						   : -EINVAL;
 	task->time = od_now();
@@ -137,10 +149,22 @@ static long record_message(__u64 number, const __u64 *args)
 	return task->cpu.regs.rax;
 }
 
-void od_record_batch(struct od_task *task)
+static long forbid_message(__u64 number, const __u64 *args)
+{
+	struct od_task *task = od_task();
+	long result = task->call.result;
+
+	od_begin_call(task, number, args);
+	task->call.result = od_min(result, -1);
+	od_finish_call(task);
+	return task->call.result;
+}
+
+void od_record_batch(struct od_task *task, bool forbidden)
 {
 	__u64 number = task->call.number;
 
-	task->cpu.regs.rax = task->call.result = od_split_batch(&task->call, record_message);
+	task->cpu.regs.rax = task->call.result =
+		od_split_batch(&task->call, forbidden ? forbid_message : record_message);
 	task->call.number = number;
 }

@@ -2,46 +2,19 @@
 /* Calls that make or end descriptors, and what the recorder knows about each. */
 #include "kernel/core/hash.h"
 #include "kernel/user/files.h"
-#include "kernel/user/record/task.h"
+#include "kernel/user/record/turns.h"
 
 #include <asm/statfs.h>
 #include <linux/magic.h>
 
-/* Higher numbers would make the kernel grow the table of every process. */
-#define HIDING_PLACE 1024
 #define SETTLING_SECONDS 2
 #define MAX_STORED_AGAIN (1 << 20)
-
-int od_hide(int fd)
-{
-	struct rlimit limit;
-
-	od_sys(getrlimit, RLIMIT_NOFILE, &limit);
-	for (int wanted = od_min(limit.rlim_cur, (__u64)HIDING_PLACE) - 1; wanted > fd; wanted--) {
-		int copy = od_sys(fcntl, fd, F_DUPFD, wanted);
-
-		if (copy == wanted) {
-			od_sys(close, fd);
-			return copy;
-		}
-		od_sys(close, copy);
-	}
-	od_sys(fcntl, fd, F_SETFD, 0);
-	return fd;
-}
-
-bool od_is_hidden(const struct od_process *process, int fd)
-{
-	for (int i = 0; i < OD_HIDDEN; i++)
-		if (process->hidden[i] == fd)
-			return true;
-	return false;
-}
 
 static void remember(struct od_task *task, long fd, struct od_fd known)
 {
 	if ((__u64)fd < od_count(task->process->fds))
 		task->process->fds[fd] = known;
+	od_stay_ahead(task->process, fd);
 }
 
 static bool is_synthetic(struct od_process *process, int fd, const struct stat *status)
@@ -147,9 +120,16 @@ void od_describe_passed(struct od_task *task)
 
 void od_record_open(struct od_task *task)
 {
+	bool threaded = task->process->threads > 1;
 	struct od_descriptor descriptor;
 
+	if (threaded) {
+		od_space.opened_at = od_now();
+		od_add(&od_space.opening, 1);
+	}
 	od_perform(task);
+	if (threaded)
+		od_add(&od_space.opening, -1);
 	if (task->call.result >= 0 &&
 	    od_describe(task, task->call.result, od_kept_flags(od_open_flags(&task->call)),
 			&descriptor))
@@ -164,19 +144,13 @@ void od_record_create(struct od_task *task)
 	remember(task, task->call.result, (struct od_fd){ .kind = kind });
 }
 
-static void make_room(struct od_process *process, int fd)
+void od_record_pair(struct od_task *task)
 {
-	for (int i = 0; i < OD_HIDDEN; i++) {
-		int moved;
+	const struct od_buffer *ends = od_output(&task->call, OD_SLOT_OTHER);
 
-		if (process->hidden[i] != fd)
-			continue;
-		moved = od_sys(fcntl, fd, F_DUPFD, fd);
-		process->hidden[i] = moved >= 0 ? moved : od_sys(dup, fd);
-		od_sys(close, fd);
-		if (process->hidden[i] < 0)
-			od_session_stop("the program left no descriptor for the recorder");
-	}
+	od_perform(task);
+	if (ends && ends->stored)
+		od_stay_ahead(task->process, ((int *)ends->copy)[1]);
 }
 
 void od_record_duplicate(struct od_task *task)
@@ -184,7 +158,7 @@ void od_record_duplicate(struct od_task *task)
 	struct od_call *call = &task->call;
 
 	if (call->number == __NR_dup2 || call->number == __NR_dup3)
-		make_room(task->process, call->args[1]);
+		od_vacate(task->process, call->args[1]);
 	od_perform(task);
 	remember(task, call->result, (struct od_fd){ 0 });
 }

@@ -4,15 +4,31 @@
 #include "kernel/user/record/turns.h"
 
 #define X_OK 1
+#define OD_AT_EXECVE_CHECK 0x10000 /* since Linux 6.14 */
 #define MIN_ADDRESS_SPACE (4 * OD_RINGS_OFFSET)
 #define NAME_MAX_SIZE (OD_PATH_MAX + 64)
+
+/* Landlock judges an exec by more than the access that faccessat asks about. */
+static int may_execute(int base, const char *path, int flags)
+{
+	static const char *const words[] = { "", NULL };
+	int error = od_sys(faccessat2, base, path, X_OK, AT_EACCESS | flags);
+
+	if (error || !od_task()->process->landlocked)
+		return error;
+	error = od_sys(execveat, base, path, words, words + 1, flags | OD_AT_EXECVE_CHECK);
+	if (error != -EINVAL)
+		return error;
+	od_warn("on this kernel, Landlock lets a recorded program run any file that it may read");
+	return 0;
+}
 
 /* Returns -ELIBACC for a file that may be run but not read. */
 static int open_at(int base, const char *path, int flags)
 {
 	int mode =
 		O_RDONLY | O_NONBLOCK | O_NOCTTY | (flags & AT_SYMLINK_NOFOLLOW ? O_NOFOLLOW : 0);
-	int error = od_sys(faccessat2, base, path, X_OK, AT_EACCESS | flags), fd;
+	int error = may_execute(base, path, flags), fd;
 	char held[32];
 	struct stat status;
 
@@ -46,7 +62,7 @@ static bool gains_privileges(int fd)
 }
 
 /* Leaves the thread as the kernel expects to find it. Others may go on once exec has begun. */
-static long call_exec(struct od_task *task, const __u64 *args)
+static long call_exec(struct od_task *task, const __u64 *args, __u32 filter)
 {
 	long error;
 
@@ -54,7 +70,10 @@ static long call_exec(struct od_task *task, const __u64 *args)
 	od_trap_cpuid(false);
 	task->traps = false;
 	od_leave_for_good(task);
-	error = od_syscall(__NR_execveat, args);
+	od_meet_tracer(task->process);
+	od_install_filters(filter);
+	error = (int)args[0] == AT_FDCWD && !args[4] ? od_sys(execve, args[1], args[2], args[3])
+						     : od_syscall(__NR_execveat, args);
 	if (od_space.leaver == task)
 		od_space.leaver = NULL;
 	od_return(task);
@@ -71,12 +90,15 @@ static void set_inherited(const struct od_process *process, bool inherited)
 static long exec_unrecorded(struct od_task *task, const __u64 *args, const char *name,
 			    const char *why)
 {
-	long error;
+	/* Once the kernel has the program's filters, the engine cannot count on going on. */
+	long error = task->filter ? may_execute(args[0], (const char *)args[1], args[4]) : 0;
 
+	if (error)
+		return error;
 	od_warn("the recording is incomplete: %s ran unrecorded, because %s", name, why);
 	set_inherited(task->process, false);
 	od_block(task->handling.mask);
-	error = call_exec(task, args);
+	error = call_exec(task, args, task->filter);
 	set_inherited(task->process, true);
 	return error;
 }
@@ -94,6 +116,8 @@ static void fill_handoff(struct od_task *task, const struct od_program *program)
 		.mask = task->handling.mask,
 		.ignored = od_signals_ignored(task->handling.actions),
 		.interpreter = program->interpreter.fd,
+		.filter = task->filter,
+		.landlocked = task->process->landlocked,
 		.first = !task->syncs,
 		.foreign = task->process->foreign,
 	};
@@ -126,8 +150,10 @@ static long exec_engine(struct od_task *task, const struct od_program *program, 
 	task->inbox.full = false;
 	task->time = od_now();
 	fill_handoff(task, program);
-	return call_exec(task, (__u64[6]){ process->hidden[OD_HIDDEN_ENGINE], (__u64) "",
-					   (__u64)argv, (__u64)envp, AT_EMPTY_PATH });
+	return call_exec(task,
+			 (__u64[6]){ process->hidden[OD_HIDDEN_ENGINE], (__u64) "", (__u64)argv,
+				     (__u64)envp, AT_EMPTY_PATH },
+			 0);
 }
 
 long od_exec(struct od_task *task, int base, const char *path, __u64 argv, __u64 envp, int flags)
@@ -145,10 +171,13 @@ long od_exec(struct od_task *task, int base, const char *path, __u64 argv, __u64
 		od_format(name, NAME_MAX_SIZE, "/dev/fd/%d%s%s", base, *path ? "/" : "", path);
 	if (!od_logging(task))
 		return exec_unrecorded(task, native, name, "recording had stopped");
+	if (od_is_traced(task->process))
+		return exec_unrecorded(task, native, name, "it is being traced");
 	od_sys(getrlimit, RLIMIT_AS, &limit);
 	if (limit.rlim_cur < MIN_ADDRESS_SPACE)
 		return exec_unrecorded(task, native, name,
 				       "its memory limit leaves the recorder no room");
+	od_await_opens();
 	error = od_program_find(&program, open_at(base, real_path, flags), name, open_path);
 	if (error == -EMFILE)
 		return exec_unrecorded(task, native, name, "no descriptor was free");

@@ -7,6 +7,8 @@
 #include "kernel/user/record/turns.h"
 
 #define HURRY_INTERVAL (100 * OD_MICROSECOND)
+#define OVERDUE OD_MILLISECOND
+#define GRACE (100 * OD_MILLISECOND)
 #define WATCH_INTERVAL (5 * OD_MILLISECOND)
 
 void od_install_action(struct od_task *task, int signal)
@@ -57,9 +59,19 @@ static void poke_every(struct od_task *task, __u64 interval)
 	od_set_timer(inbox->timer - 1, interval);
 }
 
+bool od_is_overdue(const struct od_task *task)
+{
+	return task->inbox.came_at &&
+	       od_read_clock(CLOCK_MONOTONIC) - task->inbox.came_at > OVERDUE;
+}
+
+/* Unrecorded, an overdue signal would not have touched this call, so it gets a chance to end. */
 void od_hurry(struct od_task *task)
 {
-	poke_every(task, HURRY_INTERVAL);
+	bool fails =
+		!(task->handling.actions->of[task->inbox.signal.si_signo].sa_flags & SA_RESTART);
+
+	poke_every(task, fails && od_is_overdue(task) ? GRACE : HURRY_INTERVAL);
 }
 
 static void give_back(struct od_task *task, const siginfo_t *info)
@@ -100,6 +112,7 @@ void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 	if (task->inbox.full)
 		return give_back(task, info);
 	task->inbox.signal = *info;
+	task->inbox.came_at = in_program ? od_read_clock(CLOCK_MONOTONIC) : 0;
 	task->inbox.full = true;
 	/* Others would see what the unfinished stretch of code stored in shared memory. */
 	if (in_program && effect == OD_KILLS && !task->has_token)
@@ -188,6 +201,18 @@ void od_deliver(struct od_task *task, enum od_signal_place place, bool restartin
 		od_restart_call(&task->cpu.regs, task->call.number);
 }
 
+void od_die_at_call(struct od_task *task, const siginfo_t *info)
+{
+	die(task, info, OD_SIGNAL_BEFORE);
+}
+
+void od_trap_call(struct od_task *task, const siginfo_t *info)
+{
+	enter_handler(task, info, OD_SIGNAL_AFTER, task->handling.mask);
+	if (!task->inbox.full)
+		od_install_mask(task);
+}
+
 void od_on_fault(struct od_cpu *cpu)
 {
 	struct od_task *task = (struct od_task *)cpu;
@@ -195,6 +220,9 @@ void od_on_fault(struct od_cpu *cpu)
 	__u64 address = (__u64)info.si_addr;
 
 	if (info.si_signo == SIGSEGV && od_open_shared(task, address, address + 1))
+		return;
+	/* The fault happens again, for the tracer to see. */
+	if (info.si_signo != SIGTRAP && od_meet_tracer(task->process))
 		return;
 	task->syncs++;
 	task->wait_mask = NULL;

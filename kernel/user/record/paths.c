@@ -42,6 +42,7 @@ void od_note_path(struct od_task *task, int base, const char *path, __u32 flags)
 	known = &od_common()->paths[hash % od_count(od_common()->paths)];
 	if (od_load(known) == hash)
 		return;
+	od_await_opens();
 	if (od_store_path(task->ring.channel, base, path, flags))
 		od_store(known, hash);
 }

@@ -52,7 +52,8 @@ static bool read_id(struct od_task *task, struct od_registers *regs)
 
 static bool take_shortcut(struct od_task *task, struct od_registers *regs)
 {
-	if (od_is_awaited(task) || od_chaos() || !od_logging(task))
+	if (od_is_awaited(task) || task->filter ||
+	    od_facts->flags & (OD_FACTS_CHAOS | OD_FACTS_CHECKED) || !od_logging(task))
 		return false;
 	switch (regs->rax) {
 	case __NR_clock_gettime:

@@ -142,9 +142,34 @@ static void set_name(const char *path)
 	od_sys(prctl, PR_SET_NAME, name);
 }
 
+/* Makes /proc and core dumps show the program's environment, heap and auxiliary vector. */
+static void describe_to_kernel(const struct od_elf *program, __u64 *stack, const char *strings_end)
+{
+	__u64 *auxv = od_stack_auxv(stack), end = program->base + program->high;
+	__u64 environment = stack[stack[0] + 2] ?: (__u64)strings_end;
+	struct prctl_mm_map map = {
+		.start_code = program->base + program->low,
+		.end_code = end,
+		.start_data = end,
+		.end_data = end,
+		.start_brk = od_maps.heap_start,
+		.brk = od_maps.heap_start + 1,
+		.start_stack = (__u64)stack,
+		.arg_start = stack[1],
+		.arg_end = environment,
+		.env_start = environment,
+		.env_end = (__u64)strings_end,
+		.auxv = auxv,
+		.auxv_size = (auxv_entry(auxv, AT_NULL) + 1 - auxv) * sizeof(*auxv),
+		.exe_fd = -1,
+	};
+
+	od_sys(prctl, PR_SET_MM, PR_SET_MM_MAP, &map, sizeof(map));
+}
+
 /* Loads the program, and returns its first instruction. */
-static __u64 load_program(struct od_task *task, const struct od_handoff *handoff, __u64 *auxv,
-			  struct od_image *image)
+static __u64 load_program(struct od_task *task, const struct od_handoff *handoff, __u64 *start,
+			  const char *strings_end, struct od_image *image)
 {
 	bool dynamic = handoff->interpreter >= 0;
 	struct od_elf program, interpreter;
@@ -156,7 +181,7 @@ static __u64 load_program(struct od_task *task, const struct od_handoff *handoff
 	if (dynamic)
 		load(task, &interpreter, handoff->interpreter, 0, 1);
 	od_sys(close, handoff->interpreter);
-	od_elf_describe(auxv, &program, dynamic ? &interpreter : NULL);
+	od_elf_describe(od_stack_auxv(start), &program, dynamic ? &interpreter : NULL);
 	if (od_elf_wants_executable_stack(&program))
 		od_sys(mprotect, image->stack_top - OD_PAGE, OD_PAGE,
 		       OD_READ_WRITE | PROT_EXEC | PROT_GROWSDOWN);
@@ -165,6 +190,7 @@ static __u64 load_program(struct od_task *task, const struct od_handoff *handoff
 	image->interpreter_base = dynamic ? interpreter.base : 0;
 	image->brk = od_page_up(program.base + program.high + random_below(BRK_RANGE));
 	od_maps.heap_start = od_maps.brk = image->brk;
+	describe_to_kernel(&program, start, strings_end);
 	return dynamic ? interpreter.base + interpreter.header.e_entry
 		       : program.base + program.header.e_entry;
 }
@@ -182,6 +208,8 @@ begin_program(struct od_task *task, __u64 *stack, char *variable, const char *te
 	index = next_number(&text) % OD_CHANNELS;
 	handoff = od_common()->handoffs[index];
 	process.foreign = handoff.foreign;
+	process.landlocked = handoff.landlocked;
+	task->filter = handoff.filter;
 	memcpy(process.hidden, handoff.hidden, sizeof(process.hidden));
 	process.hidden[OD_HIDDEN_PROGRAM] = od_hide(process.hidden[OD_HIDDEN_PROGRAM]);
 	od_sys(fcntl, process.hidden[OD_HIDDEN_PROGRAM], F_SETFD, FD_CLOEXEC);
@@ -206,7 +234,7 @@ begin_program(struct od_task *task, __u64 *stack, char *variable, const char *te
 	od_draft_item(&task->draft, OD_ITEM_INPUT, 0, text, strlen(text));
 	if (handoff.first)
 		add_inherited(task, &handoff);
-	task->cpu.regs.rip = load_program(task, &handoff, auxv, &image);
+	task->cpu.regs.rip = load_program(task, &handoff, stack, variable, &image);
 	task->cpu.regs.rsp = (__u64)stack;
 	task->cpu.regs.rflags = OD_FIXED_FLAGS;
 	od_draft_value(&task->draft, OD_ITEM_IMAGE, 0, image);

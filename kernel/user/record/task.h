@@ -42,6 +42,8 @@ struct od_process {
 	__u32 threads;
 	bool foreign; /* in another pid namespace than the drain, which must not look for it */
 	bool borrows_memory; /* the child of a vfork */
+	bool landlocked;
+	__u32 awaits_tracer; /* its pid, once it has asked its parent to trace it */
 	int hidden[OD_HIDDEN];
 	__u32 root, cwd; /* identities, or 0 if not known */
 	__u64 plain_device; /* the latest device that was found not to be synthetic */
@@ -56,6 +58,7 @@ struct od_inbox {
 	volatile bool timer_armed;
 	int timer; /* 1 + its id, or 0 */
 	siginfo_t signal;
+	__u64 came_at; /* if @signal came in the program's code, and otherwise 0 */
 	__u64 seen_syncs, cpu_time; /* at the first poke of this stretch of code */
 };
 
@@ -68,6 +71,7 @@ struct od_task {
 	__u64 time; /* of the event in @draft; 0 if it needs none of its own */
 	__u32 id; /* in locks */
 	__u32 tid;
+	__u32 filter; /* its newest seccomp filter, or 0 */
 	bool has_turn, has_token;
 	bool away_writing; /* counted in od_space.writing */
 	bool traps; /* rdtsc and cpuid trap in hardware */
@@ -91,7 +95,8 @@ struct od_handoff {
 	__u64 mask, ignored;
 	int hidden[OD_HIDDEN];
 	int interpreter;
-	bool first, foreign;
+	__u32 filter;
+	bool first, foreign, landlocked;
 };
 
 /* A file that has been mapped shared, by its identity. */
@@ -107,7 +112,10 @@ struct od_common {
 	struct od_handoff handoffs[OD_CHANNELS];
 	__u64 paths[1 << 18]; /* hashes of the requests about paths that were made */
 	struct od_view views[1 << 14];
+	__u32 traced[256]; /* the pids that recorded tasks have attached to, by a hash */
 	__u32 spaces;
+	__u32 filter_words;
+	__u64 filters[1 << 17];
 };
 _Static_assert(sizeof(struct od_common) <= OD_ENGINE_BYTES, "od_common");
 
@@ -175,6 +183,8 @@ void od_finish_call(struct od_task *task);
 /* Each handles the call in @task->call, up to od_finish_call. */
 void od_record_open(struct od_task *task);
 void od_record_create(struct od_task *task);
+void od_record_pair(struct od_task *task);
+void od_record_list(struct od_task *task);
 void od_record_duplicate(struct od_task *task);
 void od_record_close(struct od_task *task);
 void od_record_read(struct od_task *task);
@@ -186,13 +196,53 @@ void od_record_exec(struct od_task *task);
 void od_record_exit(struct od_task *task);
 void od_record_thread(struct od_task *task);
 void od_record_handling(struct od_task *task);
-/* Logs each message as a call of its own, and finishes. */
-void od_record_batch(struct od_task *task);
+/* Logs each message as a call of its own, and finishes. If @forbidden, it keeps its result. */
+void od_record_batch(struct od_task *task, bool forbidden);
+
+/* confinement.c */
+/* Handles the current call if it sets up a sandbox. */
+bool od_record_confinement(struct od_task *task);
+/*
+ * Runs the task's filters on the current call. If they forbid it, it has its result, and @trap
+ * has the signal that is to follow, or signal 0. Does not return if they kill.
+ */
+bool od_is_forbidden(struct od_task *task, siginfo_t *trap);
+/* Gives the kernel a filter and those before it. They would confine the engine from then on. */
+void od_install_filters(__u32 id);
+
+/* tracing.c */
+/* Handles the current call, a ptrace, if it begins or ends tracing. */
+bool od_record_tracing(struct od_task *task);
+bool od_is_traced(const struct od_process *process);
+/* Comes before an exec, a signal or a fault. Returns true if a tracer is told of it now. */
+bool od_meet_tracer(struct od_process *process);
+/* @pid is a new task's, and may have been a traced one's before. */
+void od_forget_tracer(__u32 pid);
+
+/* hidden.c */
+/* Moves @fd out of the program's way. The process must have no other thread. */
+int od_hide(int fd);
+/* Likewise, with other threads, for one that will soon be closed. */
+int od_set_aside(int fd);
+/* The program is about to take the number @fd. */
+void od_vacate(struct od_process *process, int fd);
+/* The program has got the descriptor @fd, and may go on to higher ones. */
+void od_stay_ahead(struct od_process *process, long fd);
+/*
+ * Comes before the holder of the turn opens anything for a moment, which must not take the
+ * number that another thread's open is about to get.
+ */
+void od_await_opens(void);
+
+static inline bool od_is_hidden(const struct od_process *process, int fd)
+{
+	for (int i = 0; i < OD_HIDDEN; i++)
+		if (process->hidden[i] == fd)
+			return true;
+	return false;
+}
 
 /* descriptors.c */
-/* Moves @fd out of the program's way. */
-int od_hide(int fd);
-bool od_is_hidden(const struct od_process *process, int fd);
 const struct od_fd *od_fd(struct od_task *task, int fd);
 /* Returns false if @fd is not open. @flags are its open flags, or -1 to ask. */
 bool od_describe(struct od_task *task, int fd, int flags, struct od_descriptor *descriptor);
@@ -228,6 +278,12 @@ void od_install_mask(struct od_task *task);
 void od_hurry(struct od_task *task);
 /* Hands over the signals that wait. @restarting: the current call ended with OD_RESTART. */
 void od_deliver(struct od_task *task, enum od_signal_place place, bool restarting);
+/* Whether the signal that waits came well before the current call. */
+bool od_is_overdue(const struct od_task *task);
+/* Ends the process in place of the current call. */
+void od_die_at_call(struct od_task *task, const siginfo_t *info);
+/* Enters the handler of a signal that the finished call raised. */
+void od_trap_call(struct od_task *task, const siginfo_t *info);
 void od_poke_thread(__u32 pid, __u32 tid);
 
 /* stop.c */

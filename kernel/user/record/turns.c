@@ -16,7 +16,7 @@ void od_space_begin(struct od_task *task)
 	od_space.turn = (struct od_lock){ task->tid, task->process->pid, .last = task->id };
 	od_space.resource = OD_RESOURCE(OD_RESOURCE_SPACE, od_add(&od_common()->spaces, 1));
 	od_space.threaded = false;
-	od_space.writing = 0;
+	od_space.writing = od_space.opening = 0;
 	od_space.leaver = NULL;
 	task->has_turn = true;
 	task->has_token = false;
@@ -25,8 +25,10 @@ void od_space_begin(struct od_task *task)
 /* A zombie still takes signals, but its pidfd is readable. */
 bool od_await_end(int pid, int milliseconds)
 {
-	struct pollfd ended = { od_sys(pidfd_open, pid), POLLIN, 0 };
+	struct pollfd ended = { .events = POLLIN };
 
+	od_await_opens();
+	ended.fd = od_sys(pidfd_open, pid);
 	if (ended.fd >= 0) {
 		od_sys(poll, &ended, 1, milliseconds);
 		od_sys(close, ended.fd);
@@ -34,9 +36,19 @@ bool od_await_end(int pid, int milliseconds)
 	return ended.revents;
 }
 
-static bool has_ended(__u32 pid, __u32 tid)
+/* A waiter for the turn opens nothing, since the holder may be counting on a free number. */
+static bool has_ended(const struct od_task *task, __u32 pid, __u32 tid)
 {
-	return od_await_end(pid, 0) || od_sys(tgkill, pid, tid) == -ESRCH;
+	static char byte;
+	struct iovec any = { &byte, sizeof(byte) };
+
+	if (od_sys(tgkill, pid, tid) == -ESRCH)
+		return true;
+	if (task->has_turn)
+		return od_await_end(pid, 0);
+	/* A zombie has no memory. */
+	return pid != task->process->pid &&
+	       od_sys(process_vm_readv, tid, &any, 1, &any, 1) == -ESRCH;
 }
 
 static void wait_for(struct od_task *task, struct od_lock *lock)
@@ -68,7 +80,8 @@ static void wait_for(struct od_task *task, struct od_lock *lock)
 				od_space.leaver = NULL;
 				return;
 			}
-		} else if (!has_ended(pid, holder) && (lock == &od_space.turn || od_recording()))
+		} else if (!has_ended(task, pid, holder) &&
+			   (lock == &od_space.turn || od_recording()))
 			od_poke_thread(pid, holder);
 		else if (od_lock_steal(lock, holder, task->tid))
 			return;
