@@ -6,6 +6,7 @@
 #   make demo    record nginx, then replay it with another log format
 #   make scenarios   replay real applications with real changes; ONLY=NAMES or ONLY=--quick
 #   make bench   measure what recording and replay cost
+#   make check-install   install from a wheel and from git, and try both
 #   make clean   remove all that was built, but for the kernels in ~/.cache/overdub
 #
 #   make kernel-test    test the kernel recorder and `overdub vm`, in QEMU
@@ -26,7 +27,7 @@ C_SOURCES = $(shell find kernel logfmt explorer tools tests -name '*.[ch]' -not 
 PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev libzydis-dev
 require = PYTHON=$(PYTHON) scripts/require
 
-.PHONY: all programs python test lint demo scenarios bench clean $(PROGRAM_MAKEFILES:=.run)
+.PHONY: all programs python test lint demo scenarios bench check-install clean $(PROGRAM_MAKEFILES:=.run)
 .PHONY: kernel-test kernel-check kernel-bench kernel-deb checkpatch
 
 all: programs python
@@ -72,6 +73,9 @@ scenarios: all
 
 bench: all
 	@$(BIN)/python -m overdub.tools.bench
+
+check-install: programs
+	@PYTHON=$(PYTHON) scripts/check-install
 
 kernel-test: all
 	@$(require) memcached apache2-bin
