@@ -26,3 +26,12 @@ def test_clients_see_no_change(studio, build, source, case):
             assert clients[sender].recv(64) == request
     replay = studio.mutate(take, swap=[f"{before}={after}"])
     replay.require(replay.verdict == "same-output", "the answers differ")
+
+
+@pytest.mark.parametrize("helpers", [(0, 1), (1, 0)], ids=["added", "removed"])
+@pytest.mark.parametrize(("source", "case"), cases("roles.c"))
+def test_workers_keep_their_logs_whatever_starts_first(studio, build, source, case, helpers):
+    before, after = (build(source, f"-DHELPER={helper}") for helper in helpers)
+    take = studio.record(before, case)
+    replay = studio.mutate(take.path, swap=[f"{before}={after}"])
+    replay.require(replay.stdout == take.stdout, "the workers print other numbers")

@@ -5,6 +5,7 @@
  * Invariant: every step before a task's cursor has been matched or deleted exactly once, and the
  * head is the first step of all that has not.
  */
+#include "kernel/user/replay/roles.h"
 #include "kernel/user/replay/waiters.h"
 
 /* The plan is mapped, so what lies this far behind the head is given back. */
@@ -47,7 +48,11 @@ static void advance(const struct od_step *step)
 
 void od_pass_step(__u32 number)
 {
-	advance(od_step_at(od_world->cursors[number]));
+	const struct od_step *step = od_step_at(od_world->cursors[number]);
+
+	advance(step);
+	if (od_mutated())
+		od_review_step(step, true);
 	od_board->counts.matched++;
 }
 
@@ -134,6 +139,7 @@ void od_delete_step(__u32 number)
 	if (od_is_event(step, OD_EVENT_OWN, OD_OWN_PAGES))
 		return od_pass_step(number);
 	advance(step);
+	od_review_step(step, false);
 	od_board->counts.deleted++;
 	od_board->counts.weightless += od_is_weightless(step);
 	if (kind == OD_EVENT_SYSCALL)

@@ -7,6 +7,7 @@
  * added calls.
  */
 #include "kernel/core/hash.h"
+#include "kernel/user/replay/roles.h"
 #include "kernel/user/replay/waiters.h"
 
 #define NEAR 64
@@ -156,7 +157,8 @@ static void find_candidates(struct od_task *task, const struct od_plan_key *key,
 				return;
 			far &= !way.exact;
 		}
-		if (!may_pass(task, step) || (od_is_call(task, OD_POLL) && od_grace_for(step)))
+		if (!may_pass(task, step) || od_is_reserved(step) ||
+		    (od_is_call(task, OD_POLL) && od_grace_for(step)))
 			return;
 		if (!od_is_weightless(step))
 			pass_over(&way, passed_keys, step);
@@ -191,7 +193,7 @@ static __u64 situation_of(const struct od_task *task, const struct od_divergence
 	return hash;
 }
 
-static __u32 choose(struct od_divergence *divergence)
+__u32 od_choose(struct od_divergence *divergence)
 {
 	__auto_type rule = &rules->of[divergence->situation % od_count(rules->of)];
 	struct od_reply reply;
@@ -261,7 +263,7 @@ const struct od_step *od_decide(struct od_task *task)
 	find_candidates(task, key, &choices);
 	if (divergence->candidate_count) {
 		divergence->situation = situation_of(task, divergence);
-		value = choose(divergence);
+		value = od_choose(divergence);
 	}
 	if (!value && divergence->candidate_count && task->call.number == __NR_getrandom &&
 	    task->declined.step != od_position(choices.steps[0])) {

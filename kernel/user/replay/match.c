@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Finds the recorded step for what the program does. */
+#include "kernel/user/replay/roles.h"
 #include "kernel/user/replay/waiters.h"
 
 /* How far a memory call looks among its like for its own step. */
@@ -141,6 +142,8 @@ static const struct od_step *find_step(struct od_task *task)
 	if (is_cut_off(task))
 		od_park(task);
 	step = find_at_hand(task);
+	if (step && od_is_call(task, OD_CLONE))
+		return od_cast(task, step);
 	return step || is_weightless(&task->call) ? step : od_decide(task);
 }
 
@@ -151,6 +154,7 @@ static void add(struct od_task *task)
 		od_board->counts.weightless++;
 		return;
 	}
+	od_review_addition(task);
 	task->streak++;
 	task->waits = task->streak % STRIDE == 0 &&
 		      (task->streak >= LONG_STREAK || (task->number && !od_next_step(task)));
