@@ -8,7 +8,7 @@ import struct
 from collections.abc import Sequence
 
 from overdub.explorer.channels import Channel, channels
-from overdub.explorer.control import STDERR, STDOUT, Ending
+from overdub.explorer.control import STDERR, STDOUT, Ending, Inconclusive
 from overdub.explorer.describe import signal_name
 from overdub.explorer.driver import Driver, Run
 from overdub.explorer.mutation import Mutation
@@ -85,7 +85,10 @@ def _last_words(run: Run, streams: Sequence[int]) -> list[str]:
     for number in streams:
         size, agreed = run.results.tally(number)
         start = max(agreed, run.spool.answer(number, size, _WORDS_READ).start, size - _WORDS_READ)
-        text = as_text(b"".join(run.spool.pieces(number, start, size)))
+        try:
+            text = as_text(b"".join(run.spool.pieces(number, start, size)))
+        except Inconclusive:
+            continue
         lines = [line[:_LINE_SHOWN] for line in text.splitlines() if line.strip()]
         if len(lines) > 2 * _LINES_AT_EACH_END + 1:
             lines[_LINES_AT_EACH_END:-_LINES_AT_EACH_END] = ["..."]

@@ -205,8 +205,12 @@ def _replay(task: Task, shipment: _Shipment) -> Report | OverdubError:
     except (Cancelled, ClusterError):
         raise
     except OverdubError as error:
-        error.args = (as_sent(error.args[0]), *error.args[1:])
+        error.args = tuple(as_sent(part) if isinstance(part, str) else part for part in error.args)
         return error
+    except Exception as error:
+        if os.environ.get("OVERDUB_DEBUG"):
+            raise
+        return OverdubError(f"internal error: {error!r}\nOVERDUB_DEBUG=1 shows where it arose.")
     return replace(report, reason=report.reason and as_sent(report.reason))
 
 

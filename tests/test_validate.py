@@ -127,6 +127,14 @@ def test_candidate_that_spins_hangs(site, build, monkeypatch):
     assert (result.verdict, result.outcome) == ("inconclusive", "hangs")
 
 
+def test_candidate_that_loops_on_an_error_leaves_room_on_the_disk(site, build, tmp_path):
+    small_disk = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=64M - "$0" && exec "$@"']
+    each = [f"--each=app={build('tally.c', '-DRANTS')}", "--each=app=app-1.10"]
+    command = ["env", f"TMPDIR={tmp_path}", OVERDUB, "validate", "take", *each, "-j1", "--json=-"]
+    ranting, other = json.loads(site.run(*small_disk, tmp_path, *command).stdout)["results"]
+    assert (ranting["outcome"], other["outcome"]) == ("hangs", "differs")
+
+
 def test_candidate_that_no_recording_uses_does_not_pass(site):
     other = site.record("true").path
     unused, used = validate(site, "app-1.9", recordings=[other, "take"])

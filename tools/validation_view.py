@@ -122,6 +122,8 @@ def _caveats(results: Sequence[Result], names: Mapping[str, str]) -> Iterator[Li
     for result in results:
         report = result.report
         found = list(report.warnings) if result.outcome is not Outcome.UNUSED else []
+        if result.outcome is Outcome.SAME and not any(out.decides for out in report.outputs):
+            found.append("there is no output of the chosen kinds, so only the exit status counted")
         if report.truncated:
             found.append("the recording ends before the program did, and so does the replay")
         if report.guesses:

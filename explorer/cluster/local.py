@@ -50,7 +50,7 @@ def started(count: int) -> Iterator[Cluster]:
         from overdub.explorer.cluster.client import Dask
 
         security = Security.temporary()  # type: ignore[no-untyped-call]
-        with dask.config.set(_SETTINGS):
+        with dask.config.set(_SETTINGS | {"temporary-directory": str(folder)}):
             cluster = LocalCluster(  # type: ignore[no-untyped-call]
                 n_workers=0,
                 host=_HOST,

@@ -6,6 +6,7 @@
  *   WRONG     drops the sign of a number
  *   CRASHES   faults on a negative number
  *   SPINS     loops for ever on one
+ *   RANTS     does so too, and complains each time round
  *   DOZES     sleeps for ever on one, a second at a time
  *   LOCKS     waits for a lock that it holds on one
  *   REFUSES   rejects its configuration
@@ -26,6 +27,9 @@ static long negative(long number)
 #elif defined(SPINS)
 	for (;;)
 		__asm__ volatile("");
+#elif defined(RANTS)
+	for (;;)
+		fputs("cannot add that; trying again\n", stderr);
 #elif defined(DOZES)
 	for (;;)
 		sleep(1);
