@@ -21,6 +21,12 @@ BAD_DRAINS = cases("kernel_device.c")
 LINKS = ["-static", "-static-pie", "-no-pie"]
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
 ZEROS = "head -c 20000000 /dev/zero | wc -c"
+SWITCH = "/proc/sys/kernel/overdub"
+# QEMU 7.2's emulation can run stale code on one processor while another patches it.
+ON_ONE_PROCESSOR = """
+online=/sys/devices/system/cpu/cpu1/online
+echo 0 >$online; trap 'echo 1 >$online' EXIT
+"""
 # In the guest's own files, since the host's can hold neither a FIFO nor a setuid program.
 RUN_JOBS = f"""
 for job in "$PWD"/*/; do
@@ -61,6 +67,13 @@ def jobs(build):
     yield "setuid", guarded(4755)
     yield "unreadable", guarded(711)
     yield "setuid-for-root", guarded(4755, owner=1, user="")
+    steps = [
+        f"echo 0 >{SWITCH}; cat {SWITCH}; test -e /dev/overdub || echo no device",
+        f"{AS_NOBODY} sh -c 'echo 1 >{SWITCH}' || echo only root",
+        f"echo 1 >{SWITCH}",
+        recorded("sh", "-c", f"echo 0 >{SWITCH} || echo busy; cat {SWITCH}"),
+    ]
+    yield "switch", ON_ONE_PROCESSOR + "\n".join(steps)
     yield "stalled", recorded("sh", "-c", f"kill -STOP $PPID; {ZEROS}; kill -CONT $PPID")
     yield "full", recorded("sh", "-c", "head -c 20000000 /dev/urandom | wc -c", max_size=8 << 20)
 
@@ -136,6 +149,12 @@ def test_the_program_has_nothing_of_the_recorder(folder):
 def test_a_process_is_recorded_only_once(folder):
     run = run_of(folder / "nested")
     assert (run.status, "being recorded already" in run.stderr) == (125, True)
+
+
+def test_root_can_switch_the_recorder_off_unless_it_is_in_use(folder):
+    take = take_of(folder / "switch")
+    assert take.stdout.splitlines() == ["0", "no device", "only root", "busy", "1"]
+    assert not take.recording.truncated
 
 
 @pytest.mark.parametrize(("job", "user"), [("setuid", 0), ("unreadable", 65534)])

@@ -3,17 +3,14 @@
 import json
 import os
 import resource
-import shutil
-import subprocess
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
 from overdub.tools.bench import recordings
 from overdub.tools.bench.processes import run, scratch
 from overdub.tools.bench.rounds import interleave
-from overdub.tools.recorder import Request, drain_command, has_kernel_recorder
+from overdub.tools.recorder import Request, drain_command
 
 FIGURES = "figures.json"
 PROGRAMS = {
@@ -22,6 +19,7 @@ PROGRAMS = {
     "one-byte reads and writes": "dd if=/dev/zero of=/dev/null bs=1 count=200000",
 }
 _ROUNDS_PER_SECOND = 300
+_SWITCH = Path("/proc/sys/kernel/overdub")
 
 
 def time_threads(rounds: int, seconds: int) -> tuple[list[float], list[float]]:
@@ -39,28 +37,18 @@ def time_threads(rounds: int, seconds: int) -> tuple[list[float], list[float]]:
     return interleave(rounds, lambda: record("kernel"), lambda: record("user"))
 
 
-def time_programs(rounds: int) -> dict[str, list[float]]:
-    """Return the CPU seconds that each program takes unrecorded, once its files are cached."""
-    with _another_recording():
-        return {
-            name: [_cpu_seconds(script) for _ in range(1 + rounds)][1:]
-            for name, script in PROGRAMS.items()
-        }
+def time_programs(rounds: int) -> dict[str, tuple[list[float], list[float]]]:
+    """Return each program's unrecorded CPU seconds with the recorder off, then with it on."""
 
+    def compare(script: str) -> tuple[list[float], list[float]]:
+        _cpu_seconds(script)  # This fills the caches.
+        return interleave(rounds, partial(measure, script, "0"), partial(measure, script, "1"))
 
-@contextmanager
-def _another_recording() -> Iterator[None]:
-    """Some hooks are switched off while nothing at all is recorded, which would flatter them."""
-    if not has_kernel_recorder():
-        yield
-        return
-    command = drain_command(Request(["head", "-n2"], recorder="kernel"), recordings.NAME)
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as idle:
-        while not Path(recordings.NAME, "log").exists() and idle.poll() is None:
-            os.sched_yield()
-        yield
-    recordings.check(Path(), 1)
-    shutil.rmtree(recordings.NAME)
+    def measure(script: str, setting: str) -> float:
+        _SWITCH.write_text(setting)
+        return _cpu_seconds(script)
+
+    return {name: compare(script) for name, script in PROGRAMS.items()}
 
 
 def _cpu_seconds(script: str) -> float:

@@ -26,14 +26,13 @@ def bench(
 ) -> None:
     """Measure in an emulated guest. Exits with 1 unless every target is met."""
     with build_progress() as progress:
-        patched = build.kernel(build.PLAIN, linux, progress)
-        baseline = build.kernel(build.BASELINE, linux, progress)
+        kernel = build.kernel(build.PLAIN, linux, progress)
     settings = Settings(rounds)
     with scratch() as folder, chdir(folder):
         machine.check_host()
         results = [
-            Result("threads", measure_threads(patched, settings)),
-            Result("unrecorded", measure_patch(baseline, patched, settings)),
+            Result("threads", measure_threads(kernel, settings)),
+            Result("unrecorded", measure_patch(kernel, settings)),
         ]
     terminal.show(report.text(results, settings))
     terminal.show([["In QEMU's emulation. An unrecorded second is a billion instructions."]])
@@ -47,19 +46,16 @@ def measure_threads(kernel: Path, settings: Settings) -> list[Row]:
     return [ratio(title, in_kernel, in_user, Unit.SECONDS, Target(">=", 1.6))]
 
 
-def measure_patch(baseline: Path, patched: Path, settings: Settings) -> list[Row]:
-    """A clock cannot tell 1% apart between two boots, so the guest counts instructions."""
-    before, after = (
-        _in_guest(Machine(kernel, emulate=True, count_instructions=True), "programs", settings)
-        for kernel in (baseline, patched)
-    )
+def measure_patch(kernel: Path, settings: Settings) -> list[Row]:
+    """An emulated clock cannot tell 1% apart, so the guest counts instructions."""
 
-    def row(name: str) -> Row:
-        added = [100 * (b / a - 1) for a, b in zip(before[name], after[name], strict=True)]
-        times = (Series(figures[name], Unit.SECONDS) for figures in (before, after))
+    def row(name: str, off: list[float], on: list[float]) -> Row:
+        added = [100 * (b / a - 1) for a, b in zip(off, on, strict=True)]
+        times = Series(off, Unit.SECONDS), Series(on, Unit.SECONDS)
         return Row(f"added to {name}", Series(added, Unit.PERCENT), Target("<", 1), *times)
 
-    return list(map(row, guest.PROGRAMS))
+    where = Machine(kernel, emulate=True, as_root=True, count_instructions=True)
+    return [row(name, *times) for name, times in _in_guest(where, "programs", settings).items()]
 
 
 def _in_guest(where: Machine, what: str, settings: Settings) -> Any:

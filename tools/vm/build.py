@@ -33,7 +33,6 @@ class Flavour:
 
 PLAIN = Flavour("plain", ("config",), 1100)
 DEBUG = Flavour("debug", ("config", "config.debug"), 1150)
-BASELINE = Flavour("baseline", ("config", "config.baseline"), 1080)
 
 
 def cache() -> Path:

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The path of every system call that a recorded task makes. */
+#include <linux/compat.h>
 #include <linux/fs.h>
 #include <linux/futex.h>
 #include <linux/if.h>
@@ -279,23 +280,26 @@ static long record(struct od_task *task, struct pt_regs *regs, bool answered, co
 	return result;
 }
 
-void overdub_syscall(struct pt_regs *regs, int nr)
+int overdub_syscall(struct pt_regs *regs, int nr)
 {
 	const u64 args[] = { regs->di, regs->si, regs->dx, regs->r10, regs->r8, regs->r9 };
 	struct od_task *task = current->overdub;
-	bool records = task->started || od_row_of(nr, args)->family == OD_EXEC;
 
+	if (in_ia32_syscall()) {
+		overdub_foreign_call();
+		return nr;
+	}
 	if (!od_logging(task)) {
 		od_task_leave(task);
-		records = false;
+		return nr;
 	}
-	if (records) {
-		/* The kernel ignores the upper half, and so must the table. */
-		if (nr != -1)
-			regs->orig_ax = nr;
-		regs->ax = record(task, regs, nr == -1, args);
-		set_thread_flag(TIF_NOTIFY_RESUME);
-	} else if (nr != -1) {
-		regs->ax = call_kernel(nr, args);
-	}
+	if (!task->started && od_row_of(nr, args)->family != OD_EXEC)
+		return nr;
+
+	/* The kernel ignores the upper half, and so must the table. */
+	if (nr != -1)
+		regs->orig_ax = nr;
+	regs->ax = record(task, regs, nr == -1, args);
+	set_thread_flag(TIF_NOTIFY_RESUME);
+	return -1;
 }

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* /dev/overdub, the drain's side of a recording. uapi/linux/overdub.h describes it. */
-#include <linux/cpufeature.h>
 #include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/miscdevice.h>
@@ -13,7 +12,6 @@
 #include <linux/vmalloc.h>
 #include <uapi/linux/overdub.h>
 
-#include "crew.h"
 #include "recording.h"
 
 static_assert(offsetof(struct overdub_request, fds) == sizeof(struct od_request));
@@ -24,7 +22,7 @@ static int device_open(struct inode *inode, struct file *file)
 	if (current->overdub)
 		return -EBUSY;
 	file->private_data = od_recording_new();
-	return file->private_data ? nonseekable_open(inode, file) : -ENOMEM;
+	return PTR_ERR_OR_ZERO(file->private_data) ?: nonseekable_open(inode, file);
 }
 
 static int device_release(struct inode *inode, struct file *file)
@@ -183,21 +181,18 @@ static const struct file_operations device_operations = {
 };
 
 static struct miscdevice device = {
-	.minor = MISC_DYNAMIC_MINOR,
 	.name = "overdub",
 	.fops = &device_operations,
 	.mode = 0666,
 };
 
-static int __init overdub_init(void)
+int od_device_add(void)
 {
-	/* The core's checksum is an instruction of SSE4.2. */
-	const char *obstacle = boot_cpu_has(X86_FEATURE_XMM4_2) ? od_crew_obstacle()
-								: "the processor lacks SSE4.2";
-
-	if (!obstacle)
-		return misc_register(&device);
-	pr_notice("overdub: cannot record: %s\n", obstacle);
-	return 0;
+	device.minor = MISC_DYNAMIC_MINOR;
+	return misc_register(&device);
 }
-device_initcall(overdub_init);
+
+void od_device_remove(void)
+{
+	misc_deregister(&device);
+}

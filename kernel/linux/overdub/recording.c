@@ -11,14 +11,16 @@
 
 struct od_recording *od_recording_new(void)
 {
-	struct od_recording *recording = kvzalloc(sizeof(*recording), OD_GFP);
+	struct od_recording *recording __free(kvfree) = kvzalloc(sizeof(*recording), OD_GFP);
 
 	if (!recording)
-		return NULL;
+		return ERR_PTR(-ENOMEM);
 	recording->shared = __vmalloc(OD_SHARED_SIZE, OD_GFP | __GFP_ZERO);
-	if (!recording->shared) {
-		kvfree(recording);
-		return NULL;
+	if (!recording->shared)
+		return ERR_PTR(-ENOMEM);
+	if (!od_switch_hold()) {
+		vfree(recording->shared);
+		return ERR_PTR(-ENODEV);
 	}
 	kref_init(&recording->users);
 	recording->cred = get_current_cred();
@@ -28,7 +30,7 @@ struct od_recording *od_recording_new(void)
 	init_waitqueue_head(&recording->turns);
 	spin_lock_init(&recording->lock);
 	INIT_LIST_HEAD(&recording->messages);
-	return recording;
+	return_ptr(recording);
 }
 
 static void release(struct kref *users)
@@ -42,6 +44,7 @@ static void release(struct kref *users)
 	put_pid_ns(recording->pids);
 	put_cred(recording->cred);
 	kvfree(recording);
+	od_switch_release();
 }
 
 void od_recording_put(struct od_recording *recording)

@@ -59,8 +59,17 @@ struct od_recording {
 	struct od_turnstile turnstiles[1 << 12];
 };
 
+/* switch.c */
+/* Keeps the recorder on until the release. Returns false if it is off. */
+bool od_switch_hold(void);
+void od_switch_release(void);
+
+/* device.c */
+int od_device_add(void);
+void od_device_remove(void);
+
 /* recording.c */
-/* The current task becomes its drain. */
+/* The current task becomes its drain. Returns an ERR_PTR if it fails. */
 struct od_recording *od_recording_new(void);
 void od_recording_put(struct od_recording *recording);
 bool od_recording_runs(struct od_recording *recording);

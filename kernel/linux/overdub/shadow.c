@@ -176,14 +176,6 @@ static void switch_out(struct preempt_notifier *switches, struct task_struct *ne
 
 static struct preempt_ops switch_ops = { .sched_in = switch_in, .sched_out = switch_out };
 
-/* Once, or each recorded program could make every processor stop to patch the scheduler. */
-static int __init enable_switches(void)
-{
-	preempt_notifier_inc();
-	return 0;
-}
-early_initcall(enable_switches);
-
 void od_shadow_check(struct od_shadow *shadow)
 {
 	guard(preempt)();

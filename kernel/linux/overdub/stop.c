@@ -114,19 +114,28 @@ static int skip_read_only(unsigned long start, unsigned long end, struct mm_walk
 	return !(walk->vma->vm_flags & VM_WRITE) || walk->vma->vm_flags & (VM_IO | VM_PFNMAP);
 }
 
-static int find_page(pte_t *pte, unsigned long address, unsigned long next, struct mm_walk *walk)
+static int find_pages(pte_t *pte, unsigned long address, unsigned long next, struct mm_walk *walk)
 {
 	struct snapshot *snapshot = walk->private;
 
-	if (!pte_none(ptep_get(pte)))
+	if (pte_none(ptep_get(pte)))
+		return 0;
+	for (; address < next && snapshot->count < BATCH; address += PAGE_SIZE)
 		snapshot->found[snapshot->count++] = address;
 	return snapshot->count == BATCH;
+}
+
+static int find_huge_pages(pte_t *pte, unsigned long mask, unsigned long address,
+			   unsigned long next, struct mm_walk *walk)
+{
+	return find_pages(pte, address, next, walk);
 }
 
 static void add_all_pages(struct snapshot *snapshot)
 {
 	static const struct mm_walk_ops ops = { .test_walk = skip_read_only,
-						.pte_entry = find_page,
+						.pte_entry = find_pages,
+						.hugetlb_entry = find_huge_pages,
 						.walk_lock = PGWALK_RDLOCK };
 	unsigned long start = 0;
 

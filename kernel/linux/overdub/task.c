@@ -28,7 +28,10 @@ int od_poke(__u64 to, const void *from, __u64 size)
 	return copy_to_user(u64_to_user_ptr(to), from, size) ? -EFAULT : 0;
 }
 
-/* No call is given this memory, so direct I/O needs no alignment of it. */
+/*
+ * No call is given this memory, so direct I/O needs no alignment of it. It starts as zeros, so that
+ * a wrong row in the table can show the drain nothing but the task's own data.
+ */
 void *od_scratch(__u64 size)
 {
 	struct od_task *task = current->overdub;
@@ -41,7 +44,7 @@ void *od_scratch(__u64 size)
 		scratch->used += OD_ALIGN8(size);
 		return room;
 	}
-	spill = size < INT_MAX - PAGE_SIZE ? kvmalloc(sizeof(*spill) + size, OD_GFP) : NULL;
+	spill = size < INT_MAX - PAGE_SIZE ? kvzalloc(sizeof(*spill) + size, OD_GFP) : NULL;
 	if (!spill) {
 		/* The event would lack a part. */
 		if (fatal_signal_pending(current))
@@ -78,7 +81,7 @@ struct od_task *od_task_new(struct od_recording *recording, struct od_process *p
 {
 	struct od_process *fresh __free(kfree) = process ? NULL : kzalloc(sizeof(*fresh), OD_GFP);
 	struct od_task *task __free(kfree) = kzalloc(sizeof(*task), OD_GFP);
-	char *scratch __free(kvfree) = kvmalloc(SCRATCH_SIZE, OD_GFP);
+	char *scratch __free(kvfree) = kvzalloc(SCRATCH_SIZE, OD_GFP);
 	int error;
 
 	if (!task || !scratch || (!process && !fresh))
@@ -100,6 +103,7 @@ struct od_task *od_task_new(struct od_recording *recording, struct od_process *p
 	task->resumable = -1;
 	timer_setup(&task->kick, kick, 0);
 	thread->overdub = task;
+	set_task_syscall_work(thread, OVERDUB);
 	return_ptr(task);
 }
 
@@ -114,7 +118,7 @@ void od_task_leave(struct od_task *task)
 		atomic_dec(&task->process->logging);
 	if (refcount_dec_and_test(&task->process->users))
 		kfree(task->process);
-	current->overdub = NULL;
+	overdub_task_init(current);
 	od_channel_close(task);
 	od_recording_put(task->recording);
 	od_scratch_reset(task);

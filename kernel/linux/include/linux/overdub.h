@@ -6,6 +6,7 @@
 #ifndef _LINUX_OVERDUB_H
 #define _LINUX_OVERDUB_H
 
+#include <linux/jump_label.h>
 #include <linux/sched.h>
 #include <linux/signal_types.h>
 
@@ -13,16 +14,26 @@ struct linux_binprm;
 struct pt_regs;
 
 #ifdef CONFIG_OVERDUB
+/* Set while the task's @overdub is. It leaves enum syscall_work_bit room to grow. */
+#define SYSCALL_WORK_BIT_OVERDUB 30
+#define SYSCALL_WORK_OVERDUB BIT(SYSCALL_WORK_BIT_OVERDUB)
+
+/* The sysctl kernel.overdub. */
+DECLARE_STATIC_KEY_FALSE(overdub_enabled);
+
 static __always_inline bool overdub_active(void)
 {
-	return unlikely(current->overdub);
+	return static_branch_unlikely(&overdub_enabled) && unlikely(current->overdub);
 }
 
 static inline void overdub_task_init(struct task_struct *task)
 {
 	task->overdub = NULL;
+	clear_task_syscall_work(task, OVERDUB);
 }
 #else
+#define SYSCALL_WORK_OVERDUB 0
+
 static __always_inline bool overdub_active(void)
 {
 	return false;
@@ -33,8 +44,11 @@ static inline void overdub_task_init(struct task_struct *task)
 }
 #endif
 
-/* Makes system call @nr and logs it. It is -1 if seccomp or a tracer has answered already. */
-void overdub_syscall(struct pt_regs *regs, int nr);
+/*
+ * Makes system call @nr, logs it and returns -1, or returns @nr to leave it to the caller. @nr is
+ * -1 if seccomp or a tracer has answered already.
+ */
+int overdub_syscall(struct pt_regs *regs, int nr);
 
 /* A 32-bit call or a vsyscall is about to be made. That ends the recording. */
 void overdub_foreign_call(void);
