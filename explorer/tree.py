@@ -13,6 +13,8 @@ from overdub.logfmt.errors import DamagedRecording
 
 KERNEL_PATHS = frozenset({"/proc", "/sys", "/dev"})
 _MAX_LINKS = 40
+_MAX_IMPLIED = 10_000
+"""Directories above recorded paths that have no record themselves. A recorder logs them all."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ def recorded_tree(recording: Recording) -> Tree:
         later = any(p in missing or not nodes.get(p, DIRECTORY).is_directory for p in parents(path))
         if not later and not within(path, {"/proc"}):
             add(nodes, path, _recorded_node(recording, path))
+        if len(nodes) > len(entries) + _MAX_IMPLIED:
+            raise DamagedRecording("the recording holds paths without their directories")
     for path in ("/dev/shm", recording.facts.cwd):
         if path.startswith("/") and path not in nodes:
             _check_path(path)

@@ -3,6 +3,7 @@
 #include "logfmt/log.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -136,6 +137,8 @@ static int take_paths(struct scan *scan)
 		if (!is_contained(text, path->path_size) ||
 		    memchr(text, 0, path->path_size + path->target_size))
 			return bad_frame(scan, "a path is not plain and absolute");
+		if (path->path_size >= PATH_MAX || path->target_size >= PATH_MAX)
+			return bad_frame(scan, "a path is longer than Linux allows");
 		if (path->file >= scan->log->file_count)
 			return bad_frame(scan, "a path names file %u, which is not stored",
 					 path->file);

@@ -49,4 +49,8 @@ def join_pack(log, chunks):
     data = log
     for sequence, chunk in enumerate(chunks):
         data += encode(CONTENTS, 0, zstandard.compress(chunk, 1), len(chunk), sequence)
-    return data + checksummed(struct.pack("<8s2Q", b"od-pack", len(log), len(data) + 32))
+    return with_trailer(data, len(log))
+
+
+def with_trailer(data, log_size):
+    return data + checksummed(struct.pack("<8s2Q", b"od-pack", log_size, len(data) + 32))

@@ -91,8 +91,7 @@ class Packs:
             case 1:
                 return body + frames.checksummed(scramble(chance, trailer))
             case 2:
-                body = body[: chance.randrange(len(body))]
-                return body + frames.checksummed(trailer[:16] + struct.pack("<Q", len(body) + 32))
+                return frames.with_trailer(body[: chance.randrange(len(body))], len(self.log))
             case 3:
                 at = len(self.log)
                 header = frames.checksummed(scramble(chance, data[at : at + 32]))

@@ -6,6 +6,8 @@ from overdub.logfmt import Family, Recording, Task
 from overdub.tools import terminal, wording
 from overdub.tools.commands.common import Name, open_recording
 
+_MAX_INDENT = 32
+
 
 def ps(name: Name = None) -> None:
     """Show a recording's processes and threads, as a tree."""
@@ -19,7 +21,7 @@ def ps(name: Name = None) -> None:
             f"{(task.start - start) / 1e9:.3f}",
             f"{task.event_count:,}",
             "-" if task.status is None else wording.status(task.status),
-            "  " * depth
+            "  " * min(depth, _MAX_INDENT)
             + commands.get(task.number, "(fork)" if task.tid == task.pid else "(thread)"),
         ]
         for task, depth in _tree(recording.tasks)
