@@ -1,5 +1,6 @@
 """Writes trees to disk, as the layers of the sandbox's root."""
 
+import errno
 import os
 import stat
 from collections.abc import Collection, Iterator, Sequence
@@ -7,9 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from overdub.explorer.tree import Node, Tree, parents, within
-from overdub.logfmt import Recording
-
-_CHUNK = 1 << 30
+from overdub.logfmt import BadInput, Recording
 
 
 class Layers:
@@ -49,14 +48,20 @@ def readable_store(recording: Recording, scratch: Path) -> Path:
     """
     store = recording.files_directory
     names = {file.hash for file in recording.files.values()}
-    if names and not store.is_symlink() and set(os.listdir(store)) == names:
+    if names and not store.is_symlink() and _allows_code(store) and set(os.listdir(store)) == names:
         paths = (store, *(store / name for name in names))
         if all(path.stat().st_uid == os.geteuid() for path in paths):
             return store.absolute()
+    if not _allows_code(scratch):
+        raise BadInput(f"cannot replay: {scratch.parent} is mounted noexec; set TMPDIR elsewhere")
     copy = scratch / "files"
     copy.mkdir()
     recording.copy_files(copy)
     return copy
+
+
+def _allows_code(directory: Path) -> bool:
+    return not os.statvfs(directory).f_flag & os.ST_NOEXEC
 
 
 def starts_above(tree: Tree, path: str) -> bool:
@@ -108,13 +113,35 @@ def _fill(file: int, node: Node) -> None:
         os.ftruncate(file, node.size)
         return
     with opened(node.source, os.O_RDONLY | os.O_NONBLOCK) as source:
+        size = os.fstat(source).st_size
+        os.ftruncate(file, size)
+        for start, end in _extents(source, size):
+            _copy(source, file, start, end)
+
+
+def _extents(file: int, size: int) -> Iterator[tuple[int, int]]:
+    """The spans between its holes: programs map large files that are mostly empty."""
+    end = 0
+    while end < size:
         try:
-            # This shares the blocks where the file system can.
-            while os.copy_file_range(source, file, _CHUNK):
-                pass
-        except OSError:
-            while os.sendfile(file, source, None, _CHUNK):
-                pass
+            start = os.lseek(file, end, os.SEEK_DATA)
+        except OSError as error:
+            if error.errno == errno.ENXIO:
+                return
+            raise
+        end = os.lseek(file, start, os.SEEK_HOLE)
+        yield start, end
+
+
+def _copy(source: int, file: int, start: int, end: int) -> None:
+    os.lseek(file, start, os.SEEK_SET)
+    try:
+        # This shares the blocks where the file system can.
+        while start < end and (size := os.copy_file_range(source, file, end - start, start)):
+            start += size
+    except OSError:
+        while start < end and (size := os.sendfile(file, source, start, end - start)):
+            start += size
 
 
 def _set_time(directory: int, name: str, node: Node) -> None:
