@@ -127,14 +127,19 @@ static int attend(const struct launch *launch, int signals, struct outcome *outc
 static char *quote(const char *path)
 {
 	const char *prefix = path[0] == '-' ? "./" : "";
+	bool escapes = !is_printable(path); /* say() writes those that $'...' reads */
 	char *quoted, *end;
 
 	if (!path[strspn(path, SHELL_SAFE)])
 		return text_of("%s%s", prefix, path);
-	quoted = must(malloc(4 * strlen(path) + sizeof("'./'")));
-	end = quoted + sprintf(quoted, "'%s", prefix);
-	for (; *path; path++)
-		end += sprintf(end, *path == '\'' ? "'\\''" : "%c", *path);
+	quoted = must(malloc(4 * strlen(path) + sizeof("$'./'")));
+	end = quoted + sprintf(quoted, "%s'%s", escapes ? "$" : "", prefix);
+	for (; *path; path++) {
+		if (escapes)
+			end += sprintf(end, strchr("'\\", *path) ? "\\%c" : "%c", *path);
+		else
+			end += sprintf(end, *path == '\'' ? "'\\''" : "%c", *path);
+	}
 	strcpy(end, "'");
 	return quoted;
 }

@@ -1,37 +1,67 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/drain/util.h"
 
+#include <limits.h>
+#include <locale.h>
 #include <search.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
+#include <wchar.h>
 
 #define MAX_MESSAGE 10000
 
-/* Terminals also obey the C1 controls, 0x80 to 0x9f, both bare and in UTF-8. */
-static bool is_control(const unsigned char *at, unsigned char before)
+/* Returns the size of the character at @text, or 0 if a terminal might do more than show it. */
+static size_t printable_size(const char *text)
 {
-	if (*at == 0xc2)
-		return at[1] >= 0x80 && at[1] < 0xa0;
-	if (*at >= 0x80 && *at < 0xa0)
-		return before < 0x80 || before == 0xc2;
-	return *at < ' ' || *at == 0x7f;
+	static locale_t unicode;
+	mbstate_t state = {};
+	locale_t before;
+	wchar_t character;
+	size_t size;
+
+	if (!(*text & 0x80))
+		return *text >= ' ' && *text != 0x7f;
+	if (!unicode)
+		unicode = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+	before = uselocale(unicode);
+	size = mbrtowc(&character, text, strlen(text), &state);
+	/* Those with no width include the ones that turn the direction of writing. */
+	if (size > MB_LEN_MAX || wcwidth(character) <= 0)
+		size = 0;
+	uselocale(before);
+	return size;
+}
+
+bool is_printable(const char *text)
+{
+	size_t size;
+
+	while ((size = printable_size(text)))
+		text += size;
+	return !*text;
 }
 
 void say(const char *format, ...)
 {
 	char text[MAX_MESSAGE], shown[4 * MAX_MESSAGE], *end = shown;
-	unsigned char before = 0;
 	va_list args;
 
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
 
-	for (const unsigned char *at = (void *)text; *at; before = *at++)
-		end += sprintf(end, is_control(at, before) ? "\\x%02x" : "%c", *at);
+	for (const char *at = text; *at;) {
+		size_t size = printable_size(at);
+
+		if (size)
+			end = mempcpy(end, at, size);
+		else
+			end += sprintf(end, "\\x%02x", (unsigned char)*at);
+		at += size ?: 1;
+	}
 	*end = '\0';
 	dprintf(STDERR_FILENO, "overdub: %s\n", shown);
 }

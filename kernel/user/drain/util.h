@@ -4,6 +4,7 @@
 #define OD_DRAIN_UTIL_H
 
 #include <linux/types.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <time.h>
 
@@ -22,6 +23,8 @@ enum exit_status {
 
 /* Prints one line on stderr, with control characters escaped. */
 void say(const char *format, ...) __printf(1, 2);
+/* Whether say() shows @text as it is. */
+bool is_printable(const char *text);
 
 /* These end the drain when memory runs out, which leaves a valid log and a running program. */
 void *must(void *allocation);
