@@ -34,7 +34,7 @@ static int creation_flags(const struct od_call *call)
 	case __NR_timerfd_create:
 		return call->args[1];
 	case __NR_ioctl:
-		return call->args[2];
+		return call->args[1] == TIOCGPTPEER ? call->args[2] : O_CLOEXEC;
 	case __NR_signalfd4:
 		return call->args[3];
 	case __NR_memfd_create:
@@ -42,6 +42,7 @@ static int creation_flags(const struct od_call *call)
 	case __NR_pidfd_open:
 	case __NR_pidfd_getfd:
 	case __NR_mq_open:
+	case __NR_landlock_create_ruleset:
 		return O_CLOEXEC;
 	}
 	return 0;

@@ -67,6 +67,8 @@ static long put(struct od_task *task, struct od_object *object, const char *byte
 		return task->step ? result : -EBADF;
 	if (object->kind == OD_OBJECT_FILE)
 		return od_write_file(task, object, bytes, size, offset);
+	if (od_write_own_memory(task, object, bytes, size, offset))
+		return result;
 	if (object->hosted)
 		result = od_host_write(task, object, bytes, size);
 	else if (object->severed)

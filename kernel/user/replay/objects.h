@@ -193,6 +193,9 @@ void od_read_file(struct od_task *task, struct od_object *object);
 long od_file_bytes(struct od_object *object, __u64 offset, __u64 size, const char **bytes);
 long od_write_file(struct od_task *task, struct od_object *object, const char *bytes, __u64 size,
 		   __u64 offset);
+/* Stores the bytes, if @object is the process's own "mem" in /proc. Returns false if not. */
+bool od_write_own_memory(struct od_task *task, struct od_object *object, const char *bytes,
+			 __u64 size, __u64 offset);
 
 /* metadata.c */
 /* Makes the current call in the sandbox. */
