@@ -35,16 +35,19 @@ def failure(driver: Driver, run: Run, mutation: Mutation, report: Report) -> Fai
         return _unfinished(driver, run)
     if report.verdict is not Verdict.DIFFERENT_OUTPUT:
         return None
+    status = report.exit.replayed
+    ends_alike = status is None or status == report.exit.recorded
+    if ends_alike and any(out.replayed_size for out in report.outputs if out.kind is Kind.SOCKET):
+        return None
     outputs = [channel for channel in channels(driver.plan, run) if channel.recorded_size]
     connections = [channel for channel in outputs if channel.kind is Kind.SOCKET]
     main = connections or [channel for channel in outputs if channel.kind is Kind.STDOUT]
     silent = not any(channel.size for channel in main)
-    status = report.exit.replayed
 
-    if status is None or status == report.exit.recorded:
+    if status is None or ends_alike:
         # A daemon's first process exits in the same way whether or not the daemon then works.
         words = _last_words(run, [STDERR])
-        if connections and silent and words:
+        if connections and words:
             return _with(FailureKind.DOES_NOT_START, "it writes to no connection", words)
         return None
     words = _last_words(run, [STDERR, STDOUT] if connections else [STDERR])

@@ -4,7 +4,7 @@ Every text here may come from the recorded program. Names carry bytes that are n
 `os.fsdecode` does, and control characters are left in: escape them before showing them.
 """
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -149,5 +149,5 @@ def _plain(value: object) -> object:
     if isinstance(value, Output | Failure):
         return {name: _plain(item) for name, item in vars(value).items()}
     if isinstance(value, EventCounts | Exit | Difference | Exchange):
-        return asdict(value)
+        return dict(vars(value))
     return value.value if isinstance(value, StrEnum) else value

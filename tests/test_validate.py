@@ -81,6 +81,19 @@ def test_series_names_the_first_release_that_differs(site, monkeypatch):
     assert r"-2 <\x1b]" in suite.find("testcase[@name='app-1.10']/failure").text
 
 
+def test_common_difference_does_not_hide_a_rare_one():
+    def output(port, recorded, replayed):
+        difference = overdub.Difference(0, "", f"{recorded}\n{port}", f"{replayed}\n{port}")
+        return overdub.Output(overdub.Kind.SOCKET, f":{port}", False, difference=difference)
+
+    outputs = (*(output(port, "v1", "v2") for port in range(9)), output(9, "200", "500"))
+    verdict, ending = overdub.Verdict.DIFFERENT_OUTPUT, overdub.Exit(0, 0)
+    report = overdub.Report(verdict, overdub.EventCounts(), ending, outputs)
+    result = overdub.Result("take", "new", overdub.Outcome.DIFFERS, report)
+    shown = "\n".join(map(plain, validation_view.explanation(result)))
+    assert "8 more connections" in shown and "500" in shown
+
+
 def test_shared_baseline_holds_the_files_too(studio):
     studio.write("job.sh", "echo one > out")
     take = studio.record("sh", "job.sh").path

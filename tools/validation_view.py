@@ -4,7 +4,7 @@ import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
-from overdub.explorer.report import Exchange, Output, Verdict
+from overdub.explorer.report import Exchange, Kind, Output, Verdict
 from overdub.explorer.text import printable
 from overdub.explorer.validation_report import Outcome, Result, Validation
 from overdub.tools import summary, wording
@@ -73,12 +73,26 @@ def explanation(result: Result) -> Iterator[Line]:
         yield [printable(line)]
     if result.outcome is Outcome.DOES_NOT_START:
         return
-    for output in result.differences[:_OUTPUTS_SHOWN]:
-        yield from _output(output)
-    if more := len(result.differences[_OUTPUTS_SHOWN:]):
+    groups = _alike(result.differences)
+    for first, *others in groups[:_OUTPUTS_SHOWN]:
+        yield from _output(first)
+        if others:
+            yield [(f"  and alike on {wording.count(len(others), 'more connection')}", "dim")]
+    if more := sum(map(len, groups[_OUTPUTS_SHOWN:])):
         yield [f"... and {wording.count(more, 'more output')}; --json lists them all"]
     if result.outcome is Outcome.DIFFERS:
         yield from summary.changed_exit(result.report.exit)
+
+
+def _alike(outputs: Sequence[Output]) -> list[list[Output]]:
+    """Group by the line that changed, so that a new banner does not crowd out a rare change."""
+    groups: dict[object, list[Output]] = {}
+    for output in outputs:
+        key: object = output.kind, output.name
+        if output.kind is Kind.SOCKET and (found := output.difference):
+            key = found.recorded.partition("\n")[0], found.replayed.partition("\n")[0]
+        groups.setdefault(key, []).append(output)
+    return list(groups.values())
 
 
 def _table(results: Sequence[Result], names: Mapping[str, str]) -> Iterator[Line]:
