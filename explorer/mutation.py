@@ -34,9 +34,23 @@ def mutate(recording: Recording, recorded: Tree, changes: Changes) -> Mutation:
         raise BadChange(str(error)) from None
     environment = _edit(recording.environment, changes.env)
     if not changes.command:
-        return Mutation(tree, swaps, recording.executable, recording.command, environment)
+        return Mutation(
+            tree, swaps, recording.executable, _as_given(recording, recorded), environment
+        )
     executable = _find(changes.command[0], tree, recording.facts.cwd, environment)
     return Mutation(tree, swaps, executable, changes.command, environment)
+
+
+def _as_given(recording: Recording, recorded: Tree) -> tuple[str, ...]:
+    """The recorded command, less the words that a script's first line put in front of it."""
+    command, look = recording.command, recorded.nodes.get
+    with suppress(OSError, ValueError):
+        node = look(resolve(posixpath.join(recording.facts.cwd, recording.executable), look))
+        if node and node.source:
+            with open(node.source, "rb") as file:
+                if file.read(2) == b"#!":
+                    return command[command.index(recording.executable, 1) :]
+    return command
 
 
 def _edit(recorded: Sequence[str], settings: Iterable[tuple[str, str]]) -> tuple[str, ...]:
