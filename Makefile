@@ -7,6 +7,8 @@
 #   make scenarios   replay real applications with real changes; ONLY=NAMES or ONLY=--quick
 #   make bench   measure what recording and replay cost
 #   make check-install   install from a wheel and from git, and try both
+#   make fuzz    fuzz the readers under sanitizers; FUZZ='--seed 2 --inputs 100000' goes further
+#   make soak    record nginx for ten minutes, watch the memory, and replay it
 #   make clean   remove all that was built, but for the kernels in ~/.cache/overdub
 #
 #   make kernel-test    test the kernel recorder and `overdub vm`, in QEMU
@@ -28,7 +30,7 @@ PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev lib
 require = PYTHON=$(PYTHON) scripts/require
 
 .PHONY: all programs python test lint demo scenarios bench check-install clean $(PROGRAM_MAKEFILES:=.run)
-.PHONY: kernel-test kernel-check kernel-bench kernel-deb checkpatch
+.PHONY: fuzz soak kernel-test kernel-check kernel-bench kernel-deb checkpatch
 
 all: programs python
 
@@ -76,6 +78,12 @@ bench: all
 
 check-install: programs
 	@PYTHON=$(PYTHON) scripts/check-install
+
+fuzz: python
+	@$(MAKE) -s -f tests/fuzz/Makefile
+
+soak: all
+	@$(BIN)/python -m overdub.tools.bench.soak $(SOAK)
 
 kernel-test: all
 	@$(require) memcached apache2-bin

@@ -16,10 +16,15 @@ def peak(job: Job) -> int:
     most = 0
     # An ended process has no memory, but stays in /proc until `wait` collects it.
     while time.monotonic() < job.started + TIME_LIMIT and _resident(job.process.pid):
-        most = max(most, sum(map(_resident, family(job.process.pid))))
+        most = max(most, held(job))
         time.sleep(_INTERVAL)
     job.wait()
     return most
+
+
+def held(job: Job) -> int:
+    """The bytes that `job` and its descendants hold now."""
+    return sum(map(_resident, family(job.process.pid)))
 
 
 def _resident(pid: int) -> int:
