@@ -2,6 +2,7 @@
 /* Finds the recorded step for what the program does. */
 #include "kernel/user/replay/roles.h"
 #include "kernel/user/replay/waiters.h"
+#include "kernel/user/replay/check.h"
 
 /* How far a memory call looks among its like for its own step. */
 #define WEIGHTLESS_REACH 16
@@ -48,12 +49,12 @@ static const char *compare_exactly(struct od_task *task, const struct od_step *s
 
 	if (event->kind != OD_EVENT_SYSCALL)
 		return "";
-	/* An exec that succeeds is logged in one form. */
+	/* An exec that succeeds is logged in one form. An older table may have had another row. */
 	if (call->row->family != OD_EXEC || step->family != OD_EXEC) {
 		if (event->number != od_min(call->number, 0xffffu) ||
-		    event->arg_count != call->row->arg_count ||
-		    memcmp(od_event_args(event), call->args,
-			   event->arg_count * sizeof(*call->args)))
+		    (event->arg_count == call->row->arg_count &&
+		     memcmp(od_event_args(event), call->args,
+			    event->arg_count * sizeof(*call->args))))
 			return "";
 	}
 	return od_fit(task, step) == OD_FITS ? NULL : " with other contents or another path";
@@ -68,6 +69,8 @@ static void match_exactly(struct od_task *task)
 
 	if (!step)
 		od_park(task);
+	if (od_facts->flags & OD_FACTS_CHECKED)
+		od_check_memory(task, step);
 	if (!task->call.row) {
 		if (step->key != task->key)
 			od_diverge(task, "read the time stamp counter");
