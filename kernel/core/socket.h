@@ -12,6 +12,7 @@ enum {
 };
 enum {
 	OD_SOCK_STREAM = 1,
+	OD_SOCK_DGRAM = 2,
 	OD_SOCK_TYPE_MASK = 0xf
 };
 enum {

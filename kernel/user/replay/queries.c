@@ -54,6 +54,27 @@ static bool give_address(struct od_task *task)
 	return true;
 }
 
+/* Zeros are no plausible value for an option, or for its size. A fresh socket's are. */
+static bool give_default_option(struct od_task *task)
+{
+	const struct od_object *socket = task->objects[0];
+	const struct od_item *address = socket->local ?: socket->remote;
+	struct od_call *call = &task->call;
+	int family = socket->kind == OD_OBJECT_PIPE ? OD_AF_UNIX : OD_AF_INET, fd;
+
+	if (address && address->size)
+		family = *(const __u8 *)od_item_data(address);
+	fd = od_sys(socket, family,
+		    socket->flags & OD_OBJECT_DATAGRAM ? OD_SOCK_DGRAM : OD_SOCK_STREAM);
+	if (fd < 0)
+		return false;
+	call->passed[0] = fd;
+	call->result = od_syscall(call->number, call->passed);
+	od_measure(call);
+	od_sys(close, fd);
+	return true;
+}
+
 static void guess_answer(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -63,6 +84,8 @@ static void guess_answer(struct od_task *task)
 		return;
 	}
 	od_guess("%s, which the recording does not answer", call->row->name);
+	if (call->number == __NR_getsockopt && give_default_option(task))
+		return;
 	if (!(call->row->flags & OD_HARMLESS))
 		return give_zeros(call);
 	for (int i = 0; i < call->row->arg_count; i++)
