@@ -4,12 +4,15 @@
 #   make test    run the tests
 #   make lint    check the style and the types
 #   make demo    record nginx, then replay it with another log format
-#   make scenarios   replay real applications with real changes; ONLY=NAMES or ONLY=--quick
 #   make bench   measure what recording and replay cost
-#   make check-install   install from a wheel and from git, and try both
-#   make fuzz    fuzz the readers under sanitizers; FUZZ='--seed 2 --inputs 100000' goes further
-#   make soak    record nginx for ten minutes, watch the memory, and replay it
-#   make clean   remove all that was built, but for the kernels in ~/.cache/overdub
+#   make clean   remove all that was built, but for what ~/.cache/overdub holds
+#
+#   make scenarios      replay real applications with real changes; ONLY=NAMES or ONLY=--quick
+#   make conformance    run CPython's tests and everyday programs unrecorded, recorded and replayed
+#   make cycles         record and replay the concurrent tests 1,000 times
+#   make soak           record nginx for ten minutes, watch the memory, and replay it
+#   make fuzz           fuzz the readers under sanitizers; FUZZ='--inputs 100000' goes further
+#   make check-install  install from a wheel and from git, and try both
 #
 #   make kernel-test    test the kernel recorder and `overdub vm`, in QEMU
 #   make kernel-check   test the kernel recorder under lockdep, KASAN and kmemleak
@@ -29,8 +32,9 @@ C_SOURCES = $(shell find kernel logfmt explorer tools tests -name '*.[ch]' -not 
 PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev libzydis-dev
 require = PYTHON=$(PYTHON) scripts/require
 
-.PHONY: all programs python test lint demo scenarios bench check-install clean $(PROGRAM_MAKEFILES:=.run)
-.PHONY: fuzz soak kernel-test kernel-check kernel-bench kernel-deb checkpatch
+.PHONY: all programs python test lint demo bench clean $(PROGRAM_MAKEFILES:=.run)
+.PHONY: scenarios conformance cycles soak fuzz check-install
+.PHONY: kernel-test kernel-check kernel-bench kernel-deb checkpatch
 
 all: programs python
 
@@ -75,6 +79,13 @@ scenarios: all
 
 bench: all
 	@$(BIN)/python -m overdub.tools.bench
+
+conformance: all
+	@$(require) iproute2
+	@$(BIN)/python -m overdub.tools.conformance $(ONLY)
+
+cycles: all
+	OVERDUB_CYCLES=1000 $(BIN)/pytest tests/test_replay_cycles.py
 
 check-install: programs
 	@PYTHON=$(PYTHON) scripts/check-install
