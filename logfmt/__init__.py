@@ -1,50 +1,69 @@
-"""The recording format: reading, checking and writing. docs/format.md explains it."""
+"""The recording format: reading, checking and writing. docs/format.md explains it.
 
-from overdub.logfmt._native import Event, call_name
-from overdub.logfmt.enums import ArgType, Family, Insn, ItemType, Own, Resource, Slot
-from overdub.logfmt.errors import BadInput, DamagedRecording, OverdubError
-from overdub.logfmt.invocation import Invocation, invocation_of
-from overdub.logfmt.model import (
-    Argument,
-    EventKind,
-    Facts,
-    Item,
-    PathEntry,
-    Row,
-    Seal,
-    StoredFile,
-    Task,
-)
-from overdub.logfmt.packing import pack, unpack
-from overdub.logfmt.recording import Recording
-from overdub.logfmt.writing import Writer
+Names load on first use, because `overdub record` needs only the errors, and must start fast.
+"""
 
-__all__ = [
-    "ArgType",
-    "Argument",
-    "BadInput",
-    "DamagedRecording",
-    "Event",
-    "EventKind",
-    "Facts",
-    "Family",
-    "Insn",
-    "Invocation",
-    "Item",
-    "ItemType",
-    "OverdubError",
-    "Own",
-    "PathEntry",
-    "Recording",
-    "Resource",
-    "Row",
-    "Seal",
-    "Slot",
-    "StoredFile",
-    "Task",
-    "Writer",
-    "call_name",
-    "invocation_of",
-    "pack",
-    "unpack",
-]
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from overdub.logfmt._native import Event as Event
+    from overdub.logfmt._native import call_name as call_name
+    from overdub.logfmt.enums import ArgType as ArgType
+    from overdub.logfmt.enums import Family as Family
+    from overdub.logfmt.enums import Insn as Insn
+    from overdub.logfmt.enums import ItemType as ItemType
+    from overdub.logfmt.enums import Own as Own
+    from overdub.logfmt.enums import Resource as Resource
+    from overdub.logfmt.enums import Slot as Slot
+    from overdub.logfmt.errors import BadInput as BadInput
+    from overdub.logfmt.errors import DamagedRecording as DamagedRecording
+    from overdub.logfmt.errors import OverdubError as OverdubError
+    from overdub.logfmt.invocation import Invocation as Invocation
+    from overdub.logfmt.invocation import invocation_of as invocation_of
+    from overdub.logfmt.model import Argument as Argument
+    from overdub.logfmt.model import EventKind as EventKind
+    from overdub.logfmt.model import Facts as Facts
+    from overdub.logfmt.model import Item as Item
+    from overdub.logfmt.model import PathEntry as PathEntry
+    from overdub.logfmt.model import Row as Row
+    from overdub.logfmt.model import Seal as Seal
+    from overdub.logfmt.model import StoredFile as StoredFile
+    from overdub.logfmt.model import Task as Task
+    from overdub.logfmt.packing import pack as pack
+    from overdub.logfmt.packing import unpack as unpack
+    from overdub.logfmt.recording import Recording as Recording
+    from overdub.logfmt.writing import Writer as Writer
+
+_NAMES = {
+    "_native": ["Event", "call_name"],
+    "enums": ["ArgType", "Family", "Insn", "ItemType", "Own", "Resource", "Slot"],
+    "errors": ["BadInput", "DamagedRecording", "OverdubError"],
+    "invocation": ["Invocation", "invocation_of"],
+    "model": [
+        "Argument",
+        "EventKind",
+        "Facts",
+        "Item",
+        "PathEntry",
+        "Row",
+        "Seal",
+        "StoredFile",
+        "Task",
+    ],
+    "packing": ["pack", "unpack"],
+    "recording": ["Recording"],
+    "writing": ["Writer"],
+}
+__all__ = sorted(name for names in _NAMES.values() for name in names)
+
+
+def __getattr__(name: str) -> object:
+    from importlib import import_module
+
+    for module, names in _NAMES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"{__name__}.{module}"), name))
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -10,6 +10,7 @@ from typing import BinaryIO
 from overdub.logfmt._native import PackWriter
 from overdub.logfmt.errors import BadInput, DamagedRecording
 from overdub.logfmt.recording import CHUNK_SIZE, FILES_NAME, LOG_NAME, Recording
+from overdub.logfmt.temporary import private_directory
 
 COMPRESSION_LEVEL = 3
 
@@ -41,8 +42,6 @@ def unpack(recording: Recording, output: str | os.PathLike[str]) -> None:
 @contextmanager
 def _staged(output: Path) -> Iterator[Path]:
     """Yield an unused path, and rename it to `output` if the block succeeds."""
-    from overdub.logfmt.temporary import private_directory  # `overdub record` never needs it.
-
     _require_absent(output)
     with private_directory(output.absolute().parent, prefix=".overdub-") as stage:
         try:

@@ -13,6 +13,7 @@ from overdub.logfmt._native import Contents, Event, Events, Hasher, Log
 from overdub.logfmt.errors import BadInput, DamagedRecording
 from overdub.logfmt.invocation import Invocation, invocation_of
 from overdub.logfmt.model import PathEntry, StoredFile, Task
+from overdub.logfmt.temporary import private_directory
 
 LOG_NAME = "log"
 FILES_NAME = "files"
@@ -73,8 +74,6 @@ class Recording:
     def files_directory(self) -> Path:
         if not self.packed:
             return self.path / FILES_NAME
-        from overdub.logfmt.temporary import private_directory  # `overdub record` never needs it.
-
         with ExitStack() as stack:
             directory = stack.enter_context(private_directory())
             try:

@@ -1,22 +1,18 @@
-"""Where recordings go when the user names no place."""
+"""Finds the recordings for which the user named no place."""
 
 import os
-import time
 from pathlib import Path
 
 from overdub.logfmt.errors import BadInput
+from overdub.tools import naming
 
 
 def directory() -> Path:
-    base = os.environ.get("XDG_DATA_HOME", "")
-    return Path(base if os.path.isabs(base) else os.path.expanduser("~/.local/share"), "overdub")
+    return Path(naming.store_directory())
 
 
 def new_path(program: str | os.PathLike[str]) -> Path:
-    """Return an unused path in the store. The process id sets simultaneous recordings apart."""
-    directory().mkdir(mode=0o700, parents=True, exist_ok=True)
-    name = os.path.basename(program)[:64]
-    return directory() / f"{name}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
+    return Path(naming.new_path(program))
 
 
 def recordings() -> list[Path]:
