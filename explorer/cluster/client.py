@@ -1,5 +1,6 @@
 """Runs tasks through a Dask scheduler."""
 
+import logging
 import os
 import pickle
 import queue
@@ -14,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from distributed import Client, Future, KilledWorker
+from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
 
 import overdub
@@ -231,19 +233,25 @@ class Remote(Dask):
 
 @contextmanager
 def joined(scheduler: str, jobs: int | None) -> Iterator[Cluster]:
+    # Dask logs a traceback for each trouble, which is also raised here in plain words.
+    with silence_logging_cmgr(logging.CRITICAL):
+        client = _connect(scheduler)
+        try:
+            _require_overdub(client)
+            yield Remote(client, jobs or _IN_FLIGHT)
+        finally:
+            client.close()
+
+
+def _connect(scheduler: str) -> Any:
     if not scheduler.rpartition("://")[2].partition(":")[0]:
         raise BadInput(f"a scheduler's address is like tcp://HOST:8786, not {scheduler!r}")
     try:
         with warnings.catch_warnings(category=VersionMismatchWarning, action="ignore"):
-            client: Any = Client(scheduler, timeout=CONNECT_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
+            return Client(scheduler, timeout=CONNECT_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError) as error:
         cause = error.__cause__ or error
         raise BadInput(f"cannot reach a Dask scheduler at {scheduler}: {cause}") from None
-    try:
-        _require_overdub(client)
-        yield Remote(client, jobs or _IN_FLIGHT)
-    finally:
-        client.close()
 
 
 def _require_overdub(client: Any) -> None:
@@ -261,7 +269,8 @@ def _result(future: Future[Receipt]) -> Receipt:
         count = error.allowed_failures + 1
         raise WorkerLost(f"{count} workers in a row died while they had this task") from None
     except futures.CancelledError as error:
-        raise ClusterError(f"the scheduler gave up a task: {error}") from None
+        reason = getattr(error, "reason", None) or "cancelled"
+        raise ClusterError(f"the scheduler dropped a task: {reason.replace('-', ' ')}") from None
     except ImportError as error:
         raise ClusterError(f"a worker lacks part of overdub: {error}") from None
     except Cancelled:
