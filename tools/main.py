@@ -17,7 +17,7 @@ def main() -> int:
     try:
         if is_record and (request := recorder.parse(arguments[1:])):
             recorder.become(request)
-        return _run_typer(arguments, usage_error=failure)
+        return _run(arguments, usage_error=failure)
     except CommandEnded as ended:
         return ended.status
     except KeyboardInterrupt:
@@ -39,13 +39,17 @@ def main() -> int:
     return failure
 
 
-def _run_typer(arguments: list[str], usage_error: int) -> int:
-    from overdub.tools.commands import run
-
+def _run(arguments: list[str], usage_error: int) -> int:
     # Unwind, so that a replay removes its sandbox and its scratch files.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))
+    if arguments[:1] == ["replay"] and len(arguments) <= 2 and not arguments[-1].startswith("-"):
+        from overdub.tools import plain_replay
+
+        return plain_replay.run(*arguments[1:])
+    from overdub.tools.commands import run
+
     status = run(arguments)
     return usage_error if status == BAD_INPUT else status
 

@@ -1,15 +1,21 @@
 """Starts a recording. overdub-drain does the rest, so no Python runs beside the program."""
 
+from __future__ import annotations
+
 import os
 import re
 import signal
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NoReturn
+from types import SimpleNamespace
 
 from overdub.explorer import native
 from overdub.logfmt.errors import BadInput
-from overdub.tools import store
+from overdub.tools import naming
+
+# Importing typing, dataclasses or pathlib would take longer than recording a short program.
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+    from typing import NoReturn
 
 _Path = str | os.PathLike[str]
 
@@ -19,15 +25,19 @@ _VALUED_OPTIONS = ("-o", "--output", "--recorder", "--max-size", "--snapshot")
 _UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
 
-@dataclass(frozen=True)
-class Request:
-    command: Sequence[_Path]
-    output: _Path | None = None
-    recorder: str = "auto"
-    max_size: int | None = None
-    snapshots: Sequence[_Path] = ()
-    chaos: bool = False
-    check: bool = False
+class Request(SimpleNamespace):
+    def __init__(
+        self,
+        command: Sequence[_Path],
+        output: _Path | None = None,
+        recorder: str = "auto",
+        max_size: int | None = None,
+        snapshots: Sequence[_Path] = (),
+        chaos: bool = False,
+        check: bool = False,
+    ) -> None:
+        self.command, self.output, self.recorder = command, output, recorder
+        self.max_size, self.snapshots, self.chaos, self.check = max_size, snapshots, chaos, check
 
 
 def record(
@@ -52,7 +62,7 @@ def record(
 def become(request: Request) -> NoReturn:
     """Replace this process with the recorder, as if Python had never run in it."""
     _check(request)
-    output = store.new_path(request.command[0]) if request.output is None else request.output
+    output = naming.new_path(request.command[0]) if request.output is None else request.output
     command = drain_command(request, output)
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
@@ -119,11 +129,11 @@ def _uses_kernel(request: Request) -> bool:
 
 
 def drain_command(request: Request, output: _Path) -> list[str]:
-    words: list[_Path] = [native.program("overdub-drain"), "record", "--output", output]
+    words: list[_Path] = [native.locate("overdub-drain"), "record", "--output", output]
     if _uses_kernel(request):
         words.append("--kernel")
     else:
-        words += ["--engine", native.program("overdub-recorder")]
+        words += ["--engine", native.locate("overdub-recorder")]
     if request.max_size is not None:
         words += ["--max-size", str(request.max_size)]
     for path in request.snapshots:
