@@ -1,8 +1,6 @@
 """The application: its routes, and the one place where errors become statuses."""
 
 import errno
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from dataclasses import asdict
 from typing import Any
 
@@ -10,7 +8,6 @@ from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPBearer
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
 import overdub
@@ -19,7 +16,6 @@ from overdub.tools.service import page, routes_files, routes_jobs, schemas
 from overdub.tools.service.answers import Json, refusal
 from overdub.tools.service.errors import Conflict, NotFound, TooLarge
 from overdub.tools.service.guard import Guard
-from overdub.tools.service.settings import Settings
 from overdub.tools.service.state import Ours, Pending, Service, described
 
 _STATUSES = {NotFound: 404, Conflict: 409, TooLarge: 413, BadInput: 400, OverdubError: 500}
@@ -64,17 +60,7 @@ ROUTERS = (
 )
 
 
-def application(settings: Settings) -> FastAPI:
-    service = Service(settings)
-
-    @asynccontextmanager
-    async def dispatching(_: FastAPI) -> AsyncIterator[None]:
-        service.dispatcher.start()
-        try:
-            yield
-        finally:
-            await run_in_threadpool(service.dispatcher.stop)
-
+def application(service: Service) -> FastAPI:
     app = FastAPI(
         title="overdub",
         summary="Explore recordings: replay them against changes, and read what differs.",
@@ -82,14 +68,13 @@ def application(settings: Settings) -> FastAPI:
         openapi_url="/api/openapi.json",
         docs_url=None,  # FastAPI's pages load from a CDN. Ours lists the routes itself.
         redoc_url=None,
-        lifespan=dispatching,
         responses=_REFUSALS,
         # This only describes the scheme. The guard enforces it, on unknown paths too.
         dependencies=[Depends(HTTPBearer(auto_error=False))],
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.service = service
-    app.add_middleware(Guard, settings=settings)
+    app.add_middleware(Guard, settings=service.settings)
     for kind in (OverdubError, OSError, RequestValidationError, Pending, ClientDisconnect):
         app.add_exception_handler(kind, _answer)
     for router in ROUTERS:

@@ -11,12 +11,12 @@ from typing import Any
 
 from overdub.logfmt import Recording
 from overdub.logfmt.errors import BadInput
-from overdub.logfmt.recording import LOG_NAME
 from overdub.tools import store
 from overdub.tools.commands.info import as_json
 from overdub.tools.service.errors import NotFound
 from overdub.tools.service.jobs import MUTATED, Job, Jobs, Kind, State
 from overdub.tools.service.shelf import Shelf
+from overdub.tools.service.stamps import stamp
 
 
 class Origin(StrEnum):
@@ -61,12 +61,13 @@ class Catalog:
         raise NotFound(f"there is no recording {name!r}")
 
     def resolve(self, text: str) -> Path:
-        """Read an id, a name, or a path on this machine."""
-        if os.sep not in text and not os.path.lexists(text):
+        """Read an id or a name, or else a path on this machine."""
+        if os.sep not in text:
             try:
                 return self.find(text).path
             except NotFound as error:
-                raise BadInput(str(error)) from None
+                if not os.path.lexists(text):
+                    raise BadInput(str(error)) from None
         path = Path(text).absolute()
         if stamp(path) is None:
             Recording(path)  # It says what is wrong.
@@ -93,15 +94,6 @@ def recording_id(path: Path) -> str:
 def recordings_of(job: Job) -> list[Path]:
     single = (job.request.get(name) for name in ("recording", "first", "second"))
     return [Path(path) for path in (*single, *job.request.get("recordings", ())) if path]
-
-
-def stamp(path: Path) -> str | None:
-    """Something that changes whenever the recording does, or None if there is no log."""
-    try:
-        status = (path / LOG_NAME if path.is_dir() else path).stat()
-    except OSError:
-        return None
-    return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}"
 
 
 @lru_cache(maxsize=4096)

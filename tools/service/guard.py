@@ -27,9 +27,6 @@ class Guard:
         self._app, self._settings = app, settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            await self._app(scope, receive, send)
-            return
         headers = Headers(scope=scope)
         limit = self._settings.max_upload if scope.get("method") == "PUT" else MAX_JSON
         excess = f"the body is over the limit of {wording.size(limit)} ({limit} bytes)"

@@ -206,15 +206,16 @@ def diff_index_id(exploration: Job) -> str:
     return f"{exploration.id}-diff"
 
 
-def diff_index_job(jobs: Jobs, exploration: Job) -> Job:
+def diff_index_job(jobs: Jobs, exploration: Job, limits: dict[str, Any]) -> Job:
     """Return the job that indexes an exploration's diff, queueing it if there is none."""
     first = exploration.request["recording"]
     request = {
         "exploration": exploration.id,
         "first": first,
+        "stamp": exploration.request["stamp"],
         "second": str(jobs.results(exploration.id) / MUTATED),
         "names": [os.path.basename(first), "mutated replay"],
-        "limits": exploration.request["limits"],
+        "limits": limits,
     }
     return jobs.add(Kind.INDEX, request, diff_index_id(exploration))
 

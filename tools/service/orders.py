@@ -17,6 +17,7 @@ from overdub.tools.service.catalog import Catalog
 from overdub.tools.service.errors import NotFound
 from overdub.tools.service.settings import Limits, read_size
 from overdub.tools.service.shelf import Shelf
+from overdub.tools.service.stamps import stamp
 
 _BUILD = "=build:"
 
@@ -26,9 +27,9 @@ class Orders:
         self._catalog, self._builds, self._limits = catalog, builds, limits
 
     def exploration(self, request: schemas.ExplorationRequest) -> dict[str, Any]:
-        recording = str(self._catalog.resolve(request.recording))
+        path = self._catalog.resolve(request.recording)
         swaps = _texts(self._changes(request))
-        return self._common(request) | {"recording": recording, "swap": swaps}
+        return self._common(request) | {"recording": str(path), "stamp": stamp(path), "swap": swaps}
 
     def validation(self, request: schemas.ValidationRequest) -> dict[str, Any]:
         recordings = dict.fromkeys(str(self._catalog.resolve(name)) for name in request.recordings)

@@ -20,10 +20,11 @@ from overdub.logfmt.errors import BadInput
 from overdub.tools import wording
 from overdub.tools.service import answers, builds, schemas
 from overdub.tools.service.answers import Json
-from overdub.tools.service.catalog import Entry, Origin, stamp
+from overdub.tools.service.catalog import Entry, Origin
 from overdub.tools.service.errors import Conflict, TooLarge
 from overdub.tools.service.jobs import Job, Kind
 from overdub.tools.service.shelf import Shelf, discard
+from overdub.tools.service.stamps import stamp
 from overdub.tools.service.state import Limit, Ours, Service, Start, Wait, events_index_id
 
 recordings = APIRouter(prefix="/api/recordings", tags=["recordings"])
@@ -43,8 +44,11 @@ def _entry(service: Ours, name: str) -> Entry:
 Named = Annotated[Entry, Depends(_entry)]
 
 
-async def _events(service: Ours, entry: Named, wait: Wait = 30) -> Index:
-    return await service.index(await run_in_threadpool(_index_job, service, entry.path), wait)
+async def _events(service: Ours, request: Request, entry: Named, wait: Wait = 30) -> Index:
+    # The page asks for the summary first, and its other parts must come from the same index.
+    renew = request.path_params.get("part", "summary").endswith("summary")
+    job = await run_in_threadpool(_index_job, service, entry.path, renew)
+    return await service.index(job, wait)
 
 
 Indexed = Annotated[Index, Depends(_events)]
@@ -167,12 +171,12 @@ def _check_pack(path: Path, limit: int) -> None:
         raise type(error)(str(error).replace(str(path), "the upload")) from None
 
 
-def _index_job(service: Service, path: Path) -> Job:
+def _index_job(service: Service, path: Path, renew: bool) -> Job:
     """A recording that has grown, or been made again, needs a new index."""
     limits = asdict(service.settings.limits)
     request = {"recording": str(path), "stamp": stamp(path), "limits": limits}
     job = service.jobs.add(Kind.INDEX, request, events_index_id(path))
-    if job.is_active or job.request["stamp"] == request["stamp"]:
+    if not renew or job.is_active or job.request["stamp"] == request["stamp"]:
         return job
     # One that is still being recorded is always out of date, and would never be shown.
     is_growing = Recording(path).seal is None

@@ -1,6 +1,7 @@
 """The routes for explorations, validations and diffs."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any
 
@@ -141,7 +142,8 @@ def _explored(service: Service, id: str) -> Job:
 
 
 async def _exploration_index(service: Ours, id: str, wait: Wait = 30) -> Index:
-    job = await run_in_threadpool(lambda: diff_index_job(service.jobs, _explored(service, id)))
+    explored, limits = await run_in_threadpool(_explored, service, id), service.settings.limits
+    job = await run_in_threadpool(diff_index_job, service.jobs, explored, asdict(limits))
     return await service.index(job, wait)
 
 

@@ -29,6 +29,7 @@ from overdub.tools.service.errors import NotFound
 from overdub.tools.service.jobs import MUTATED, Job, Jobs, Kind, State, diff_index_job
 from overdub.tools.service.settings import Limits
 from overdub.tools.service.shelf import discard
+from overdub.tools.service.stamps import stamp
 
 T = TypeVar("T")
 _Outcome = tuple[str | None, object]
@@ -112,6 +113,8 @@ class Runner:
     def _diff(self, cluster: Cluster) -> _Outcome:
         request = self._request
         explored = request.get("exploration")
+        if explored and stamp(Path(request["first"])) != request["stamp"]:
+            raise OverdubError(f"{request['first']} has changed or gone since it was explored")
         found = self._task(
             cluster,
             work.diff_task,
@@ -154,7 +157,7 @@ class Runner:
 
     def _follow_up(self) -> None:
         if self._request.get("index") and (self._jobs.results(self._job.id) / MUTATED).exists():
-            diff_index_job(self._jobs, self._job)
+            diff_index_job(self._jobs, self._job, self._request["limits"])
 
     def _changes(self, swaps: list[str]) -> Changes:
         return Changes.parse(swaps, self._request["env"], self._request["command"])

@@ -9,6 +9,7 @@ import uvicorn
 from overdub.logfmt.errors import BadInput
 from overdub.tools.service.app import application
 from overdub.tools.service.settings import Settings
+from overdub.tools.service.state import Service
 
 _GRACE = 2
 """Seconds that requests get to finish, such as those that wait for a job."""
@@ -18,7 +19,7 @@ def serve(settings: Settings, host: str, port: int, ready: Callable[[str, bool],
     """`ready` is given the service's URL, and whether only this machine can reach it."""
     try:
         settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
-        app = application(settings)
+        service = Service(settings)
     except OSError as error:
         raise BadInput(f"cannot keep data in {settings.data}: {error.strerror}") from None
     with _listener(host, port) as listener:
@@ -26,9 +27,17 @@ def serve(settings: Settings, host: str, port: int, ready: Callable[[str, bool],
         name = f"[{address}]" if ":" in address else address
         ready(f"http://{name}:{port}/", ipaddress.ip_address(address).is_loopback)
         config = uvicorn.Config(
-            app, log_level="warning", ws="none", timeout_graceful_shutdown=_GRACE
+            application(service),
+            lifespan="off",
+            ws="none",
+            log_level="warning",
+            timeout_graceful_shutdown=_GRACE,
         )
-        uvicorn.Server(config).run([listener])
+        service.dispatcher.start()
+        try:
+            uvicorn.Server(config).run([listener])
+        finally:
+            service.dispatcher.stop()
 
 
 def _listener(host: str, port: int) -> socket.socket:

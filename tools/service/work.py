@@ -48,7 +48,7 @@ def exploration_task(
 
 
 def validation_task(limits: Limits, task: Task, work: Work) -> Report:
-    return _confined(task, partial(_validate, work), limits)
+    return _confined(task, partial(_validate, work), limits, *filter(None, [work.cache]))
 
 
 def diff_task(
@@ -68,9 +68,9 @@ def events_task(task: Task, limits: Limits, recording: Parcel) -> None:
     _confined(task, partial(_index_events, task.fetch(recording), task.outbox), limits)
 
 
-def _confined(task: Task, work: Callable[[Tell], T], limits: Limits) -> T:
+def _confined(task: Task, work: Callable[[Tell], T], limits: Limits, *folders: Path) -> T:
     task.tell({"worker": task.worker})
-    return confined(work, limits, [task.outbox], task.tell, task.check)
+    return confined(work, limits, [task.outbox, *folders], task.tell, task.check)
 
 
 class _Teller:
