@@ -11,6 +11,7 @@ from synthetic import AT_FDCWD, THREAD, Script, descriptor, given, output, progr
 from overdub.explorer import diff as diff_module
 from overdub.explorer.diff import Edit, diff
 from overdub.explorer.diff_align import align
+from overdub.explorer.diff_rows import ABSENT, Alignment
 from overdub.explorer.report import EventCounts
 from overdub.logfmt import Item, ItemType
 
@@ -159,3 +160,20 @@ def test_alignment_resumes_after_a_long_insertion():
     a = list(range(1000))
     b = a[:500] + [1, 2, 3] * 2000 + a[500:]
     assert len(list(align((a, b), (a, b)))) == 1000
+
+
+def test_rows_interleave_tasks_and_keep_an_added_call_in_its_place(compare):
+    def fill(script, verbose=False):
+        other = script.spawn(1, THREAD)
+        for number in range(3):
+            write(script, 1, b"main %d" % number)
+            if verbose:
+                write(script, 2, b"debug", task=other)
+            write(script, 1, b"thread %d" % number, task=other)
+
+    alignment = Alignment()
+    compare(fill, lambda script: fill(script, True), alignment=alignment)
+    rows = alignment.rows()
+    assert list(rows.second) == [0, 1, *range(3, 12)]
+    assert [first for first in rows.first if first != ABSENT] == [0, 1, *range(3, 9)]
+    assert list(rows.change) == [0, 0, *[0, 1, 0] * 3]
