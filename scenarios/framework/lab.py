@@ -128,6 +128,8 @@ class Take:
         )
         comparison = Comparison.parse(only, ignore)
         exported = self.lab.new_path("export")
+        # Or the replay could take what an earlier run left there for today's files.
+        shutil.rmtree(self.lab.site, ignore_errors=True)
         report = overdub.replay(
             self.recording, changes, comparison, export=exported, timeout=REPLAY_LIMIT
         )

@@ -1,0 +1,1 @@
+"""What several applications' scenarios use. It defines none of its own."""
