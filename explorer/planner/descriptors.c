@@ -82,6 +82,7 @@ static void install_described(struct od_planner *planner, struct object *object,
 		return;
 	object->record.device = descriptor->device;
 	object->record.inode = descriptor->inode;
+	object->nonblocking = descriptor->open_flags & O_NONBLOCK;
 	if (descriptor->flags & OD_DESCRIPTOR_DATAGRAM)
 		object->record.plan.flags |= OD_OBJECT_DATAGRAM;
 	/* What the program printed is compared, wherever the user sent it while recording. */
@@ -232,6 +233,7 @@ void follow_create(struct od_planner *planner)
 		set_socket_type(object, call->args[1]);
 	if (maker.kind == OD_OBJECT_FILE)
 		object->record.plan.flags |= OD_OBJECT_WRITTEN;
+	object->nonblocking = maker.close_on_exec && call->args[maker.flags_argument] & O_NONBLOCK;
 	name_by_call(planner, object);
 	install(planner, call->event->result, object,
 		maker.close_on_exec == ALWAYS ||
@@ -255,6 +257,7 @@ void follow_pair(struct od_planner *planner)
 			set_socket_type(ends[i], flags);
 		else if (flags & O_DIRECT)
 			ends[i]->record.plan.flags |= OD_OBJECT_DATAGRAM;
+		ends[i]->nonblocking = flags & O_NONBLOCK;
 		name_by_call(planner, ends[i]);
 	}
 	objects_join(ends[0], ends[1]);
@@ -288,6 +291,13 @@ void follow_close(struct od_planner *planner)
 	}
 }
 
+static bool is_switched_on(const struct call *call)
+{
+	const struct od_item *value = od_find_item(call->event, OD_ITEM_INPUT, 2);
+
+	return value && value->size == sizeof(int) && *(const int *)od_item_data(value);
+}
+
 void follow_flags(struct od_planner *planner)
 {
 	const struct call *call = &planner->call;
@@ -296,7 +306,10 @@ void follow_flags(struct od_planner *planner)
 
 	if (call->event->result)
 		return;
-	if (is_ioctl && (command == FIOCLEX || command == FIONCLEX))
+	if (call->object && command == (is_ioctl ? FIONBIO : F_SETFL))
+		call->object->nonblocking =
+			is_ioctl ? is_switched_on(call) : call->args[2] & O_NONBLOCK;
+	else if (is_ioctl && (command == FIOCLEX || command == FIONCLEX))
 		fd_set_object(planner, call->args[0], call->object, command == FIOCLEX);
 	else if (!is_ioctl && command == F_SETFD)
 		fd_set_object(planner, call->args[0], call->object, call->args[2] & FD_CLOEXEC);

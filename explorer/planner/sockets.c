@@ -177,6 +177,7 @@ void follow_accept(struct od_planner *planner)
 	if (!remote.text[0])
 		strcpy(remote.text, backlog ? backlog->name : "unnamed");
 	name_uniquely(planner, socket, remote.text);
+	socket->nonblocking = call->event->number == __NR_accept4 && call->args[3] & SOCK_NONBLOCK;
 	install(planner, call->event->result, socket,
 		call->event->number == __NR_accept4 && (call->args[3] & SOCK_CLOEXEC));
 	object_release(planner, client);

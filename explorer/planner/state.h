@@ -37,6 +37,7 @@ struct object {
 	struct object *newer, *older; /* in @planner->alive */
 	struct parcel *first_parcel, *last_parcel; /* descriptors sent, and not yet received */
 	struct watch *watches;
+	bool nonblocking;
 	/* For sockets. */
 	struct object *next_in_backlog;
 	__u16 port, remote_port; /* 0 if unknown */

@@ -26,12 +26,21 @@ static bool has_inputs(const struct object *object)
 						 object->record.plan.kind == OD_OBJECT_TIMER));
 }
 
+static int receive_flags(const struct call *call)
+{
+	if (call->event->number == __NR_recvfrom)
+		return call->args[3];
+	return call->event->number == __NR_recvmsg ? call->args[2] : 0;
+}
+
 void chain_input(struct od_planner *planner)
 {
 	struct call *call = &planner->call;
 	struct object *source = call->object;
 	__s64 result = call->event->result;
 
+	if (has_inputs(source) && !source->nonblocking && !(receive_flags(call) & MSG_DONTWAIT))
+		call->step.flags |= OD_STEP_MAY_BLOCK;
 	if (!has_inputs(source) || result == -EAGAIN || result == -EINTR || result == OD_RESTART)
 		return;
 	call->step.flags |= OD_STEP_INPUT;
@@ -118,8 +127,7 @@ static void receive_parcels(struct od_planner *planner, struct object *receiver,
 
 static bool is_peek(const struct call *call)
 {
-	return (call->event->number == __NR_recvfrom && (call->args[3] & MSG_PEEK)) ||
-	       (call->event->number == __NR_recvmsg && (call->args[2] & MSG_PEEK));
+	return receive_flags(call) & MSG_PEEK;
 }
 
 /* Its result of 0 is not the end of the input. */

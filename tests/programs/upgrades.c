@@ -139,6 +139,40 @@ CASE(delayed_answer)
 	}
 }
 
+static void *serve_client(void *client)
+{
+	while (receive((long)client))
+		answer((long)client);
+	return NULL;
+}
+
+static void drain(int client)
+{
+	static int served[CLIENTS];
+	long size;
+
+	while ((size = recv(watched[client].fd, requests[client], 32, MSG_DONTWAIT)) > 0) {
+		requests[client][size] = 0;
+		answer(client);
+		/* The clients take turns, so neither can get far ahead. */
+		EXPECT(++served[client] - served[!client] <= 2);
+	}
+	if (!size)
+		receive(client);
+}
+
+CASE(blocking_reads_become_a_loop)
+{
+	pthread_t helper;
+
+	accept_clients();
+	if (CHANGED)
+		return serve(drain);
+	helper = start(serve_client, (void *)1);
+	serve_client(0);
+	join(helper);
+}
+
 static sem_t jobs;
 
 static void *work(void *unused)

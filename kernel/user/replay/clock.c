@@ -12,6 +12,8 @@
 #define COARSE_LAG (10 * OD_MILLISECOND) /* the longest tick that Linux has */
 #define COUNTER_STEP 32
 #define UPCOMING 16
+/* Busy code may read the clock thousands of times in a row, and is not waiting for it. */
+#define READS_PER_IDLE_CALL 64
 #define TIMER_SLACK (50 * OD_MICROSECOND)
 
 static bool counts_cpu_time(int clock)
@@ -59,6 +61,16 @@ static __u64 invent_time(const struct od_process *process, int clock)
 	return od_max(seen + !coarse, od_world->now + offset_of(clock) - (coarse ? COARSE_LAG : 0));
 }
 
+/* How late a step may be and yet not count as a wait. Any task can lose its processor a while. */
+static __u64 time_allowed(const struct od_step *step)
+{
+	bool may_wait = step->flags & OD_STEP_MAY_BLOCK || step->family == OD_SLEEP ||
+			step->family == OD_FUTEX || step->family == OD_WAIT ||
+			step->family == OD_SIGWAIT;
+
+	return may_wait ? OD_MILLISECOND : 200 * OD_MILLISECOND;
+}
+
 /* The read may only have moved up, and the next value is as good a guess as the last. */
 static const struct od_step *find_upcoming(const struct od_task *task)
 {
@@ -67,7 +79,7 @@ static const struct od_step *find_upcoming(const struct od_task *task)
 	for (int i = 0; step && i < UPCOMING; step = od_step_at(step->next), i++) {
 		if (step->family == OD_CLOCK)
 			break;
-		if (od_step_event(step)->time > od_world->now + OD_MILLISECOND ||
+		if (od_step_event(step)->time > od_world->now + time_allowed(step) ||
 		    step->family == OD_POLL)
 			return NULL;
 	}
@@ -90,6 +102,7 @@ static void give_time(struct od_call *call, __u64 time)
 
 void od_replay_clock(struct od_task *task)
 {
+	static __u32 added_reads;
 	const struct od_step *step = task->step ?: od_take_pooled(task) ?: find_upcoming(task);
 	struct od_process *process = task->process;
 	int clock = clock_of(&task->call);
@@ -97,7 +110,7 @@ void od_replay_clock(struct od_task *task)
 
 	if (step && (!od_mutated() || od_result_of(step) < 0))
 		return od_answer_from(task, step);
-	if (!task->step)
+	if (!task->step && ++added_reads % READS_PER_IDLE_CALL == 0)
 		od_idle(task);
 	least = task->step ? process->clock_invented[clock] : process->clock_seen[clock];
 	if (od_world->slept_until && !counts_cpu_time(clock))

@@ -8,6 +8,7 @@
  */
 #include "kernel/core/hash.h"
 #include "kernel/user/replay/roles.h"
+#include "kernel/user/replay/pools.h"
 #include "kernel/user/replay/waiters.h"
 
 #define NEAR 64
@@ -61,6 +62,8 @@ static bool is_distinct(const struct od_task *task, const struct od_plan_key *ke
 
 	if (!call->row)
 		return false;
+	if (od_comes_to_rest(task))
+		return true;
 	if (call->flow == OD_SENDS)
 		return call->data.size >= MIN_DISTINCT_BYTES;
 	od_for_each_bit(arg, call->has_input) if (call->inputs[arg].size &&
@@ -107,12 +110,15 @@ static void pass_over(struct od_candidate *way, __u32 *passed_keys, const struct
 
 /*
  * All futexes look alike, and a matched one brings a handover with it. An added one is real and
- * brings none, so it is the safer guess unless only other futex calls are in the way.
+ * brings none, so it is the safer guess unless only other futex calls are in the way. A wait for
+ * work is the exception: see pools.c.
  */
 static bool may_pass(const struct od_task *task, const struct od_step *step)
 {
 	const struct od_row *row = task->call.row;
 
+	if (od_comes_to_rest(task) && !od_is_rest(step))
+		return true;
 	return !row || row->family != OD_FUTEX || od_is_weightless(step) ||
 	       step->family == OD_FUTEX || (step->family == OD_CLOCK && row->flags & OD_BLOCKS) ||
 	       is_lost(task);
@@ -137,6 +143,7 @@ static void find_candidates(struct od_task *task, const struct od_plan_key *key,
 		   (task->streak >= RARE && !(task->streak & (task->streak - 1)));
 	struct od_candidate way = { 0 };
 	__u32 passed_keys[OD_RECENT] = { 0 };
+	bool rested = false;
 
 	for (const struct od_step *step = od_next_step(task);
 	     step && od_position(step) <= key->last &&
@@ -144,6 +151,13 @@ static void find_candidates(struct od_task *task, const struct od_plan_key *key,
 	     step = od_step_at(step->next)) {
 		enum od_fit fit = step->key == task->key ? od_fit(task, step) : OD_MISFIT;
 
+		/* That is a later job, and the present one must not wait for it. */
+		if (rested && fit != OD_MISFIT && od_comes_after_input(step))
+			return;
+		rested |= od_is_rest(step) && !(divergence->flags & OD_WOULD_WAIT);
+		if (fit != OD_MISFIT && od_comes_to_rest(task) &&
+		    !(od_is_rest(step) && od_may_be_same_futex(task, step)))
+			fit = OD_MISFIT;
 		if (fit != OD_MISFIT) {
 			way.exact = fit == OD_FITS;
 			way.distinct = way.exact && is_distinct(task, key);

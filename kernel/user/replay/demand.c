@@ -17,6 +17,11 @@ struct grace {
 };
 OD_SHARED(struct grace, grace);
 
+struct progress {
+	__u32 input; /* all input from outside before this position is released */
+};
+OD_SHARED(struct progress, progress);
+
 static void consider(__u32 *first, const struct od_object *object, __u32 events)
 {
 	if (events & POLLIN && object->users && !od_is_inside(object) && object->input &&
@@ -45,6 +50,25 @@ const struct od_step *od_wanted_input(void)
 			consider_interest(&first, &task->interests[i]);
 	}
 	return first < od_plan->end_step ? od_step_at(first) : NULL;
+}
+
+static bool is_request(const struct od_step *step)
+{
+	const struct od_plan_object *object =
+		&od_section_of(struct od_plan_object, objects)[step->object];
+
+	return step->flags & OD_STEP_INPUT && !object->peer &&
+	       (object->kind == OD_OBJECT_SOCKET || step->object == OD_STDIN);
+}
+
+bool od_comes_after_input(const struct od_step *step)
+{
+	__u32 *at = &progress->input;
+
+	*at = od_max(*at, od_world->head);
+	while (*at < od_position(step) && (od_is_done(*at) || !is_request(od_step_at(*at))))
+		*at += od_step_length(od_step_at(*at));
+	return *at < od_position(step);
 }
 
 static bool is_owed(const struct od_step *step)

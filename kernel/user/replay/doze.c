@@ -11,15 +11,17 @@
  */
 #include "kernel/user/replay/waiters.h"
 
-/* Added calls in a row, after which a task that keeps itself busy gets its input anyway. */
-#define BUSY 1024
 /* How long a task that was woken as recorded may have waited for a processor. */
 #define LATE OD_SECOND
-#define NEAR 64
 
 static bool ends_within(const struct od_step *step, __u64 time)
 {
 	return od_step_event(step)->time <= od_world->now + time;
+}
+
+static bool is_imminent(const struct od_step *step)
+{
+	return ends_within(step, OD_SOON) && !od_comes_after_input(step);
 }
 
 /* Whether @step tells of all that @object is @ready for. A read is about its one object. */
@@ -39,7 +41,7 @@ static bool is_news(const struct od_task *task, const struct od_step *step,
 
 	if (readable && !od_is_inside(object) && od_has_input(object))
 		return true;
-	if (!ready || task->streak >= BUSY)
+	if (!ready || task->streak >= OD_BUSY)
 		return false;
 	if (readable && od_is_inside(object) &&
 	    !(reports(step, object, readable) && ends_within(step, OD_SOON)))
@@ -117,12 +119,12 @@ static bool is_futex_wait(const struct od_task *task)
 	       (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);
 }
 
-static bool is_blocking_read(const struct od_task *task)
+static bool is_read(const struct od_task *task)
 {
 	const struct od_object *object = task->objects[0];
 
 	return (od_is_call(task, OD_READ) || od_is_call(task, OD_ACCEPT)) && object &&
-	       object->kind != OD_OBJECT_FILE && !od_is_nonblocking(task, object);
+	       object->kind != OD_OBJECT_FILE;
 }
 
 /* Returns false if the task was roused. */
@@ -143,10 +145,13 @@ bool od_doze(struct od_task *task)
 
 	if (polls) {
 		od_gather_interests(task);
-	} else if (is_blocking_read(task)) {
+	} else if (is_read(task) && !od_is_nonblocking(task, task->objects[0])) {
 		task->wait = (struct od_wait){ .object = task->objects[0] };
 	} else if (is_futex_wait(task)) {
 		task->wait = (struct od_wait){ 0 };
+	} else if (is_read(task) && od_next_step(task)->flags & OD_STEP_MAY_BLOCK &&
+		   !is_imminent(od_next_step(task))) {
+		return false; /* the recorded call waited, and this one does not */
 	} else {
 		od_await_step(task);
 		return true;
@@ -206,18 +211,6 @@ static bool sleeps_on(const struct od_task *task, const struct od_task *waker)
 	       !(difference % OD_PAGE);
 }
 
-static bool comes_before_any_input(const struct od_step *step)
-{
-	__u32 at = od_world->head;
-
-	for (int i = 0; i < NEAR && at < od_position(step); i++) {
-		if (od_step_at(at)->flags & OD_STEP_INPUT && !od_is_done(at))
-			return false;
-		at += od_step_length(od_step_at(at));
-	}
-	return at >= od_position(step);
-}
-
 /* Whether the wake reaches @task with no help. */
 static bool wakes_anyway(const struct od_task *task, const struct od_task *waker)
 {
@@ -226,7 +219,7 @@ static bool wakes_anyway(const struct od_task *task, const struct od_task *waker
 	if (!task->dozing)
 		return true;
 	if (!waker->step)
-		return ends_within(step, OD_SOON) && comes_before_any_input(step);
+		return is_imminent(step);
 	return ends_within(step,
 			   !od_result_of(step) || od_result_of(step) == -EAGAIN ? LATE : OD_SOON);
 }
@@ -243,6 +236,18 @@ static struct od_task *find_neglected(const struct od_task *waker)
 	return found;
 }
 
+bool od_rouse_woken(void)
+{
+	for_each_task(task) {
+		if (task->dozing && task->wait.overdue) {
+			task->wait.overdue = false;
+			rouse(task);
+			return true;
+		}
+	}
+	return false;
+}
+
 void od_rouse_futex(const struct od_task *waker)
 {
 	int count = waker->call.args[2];
@@ -250,8 +255,12 @@ void od_rouse_futex(const struct od_task *waker)
 
 	if (!od_is_call(waker, OD_FUTEX) || is_futex_wait(waker))
 		return;
-	for_each_task(task)
-		count -= sleeps_on(task, waker) && wakes_anyway(task, waker);
+	for_each_task(task) {
+		if (!sleeps_on(task, waker) || !wakes_anyway(task, waker))
+			continue;
+		task->wait.overdue |= task->dozing;
+		count--;
+	}
 	while (count-- > 0 && (neglected = find_neglected(waker)))
 		rouse(neglected);
 }

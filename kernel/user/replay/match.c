@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Finds the recorded step for what the program does. */
 #include "kernel/user/replay/roles.h"
+#include "kernel/user/replay/pools.h"
 #include "kernel/user/replay/waiters.h"
 #include "kernel/user/replay/check.h"
 
@@ -206,5 +207,6 @@ void od_match(struct od_task *task)
 		task->step = NULL;
 		add(task);
 	}
+	od_note_work(task);
 	od_rouse_futex(task);
 }

@@ -40,6 +40,7 @@ enum od_step_flags {
 	OD_STEP_INPUT = 1, /* on its object's chain of inputs */
 	OD_STEP_OUTPUT = 2, /* on its object's chain of outputs */
 	OD_STEP_INSIDE = 4, /* a signal that a recorded task sent, or caused by ending */
+	OD_STEP_MAY_BLOCK = 8, /* it asks for input, and would wait if there were none */
 };
 
 /*

@@ -11,6 +11,7 @@
 #include <linux/eventpoll.h>
 
 #define ALWAYS (POLLERR | POLLHUP)
+#define BUSY_POLLS 16
 #define SLACK (10 * OD_MILLISECOND)
 
 /* What each of select's three sets asks for. */
@@ -350,8 +351,13 @@ bool od_poll_ends_sooner(struct od_task *task, const struct od_step *step)
 {
 	__u64 timeout = timeout_of(&task->call), end = od_step_event(step)->time;
 
-	return od_mutated() && timeout &&
-	       is_clearly_less(timeout, end - od_min(end, task->entered)) &&
+	if (!od_mutated())
+		return false;
+	/* A loop that will not wait has work left, unless it never waits. */
+	if (!timeout)
+		return task->idle_calls < BUSY_POLLS && task->streak < OD_BUSY &&
+		       is_clearly_less(0, recorded_timeout(step));
+	return is_clearly_less(timeout, end - od_min(end, task->entered)) &&
 	       is_clearly_less(timeout, recorded_timeout(step));
 }
 

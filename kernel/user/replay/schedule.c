@@ -222,6 +222,8 @@ static struct od_task *give_way(struct od_task *owner, const struct od_step *hea
 
 	if (!patience)
 		return drop_head(owner, time_of(head));
+	if (od_grace_for(head) && od_rouse_woken())
+		return NULL;
 	other = find_earliest_ordered();
 	input = find_overdue_input(other);
 	if (input) {

@@ -4,7 +4,8 @@
  *
  * A task waits in one of two ways. It is blocked in an added call, or it dozes in a matched one
  * until the order reaches that step. Either way @task->wait says what it waits for: an @object,
- * or as many of @task->interests as @values[0] counts.
+ * or as many of @task->interests as @values[0] counts. A dozer's wait is
+ * @overdue once its futex has been woken.
  */
 #ifndef OD_REPLAY_WAITERS_H
 #define OD_REPLAY_WAITERS_H
@@ -13,6 +14,8 @@
 
 /* A recorded wait that ends this soon is left to end as recorded. */
 #define OD_SOON (20 * OD_MILLISECOND)
+/* Added calls in a row, after which a task that keeps itself busy gets its input anyway. */
+#define OD_BUSY 1024
 
 /* doze.c */
 /*
@@ -26,10 +29,14 @@ bool od_poll_has_news(struct od_task *task, const struct od_step *step);
 void od_rouse(const struct od_object *object);
 /* If the current call wakes a futex, rouses the dozers that the recording would leave asleep. */
 void od_rouse_futex(const struct od_task *task);
+/* Rouses a dozer that a wake left to the recorded order. Returns false if there is none. */
+bool od_rouse_woken(void);
 
 /* demand.c */
 /* The earliest input from outside that is not released yet and that a task waits for, or NULL. */
 const struct od_step *od_wanted_input(void);
+/* Whether input from a socket or stdin is yet to be released before @step, which is not done. */
+bool od_comes_after_input(const struct od_step *step);
 /* If @step is an answer that the program still owes a peer, until when to keep it. Otherwise 0. */
 __u64 od_grace_for(const struct od_step *step);
 /* @step is being deleted. */
