@@ -42,7 +42,8 @@ def main() -> int:
 
 def _record(folder: Path, seconds: int, rate: int) -> None:
     """Each second has new connections, and each request a user agent of its own."""
-    port, samples = servers.free_port(), []
+    port = servers.free_port()
+    samples: list[int] = []
     nginx = servers.nginx(folder, port, workers=2, log_format=servers.VERBOSE)
     with servers.serving(recordings.recorded(nginx), folder, port) as job:
         began = time.monotonic()
