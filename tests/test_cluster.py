@@ -6,7 +6,6 @@ import threading
 import cluster_tasks as tasks
 import psutil
 import pytest
-from dask_rig import farm  # noqa: F401
 from harness import free_port, wait_until
 
 from overdub import BadInput
@@ -27,7 +26,7 @@ def local():
 
 
 @pytest.fixture
-def remote(farm):  # noqa: F811
+def remote(farm):
     with open_cluster(farm.address) as cluster:
         yield cluster
 
@@ -44,7 +43,7 @@ def cluster(request):
 
 
 @pytest.fixture
-def secret(farm, request):  # noqa: F811
+def secret(farm, request):
     """A folder that the cluster's workers cannot see."""
     folder = farm.hidden / request.node.name
     folder.mkdir()
@@ -111,7 +110,7 @@ def test_files_reach_a_worker_that_cannot_see_them(remote, secret, tmp_path, mon
     assert sum(remote.sent) == 2500 and max(remote.sent) <= 1000
 
 
-def test_contents_go_to_each_worker_once(farm, secret):  # noqa: F811
+def test_contents_go_to_each_worker_once(farm, secret):
     (secret / "file").write_bytes(os.urandom(100))
     workers, sent = set(), 0
     for _ in range(2):
@@ -130,7 +129,7 @@ def test_file_that_changes_after_shipping_is_refused(remote, secret):
         remote.run(tasks.send_back, parcel)
 
 
-def test_worker_that_dies_with_its_outbox_costs_a_retry(farm, remote, secret, tmp_path):  # noqa: F811
+def test_worker_that_dies_with_its_outbox_costs_a_retry(farm, remote, secret, tmp_path):
     (secret / "file").write_text("kept")
     collect, killed = remote._collect, []
 

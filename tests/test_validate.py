@@ -8,7 +8,6 @@ import socket
 from xml.etree import ElementTree
 
 import pytest
-from dask_rig import farm  # noqa: F401
 from harness import OVERDUB, PROGRAMS, Studio, free_port, gcc, listening
 
 import overdub
@@ -170,7 +169,7 @@ def test_worker_killed_while_it_makes_the_baseline_costs_no_result(site):
     assert (site / "killed").exists()
 
 
-def test_cluster_needs_none_of_the_clients_files(site, farm):  # noqa: F811
+def test_cluster_needs_none_of_the_clients_files(site, farm):
     hidden = shutil.copytree(site.folder, farm.hidden / "site")
     overdub.pack(overdub.Recording(hidden / "take"), hidden / "packed")
     recordings = [hidden / "take", hidden / "packed"]

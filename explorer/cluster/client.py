@@ -11,6 +11,7 @@ import warnings
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent import futures
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +52,20 @@ _CENSUS = 2.0
 
 class _Broken(Exception):
     """A transfer to or from a worker broke off."""
+
+
+@dataclass(frozen=True)
+class _Execution:
+    """Unpickling this executes the order, so that overdub is first imported inside the task.
+
+    The scheduler then needs no overdub. A worker that lacks it fails the task, where it would
+    otherwise shut down over a message that it cannot read.
+    """
+
+    order: Order
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return worker.execute, (self.order,)
 
 
 class Dask(Cluster):
@@ -118,7 +133,9 @@ class Dask(Cluster):
             raise Cancelled
         mailbox = self._mailboxes[order.key] = queue.SimpleQueue()
         self._census(renew=len(self._mailboxes) == 1)
-        future = self.client.submit(worker.execute, order, key=order.key, pure=False)
+        future = self.client.submit(
+            pickle.loads, pickle.dumps(_Execution(order)), key=order.key, pure=False
+        )
         try:
             future.add_done_callback(lambda _: mailbox.put(None))
             while not (future.done() and mailbox.empty()):
@@ -237,7 +254,6 @@ def joined(scheduler: str, jobs: int | None) -> Iterator[Cluster]:
     with silence_logging_cmgr(logging.CRITICAL):
         client = _connect(scheduler)
         try:
-            _require_overdub(client)
             yield Remote(client, jobs or _IN_FLIGHT)
         finally:
             client.close()
@@ -254,14 +270,6 @@ def _connect(scheduler: str) -> Any:
         raise BadInput(f"cannot reach a Dask scheduler at {scheduler}: {cause}") from None
 
 
-def _require_overdub(client: Any) -> None:
-    """The scheduler unpickles each task, and would say only that it could not."""
-    try:
-        client.run_on_scheduler(parcels.read_spans, {}, [])
-    except ImportError:
-        raise ClusterError("overdub is not installed where the scheduler runs") from None
-
-
 def _result(future: Future[Receipt]) -> Receipt:
     try:
         receipt: Receipt = future.result()
@@ -272,7 +280,7 @@ def _result(future: Future[Receipt]) -> Receipt:
         reason = getattr(error, "reason", None) or "cancelled"
         raise ClusterError(f"the scheduler dropped a task: {reason.replace('-', ' ')}") from None
     except ImportError as error:
-        raise ClusterError(f"a worker lacks part of overdub: {error}") from None
+        raise ClusterError(f"overdub is not installed for every worker: {error}") from None
     except Cancelled:
         raise _Broken("a worker that was closing") from None
     return receipt

@@ -47,7 +47,7 @@ class Order:
     """The worker cannot see the client's files."""
     wants_outbox: bool
     call: bytes
-    """The function and its arguments, pickled, so that Dask does not look into them."""
+    """The function and its arguments, pickled. Another version might misread them."""
 
 
 @dataclass(frozen=True)

@@ -79,7 +79,7 @@ def _release(version: str) -> Path:
 
 def _replay(folder: Path) -> float:
     """An exact replay that diverges exits with 125."""
-    return run(["overdub", "replay", recordings.NAME, "--json", "-"], folder).seconds
+    return run(["overdub", "replay", recordings.NAME], folder).seconds
 
 
 def _validate(folder: Path, releases: Sequence[Path], jobs: int = 1) -> float:
