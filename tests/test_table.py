@@ -16,6 +16,7 @@ import zlib
 from contextlib import ExitStack
 from dataclasses import dataclass
 from enum import IntEnum
+from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import product
 from pathlib import Path
@@ -191,6 +192,15 @@ def test_an_unnamed_number_is_unknown(table, number):
 def test_only_refused_and_unknown_calls_give_a_reason(selections):
     for _, _, row in selections:
         assert bool(row.reason) == (row.family in (Family.UNKNOWN, Family.REFUSED)), row
+
+
+def test_the_manual_names_what_is_refused_or_unknown(selections):
+    patterns = re.findall(r"`([\w*]+)`", (ROOT / "docs/limits.md").read_text())
+    for _, _, row in selections:
+        if row.reason and b"does not implement" not in row.reason:
+            names = [name.decode() for name in (row.name, row.variant) if name]
+            needed = names if row.family == Family.UNKNOWN else names[-1:]
+            assert any(fnmatchcase(*pair) for pair in product(needed, patterns)), row
 
 
 def test_flags_agree_with_each_other(selections):

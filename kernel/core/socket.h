@@ -61,22 +61,36 @@ struct od_cmsghdr {
 	int fds[];
 };
 
-/* Finds the descriptors in ancillary data, which may be malformed. Returns how many. */
+/*
+ * Finds the descriptors in ancillary data, which may be malformed. Returns how many. Those of one
+ * header are left in place. A sender may use several, and then *@fds is in scratch memory.
+ */
 static inline __u32 od_passed_fds(void *control, __u64 size, int **fds)
 {
+	__u32 count = 0, added;
+	int *joined;
+
 	for (__u64 at = 0; at + sizeof(struct od_cmsghdr) <= size;) {
 		struct od_cmsghdr *header = control + at;
 
 		if (header->size < sizeof(*header) || header->size > size - at)
 			break;
-		if (header->level == OD_SOL_SOCKET && header->type == OD_SCM_RIGHTS) {
-			*fds = header->fds;
-			return od_min((header->size - sizeof(*header)) / sizeof(int),
-				      OD_MAX_PASSED);
-		}
 		at += (header->size + 7) & ~7ul;
+		added = od_min((header->size - sizeof(*header)) / sizeof(int),
+			       OD_MAX_PASSED - count);
+		if (header->level != OD_SOL_SOCKET || header->type != OD_SCM_RIGHTS || !added)
+			continue;
+		joined = count ? od_scratch((count + added) * sizeof(int)) : header->fds;
+		if (!joined)
+			break;
+		if (count) {
+			memcpy(joined, *fds, count * sizeof(int));
+			memcpy(joined + count, header->fds, added * sizeof(int));
+		}
+		*fds = joined;
+		count += added;
 	}
-	return 0;
+	return count;
 }
 
 #endif

@@ -163,6 +163,32 @@ CASE(passed_descriptors)
 	say("offset %ld", lseek(file, 0, SEEK_CUR));
 }
 
+CASE(descriptors_under_two_headers)
+{
+	char byte = 0, control[2 * CMSG_SPACE(sizeof(int))] __attribute__((aligned(8))) = "";
+	struct msghdr message = { .msg_iov = &(struct iovec){ &byte, 1 },
+				  .msg_iovlen = 1,
+				  .msg_control = control,
+				  .msg_controllen = sizeof(control) };
+	int pair[2], ends[2], got[2];
+
+	CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+	CHECK(pipe(ends));
+	for (int i = 0; i < 2; i++) {
+		struct cmsghdr *header = (void *)(control + i * CMSG_SPACE(sizeof(int)));
+
+		*header = (struct cmsghdr){ CMSG_LEN(sizeof(int)), SOL_SOCKET, SCM_RIGHTS };
+		memcpy(CMSG_DATA(header), &ends[i], sizeof(int));
+	}
+	CHECK(sendmsg(pair[0], &message, 0));
+	close(ends[0]);
+	close(ends[1]);
+	CHECK(recvmsg(pair[1], &message, 0));
+	memcpy(got, CMSG_DATA(CMSG_FIRSTHDR(&message)), sizeof(got));
+	put(got[1], "through both");
+	say("%s", get(got[0]));
+}
+
 static int file_of_digits(void)
 {
 	int file = create("digits");

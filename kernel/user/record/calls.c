@@ -224,6 +224,8 @@ static void record_setting(struct od_task *task)
 		od_warn("replay may not be exact: the program used a time namespace, and events "
 			"are "
 			"ordered by time");
+	if (call->number == __NR_mlockall && call->result == -ENOMEM)
+		od_warn("mlockall failed, and the recorder's memory counts against its limit");
 }
 
 static void record_clock(struct od_task *task)
