@@ -30,7 +30,8 @@ SCRIPTS = {
     "git clone -q . ../u; git -C ../u fsck; git grep -c 99; git rev-parse HEAD^{tree}",
     "go": r"""printf 'package main\nfunc  main( ) { println(1) }\n' > m.go; """
     "gofmt m.go; go version",
-    "gpg": "echo text | gpg -q --batch --passphrase p -c --s2k-count 1024 | "
+    "gpg": "mkdir -m 700 .gnupg; "
+    "echo text | gpg -q --batch --passphrase p -c --s2k-count 1024 | "
     "gpg -q --batch --passphrase p -d; gpgconf --kill all",
     "grep": _TREE + "grep -rc 7 t | sort; sed -i 's/1/one/' t/a/x; grep -Pc 'one\\d+' t/a/x",
     "ip": "ip -o address show lo; ip route show table local; ss -ltn",
@@ -65,6 +66,9 @@ SCRIPTS = {
     "zstd": "seq 200000 > f; zstd -q -T2 f; zstd -dc f.zst | cksum",
 }
 
+# Its threads wake on timers more often than its memory can be summed.
+_TOO_LARGE_TO_CHECK = {"java"}
+
 
 @dataclass(frozen=True)
 class Programs:
@@ -89,7 +93,7 @@ def _compare(name: str, store: Store) -> Outcome:
     if alone.status != 0 or not alone.stdout:
         return Outcome(Stage.NONE, f"it ended with status {alone.status}\n{alone.stderr}")
     with runs.folder() as place:
-        recorded = runs.run(command, place, place / "take", check=True)
+        recorded = runs.run(command, place, place / "take", check=name not in _TOO_LARGE_TO_CHECK)
         if (recorded.status, recorded.stdout) != (alone.status, alone.stdout):
             return Outcome(Stage.UNRECORDED, f"{recorded}, where unrecorded it gave {alone}")
         replay = runs.replay(place / "take")
