@@ -4,7 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from overdub.tools.bench import calls, jobs, loads, replays, servers, throughput, validations
+from overdub.tools.bench import (
+    calls,
+    jobs,
+    loads,
+    paging,
+    replays,
+    servers,
+    throughput,
+    validations,
+)
 from overdub.tools.bench.results import Row, Target
 from overdub.tools.bench.rounds import Settings
 from overdub.tools.bench.throughput import Targets, Workload
@@ -67,6 +76,7 @@ BENCHMARKS = {
     "growth": Benchmark(
         ("nginx",), partial(replays.measure_growth, Target("<=", 11), Target("<", 300))
     ),
+    "paging": Benchmark(("nginx",), partial(paging.measure, Target("<", 1))),
     "reading": Benchmark(("nginx", "wrk"), partial(replays.measure_reading, Target(">=", 5))),
     "validate": Benchmark(("micromamba",), partial(validations.measure_cost, Target("<=", 5))),
     "validate-workers": Benchmark(
