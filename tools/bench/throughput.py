@@ -2,17 +2,18 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from overdub.tools.bench import recordings
-from overdub.tools.bench.family import processor_seconds
 from overdub.tools.bench.loads import Load
 from overdub.tools.bench.processes import Command, scratch
 from overdub.tools.bench.results import Row, Series, Target, Unit, ratio
 from overdub.tools.bench.rivals import Wrap, rivals
 from overdub.tools.bench.rounds import Settings, with_control
 from overdub.tools.bench.servers import free_port, serving
+from overdub.tools.usage import process_tree
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,9 @@ def measure(workload: Workload, targets: Targets, settings: Settings) -> list[Ro
         with scratch() as folder:
             port = free_port()
             with serving(wrap(workload.server(folder, port)), folder, port) as job:
-                server, client = processor_seconds(job.process.pid), _children_seconds()
+                server, client = _family_seconds(job.process.pid), _children_seconds()
                 load = workload.client(folder, port, seconds)
-                server = processor_seconds(job.process.pid) - server
+                server = _family_seconds(job.process.pid) - server
                 client = _children_seconds() - client
             is_recorded = wrap is recordings.recorded
             size = recordings.check(folder, load.requests).log_size if is_recorded else 0
@@ -92,6 +93,16 @@ def _latency(served: _Served) -> float:
 
 def _cost(served: _Served) -> float:
     return served.server_seconds / served.load.requests * 1e6
+
+
+def _family_seconds(root: int) -> float:
+    """Each process's own time, and that of the children that it has waited for."""
+    ticks = 0
+    for pid in process_tree(root):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            after_name = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2]
+            ticks += sum(map(int, after_name.split()[11:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
 
 
 def _children_seconds() -> float:
