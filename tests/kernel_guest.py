@@ -47,7 +47,9 @@ def record_memcached(folder):
 
 def record_apache(folder):
     port = servers.free_port()
-    with servers.serving(recorded(*servers.apache(folder, port)), folder, port):
+    # Under KASAN, a connection can wait for its next request for longer than Apache's default.
+    command = [*servers.apache(folder, port), "-c", f"KeepAliveTimeout {PATIENCE}"]
+    with servers.serving(recorded(*command), folder, port):
         loads.browse(port, [f"agent-{number}" for number in range(REQUESTS)])
     return REQUESTS
 

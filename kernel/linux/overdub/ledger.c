@@ -216,6 +216,17 @@ static void stand_aside(struct od_member *member)
 	serve(member->ledger, false);
 }
 
+/*
+ * One waiter's reminder serves all the claims, and the oldest usually gives it. If each gave its
+ * own, a hundred waiting threads would leave the owner little time to run.
+ */
+static long nap_of(const struct claim *claim, struct list_head *claims)
+{
+	long nap = msecs_to_jiffies(REMINDER_MS);
+
+	return list_is_first(&claim->link, claims) ? nap : nap * list_count_nodes(claims);
+}
+
 /* Drops the lock while it sleeps. */
 static int await(struct claim *claim)
 {
@@ -229,11 +240,11 @@ static int await(struct claim *claim)
 		stand_aside(member);
 	member->claiming = true;
 	while (!claim->granted && !fatal_signal_pending(current)) {
-		long left;
+		long left = nap_of(claim, &ledger->claims);
 
 		set_current_state(TASK_KILLABLE);
 		spin_unlock(&ledger->lock);
-		left = schedule_timeout(msecs_to_jiffies(REMINDER_MS));
+		left = schedule_timeout(left);
 		spin_lock(&ledger->lock);
 		if (!left)
 			serve(ledger, true);
