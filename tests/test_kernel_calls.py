@@ -14,9 +14,20 @@ from overdub.tools.recorder import Request, drain_command
 
 pytestmark = pytest.mark.vm
 
-SOURCES = ("inputs.c", "processes.c", "descriptors.c", "signals.c", "endings.c", "storm.c")
-# Replay answers such a cpuid only where the processor can trap it, and the guest's is another.
-CASES = [parameter for parameter in cases(*SOURCES) if parameter.values[1] != "generated_cpuid"]
+SOURCES = (
+    *("inputs.c", "processes.c", "descriptors.c", "signals.c", "endings.c", "storm.c"),
+    *("interfaces.c", "sandboxed.c"),
+)
+LEFT_OUT = {
+    # Replay answers such a cpuid only where the processor can trap it, and the guest's is another.
+    "generated_cpuid",
+    # With no vDSO, the filter sees the clock's calls.
+    "filter_allows_little",
+    # The answers depend on the kernel's version and options, which differ between guest and host.
+    *("allowed_nodes", "file_extents", "keys", "landlock", "memory_queries"),
+    "option_gives_its_length",
+}
+CASES = [parameter for parameter in cases(*SOURCES) if parameter.values[1] not in LEFT_OUT]
 BAD_DRAINS = cases("kernel_device.c")
 LINKS = ["-static", "-static-pie", "-no-pie"]
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"

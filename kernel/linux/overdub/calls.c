@@ -3,11 +3,10 @@
 #include <linux/compat.h>
 #include <linux/fs.h>
 #include <linux/futex.h>
-#include <linux/if.h>
 #include <linux/nospec.h>
 #include <linux/overdub.h>
 #include <linux/sched/signal.h>
-#include <linux/sockios.h>
+#include <linux/sem.h>
 #include <linux/syscalls.h>
 
 #include <asm/syscall.h>
@@ -45,8 +44,29 @@ static void read_data(struct od_data *data)
 	}
 }
 
+/* Of the set that @call names, and at most @limit. Only ipc/sem.c can see its size. */
+static u32 count_semaphores(const struct od_call *call, u32 limit)
+{
+	u32 count = 0;
+
+	while (count < limit) {
+		u64 args[6] = { call->args[0], (count + limit) / 2, GETVAL };
+
+		if (call_kernel(__NR_semctl, args) < 0)
+			limit = args[1];
+		else
+			count = args[1] + 1;
+	}
+	return count;
+}
+
 static void read_outputs(struct od_call *call)
 {
+	struct od_buffer *values = od_output(call, OD_SLOT_OTHER);
+
+	/* Its room is a guess, and what follows the array is none of the call's business. */
+	if (values && call->irregular == OD_SHAPE_SEMAPHORES)
+		values->room = count_semaphores(call, values->room / sizeof(u16)) * sizeof(u16);
 	od_for_each_bit(slot, call->has_output) {
 		struct od_buffer *buffer = &call->outputs[slot];
 
@@ -103,21 +123,6 @@ void od_record_refused(struct od_task *task)
 	task->call.result = __x64_sys_ni_syscall(current_pt_regs());
 }
 
-static void record_query(struct od_task *task)
-{
-	struct od_call *call = &task->call;
-	const struct od_buffer *list = od_output(call, OD_SLOT_OTHER);
-
-	if (call->number == __NR_ioctl && call->args[1] == SIOCGIFCONF && list) {
-		const struct ifconf *interfaces = list->before;
-
-		if (interfaces->ifc_buf)
-			od_add_buffer(call, OD_SLOT_OTHER + 1, (u64)interfaces->ifc_buf,
-				      interfaces->ifc_len);
-	}
-	record_plain(task);
-}
-
 static void record_futex(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -136,7 +141,6 @@ static void record_futex(struct od_task *task)
 static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
 	[OD_UNKNOWN] = record_unknown,
 	[OD_REFUSED] = od_record_refused,
-	[OD_QUERY] = record_query,
 	[OD_MEMORY] = od_record_memory,
 	[OD_OPEN] = od_record_open,
 	[OD_READ] = od_record_read,
@@ -196,6 +200,15 @@ static bool is_restart(long result)
 {
 	return result == -ERESTARTSYS || result == -ERESTARTNOINTR || result == -ERESTARTNOHAND ||
 	       result == -ERESTART_RESTARTBLOCK;
+}
+
+/* Seccomp or a tracer has answered. A filter that raises SIGSYS leaves the number as the result. */
+static void record_answered(struct od_task *task, u64 number, const u64 *args, long result)
+{
+	if (result >= 0 && sigismember(&current->pending.signal, SIGSYS))
+		result = -ENOSYS;
+	begin_call(task, number, args);
+	task->call.result = result;
 }
 
 /* A message is logged when the next one begins, since its size is stored in between. */
@@ -260,8 +273,7 @@ static long record(struct od_task *task, struct pt_regs *regs, bool answered, co
 
 	od_arrive(task);
 	if (answered) {
-		begin_call(task, number, args);
-		task->call.result = regs->ax;
+		record_answered(task, number, args, regs->ax);
 		result = regs->ax;
 	} else if (row->family == OD_BATCH) {
 		result = record_batch(task, number, args);
