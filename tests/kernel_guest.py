@@ -29,6 +29,10 @@ PATIENCE = 120
 KMEMLEAK = Path("/sys/kernel/debug/kmemleak")
 KMEMLEAK_MINIMUM_AGE = 5
 
+# The benchmarks' limits suit real hardware, not KASAN in an emulator on a busy host.
+servers._START_LIMIT = PATIENCE
+loads.TIME_LIMIT = 5 * PATIENCE
+
 
 def recorded(*command):
     return drain_command(Request(command, recorder="kernel"), "take")
