@@ -205,10 +205,10 @@ static bool is_restart(long result)
 /* Seccomp or a tracer has answered. A filter that raises SIGSYS leaves the number as the result. */
 static void record_answered(struct od_task *task, u64 number, const u64 *args, long result)
 {
-	if (result >= 0 && sigismember(&current->pending.signal, SIGSYS))
-		result = -ENOSYS;
 	begin_call(task, number, args);
 	task->call.result = result;
+	if (result >= 0 && sigismember(&current->pending.signal, SIGSYS))
+		od_record_refused(task);
 }
 
 /* A message is logged when the next one begins, since its size is stored in between. */
