@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Calls that look at or change the file tree. */
+#include "kernel/core/hash.h"
 #include "kernel/core/key.h"
 #include "kernel/core/table_abi.h"
 #include "kernel/user/replay/objects.h"
@@ -122,22 +123,52 @@ static void set_owner(struct od_task *task)
 		extended->stx_gid = task->process->gids[1];
 }
 
+/* What the program was last told of a file. It may compare that with the answer to another call. */
+struct identity {
+	const struct od_node *node;
+	__u64 device, inode;
+	__u32 uid, gid;
+};
+
+struct identities {
+	struct identity of[4096];
+};
+OD_SHARED(struct identities, identities);
+
+static struct identity *identity_of(const struct od_node *node)
+{
+	return &identities->of[od_mix(0, (__u64)node) % od_count(identities->of)];
+}
+
+/* Returns false if @step does not describe a file. */
+static bool learn_identity(const struct od_task *task, const struct od_step *step,
+			   const struct od_node *node)
+{
+	const struct od_item *item = od_item_of(step, OD_ITEM_OUTPUT, OD_SLOT_OTHER);
+	const struct stat *status = item ? od_item_data(item) : NULL;
+
+	if (!node || !status || item->size != sizeof(*status) || !gives_stat(&task->call))
+		return false;
+	*identity_of(node) = (struct identity){ node, status->st_dev, status->st_ino,
+						status->st_uid, status->st_gid };
+	return true;
+}
+
 /* A file that the replay has changed is still the file that earlier answers described. */
 static void keep_identity(struct od_task *task, const struct od_node *node)
 {
-	const struct od_item *item =
-		od_item_of(task->step ?: od_like_step(task), OD_ITEM_OUTPUT, OD_SLOT_OTHER);
 	const struct od_buffer *output = od_output(&task->call, OD_SLOT_OTHER);
-	const struct stat *recorded = item ? od_item_data(item) : NULL;
+	const struct identity *known = identity_of(node);
 	struct stat *status = output ? output->copy : NULL;
 
-	if (!status || !recorded || item->size != sizeof(*status) || !gives_stat(&task->call) ||
-	    !node || od_is_replaced(node))
+	if (!status || !gives_stat(&task->call) || !node || od_is_replaced(node))
 		return;
-	status->st_dev = recorded->st_dev;
-	status->st_ino = recorded->st_ino;
-	status->st_uid = recorded->st_uid;
-	status->st_gid = recorded->st_gid;
+	if (known->node != node && !learn_identity(task, od_like_step(task), node))
+		return;
+	status->st_dev = known->device;
+	status->st_ino = known->inode;
+	status->st_uid = known->uid;
+	status->st_gid = known->gid;
 }
 
 /* For what has no counterpart in the sandbox. */
@@ -198,6 +229,7 @@ void od_replay_inspect(struct od_task *task)
 	if (!od_mutated())
 		return od_answer_from(task, step);
 	object = find_subjects(task, 0, nodes);
+	learn_identity(task, step, nodes[0]);
 	virtual = object && object->kind != OD_OBJECT_FILE && object->kind != OD_OBJECT_DIRECTORY;
 	if (!step && (!nodes[0] || !nodes[0]->written) && (!object || nodes[0] || virtual))
 		step = od_like_step(task);
