@@ -17,7 +17,7 @@ _NAMES = """
     os posix mmap time select selectors poll epoll fcntl pty openpty termios tty resource pwd grp
     stat file fileio largefile tempfile shutil glob pathlib thread threading threadsignals queue
     fork1 wait3 wait4 popen signal faulthandler subprocess io socket ssl httpservers ftplib ctypes
-    dbm_dumb sqlite3 asyncio multiprocessing_fork
+    dbm_dumb sqlite3 asyncio multiprocessing eintr file_eintr readline
 """
 MODULES = tuple(f"test_{name}" for name in _NAMES.split())
 

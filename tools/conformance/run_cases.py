@@ -12,6 +12,7 @@ import os
 import sys
 import unittest
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 MARK = "@@case"
@@ -31,10 +32,20 @@ def _flatten(suite: unittest.TestSuite) -> Iterator[unittest.TestCase]:
             yield test
 
 
+def _import(name: str) -> ModuleType:
+    """Two modules are only wrappers, which hide their cases or are left out of installations."""
+    if name == "test_eintr":
+        return importlib.import_module("test._test_eintr")
+    if name != "test_multiprocessing":
+        return importlib.import_module(f"test.{name}")
+    module = sys.modules[name] = ModuleType(name)
+    shared = importlib.import_module("test._test_multiprocessing")
+    shared.install_tests_in_module_dict(vars(module), "fork", only_type="processes")
+    return module
+
+
 def _load(module: str) -> dict[str, unittest.TestCase]:
-    suite = unittest.defaultTestLoader.loadTestsFromModule(
-        importlib.import_module(f"test.{module}")
-    )
+    suite = unittest.defaultTestLoader.loadTestsFromModule(_import(module))
     seen: collections.Counter[str] = collections.Counter()
     cases = {}
     for test in _flatten(suite):
