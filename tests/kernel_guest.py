@@ -24,10 +24,10 @@ from overdub.tools.bench import loads, servers
 from overdub.tools.bench.processes import run, scratch
 from overdub.tools.recorder import Request, drain_command
 
-REQUESTS = 200
 PATIENCE = 120
 KMEMLEAK = Path("/sys/kernel/debug/kmemleak")
 KMEMLEAK_MINIMUM_AGE = 5
+REQUESTS = 64 if KMEMLEAK.exists() else 200
 
 # The benchmarks' limits suit real hardware, not KASAN in an emulator on a busy host.
 servers._START_LIMIT = PATIENCE
