@@ -2,13 +2,14 @@
 
 import json
 import socket
+import time
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from overdub.explorer.report import Verdict
+import overdub
 from overdub.tools.bench import recordings, servers
-from overdub.tools.bench.processes import TIME_LIMIT, Command, Failure, run, scratch
+from overdub.tools.bench.processes import TIME_LIMIT, Failure, run, scratch
 from overdub.tools.bench.results import Row, Target, Unit, ratio
 from overdub.tools.bench.rounds import Settings, interleave
 
@@ -28,7 +29,7 @@ def measure_cost(target: Target, settings: Settings) -> list[Row]:
     with scratch() as folder:
         record(folder, count)
         for version in LATER:
-            validate = partial(_validate, folder, [_release(version)])
+            validate = partial(_validate, folder, _release(version))
             times = interleave(settings.rounds, partial(_replay, folder), validate)
             title = f"{RECORDED} to {version}, {count:,} commands, to exact replay"
             rows.append(ratio(title, *times, Unit.SECONDS, target))
@@ -36,16 +37,11 @@ def measure_cost(target: Target, settings: Settings) -> list[Row]:
 
 
 def measure_workers(target: Target, settings: Settings) -> list[Row]:
-    """The time with two workers includes starting Dask, which one job does without."""
+    """Both sides are Dask clusters of local processes, and their times include starting them."""
     with scratch() as folder:
         record(folder, settings.seconds * _COMMANDS_PER_SECOND)
-        links = [folder / f"release-{number}" for number in range(VALIDATIONS)]
-        for link in links:
-            link.symlink_to(_release(LATER[0]))
         two, one = interleave(
-            settings.rounds,
-            partial(_validate, folder, links, jobs=2),
-            partial(_validate, folder, links, jobs=1),
+            settings.rounds, partial(_on_workers, folder, 2), partial(_on_workers, folder, 1)
         )
     title = f"{VALIDATIONS} validations: one worker's time to two's"
     return [ratio(title, two, one, Unit.SECONDS, target)]
@@ -82,13 +78,27 @@ def _replay(folder: Path) -> float:
     return run(["overdub", "replay", recordings.NAME], folder).seconds
 
 
-def _validate(folder: Path, releases: Sequence[Path], jobs: int = 1) -> float:
-    each = [f"--each={_release(RECORDED)}={release}" for release in releases]
-    options = ["--only=sockets", f"--jobs={jobs}", "--json=report.json"]
-    command: Command = ["overdub", "validate", recordings.NAME, *each, *options]
-    seconds = run(command, folder).seconds
+def _validate(folder: Path, release: Path) -> float:
+    options = [f"--each={_release(RECORDED)}={release}", "--only=sockets", "--json=report.json"]
+    seconds = run(["overdub", "validate", recordings.NAME, *options], folder).seconds
     results = json.loads((folder / "report.json").read_text())["results"]
-    verdicts = [result["verdict"] for result in results]
-    if verdicts != [Verdict.SAME_OUTPUT] * len(releases):
-        raise Failure(f"the verdicts are {verdicts}, and should all be {Verdict.SAME_OUTPUT}")
+    _require_same([result["verdict"] for result in results])
     return seconds
+
+
+def _on_workers(folder: Path, count: int) -> float:
+    changes = overdub.Changes((overdub.Swap(_release(RECORDED), _release(LATER[0])),))
+    sockets = overdub.Comparison.parse(only=["sockets"])
+    started = time.monotonic()
+    with overdub.open_cluster(jobs=count, isolated=True) as cluster:
+        validation = overdub.validate(
+            folder / recordings.NAME, [changes] * VALIDATIONS, sockets, cluster=cluster
+        )
+    seconds = time.monotonic() - started
+    _require_same([result.verdict for result in validation])
+    return seconds
+
+
+def _require_same(verdicts: Sequence[str]) -> None:
+    if set(verdicts) != {overdub.Verdict.SAME_OUTPUT}:
+        raise Failure(f"the verdicts are {', '.join(verdicts)}, and should be same-output")
