@@ -232,7 +232,7 @@ export class LogView {
     const line = (label, place, text) => [h("dt", label), h("dd.number", `${place}`), h("dd", text)];
     const sides = this.diff.sides.map(({ role, number: numbers }, side) => {
       const text = eventText(texts[side], id ? texts[1 - side] : undefined);
-      return numbers[row] >= 0 && line(role, numbers[row], h(`span.${id ? ["old", "new"][side] : ""}`, text));
+      return numbers[row] >= 0 && line(role, numbers[row], h(`span.whole.${id ? ["old", "new"][side] : ""}`, text));
     });
     const narrow = (label, filter) => button(label, () => this.filter.set(filter));
     fill(

@@ -132,7 +132,7 @@ class EventsView {
     this.timeline.point(event);
     fill(
       this.#details,
-      h("dl", h("dt", "event"), h("dd.number", `${event}`), h("dd", eventText(events.peek(event, this.#describe)))),
+      h("dl", h("dt", "event"), h("dd.number", `${event}`), h("dd.whole", eventText(events.peek(event, this.#describe)))),
       h(
         ".actions",
         target !== "" && narrow(`Only ${printable(baseName(target))}`, targetFilter(target)),

@@ -5,10 +5,10 @@ import { bindKeys } from "./keys.js";
 import { List } from "./list.js";
 import { count, number, signed } from "./wording.js";
 
-const LANE = 92;
+const LANE = 84;
 const [LEFT, RIGHT] = [76, 200];
 const ROOM_FOR_NODES = 5;
-const ROOM_FOR_LABELS = 62;
+const ROOM_FOR_LABELS = 68;
 const LETTER_WIDTH = 6.7;
 const WIDEST_STEP = 150;
 
@@ -138,8 +138,8 @@ export class SearchView {
       const name = decision.call.length > letters ? `${decision.call.slice(0, letters - 1)}…` : decision.call;
       const labels = (hasLabels || isMarked) && [
         label("call", x, -14, name),
-        label("verb", x, 21, taken.deletes ? `delete ${taken.deletes}` : taken.action),
-        label("cost", x, 34, number(decision.cost)),
+        label("verb", x + 7, 18, taken.deletes ? `delete ${taken.deletes}` : taken.action),
+        label("cost", x + 7, 31, number(decision.cost)),
       ];
       const onpointerdown = () => this.#choose(run, depth);
       const isShown = layout.step >= ROOM_FOR_NODES || isMarked;
@@ -153,7 +153,7 @@ export class SearchView {
     const onpointerdown = () => this.#choose(run, Math.max(0, first - 1));
     return [
       nodes,
-      forked && label("fork", layout.x(fork) + 6, -28, `${action(forked.choices[forked.chosen])} instead`),
+      forked && label("fork", layout.x(fork) + 7, -28, `${action(forked.choices[forked.chosen])} instead`),
       svg(`g.run.${run === this.#run ? "shown" : ""}`, { onpointerdown }, label("name", 14, 4, `run ${run + 1}`)),
       svg(
         `g.end.${state}.${isChosen ? "chosen" : ""}`,

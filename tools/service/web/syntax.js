@@ -16,20 +16,22 @@ export function differences(text, other, cuts = [false, false]) {
   });
   const marks = new Uint8Array(text.length);
   if (ours.length * theirs.length > MOST_WORD_PAIRS) return marks;
+  // The fewest characters that must be marked, on both sides, from each pair of places on.
   const width = theirs.length + 1;
-  const common = new Uint16Array((ours.length + 1) * width);
-  for (let i = ours.length - 1; i >= 0; i--) {
-    for (let j = theirs.length - 1; j >= 0; j--) {
-      const at = i * width + j;
-      const paired = ours[i] === theirs[j] ? common[at + width + 1] + ours[i].length : 0;
-      common[at] = Math.max(paired, common[at + width], common[at + 1]);
+  const least = new Int32Array((ours.length + 1) * width);
+  const isOver = (i, j) => (i === ours.length && (cuts[0] || j === theirs.length)) || (j === theirs.length && cuts[1]);
+  const skipOurs = (i, j) => (i < ours.length ? least[(i + 1) * width + j] + ours[i].length : Infinity);
+  const skipTheirs = (i, j) => (j < theirs.length ? least[i * width + j + 1] + theirs[j].length : Infinity);
+  for (let i = ours.length; i >= 0; i--) {
+    for (let j = theirs.length; j >= 0; j--) {
+      if (isOver(i, j)) continue;
+      const isPair = ours[i] === theirs[j];
+      least[i * width + j] = isPair ? least[(i + 1) * width + j + 1] : Math.min(skipOurs(i, j), skipTheirs(i, j));
     }
   }
-  for (let i = 0, j = 0, offset = 0; i < ours.length; ) {
-    const at = i * width + j;
-    if (cuts[1] && j === theirs.length) break;
+  for (let i = 0, j = 0, offset = 0; !isOver(i, j); ) {
     if (ours[i] === theirs[j]) j++;
-    else if (j < theirs.length && common[at + 1] > common[at + width]) {
+    else if (skipTheirs(i, j) < skipOurs(i, j)) {
       j++;
       continue;
     } else marks.fill(1, offset, offset + ours[i].length);
