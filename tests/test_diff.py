@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import pytest
 from synthetic import AT_FDCWD, THREAD, Script, descriptor, given, output, program
+from test_manual import paste
 
 from overdub.explorer import diff as diff_module
 from overdub.explorer.diff import Edit, diff
@@ -177,3 +178,8 @@ def test_rows_interleave_tasks_and_keep_an_added_call_in_its_place(compare):
     assert list(rows.second) == [0, 1, *range(3, 12)]
     assert [first for first in rows.first if first != ABSENT] == [0, 1, *range(3, 9)]
     assert list(rows.change) == [0, 0, *[0, 1, 0] * 3]
+
+
+def test_manual_example_reads_as_it_says(studio):
+    shown = paste(studio, "diff.md")
+    assert '"sum 6\\n", 6) = 6  (3 times)' in shown and "3 added, 1 replaced; 2 of 3" in shown
