@@ -1,10 +1,12 @@
 """A fault costs the recording its end: the program goes on, the prefix replays, nothing is left."""
 
+import itertools
 import os
 import re
 import signal
 import sys
 
+import frames
 import pytest
 from harness import OVERDUB
 from leftovers import leftovers
@@ -111,6 +113,15 @@ def test_program_killed_from_outside(studio, shell, shape):
     assert run.status == 128 + signal.SIGKILL
     replay = require_prefix_replays(studio, run, truncated=False)
     assert replay.report.exit.recorded == -signal.SIGKILL
+
+
+def test_idle_program_adds_nothing_to_its_log(studio):
+    recording = studio.record("sleep", "2").recording
+    marks = [
+        f for f in frames.split((recording.path / "log").read_bytes()) if f.type == frames.MARK
+    ]
+    times = [int.from_bytes(mark.body, "little") for mark in marks]
+    assert max(later - earlier for earlier, later in itertools.pairwise(times)) > 10**9
 
 
 # As a terminal does, it signals the whole job. Nothing reads the output, so the replay cannot end.

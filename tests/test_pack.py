@@ -132,6 +132,7 @@ def test_failure_writes_and_overwrites_nothing():
     assert "only the log" in run("pack", "take/log", "-o", "new", status=2).stderr
     Recording("take").files[1].path.write_bytes(b"two")
     assert "/file-0" in run("pack", "take", "-o", "new", status=2).stderr
+    assert "/file-0" in run("show", "take", status=2).stderr
     assert sorted(os.listdir()) == ["link", "take", "take.overdub", "tmp"]
     assert Path("take.overdub").read_bytes() == before
 

@@ -29,5 +29,5 @@ def find(name: str | None) -> Path:
         return stored[-1]
     if not name:
         raise BadInput("the recording's name is empty")
-    is_stored = os.sep not in name and not os.path.lexists(name) and (directory() / name).is_dir()
+    is_stored = os.sep not in name and not os.path.lexists(name) and (directory() / name).exists()
     return directory() / name if is_stored else Path(name)

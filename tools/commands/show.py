@@ -42,6 +42,7 @@ def show(
     Each line has the event's number, the seconds since the start, the task and the call.
     """
     recording = open_recording(recording_name)
+    recording.verify_files()  # What the program read is shown from them.
     tasks = set(task or ())
     if unknown := tasks - {known.number for known in recording.tasks}:
         raise BadInput(f"{recording.path} has no task {min(unknown)}: `overdub ps` lists them")

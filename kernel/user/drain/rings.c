@@ -47,6 +47,7 @@ static struct departure departures[1024];
 static size_t departure_count;
 static __u64 drained, drained_at_flush; /* bytes, over all channels */
 static __s64 flush_time;
+static bool all_marked; /* every event so far is older than the last mark */
 
 static void give_up(const char *reason)
 {
@@ -137,13 +138,15 @@ static void visit_all(__u64 least)
 
 static void flush(void)
 {
-	bool last = !output_active();
+	bool last = !output_active(), idle;
 
 	/* The clock comes first: an event that had finished by then is below the head we read. */
 	flush_time = now(CLOCK_MONOTONIC);
 	visit_all(1);
-	if (!dropping)
+	idle = drained == drained_at_flush;
+	if (!dropping && !(idle && all_marked))
 		output_frame(OD_FRAME_MARK, 0, &flush_time, sizeof(flush_time));
+	all_marked = idle;
 	drained_at_flush = drained;
 	dropping |= last;
 }
