@@ -18,7 +18,11 @@ from scenarios.framework.catalog import scenario
 from scenarios.framework.lab import Lab, Outcome, Take, check
 from scenarios.framework.stage import Session, Stage, together
 
+DATE = r"\nDate: .*"
+"""An HTTP header. A server that orders its work differently may answer in the next second."""
+
 __all__ = [
+    "DATE",
     "HOST",
     "Failure",
     "Lab",

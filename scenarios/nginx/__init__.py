@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from scenarios.framework import Lab, check, fetch, scenario
+from scenarios.framework import DATE, Lab, check, fetch, scenario
 from scenarios.nginx.workload import BANNER, REQUEST_COUNT, configuration, request, session
 
 RELEASES = """
@@ -69,7 +69,8 @@ def other_processes_and_threads(lab: Lab) -> None:
         ),
     }
     for change, text in layouts.items():
-        take.replay(change, {lab.site / "nginx.conf": lab.write("new.conf", text)}, differs=False)
+        swap = {lab.site / "nginx.conf": lab.write("new.conf", text)}
+        take.replay(change, swap, ignore=[DATE], differs=False)
 
 
 @scenario("nginx-series")

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from scenarios.framework import HOST, Session, Stage, together
+from scenarios.framework import DATE, HOST, Session, Stage, together
 
 BANNER = r"nginx/[\d.]+"
 
@@ -73,7 +73,7 @@ def session(server: Path, extra: Sequence[bytes] = ()) -> Session:
             seen = together(partial(_client, stage), range(1, 1 + _CLIENTS))
             for last in (request("GET /brief/index.html"), *extra):  # A timer ends the first.
                 seen += _converse(stage, [last])
-        return re.sub(rb"\nDate: .*", b"", seen)
+        return re.sub(DATE.encode(), b"", seen)
 
     return perform
 

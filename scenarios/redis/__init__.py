@@ -57,7 +57,7 @@ def security_update(lab: Lab) -> None:
     take.replay("Debian's {} to {}".format(*versions), {old: new}, differs=False)
 
 
-@scenario("redis-layout", quick=True)
+@scenario("redis-layout")
 def other_threads_and_timers(lab: Lab) -> None:
     server = _release("8.8.0") / "bin/redis-server"
 

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from overdub.tools.bench.processes import Command
-from scenarios.framework import Lab, Session, Stage, check, fetch, scenario, together
+from scenarios.framework import DATE, Lab, Session, Stage, check, fetch, scenario, together
 
 _HERE = Path(__file__).parent
 _DESIGNS = {"threads": "a thread each", "pool": "a thread pool", "asyncio": "asyncio"}
@@ -34,8 +34,9 @@ def python_designs(lab: Lab) -> None:
 def node_releases(lab: Lab) -> None:
     old, new = (fetch.conda("nodejs", version) for version in ("20.17.0", "22.13.0"))
     take = lab.record(_session([old / "bin/node", _HERE / "store.js", str(lab.port)]))
-    take.replay("20 to 22", {old: new}, differs=False)
-    take.replay("One thread for files, not 4", env={"UV_THREADPOOL_SIZE": "1"}, differs=False)
+    take.replay("20 to 22", {old: new}, ignore=[DATE], differs=False)
+    one = {"UV_THREADPOOL_SIZE": "1"}
+    take.replay("From 4 threads for files to 1", env=one, ignore=[DATE], differs=False)
 
 
 def _python(prefix: Path, lab: Lab, design: str) -> Command:
@@ -45,7 +46,7 @@ def _python(prefix: Path, lab: Lab, design: str) -> Command:
 def _session(command: Command) -> Session:
     def perform(stage: Stage) -> bytes:
         with stage.serve(command):
-            return re.sub(rb"\nDate: .*", b"", together(partial(_client, stage), range(4)))
+            return re.sub(DATE.encode(), b"", together(partial(_client, stage), range(4)))
 
     return perform
 
