@@ -10,7 +10,9 @@ from pathlib import Path
 from overdub import OverdubError
 from scenarios.framework.catalog import Scenario, select
 from scenarios.framework.lab import Lab
-from scenarios.framework.results import Result, Row, table
+from scenarios.framework.results import Result, Row, publish, table
+
+_CHECKOUT = Path(__file__).parent.parent
 
 
 def main() -> int:
@@ -20,10 +22,11 @@ def main() -> int:
     parser.add_argument("--list", action="store_true", help="print the names, and run nothing")
     parser.add_argument("--saved", action="store_true", help="print saved results; run nothing")
     parser.add_argument("--keep", action="store_true", help="keep the recordings of passes too")
+    parser.add_argument("--publish", action="store_true", help="write docs/scenarios.md's table")
     parser.add_argument(
         "--results",
         type=Path,
-        default=Path(__file__).parent.parent / "build/scenarios",
+        default=_CHECKOUT / "build/scenarios",
         help="where results are saved; default: build/scenarios",
     )
     options = parser.parse_args()
@@ -31,6 +34,8 @@ def main() -> int:
         chosen = select(options.names, options.quick)
     except OverdubError as error:
         parser.error(str(error))
+    if options.publish and (options.names or options.quick):
+        parser.error("--publish needs all the scenarios")
     if options.list:
         print(*(found.name for found in chosen), sep="\n")
         return 0
@@ -39,6 +44,8 @@ def main() -> int:
             run(found, options.keep).save(options.results)
     results = [Result.load(options.results, found.name) for found in chosen]
     print(table(results))
+    if options.publish:
+        publish(results, _CHECKOUT / "docs/scenarios.md")
     failed = [result.name for result in results if not result.passed]
     if failed:
         _say(f"failed: {' '.join(failed)}")

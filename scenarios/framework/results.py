@@ -1,6 +1,7 @@
 """What the scenarios found. Each result is saved, so a table can join those of several runs."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -68,6 +69,12 @@ class Result:
         except FileNotFoundError:
             return cls(name, (), "it has not run")
         return cls(name, tuple(Row(**row) for row in data["rows"]), data["fault"])
+
+
+def publish(results: Iterable[Result], page: Path) -> None:
+    """Put the results in place of the table that `page` has."""
+    old = re.compile(rf"^\| {_HEADINGS[0]} \| {_HEADINGS[1]} \|.*(\n\|.*)*", re.MULTILINE)
+    page.write_text(old.sub(lambda _: table(results), page.read_text(), count=1))
 
 
 def table(results: Iterable[Result]) -> str:

@@ -1,6 +1,7 @@
 """Starts a session's program: under the recorder, or natively with the swaps mounted in place."""
 
 import os
+import re
 import shlex
 import signal
 import socket
@@ -36,10 +37,10 @@ class Stage:
         return write(self.folder / name, contents)
 
     def run(self, command: Command, env: Mapping[str, str] = {}) -> str:
-        """Run the program to its end, and return its stdout and stderr."""
+        """Run the program to its end, and return its stdout and stderr, less the recorder's."""
         with self._start(command, env) as job:
             self._reap(job)
-            return job.output()
+            return re.sub(r"(?m)^overdub: .*\n", "", job.output())
 
     @contextmanager
     def serve(
