@@ -173,6 +173,17 @@ CASE(blocking_reads_become_a_loop)
 	join(helper);
 }
 
+CASE(time_by_the_counter)
+{
+	unsigned long before = CHANGED ? __builtin_ia32_rdtsc() : 0;
+
+	usleep(20000);
+	/* No processor is slower than 100 MHz. */
+	EXPECT(!CHANGED || __builtin_ia32_rdtsc() - before > 2000000);
+	accept_clients();
+	serve(answer_at_once);
+}
+
 static sem_t jobs;
 
 static void *work(void *unused)

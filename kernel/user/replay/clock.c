@@ -61,7 +61,7 @@ static __u64 invent_time(const struct od_process *process, int clock)
 	return od_max(seen + !coarse, od_world->now + offset_of(clock) - (coarse ? COARSE_LAG : 0));
 }
 
-/* How late a step may be and yet not count as a wait. Any task can lose its processor a while. */
+/* How long a step may take and yet not count as a wait. Any task can lose its processor a while. */
 static __u64 time_allowed(const struct od_step *step)
 {
 	bool may_wait = step->flags & OD_STEP_MAY_BLOCK || step->family == OD_SLEEP ||
@@ -75,13 +75,15 @@ static __u64 time_allowed(const struct od_step *step)
 static const struct od_step *find_upcoming(const struct od_task *task)
 {
 	const struct od_step *step = od_next_step(task);
+	__u64 time = od_world->now;
 
 	for (int i = 0; step && i < UPCOMING; step = od_step_at(step->next), i++) {
 		if (step->family == OD_CLOCK)
 			break;
-		if (od_step_event(step)->time > od_world->now + time_allowed(step) ||
+		if (od_step_event(step)->time > time + time_allowed(step) ||
 		    step->family == OD_POLL)
 			return NULL;
+		time = od_max(time, od_step_event(step)->time);
 	}
 	return step && step->key == task->key && od_result_of(step) >= 0 && !task->idle_calls
 		       ? step
@@ -122,6 +124,29 @@ void od_replay_clock(struct od_task *task)
 	give_time(&task->call, time);
 }
 
+/* The latest read of the time stamp counter that was matched. */
+struct landmark {
+	__u64 counter, time;
+};
+OD_SHARED(struct landmark, landmark);
+
+/* Both it and the clock usually count from boot. Otherwise any steady rate will do. */
+static __u64 ticks_per_microsecond(void)
+{
+	__u64 rate = landmark->counter / (landmark->time / OD_MICROSECOND + 1);
+
+	return rate >= 1000 && rate <= 6000 ? rate : 3000;
+}
+
+/* Programs measure the counter against the clock and then tell the time by it, so it keeps pace. */
+static __u64 invent_counter(const struct od_task *task)
+{
+	__u64 elapsed = (od_world->now - landmark->time) / OD_MICROSECOND;
+
+	return od_max(od_world->counter + COUNTER_STEP + task->streak,
+		      landmark->counter + elapsed * ticks_per_microsecond());
+}
+
 void od_on_counter(struct od_cpu *cpu, enum od_insn insn)
 {
 	struct od_task *task = od_world->running;
@@ -137,7 +162,9 @@ void od_on_counter(struct od_cpu *cpu, enum od_insn insn)
 	od_match(task);
 	step = task->step ?: od_take_pooled(task);
 	counter = step ? od_max((__u64)od_result_of(step), od_world->invented_counter)
-		       : od_world->counter + COUNTER_STEP + task->streak;
+		       : invent_counter(task);
+	if (task->step)
+		*landmark = (struct landmark){ od_result_of(step), od_world->now };
 	if (!step)
 		od_world->invented_counter = counter;
 	od_world->counter = od_max(od_world->counter, counter);
