@@ -32,13 +32,15 @@ class Stepper:
         self.listeners: dict[Told, Listener] = {}
         self.trouble = ""
         """Why the replay ended before its log did, if it has."""
-        self.first_halt = self._await_halt()
-        if self.first_halt.here.reason is wire.Reason.END:
+        self.halt = self._await_halt()
+        """The latest."""
+        if self.halt.here.reason is wire.Reason.END:
             raise Inconclusive(self.trouble or "the program never started", 0)
 
     def run(self, orders: Orders, focus: int, until: Moment, mode: Mode = Mode.PLAIN) -> Halt:
         self._send(Ask.RUN, 0, 0, orders.pack(focus, until, mode))
-        return self._await_halt()
+        self.halt = self._await_halt()
+        return self.halt
 
     def ask(self, request: Ask, value: int = 0, body: bytes = b"") -> int:
         """Return the result, which is a negative errno on failure."""

@@ -29,12 +29,13 @@ from overdub.explorer.travel.wire import (
 _SLICE_SECONDS = 0.005
 """A run halts about this often, for a checkpoint or an interruption."""
 _MIN_SLICE, _MAX_SLICE = 1 << 10, 1 << 22
+_VOIDING = (Reason.FALSE_TRAIL, Reason.GAP)
 _NEAR = 2000
 """Ticks. Who goes back once will go back again, so a checkpoint is left this far behind."""
 
 
 class Timeline:
-    """Follows the process of task `focus`, in which it is halted between calls.
+    """Follows the process of task `focus`, or with 0 all, and is halted in it between calls.
 
     It covers one program: from `begin`, an exec or the process's start, to the next exec, at
     which `begin` moves on.
@@ -44,7 +45,7 @@ class Timeline:
         self.stepper = stepper
         self.checkpoints = Checkpoints(stepper, budget)
         self.notes = Notes()
-        self.halt = stepper.first_halt
+        self.halt = stepper.halt
         self.begin = self.now
         self.end: Moment | None = None
         self.status: int | None = None
@@ -100,10 +101,12 @@ class Timeline:
         return self._arrive(target, Reason.STEP)
 
     def seek(self, moment: Moment) -> None:
-        """Go to a moment at which the process has been."""
+        """Go to a moment at which the process has been, or with only a tick, to its next."""
         self.return_home()
         if moment != self.now:
             self._travel(moment)
+        if not self.halt.in_focus:
+            self._go_forward(Orders(step=Step()))
 
     def seek_event(self, events: int) -> None:
         """Go to the first moment, from `begin` on, by which that many events are done."""
@@ -113,6 +116,17 @@ class Timeline:
         while (self.halt.event < events or not self.halt.in_focus) and self.now != self.end:
             if self._go_forward(Orders(Mode.EXECS, event=events)).reason is not Reason.EVENT:
                 return
+
+    def profile(self, events: int) -> bool:
+        """Count instructions until that many events are done. False if the counts are void."""
+        hit = self._run(Orders(Mode.PROFILE, event=events), FOREVER)
+        if hit.reason not in _VOIDING:
+            return True
+        self._void(hit)
+        self._travel(self.begin)
+        self._advance(Orders(event=events))
+        self._travel(self.begin)
+        return False
 
     @property
     def is_aside(self) -> bool:
@@ -146,9 +160,7 @@ class Timeline:
         self.begin = self.now
         self.notes.forget()
         self.notes.addresses.clear()
-        # The first one stays, for a gap that opens at the very beginning.
-        first = self.checkpoints.before(Moment(0))
-        self.checkpoints.drop(lambda checkpoint: checkpoint is not first)
+        self.checkpoints.drop(lambda _: True)
         self.checkpoints.save(self.halt, pinned=True)
 
     def _go_forward(self, orders: Orders) -> Hit:
@@ -166,22 +178,30 @@ class Timeline:
         return hit
 
     def _advance(self, orders: Orders) -> Hit:
-        """Run into what may not have been run before, which is where gaps come to light."""
+        """Run into what may not have been run before, and make sure that the hit took place."""
         start = self.now
-        while (hit := self._run(orders, self.end or FOREVER)).reason is Reason.GAP:
+        while True:
+            hit = last = self._run(orders, self.end or FOREVER)
+            if self.halt.unsure and hit.reason not in _VOIDING:
+                last = self._run(Orders(event=self.halt.event + 1), FOREVER, interruptible=False)
+            if last.reason in _VOIDING:
+                self._void(last)
+            if last.reason in _VOIDING and last.detail <= hit.moment.tick:
+                self._travel(max(start, Moment(last.detail - 1)))
+                continue
+            if last is not hit:
+                self._travel(hit.moment)
+            return hit
+
+    def _void(self, hit: Hit) -> None:
+        if hit.reason is Reason.GAP:
             self.warn(
-                f"the code before event {self.halt.event} never came to the state in which it "
-                "was stopped, so it is skipped, and its breakpoints with it"
+                f"the code after event {self.halt.event - 1} never came to the state in which the "
+                "recorder stopped it, so it is skipped, and its breakpoints with it"
             )
-            gap = Moment(hit.detail)
-            self.checkpoints.drop(lambda checkpoint: checkpoint.moment >= gap)  # noqa: B023
-            self.notes.forget(gap)
-            start = min(start, gap)
-            self._restore(self.checkpoints.before(start))
-            self._run(Orders(), start, interruptible=False)
-            if self.begin >= gap:
-                self._begin_here()
-        return hit
+        first = self.checkpoints.before(Moment(0))
+        self.checkpoints.drop(lambda kept: kept.moment.tick >= hit.detail and kept is not first)
+        self.notes.forget(Moment(hit.detail))
 
     def _go_back(self, stops: Stops, floor: Moment) -> Hit | None:
         """Go to the last hit from `floor` on. With none, stay anywhere."""
@@ -225,7 +245,7 @@ class Timeline:
             self._run(Orders(), Moment(target.tick - _NEAR), interruptible=False)
             self._save()
         self._run(Orders(), target, interruptible=False)
-        if self.now != target:
+        if target.pc and self.now != target:
             reason = self.stepper.trouble or f"it came to {self.now}, and not to {target}"
             raise Inconclusive(f"the replay did not repeat itself: {reason}", self.halt.event)
 

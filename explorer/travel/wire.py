@@ -16,13 +16,14 @@ INQUIRY = struct.Struct("<3Q")
 MESSAGE = struct.Struct("<IIq")
 THREAD = struct.Struct("<3Q")
 MAPPING = struct.Struct("<4QII")
+TALLY = struct.Struct("<II5Q")
 IMAGE = struct.Struct("<II1024s4096s")
 
 _ORDERS = struct.Struct("<9QII")
 _WATCHED = struct.Struct("<QII")
 _MARK = struct.Struct("<QQ")
 _HIT = struct.Struct("<QQIIQ")
-_HALT = struct.Struct("<32s32s4Q4Ii4x")
+_HALT = struct.Struct("<32s32s4Q4IiI")
 _BREAKS, _NOTED = 1, 2
 
 
@@ -41,7 +42,7 @@ class Told(IntEnum):
     ANSWER = 0x101
     NOTES = 0x102
     PRINTED = 0x103
-    EDGES = 0x104
+    TALLIES = 0x104
 
 
 class Ask(IntEnum):
@@ -58,8 +59,9 @@ class Ask(IntEnum):
     RESTORE_CHECKPOINT = 11
     DROP_CHECKPOINT = 12
     WEIGH_CHECKPOINT = 13
-    WRITE_MEMORY = 14
-    WRITE_REGISTERS = 15
+    SEND_PROFILE = 14
+    WRITE_MEMORY = 15
+    WRITE_REGISTERS = 16
 
 
 class Mode(IntFlag):
@@ -84,7 +86,8 @@ class Reason(IntEnum):
     EXEC = 6
     EVENT = 7
     END = 8
-    GAP = 9
+    FALSE_TRAIL = 9
+    GAP = 10
     BEGINNING = 100
     """This and the next are the timeline's own."""
     INTERRUPTED = 101
@@ -157,16 +160,20 @@ class Halt:
     pid: int
     event: int
     in_focus: bool
+    unsure: bool
+    """The code may have run past a forced stop."""
     status: int | None
     """Of the process in focus, once it has ended; negative for a signal."""
 
     @classmethod
     def parse(cls, data: bytes) -> Self:
-        here, found, *times, pid, event, in_focus, exited, status = _HALT.unpack(data)
+        here, found, *times, pid, event, in_focus, exited, status, unsure = _HALT.unpack(data)
         code = -(status & 0x7F) or status >> 8
         moments = Moment(*times[:2]), Moment(*times[2:])
         hits = Hit.parse(here), Hit.parse(found)
-        return cls(*hits, *moments, pid, event, bool(in_focus), code if exited else None)
+        return cls(
+            *hits, *moments, pid, event, bool(in_focus), bool(unsure), code if exited else None
+        )
 
 
 class Mapping(NamedTuple):

@@ -81,14 +81,14 @@ def debug(
             recording = stack.enter_context(replayed(recording, changes, timeout))
             with terminal.progress_bar() as progress:
                 stepper = stack.enter_context(stepping(recording, progress))
-            timeline = open_timeline(recording, stepper, pid, goto, memory << 20, _tell)
+            timeline = open_timeline(recording, stepper, pid, goto, memory << 20, tell)
             if not listener:
                 raise CommandEnded(session.run_gdb(gdb, arguments, recording, timeline))
             target = "target extended-remote {}:{}".format(*listener.getsockname())
-            _tell(f"waiting for: {shlex.join(['gdb', '-x', str(session.COMMANDS), '-ex', target])}")
+            tell(f"waiting for: {shlex.join(['gdb', '-x', str(session.COMMANDS), '-ex', target])}")
             session.serve_port(listener, recording, timeline)
     except Inconclusive as error:
-        _tell(str(error))
+        tell(str(error))
         raise typer.Exit(INCONCLUSIVE) from None
 
 
@@ -124,5 +124,5 @@ def replayed(
         yield Recording(scratch / "take")
 
 
-def _tell(text: str) -> None:
+def tell(text: str) -> None:
     terminal.show([[f"overdub: {printable(text)}"]], stderr=True)

@@ -56,7 +56,7 @@ def _addresses(point):
 
 def _retake(point):
     if point in _takers and gdb.selected_inferior().pid:
-        _ask("take", *_addresses(point))
+        _ask("take", *{address for taker in _takers for address in _addresses(taker)})
 
 
 def _count():

@@ -14,9 +14,9 @@ def answer(inferior: Inferior, recording: Recording, request: str) -> str:
     numbers = [int(word) for word in words]
     match verb, numbers:
         case "take", addresses:
-            if len(notes.addresses.union(addresses)) > MAX_MARKS // 2:
+            if len(addresses) > MAX_MARKS // 2:
                 raise BadInput(f"history can be taken at {MAX_MARKS // 2} addresses at most")
-            notes.addresses.update(addresses)
+            notes.addresses = set(addresses)
             return ""
         case "clear", []:
             notes.addresses.clear()

@@ -253,7 +253,10 @@ class Server:
 
     def _ending(self) -> str:
         if self._timeline.status is not None:
-            return f"process {self._pid} ends here: {wording.status(self._timeline.status)}"
+            ending = f"process {self._pid} ends here: {wording.status(self._timeline.status)}"
+            own_end = max(task.end for task in self._recording.tasks if task.pid == self._pid)
+            later = [task.pid for task in self._recording.tasks if task.end > own_end]
+            return ending + (f"; --pid {later[-1]} debugs one that goes on" if later else "")
         if self._stepper.trouble:
             return f"the replay cannot go on: {self._stepper.trouble}"
         return f"the recording of process {self._pid} ends here"

@@ -83,6 +83,8 @@ static long answer(__u64 number, const __u64 *args)
 		return print(args[0], args[1], args[2]);
 	case __NR_writev:
 		return print_vectors(args[0], args[1], args[2]);
+	case __NR_lseek: /* stdio asks before it prints */
+		return -ESPIPE;
 	case __NR_brk:
 		return od_maps_brk(args[0]);
 	case __NR_mmap:

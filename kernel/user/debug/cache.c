@@ -170,7 +170,7 @@ static void emit(struct od_block *block, const struct source *source,
 	end.origin = emitter.origin;
 }
 
-static const struct od_block *translate(__u64 pc, bool single)
+static struct od_block *translate(__u64 pc, bool single)
 {
 	struct od_instruction decoded[OD_MAX_BLOCK];
 	struct od_block block = { .pc = pc, .single = single };
@@ -202,10 +202,10 @@ static bool is_current(const struct od_block *block)
 	       !memcmp(now, CACHE + block->code - block->size, block->size);
 }
 
-const struct od_block *od_cache_find(__u64 pc, bool single)
+struct od_block *od_cache_find(__u64 pc, bool single)
 {
 	for (__u32 *link = bucket_of(pc); *link; link = &blocks[*link].next) {
-		const struct od_block *block = &blocks[*link];
+		struct od_block *block = &blocks[*link];
 
 		if (block->pc != pc || block->single != single)
 			continue;

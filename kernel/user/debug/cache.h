@@ -12,10 +12,14 @@
 #include "kernel/user/debug/decode.h"
 
 #define OD_MAX_SENTRIES 8
+#define OD_MAX_BLOCK 64 /* instructions */
 
 /* Instructions up to the first that may jump. */
 struct od_block {
 	__u64 pc;
+	/* These three are the profile's. */
+	struct od_counter *counter;
+	__u64 went_to, target;
 	__u32 next; /* with the same hash */
 	/* Offsets in the cache, at which indirect jumps, direct ones and od_cache_run come in. */
 	__u32 landing, entry, code;
@@ -56,7 +60,7 @@ void od_cache_flush(void);
 /* Flushes if that differs from the style so far. Single blocks have none. */
 void od_cache_style(const struct od_style *style);
 /* NULL if no instruction can be fetched there. Valid until the next call. */
-const struct od_block *od_cache_find(__u64 pc, bool single);
+struct od_block *od_cache_find(__u64 pc, bool single);
 /*
  * Runs from @block with the registers in od_cpu() until the code leaves. With no block, it jumps
  * to the program's address, to fault. @continues says that the last run left for this block.

@@ -88,6 +88,8 @@ void od_reach_signal(int signal);
 void od_remember(__u64 pc);
 
 /* travel.c */
+/* Whether the program is to run as it does in the replayer, with no ticks. */
+bool od_is_hurrying(void);
 /* Runs the task's code, from the registers in od_cpu(). */
 void od_travel(void) __attribute__((noreturn));
 
@@ -134,12 +136,24 @@ void od_recur_setup(void);
 /* Finds the forced stop that ends the running task's stretch, if one does, for the style. */
 void od_await_stop(void);
 void od_style_stop(struct od_style *style);
+/* Whether it is not yet known where that stop comes, which may be behind. */
+bool od_is_unsure(void);
 /* The tick by which the stretch must have ended, or OD_NEVER. */
 __u64 od_stretch_limit(void);
 /* If the task is in that stop's state or out of time, ends its stretch and returns true. */
 bool od_end_stretch(void);
 /* The task has reached a sync point. Does not return if it should have been stopped before. */
 void od_expect_no_stop(void);
+
+/* profile.c */
+void od_profile_setup(void);
+/* These two follow the program's files, whether or not it is being counted. */
+void od_profile_exec(void);
+void od_profile_mapping(const struct od_task *task);
+/* The task has run @block, or only those of its instructions that begin in @size bytes. */
+void od_profile_block(struct od_block *block);
+void od_profile_part(const struct od_block *block, __u64 size);
+void od_send_profile(void);
 
 /* aside.c */
 /* Answers a call of a thread that has left the recording. */

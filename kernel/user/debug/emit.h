@@ -5,7 +5,6 @@
 
 #include "kernel/user/debug/cache.h"
 
-#define OD_MAX_BLOCK 64 /* instructions */
 #define OD_MAX_EMITTED (OD_MAX_BLOCK * 640) /* bytes for one block */
 #define OD_NO_REGISTER 0xff
 

@@ -52,6 +52,7 @@ void __wrap_od_objects_setup(void)
 	od_checkpoint_setup();
 	od_stores_setup();
 	od_recur_setup();
+	od_profile_setup();
 }
 
 /* Ticks take the place of time, since every run must be the same. */
@@ -72,6 +73,7 @@ void __wrap_od_patch_reset(void)
 	__real_od_patch_reset();
 	od_cache_flush();
 	od_forget_advice();
+	od_profile_exec();
 	sites.count = 0;
 	unfinished_exec = od_world->running->step;
 }

@@ -32,7 +32,7 @@ enum od_stepper_message {
 	OD_SAY_ANSWER, /* @value is the result, or a negative errno */
 	OD_SAY_NOTES, /* od_moments at which noted addresses were reached; more may follow */
 	OD_SAY_PRINTED, /* bytes that the program wrote to its descriptor @value */
-	OD_SAY_EDGES, /* od_edges; more may follow */
+	OD_SAY_TALLIES, /* od_tallies; more may follow */
 };
 
 enum od_inquiry_type {
@@ -50,6 +50,7 @@ enum od_inquiry_type {
 	OD_RESTORE_CHECKPOINT,
 	OD_DROP_CHECKPOINT,
 	OD_WEIGH_CHECKPOINT, /* its share of the memory that is in use */
+	OD_SEND_PROFILE, /* all that has been counted, after which the counts begin anew */
 	/* After these two, the timeline is good only for OD_RUN_ASIDE, until one is restored. */
 	OD_WRITE_MEMORY, /* the bytes that follow, at @value */
 	OD_WRITE_REGISTERS, /* an od_thread_state follows, which the halted thread takes on */
@@ -66,7 +67,7 @@ enum od_run_flags {
 	OD_RUN_STEP = 8, /* halt when @thread is outside the range from @low to @high */
 	OD_RUN_EXECS = 16, /* halt at the first instruction of a new program */
 	OD_RUN_ASIDE = 32, /* run this thread alone, away from the recording */
-	OD_RUN_PROFILE = 64, /* count edges, and send them at the halt */
+	OD_RUN_PROFILE = 64, /* count instructions and calls */
 	OD_RUN_NATIVELY = 128, /* until @event, at full speed; moments mean nothing after that */
 };
 
@@ -109,9 +110,9 @@ enum od_halt_reason {
 	OD_AT_EXEC,
 	OD_AT_EVENT,
 	OD_AT_END, /* of the process in focus, or of the replay */
-	/* A forced stop's state did not recur. From now on the stretch from tick @detail is
-	 * skipped. */
-	OD_AT_GAP,
+	/* The code ran past a forced stop. The timeline is void from tick @detail on. */
+	OD_AT_FALSE_TRAIL,
+	OD_AT_GAP, /* likewise, and from now on that stretch of code is skipped */
 };
 
 struct od_hit {
@@ -134,7 +135,7 @@ struct od_halt {
 	__u32 in_focus;
 	__u32 exited; /* the process in focus has, with @status as wait gives it */
 	__s32 status;
-	__u32 reserved;
+	__u32 unsure; /* until the next event, the run may yet end in one of the last two reasons */
 };
 OD_WIRE_SIZE(od_halt, 120);
 
@@ -148,6 +149,23 @@ struct od_thread_state {
 	struct od_registers regs;
 	__u64 fs_base;
 	__u8 signal[128]; /* the siginfo of a halt at a signal */
+};
+
+/* Where code lies in a stored file. The place of any other code is its address. */
+#define OD_PLACE(file, offset) (1ul << 63 | (__u64)(file) << 40 | (offset))
+
+/* Costs are in instructions, and each task counts its own from 0. */
+enum od_tally_kind {
+	OD_TALLY_INSTRUCTION = 1, /* at @place, which ran @count times; a place may recur */
+	OD_TALLY_CALL, /* from @place to @target, which ended @count times, at @cost in all */
+	OD_TALLY_RISE, /* at @cost, calls from before the count ended if they were below @stack */
+	OD_TALLY_OPEN, /* a call at @stack that began at @cost and has not ended; innermost first */
+	OD_TALLY_TASK, /* it came to @cost */
+};
+
+struct od_tally {
+	__u32 kind, task;
+	__u64 place, target, count, cost, stack;
 };
 
 #define OD_MAX_AUXV 128

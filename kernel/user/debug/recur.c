@@ -1,30 +1,45 @@
 // SPDX-License-Identifier: MIT
 /*
  * Runs the code before a forced stop, which the replayer would skip, until the stop's registers
- * and memory recur.
+ * and memory recur. The tick at which they do is kept, so that every timeline agrees.
  *
- * If they do not, the code has run on into what never happened. That timeline is given up, and all
+ * If they do not, the code has run on into what never happened, and that timeline is given up.
+ * Words that were wrong and that the code left alone all the way are litter, such as what another
+ * processor's fxsave stored, so the next timeline overlooks them. When that is no help either, all
  * later ones skip the stretch.
  */
 #include "kernel/user/debug/debug.h"
+#include "kernel/user/maps.h"
 
-#define MAX_GAPS 65536
 #define TICKS_PER_NANOSECOND 5
 /* For a task that never reached another sync point. */
 #define LAST_STRETCH 50000000
 /* With the registers right and one word wrong this often in a row, the code only spins. */
-#define MAX_NEAR_MISSES 2000000
+#define MAX_NEAR_MISSES 1000000
+#define MAX_WORDS 2048
+#define MAX_TRIES 4
+#define RED_ZONE 128
 #define GENERAL_REGISTERS 16
-#define VECTOR_BYTES 256
+#define SKIPPED OD_NEVER
 
 OD_WRAP(od_restore_stop);
 
-struct gaps {
-	__u32 count;
-	__u32 stops[MAX_GAPS]; /* positions */
+struct word {
+	__u64 address, wanted, found;
 };
 
-static struct gaps *gaps;
+struct litter {
+	const struct od_step *stop;
+	__u32 tries, count;
+	__u64 addresses[MAX_WORDS];
+};
+
+static struct litter *litter;
+/* The vector registers are compared as memory is, since they carry litter too. */
+static struct _fpstate_64 vectors __attribute__((aligned(16)));
+/* By the number of a stop's event: the tick at which it recurs, SKIPPED, or 0 until that is known.
+ */
+static __u64 *outcomes;
 
 static struct {
 	const struct od_step *stop; /* or NULL */
@@ -32,14 +47,15 @@ static struct {
 	const struct od_registers *regs;
 	bool in_string; /* it came in the middle of a "rep movs" or "rep stos" */
 	__u64 start, limit; /* ticks */
-	struct {
-		__u64 address, wanted, found, misses;
-	} wrong; /* the word that differed last time */
+	__u64 near_misses;
+	__u32 wrong_count;
+	struct word wrong[MAX_WORDS]; /* at the last comparison */
 } stretch;
 
 void od_recur_setup(void)
 {
-	gaps = od_session_memory(sizeof(*gaps));
+	litter = od_session_memory(sizeof(*litter));
+	outcomes = od_session_memory((od_plan->step_count + 1) * sizeof(*outcomes));
 }
 
 /* The event with the registers, if the task's next steps are a stop that is to be run up to. */
@@ -49,16 +65,16 @@ static const struct od_step *find_stop(const struct od_task *task)
 
 	while (od_is_event(step, OD_EVENT_OWN, OD_OWN_PAGES))
 		step = od_step_at(step->next);
-	if (!od_is_stop(step) || step == stretch.reached || !od_item_of(step, OD_ITEM_REGISTERS, 0))
-		return NULL;
-	for (__u32 i = 0; i < gaps->count; i++)
-		if (gaps->stops[i] == od_position(step))
-			return NULL;
-	return step;
+	return od_is_stop(step) && step != stretch.reached && outcomes[step->number] != SKIPPED &&
+			       od_item_of(step, OD_ITEM_REGISTERS, 0)
+		       ? step
+		       : NULL;
 }
 
 bool __wrap_od_restore_stop(struct od_task *task)
 {
+	if (od_is_hurrying() && find_stop(task))
+		stretch.reached = find_stop(task);
 	return !find_stop(task) && __real_od_restore_stop(task);
 }
 
@@ -90,10 +106,12 @@ void od_await_stop(void)
 	if (!stop)
 		return;
 	time = od_max(od_step_event(stop)->time, od_world->now) - od_world->now;
-	stretch.limit = stretch.start + TICKS_PER_NANOSECOND * (time + OD_SECOND);
+	/* The times of a mutated recording are not those that its code took. */
+	time += od_facts->flags & OD_FACTS_MUTATED ? OD_SECOND : 20 * OD_MILLISECOND;
+	stretch.limit = stretch.start + TICKS_PER_NANOSECOND * time;
 	stretch.regs = od_bytes_of(stop, OD_ITEM_REGISTERS, 0);
 	stretch.in_string = is_string_store(stretch.regs->rip);
-	stretch.wrong.address = 0;
+	stretch.wrong_count = stretch.near_misses = 0;
 	od_negated_sum = 0;
 	for (int i = 0; i < GENERAL_REGISTERS; i++)
 		od_negated_sum -= ((const __u64 *)stretch.regs)[i];
@@ -112,13 +130,44 @@ __u64 od_stretch_limit(void)
 	return stretch.limit;
 }
 
+bool od_is_unsure(void)
+{
+	return stretch.stop && !outcomes[stretch.stop->number];
+}
+
+static void store_vectors(void)
+{
+	__asm__ volatile("fxsave64 %0" : "=m"(vectors));
+}
+
+/* Returns false if there is no more. */
+static bool learn_litter(void)
+{
+	__u32 known;
+
+	if (litter->stop != stretch.stop)
+		*litter = (struct litter){ .stop = stretch.stop };
+	known = litter->count;
+	store_vectors();
+	for (const struct word *word = stretch.wrong; word < stretch.wrong + stretch.wrong_count;
+	     word++)
+		if (od_peek_word(word->address) == word->found && litter->count < MAX_WORDS)
+			litter->addresses[litter->count++] = word->address;
+	return litter->count > known && litter->count < MAX_WORDS && ++litter->tries < MAX_TRIES;
+}
+
 static void __attribute__((noreturn)) give_up(void)
 {
-	if (gaps->count == MAX_GAPS)
-		od_end(OD_END_FAILED, "too many forced stops could not be found again");
-	gaps->stops[gaps->count++] = od_position(stretch.stop);
+	bool retries;
+
+	if (!od_is_unsure())
+		od_end(OD_END_DIVERGED, "the code before event %u did not repeat itself",
+		       stretch.stop->number);
+	retries = learn_litter();
+	if (!retries)
+		outcomes[stretch.stop->number] = SKIPPED;
 	for (;;)
-		od_halt(OD_AT_GAP, stretch.start);
+		od_halt(retries ? OD_AT_FALSE_TRAIL : OD_AT_GAP, stretch.start);
 }
 
 void od_expect_no_stop(void)
@@ -127,58 +176,73 @@ void od_expect_no_stop(void)
 		give_up();
 }
 
-static bool has_same_page(__u64 address, const __u64 *wanted)
+static bool is_litter(__u64 address)
+{
+	const struct od_mapping *stack = od_maps_find(stretch.regs->rsp);
+
+	if (stack && stack->kind == OD_MAPPING_STACK && address >= stack->start &&
+	    address < stretch.regs->rsp - RED_ZONE)
+		return true;
+	for (__u32 i = 0; litter->stop == stretch.stop && i < litter->count; i++)
+		if (litter->addresses[i] == address)
+			return true;
+	return false;
+}
+
+static void compare(__u64 address, const __u64 *wanted, __u64 size)
 {
 	static __u64 found[OD_PAGE / sizeof(__u64)];
 
-	if (!wanted || od_peek(found, address, OD_PAGE))
-		return false;
-	for (__u64 i = 0; i < od_count(found); i++) {
-		if (found[i] == wanted[i])
+	if (stretch.wrong_count == MAX_WORDS || !wanted || od_peek(found, address, size))
+		return;
+	for (__u64 i = 0; i < size / sizeof(*found) && stretch.wrong_count < MAX_WORDS; i++)
+		if (found[i] != wanted[i] && !is_litter(address + i * sizeof(*found)))
+			stretch.wrong[stretch.wrong_count++] =
+				(struct word){ address + i * sizeof(*found), wanted[i], found[i] };
+}
+
+/* The registers may recur millions of times, so the word that was wrong is tried first. */
+static bool is_still_wrong(void)
+{
+	for (struct word *word = stretch.wrong; word < stretch.wrong + stretch.wrong_count;
+	     word++) {
+		struct word now = { word->address, word->wanted, od_peek_word(word->address) };
+
+		if (now.found == now.wanted)
 			continue;
-		stretch.wrong = (__typeof__(stretch.wrong)){ address + i * sizeof(__u64), wanted[i],
-							     found[i], 0 };
-		return false;
+		stretch.near_misses = now.found == word->found ? stretch.near_misses + 1 : 0;
+		if (stretch.near_misses > MAX_NEAR_MISSES)
+			give_up();
+		*word = stretch.wrong[0];
+		stretch.wrong[0] = now;
+		return true;
 	}
-	return true;
+	return false;
 }
 
 static bool has_same_memory(void)
 {
-	__u64 word = stretch.wrong.address ? od_peek_word(stretch.wrong.address) : 0;
+	const struct od_item *fpu = od_item_of(stretch.stop, OD_ITEM_REGISTERS, 1);
 
-	if (stretch.wrong.address && word != stretch.wrong.wanted) {
-		stretch.wrong.misses = word == stretch.wrong.found ? stretch.wrong.misses + 1 : 0;
-		stretch.wrong.found = word;
-		if (stretch.wrong.misses > MAX_NEAR_MISSES)
-			give_up();
+	store_vectors();
+	if (is_still_wrong())
 		return false;
-	}
+	stretch.wrong_count = 0;
+	if (fpu && fpu->size >= sizeof(vectors))
+		compare((__u64)vectors.xmm_space,
+			(const __u64 *)((const struct _fpstate_64 *)od_item_data(fpu))->xmm_space,
+			sizeof(vectors.xmm_space));
 	for (const struct od_step *step = od_next_step(od_world->running); step != stretch.stop;
 	     step = od_step_at(step->next)) {
 		od_for_each_item(item, od_step_event(step)) {
 			const struct od_pages *pages = od_item_data(item);
 
 			for (__u64 i = 0; item->type == OD_ITEM_PAGES && i < pages->count; i++)
-				if (!has_same_page(pages->address + i * OD_PAGE,
-						   od_stopped_page(item, i)))
-					return false;
+				compare(pages->address + i * OD_PAGE, od_stopped_page(item, i),
+					OD_PAGE);
 		}
 	}
-	return true;
-}
-
-static bool has_same_vectors(void)
-{
-	const struct od_item *item = od_item_of(stretch.stop, OD_ITEM_REGISTERS, 1);
-	struct _fpstate_64 now __attribute__((aligned(16)));
-	const struct _fpstate_64 *wanted;
-
-	if (!item || item->size < sizeof(now))
-		return true;
-	wanted = od_item_data(item);
-	__asm__ volatile("fxsave64 %0" : "=m"(now));
-	return !memcmp(now.xmm_space, wanted->xmm_space, VECTOR_BYTES);
+	return !stretch.wrong_count;
 }
 
 /* Does as much of a string instruction as was done at the stop, which the program cannot tell. */
@@ -199,12 +263,14 @@ static void enter_string(struct od_registers *regs)
 
 static bool has_recurred(struct od_registers *regs)
 {
-	if (regs->rip != stretch.regs->rip)
+	__u64 known = outcomes[stretch.stop->number];
+
+	if (regs->rip != stretch.regs->rip || (known && known != od_clock()->tick))
 		return false;
 	if (stretch.in_string)
 		enter_string(regs);
 	return !memcmp(regs, stretch.regs, GENERAL_REGISTERS * sizeof(__u64)) &&
-	       has_same_vectors() && has_same_memory();
+	       (known || has_same_memory());
 }
 
 bool od_end_stretch(void)
@@ -214,7 +280,10 @@ bool od_end_stretch(void)
 
 	if (stretch.stop && has_recurred(&cpu->regs)) {
 		od_clock()->tasks[task->number].interrupted = cpu->regs.rip;
+		outcomes[stretch.stop->number] = od_clock()->tick;
 		stretch.reached = stretch.stop;
+		stretch.stop = NULL;
+		od_profile_part(NULL, 0);
 		od_arrive(task);
 		od_settle(task);
 		return true;

@@ -198,6 +198,9 @@ static long answer(const struct od_inquiry *request)
 		return od_drop_checkpoint(request->value);
 	case OD_WEIGH_CHECKPOINT:
 		return od_weigh_checkpoint(request->value);
+	case OD_SEND_PROFILE:
+		od_send_profile();
+		return 0;
 	case OD_WRITE_MEMORY:
 		return write_memory(request);
 	case OD_WRITE_REGISTERS:
@@ -243,6 +246,7 @@ static void report(enum od_halt_reason reason, __u64 detail)
 	halt->pid = task->process->pid;
 	halt->event = od_events_done();
 	halt->in_focus = reason != OD_AT_END && od_in_focus();
+	halt->unsure = od_is_unsure();
 	halt->exited = focus && focus->ended;
 	halt->status = focus ? focus->status : 0;
 	od_flush_notes();

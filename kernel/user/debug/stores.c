@@ -343,6 +343,8 @@ void __wrap_od_replay_memory(struct od_task *task)
 	if (od_failed(call->result))
 		return;
 	od_follow_advice(call);
+	if (maps)
+		od_profile_mapping(task);
 	if (call->number == __NR_shmat)
 		move_to_pool(call->result, 0);
 	else if (maps && shares && (!object || S_ISCHR(object->descriptor.mode)))

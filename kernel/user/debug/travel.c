@@ -1,15 +1,21 @@
 // SPDX-License-Identifier: MIT
 /* The loop between translated code and the engine. */
 #include "kernel/user/debug/debug.h"
+#include "kernel/user/patch.h"
 
 #define MAX_FUEL (1ul << 62)
 
+OD_WRAP(od_resume);
+OD_WRAP(od_patch_evict);
+OD_WRAP(od_on_call);
 OD_WRAP(od_on_fault);
 OD_WRAP(od_on_counter);
 void __wrap_od_on_diverted(struct od_cpu *cpu), __real_od_on_diverted(struct od_cpu *cpu);
 
 static __u64 fuel_given;
 static struct od_style style;
+static struct od_block *counted; /* the block that is running, if it is for the profile */
+static bool has_hurried;
 
 bool od_is_marked(__u64 pc)
 {
@@ -18,7 +24,7 @@ bool od_is_marked(__u64 pc)
 
 static void choose_style(void)
 {
-	style = (struct od_style){ 0 };
+	style = (struct od_style){ .unlinked = od_ordered(OD_RUN_PROFILE) };
 	if (od_in_focus()) {
 		style.marks = od_debug->marks_hash;
 		od_watch_arm(&style);
@@ -47,25 +53,27 @@ static __u64 free_ticks(void)
 	return od_min(od_min(last, od_stretch_limit()) - tick, MAX_FUEL);
 }
 
-static void make_call(struct od_cpu *cpu, const struct od_block *block)
+static void make_call(struct od_cpu *cpu, struct od_block *block)
 {
 	struct od_registers *regs = &cpu->regs;
 	bool jumps = block->pc - OD_VDSO_ADDRESS < OD_PAGE && block->size > 2;
 
 	od_expect_no_stop();
+	if (style.unlinked)
+		od_profile_block(block);
 	regs->rip = regs->rcx = jumps ? regs->rcx : block->pc + block->size;
 	regs->r11 = regs->rflags;
 	if (od_ordered(OD_RUN_ASIDE))
 		od_call_aside(regs);
 	else
-		od_on_call(cpu);
+		__real_od_on_call(cpu);
 }
 
 /* Returns when the engine has run. */
 static void run_stretch(struct od_cpu *cpu, bool after_exec)
 {
 	for (bool continues = false;; continues = true, after_exec = false) {
-		const struct od_block *block;
+		struct od_block *block;
 		__u64 ticks;
 
 		if (od_reach(after_exec) || !continues || od_debug->orders.watched_count)
@@ -79,9 +87,37 @@ static void run_stretch(struct od_cpu *cpu, bool after_exec)
 		if (block && block->control == OD_ASKS_KERNEL)
 			return make_call(cpu, block);
 		od_fuel = fuel_given = ticks ?: MAX_FUEL;
+		counted = style.unlinked ? block : NULL;
 		od_cache_run(block, continues);
 		count_ticks();
+		if (counted)
+			od_profile_block(block);
+		counted = NULL;
 	}
+}
+
+bool od_is_hurrying(void)
+{
+	return od_ordered(OD_RUN_NATIVELY) && od_events_done() < od_debug->orders.event;
+}
+
+/* Code that never reaches another event would not come back. */
+static void hurry_if_ordered(void)
+{
+	if (od_is_hurrying() && od_next_step(od_world->running)) {
+		has_hurried = true;
+		__real_od_resume();
+	}
+	if (has_hurried)
+		__real_od_patch_evict(0, OD_USER_END);
+	has_hurried = false;
+}
+
+/* Only code that hurries comes here. */
+void __wrap_od_on_call(struct od_cpu *cpu)
+{
+	__real_od_on_call(cpu);
+	od_resume();
 }
 
 void od_travel(void)
@@ -90,6 +126,7 @@ void od_travel(void)
 		bool after_exec = od_finish_exec();
 
 		od_begin_stretch();
+		hurry_if_ordered();
 		od_await_stop();
 		run_stretch(od_cpu(), after_exec);
 	}
@@ -101,6 +138,12 @@ void __wrap_od_on_diverted(struct od_cpu *cpu)
 
 	count_ticks();
 	od_cache_recover(&cpu->regs);
+	/* An instruction that is emulated has run, unlike one that faults. */
+	if (counted)
+		od_profile_part(counted,
+				cpu->regs.rip - counted->pc +
+					(signal == SIGSEGV && cpu->trap.si_code == SI_KERNEL));
+	counted = NULL;
 	/* These two come after their instruction. */
 	if (signal == SIGTRAP || signal == SIGSYS) {
 		od_remember(cpu->regs.rip - (signal == SIGTRAP ? 1 : 2));

@@ -1,0 +1,71 @@
+import os
+from typing import Annotated
+
+import typer
+
+from overdub.explorer.text import printable
+from overdub.tools import terminal, wording
+from overdub.tools.commands.common import (
+    Jobs,
+    Name,
+    Scheduler,
+    Swaps,
+    Timeout,
+    Variables,
+    changed_command,
+    open_recording,
+)
+from overdub.tools.commands.debug import replayed, tell
+from overdub.tools.status import INCONCLUSIVE
+
+_SHOWN = 10
+
+
+def trace(
+    context: typer.Context,
+    output: Annotated[
+        str,
+        typer.Option("--output", "-o", metavar="FILE", help="Write here, or to stdout for -."),
+    ],
+    name: Name = None,
+    first: Annotated[int, typer.Option("--from", metavar="N", help="Begin after this event.")] = 0,
+    last: Annotated[
+        int | None, typer.Option("--to", metavar="N", help="End at this event.")
+    ] = None,
+    swap: Swaps = None,
+    env: Variables = None,
+    jobs: Jobs = None,
+    scheduler: Scheduler = None,
+    timeout: Timeout = None,
+) -> None:
+    """Count every instruction and call of a replay, in callgrind's format.
+
+    Exits with 125 if there is no replay.
+    """
+    from overdub.explorer.control import Inconclusive
+    from overdub.explorer.options import Changes
+    from overdub.explorer.travel import trace as tracer
+    from overdub.explorer.travel.callgrind import Named
+
+    changes = Changes.parse(swap or (), env or (), changed_command(context))
+    terminal.check_destination(output)
+    with replayed(open_recording(name), changes, timeout) as recording:
+        try:
+            with terminal.progress_bar() as progress:
+                profile = tracer.trace(
+                    recording, first, last, jobs=jobs, scheduler=scheduler, progress=progress
+                )
+        except Inconclusive as error:
+            tell(str(error))
+            raise typer.Exit(INCONCLUSIVE) from None
+        named = Named(profile, recording)
+        terminal.save("".join(f"{line}\n" for line in named.callgrind()), output)
+    for warning in profile.warnings:
+        tell(warning)
+    total = named.costs.total()
+    tell(f"{total:,} instructions ran, at {len(profile.instructions):,} addresses")
+    rows = [
+        (f"{cost:,}", f"{cost / total:.1%}", printable(name), printable(os.path.basename(file)))
+        for (file, name), cost in named.costs.most_common(_SHOWN)
+    ]
+    terminal.show(wording.table(("INSTRUCTIONS", "SHARE", "FUNCTION", "FILE"), rows), stderr=True)
