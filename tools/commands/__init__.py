@@ -30,6 +30,7 @@ COMMANDS = {
     "replay": Words.CHANGED_COMMAND,
     "validate": Words.CHANGED_COMMAND,
     "debug": Words.CHANGED_COMMAND,
+    "trace": Words.CHANGED_COMMAND,
     "diff": Words.NONE,
     "show": Words.NONE,
     "info": Words.NONE,
