@@ -12,6 +12,7 @@ from overdub.tools.bench import (
     replays,
     servers,
     throughput,
+    travel,
     validations,
 )
 from overdub.tools.bench.results import Row, Target
@@ -82,4 +83,11 @@ BENCHMARKS = {
     "validate-workers": Benchmark(
         ("micromamba",), partial(validations.measure_workers, Target(">=", 1.7))
     ),
+    "checkpoint": Benchmark(("gcc",), partial(travel.measure_checkpoint, Target("<", 10))),
+    "reverse": Benchmark(("gcc", "gdb"), partial(travel.measure_reverse, Target("<", 1))),
+    "history": Benchmark(
+        ("gcc", "gdb"),
+        partial(travel.measure_history, Target("<", 1.5), Target("<", 200), Target("<", 2)),
+    ),
+    "trace": Benchmark(("gcc",), partial(travel.measure_trace, Target(">=", 1.7))),
 }
