@@ -35,3 +35,9 @@ def test_workers_keep_their_logs_whatever_starts_first(studio, build, source, ca
     take = studio.record(before, case)
     replay = studio.mutate(take.path, swap=[f"{before}={after}"])
     replay.require(replay.stdout == take.stdout, "the workers print other numbers")
+
+
+def test_two_clocks_that_are_read_earlier_keep_their_offset(studio, build):
+    before, after = (build("clock_pair.c", f"-DCHANGED={changed}") for changed in (0, 1))
+    take = studio.record(before)
+    assert studio.mutate(take.path, swap=[f"{before}={after}"]).stdout == take.stdout

@@ -71,14 +71,17 @@ static __u64 time_allowed(const struct od_step *step)
 	return may_wait ? OD_MILLISECOND : 200 * OD_MILLISECOND;
 }
 
-/* The read may only have moved up, and the next value is as good a guess as the last. */
+/*
+ * The read may only have moved up, and the next value is as good a guess as the last. Reads of
+ * other clocks are passed over, so that two which were made together stay together.
+ */
 static const struct od_step *find_upcoming(const struct od_task *task)
 {
 	const struct od_step *step = od_next_step(task);
 	__u64 time = od_world->now;
 
 	for (int i = 0; step && i < UPCOMING; step = od_step_at(step->next), i++) {
-		if (step->family == OD_CLOCK)
+		if (step->key == task->key)
 			break;
 		if (od_step_event(step)->time > time + time_allowed(step) ||
 		    step->family == OD_POLL)
