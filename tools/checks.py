@@ -17,7 +17,13 @@ from overdub.logfmt.errors import OverdubError
 from overdub.tools.recorder import KERNEL_DEVICE, Request, drain_command, has_kernel_recorder
 from overdub.tools.vm import packages
 
-_PROGRAMS = ("overdub-recorder", "overdub-drain", "overdub-replayer", "overdub-sandbox")
+_PROGRAMS = (
+    "overdub-recorder",
+    "overdub-drain",
+    "overdub-replayer",
+    "overdub-sandbox",
+    "overdub-stepper",
+)
 _PR_SET_SYSCALL_USER_DISPATCH = 59
 _TRIAL_SECONDS = 60
 
