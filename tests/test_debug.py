@@ -142,6 +142,19 @@ def test_an_exec_is_followed(record, debug):
     assert "is executing new program" in text
 
 
+def test_running_again_and_interrupting(record, debug):
+    # A value this large is watched by single steps, so the run lasts for seconds.
+    script = (
+        "break add; continue; delete; watch large; python import os, threading; "
+        "python gdb.events.cont.connect(lambda _: later.ident or later.start()); "
+        "python later = threading.Timer(0.1, os.kill, (os.getpid(), 2)); "
+        "continue; p rounds < 3000000; delete; break main; run; p rounds"
+    )
+    values, text = debug(record("compute"), script)
+    assert values == ["1", "0"]
+    assert "SIGINT" in text
+
+
 def test_serving_a_port(record, studio):
     take = record("count")
     command = [OVERDUB, "debug", take.path, "--port", "0"]

@@ -109,13 +109,12 @@ class Timeline:
             self._go_forward(Orders(step=Step()))
 
     def seek_event(self, events: int) -> None:
-        """Go to the first moment, from `begin` on, by which that many events are done."""
+        """Go to the first moment by which that many events are done, or this program's nearest."""
         self.return_home()
         while self.halt.event >= events and self.now > self.begin:
             self._restore(self.checkpoints.before(self.now))
-        while (self.halt.event < events or not self.halt.in_focus) and self.now != self.end:
-            if self._go_forward(Orders(Mode.EXECS, event=events)).reason is not Reason.EVENT:
-                return
+        if (self.halt.event < events or not self.halt.in_focus) and self.now != self.end:
+            self._go_forward(Orders(Mode.EXECS, event=events), crosses_exec=False)
 
     def profile(self, events: int) -> bool:
         """Count instructions until that many events are done. False if the counts are void."""
@@ -163,13 +162,15 @@ class Timeline:
         self.checkpoints.drop(lambda _: True)
         self.checkpoints.save(self.halt, pinned=True)
 
-    def _go_forward(self, orders: Orders) -> Hit:
+    def _go_forward(self, orders: Orders, crosses_exec: bool = True) -> Hit:
         hit = self._advance(orders)
         if hit.reason is Reason.END:
             self.end, self.status = self.halt.previous, self.halt.status
             return self._arrive(self.end, Reason.END)
         if hit.reason is Reason.LIMIT:
             return hit._replace(reason=Reason.END)
+        if hit.reason is Reason.EXEC and not crosses_exec:
+            return self._arrive(self.halt.previous, Reason.END)
         if hit.reason is Reason.EXEC:
             self._begin_here()
         if hit.reason is Reason.INTERRUPTED and not self.halt.in_focus:

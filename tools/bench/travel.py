@@ -95,14 +95,9 @@ def measure_trace(target: Target, settings: Settings) -> list[Row]:
     with scratch() as folder:
         _record(folder, settings.seconds * _TRACED_PER_SECOND, rounds=_TRACED_ROUNDS)
         two, one = interleave(settings.rounds, partial(trace, 2), partial(trace, 1))
-        text = (folder / "1.out").read_text()
-        if text != (folder / "2.out").read_text():
+        if (folder / "1.out").read_text() != (folder / "2.out").read_text():
             raise Failure("one worker and two gave different traces")
-    rates = [int(text.split()[-1]) / seconds / 1e6 for seconds in one]
-    return [
-        ratio("time on one worker, to that on two", two, one, Unit.SECONDS, target),
-        Row("instructions counted by one worker", Series(rates, Unit.MILLION_EVENTS)),
-    ]
+    return [ratio("time on one worker, to that on two", two, one, Unit.SECONDS, target)]
 
 
 def _record(folder: Path, count: int, megabytes: int = 1, rounds: int = 10) -> Recording:

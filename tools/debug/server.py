@@ -124,6 +124,7 @@ class Server:
         return OK
 
     def _thread(self, purpose: str) -> int:
+        """gdb names none for most steps backwards, but has just read that thread's memory."""
         return self._selected[purpose] or self._selected["g"] or self._inferior.hit.thread
 
     def _state(self) -> bytes:
@@ -248,7 +249,7 @@ class Server:
             case Reason.END:
                 self._tell(self._ending())
                 details = b"replaylog:end;"
-        self._selected = {"g": hit.thread, "c": 0}
+        self._selected["g"] = hit.thread
         return b"T%02x%sthread:%s;" % (TO_GDB[number], details, self._name(hit.thread))
 
     def _ending(self) -> str:
