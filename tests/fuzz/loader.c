@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Runs the engine's loader in an ordinary process, and checks that it keeps to its own addresses. */
+/* Runs the engine's loader in an ordinary process, and checks that it keeps to its addresses. */
 #include "kernel/user/elf.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
