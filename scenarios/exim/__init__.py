@@ -16,10 +16,7 @@ def debug_build(lab: Lab) -> None:
     exim = fetch.debian([PACKAGE], fetch.debian_versions(PACKAGE)[0]) / "usr/sbin/exim4"
     take = lab.record(session(_installed(lab, exim)))
     swaps = {lab.folder / "exim": _build() / BUILT}
-    # An id holds the time, to half a millisecond, by an offset between two clocks that Exim
-    # takes as it starts. With other libraries, that moment is not the recorded one.
-    label = "Debian's build to `-O0 -g`, less message ids"
-    _check_mail(lab, take.replay(label, swaps, ignore=[r"(?<=OK id=)[\w-]+"], differs=False))
+    _check_mail(lab, take.replay("Debian's build to `-O0 -g`", swaps, differs=False))
 
 
 @scenario("exim-patch")
