@@ -232,4 +232,5 @@ def test_real_recordings_from_the_command_and_the_library():
 
 def test_version_and_library():
     assert run("--version").stdout == f"overdub {overdub.__version__}\n"
-    assert all(getattr(overdub, name).__name__ == name for name in overdub.__all__)
+    names = set(overdub.__all__) - {"OnLive", "Progress"}  # These two are aliases.
+    assert all(getattr(overdub, name).__name__ == name for name in names)
