@@ -47,6 +47,15 @@ def test_a_build_made_later_runs_both_ways(studio, build, debug):
     assert "ends here: exit 0" in text
 
 
+def test_conditions_pass_millions_of_hits_both_ways(record, debug):
+    script = (
+        "break add if rounds % 1000000 == 999 && -amount < 0; break add if total >> 1 == 5; "
+        "continue; p rounds; continue; continue; p rounds; continue; p rounds; continue; continue; "
+        "reverse-continue; p rounds; delete 1; reverse-continue; p rounds"
+    )
+    assert debug(record("compute"), script)[0] == ["10", "999", "1000999", "2000999", "11"]
+
+
 def test_watchpoints_see_calls_and_large_values(record, debug):
     script = (
         "break case_count; continue; watch large; continue; p rounds; delete; "

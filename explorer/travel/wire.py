@@ -1,8 +1,9 @@
 """The explorer's side of kernel/user/debug/protocol.h."""
 
 import struct
-from collections.abc import Set
-from dataclasses import dataclass
+from collections import abc
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 from typing import NamedTuple, Self
 
@@ -21,10 +22,11 @@ IMAGE = struct.Struct("<II1024s4096s")
 
 _ORDERS = struct.Struct("<9QII")
 _WATCHED = struct.Struct("<QII")
-_MARK = struct.Struct("<QQ")
+_MARK = struct.Struct("<QII")
 _HIT = struct.Struct("<QQIIQ")
 _HALT = struct.Struct("<32s32s4Q4IiI")
 _BREAKS, _NOTED = 1, 2
+_CONDITION_BYTES, _MAX_CONDITION = 16 << 10, 255
 
 
 class Moment(NamedTuple):
@@ -107,6 +109,8 @@ class Stops:
     breakpoints: Set[int] = frozenset()
     watchpoints: Set[Watchpoint] = frozenset()
     signals: Set[int] = frozenset()
+    conditions: abc.Mapping[int, Sequence[bytes]] = field(default_factory=dict)
+    """By address, in gdb's agent bytecode. A breakpoint may be passed if none of its own holds."""
 
 
 class Step(NamedTuple):
@@ -129,13 +133,26 @@ class Orders:
         stops = self.stops
         mode = self.mode | more | (Mode.STEP if self.step else Mode.PLAIN)
         signals = sum(1 << number - 1 for number in stops.signals)
-        marks = [
-            _MARK.pack(at, _BREAKS * (at in stops.breakpoints) | _NOTED * (at in self.noted))
-            for at in sorted({*stops.breakpoints, *self.noted})
-        ]
+        marks, conditions = [], bytearray(1)
+        for at in sorted({*stops.breakpoints, *self.noted}):
+            flags = _BREAKS * (at in stops.breakpoints) | _NOTED * (at in self.noted)
+            marks.append(_MARK.pack(at, flags, _append(conditions, stops.conditions.get(at, ()))))
         watched = [_WATCHED.pack(*watchpoint) for watchpoint in sorted(stops.watchpoints)]
         fields = (*until, mode, focus, self.event, signals, *(self.step or Step()))
-        return b"".join([_ORDERS.pack(*fields, len(watched), len(marks)), *watched, *marks])
+        header = _ORDERS.pack(*fields, len(watched), len(marks))
+        return b"".join([header, *watched, *marks, conditions])
+
+
+def _append(conditions: bytearray, more: Sequence[bytes]) -> int:
+    """Return their offset, or 0 if there are none or they do not fit."""
+    offset = len(conditions)
+    if not more or not all(0 < len(code) <= _MAX_CONDITION for code in more):
+        return 0
+    packed = b"".join(bytes([len(code)]) + code for code in more) + b"\0"
+    if offset + len(packed) > _CONDITION_BYTES:
+        return 0
+    conditions += packed
+    return offset
 
 
 class Hit(NamedTuple):

@@ -1,6 +1,7 @@
 """Answers gdb's packets."""
 
 import os
+import re
 import signal
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -21,7 +22,8 @@ OK, ERROR, UNKNOWN = b"OK", b"E01", b""
 _FEATURES = (
     f"PacketSize={packets.MAX_PACKET:x};QStartNoAckMode+;QPassSignals+;multiprocess+;swbreak+;"
     "hwbreak+;exec-events+;vContSupported+;ReverseStep+;ReverseContinue+;qXfer:features:read+;"
-    "qXfer:auxv:read+;qXfer:exec-file:read+;qXfer:siginfo:read+;qXfer:threads:read+"
+    "qXfer:auxv:read+;qXfer:exec-file:read+;qXfer:siginfo:read+;qXfer:threads:read+;"
+    "ConditionalBreakpoints+"
 )
 _SOFTWARE, _HARDWARE, _WRITE, _ACCESS = 0, 1, 2, 4
 
@@ -43,7 +45,8 @@ class Server:
         self._layout = registers.Layout(recording.facts.xcr0)
         self._pid = self._timeline.halt.pid
         self._selected = {"g": 0, "c": 0}
-        self._breakpoints: set[tuple[int, int]] = set()
+        self._breakpoints: dict[tuple[int, int], list[bytes]] = {}
+        """The conditions of each, by its kind and address."""
         self._watchpoints: list[Watchpoint] = []
         self._signals = set(TO_GDB)
         self._may_tell = False
@@ -185,9 +188,10 @@ class Server:
         if kind not in (_SOFTWARE, _HARDWARE, _WRITE, _ACCESS):
             return UNKNOWN
         if kind in (_SOFTWARE, _HARDWARE) and not inserts:
-            self._breakpoints.discard((kind, address))
+            self._breakpoints.pop((kind, address), None)
         elif kind in (_SOFTWARE, _HARDWARE) and len(self._breakpoints) < wire.MAX_MARKS // 2:
-            self._breakpoints.add((kind, address))
+            conditions = re.findall(r"X[0-9a-f]+,([0-9a-f]+)", rest)
+            self._breakpoints[kind, address] = [bytes.fromhex(code) for code in conditions]
         elif kind in (_WRITE, _ACCESS) and not inserts:
             self._watchpoints.remove(watchpoint)
         elif kind in (_WRITE, _ACCESS) and self._can_watch(watchpoint):
@@ -204,8 +208,11 @@ class Server:
         return not more.reads or needed <= self._stepper.ask(Ask.COUNT_DEBUG_REGISTERS)
 
     def _stops(self) -> Stops:
-        addresses = {address for _, address in self._breakpoints}
-        return Stops(addresses, set(self._watchpoints), self._signals)
+        """Where there are breakpoints of both kinds, gdb is left to tell them apart."""
+        conditions: dict[int, list[bytes]] = {}
+        for (_, address), own in self._breakpoints.items():
+            conditions[address] = [] if address in conditions else own
+        return Stops(set(conditions), set(self._watchpoints), self._signals, conditions)
 
     def _resume(self, actions: str) -> bytes:
         """The recording decides which threads run and which signals arrive."""

@@ -23,6 +23,7 @@ struct od_debug {
 	struct od_watched watched[OD_MAX_WATCHED];
 	struct od_mark marks[OD_MAX_MARKS];
 	__u64 marks_hash;
+	__u8 conditions[OD_CONDITION_BYTES];
 	struct od_halt halt; /* as far as it is known */
 	bool fresh; /* the run has not left the moment at which it began */
 	__u32 note_count;
@@ -77,8 +78,8 @@ void od_moments_setup(void);
 const struct od_process *od_focus(void);
 bool od_in_focus(void);
 __u64 od_events_done(void);
-/* The mark's flags, or 0. */
-__u64 od_mark_at(__u64 pc);
+/* NULL if there is none. */
+const struct od_mark *od_mark_at(__u64 pc);
 /* The task is back from the engine. */
 void od_begin_stretch(void);
 /* The task is at a moment, which may be a hit. Returns true if it halted there. */
@@ -86,6 +87,9 @@ bool od_reach(bool after_exec);
 void od_reach_signal(int signal);
 /* The task has come to this moment, whether or not od_reach saw it. */
 void od_remember(__u64 pc);
+
+/* condition.c: whether one of those od_mark.conditions may hold now. */
+bool od_may_break(__u32 conditions);
 
 /* travel.c */
 /* Whether the program is to run as it does in the replayer, with no ticks. */

@@ -31,7 +31,7 @@ bool od_in_focus(void)
 	return !od_debug->orders.focus || od_focus() == od_world->running->process;
 }
 
-__u64 od_mark_at(__u64 pc)
+const struct od_mark *od_mark_at(__u64 pc)
 {
 	__u32 low = 0, high = od_debug->orders.mark_count;
 
@@ -39,13 +39,13 @@ __u64 od_mark_at(__u64 pc)
 		const struct od_mark *mark = &od_debug->marks[(low + high) / 2];
 
 		if (mark->address == pc)
-			return mark->flags;
+			return mark;
 		if (mark->address < pc)
 			low = (low + high) / 2 + 1;
 		else
 			high = (low + high) / 2;
 	}
-	return 0;
+	return NULL;
 }
 
 static struct od_moment now(void)
@@ -104,15 +104,15 @@ static struct od_hit hit_at(struct od_moment moment, int signal, bool after_exec
 {
 	const struct od_orders *orders = &od_debug->orders;
 	struct od_hit hit = { moment, OD_NO_HALT, od_world->running->tid, signal };
-	__u64 mark = signal || is_repeated(moment) ? 0 : od_mark_at(moment.pc);
+	const struct od_mark *mark = signal || is_repeated(moment) ? NULL : od_mark_at(moment.pc);
 
-	if (mark & OD_NOTED && !od_debug->fresh)
+	if (mark && mark->flags & OD_NOTED && !od_debug->fresh)
 		note(moment);
 	if (after_exec && orders->flags & OD_RUN_EXECS)
 		hit.reason = OD_AT_EXEC;
 	else if (signal && (orders->signals & OD_SIGNAL_BIT(signal) || is_stepping()))
 		hit.reason = OD_AT_SIGNAL;
-	else if (mark & OD_BREAKS)
+	else if (mark && mark->flags & OD_BREAKS && od_may_break(mark->conditions))
 		hit.reason = OD_AT_BREAKPOINT;
 	else if (is_stepping() && !is_repeated(moment) &&
 		 moment.pc - orders->low >= orders->high - orders->low)

@@ -17,6 +17,7 @@
 
 #define OD_MAX_BODY (60u << 10)
 #define OD_MAX_MARKS 2048
+#define OD_CONDITION_BYTES (16u << 10)
 #define OD_MAX_WATCHED 16
 #define OD_MAX_WATCHED_BYTES (64u << 10)
 #define OD_MAX_CHECKPOINTS 1024
@@ -77,7 +78,13 @@ enum od_mark_flags {
 };
 
 struct od_mark {
-	__u64 address, flags;
+	__u64 address;
+	__u32 flags;
+	/*
+	 * 0, or the offset among the orders' conditions of those that a break needs one of. Each is
+	 * a byte with its size, then gdb's agent bytecode. A size of 0 ends them.
+	 */
+	__u32 conditions;
 };
 
 struct od_watched {
@@ -87,7 +94,8 @@ struct od_watched {
 };
 
 /*
- * Followed by @watched_count od_watched, then @mark_count od_marks in the order of addresses.
+ * Followed by @watched_count od_watched, then @mark_count od_marks in the order of addresses,
+ * then the conditions.
  * All but @until and @event concern only the process in focus.
  */
 struct od_orders {

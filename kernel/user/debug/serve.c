@@ -225,6 +225,9 @@ static bool take_orders(void)
 	memcpy(session->watched, watched, orders->watched_count * sizeof(*watched));
 	memcpy(session->marks, watched + orders->watched_count,
 	       orders->mark_count * sizeof(*session->marks));
+	memcpy(session->conditions,
+	       (const struct od_mark *)(watched + orders->watched_count) + orders->mark_count,
+	       sizeof(session->conditions));
 	session->marks_hash = 0;
 	for (__u32 i = 0; i < orders->mark_count; i++)
 		session->marks_hash = od_mix(session->marks_hash, session->marks[i].address) | 1;
