@@ -251,3 +251,21 @@ CASE(unmap_races_with_map)
 	pthread_barrier_init(&barrier, NULL, WORKERS);
 	run_workers(map_and_unmap);
 }
+
+static void *create_and_close(void *unused)
+{
+	for (int i = 0; i < 500; i++)
+		CHECK(close(create("/dev/null")));
+	return NULL;
+}
+
+CASE(creation_races_with_close)
+{
+	pthread_t threads[6];
+
+	for (int i = 0; i < 6; i++)
+		threads[i] = start(create_and_close, NULL);
+	for (int i = 0; i < 6; i++)
+		join(threads[i]);
+	say("done");
+}

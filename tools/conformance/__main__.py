@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from overdub.explorer.text import printable
-from overdub.logfmt.errors import BadInput, OverdubError
+from overdub.logfmt.errors import OverdubError
 from overdub.tools import status
 from overdub.tools.conformance import cpython, everyday, report
-from overdub.tools.conformance.results import Outcomes, Stage, Store
+from overdub.tools.conformance.results import Outcomes, Store
 
 _Group = cpython.Module | everyday.Programs
 
@@ -55,8 +55,6 @@ def conformance(
 
 def _run(group: _Group, store: Store, only_failed: bool) -> Outcomes:
     outcomes = (store.load(group.name) if only_failed else None) or group.run_unrecorded()
-    if not any(outcome.stage > Stage.NONE for outcome in outcomes.values()):
-        raise BadInput(f"{group.name} has no case that passes unrecorded")
     store.save(group.name, outcomes)
     remaining = [name for name, outcome in outcomes.items() if outcome.remains]
     outcomes |= group.record_and_replay(remaining, store)

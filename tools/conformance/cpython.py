@@ -63,7 +63,8 @@ class Module:
         with runs.folder() as place:
             listing = runs.run(self._command(), place)
         if listing.status != 0:
-            raise BadInput(f"cannot list the cases of {self.name}: {listing.stderr.strip()}")
+            cause = listing.stderr.strip().rpartition("\n")[2]
+            raise BadInput(f"cannot list the cases of {self.name}: {cause}")
         names = [name for state, name in _LINE.findall(listing.stdout) if state == "listed"]
         cases = [name for name in names if not _EXCLUDED.search(name)]
         outcomes: Outcomes = {}

@@ -150,6 +150,8 @@ void od_perform(struct od_task *task)
 		take_order(task, order, resource);
 	if (releases || order)
 		task->time = od_now();
+	if (leaves && call->number == __NR_close)
+		od_note_closing(task);
 	call->result = od_call_kernel(task, call->number, call->passed);
 	if (order)
 		od_unlock(order, task->tid);

@@ -118,6 +118,22 @@ void od_describe_passed(struct od_task *task)
 		       described);
 }
 
+void od_note_closing(struct od_task *task)
+{
+	if (task->call.args[0] < od_count(task->process->fds))
+		task->process->fds[task->call.args[0]].closed = od_max(task->time, task->ring.time);
+}
+
+/* An open that changes a file is timed at its start, but may get a number that is freed later. */
+static void follow_closing(struct od_task *task, __u64 fd)
+{
+	const struct od_process *process = task->process;
+
+	if (fd < od_count(process->fds))
+		task->time = od_max(task->time,
+				    od_max(process->fds[fd].closed, process->range_closed) + 1);
+}
+
 void od_record_open(struct od_task *task)
 {
 	bool threaded = task->process->threads > 1;
@@ -128,8 +144,10 @@ void od_record_open(struct od_task *task)
 		od_add(&od_space.opening, 1);
 	}
 	od_perform(task);
-	if (threaded)
+	if (threaded) {
 		od_add(&od_space.opening, -1);
+		follow_closing(task, task->call.result);
+	}
 	if (task->call.result >= 0 &&
 	    od_describe(task, task->call.result, od_kept_flags(od_open_flags(&task->call)),
 			&descriptor))
@@ -192,7 +210,7 @@ void od_record_close(struct od_task *task)
 	for (__u64 fd = first; fd <= last && fd < od_count(task->process->fds); fd++)
 		if (task->process->fds[fd].kind)
 			remember(task, fd, (struct od_fd){ 0 });
-	task->time = od_now();
+	task->process->range_closed = task->time = od_now();
 	call->result = close_around_hidden(task->process, first, last, call->args[2]);
 }
 

@@ -34,6 +34,7 @@ struct od_fd {
 	__u32 identity; /* a hash of its inode */
 	__u32 file; /* its stored contents, or 0 */
 	__u64 opened; /* when those were found to be current */
+	__u64 closed; /* the time of the close that has freed its number, or 0 */
 	__u8 kind;
 };
 
@@ -46,6 +47,7 @@ struct od_process {
 	__u32 awaits_tracer; /* its pid, once it has asked its parent to trace it */
 	int hidden[OD_HIDDEN];
 	__u32 root, cwd; /* identities, or 0 if not known */
+	__u64 range_closed; /* the time of the latest close_range */
 	__u64 plain_device; /* the latest device that was found not to be synthetic */
 	struct od_actions actions;
 	struct od_fd fds[1 << 16]; /* a cache */
@@ -244,6 +246,8 @@ static inline bool od_is_hidden(const struct od_process *process, int fd)
 
 /* descriptors.c */
 const struct od_fd *od_fd(struct od_task *task, int fd);
+/* The current call, a close, has its time and is about to be made. */
+void od_note_closing(struct od_task *task);
 /* Returns false if @fd is not open. @flags are its open flags, or -1 to ask. */
 bool od_describe(struct od_task *task, int fd, int flags, struct od_descriptor *descriptor);
 /* The descriptors that a message brought. */
