@@ -153,6 +153,9 @@ int od_install(struct od_task *task, struct od_object *object, int preferred, in
 	struct od_fd_table *table = task->table;
 	int fd = preferred;
 
+	/* A thread may have closed it, and been ended before it could log that. */
+	if (!od_mutated() && fd >= least)
+		od_close(table, fd);
 	while (od_object_at(task, table->first_free))
 		table->first_free++;
 	if (fd < least || od_object_at(task, fd) ||
