@@ -8,7 +8,7 @@ from pathlib import Path
 from harness import installed
 from travel_rig import bind_now, run_to_end, travelling, wander  # noqa: F401
 
-from overdub.explorer.travel.wire import Reason, Stops
+from overdub.explorer.travel.wire import Reason, Step, Stops
 
 ROOT = Path(__file__).parent.parent
 
@@ -22,6 +22,15 @@ def test_checkpoints_keep_to_their_budget(studio, build):
         assert len(timeline.checkpoints) > 2
         assert timeline.checkpoints.weigh() < budget + (10 << 20)
         assert wander(timeline, "churn", visits=3, steps=10)
+
+
+def test_stepping_back_from_an_interruption(studio, build):
+    with travelling(studio.record(build("travel.c", "-O0"), "compute").path) as timeline:
+        timeline.interrupted = lambda: timeline.now.tick > 100_000
+        hit = timeline.forward(Stops())
+        assert hit.reason is Reason.INTERRUPTED
+        assert timeline.step_back(Stops(), hit.thread).moment < hit.moment
+        assert timeline.forward(Stops(), Step()).moment == hit.moment
 
 
 def test_a_breakpoint_in_the_code_before_a_forced_stop(studio, build):

@@ -16,6 +16,7 @@ from overdub.explorer.travel.wire import (
     FOREVER,
     MAX_BODY,
     Ask,
+    Halt,
     Hit,
     Mode,
     Moment,
@@ -56,6 +57,8 @@ class Timeline:
         self._slice = _MIN_SLICE
         self._unsaved = 0.0
         self._home: Checkpoint | None = None
+        self._approached: Halt | None = None
+        """A halt that was reached by single steps, and so knows the moments before it."""
         stepper.listeners[Told.NOTES] = lambda _, moments: self.notes.add(moments)
         self.checkpoints.save(self.halt, pinned=True)
 
@@ -91,7 +94,7 @@ class Timeline:
     def step_back(self, stops: Stops, thread: int) -> Hit:
         """Undo the thread's last instruction, unless there is a hit on the way."""
         self.return_home()
-        if self.halt.here.reason is not Reason.LIMIT:
+        if self.halt is not self._approached:
             self._travel(self.now, near=True)
         target = self.stepper.threads().get(thread, Moment(0))
         if target < self.begin or self.now == self.begin:
@@ -246,6 +249,7 @@ class Timeline:
             self._run(Orders(), Moment(target.tick - _NEAR), interruptible=False)
             self._save()
         self._run(Orders(), target, interruptible=False)
+        self._approached = self.halt if target.pc else None
         if target.pc and self.now != target:
             reason = self.stepper.trouble or f"it came to {self.now}, and not to {target}"
             raise Inconclusive(f"the replay did not repeat itself: {reason}", self.halt.event)

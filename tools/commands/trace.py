@@ -59,7 +59,7 @@ def trace(
             tell(str(error))
             raise typer.Exit(INCONCLUSIVE) from None
         named = Named(profile, recording)
-        terminal.save("".join(f"{line}\n" for line in named.callgrind()), output)
+        terminal.save("\n".join(named.callgrind()), output)
     for warning in profile.warnings:
         tell(warning)
     total = named.costs.total()
