@@ -52,34 +52,21 @@ static struct od_bytes register_set(const struct od_task *target, __u64 set)
 							    : 0 };
 }
 
-/* The table does not know these outputs, and a saved replay must find room for them too. */
-static void add_outputs(struct od_call *call)
-{
-	const struct iovec *vector;
-
-	if (call->args[0] == PTRACE_GETREGS)
-		od_add_buffer(call, OD_SLOT_OTHER, call->args[3], sizeof(struct traced_registers));
-	if (call->args[0] != PTRACE_GETREGSET)
-		return;
-	vector = od_add_buffer(call, OD_SLOT_OTHER + 1, call->args[3], sizeof(*vector));
-	if (vector)
-		od_add_buffer(call, OD_SLOT_OTHER, (__u64)vector->iov_base,
-			      od_min(vector->iov_len, sizeof(struct od_fpu)));
-}
-
 static long give_registers(struct od_call *call, const struct od_task *target)
 {
 	struct od_bytes set =
 		register_set(target, call->args[0] == PTRACE_GETREGS ? NT_PRSTATUS : call->args[2]);
-	const struct od_buffer *room = od_output(call, OD_SLOT_OTHER);
-	const struct od_buffer *vector = od_output(call, OD_SLOT_OTHER + 1);
+	int slot = OD_SLOT_OTHER + (call->args[0] == PTRACE_GETREGSET);
+	const struct od_buffer *room = od_output(call, slot);
+	const struct od_buffer *vector = slot > OD_SLOT_OTHER ? od_output(call, slot - 1) : NULL;
 
 	if (!room || !set.size)
 		return room ? -EINVAL : -EFAULT;
-	od_answer(call, OD_SLOT_OTHER, set.bytes, set.size);
+	od_answer(call, slot, set.bytes, set.size);
 	if (vector) {
-		((struct iovec *)vector->copy)->iov_len = room->stored;
-		od_answer(call, OD_SLOT_OTHER + 1, vector->copy, vector->room);
+		*(struct iovec *)vector->copy =
+			(struct iovec){ (void *)room->address, room->stored };
+		od_answer(call, OD_SLOT_OTHER, vector->copy, vector->room);
 	}
 	return 0;
 }
@@ -89,7 +76,6 @@ static bool replay_ptrace(struct od_task *task)
 	struct od_call *call = &task->call;
 	struct od_task *target = find_neighbour(task, call->args[1]);
 
-	add_outputs(call);
 	if (task->step || !target)
 		return false;
 	call->result = 0;
