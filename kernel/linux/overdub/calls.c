@@ -81,6 +81,14 @@ static void read_outputs(struct od_call *call)
 		call->message = NULL;
 }
 
+static void note_closing(struct od_task *task)
+{
+	s64 time = max(task->time, task->ring.time), known = atomic64_read(&task->process->closed);
+
+	while (known < time && !atomic64_try_cmpxchg(&task->process->closed, &known, time))
+		;
+}
+
 void od_perform(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -90,8 +98,13 @@ void od_perform(struct od_task *task)
 
 	if (timed_first)
 		task->time = od_now();
+	if (call->row->family == OD_CLOSE)
+		note_closing(task);
 	call->result = call_kernel(resumes ? __NR_restart_syscall : call->number, call->passed);
 	od_order_leave(task, order);
+	/* It may have got a number that another thread freed after it began. */
+	if (timed_first && call->row->family == OD_OPEN)
+		task->time = max_t(u64, task->time, atomic64_read(&task->process->closed) + 1);
 	if (!timed_first && !(call->row->flags & OD_PRIVATE) && !task->program)
 		task->time = od_now();
 	read_outputs(call);

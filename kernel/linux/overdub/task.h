@@ -34,6 +34,7 @@ struct od_process {
 	refcount_t users;
 	atomic_t logging; /* threads that may still log an event */
 	atomic_t ending; /* 1 once a thread has set @ends_process */
+	atomic64_t closed; /* the time of the latest event that frees a descriptor */
 };
 
 /* Reached through task_struct.overdub, which only the task itself clears. */
