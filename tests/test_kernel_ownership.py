@@ -16,6 +16,7 @@ pytestmark = pytest.mark.vm
 
 RACE = "lost_updates.c"
 CASES = cases(RACE, "ownership.c", "threads.c", "spinning.c", "memory.c")
+INHERITING = ("threads.c", "priority_inheriting_mutex")
 REORDERED = "races may have been reordered"
 
 
@@ -37,9 +38,9 @@ def record(build, tmp_path_factory):
     boot = subprocess.run(command, cwd=folder, stderr=subprocess.PIPE, text=True)
     assert boot.returncode == 0, boot.stderr
 
-    def take(source, case):
+    def take(source, case, status=0):
         place = folder / f"{source}-{case}"
-        assert (place / "status").read_text() == "0\n", (place / "stderr").read_text()
+        assert (place / "status").read_text() == f"{status}\n", (place / "stderr").read_text()
         return Take(place / "take", (place / "stdout").read_text())
 
     return take
@@ -54,12 +55,17 @@ def owners(take):
     return found
 
 
-@pytest.mark.parametrize(("source", "case"), CASES)
+@pytest.mark.parametrize(("source", "case"), [c for c in CASES if c.values != INHERITING])
 def test_case(record, studio, build, source, case):
     take = record(source, case)
     assert steady(take.stdout) == steady(studio.run(build(source), case).stdout)
     assert not take.recording.warnings
     studio.replay_exactly(take.path, take.stdout)
+
+
+def test_locks_that_inherit_priority_are_refused_when_they_are_made(record, studio):
+    replay = studio.replay_exactly(record(*INHERITING, status=99).path)
+    assert "pthread_mutex_init" in replay.stderr
 
 
 def test_threads_share_some_pages_and_keep_others(record):
