@@ -259,12 +259,23 @@ def joined(scheduler: str, jobs: int | None) -> Iterator[Cluster]:
             client.close()
 
 
+class _Client(Client):
+    """Dask leaves a client open if its address is malformed, and it then hangs Python's exit."""
+
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)  # type: ignore[no-untyped-call]
+        except Exception:
+            self.close()  # type: ignore[no-untyped-call]
+            raise
+
+
 def _connect(scheduler: str) -> Any:
     if not scheduler.rpartition("://")[2].partition(":")[0]:
         raise BadInput(f"a scheduler's address is like tcp://HOST:8786, not {scheduler!r}")
     try:
         with warnings.catch_warnings(category=VersionMismatchWarning, action="ignore"):
-            return Client(scheduler, timeout=CONNECT_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
+            return _Client(scheduler, timeout=CONNECT_PATIENCE, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError, TypeError) as error:
         cause = error.__cause__ or error
         raise BadInput(f"cannot reach a Dask scheduler at {scheduler}: {cause}") from None
