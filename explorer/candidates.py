@@ -69,11 +69,21 @@ def _expand(text: str) -> Iterator[Swap]:
     for old, pattern in readings:
         # No shell expands a tilde in the middle of a quoted word.
         pattern = os.path.expanduser(pattern)
-        if paths := [pattern] if os.path.lexists(pattern) else glob.glob(pattern):
+        if paths := [pattern] if os.path.lexists(pattern) else _matches(pattern):
             for path in sorted(paths, key=version_key):
                 yield Swap(Path(old).expanduser().absolute(), Path(path).absolute())
             return
     raise BadInput(f"--each found no candidate: nothing matches {readings[0][1]}")
+
+
+def _matches(pattern: str) -> list[str]:
+    """`glob` passes over a directory that it may not read, which would leave candidates untried."""
+    for step in (Path(pattern), *Path(pattern).parents):
+        for directory in filter(os.path.isdir, glob.glob(str(step.parent))):
+            needed = os.X_OK | (os.R_OK if glob.has_magic(step.name) else 0)
+            if not os.access(directory, needed, effective_ids=True):
+                raise BadInput(f"--each cannot look in {directory}: permission denied")
+    return glob.glob(pattern)
 
 
 def _joined(swap: Swap, changes: Changes) -> Changes:

@@ -34,7 +34,17 @@ class Swap:
         if not readings or (splits and len(readings) == 1):
             raise BadInput(f"--swap takes OLD=NEW or PATH, not {text!r}")
         missing = readings[1 if splits else 0][1]
-        raise BadInput(f"cannot swap in {missing}: no such file or directory")
+        raise BadInput(f"cannot swap in {missing}: {_why_missing(missing)}")
+
+
+def _why_missing(path: str) -> str:
+    try:
+        os.stat(path)
+    except OSError as error:
+        return str(error.strerror).lower()
+    except ValueError:
+        pass
+    return "no such file or directory"
 
 
 @dataclass(frozen=True)
@@ -94,5 +104,5 @@ def _kind(text: str) -> Kind:
 def _pattern(text: str) -> re.Pattern[bytes]:
     try:
         return re.compile(os.fsencode(text), re.MULTILINE)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise BadInput(f"--ignore {text!r} is not a regular expression: {error}") from None
