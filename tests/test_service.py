@@ -200,6 +200,8 @@ def test_bad_upload_is_named(service, route, complaint):
         ({"swap": ["job.sh=build:none"]}, "no build named 'none'"),
         ({"only": ["pipes"]}, "only.0"),
         ({"ignore": ["("]}, "not a regular expression"),
+        ({"ignore": ["a{99999999999999999999}"]}, "not a regular expression"),
+        ({"ignore": ["(" * 5000]}, "not a regular expression"),
         ({"limits": {"disk": "1T"}}, "limits.disk may be at most"),
         ({"limits": {"memory": "much"}}, "limits.memory takes a size"),
     ],
@@ -207,6 +209,23 @@ def test_bad_upload_is_named(service, route, complaint):
 def test_bad_request_is_refused_at_once(service, request_, complaint):
     answer = service.api.post("explorations", json={"recording": "greeter"} | request_)
     assert answer.status_code == 400 and complaint in answer.json()["detail"]
+
+
+@pytest.mark.parametrize("body", ["", "null", "[]"])
+def test_body_must_be_an_object(service, body):
+    headers = {"Content-Type": "application/json"}
+    answer = service.api.post("explorations", content=body, headers=headers)
+    assert (answer.status_code, answer.json()) == (
+        400,
+        {"detail": "the body must be a JSON object"},
+    )
+
+
+def test_data_that_is_a_file_is_a_clear_error(tmp_path):
+    (tmp_path / "file").touch()
+    command = [OVERDUB, "serve", "--port", "0", "--data", tmp_path / "file"]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    assert result.returncode == 2 and "it is not a directory" in result.stderr
 
 
 def test_port_in_use_is_a_clear_error(service, tmp_path):

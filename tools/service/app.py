@@ -100,4 +100,6 @@ def _answer(_: Request, error: Exception) -> Response:
 def _complaint(error: dict[str, Any]) -> str:
     if error["type"] == "json_invalid" or isinstance(error.get("input"), bytes):
         return "the body must be JSON, sent with 'Content-Type: application/json'"
-    return f"{'.'.join(map(str, error['loc'][1:])) or 'the body'}: {error['msg']}"
+    if field := ".".join(map(str, error["loc"][1:])):
+        return f"{field}: {error['msg']}"
+    return "the body must be a JSON object"

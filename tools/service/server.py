@@ -20,6 +20,8 @@ def serve(settings: Settings, host: str, port: int, ready: Callable[[str, bool],
     try:
         settings.data.mkdir(mode=0o700, parents=True, exist_ok=True)
         service = Service(settings)
+    except FileExistsError as error:
+        raise BadInput(f"cannot keep data in {error.filename}: it is not a directory") from None
     except OSError as error:
         raise BadInput(f"cannot keep data in {settings.data}: {error.strerror}") from None
     with _listener(host, port) as listener:
