@@ -9,11 +9,14 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 from harness import OVERDUB, PATIENCE, free_port, wait_until
 
 import overdub
+
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
 
 
 class Server:
@@ -189,16 +192,29 @@ def test_a_program_that_ends_with_its_log_gives_its_status(studio):
     assert not overdub.replay(take.recording, live=True).went_live
 
 
-def test_stdin_goes_on_from_the_terminal(studio):
-    script = "total = 0\nwhile line := input(): total += int(line); print(total, flush=True)"
-    command = [OVERDUB, "record", "-o", "take", "--", sys.executable, "-ISc", script]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with started(studio, command, **pipes) as recorder:
-        os.write(recorder.stdin.fileno(), b"40\n")
-        assert recorder.stdout.readline() == b"40\n"
+def kill_after(studio, arguments, question, answer):
+    """Record Python until it has given `answer`."""
+    command = [OVERDUB, "record", "-o", "take", "--", sys.executable, "-IS", *arguments]
+    with started(studio, command, **PIPES) as recorder:
+        os.write(recorder.stdin.fileno(), question)
+        assert recorder.stdout.readline() == answer
         with open(f"/proc/{recorder.pid}/task/{recorder.pid}/children") as children:
             os.kill(int(children.read().split()[0]), signal.SIGKILL)
         recorder.wait(PATIENCE)
-    with going_live(studio, "take", **pipes) as live:
+
+
+def test_stdin_goes_on_from_the_terminal(studio):
+    script = "total = 0\nwhile line := input(): total += int(line); print(total, flush=True)"
+    kill_after(studio, ["-c", script], b"40\n", b"40\n")
+    with going_live(studio, "take", **PIPES) as live:
         assert live.communicate(b"2\n\n", timeout=PATIENCE)[0] == b"40\n42\n"
     assert live.returncode == 0
+
+
+@pytest.mark.parametrize("check", ["socket_files", "full_backlog"])
+def test_calls_on_the_hosts_sockets_behave_as_the_kernels(studio, check):
+    kill_after(studio, [Path(__file__).parent / "programs/afterlife.py"], b"", b"ready\n")
+    with going_live(studio, "take", "--export=out", **PIPES) as live:
+        live.communicate(f"{check}\n".encode(), timeout=PATIENCE)
+    assert live.returncode == 0, (studio / "live.log").read_text()
+    assert not list(studio.folder.glob("*.sock"))

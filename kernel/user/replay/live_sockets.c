@@ -9,6 +9,7 @@
 
 #define SO_REUSEADDR 2
 #define SO_ERROR 4
+#define RETRY (10 * OD_MILLISECOND)
 
 /* One call that set a socket up: socket, setsockopt, bind, connect or listen. */
 struct od_recipe {
@@ -134,6 +135,21 @@ static long give_address(int fd, __u32 number, struct od_bytes address)
 	return sent < 0 ? sent : -(long)od_hear(NULL).value;
 }
 
+/* The socket's file is the host's. The program gets one too, to look at, chmod and unlink. */
+static void make_file(struct od_bytes address)
+{
+	const char *bytes = address.bytes;
+	struct od_node *node;
+
+	if (address.size < 3 || *(__u16 *)bytes != OD_AF_UNIX || bytes[2] != '/')
+		return;
+	node = od_resolve(od_root(), od_root(), bytes + 2, 0);
+	if (!node || od_sys(mknod, od_node_path(node), S_IFSOCK | 0777, 0))
+		return;
+	node->written = true;
+	od_node_changed(node, false);
+}
+
 /* Returns the descriptor, or a negative errno. An option or a peer that is gone is no failure. */
 static int follow(const struct od_recipe *line)
 {
@@ -173,6 +189,8 @@ void od_revive_socket(struct od_object *socket)
 	if (!socket->recipe && !socket->addressed)
 		od_guess("the inherited socket %s could not be opened again, and reads as closed",
 			 od_object_name(socket));
+	if (bound && fd >= 0)
+		make_file((struct od_bytes){ (void *)bound->bytes, bound->size });
 	if (fd >= 0)
 		od_host_attach(socket, fd);
 	else
@@ -194,22 +212,42 @@ void od_host_socket(struct od_task *task)
 		od_host_attach(od_object_at(task, call->result), fd);
 }
 
+/* Finishes a blocking connect, which the host has begun or put off with @result. */
+static long await_connection(struct od_task *task, struct od_object *socket,
+			     struct od_bytes address, long result)
+{
+	int error = 0, size = sizeof(error);
+
+	/* No event tells that a local listener's queue has room again. */
+	while (result == -EAGAIN) {
+		struct od_wait wait = { .deadline = od_world->now + RETRY, .what = "a listener" };
+
+		if (od_wait_for(task, wait) == OD_WAKE_SIGNAL)
+			return OD_RESTART;
+		result = give_address(socket->real, __NR_connect, address);
+	}
+	socket->stale = true;
+	if (result != -EINPROGRESS && result != -EALREADY)
+		return result;
+	if (od_host_await(task, socket, POLLOUT, OD_NEVER) != OD_WAKE_READY)
+		return OD_RESTART;
+	return od_sys(getsockopt, socket->real, OD_SOL_SOCKET, SO_ERROR, &error, &size) ?: -error;
+}
+
 void od_host_address(struct od_task *task)
 {
 	struct od_object *socket = task->objects[0];
+	struct od_bytes address = address_of(task);
 	struct od_call *call = &task->call;
-	int error = 0, size = sizeof(error);
 
-	call->result = give_address(socket->real, call->number, address_of(task));
+	call->result = give_address(socket->real, call->number, address);
 	socket->stale = true;
-	if ((call->result != -EINPROGRESS && call->result != -EALREADY) ||
-	    od_is_nonblocking(task, socket))
-		return;
-	call->result = OD_RESTART;
-	socket->users++;
-	if (od_host_await(task, socket, POLLOUT, OD_NEVER) == OD_WAKE_READY)
-		call->result =
-			od_sys(getsockopt, socket->real, OD_SOL_SOCKET, SO_ERROR, &error, &size)
-				?: -error;
-	od_object_put(socket);
+	if (call->number == __NR_bind && !call->result) {
+		od_use_umask(task);
+		make_file(address);
+	} else if (call->number == __NR_connect && !od_is_nonblocking(task, socket)) {
+		socket->users++;
+		call->result = await_connection(task, socket, address, call->result);
+		od_object_put(socket);
+	}
 }
