@@ -50,6 +50,8 @@ void od_host_address(struct od_task *task);
 /* live_io.c */
 /* Makes the current call on the host's descriptor, and waits if the program would. */
 void od_host_call(struct od_task *task, struct od_object *object);
+/* Reads what a splice from the host's @source into the pipe @sink is to move. */
+void od_host_splice(struct od_task *task, struct od_object *source, struct od_object *sink);
 long od_host_write(struct od_task *task, struct od_object *object, const char *bytes, __u64 size);
 
 /* live_timers.c */

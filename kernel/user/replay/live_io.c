@@ -4,6 +4,7 @@
 
 #define SO_RCVTIMEO 20
 #define SO_SNDTIMEO 21
+#define PIPE_SIZE (64 << 10)
 
 /* Returns 0 once the call should be tried again, and otherwise its result. */
 static long await(struct od_task *task, struct od_object *object, __u32 events)
@@ -91,6 +92,23 @@ void od_host_call(struct od_task *task, struct od_object *object)
 		od_host_attach(connection, call->result);
 		od_install_accepted(task, connection, -1);
 	}
+}
+
+void od_host_splice(struct od_task *task, struct od_object *source, struct od_object *sink)
+{
+	struct od_call *call = &task->call;
+	__u64 size = od_min(call->data.size, (__u64)PIPE_SIZE);
+
+	call->data.staged = od_room(size);
+	/* What is read cannot be put back, so the pipe must be able to take it. */
+	call->result = !sink ? -EBADF : 0;
+	if (sink && !(od_readiness(sink) & (POLLOUT | POLLERR)) && od_is_nonblocking(task, sink))
+		call->result = -EAGAIN;
+	while (!call->result && !(call->result = await(task, source, POLLIN)) &&
+	       (call->result = od_sys(read, source->real, call->data.staged, size)) == -EAGAIN &&
+	       !od_is_nonblocking(task, source))
+		call->result = 0;
+	source->stale = true;
 }
 
 long od_host_write(struct od_task *task, struct od_object *object, const char *bytes, __u64 size)
