@@ -154,14 +154,18 @@ static void save_moved(struct od_task *task, const char *bytes, __u64 size)
 	od_capture_moved(&task->draft, memcpy(od_room(size), bytes, size), size);
 }
 
-static const char *read_for_splice(struct od_task *task, struct od_object *source)
+static const char *read_for_splice(struct od_task *task, struct od_object *source,
+				   struct od_object *sink)
 {
 	struct od_call *call = &task->call;
 
 	call->flow = OD_RECEIVES;
 	call->data = (struct od_data){ .size = od_min(call->args[4], MAX_TRANSFER) };
 	task->replaced |= !od_is_inside(source);
-	od_replay_read(task);
+	if (source->hosted && !od_has_input(source))
+		od_host_splice(task, source, sink);
+	else
+		od_replay_read(task);
 	call->flow = OD_NO_DATA;
 	return call->data.staged;
 }
@@ -176,6 +180,7 @@ void od_replay_transfer(struct od_task *task)
 	const __u64 *to = args.to_offset < 0 ? NULL : od_input(call, args.to_offset);
 	__u64 offset = from ? *from : source ? source->offset : 0, size;
 	const char *bytes;
+	long taken = 0, moved;
 
 	if (fails_again(task, sink))
 		return;
@@ -189,7 +194,8 @@ void od_replay_transfer(struct od_task *task)
 		call->result = od_file_bytes(source, offset,
 					     od_min(call->args[args.size], MAX_TRANSFER), &bytes);
 	} else if (source && call->number == __NR_splice) {
-		bytes = read_for_splice(task, source);
+		bytes = read_for_splice(task, source, sink);
+		taken = od_is_inside(source) ? call->result : 0;
 	} else {
 		call->result = source ? -EINVAL : -EBADF;
 	}
@@ -198,6 +204,9 @@ void od_replay_transfer(struct od_task *task)
 	if (od_saving())
 		save_moved(task, bytes, call->result);
 	call->result = put(task, sink, bytes, call->result, to ? *to : OD_NO_OFFSET);
+	moved = od_max(call->result, 0);
+	if (moved < taken)
+		od_put_back(source, bytes + moved, taken - moved);
 	if (call->result <= 0)
 		return;
 	if (source && !from)

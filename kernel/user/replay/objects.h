@@ -217,6 +217,8 @@ __u64 od_unread(const struct od_object *object);
 /* pipes.c */
 __u32 od_pipe_readiness(const struct od_object *object);
 void od_read_pipe(struct od_task *task, struct od_object *object);
+/* Returns bytes that a splice took but could not deliver to the front of the pipe. */
+void od_put_back(struct od_object *reader, const char *bytes, __u64 size);
 long od_write_pipe(struct od_task *task, struct od_object *object, const char *bytes, __u64 size);
 void od_drop_chunks(struct od_object *object);
 
@@ -242,6 +244,8 @@ void od_touch(struct od_object *object, bool unrecorded);
 /* The objects that are astray. */
 struct od_object *od_astray(void);
 __u32 od_watch_readiness(const struct od_watch *watch);
+/* Turns a set round, so that it begins with @watch. */
+void od_rotate_set(struct od_watch *watch);
 struct od_watch *od_find_watch(const struct od_object *set, const struct od_object *object);
 void od_drop_watches(struct od_object *object);
 

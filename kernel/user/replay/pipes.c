@@ -195,6 +195,19 @@ static void append(struct od_task *task, struct od_object *reader, const char *b
 	reader->buffered += size;
 }
 
+void od_put_back(struct od_object *reader, const char *bytes, __u64 size)
+{
+	struct od_chunk *chunk = od_alloc(sizeof(*chunk) + size);
+
+	*chunk = (struct od_chunk){ .next = reader->chunks, .size = size };
+	memcpy(bytes_of(chunk), bytes, size);
+	if (!reader->chunks)
+		reader->last_chunk = &chunk->next;
+	reader->chunks = chunk;
+	reader->buffered += size;
+	od_touch(reader, true);
+}
+
 long od_write_pipe(struct od_task *task, struct od_object *object, const char *bytes, __u64 size)
 {
 	struct od_object *reader = object->peer ?: object;

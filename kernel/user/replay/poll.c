@@ -185,8 +185,12 @@ static void scan_epoll(struct poll *poll)
 			       od_watch_readiness(watch) &
 				       (watch->added || !poll->step ? ~0 : ~POLLOUT));
 	}
-	for (watch = poll->step ? NULL : set->set; watch; watch = watch->next_of_set)
+	for (watch = poll->step ? NULL : set->set; watch && poll->count < (int)call->args[2];
+	     watch = watch->next_of_set)
 		report(poll, events, watch, od_watch_readiness(watch));
+	/* Those that did not fit come first next time, or busy ones would starve them. */
+	if (watch && od_world->live)
+		od_rotate_set(watch);
 	od_answer(call, OD_SLOT_DATA, events, poll->count * sizeof(*events));
 }
 

@@ -126,6 +126,22 @@ struct od_watch *od_find_watch(const struct od_object *set, const struct od_obje
 	return watch;
 }
 
+void od_rotate_set(struct od_watch *watch)
+{
+	struct od_object *set = watch->set;
+	struct od_watch *last = watch;
+
+	if (set->set == watch)
+		return;
+	while (last->next_of_set)
+		last = last->next_of_set;
+	*watch->link_of_set = NULL;
+	last->next_of_set = set->set;
+	set->set->link_of_set = &last->next_of_set;
+	set->set = watch;
+	watch->link_of_set = &set->set;
+}
+
 static void drop(struct od_watch *watch)
 {
 	struct od_watch **link = &watch->object->watches;
