@@ -4,6 +4,7 @@ Under a prefix, it has the JSON `summary`, the blocks `text`, and a column for e
 `Columns`.
 """
 
+import stat
 from array import array
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +17,7 @@ from typing import Any
 
 from overdub.explorer.describe import Describer, command_line
 from overdub.explorer.descriptors import Descriptors
+from overdub.explorer.descriptors import field as unsigned
 from overdub.explorer.index import BLOCK, Index, IndexWriter, writing
 from overdub.explorer.watch import Progress
 from overdub.logfmt import ArgType, Event, Family, ItemType, Recording, Row
@@ -30,7 +32,7 @@ class Trait(IntFlag):
     INPUT = 2
     """It read bytes from a socket, a pipe or another stream."""
     STORED_INPUT = 4
-    """It read bytes from a stored file."""
+    """It read bytes from a regular file."""
     OUTPUT = 8
 
 
@@ -110,6 +112,7 @@ class _Reader:
         self._recording = recording
         self._describer = Describer(recording, _PREVIEW)
         self._descriptors = Descriptors()
+        self._files: set[str] = set()
         self._names: dict[tuple[str, str], int] = {}
         self._commands: dict[int, tuple[str, ...]] = {}
         self._start = min((task.start for task in recording.tasks), default=0)
@@ -124,7 +127,7 @@ class _Reader:
         columns.name.append(names.setdefault((event.kind, event.name), len(names)))
         label = self._target(event, row) if row else ""
         columns.target.append(self.targets.setdefault(label, len(self.targets)))
-        columns.traits.append(_traits(event, row) if row else 0)
+        columns.traits.append(_traits(event, row, label in self._files) if row else 0)
         if row and row.family == Family.EXEC and event.result == 0:
             self._commands[event.task] = command_line(event)
         return line
@@ -160,13 +163,17 @@ class _Reader:
                 break
         tables.follow(event)
         if row.family in (Family.OPEN, Family.ACCEPT) and event.result >= 0:
-            return tables.target(event.task, event.result).label
+            label = tables.target(event.task, event.result).label
+            opened = event.item(ItemType.DESCRIPTOR)
+            if opened and stat.S_ISREG(unsigned(opened, 8, 4)):
+                self._files.add(label)
         return label
 
 
-def _traits(event: Event, row: Row) -> int:
+def _traits(event: Event, row: Row, is_file: bool) -> int:
     if event.result < 0:
         return Trait.FAILED
     if row.family == Family.READ and event.result:
-        return Trait.STORED_INPUT if event.item(ItemType.RANGE) else Trait.INPUT
+        # A short read of a file is kept as bytes, like a stream's.
+        return Trait.STORED_INPUT if is_file or event.item(ItemType.RANGE) else Trait.INPUT
     return Trait.OUTPUT if row.family in (Family.WRITE, Family.TRANSFER) else 0

@@ -61,6 +61,20 @@ def require_text(page, selector):
     ]
 
 
+def test_last_input_is_the_request_and_not_a_file_read_since(page, tmp_path):
+    studio = Studio(tmp_path)
+    studio.write("settings", "small\n")
+    paths = [
+        studio.record("sed", "-n", "-e", "R settings", "-e", last, stdin="request\n").path
+        for last in ("a one", "a two")
+    ]
+    html = tmp_path / "diff.html"
+    subprocess.run([OVERDUB, "diff", *paths, "--events-only", "--html", html], timeout=PATIENCE)
+    page.goto(html.as_uri())
+    page.locator(".pair").filter(has_text="write(").first.click()
+    expect(page.locator("dl").filter(has_text="last input")).to_contain_text("<stdin>")
+
+
 def test_recorded_markup_stays_text(page, service, tmp_path):
     studio = Studio(service.folder)
     script = 'read -r line; echo "$line"; exec 3<"$0"; read -r line <&3 || :'
