@@ -211,7 +211,7 @@ def test_stdin_goes_on_from_the_terminal(studio):
     assert live.returncode == 0
 
 
-@pytest.mark.parametrize("check", ["socket_files", "full_backlog"])
+@pytest.mark.parametrize("check", ["socket_files", "full_backlog", "fair_epoll", "splice"])
 def test_calls_on_the_hosts_sockets_behave_as_the_kernels(studio, check):
     kill_after(studio, [Path(__file__).parent / "programs/afterlife.py"], b"", b"ready\n")
     with going_live(studio, "take", "--export=out", **PIPES) as live:
