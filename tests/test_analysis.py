@@ -69,3 +69,12 @@ print(os.listdir("/proc/self/task") == [str(os.getpid())], "77" in os.listdir("/
 print("overdub-replayer" in open("/proc/self/maps").read())"""
     replay = studio.mutate(take.path, command=[sys.executable, "-ISc", script], env=["ADDED=1"])
     assert replay.stdout.split() == ["-ISc", "True", "True", "True", "False"]
+
+
+def test_a_program_lies_where_thread_sanitizer_expects_it(studio):
+    script = "for i in $(seq 16); do grep -m1 /grep /proc/self/maps; done"
+    starts = [
+        int(line.split("-")[0], 16)
+        for line in studio.record("sh", "-c", script).stdout.splitlines()
+    ]
+    assert len(starts) == 16 and max(starts) < 0x5680_0000_0000

@@ -14,7 +14,7 @@
 #include <linux/personality.h>
 
 #define PROGRAM_BASE 0x555555550000ul
-#define PROGRAM_RANGE (1ul << 41)
+#define PROGRAM_RANGE (1ul << 40) /* as in the kernel; ThreadSanitizer refuses more */
 #define BRK_RANGE (32ul << 20)
 #define MAX_INHERITED 1024
 #define STACK_ESTIMATE (1ul << 20)
