@@ -137,13 +137,19 @@ static bool is_cut_off(const struct od_task *task)
 	       task->process->fate != OD_SPARED;
 }
 
+/* A changed runtime may have a hand-over to finish, which threads with steps left wait for. */
+static bool may_finish_chores(const struct od_task *task)
+{
+	return od_board->counts.added && is_weightless(&task->call) && od_has_steps(task->process);
+}
+
 static const struct od_step *find_step(struct od_task *task)
 {
 	const struct od_step *step;
 
 	if (has_backlog(task))
 		return NULL;
-	if (is_cut_off(task))
+	if (is_cut_off(task) && !may_finish_chores(task))
 		od_park(task);
 	step = find_at_hand(task);
 	if (step && od_is_call(task, OD_CLONE))
