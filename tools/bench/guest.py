@@ -22,8 +22,8 @@ _ROUNDS_PER_SECOND = 300
 _SWITCH = Path("/proc/sys/kernel/overdub")
 
 
-def time_threads(rounds: int, seconds: int) -> tuple[list[float], list[float]]:
-    """Return the seconds under the kernel recorder, then those under the user recorder."""
+def time_threads(rounds: int, seconds: int) -> list[list[float]]:
+    """Return the seconds under the kernel and user recorders, then unrecorded on 2 CPUs and 1."""
     count = seconds * _ROUNDS_PER_SECOND
     command = [os.path.abspath("two_threads"), str(count)]
 
@@ -34,7 +34,13 @@ def time_threads(rounds: int, seconds: int) -> tuple[list[float], list[float]]:
             recordings.check(folder, 2 * count)
             return float(output.split()[0])
 
-    return interleave(rounds, lambda: record("kernel"), lambda: record("user"))
+    def with_control(recorder: str, processors: str) -> tuple[float, float]:
+        return record(recorder), float(run(["taskset", "-c", processors, *command], Path()).output)
+
+    sides = interleave(
+        rounds, partial(with_control, "kernel", "0,1"), partial(with_control, "user", "0")
+    )
+    return [[pair[which] for pair in side] for which in (0, 1) for side in sides]
 
 
 def time_programs(rounds: int) -> dict[str, tuple[list[float], list[float]]]:

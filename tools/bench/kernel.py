@@ -21,7 +21,7 @@ from overdub.tools.vm.progress import build_progress
 
 
 def bench(
-    rounds: Annotated[int, typer.Option(min=1, help="How often each run is repeated.")] = 5,
+    rounds: Annotated[int, typer.Option(min=1, help="How often each run is repeated.")] = 9,
     linux: Linux = None,
 ) -> None:
     """Measure in an emulated guest. Exits with 1 unless every target is met."""
@@ -41,9 +41,15 @@ def bench(
 
 def measure_threads(kernel: Path, settings: Settings) -> list[Row]:
     compile_source("two_threads", Path.cwd())
-    in_kernel, in_user = _in_guest(Machine(kernel, emulate=True), "threads", settings)
+    in_kernel, in_user, on_two, on_one = _in_guest(
+        Machine(kernel, emulate=True), "threads", settings
+    )
     title = "user recorder's time over the kernel's"
-    return [ratio(title, in_kernel, in_user, Unit.SECONDS, Target(">=", 1.6))]
+    return [
+        ratio(title, in_kernel, in_user, Unit.SECONDS, Target(">=", 1.6)),
+        # A busy host can keep its second core from the guest for seconds on end.
+        ratio("control: unrecorded, on one processor over two", on_two, on_one, Unit.SECONDS),
+    ]
 
 
 def measure_patch(kernel: Path, settings: Settings) -> list[Row]:
