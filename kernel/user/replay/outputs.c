@@ -9,9 +9,16 @@
 #include "kernel/core/hash.h"
 #include "kernel/user/replay/objects.h"
 
+#include <asm/statfs.h>
+
+/* A run that stands still may fill this many times the room that it leaves. */
+#define MAX_GREED 4
+
 struct outputs {
 	__u32 added;
 	__u64 used;
+	__u32 reached;
+	__u64 written; /* since the replay reached that event */
 	char spool[256 << 10];
 };
 OD_SHARED(struct outputs, outputs);
@@ -41,10 +48,24 @@ void od_flush_outputs(void)
 	write_all(OD_FD_SPOOL, outputs->spool, used);
 }
 
+/* A program that loops on an error can fill a small disk between two of the explorer's looks. */
+static void check_room(__u64 size)
+{
+	struct statfs disk;
+
+	outputs->written = size + (outputs->reached == od_board->reached ? outputs->written : 0);
+	outputs->reached = od_board->reached;
+	if (outputs->written > size && !od_sys(fstatfs, OD_FD_SPOOL, &disk) && disk.f_blocks &&
+	    outputs->written / MAX_GREED > (__u64)disk.f_bavail * disk.f_bsize)
+		od_end(OD_END_FAILED, "no progress, while it writes enough to fill the disk");
+}
+
 static void spool(const void *bytes, __u64 size)
 {
-	if (size > sizeof(outputs->spool) - outputs->used)
+	if (size > sizeof(outputs->spool) - outputs->used) {
+		check_room(outputs->used + size);
 		od_flush_outputs();
+	}
 	if (size > sizeof(outputs->spool))
 		return write_all(OD_FD_SPOOL, bytes, size);
 	memcpy(outputs->spool + outputs->used, bytes, size);
