@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/client.h"
+#include "kernel/user/streak.h"
 
 #define PATIENCE (5 * OD_SECOND) /* without a heartbeat */
 #define NAP (100 * OD_MILLISECOND)
+#define SPINS_PER_LOOK 512 /* at the clock */
 
 struct attachment {
 	struct od_cmsghdr header;
@@ -127,23 +129,46 @@ static bool nap(struct od_channel *channel, __u32 seen, struct vigil *vigil)
 	return still_alive(vigil);
 }
 
-static __u32 ask(struct od_channel *channel, enum od_ask ask, __u32 flags, const char *text,
-		 const int *fds, int fd_count)
+static void spin_for_answer(struct od_channel *channel, __u32 serial, __u64 deadline)
 {
-	struct od_request request = { ask, flags, od_channel_index(channel), channel->answered + 1,
-				      0 };
+	for (__u32 spins = 1; od_load(&channel->answered) != serial; spins++) {
+		if (spins % SPINS_PER_LOOK == 0 && od_read_clock(CLOCK_MONOTONIC) > deadline)
+			return;
+		__builtin_ia32_pause();
+	}
+}
+
+static bool sleep_for_answer(struct od_channel *channel, __u32 serial)
+{
 	struct vigil vigil = { 0 };
 
-	if (!od_recording() || !send(&request, text, fds, fd_count))
-		return 0;
 	for (;;) {
 		__u32 seen = od_load(&channel->progress);
 
-		if (od_load(&channel->answered) == request.serial)
-			return channel->answer;
+		if (od_load(&channel->answered) == serial)
+			return true;
 		if (!nap(channel, seen, &vigil))
-			return 0;
+			return false;
 	}
+}
+
+static __u32 ask(struct od_channel *channel, enum od_ask ask, __u32 flags, const char *text,
+		 const int *fds, int fd_count)
+{
+	static struct od_streak streak;
+	static __u64 last_asked;
+	struct od_request request = { ask, flags, od_channel_index(channel), channel->answered + 1,
+				      0 };
+	__u64 now;
+
+	if (!od_recording() || !send(&request, text, fds, fd_count))
+		return 0;
+	now = od_read_clock(CLOCK_MONOTONIC);
+	od_streak_note(&streak, now - last_asked < OD_SHORT_WAIT);
+	last_asked = now;
+	if (od_streak_is_on(&streak))
+		spin_for_answer(channel, request.serial, now + OD_SHORT_WAIT);
+	return sleep_for_answer(channel, request.serial) ? channel->answer : 0;
 }
 
 void od_ring_filling(struct od_ring *ring)

@@ -18,6 +18,7 @@
 #include "kernel/user/drain/warnings.h"
 
 #define INCOMING "incoming" /* a copy's name until its hash is known, if it needs one */
+#define SMALL_FILE (256 << 10)
 
 struct blob_name {
 	char text[33];
@@ -25,6 +26,7 @@ struct blob_name {
 
 static void *blobs;
 static __u32 sites_used;
+static __u64 uncloneable; /* the latest device whose file could not be reflinked */
 
 static int by_hash(const void *left, const void *right)
 {
@@ -35,10 +37,12 @@ static int by_hash(const void *left, const void *right)
 
 static struct blob_name name_of(const struct blob *blob)
 {
-	struct blob_name name;
+	struct blob_name name = { "" };
 
 	for (size_t i = 0; i < sizeof(blob->hash); i++)
-		sprintf(name.text + 2 * i, "%02x", blob->hash[i]);
+		for (int half = 0; half < 2; half++)
+			name.text[2 * i + half] =
+				"0123456789abcdef"[blob->hash[i] >> 4 * !half & 15];
 	return name;
 }
 
@@ -90,11 +94,12 @@ static int digest(struct blob *blob, int source, __u64 size, int copy)
 }
 
 /* The source may change at any moment, so the hash always comes from the bytes of the copy. */
-static int copy_in(struct blob *blob, int source, __u64 size, int copy)
+static int copy_in(struct blob *blob, int source, __u64 device, __u64 size, int copy)
 {
-	if (ioctl(copy, FICLONE, source))
-		return digest(blob, source, size, copy);
-	return digest(blob, copy, size, -1) ?: ftruncate(copy, blob->size) ? -errno : 0;
+	if (!ioctl(copy, FICLONE, source))
+		return digest(blob, copy, size, -1) ?: ftruncate(copy, blob->size) ? -errno : 0;
+	uncloneable = device;
+	return digest(blob, source, size, copy);
 }
 
 /* Where the file system allows, a copy has no name until it is whole: a kill then leaves nothing.
@@ -109,18 +114,20 @@ static int open_copy(int files, bool *named)
 
 static int name_copy(int files, int copy, bool named, const char *name)
 {
+	struct fd_link link = fd_link(copy);
+
 	if (named ? renameat(files, INCOMING, files, name)
-		  : linkat(AT_FDCWD, fd_link(copy).path, files, name, AT_SYMLINK_FOLLOW))
+		  : linkat(link.directory, link.name, files, name, AT_SYMLINK_FOLLOW))
 		return -errno;
 	return 0;
 }
 
 /* The caller has claimed @size bytes; what the folder does not gain is given back. */
-static int keep(struct blob *blob, int source, __u64 size)
+static int keep(struct blob *blob, int source, __u64 device, __u64 size)
 {
 	bool named;
 	int files = output_files_directory(), copy = open_copy(files, &named);
-	int error = copy < 0 ? -errno : copy_in(blob, source, size, copy);
+	int error = copy < 0 ? -errno : copy_in(blob, source, device, size, copy);
 
 	if (!error && !set_find(&blobs, blob, by_hash)) {
 		error = name_copy(files, copy, named, name_of(blob).text);
@@ -138,12 +145,34 @@ static int keep(struct blob *blob, int source, __u64 size)
 	return error;
 }
 
-struct blob *blobs_add(int fd, __u64 size)
+/* Like keep(), but the program waits only until the file is in memory. */
+static int keep_small(struct blob *blob, int source, __u64 size)
+{
+	static char bytes[SMALL_FILE];
+	ssize_t got = 1;
+
+	output_settle();
+	for (blob->size = 0; blob->size < size && got > 0; blob->size += MAX(got, 0))
+		got = pread(source, bytes + blob->size, size - blob->size, blob->size);
+	XXH128_canonicalFromHash((XXH128_canonical_t *)blob->hash, XXH3_128bits(bytes, blob->size));
+	blob->kept = got >= 0 && !set_find(&blobs, blob, by_hash);
+	if (blob->kept)
+		output_defer(name_of(blob).text, bytes, blob->size);
+	output_unclaim(blob->kept ? size - blob->size : size);
+	return got < 0 ? -ENODATA : 0;
+}
+
+struct blob *blobs_add(int fd, __u64 device, __u64 size)
 {
 	struct blob found = { 0 }, *blob;
-	bool keeping = output_active() && output_claim(size);
-	int error = keeping ? keep(&found, fd, size) : digest(&found, fd, size, -1);
+	int error;
 
+	if (!output_active() || !output_claim(size))
+		error = digest(&found, fd, size, -1);
+	else if (size <= SMALL_FILE && device == uncloneable)
+		error = keep_small(&found, fd, size);
+	else
+		error = keep(&found, fd, device, size);
 	if (error && error != -ENODATA) {
 		output_stop_on_error(error);
 		error = digest(&found, fd, size, -1);
@@ -187,6 +216,7 @@ void blobs_scan(struct blob *blob, int fd)
 
 	if (blob->scanned)
 		return;
+	output_settle();
 	/* Nothing can shorten the copy while it is mapped. */
 	if (blob->kept)
 		copy = openat(output_files_directory(), name_of(blob).text, O_RDONLY | O_CLOEXEC);

@@ -18,9 +18,9 @@ struct blob {
 /*
  * Hashes the first @size bytes of @fd, or as many as it has, and keeps them while the recording
  * is active. Never moves the offset of @fd. Returns NULL if the file cannot be read. A failure to
- * keep it stops the recording.
+ * keep it stops the recording. A small file may be written later: see output_defer().
  */
-struct blob *blobs_add(int fd, __u64 size);
+struct blob *blobs_add(int fd, __u64 device, __u64 size);
 
 /* Finds the blob's sites and shares them, once. @fd has the same contents. */
 void blobs_scan(struct blob *blob, int fd);

@@ -4,8 +4,10 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -24,6 +26,12 @@ struct batch {
 	char bytes[64 << 10];
 };
 
+struct deferred_file {
+	char name[NAME_MAX + 1];
+	const char *bytes; /* NULL if there is none */
+	size_t size;
+};
+
 static const char *directory_path;
 static int directory = -1, files = -1;
 static struct stat directory_status;
@@ -36,6 +44,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for all that follows
 static struct od_writer writer;
 static bool writable;
 static __u64 files_size;
+static struct deferred_file deferred;
 static struct batch file_records = { .type = OD_FRAME_FILES };
 static struct batch path_records = { .type = OD_FRAME_PATHS };
 
@@ -68,10 +77,42 @@ static bool fits(__u64 size)
 	return used <= size_limit && size <= size_limit - used;
 }
 
+static int write_file(const char *name, const char *bytes, size_t size)
+{
+	int fd = openat(files, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0400), error = 0;
+
+	if (fd < 0)
+		return -errno;
+	for (ssize_t written; size && !error; bytes += written, size -= written) {
+		written = write(fd, bytes, size);
+		if (written <= 0)
+			error = written ? -errno : -EIO;
+	}
+	if (close(fd) && !error)
+		error = -errno;
+	if (error)
+		unlinkat(files, name, 0);
+	return error;
+}
+
+static void write_deferred(void)
+{
+	int error = deferred.bytes ? write_file(deferred.name, deferred.bytes, deferred.size) : 0;
+
+	deferred.bytes = NULL;
+	if (!error)
+		return;
+	/* Events that name the file may already be in the rings. */
+	files_size -= deferred.size;
+	writable = false;
+	output_stop_on_error(error);
+}
+
 static void write_frame(enum od_frame_type type, __u32 task, const void *data, size_t size)
 {
 	int error;
 
+	write_deferred();
 	if (!writable)
 		return;
 	if (!fits(sizeof(struct od_frame) + ZSTD_compressBound(size))) {
@@ -109,6 +150,22 @@ static void *extend_batch(struct batch *batch, size_t size)
 	record = batch->bytes + batch->size;
 	batch->size += size;
 	return memset(record, 0, size);
+}
+
+void output_defer(const char *name, const void *bytes, size_t size)
+{
+	pthread_mutex_lock(&lock);
+	write_deferred();
+	deferred = (struct deferred_file){ .bytes = bytes, .size = size };
+	snprintf(deferred.name, sizeof(deferred.name), "%s", name);
+	pthread_mutex_unlock(&lock);
+}
+
+void output_settle(void)
+{
+	pthread_mutex_lock(&lock);
+	write_deferred();
+	pthread_mutex_unlock(&lock);
 }
 
 void output_frame(enum od_frame_type type, __u32 task, const void *data, size_t size)

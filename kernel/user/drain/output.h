@@ -35,6 +35,13 @@ __u64 output_size(void);
 bool output_claim(__u64 size);
 void output_unclaim(__u64 size);
 
+/*
+ * Takes on a stored file, and writes it at output_settle() or before the next frame, whichever
+ * comes first. @bytes must last until output_settle(). If the write fails, the log ends there.
+ */
+void output_defer(const char *name, const void *bytes, size_t size);
+void output_settle(void);
+
 void output_frame(enum od_frame_type type, __u32 task, const void *data, size_t size);
 
 /* These drop their record once the session has stopped: its file may not have been kept. */

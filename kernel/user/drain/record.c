@@ -21,6 +21,7 @@
 #include "kernel/user/drain/signals.h"
 #include "kernel/user/drain/snapshot.h"
 #include "kernel/user/drain/warnings.h"
+#include "kernel/user/streak.h"
 
 #define SHELL_SAFE "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+.,:/@%"
 
@@ -95,6 +96,19 @@ remove_output:
 	return false;
 }
 
+static int await_work(struct pollfd *watched, size_t count)
+{
+	static struct od_streak streak;
+	__s64 deadline = now(CLOCK_MONOTONIC) + OD_SHORT_WAIT;
+	int ready = 0;
+
+	while (!ready && od_streak_is_on(&streak) && now(CLOCK_MONOTONIC) < deadline)
+		ready = poll(watched, count, 0);
+	ready = ready ?: poll(watched, count, -1);
+	od_streak_note(&streak, now(CLOCK_MONOTONIC) < deadline);
+	return ready;
+}
+
 /* Returns the first process's status, negative for a signal, once every task has ended. */
 static int attend(const struct launch *launch, int signals, struct outcome *outcome)
 {
@@ -107,7 +121,7 @@ static int attend(const struct launch *launch, int signals, struct outcome *outc
 	int status = 0;
 
 	while (first || watched[0].fd >= 0) {
-		if (poll(watched, ARRAY_SIZE(watched), -1) < 0)
+		if (await_work(watched, ARRAY_SIZE(watched)) < 0)
 			continue;
 		if (watched[0].revents && !serve_one(launch->socket, outcome)) {
 			close(launch->socket);

@@ -107,6 +107,7 @@ static void serve(struct message *message, struct outcome *outcome)
 	case OD_ASK_PATH:
 		if (has_channel)
 			answer(message);
+		output_settle();
 		break;
 	case OD_ASK_WARN:
 		warnings_add(message->text);

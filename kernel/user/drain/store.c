@@ -119,7 +119,7 @@ static struct version *read_version(int fd, struct od_stored entry)
 {
 	struct version *version = set_find(&versions, &entry, by_inode);
 	bool old = is_old(&entry);
-	struct blob *blob = blobs_add(fd, entry.size);
+	struct blob *blob = blobs_add(fd, entry.device, entry.size);
 
 	if (!blob)
 		return NULL;
@@ -139,10 +139,11 @@ static struct version *read_version(int fd, struct od_stored entry)
 static int open_for_reading(int fd)
 {
 	int flags = fcntl(fd, F_GETFL);
+	struct fd_link link = fd_link(fd);
 
 	if (!(flags & (O_PATH | O_DIRECT)) && (flags & O_ACCMODE) != O_WRONLY)
 		return dup(fd);
-	return open(fd_link(fd).path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return openat(link.directory, link.name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
 static struct version *find_version(int fd, const struct od_stored *wanted, __u32 flags)

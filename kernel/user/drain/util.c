@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/drain/util.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <locale.h>
 #include <search.h>
@@ -101,8 +102,12 @@ void set_add(void **set, void *item, set_order *order)
 
 struct fd_link fd_link(int fd)
 {
+	static int directory = -1;
 	struct fd_link link;
 
-	snprintf(link.path, sizeof(link.path), "/proc/self/fd/%d", fd);
+	if (directory < 0)
+		directory = open("/proc/self/fd", O_PATH | O_DIRECTORY | O_CLOEXEC);
+	link.directory = directory;
+	snprintf(link.name, sizeof(link.name), "%d", fd);
 	return link;
 }

@@ -52,7 +52,8 @@ static inline __s64 now(clockid_t clock)
 
 /* The link in /proc that names and reopens a descriptor. */
 struct fd_link {
-	char path[32];
+	int directory; /* held open, since the way to it costs more than the link does */
+	char name[16];
 };
 
 struct fd_link fd_link(int fd);

@@ -61,7 +61,9 @@ static bool read_link(int directory, const char *path, char target[PATH_MAX])
 /* Gives "" for the root, so that every component brings its own slash. */
 static bool path_of_directory(int fd, char path[PATH_MAX])
 {
-	if (!read_link(AT_FDCWD, fd_link(fd).path, path) || path[0] != '/')
+	struct fd_link link = fd_link(fd);
+
+	if (!read_link(link.directory, link.name, path) || path[0] != '/')
 		return false;
 	if (!path[1])
 		path[0] = '\0';

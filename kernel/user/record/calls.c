@@ -214,13 +214,20 @@ static void record_refused(struct od_task *task)
 			row->variant ?: row->name, row->reason);
 }
 
+static void record_change(struct od_task *task)
+{
+	record_plain(task);
+	if (!task->call.result)
+		od_follow_paths(task);
+}
+
 static void record_setting(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
 
 	if (od_record_confinement(task))
 		return;
-	record_plain(task);
+	record_change(task);
 	if (!call->result && ((call->number == __NR_unshare && call->args[0] & CLONE_NEWTIME) ||
 			      (call->number == __NR_setns && call->args[1] & CLONE_NEWTIME)))
 		od_warn("replay may not be exact: the program used a time namespace, and events "
@@ -332,6 +339,7 @@ static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
 	[OD_CLOSE] = od_record_close,
 	[OD_READ] = od_record_read,
 	[OD_TRANSFER] = od_record_transfer,
+	[OD_MODIFY] = record_change,
 	[OD_LIST] = od_record_list,
 	[OD_DIRECTORY] = record_directory,
 	[OD_BIND] = od_record_connection,

@@ -22,9 +22,9 @@ static __u32 base_identity(struct od_task *task, int base, const char *path)
 	return od_fd(task, base)->identity;
 }
 
-static __u64 hash_text(__u64 hash, const char *text)
+static __u64 hash_text(__u64 hash, const char *text, __u64 size)
 {
-	__u64 size = strlen(text), last = 0;
+	__u64 last = 0;
 
 	for (; size >= 8; size -= 8, text += 8)
 		hash = od_mix(hash, od_load64(text));
@@ -38,7 +38,7 @@ void od_note_path(struct od_task *task, int base, const char *path, __u32 flags)
 
 	if (!*path || !od_logging(task) || od_after(path, "/proc/") || od_after(path, "/sys/"))
 		return;
-	hash = hash_text((__u64)flags << 32 | base_identity(task, base, path), path);
+	hash = hash_text((__u64)flags << 32 | base_identity(task, base, path), path, strlen(path));
 	known = &od_common()->paths[hash % od_count(od_common()->paths)];
 	if (od_load(known) == hash)
 		return;
@@ -58,6 +58,77 @@ const char *od_translate_path(struct od_task *task, const char *path)
 	return held;
 }
 
+/* Of the directory that the first @size bytes of the path in @arg name, until the next removal. */
+static __u64 hash_directory(struct od_task *task, int arg, __u64 size)
+{
+	const char *path = od_input(&task->call, arg);
+	__u64 removals = od_load(&od_common()->removals);
+
+	return hash_text(removals << 32 | base_identity(task, od_path_base(&task->call, arg), path),
+			 path, size);
+}
+
+static __u64 *made_slot(__u64 hash)
+{
+	return &od_common()->made[hash % od_count(od_common()->made)];
+}
+
+/* Such a call follows no final link, and changes nothing that exists. */
+static bool only_creates(const struct od_call *call)
+{
+	switch (call->number) {
+	case __NR_open:
+	case __NR_openat:
+		return (od_open_flags(call) & (O_CREAT | O_EXCL | O_PATH)) == (O_CREAT | O_EXCL);
+	case __NR_mkdir:
+	case __NR_mkdirat:
+	case __NR_symlink:
+	case __NR_symlinkat:
+		return true;
+	}
+	return false;
+}
+
+/* The drain would have nothing to log, and unpacking a tree does this for every file. */
+static bool creates_in_new_directory(struct od_task *task, int arg)
+{
+	const char *path = od_input(&task->call, arg);
+	__u64 size = task->call.inputs[arg].size, hash;
+
+	if (!only_creates(&task->call))
+		return false;
+	while (size && path[--size] != '/')
+		;
+	hash = hash_directory(task, arg, size);
+	return size && od_load(made_slot(hash)) == hash;
+}
+
+void od_follow_paths(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	int arg = call->number == __NR_mkdirat;
+	__u64 hash;
+
+	switch (call->number) {
+	case __NR_mkdir:
+	case __NR_mkdirat:
+		hash = hash_directory(task, arg, strlen(od_input(call, arg)));
+		od_store(made_slot(hash), hash);
+		break;
+	case __NR_rename:
+	case __NR_renameat:
+	case __NR_renameat2:
+	case __NR_unlink:
+	case __NR_unlinkat:
+	case __NR_rmdir:
+	case __NR_mount:
+	case __NR_umount2:
+	case __NR_pivot_root:
+	case __NR_setns:
+		od_add(&od_common()->removals, 1);
+	}
+}
+
 void od_note_paths(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -69,7 +140,9 @@ void od_note_paths(struct od_task *task)
 
 		if (!od_is_path(type))
 			continue;
-		od_note_path(task, od_path_base(call, arg), path, od_path_request(call, arg));
+		if (!creates_in_new_directory(task, arg))
+			od_note_path(task, od_path_base(call, arg), path,
+				     od_path_request(call, arg));
 		call->passed[arg] = (__u64)od_translate_path(task, path);
 	}
 }

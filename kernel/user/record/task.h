@@ -113,6 +113,8 @@ struct od_common {
 	struct od_lock groups[1 << 14];
 	struct od_handoff handoffs[OD_CHANNELS];
 	__u64 paths[1 << 18]; /* hashes of the requests about paths that were made */
+	__u64 made[1 << 14]; /* hashes of the paths of directories that the run made */
+	__u32 removals; /* counts the calls that may have given a known path another meaning */
 	struct od_view views[1 << 14];
 	__u32 traced[256]; /* the pids that recorded tasks have attached to, by a hash */
 	__u32 spaces;
@@ -263,6 +265,8 @@ void od_check_viewers(const struct od_fd *fd);
 void od_note_path(struct od_task *task, int base, const char *path, __u32 flags);
 /* Notes and translates the paths of the current call. */
 void od_note_paths(struct od_task *task);
+/* Notes what the current call, which has succeeded, did to the meaning of paths. */
+void od_follow_paths(struct od_task *task);
 /* What the program means by @path, which differs only for its own executable. */
 const char *od_translate_path(struct od_task *task, const char *path);
 
