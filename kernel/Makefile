@@ -12,7 +12,7 @@ ENGINE_LDFLAGS := -nostdlib -static -no-pie -Wl,--no-relax,--build-id=none,-T,ke
 
 objects = $(patsubst %,build/engine/%.o,$(wildcard $(1)))
 COMMON := $(call objects,kernel/core/*.c kernel/user/*.c kernel/user/*.S)
-RECORDER := $(call objects,kernel/user/record/*.c)
+RECORDER := $(call objects,kernel/user/record/*.c kernel/user/record/*.S)
 REPLAYER := $(call objects,kernel/user/replay/*.c)
 STEPPER := $(call objects,kernel/user/debug/*.c kernel/user/debug/*.S)
 ENGINES := $(addprefix build/libexec/overdub-,recorder replayer stepper)

@@ -10,11 +10,13 @@
 #ifndef OD_CPU_H
 #define OD_CPU_H
 
+#define OD_CPU_RCX 112
 #define OD_CPU_ENTRY 144
 #define OD_CPU_STACK 152
 #define OD_CPU_JUMP 160
 #define OD_CPU_SELF 168
 #define OD_CPU_IN_PROGRAM 176
+#define OD_CPU_COUNTER_ENTRY 184
 
 /* The flags that a program can change, and those that are always set. */
 #define OD_USER_FLAGS 0x200cd5
@@ -37,12 +39,15 @@ struct od_cpu {
 	__u64 jump; /* where @regs.rip really is */
 	struct od_cpu *self;
 	__u8 in_program; /* also the selector of Syscall User Dispatch */
+	void (*counter_entry)(void); /* set by an engine that calls od_patch_counter */
 	struct od_scratch *scratch;
 	/* The signal behind the latest trap, and what the processor said of it. */
 	siginfo_t trap;
 	__u64 trap_number, trap_error;
 };
 
+_Static_assert(offsetof(struct od_cpu, regs.rcx) == OD_CPU_RCX, "rcx");
+_Static_assert(offsetof(struct od_cpu, counter_entry) == OD_CPU_COUNTER_ENTRY, "counter_entry");
 _Static_assert(offsetof(struct od_cpu, entry) == OD_CPU_ENTRY, "entry");
 _Static_assert(offsetof(struct od_cpu, stack) == OD_CPU_STACK, "stack");
 _Static_assert(offsetof(struct od_cpu, jump) == OD_CPU_JUMP, "jump");

@@ -2,37 +2,7 @@
 /* Into the engine and out again. See cpu.h. */
 #include <asm/unistd.h>
 
-#include "kernel/user/cpu.h"
-
-#define RCX 112
-#define RSP 120
-#define RIP 128
-#define RFLAGS 136
-#define R11 24
-
-.macro function name
-	.globl \name
-	.hidden \name
-	.type \name, @function
-\name:
-.endm
-
-/* All but the stack pointer, in the order of struct od_registers. */
-.macro each_register operation
-	.set offset, 0
-	.irp name, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx
-	\operation \name, offset
-	.set offset, offset + 8
-	.endr
-.endm
-
-.macro save name, offset
-	mov %\name, %gs:\offset
-.endm
-
-.macro restore name, offset
-	mov %gs:\offset, %\name
-.endm
+#include "kernel/user/border.inc"
 
 	.text
 
@@ -52,7 +22,7 @@ function od_entry
 	and $(OD_USER_FLAGS | OD_FIXED_FLAGS), %r11
 	mov %r11, %gs:RFLAGS
 	mov %rcx, %gs:RIP
-	each_register save
+	each_register save, rax, rcx
 	test $0x400, %r11
 	jz 1f
 	cld
@@ -72,7 +42,7 @@ function od_resume
 	and $8, %al
 	add $0x7c, %al
 	sahf
-1:	each_register restore
+1:	each_register restore, rax, rcx
 	mov %gs:RSP, %rsp
 	movb $1, %gs:OD_CPU_IN_PROGRAM
 	jmp *%gs:OD_CPU_JUMP

@@ -5,6 +5,8 @@
  *	mov $nr, %eax; syscall		The jump replaces the mov, and the syscall stays.
  *	syscall; cmp $-4096, %rax	The jump covers both, and the stub repeats the second.
  *
+ * An rdtsc is as long as a syscall, and takes the second form.
+ *
  * Code elsewhere may jump to that second instruction. So the stub is placed where the byte of the
  * jump that lands there is "hlt", and the fault is sent on to the stub's copy.
  */
@@ -17,10 +19,11 @@
 #define JUMP_SIZE 5
 #define AREA_SIZE (1ul << 20)
 #define GIGABYTE (1ul << 30)
+#define COUNTER (~0ul) /* in place of a call's number */
 
 struct stub {
-	__u8 enter[20];
-	__u8 displaced[28];
+	__u8 enter[24];
+	__u8 displaced[24];
 	__u64 site; /* of the jump; 0 for a free stub */
 	__u8 original[8];
 };
@@ -118,12 +121,17 @@ static void redirect(__u64 site, __u64 end, __u64 number, __u64 displaced)
 	if (!place)
 		return;
 	memcpy(stub.original, (void *)site, JUMP_SIZE);
-	/* mov $number, %eax, or a nop as long; lea end(%rip), %rcx; jmp *%gs:entry */
-	at = displaced ? emit(at, "\x0f", 0x441f) : emit(at, "\xb8", number);
-	at = emit(at, "\x48\x8d\x0d", distance_to((void *)end, (__u64)&place->enter[12]));
-	at = emit(at, "\x65\xff\x24\x25", OD_CPU_ENTRY);
-	memcpy(at, (void *)end, displaced);
-	emit(at + displaced, "\xe9", distance_to((void *)end, (__u64)place->displaced + JUMP_SIZE));
+	if (number == COUNTER) /* mov %rcx, %gs:rcx */
+		at = emit(at, "\x65\x48\x89\x0c\x25", OD_CPU_RCX);
+	else if (!displaced) /* mov $number, %eax */
+		at = emit(at, "\xb8", number);
+	/* lea end(%rip), %rcx; jmp *%gs:entry */
+	at = emit(at, "\x48\x8d\x0d",
+		  distance_to((void *)end, (__u64)place + (at - stub.enter) + 7));
+	emit(at, "\x65\xff\x24\x25", number == COUNTER ? OD_CPU_COUNTER_ENTRY : OD_CPU_ENTRY);
+	memcpy(stub.displaced, (void *)end, displaced);
+	emit(stub.displaced + displaced, "\xe9",
+	     distance_to((void *)end, (__u64)place->displaced + JUMP_SIZE));
 	emit(jump, "\xe9", distance_to(place, site + JUMP_SIZE));
 	if (write_code((__u64)place, &stub, sizeof(stub), PROT_READ | PROT_EXEC))
 		write_program(site, jump, sizeof(jump));
@@ -142,6 +150,8 @@ static __u64 movable_size(__u64 code)
 		return 3;
 	if ((code & 0xc0fff0) == 0xc08940 || (code & 0xc0fff0) == 0xc08540) /* mov, test */
 		return 3;
+	if ((code & 0xc0fff0) == 0xc0c140) /* a shift of a register by a constant */
+		return 4;
 	return 0;
 }
 
@@ -169,6 +179,15 @@ void od_patch_call(__u64 end, __u64 number)
 		redirect(end - 2, end, number, displaced);
 	else if (before >> 8 == (number << 24 | 0xc0c748)) /* mov $number, %rax */
 		redirect(end - 9, end, number, 0);
+}
+
+void od_patch_counter(__u64 end)
+{
+	const struct od_mapping *mapping = od_maps_find(end);
+	__u64 displaced = movable_size(od_peek_word(end));
+
+	if (mapping && mapping->kind == OD_MAPPING_FILE && displaced)
+		redirect(end - 2, end, COUNTER, displaced);
 }
 
 static void patch_instruction(__u64 address)

@@ -17,6 +17,9 @@
 /* Rewrites the site of call @number that ends at @end, if it has a known form. */
 void od_patch_call(__u64 end, __u64 number);
 
+/* Likewise, for an rdtsc. It then goes to the od_cpu's @counter_entry. */
+void od_patch_counter(__u64 end);
+
 /* Rewrites the @sites that a mapping of their file holds: rdtsc, cpuid, and see resolver.h. */
 void od_patch_instructions(__u64 start, __u64 size, __u64 offset, const __u64 *sites, __u64 count);
 

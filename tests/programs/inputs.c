@@ -64,6 +64,29 @@ CASE(rdtsc)
 	say("advances: %d", second > first);
 }
 
+/* The site gets rewritten. Every fifth round jumps to the instruction that its jump covers. */
+CASE(frequent_rdtsc)
+{
+	unsigned long last = 0, wrong = 0;
+
+	for (unsigned long round = 0; round < 200; round++) {
+		register unsigned long r11 __asm__("r11") = ~round;
+		unsigned long rcx = round, low = 7, high = 0, copy, skips = round % 5 == 4;
+		unsigned char carry;
+
+		__asm__ volatile("test %[skips], %[skips]; stc; jnz 1f; rdtsc\n"
+				 "1: mov %%rax, %[copy]; setc %[carry]"
+				 : "+a"(low), "+d"(high), "+c"(rcx),
+				   "+r"(r11), [copy] "=&r"(copy), [carry] "=&q"(carry)
+				 : [skips] "r"(skips));
+		wrong += rcx != round || r11 != ~round || !carry || copy != low;
+		wrong += skips ? low != 7 : (high << 32 | low) <= last;
+		last = skips ? last : high << 32 | low;
+	}
+	say("~ %lu", last);
+	say("wrong: %lu", wrong);
+}
+
 CASE(cpuid)
 {
 	unsigned int a, b, c, d;

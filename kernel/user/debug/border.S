@@ -1,36 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /* Into translated code and out again. See emit.h. */
-#include "kernel/user/cpu.h"
-
-#define RAX 104
-#define RCX 112
-#define RSP 120
-#define RIP 128
-#define RFLAGS 136
-
-.macro function name
-	.globl \name
-	.hidden \name
-	.type \name, @function
-\name:
-.endm
-
-/* Those before %rax in struct od_registers. */
-.macro each_register operation
-	.set offset, 0
-	.irp name, r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx
-	\operation \name, offset
-	.set offset, offset + 8
-	.endr
-.endm
-
-.macro save name, offset
-	mov %\name, %gs:\offset
-.endm
-
-.macro restore name, offset
-	mov %gs:\offset, %\name
-.endm
+#include "kernel/user/border.inc"
 
 	.text
 

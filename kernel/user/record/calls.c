@@ -355,7 +355,7 @@ static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
 	[OD_SIGWAIT] = record_wait,
 };
 
-static void check_memory(struct od_task *task)
+void od_check_memory(struct od_task *task)
 {
 	if (od_facts->flags & OD_FACTS_CHECKED && od_logging(task))
 		od_draft_value(&task->draft, OD_ITEM_MEMORY, 0, od_sum_memory());
@@ -370,7 +370,7 @@ void od_begin_call(struct od_task *task, __u64 number, const __u64 *args)
 	task->wait_mask = NULL;
 	od_gather(call, number, args);
 	od_draft_call(&task->draft, call);
-	check_memory(task);
+	od_check_memory(task);
 	for (int i = 0; i < call->row->arg_count; i++) {
 		int type = call->row->args[i].type;
 
@@ -494,31 +494,6 @@ __attribute__((flatten)) void od_record_call(struct od_task *task)
 	if (task->inbox.full || call->result == OD_RESTART)
 		od_deliver(task, OD_SIGNAL_AFTER,
 			   call->result == OD_RESTART && call->row->family != OD_HANDLING);
-}
-
-void od_on_counter(struct od_cpu *cpu, enum od_insn insn)
-{
-	struct od_task *task = (struct od_task *)cpu;
-	__u64 processor = 0, counter;
-	__u32 aux;
-
-	task->syncs++;
-	if (task->traps)
-		od_trap_counter(false);
-	counter = insn == OD_INSN_RDTSC ? __builtin_ia32_rdtsc() : __builtin_ia32_rdtscp(&aux);
-	if (task->traps)
-		od_trap_counter(true);
-	if (insn == OD_INSN_RDTSCP)
-		cpu->regs.rcx = processor = aux;
-	cpu->regs.rax = (__u32)counter;
-	cpu->regs.rdx = counter >> 32;
-	od_draft_start(&task->draft, OD_EVENT_INSN, insn, &processor, 1);
-	check_memory(task);
-	task->draft.event.result = counter;
-	task->time = 0;
-	task->wait_mask = NULL;
-	od_commit(task);
-	od_deliver(task, OD_SIGNAL_AFTER, false);
 }
 
 bool od_on_unreachable(__u64 address)

@@ -51,6 +51,7 @@ struct od_task *od_task_new(struct od_process *process)
 	task->process = process;
 	task->handling.actions = &process->actions;
 	task->scratch.base = layout_of(task)->scratch;
+	task->cpu.counter_entry = od_counter_entry;
 	task->cpu.scratch = &task->scratch;
 	task->cpu.stack = layout_of(task)->stack + OD_STACK_SIZE;
 	return task;

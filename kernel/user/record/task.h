@@ -179,6 +179,8 @@ void od_perform(struct od_task *task);
 bool od_is_brief(struct od_task *task);
 /* Makes a call on the program's behalf, which only the program's own signals cut short. */
 long od_call_kernel(struct od_task *task, long number, const __u64 *args);
+/* Adds the sum of the memory to the draft, if the recording asks for it. */
+void od_check_memory(struct od_task *task);
 /* Fills @task->call, and starts its draft. */
 void od_begin_call(struct od_task *task, __u64 number, const __u64 *args);
 /* Logs the finished call, and gives its result to the program. */
@@ -202,6 +204,10 @@ void od_record_thread(struct od_task *task);
 void od_record_handling(struct od_task *task);
 /* Logs each message as a call of its own, and finishes. If @forbidden, it keeps its result. */
 void od_record_batch(struct od_task *task, bool forbidden);
+
+/* counter_entry.S, which calls counter.c */
+void od_counter_entry(void);
+void od_on_counter_site(struct od_cpu *cpu);
 
 /* confinement.c */
 /* Handles the current call if it sets up a sandbox. */
