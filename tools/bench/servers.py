@@ -107,6 +107,8 @@ def mariadb(folder: Path, port: int) -> Command:
         f"CREATE TABLE t (id INT PRIMARY KEY) SELECT seq id, md5(seq) v FROM seq_1_to_{ROWS};\n"
     )
     options = f"--bind-address={HOST} --port={port} --skip-grant-tables --innodb-log-file-size=8M"
+    # The folder has no system tables, and each query would look for the statistics on disk.
+    options += " --use-stat-tables=never"
     paths = [
         f"--datadir={folder}/data",
         f"--socket={folder}/socket",
