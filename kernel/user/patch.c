@@ -111,6 +111,24 @@ static __u8 *emit(__u8 *at, const char *opcode, __u32 operand)
 	return at + sizeof(operand);
 }
 
+/* lea disp32(%rip), %r64 */
+static bool takes_address(__u64 code)
+{
+	return (code & 0xc7fffb) == 0x058d48;
+}
+
+/* Copies the instruction at @from, which has @size bytes, so that it runs the same anywhere. */
+static __u8 *emit_moved(__u8 *at, __u64 from, __u64 size)
+{
+	__u64 code = od_peek_word(from), address = from + size + (__s32)(code >> 24);
+
+	if (!size || !takes_address(code))
+		return memcpy(at, (void *)from, size) + size;
+	*at++ = 0x48 | (code >> 2 & 1); /* movabs $address, %r64 */
+	*at++ = 0xb8 | (code >> 19 & 7);
+	return memcpy(at, &address, sizeof(address)) + sizeof(address);
+}
+
 /* @displaced is the size of the instruction at @end that the jump covers, or 0. */
 static void redirect(__u64 site, __u64 end, __u64 number, __u64 displaced)
 {
@@ -129,9 +147,9 @@ static void redirect(__u64 site, __u64 end, __u64 number, __u64 displaced)
 	at = emit(at, "\x48\x8d\x0d",
 		  distance_to((void *)end, (__u64)place + (at - stub.enter) + 7));
 	emit(at, "\x65\xff\x24\x25", number == COUNTER ? OD_CPU_COUNTER_ENTRY : OD_CPU_ENTRY);
-	memcpy(stub.displaced, (void *)end, displaced);
-	emit(stub.displaced + displaced, "\xe9",
-	     distance_to((void *)end, (__u64)place->displaced + JUMP_SIZE));
+	at = emit_moved(stub.displaced, end, displaced);
+	emit(at, "\xe9",
+	     distance_to((void *)end + displaced, (__u64)place + (at - stub.enter) + JUMP_SIZE));
 	emit(jump, "\xe9", distance_to(place, site + JUMP_SIZE));
 	if (write_code((__u64)place, &stub, sizeof(stub), PROT_READ | PROT_EXEC))
 		write_program(site, jump, sizeof(jump));
@@ -150,9 +168,23 @@ static __u64 movable_size(__u64 code)
 		return 3;
 	if ((code & 0xc0fff0) == 0xc08940 || (code & 0xc0fff0) == 0xc08540) /* mov, test */
 		return 3;
-	if ((code & 0xc0fff0) == 0xc0c140) /* a shift of a register by a constant */
-		return 4;
 	return 0;
+}
+
+/* Likewise, with the forms that compilers put after an rdtsc. */
+static __u64 movable_size_after_counter(__u64 code)
+{
+	bool prefixed = (code & 0xf0) == 0x40;
+	__u8 opcode = code >> 8 * prefixed;
+	bool on_registers = (code >> 8 * prefixed & 0xc000) == 0xc000;
+
+	if (takes_address(code))
+		return 7;
+	if (on_registers && (opcode == 0x83 || opcode == 0xc1)) /* arithmetic or a shift, by imm8 */
+		return 3 + prefixed;
+	if (on_registers && prefixed && (opcode & 0xc5) == 0x01) /* add, or, xor and the like */
+		return 3;
+	return movable_size(code);
 }
 
 static struct stub *stub_of_jump(__u64 site, __u64 code)
@@ -184,7 +216,7 @@ void od_patch_call(__u64 end, __u64 number)
 void od_patch_counter(__u64 end)
 {
 	const struct od_mapping *mapping = od_maps_find(end);
-	__u64 displaced = movable_size(od_peek_word(end));
+	__u64 displaced = movable_size_after_counter(od_peek_word(end));
 
 	if (mapping && mapping->kind == OD_MAPPING_FILE && displaced)
 		redirect(end - 2, end, COUNTER, displaced);

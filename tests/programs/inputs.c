@@ -87,6 +87,22 @@ CASE(frequent_rdtsc)
 	say("wrong: %lu", wrong);
 }
 
+CASE(rdtsc_before_an_address)
+{
+	static const char mark;
+	int wrong = 0;
+
+	for (int round = 0; round < 200; round++) {
+		register const char *high __asm__("r14");
+		const char *low;
+
+		__asm__ volatile("rdtsc; lea %1, %0" : "=D"(low) : "m"(mark) : "rax", "rdx");
+		__asm__ volatile("rdtsc; lea %1, %0" : "=r"(high) : "m"(mark) : "rax", "rdx");
+		wrong += low != &mark || high != &mark;
+	}
+	say("wrong: %d", wrong);
+}
+
 CASE(cpuid)
 {
 	unsigned int a, b, c, d;
