@@ -21,6 +21,7 @@ STDOUT, STDERR = 2, 3
 NEW_OUTPUTS = 4096
 MAX_MESSAGE = 1 << 16
 REPLY = struct.Struct("<II")
+DIRECTIVE = struct.Struct("<QQ")
 
 _NEVER = 2**64 - 1
 _MESSAGE = struct.Struct("<IIQ")
@@ -58,6 +59,16 @@ class Say(IntEnum):
     CONNECT = 10
     BOUND = 11
     LIVE = 12
+    FROZEN = 13
+    IDLE = 14
+    THAWED = 15
+
+
+class Do(IntEnum):
+    FREEZE = 256
+    DROP = 257
+    HALT = 258
+    THAW = 259
 
 
 class Ending(IntEnum):

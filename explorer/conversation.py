@@ -10,9 +10,11 @@ from subprocess import TimeoutExpired
 from typing import Protocol
 
 from overdub.explorer.control import (
+    DIRECTIVE,
     MAX_MESSAGE,
     REPLY,
     Board,
+    Do,
     Ending,
     Inconclusive,
     Message,
@@ -66,17 +68,40 @@ class Conversation:
     helpers: Helpers | None
     guesses: dict[str, None] = field(default_factory=dict)
     new_outputs: dict[int, str] = field(default_factory=dict)
+    question: Message | None = None
+    """The latest divergence."""
 
-    def serve(self) -> End:
-        """Answer until the run has ended, or must be ended."""
+    def serve(self, pending: Message | None = None) -> End:
+        """Answer, beginning with `pending`, until the run has ended or must be ended."""
         self.sandbox.control.settimeout(INTERVAL)
         try:
-            while True:
-                self.watch.check(self.board.reached)
-                if (message := self._receive()) and (end := self.answer(message)):
-                    return end
+            if pending and (end := self.answer(pending)):
+                return end
+            while not (end := self.answer(self._next())):
+                pass
         except Inconclusive as error:
             return End(Ending.FAILED, str(error), self.board.reached)
+        return end
+
+    def direct(self, what: Do, slot: int = 0, amount: int = 0, fds: Sequence[int] = ()) -> None:
+        self.reply(what, fds=fds)
+        with suppress(TimeoutError, ConnectionError):
+            self.sandbox.control.send(DIRECTIVE.pack(slot, amount), socket.MSG_NOSIGNAL)
+
+    def expect(self, answer: Say) -> Message:
+        """Wait for the answer to a directive. Raises Inconclusive if anything else comes."""
+        message = self._next()
+        if message.type is Say.ENDED:
+            raise Inconclusive(_end(message).reason)
+        if message.type is not answer:
+            raise _out_of_place(message)
+        return message
+
+    def _next(self) -> Message:
+        while True:
+            self.watch.check(self.board.reached)
+            if message := self._receive():
+                return message
 
     def _receive(self) -> Message | None:
         try:
@@ -104,6 +129,7 @@ class Conversation:
             case Say.REGRET, Helpers(guide=guide):
                 guide.regret(message.value)
             case Say.DIVERGED, Helpers(guide=guide):
+                self.question = message
                 decision = guide.decide(message.body, self.board.counts)
                 if decision is None:
                     return End(Ending.STUCK, "the search gave this replay up", message.event)
@@ -115,9 +141,7 @@ class Conversation:
             case Say.MISSING, None:
                 self.reply(0)
             case _:
-                raise Inconclusive(
-                    f"the replayer sent a message out of place ({message.type.name})"
-                )
+                raise _out_of_place(message)
         return None
 
     def _reply_with_file(self, contents: bytes) -> None:
@@ -134,6 +158,10 @@ class Conversation:
                 socket.send_fds(self.sandbox.control, [reply], fds)
             else:
                 self.sandbox.control.send(reply, socket.MSG_NOSIGNAL)
+
+
+def _out_of_place(message: Message) -> Inconclusive:
+    return Inconclusive(f"the replayer sent a message out of place ({message.type.name})")
 
 
 def _end(message: Message) -> End:

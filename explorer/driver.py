@@ -2,11 +2,12 @@
 
 import itertools
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
+from typing import Self
 
 from overdub.explorer import cpu, native
 from overdub.explorer.control import STDERR, STDOUT, Board, Ending, Flags, Orders, Results
@@ -49,6 +50,47 @@ class Run:
 
 
 @dataclass(frozen=True)
+class Stage:
+    """A replayer in its sandbox, and what the explorer holds of one run there."""
+
+    conversation: Conversation
+    tree: Tree
+    upper: Upper
+    supervisor: Supervisor
+    spool: Path
+    close: Callable[[], None]
+    """Ends the sandbox."""
+
+    def branch(self, guide: Guide, spool: Path) -> Self:
+        """Return the stage of another run in this sandbox, which goes on from this point."""
+        upper, old = self.upper.branch(), self.conversation
+        supervisor = self.supervisor.branch(upper)
+        conversation = replace(
+            old,
+            helpers=Helpers(guide, supervisor),
+            guesses=dict(old.guesses),
+            new_outputs=dict(old.new_outputs),
+        )
+        return replace(
+            self, conversation=conversation, upper=upper, supervisor=supervisor, spool=spool
+        )
+
+    def outcome(self, end: End) -> Run:
+        """Call this once none of the run's processes goes on."""
+        return Run(
+            end,
+            self.conversation.board.results(),
+            self.tree,
+            self.upper,
+            Spool(self.spool),
+            self.conversation.new_outputs,
+            tuple(self.conversation.guesses),
+            tuple(self.supervisor.files),
+            tuple(self.supervisor.warnings),
+        )
+
+
+@dataclass(frozen=True)
 class Driver:
     recording: Recording
     recorded: Tree
@@ -58,27 +100,20 @@ class Driver:
     _store: Path
     _layers: Layers
     _serials: Iterator[int]
-    _live: bool
+    live: bool
     _paused: dict[int, ExitStack]
     """What keeps each paused replayer alive, by the id of its conversation."""
 
     def exact(self, stage: str, spool_from: Mapping[int, int], echo: bool = False) -> Run:
         """Replay with no changes, spooling the given objects from the given offsets."""
         orders = Orders(Flags.ECHO if echo else Flags(0), len(self.plan.objects), spool_from)
-        return self._run(stage, self._new_folder(), self.recorded, orders)
+        return self._run(stage, self.new_folder(), self.recorded, orders)
 
     def mutated(self, mutation: Mutation, guide: Guide, save_in: Path | None) -> Run:
         """Replay with changes. A run that finishes leaves its recording under `save_in`."""
-        folder = self._new_folder()
+        folder = self.new_folder()
         saved = save_in / folder.name if save_in else None
-        orders = Orders(
-            Flags.MUTATED | (Flags.SAVE if saved else 0) | (Flags.LIVE if self._live else 0),
-            len(self.plan.objects),
-            spool_from={STDOUT: 0, STDERR: 0},
-            command=(mutation.executable, *mutation.arguments),
-            environment=mutation.environment,
-            swaps=[path for swap in mutation.swaps for path in (swap.given, swap.resolved)],
-        )
+        orders = self._orders(mutation, saves=bool(saved))
         with draining(self.recording, folder, saved) as drain:
             run = self._run("replaying", folder, mutation.tree, orders, guide, drain.fd, save_in)
             if not run.end.finished or not saved:
@@ -87,19 +122,42 @@ class Driver:
                 return replace(run, end=End(Ending.FAILED, "the mutated recording was not saved"))
         return replace(run, saved=saved)
 
+    @contextmanager
+    def staged(self, mutation: Mutation, guide: Guide) -> Iterator[Stage]:
+        """Start a replay with changes, which saves no recording, and leave it to the caller."""
+        folder, orders = self.new_folder(), self._orders(mutation, saves=False)
+        with draining(self.recording, folder, None) as drain, ExitStack() as stack:
+            stage = self._stage(stack, folder, mutation.tree, orders, guide, drain.fd)
+            self.begin("replaying")
+            yield stage
+
+    def begin(self, name: str, echo: bool = False) -> None:
+        """Tell the watch that a run begins."""
+        self.watch.begin(name, self.plan.step_count, self.recording.duration / 1e9, echo)
+
     def end_paused(self, but: Run | None = None) -> None:
         """End the replayers that wait to go live, or have gone live."""
         for key in self._paused.keys() - {id(but and but.paused)}:
             self._paused.pop(key).close()
 
-    def _new_folder(self) -> Path:
+    def new_folder(self) -> Path:
         folder = self._scratch / f"run-{next(self._serials)}"
         folder.mkdir()
         return folder
 
+    def _orders(self, mutation: Mutation, saves: bool) -> Orders:
+        return Orders(
+            Flags.MUTATED | (Flags.SAVE if saves else 0) | (Flags.LIVE if self.live else 0),
+            len(self.plan.objects),
+            spool_from={STDOUT: 0, STDERR: 0},
+            command=(mutation.executable, *mutation.arguments),
+            environment=mutation.environment,
+            swaps=[path for swap in mutation.swaps for path in (swap.given, swap.resolved)],
+        )
+
     def _run(
         self,
-        stage: str,
+        name: str,
         folder: Path,
         tree: Tree,
         orders: Orders,
@@ -107,40 +165,39 @@ class Driver:
         drain: int = -1,
         save_in: Path | None = None,
     ) -> Run:
+        with ExitStack() as stack:
+            stage = self._stage(stack, folder, tree, orders, guide, drain, save_in)
+            self.begin(name, Flags.ECHO in orders.flags)
+            end = stage.conversation.serve()
+            if end.ending is Ending.PAUSED and Flags.LIVE in orders.flags:
+                self._paused[id(stage.conversation)] = stack.pop_all()
+                return replace(stage.outcome(end), paused=stage.conversation)
+            stage.close()
+            return stage.outcome(end)
+
+    def _stage(
+        self,
+        stack: ExitStack,
+        folder: Path,
+        tree: Tree,
+        orders: Orders,
+        guide: Guide | None,
+        drain: int,
+        save_in: Path | None = None,
+    ) -> Stage:
         layout = Layout(self._scratch, folder.name, self._layers.lower(tree), self._store)
         upper = Upper(folder / "upper", tree)
-        seconds = self.recording.duration / 1e9
-        self.watch.begin(stage, self.plan.step_count, seconds, Flags.ECHO in orders.flags)
-        with ExitStack() as stack:
-            board = stack.enter_context(closing(Board(orders)))
-            plan = stack.enter_context(opened(self._scratch / "plan", os.O_RDONLY))
-            spool = stack.enter_context(opened(folder / "spool", os.O_RDWR | os.O_CREAT))
-            running = stack.enter_context(ExitStack())
-            passed = Descriptors(plan, board.fd, spool, drain)
-            replayer = native.program("overdub-replayer")
-            sandbox = running.enter_context(sandboxed(replayer, layout, passed))
-            private = filter(None, (self._scratch, save_in))
-            supervisor = Supervisor(sandbox.root, tree, upper, private)
-            helpers = Helpers(guide, supervisor) if guide else None
-            conversation = Conversation(sandbox, board, self.watch, helpers)
-            end = conversation.serve()
-            paused = end.ending is Ending.PAUSED and Flags.LIVE in orders.flags
-            if paused:
-                self._paused[id(conversation)] = stack.pop_all()
-            else:
-                running.close()
-            return Run(
-                end,
-                board.results(),
-                tree,
-                upper,
-                Spool(folder / "spool"),
-                conversation.new_outputs,
-                tuple(conversation.guesses),
-                tuple(supervisor.files),
-                tuple(supervisor.warnings),
-                paused=conversation if paused else None,
-            )
+        board = stack.enter_context(closing(Board(orders)))
+        plan = stack.enter_context(opened(self._scratch / "plan", os.O_RDONLY))
+        spool = stack.enter_context(opened(folder / "spool", os.O_RDWR | os.O_CREAT))
+        running = stack.enter_context(ExitStack())
+        passed = Descriptors(plan, board.fd, spool, drain)
+        replayer = native.program("overdub-replayer")
+        sandbox = running.enter_context(sandboxed(replayer, layout, passed))
+        supervisor = Supervisor(sandbox.root, tree, upper, filter(None, (self._scratch, save_in)))
+        helpers = Helpers(guide, supervisor) if guide else None
+        conversation = Conversation(sandbox, board, self.watch, helpers)
+        return Stage(conversation, tree, upper, supervisor, folder / "spool", running.close)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import errno
 import os
 import stat
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from overdub.explorer.tree import Node, Tree, parents, within
@@ -108,18 +108,44 @@ def opened(path: str | Path, flags: int, directory: int | None = None) -> Iterat
         os.close(fd)
 
 
+@contextmanager
+def beneath(root: int, path: str) -> Iterator[int]:
+    """Open a directory under `root`, following no link."""
+    with ExitStack() as stack:
+        fd = root
+        for name in filter(None, path.split("/")):
+            fd = stack.enter_context(opened(name, os.O_DIRECTORY | os.O_NOFOLLOW, fd))
+        yield fd
+
+
+@contextmanager
+def opened_beneath(root: int, path: str, flags: int) -> Iterator[int]:
+    """Likewise, a file."""
+    folder, _, name = path.rpartition("/")
+    with (
+        beneath(root, folder) as parent,
+        opened(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, parent) as file,
+    ):
+        yield file
+
+
 def _fill(file: int, node: Node) -> None:
     if node.source is None:
         os.ftruncate(file, node.size)
         return
     with opened(node.source, os.O_RDONLY | os.O_NONBLOCK) as source:
-        size = os.fstat(source).st_size
-        os.ftruncate(file, size)
-        for start, end in _extents(source, size):
-            _copy(source, file, start, end)
+        copy_contents(source, file)
 
 
-def _extents(file: int, size: int) -> Iterator[tuple[int, int]]:
+def copy_contents(source: int, file: int) -> None:
+    """Fill an empty file, with holes where `source` has them."""
+    size = os.fstat(source).st_size
+    os.ftruncate(file, size)
+    for start, end in extents(source, size):
+        _copy(source, file, start, end)
+
+
+def extents(file: int, size: int) -> Iterator[tuple[int, int]]:
     """The spans between its holes: programs map large files that are mostly empty."""
     end = 0
     while end < size:

@@ -50,6 +50,8 @@ class Sandbox:
     root: int
     """The union, as the replayer sees it."""
     launcher: subprocess.Popen[bytes]
+    union: str
+    """Its kind: overlay or fuse."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def sandboxed(
         if not fds:
             raise SandboxError(os.fsdecode(text) or "overdub-sandbox ended without a word")
         stack.callback(os.close, fds[0])
-        yield Sandbox(control, fds[0], launcher)
+        yield Sandbox(control, fds[0], launcher, os.fsdecode(text))
 
 
 @contextmanager

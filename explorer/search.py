@@ -7,7 +7,7 @@ a later run can take. docs/search.md explains when that happens.
 
 import heapq
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
@@ -57,6 +57,12 @@ class Advisor(Protocol):
     def regret(self, situation: int) -> None:
         """Note that a call would have matched, had `situation` been decided otherwise."""
 
+    def would_repeat(self, trips: Sequence[Trip]) -> bool:
+        """Say whether it would begin with these decisions, if it met their divergences."""
+
+    def resume(self, trips: Sequence[Trip], regrets: Iterable[int], counts: EventCounts) -> None:
+        """Take over a beginning that it would repeat, and go on where that reached `counts`."""
+
 
 @dataclass(frozen=True)
 class Outcome(Generic[R_co]):
@@ -71,7 +77,7 @@ class Outcome(Generic[R_co]):
 
 class Runner(Protocol[R_co]):
     def __call__(self, advisor: Advisor, /) -> Outcome[R_co]:
-        """Replay from the start, asking `advisor` at each divergence."""
+        """Replay from the start or from a checkpoint, asking `advisor` at each divergence."""
 
 
 @dataclass(frozen=True)

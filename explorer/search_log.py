@@ -35,7 +35,8 @@ class SearchLog:
         """Return the tree of decisions, as one path for each run.
 
         A run meets the same divergences as its `parent` up to and including number `fork`, where
-        it decides otherwise. `chosen` is the best run that has ended.
+        it decides otherwise. It `skipped` the events before the checkpoint at which it began.
+        `chosen` is the best run that has ended.
         """
         runs = [entry.run for entry in self._entries]
         return {
@@ -51,6 +52,7 @@ def _path(entry: _Entry, earlier: list[Run]) -> dict[str, Any]:
         "state": _state(entry),
         "parent": shared.index(max(shared)) if shared else None,
         "fork": max(shared, default=0),
+        "skipped": entry.run.skipped,
         "events": counts and asdict(counts),
         "position": counts and consumed(counts),
         "cost": counts and cost(counts),

@@ -1,7 +1,7 @@
 """One run of the search: the decisions made on the way, and the doubts left at its end."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from overdub.explorer.divergence import ADD, MATCH, Decision, Divergence, cost, ranked
@@ -62,6 +62,8 @@ class Run:
         self.trips: list[Trip] = []
         self.regrets: Counter[int] = Counter()
         self.abandoned = False
+        self.skipped = 0
+        """How many recorded events lay before the checkpoint at which it began."""
         self._rival = rival
         self._prefix = iter(route.prefix)
         self._latest: dict[int, Trip] = {}
@@ -83,6 +85,16 @@ class Run:
 
     def regret(self, situation: int) -> None:
         self.regrets[situation] += 1
+
+    def would_repeat(self, trips: Sequence[Trip]) -> bool:
+        twin = Run(self.route, self._rival)
+        return all(twin.decide(trip.divergence, trip.counts) == trip.decision for trip in trips)
+
+    def resume(self, trips: Sequence[Trip], regrets: Iterable[int], counts: EventCounts) -> None:
+        for trip in trips:
+            self.decide(trip.divergence, trip.counts)
+        self.regrets.update(regrets)
+        self.skipped = consumed(counts)
 
     def _is_beaten(self, counts: EventCounts) -> bool:
         if self._rival is None:

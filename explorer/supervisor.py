@@ -4,11 +4,13 @@ import os
 import posixpath
 import stat
 import struct
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
+from copy import copy
 from pathlib import Path
+from typing import Self
 
-from overdub.explorer.layers import create, opened
+from overdub.explorer.layers import beneath, create
 from overdub.explorer.tree import Node, Tree, host_node, resolve, within
 from overdub.explorer.upper import Upper
 
@@ -33,6 +35,13 @@ class Supervisor:
         self.files: list[str] = []
         self.warnings: list[str] = []
 
+    def branch(self, upper: Upper) -> Self:
+        """Return one that goes on from here by itself."""
+        other = copy(self)
+        other._upper, other._settled = upper, set(self._settled)
+        other.files, other.warnings = list(self.files), list(self.warnings)
+        return other
+
     def supply(self, path: str) -> bool:
         """Copy in what the union lacks of `path`, and say whether that was anything."""
         before = self._supplied
@@ -45,11 +54,11 @@ class Supervisor:
         entries: dict[str, os.stat_result] = {}
         with suppress(OSError):
             path = resolve(path, self._step)
-            with self._directory(path) as directory:
+            with beneath(self._root, path) as directory:
                 for name in (".", *os.listdir(directory)):
                     entries[name] = os.lstat(name, dir_fd=directory)
             entries[".."] = entries["."]
-            with self._directory(posixpath.dirname(path)) as parent:
+            with beneath(self._root, posixpath.dirname(path)) as parent:
                 entries[".."] = os.fstat(parent)
             for name in set(os.listdir(path)) - entries.keys():
                 if self._today(posixpath.join(path, name)):
@@ -58,7 +67,7 @@ class Supervisor:
 
     def _step(self, path: str) -> Node | None:
         parent, name = posixpath.split(path)
-        with self._directory(parent) as directory:
+        with beneath(self._root, parent) as directory:
             try:
                 mode = os.lstat(name, dir_fd=directory).st_mode
             except FileNotFoundError:
@@ -92,14 +101,6 @@ class Supervisor:
         if known or within(path, self._closed):
             return None
         return host_node(path) if self._upper.is_original(posixpath.dirname(path)) else None
-
-    @contextmanager
-    def _directory(self, path: str) -> Iterator[int]:
-        with ExitStack() as stack:
-            fd = self._root
-            for name in filter(None, path.split("/")):
-                fd = stack.enter_context(opened(name, os.O_DIRECTORY | os.O_NOFOLLOW, fd))
-            yield fd
 
 
 def _dirents(entries: dict[str, os.stat_result]) -> bytes:

@@ -52,8 +52,6 @@ static inline const struct od_step *od_step_from(__u32 position)
 	     step = od_step_from(od_position(step) + od_step_length(step)))
 
 /* hooks.c */
-/* Zeroed memory for the session. Only before the first fork. */
-void *od_session_memory(__u64 size);
 /* What this process runs. */
 extern struct od_program_image od_image;
 /* Returns true, once, after an exec. */
@@ -125,9 +123,6 @@ long od_save_checkpoint(__u64 slot);
 long od_restore_checkpoint(__u64 slot);
 long od_drop_checkpoint(__u64 slot);
 long od_weigh_checkpoint(__u64 slot);
-/* Follows a memory call of the program's that has succeeded. */
-void od_follow_advice(const struct od_call *call);
-void od_forget_advice(void);
 
 /* stores.c */
 void od_stores_setup(void);

@@ -30,16 +30,6 @@ static struct {
 	__u64 addresses[MAX_SITES];
 } sites;
 
-void *od_session_memory(__u64 size)
-{
-	long address = od_sys(mmap, od_zone_hint(size), size, OD_READ_WRITE,
-			      MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1);
-
-	if (od_failed(address))
-		od_end(OD_END_FAILED, "there is no room for the debugger's memory");
-	return (void *)address;
-}
-
 void __wrap_od_objects_setup(void)
 {
 	__real_od_objects_setup();
@@ -72,7 +62,6 @@ void __wrap_od_patch_reset(void)
 {
 	__real_od_patch_reset();
 	od_cache_flush();
-	od_forget_advice();
 	od_profile_exec();
 	sites.count = 0;
 	unfinished_exec = od_world->running->step;

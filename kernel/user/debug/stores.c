@@ -342,7 +342,6 @@ void __wrap_od_replay_memory(struct od_task *task)
 	close_real(object);
 	if (od_failed(call->result))
 		return;
-	od_follow_advice(call);
 	if (maps)
 		od_profile_mapping(task);
 	if (call->number == __NR_shmat)

@@ -28,6 +28,16 @@ void od_arena_setup(void)
 		*part->pointer = od_alloc(part->size);
 }
 
+void *od_session_memory(__u64 size)
+{
+	long address = od_sys(mmap, od_zone_hint(size), size, OD_READ_WRITE,
+			      MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+
+	if (od_failed(address))
+		od_end(OD_END_FAILED, "there is no room for the replayer's memory");
+	return (void *)address;
+}
+
 static int order_of(__u64 size)
 {
 	return size <= 1 << SMALLEST ? SMALLEST : 64 - __builtin_clzl(size - 1);

@@ -77,7 +77,8 @@ struct od_spooled {
 
 /* Messages from the replayer. It waits for an od_reply only where that is said. */
 enum od_message_type {
-	OD_SAY_DIVERGED = 1, /* od_divergence follows; the reply holds the decision */
+	/* od_divergence follows; the reply decides. If @value is 1, directives may come first. */
+	OD_SAY_DIVERGED = 1,
 	/*
 	 * The absolute path that follows is not in the sandbox. The reply's @value is 1 if the
 	 * supervisor has now put it, or one of its missing parents, there.
@@ -99,6 +100,10 @@ enum od_message_type {
 	OD_SAY_CONNECT, /* likewise */
 	OD_SAY_BOUND, /* a recorded address follows as text; @value is 0 or an errno; no reply */
 	OD_SAY_LIVE, /* the program is about to go on; no reply */
+	/* These answer directives. */
+	OD_SAY_FROZEN, /* @value is the most memory it can hold, or 0; its keeper's pid follows */
+	OD_SAY_IDLE, /* the run is halted */
+	OD_SAY_THAWED, /* the divergence at which it was frozen waits for its reply again */
 };
 
 enum od_ending {
@@ -160,6 +165,27 @@ struct od_divergence {
 struct od_reply {
 	__u32 value; /* for a divergence: 0 to add the call, or 1 + the candidate to take */
 	__u32 rule; /* decide this situation the same way from now on, without asking */
+};
+
+/*
+ * A directive is an od_reply with one of these for its @value, and then an od_directive. The
+ * replayer takes them at a divergence, after OD_SAY_ENDED, and while it is halted.
+ */
+enum od_directive_type {
+	OD_FIRST_DIRECTIVE = 256,
+	/* At a divergence: take a checkpoint, with at most @amount bytes of shared mappings. */
+	OD_DO_FREEZE = OD_FIRST_DIRECTIVE,
+	OD_DO_DROP, /* it has no answer */
+	OD_DO_HALT, /* end the run's processes, but no checkpoint's */
+	/*
+	 * While halted, and once all files are as they were: go on from a checkpoint, whose keeper
+	 * has no descriptor from @amount on. The od_reply carries the new run's spool.
+	 */
+	OD_DO_THAW,
+};
+
+struct od_directive {
+	__u64 slot, amount;
 };
 
 #endif

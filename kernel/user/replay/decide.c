@@ -7,6 +7,7 @@
  * added calls.
  */
 #include "kernel/core/hash.h"
+#include "kernel/user/replay/frozen.h"
 #include "kernel/user/replay/roles.h"
 #include "kernel/user/replay/pools.h"
 #include "kernel/user/replay/waiters.h"
@@ -214,8 +215,9 @@ __u32 od_choose(struct od_divergence *divergence)
 
 	if (rule->known && rule->situation == divergence->situation)
 		return rule->value;
-	od_say(OD_SAY_DIVERGED, 0, divergence, sizeof(*divergence));
-	reply = od_hear(NULL);
+	od_say(OD_SAY_DIVERGED, od_takes_directives(), divergence, sizeof(*divergence));
+	while ((reply = od_hear(NULL)).value >= OD_FIRST_DIRECTIVE)
+		od_obey(reply.value);
 	if (reply.rule) {
 		rule->situation = divergence->situation;
 		rule->value = reply.value;

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* What the replayer's modules offer to kernel/user/debug alone. */
+/* What the replayer's modules offer to checkpoints and to kernel/user/debug. */
 #ifndef OD_REPLAY_INSPECT_H
 #define OD_REPLAY_INSPECT_H
 
@@ -7,8 +7,10 @@
 
 /* arena.c: the file behind it. */
 extern int od_arena_fd;
+/* Zeroed, shared memory that no checkpoint takes back. Only before the first fork. */
+void *od_session_memory(__u64 size);
 
-/* start.c: waits to be killed, once the replay has ended. */
+/* start.c: waits to be killed or halted, once the replay has ended. */
 void od_linger(void) __attribute__((noreturn));
 
 /* coroutine.c */

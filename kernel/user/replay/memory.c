@@ -6,6 +6,7 @@
 #include "kernel/core/hash.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
+#include "kernel/user/replay/frozen.h"
 #include "kernel/user/replay/objects.h"
 
 #include <linux/shm.h>
@@ -56,6 +57,7 @@ void od_unmap_program(void)
 	static bool was_emptied;
 
 	od_patch_reset();
+	od_forget_advice();
 	for_each_mapping(mapping)
 		od_sys(munmap, mapping->start, mapping->end - mapping->start);
 	od_maps.count = 0;
@@ -344,8 +346,10 @@ void od_replay_memory(struct od_task *task)
 		call->result = replay_shmdt(call->args[0]);
 	else
 		call->result = replay_change(task);
-	if (!od_failed(call->result))
-		od_maps_follow(call);
+	if (od_failed(call->result))
+		return;
+	od_maps_follow(call);
+	od_follow_advice(call);
 }
 
 static long get_segment(const struct od_task *task, __u32 key, __u64 size)

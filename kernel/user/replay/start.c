@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
-/* The sandbox's first process. It starts the program's, and then only buries the dead. */
+/* The sandbox's first process. It starts the program's, buries the dead, and outlasts a halt. */
 #include "kernel/user/elf.h"
+#include "kernel/user/replay/frozen.h"
 #include "kernel/user/replay/inspect.h"
 #include "kernel/user/replay/objects.h"
 
@@ -59,6 +60,8 @@ static void __attribute__((noreturn)) run_program(void)
 
 void od_linger(void)
 {
+	while (od_board && od_takes_directives())
+		od_obey(od_hear(NULL).value);
 	for (;;)
 		od_sys(pause);
 }
@@ -74,13 +77,17 @@ void od_main(__u64 *stack)
 	make_world(od_stack_auxv(stack));
 	if (!od_world->head)
 		od_end(OD_END_FINISHED, "%s", "");
+	od_frozen_setup();
+	od_backtrack_setup();
 	od_objects_setup();
 	if (od_mutated())
 		od_save_setup();
 	if (!od_sys(clone, CLONE_FILES | SIGCHLD))
 		run_program();
 	while (od_sys(wait4, -1, &status, __WALL) > 0)
-		if (status)
+		if (status == OD_HALTED && od_takes_directives())
+			od_await_resumption();
+		else if (status)
 			od_end(OD_END_FAILED, "a process of the replay died (wait status %d)",
 			       status);
 	od_end(OD_END_FAILED, "the replay's processes have vanished");

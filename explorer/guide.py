@@ -1,0 +1,53 @@
+"""Puts the replayer's questions to the search, and remembers the answers."""
+
+import struct
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from overdub.explorer.control import Inconclusive
+from overdub.explorer.report import EventCounts
+from overdub.explorer.search import Advisor, Candidate, Divergence
+from overdub.explorer.search_run import Trip
+
+_DIVERGENCE = struct.Struct("<QIHHII")
+_CANDIDATE = struct.Struct("<IHH??Bx")
+
+
+@dataclass
+class SearchGuide:
+    advisor: Advisor
+    on_divergence: Callable[["SearchGuide", EventCounts], None] | None = None
+    """Called while the replayer waits for a decision, before that is among `trips`."""
+    trips: list[Trip] = field(default_factory=list)
+    regrets: list[int] = field(default_factory=list)
+
+    def decide(self, divergence: bytes, counts: EventCounts) -> tuple[int, bool] | None:
+        parsed = _parse(divergence)
+        decision = self.advisor.decide(parsed, counts)
+        if decision is None:
+            return None
+        if self.on_divergence:
+            self.on_divergence(self, counts)
+        self.trips.append(Trip(parsed, counts, decision))
+        return decision.value, decision.rule
+
+    def regret(self, situation: int) -> None:
+        self.regrets.append(situation)
+        self.advisor.regret(situation)
+
+    def resume(self, trips: Sequence[Trip], regrets: Sequence[int], counts: EventCounts) -> None:
+        """Begin with what another run had met when it reached `counts`."""
+        self.trips, self.regrets = list(trips), list(regrets)
+        self.advisor.resume(trips, regrets, counts)
+
+
+def _parse(data: bytes) -> Divergence:
+    try:
+        situation, task, call, flags, streak, count = _DIVERGENCE.unpack_from(data)
+        candidates = tuple(
+            Candidate(*_CANDIDATE.unpack_from(data, _DIVERGENCE.size + index * _CANDIDATE.size))
+            for index in range(count)
+        )
+    except struct.error:
+        raise Inconclusive("the replayer sent a malformed divergence") from None
+    return Divergence(situation, task, call, flags, streak, candidates)
