@@ -66,7 +66,7 @@ def test_the_command_writes_callgrinds_format_from_two_workers(studio, loop):
     ],
 )
 def test_the_cuts_make_no_difference(studio, build, monkeypatch, source, case):
-    monkeypatch.setattr(tracer, "open_cluster", lambda *_: nullcontext(InProcess()))
+    monkeypatch.setattr(tracer, "open_cluster", lambda *_, **__: nullcontext(InProcess()))
     recording = studio.record(build(source), case).recording
     whole = tracer.trace(recording, jobs=1)
     assert whole.calls

@@ -46,11 +46,16 @@ def cores() -> int:
 
 @contextmanager
 def open_cluster(
-    scheduler: str | None = None, jobs: int | None = None, *, isolated: bool = False
+    scheduler: str | None = None,
+    jobs: int | None = None,
+    *,
+    isolated: bool = False,
+    native: bool = False,
 ) -> Iterator[Cluster]:
     """Join the cluster of `scheduler`, or else start `jobs` workers, by default one for each core.
 
     One job needs no worker, and runs in the caller's thread unless it must be `isolated`.
+    Nor do `native` tasks, whose work is done outside Python: each gets a thread.
     """
     if jobs is not None and jobs < 1:
         raise BadInput(f"the number of jobs must be at least 1, not {jobs}")
@@ -59,7 +64,11 @@ def open_cluster(
 
         with joined(scheduler, jobs) as cluster:
             yield cluster
-    elif (count := jobs or cores()) > 1 or isolated:
+    elif (count := jobs or cores()) > 1 and native and not isolated:
+        from overdub.explorer.cluster.threads import Threads
+
+        yield Threads(count)
+    elif count > 1 or isolated:
         from overdub.explorer.cluster.local import started
 
         with started(count) as cluster:

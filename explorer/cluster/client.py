@@ -8,7 +8,7 @@ import threading
 import time
 import uuid
 import warnings
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from concurrent import futures
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -27,13 +27,13 @@ from overdub.explorer.cluster.tasks import (
     Cluster,
     ClusterError,
     Done,
-    Item,
     Listener,
     Scratch,
     T,
     WorkerLost,
     move_contents,
 )
+from overdub.explorer.cluster.threads import Concurrent
 from overdub.explorer.cluster.worker import Order, Receipt, Told, Wanted
 from overdub.explorer.scratch import private_directory
 from overdub.logfmt.errors import BadInput
@@ -68,15 +68,15 @@ class _Execution:
         return worker.execute, (self.order,)
 
 
-class Dask(Cluster):
+class Dask(Concurrent):
     """Its workers see this machine's files."""
 
     remote = False
 
     def __init__(self, client: Any, slots: int, health: Callable[[], None] | None = None) -> None:
         """At most `slots` tasks of one `gather` are submitted at a time."""
-        self.client = client
-        self._slots, self._health = slots, health
+        super().__init__(slots)
+        self.client, self._health = client, health
         self._topic = f"overdub-{uuid.uuid4().hex}"
         self._mailboxes: dict[str, queue.SimpleQueue[bytes | None]] = {}
         self._counted = self._staffed = time.monotonic()
@@ -102,31 +102,6 @@ class Dask(Cluster):
             except _Broken as error:
                 trouble = error
         raise WorkerLost(f"{_ATTEMPTS} transfers broke off, the last with {trouble}")
-
-    def gather(
-        self,
-        call: Callable[[Item, threading.Event], T],
-        items: Iterable[Item],
-        stop: threading.Event | None = None,
-    ) -> Generator[tuple[int, T]]:
-        ending = threading.Event()
-        finished: queue.SimpleQueue[futures.Future[T]] = queue.SimpleQueue()
-        pool = futures.ThreadPoolExecutor(self._slots, "overdub")
-        try:
-            pending = {pool.submit(call, item, ending): index for index, item in enumerate(items)}
-            for future in pending:
-                future.add_done_callback(finished.put)
-            while pending:
-                if stop and stop.is_set():
-                    raise Cancelled
-                try:
-                    future = finished.get(timeout=_POLL)
-                except queue.Empty:
-                    continue
-                yield pending.pop(future), future.result()
-        finally:
-            ending.set()
-            pool.shutdown(cancel_futures=True)
 
     def _attempt(self, order: Order, listen: Listener | None, stop: threading.Event) -> Receipt:
         if stop.is_set():

@@ -17,7 +17,7 @@ from overdub.explorer.scratch import private_directory
 from overdub.explorer.travel import wire
 from overdub.explorer.travel.wire import Ask, Halt, Image, Mapping, Mode, Moment, Orders, Told
 from overdub.explorer.tree import BARE
-from overdub.explorer.watch import Progress
+from overdub.explorer.watch import INTERVAL, Progress
 from overdub.logfmt import BadInput, Recording
 
 Listener = Callable[[int, bytes], None]
@@ -29,6 +29,7 @@ class Stepper:
 
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel
+        self._check: Callable[[], None] = lambda: None
         self.listeners: dict[Told, Listener] = {}
         self.trouble = ""
         """Why the replay ended before its log did, if it has."""
@@ -36,6 +37,11 @@ class Stepper:
         """The latest."""
         if self.halt.here.reason is wire.Reason.END:
             raise Inconclusive(self.trouble or "the program never started", 0)
+
+    def while_waiting(self, check: Callable[[], None]) -> None:
+        """Call `check` at intervals during a long run. If it raises, the stepper is of no use."""
+        self._check = check
+        self._channel.settimeout(INTERVAL)
 
     def run(self, orders: Orders, focus: int, until: Moment, mode: Mode = Mode.PLAIN) -> Halt:
         self._send(Ask.RUN, 0, 0, orders.pack(focus, until, mode))
@@ -103,6 +109,9 @@ class Stepper:
         while True:
             try:
                 data = self._channel.recv(control.MAX_MESSAGE)
+            except TimeoutError:
+                self._check()
+                continue
             except ConnectionError:
                 data = b""
             if len(data) < wire.MESSAGE.size:

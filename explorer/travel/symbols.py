@@ -1,5 +1,6 @@
 """Names the functions in a recording's stored files."""
 
+import struct
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -11,6 +12,10 @@ from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import NoteSection, SymbolTableSection
 
 _DEBUG_FILES = Path("/usr/lib/debug/.build-id")
+_SYMBOL = struct.Struct("<IBxxxQQ")
+"""An Elf64_Sym's name, info, value and size. pyelftools takes a second for those of libc."""
+_FUNCTION_TYPES = (2, 10)
+"""STT_FUNC and STT_GNU_IFUNC"""
 
 
 class _Function(NamedTuple):
@@ -57,10 +62,12 @@ def _functions(elf: ELFFile) -> Iterator[_Function]:
     for section in elf.iter_sections():
         if not isinstance(section, SymbolTableSection):
             continue
-        for symbol in section.iter_symbols():
-            start, size = symbol["st_value"], symbol["st_size"]
-            if symbol["st_info"]["type"] in ("STT_FUNC", "STT_LOOS") and size and symbol.name:
-                yield _Function(start, start + size, symbol.name)
+        table, names = section.data(), section.stringtable.data() + b"\0"
+        whole = len(table) - len(table) % _SYMBOL.size
+        for at, info, start, size in _SYMBOL.iter_unpack(table[:whole]):
+            name = names[at : names.find(b"\0", at)]
+            if info & 0xF in _FUNCTION_TYPES and size and name:
+                yield _Function(start, start + size, name.decode(errors="replace"))
 
 
 def _separate_functions(elf: ELFFile) -> Iterator[_Function]:

@@ -64,7 +64,7 @@ def trace(
     cuts = [first + 1 + span * index // count for index in range(count)]
     cuts.append(NEVER if last is None else last + 1)
     results: dict[int, _Counted] = {}
-    with open_cluster(scheduler, count) as cluster:
+    with open_cluster(scheduler, count, native=True) as cluster:
         parcel = cluster.ship(recording.path)
         intervals = [_Interval(parcel, start, end) for start, end in pairwise(cuts)]
         for index, done in cluster.map(_count, intervals):
@@ -88,7 +88,8 @@ def _count(task: Task, interval: _Interval) -> _Counted:
     tallies: list[bytes] = []
     warnings: list[str] = []
     recording = Recording(task.fetch(interval.recording))
-    with stepping(recording) as stepper:
+    with stepping(recording, lambda *_: task.check()) as stepper:
+        stepper.while_waiting(task.check)
         if stepper.halt.event < interval.start:
             stepper.run(Orders(Mode.NATIVELY, event=interval.start), 0, FOREVER)
         first = _landmark(stepper)

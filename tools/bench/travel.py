@@ -15,7 +15,7 @@ from overdub.tools.bench.results import Row, Series, Target, Unit, difference, r
 from overdub.tools.bench.rounds import Settings, interleave
 
 _REQUESTS_PER_SECOND = 500_000
-_TRACED_PER_SECOND = 50_000
+_TRACED_PER_SECOND = 20_000
 _TRACED_ROUNDS = 3000
 _GROWTH = 10
 _REQUEST = "*(long *)&request"
