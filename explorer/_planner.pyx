@@ -1,6 +1,7 @@
 # cython: auto_pickle=False
 """The C planner, and the structures of a finished plan. _planner.pyi gives the types."""
 
+import mmap
 import os
 
 from cpython.exc cimport PyErr_CheckSignals
@@ -142,6 +143,8 @@ cdef class PlanView:
             self.load_entry(&entry, self.header.objects, number, sizeof(entry))
             if kinds >> entry.kind & 1:
                 yield number
+            if number % BATCH == BATCH - 1:
+                self.mapping.madvise(mmap.MADV_DONTNEED)
 
     def pid_of(self, task):
         cdef od_plan_task entry

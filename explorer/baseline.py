@@ -14,6 +14,7 @@ from overdub.explorer.control import Ending, Inconclusive
 from overdub.explorer.conversation import End
 from overdub.explorer.driver import Driver, Run
 from overdub.explorer.layers import opened
+from overdub.explorer.plan import ObjectKind
 from overdub.explorer.spool import Spool
 from overdub.explorer.tree import Tree
 from overdub.explorer.upper import Written
@@ -54,7 +55,8 @@ def shared_baseline(driver: Driver, cache: Path) -> Baseline:
 
 def _replay(driver: Driver, spool_from: Mapping[int, int] | None) -> Run:
     if spool_from is None:
-        spool_from = dict.fromkeys(range(len(driver.plan.objects)), 0)
+        outputs = driver.plan.objects.of_kinds(ObjectKind.SOCKET, ObjectKind.STREAM)
+        spool_from = {output.number: 0 for output in outputs}
     return driver.exact("comparing", spool_from)
 
 

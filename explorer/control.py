@@ -3,12 +3,12 @@
 The replayed program shares its memory with the replayer, so nothing that comes back is trusted.
 """
 
+import errno
 import fcntl
 import mmap
 import os
 import struct
-from array import array
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum, IntFlag
 from typing import NamedTuple, Self
@@ -125,38 +125,36 @@ class Results:
     counts: EventCounts
     status: int | None
     touched: bytes
-    outputs: Sequence[int]
-    """Three numbers for each object."""
-
-    @property
-    def output_count(self) -> int:
-        return len(self.outputs) // 3
+    output_count: int
+    tallies: Mapping[int, Tally]
+    """Of the objects that were written to."""
 
     def tally(self, number: int) -> Tally:
-        size = self.outputs[3 * number + 1]
-        return Tally(size, min(size, self.outputs[3 * number + 2]))
+        return self.tallies.get(number, Tally(0, 0))
 
 
 class Board:
+    """Most objects are files, whose outputs stay zeros. Those pages are never touched."""
+
     def __init__(self, orders: Orders) -> None:
-        count = orders.objects + NEW_OUTPUTS
-        image = bytearray(_BOARD_SIZE) + _OUTPUT.pack(_NEVER, 0, 0) * count
-        for number, offset in orders.spool_from.items():
-            _OUTPUT.pack_into(image, _BOARD_SIZE + number * _OUTPUT.size, offset, 0, 0)
-        self._outputs = slice(_BOARD_SIZE, len(image))
+        self._count = orders.objects + NEW_OUTPUTS
+        start = _BOARD_SIZE + _OUTPUT.size * self._count
+        tail = b""
         lists: list[int] = []
         for texts in (orders.command, orders.environment, orders.swaps):
-            lists += len(image), len(texts)
-            image += b"".join(os.fsencode(text) + b"\0" for text in texts)
-        self._touched = slice(len(image), len(image) + len(orders.swaps))
-        _SETTINGS.pack_into(image, 0, orders.flags, count, *lists, len(image))
-        image += bytes(len(orders.swaps))
+            lists += start + len(tail), len(texts)
+            tail += b"".join(os.fsencode(text) + b"\0" for text in texts)
+        self._touched = slice(start + len(tail), start + len(tail) + len(orders.swaps))
 
         self.fd = os.memfd_create("overdub-board", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-        os.ftruncate(self.fd, len(image))
+        os.ftruncate(self.fd, self._touched.stop)
         fcntl.fcntl(self.fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
-        self._memory = mmap.mmap(self.fd, len(image))
-        self._memory[:] = image
+        self._memory = mmap.mmap(self.fd, self._touched.stop)
+        _SETTINGS.pack_into(self._memory, 0, orders.flags, self._count, *lists, self._touched.start)
+        for number, offset in orders.spool_from.items():
+            at = _BOARD_SIZE + number * _OUTPUT.size
+            _OUTPUT.pack_into(self._memory, at, _NEVER - offset, 0, 0)
+        self._memory[start : self._touched.start] = tail
 
     def close(self) -> None:
         self._memory.close()
@@ -172,9 +170,33 @@ class Board:
 
     def results(self) -> Results:
         exited, status = self._header()[:2]
-        outputs = array("Q", self._memory[self._outputs])
         touched = self._memory[self._touched]
-        return Results(self.counts, status if exited else None, touched, outputs)
+        tallies = dict(self._tallies())
+        return Results(self.counts, status if exited else None, touched, self._count, tallies)
+
+    def _tallies(self) -> Iterator[tuple[int, Tally]]:
+        for start, end in _extents(self.fd):
+            first = max((start - _BOARD_SIZE) // _OUTPUT.size, 0)
+            last = min((end - _BOARD_SIZE - 1) // _OUTPUT.size, self._count - 1)
+            size = max(last + 1 - first, 0) * _OUTPUT.size
+            data = os.pread(self.fd, size, _BOARD_SIZE + first * _OUTPUT.size)
+            for number, (_, written, agreed) in enumerate(_OUTPUT.iter_unpack(data), first):
+                if written:
+                    yield number, Tally(written, min(written, agreed))
 
     def _header(self) -> tuple[int, ...]:
         return _RESULTS.unpack_from(self._memory, _SETTINGS.size)
+
+
+def _extents(fd: int) -> Iterator[tuple[int, int]]:
+    """The parts of a file that are not holes."""
+    end = 0
+    while True:
+        try:
+            start = os.lseek(fd, end, os.SEEK_DATA)
+        except OSError as error:
+            if error.errno == errno.ENXIO:
+                return
+            raise
+        end = os.lseek(fd, start, os.SEEK_HOLE)
+        yield start, end

@@ -59,7 +59,7 @@ static void emit(__u32 object, const char *text, int as_recorded, __u32 input)
 	if (as_recorded && output->agreed == output->size)
 		output->agreed += record.size;
 	output->size += record.size;
-	if (output->agreed < output->size || output->size > output->spool_from) {
+	if (output->agreed < output->size || output->size > ~output->spooling) {
 		write(OD_FD_SPOOL, &record, sizeof(record));
 		write(OD_FD_SPOOL, text, record.size);
 		write(OD_FD_SPOOL, &(__u64){ 0 }, -record.size & 7);

@@ -36,10 +36,10 @@ struct od_counts {
 /* A plan object's output. Objects that only the changed program made come after the plan's. */
 struct od_output {
 	/*
-	 * The explorer sets this. Bytes from this offset on are spooled, and so is everything
-	 * from the first write that is not the recorded one.
+	 * The explorer sets this. Bytes from the offset ~@spooling on are spooled, and so is
+	 * everything from the first write that is not the recorded one.
 	 */
-	__u64 spool_from;
+	__u64 spooling;
 	__u64 size; /* bytes written */
 	__u64 agreed; /* of those, how many came before the first write that differed */
 };

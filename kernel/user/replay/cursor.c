@@ -8,8 +8,8 @@
 #include "kernel/user/replay/roles.h"
 #include "kernel/user/replay/waiters.h"
 
-/* The plan is mapped, so what lies this far behind the head is given back. */
-#define KEPT_BEHIND (16ul << 20)
+/* The plan is mapped, so what lies this far behind the head is given back, with the objects. */
+#define KEPT_BEHIND (4ul << 20)
 
 bool od_is_weightless(const struct od_step *step)
 {
@@ -28,6 +28,8 @@ static void forget_past(__u64 offset)
 		return;
 	forgotten = od_page_down(offset - KEPT_BEHIND);
 	od_sys(madvise, od_plan, forgotten, MADV_DONTNEED);
+	od_sys(madvise, (char *)od_plan + od_page_down(od_plan->objects.offset),
+	       od_plan->objects.count * sizeof(struct od_plan_object), MADV_DONTNEED);
 }
 
 static void advance(const struct od_step *step)

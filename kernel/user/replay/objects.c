@@ -4,15 +4,40 @@
 #include "kernel/user/replay/live.h"
 
 #define MAX_FD (1 << 24)
+#define SHELF 64
+
+/* Neighbouring numbers. They take no room while none of their objects is live. */
+struct shelf {
+	struct od_object **objects;
+	__u32 count;
+};
 
 struct objects {
-	struct od_object **by_number;
+	struct shelf *shelves;
 };
 OD_SHARED(struct objects, objects);
 
 void od_objects_setup(void)
 {
-	objects->by_number = od_alloc(od_plan->objects.count * sizeof(*objects->by_number));
+	objects->shelves = od_alloc((od_plan->objects.count / SHELF + 1) * sizeof(struct shelf));
+}
+
+static struct od_object *shelve(__u32 number)
+{
+	struct shelf *shelf = &objects->shelves[number / SHELF];
+
+	if (!shelf->count++)
+		shelf->objects = od_alloc(SHELF * sizeof(*shelf->objects));
+	return shelf->objects[number % SHELF] = od_new(struct od_object);
+}
+
+static void unshelve(__u32 number)
+{
+	struct shelf *shelf = &objects->shelves[number / SHELF];
+
+	shelf->objects[number % SHELF] = NULL;
+	if (!--shelf->count)
+		od_free(shelf->objects, SHELF * sizeof(*shelf->objects));
 }
 
 static const struct od_plan_object *recorded_object(__u32 number)
@@ -22,17 +47,19 @@ static const struct od_plan_object *recorded_object(__u32 number)
 
 struct od_object *od_live_object(__u32 number)
 {
-	return objects->by_number[number];
+	const struct shelf *shelf = &objects->shelves[number / SHELF];
+
+	return shelf->count ? shelf->objects[number % SHELF] : NULL;
 }
 
 struct od_object *od_object(__u32 number)
 {
 	const struct od_plan_object *recorded = recorded_object(number);
-	struct od_object *object = objects->by_number[number];
+	struct od_object *object = od_live_object(number);
 
 	if (object || !number)
 		return object;
-	object = objects->by_number[number] = od_new(struct od_object);
+	object = shelve(number);
 	object->number = number;
 	object->identity = recorded->identity;
 	object->kind = recorded->kind;
@@ -99,7 +126,7 @@ void od_object_put(struct od_object *object)
 	    object->astray)
 		return;
 	if (is_planned(object))
-		objects->by_number[object->number] = NULL;
+		unshelve(object->number);
 	od_free(object, sizeof(*object));
 }
 

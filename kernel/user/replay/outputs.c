@@ -127,7 +127,7 @@ void od_emit(struct od_task *task, struct od_object *object, const char *bytes, 
 		od_guess("whoever reads the FIFO %s gets the recorded bytes, not the new ones",
 			 od_node_path(object->node));
 	output->size += size;
-	if (output->agreed != output->size || output->size > output->spool_from) {
+	if (output->agreed != output->size || output->size > ~output->spooling) {
 		spool(&(struct od_spooled){ object->number, size, output->size - size,
 					    task->last_input, 0 },
 		      sizeof(struct od_spooled));
