@@ -5,11 +5,13 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
 #include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/overlap.h"
 
 #define MAX_SITES (1 << 16)
 
 OD_WRAP(od_objects_setup);
 OD_WRAP(od_start_watchdog);
+OD_WRAP(od_may_overlap);
 OD_WRAP(od_linger);
 OD_WRAP(od_patch_reset);
 OD_WRAP(od_patch_evict);
@@ -48,6 +50,12 @@ void __wrap_od_objects_setup(void)
 /* Ticks take the place of time, since every run must be the same. */
 void __wrap_od_start_watchdog(void)
 {
+}
+
+/* Ticks are counted across all processes. */
+bool __wrap_od_may_overlap(void)
+{
+	return false;
 }
 
 void __wrap_od_linger(void)

@@ -4,6 +4,7 @@
 #include "kernel/user/inherit.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/live.h"
+#include "kernel/user/replay/overlap.h"
 
 void od_answer_from(struct od_task *task, const struct od_step *step)
 {
@@ -201,7 +202,7 @@ static bool signal_comes_first(struct od_task *task)
 
 void od_on_call(struct od_cpu *cpu)
 {
-	struct od_task *task = od_world->running;
+	struct od_task *task = od_come_back();
 	__u64 number = cpu->regs.rax, args[6];
 	enum od_inherit inherit;
 
@@ -283,6 +284,7 @@ void od_settle(struct od_task *task)
 	if (traps_cpuid != od_maps.generates_code)
 		od_trap_cpuid(traps_cpuid = od_maps.generates_code);
 	od_guard_page(task);
+	od_go_away(task);
 }
 
 bool od_on_unreachable(__u64 address)

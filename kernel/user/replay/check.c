@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Compares the program's memory with the sums that `record --check` logged. */
 #include "kernel/user/replay/check.h"
+#include "kernel/user/replay/overlap.h"
 #include "kernel/user/snapshot.h"
 
 void od_check_memory(struct od_task *task, const struct od_step *step)
@@ -27,6 +28,7 @@ void od_check_memory(struct od_task *task, const struct od_step *step)
 		od_format(cause, sizeof(cause), ", after its event %u (%s)", task->step->number,
 			  kinds[od_step_event(task->step)->kind] ?: last.row->name);
 	}
+	od_await_divergence(task);
 	od_end(OD_END_DIVERGED, "task %u's memory differs from the recording's%s%s", task->number,
 	       place, cause);
 }

@@ -8,6 +8,7 @@
  */
 #include "kernel/core/key.h"
 #include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/overlap.h"
 
 #define COARSE_LAG (10 * OD_MILLISECOND) /* the longest tick that Linux has */
 #define COUNTER_STEP 32
@@ -152,7 +153,7 @@ static __u64 invent_counter(const struct od_task *task)
 
 void od_on_counter(struct od_cpu *cpu, enum od_insn insn)
 {
-	struct od_task *task = od_world->running;
+	struct od_task *task = od_come_back();
 	const struct od_step *step;
 	__u64 counter, processor;
 

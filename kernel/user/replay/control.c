@@ -3,6 +3,7 @@
 #include "kernel/core/hash.h"
 #include "kernel/user/replay/inspect.h"
 #include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/overlap.h"
 
 #define MAX_TEXT 8192
 
@@ -13,11 +14,13 @@ OD_SHARED(struct guesses, guesses);
 
 static __u32 current_event(void)
 {
+	const struct od_task *task;
 	const struct od_step *step;
 
-	if (!od_world || !od_world->running)
+	if (!od_world)
 		return 0;
-	step = od_next_step(od_world->running);
+	task = od_load(&od_world->running);
+	step = task ? od_next_step(task) : NULL;
 	return step ? step->number : od_board->reached;
 }
 
@@ -59,6 +62,8 @@ void od_end(enum od_ending ending, const char *format, ...)
 	va_start(args, format);
 	size = od_vformat(text, sizeof(text), format, args);
 	va_end(args);
+	if (od_world && ending != OD_END_FINISHED)
+		od_order_failure();
 	if (od_world)
 		od_flush_outputs();
 	od_say(OD_SAY_ENDED, ending, text, size);

@@ -1,16 +1,28 @@
 // SPDX-License-Identifier: MIT
 /* Passes control between tasks: on stacks within a process, and by a baton between processes. */
 #include "kernel/user/replay/inspect.h"
+#include "kernel/user/replay/overlap.h"
 
 #include <asm/prctl.h>
 
 #define SAVED_REGISTERS 6 /* that od_switch pops */
+#define SPINS 200 /* outlasts most calls, and costs less than a sleep */
 
 enum baton {
 	HELD_ELSEWHERE,
 	PASSED,
 	ERRAND
 };
+
+/* Whether a task that is away can take the baton. */
+struct claim {
+	enum {
+		TAKEN,
+		WANTED, /* taken, and some task may sleep on this word */
+		FREE
+	} state;
+} __attribute__((aligned(64)));
+OD_SHARED(struct claim, claim);
 
 struct errands {
 	void (*latest)(void);
@@ -118,6 +130,26 @@ static void pass_baton(struct od_space *to)
 	od_futex_wake(&to->baton, 1);
 }
 
+void od_hand_over(struct od_task *next)
+{
+	od_world->running = next;
+	if (next)
+		pass_baton(next->space);
+	else if (__atomic_exchange_n(&claim->state, FREE, __ATOMIC_RELEASE) == WANTED)
+		od_futex_wake((__u32 *)&claim->state, 1);
+}
+
+void od_take_baton(void)
+{
+	for (int i = 0; i < SPINS && od_load(&claim->state) != WANTED; i++) {
+		if (od_load(&claim->state) == FREE && od_swap_if(&claim->state, FREE, TAKEN))
+			return;
+		__builtin_ia32_pause();
+	}
+	while (__atomic_exchange_n(&claim->state, WANTED, __ATOMIC_ACQUIRE) != FREE)
+		od_sys(futex, &claim->state, FUTEX_WAIT, WANTED);
+}
+
 void od_send_errand(struct od_space *to, void (*errand)(void))
 {
 	errands->latest = errand;
@@ -139,27 +171,13 @@ void od_task_state(const struct od_task *task, struct od_registers *regs, struct
 		*fpu = task->coroutine->fpu;
 }
 
-/* Waking a process on another, idle processor takes many times as long as on this one. */
-static void stay_on_this_processor(void)
-{
-	__u64 mask[16] = { 0 };
-	__u32 processor = ~0u;
-
-	od_world->pinned = true;
-	od_sys(getcpu, &processor);
-	if (processor >= sizeof(mask) * 8)
-		return;
-	mask[processor / 64] = 1ul << processor % 64;
-	od_sys(sched_setaffinity, 0, sizeof(mask), mask);
-}
-
 bool od_space_fork(struct od_task *task)
 {
 	struct od_space *new = od_new(struct od_space);
 	long pid;
 
-	if (!od_world->pinned)
-		stay_on_this_processor();
+	if (!od_world->overlaps)
+		od_pin();
 	if (task->space)
 		task->space->tasks--;
 	new->tasks = 1;
@@ -196,10 +214,11 @@ void od_switch_to(struct od_task *next)
 	void *abandoned;
 
 	od_world->running = next;
-	if (next->space != space) {
+	if (!next || next->space != space) {
 		bool ends = !space->tasks;
 
-		pass_baton(next->space);
+		od_note_wait();
+		od_hand_over(next);
 		if (ends)
 			od_sys(exit_group, 0);
 		await_baton();

@@ -8,6 +8,7 @@
  */
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/overlap.h"
 
 #define PATIENCE 1000
 
@@ -284,7 +285,7 @@ bool od_deliver_pending(struct od_task *task)
 
 void od_on_fault(struct od_cpu *cpu)
 {
-	struct od_task *task = od_world->running;
+	struct od_task *task = od_come_back();
 	const struct od_step *step = od_next_step(task);
 	siginfo_t info = cpu->trap;
 	char did[96];

@@ -9,6 +9,7 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
 #include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/overlap.h"
 
 #define MAX_STRING (128ul << 10)
 #define RANDOM_SIZE 16
@@ -326,6 +327,8 @@ static void __attribute__((noreturn)) run(struct od_task *task, struct launch *l
 		open_stored(model, &launch->program.elf, 0);
 		open_stored(model, &launch->program.interpreter, 1);
 	}
+	if (od_world->overlaps)
+		od_unpin();
 	task->process->executable = launch->node;
 	task->farewell = (struct od_farewell){ 0 };
 	od_signals_reset(&task->handling, od_signals_ignored(task->handling.actions));

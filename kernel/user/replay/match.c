@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Finds the recorded step for what the program does. */
 #include "kernel/user/replay/roles.h"
+#include "kernel/user/replay/overlap.h"
 #include "kernel/user/replay/pools.h"
 #include "kernel/user/replay/waiters.h"
 #include "kernel/user/replay/check.h"
@@ -38,6 +39,7 @@ void od_diverge(struct od_task *task, const char *did)
 		format_call(recorded, sizeof(recorded), od_step_event(step)->number, args);
 	else if (step)
 		od_format(recorded, sizeof(recorded), "%s", kinds[od_step_event(step)->kind]);
+	od_await_divergence(task);
 	od_end(OD_END_DIVERGED, "task %u %s, where the recording has %s", task->number, did,
 	       recorded);
 }

@@ -8,6 +8,7 @@
 #include "kernel/user/patch.h"
 #include "kernel/user/replay/frozen.h"
 #include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/overlap.h"
 
 #include <linux/shm.h>
 
@@ -62,6 +63,7 @@ void od_unmap_program(void)
 		od_sys(munmap, mapping->start, mapping->end - mapping->start);
 	od_maps.count = 0;
 	od_maps.generates_code = false;
+	od_set_entangled(false);
 	/* The kernel's stack and vDSO may lie where the program's memory belongs. */
 	if (!was_emptied)
 		od_sys(munmap, OD_ZONE_END, OD_USER_END - OD_ZONE_END);
@@ -72,6 +74,8 @@ static long map_at(struct od_mapping mapping, int flags, int fd)
 {
 	long result;
 
+	if (mapping.object)
+		od_set_entangled(true);
 	od_patch_evict(mapping.start, mapping.end);
 	result = od_sys(mmap, mapping.start, mapping.end - mapping.start, mapping.protection,
 			flags | MAP_FIXED | MAP_NORESERVE, fd, fd < 0 ? 0 : mapping.offset);
@@ -182,6 +186,9 @@ static long map_private_file(struct od_task *task, struct od_mapping mapping,
 	long result = fd < 0 ? -ENODEV : map_at(mapping, MAP_PRIVATE, fd);
 	struct od_stored stored;
 
+	/* A page that it has not written shows what others write to the file. */
+	if (!blob)
+		od_set_entangled(true);
 	if (!od_failed(result) && asks) {
 		od_store_mapped(fd, code, &stored);
 		od_draft_mapped(&task->draft, 0, &stored, code);

@@ -15,6 +15,7 @@
  * task waits for another, or one still does where the recorded task went on.
  */
 #include "kernel/user/replay/live.h"
+#include "kernel/user/replay/overlap.h"
 #include "kernel/user/replay/waiters.h"
 
 #define MAX_OVERTIME 1000 /* timeouts after the end of the log */
@@ -243,6 +244,16 @@ static struct od_task *give_way(struct od_task *owner, const struct od_step *hea
 	return drop_head(owner, patience);
 }
 
+static void __attribute__((noreturn)) strand(const struct od_step *head)
+{
+	/* Which task has found that is chance. */
+	if (od_world->overlaps) {
+		od_world->running = NULL;
+		od_board->counts.matched = head->number;
+	}
+	od_end(OD_END_DIVERGED, "task %u has events left, but is not running", head->task);
+}
+
 static struct od_task *try_choosing(void)
 {
 	const struct od_step *head = od_step_at(od_world->head);
@@ -264,24 +275,40 @@ static struct od_task *try_choosing(void)
 		overtime->timeouts = 0;
 		return owner;
 	}
+	if (owner && owner->state == OD_AWAY)
+		return owner;
 	if (!od_mutated())
-		od_end(OD_END_DIVERGED, "task %u has events left, but is not running", head->task);
+		strand(head);
 	if (owner && owner->state == OD_BLOCKED)
 		return give_way(owner, head);
 	od_delete_step(head->task);
 	return NULL;
 }
 
-static void run_next(void)
+/* Returns NULL if the order waits for a task that is away. */
+static struct od_task *choose(void)
 {
 	struct od_task *next;
 
 	do
 		next = od_world->live ? od_live_choose() : try_choosing();
 	while (!next);
+	if (next->state == OD_AWAY)
+		return NULL;
 	od_world->blocked -= next->state == OD_BLOCKED;
 	next->state = OD_RUNNING;
-	od_switch_to(next);
+	return next;
+}
+
+static void run_next(void)
+{
+	od_switch_to(choose());
+}
+
+void od_step_aside(struct od_task *task)
+{
+	task->state = OD_AWAY;
+	od_hand_over(choose());
 }
 
 void od_run_others(void)
@@ -303,7 +330,11 @@ void od_await_step(struct od_task *task)
 
 const struct od_step *od_take_step(struct od_task *task)
 {
-	od_await_step(task);
+	const struct od_step *step = od_next_step(task);
+
+	if (od_position(step) == od_world->head || !od_is_independent(task) ||
+	    !od_is_private(task, step))
+		od_await_step(task);
 	return od_take_due_step(task);
 }
 
@@ -312,6 +343,7 @@ const struct od_step *od_take_due_step(struct od_task *task)
 	const struct od_step *step = od_next_step(task);
 
 	od_pass_step(task->number);
+	task->latest = od_position(step);
 	task->waits = !step->next && od_item_of(step, OD_ITEM_WAITS, 0);
 	return step;
 }

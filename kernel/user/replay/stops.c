@@ -9,6 +9,7 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/pages.h"
 #include "kernel/user/replay/inspect.h"
+#include "kernel/user/replay/overlap.h"
 #include "kernel/user/snapshot.h"
 
 #define TICK (10 * OD_MILLISECOND)
@@ -138,7 +139,10 @@ void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 {
 	const struct od_task *task = od_world->running;
 
-	if (!od_is_poke(info) || !od_interrupted_program(context))
+	if (!od_is_poke(info))
+		return;
+	od_note_tick();
+	if (od_is_away() || !od_interrupted_program(context))
 		return;
 	if (stretch.task != task || stretch.syncs != task->syncs) {
 		stretch.task = task;

@@ -3,6 +3,7 @@
 #include "kernel/user/clone.h"
 #include "kernel/core/key.h"
 #include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/overlap.h"
 
 #include <asm/prctl.h>
 
@@ -52,6 +53,7 @@ struct od_task *od_task_first(void)
 		.gids = { od_facts->gid, od_facts->egid, od_facts->egid },
 	};
 	memcpy(process->limits, od_facts->limits, sizeof(process->limits));
+	od_world->overlaps = od_may_overlap();
 	join_process(task, process);
 	task->table = od_table_copy(NULL);
 	task->place = od_new(struct od_place);

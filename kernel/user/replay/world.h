@@ -3,9 +3,9 @@
  * The replayer's state.
  *
  * Each address space of the program is a real process, and its threads are coroutines in it.
- * Only one task runs at a time, so all state lies in one shared arena, with no locks. The
- * processes also share one table of real descriptors. Pointers into a program's memory, a
- * coroutine's stack or its scratch memory are valid only in that task's own process.
+ * Only the task that has the baton runs in the engine, so all state lies in one shared arena, with
+ * no other lock. The processes also share one table of real descriptors. Pointers into a program's
+ * memory, a coroutine's stack or its scratch memory are valid only in that task's own process.
  */
 #ifndef OD_REPLAY_WORLD_H
 #define OD_REPLAY_WORLD_H
@@ -91,6 +91,7 @@ enum od_state {
 	OD_BLOCKED, /* waits in a call that the recording does not answer */
 	OD_PARKED, /* the log has no more for it */
 	OD_ENDED,
+	OD_AWAY, /* runs its own code, without the baton */
 };
 
 enum od_wake {
@@ -141,6 +142,7 @@ struct od_task {
 	struct od_farewell farewell;
 	struct od_coroutine *coroutine;
 	struct od_ring ring; /* to the mutated recording */
+	__u32 latest; /* the step that it took last */
 	bool saved_waits; /* its last event there has OD_ITEM_WAITS */
 
 	/* The current event. */
@@ -199,7 +201,8 @@ struct od_world {
 	__u32 last_pid;
 	__u32 names; /* counts things that need a unique number */
 	bool has_fsgsbase;
-	bool pinned;
+	bool pinned; /* a processor has been chosen for those that take turns */
+	bool overlaps; /* see overlap.h */
 	bool live; /* the log has ended, and the program goes on for real */
 };
 
@@ -326,7 +329,10 @@ bool od_space_fork(struct od_task *task);
 /* Moves the running task to a copy of this process. Returns in the copy. */
 void od_space_move(struct od_task *task);
 void od_coroutine_end(struct od_task *task);
-/* Runs @next. Returns when the calling task is run again; never, if that has ended or moved. */
+/*
+ * Runs @next, or with NULL leaves the baton to the tasks that are away. Returns when the calling
+ * task is run again; never, if that has ended or moved.
+ */
 void od_switch_to(struct od_task *next);
 void od_set_fs_base(__u64 base);
 void od_reset_scratch(void);
