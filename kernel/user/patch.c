@@ -19,6 +19,7 @@
 #define JUMP_SIZE 5
 #define AREA_SIZE (1ul << 20)
 #define GIGABYTE (1ul << 30)
+#define CLUSTER_SIZE (64ul << 10) /* sites this close are made writable together */
 #define COUNTER (~0ul) /* in place of a call's number */
 
 struct stub {
@@ -222,21 +223,44 @@ void od_patch_counter(__u64 end)
 		redirect(end - 2, end, COUNTER, displaced);
 }
 
-static void patch_instruction(__u64 address)
+static void patch_instruction(__u64 address, __u64 room)
 {
-	static const __u8 hlt = OD_HLT;
-
 	if ((od_peek_word(address) ^ od_load64(OD_RESOLVER_END)) & 0xffff)
-		write_program(address, &hlt, sizeof(hlt));
-	else if (od_facts->recorder == OD_RECORDER_USER)
-		write_program(address, OD_RESOLVER_WIPING_END, OD_RESOLVER_SIZE);
+		*(__u8 *)address = OD_HLT;
+	else if (od_facts->recorder == OD_RECORDER_USER && room >= OD_RESOLVER_SIZE)
+		memcpy((void *)address, OD_RESOLVER_WIPING_END, OD_RESOLVER_SIZE);
+}
+
+/* Patches the first of @sites, which is at @address, and those close behind. Returns how many. */
+static __u64 patch_cluster(__u64 address, __u64 end, const __u64 *sites, __u64 count)
+{
+	const struct od_mapping *mapping = od_maps_find(address);
+	__u64 start = od_page_down(address), taken = 1, span;
+
+	if (!mapping || mapping->kind != OD_MAPPING_FILE)
+		return 1;
+	end = od_min(od_min(end, mapping->end), address + CLUSTER_SIZE);
+	while (taken < count && sites[taken] > sites[taken - 1] &&
+	       sites[taken] - *sites < end - address)
+		taken++;
+	end = od_min(address + sites[taken - 1] - *sites + OD_RESOLVER_SIZE, mapping->end);
+	span = od_page_up(end) - start;
+	if (od_sys(mprotect, start, span, OD_READ_WRITE))
+		return taken;
+	for (__u64 i = 0; i < taken; i++)
+		patch_instruction(address + sites[i] - *sites, end - address - (sites[i] - *sites));
+	od_sys(mprotect, start, span, mapping->protection);
+	return taken;
 }
 
 void od_patch_instructions(__u64 start, __u64 size, __u64 offset, const __u64 *sites, __u64 count)
 {
-	for (__u64 i = 0; i < count; i++)
+	for (__u64 i = 0; i < count;)
 		if (sites[i] - offset < size)
-			patch_instruction(start + sites[i] - offset);
+			i += patch_cluster(start + sites[i] - offset, start + size, sites + i,
+					   count - i);
+		else
+			i++;
 }
 
 __u64 od_patch_locate(__u64 rip)
