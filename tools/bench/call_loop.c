@@ -38,10 +38,12 @@ int main(int argc, char **argv)
 		for (long i = 0; i < count; i++)
 			now();
 	} else if (count > 0 && !strcmp(argv[1], "compute")) {
-		static volatile unsigned int table[1 << 20];
+		/* In a table beyond the first cache, the choice of physical pages sets the speed.
+		 */
+		static volatile unsigned int table[1 << 12];
 
 		for (unsigned long i = 0, x = 1; i < (unsigned long)count; i++)
-			table[(x = x * 6364136223846793005 + 1) >> 44] += i;
+			table[(x = x * 6364136223846793005 + 1) >> 52] += i;
 	} else {
 		errx(2, "usage: call_loop getppid|clock_gettime|compute COUNT [armed]");
 	}

@@ -11,8 +11,8 @@ from overdub.tools.bench.rivals import Wrap, rivals
 from overdub.tools.bench.rounds import Settings, with_control
 
 _SCRIPT = """
-const table = new Uint32Array(1 << 20);
-for (let i = 0, x = 1; i < {steps}; i++) table[(x = Math.imul(x, 1664525) + 1 | 0) >>> 12] += i;
+const table = new Uint32Array(1 << 12);
+for (let i = 0, x = 1; i < {steps}; i++) table[(x = Math.imul(x, 1664525) + 1 | 0) >>> 20] += i;
 """
 
 
