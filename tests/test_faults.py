@@ -146,3 +146,24 @@ def test_interrupted_replay(studio, number, changes):
     run.require_none()
     assert (int(run.stdout), run.stderr) == (-9 if number == signal.SIGKILL else 128 + number, "")
     assert sorted(os.listdir(studio.folder)) == ["leftovers.json", "pack", "scratch", "take-1"]
+
+
+SIGNAL_IN_A_FINALIZER = """
+import signal, sys, time
+from overdub.tools.interrupts import unwinding_on_signals
+class Garbage:
+    def __del__(self):
+        signal.raise_signal(int(sys.argv[1]))
+try:
+    with unwinding_on_signals():
+        Garbage()
+        time.sleep(20)
+except BaseException as error:
+    print(getattr(error, "code", "interrupted"))
+"""
+
+
+@pytest.mark.parametrize("number, said", [(signal.SIGINT, "interrupted"), (signal.SIGTERM, "143")])
+def test_signal_that_lands_in_a_finalizer_is_not_lost(studio, number, said):
+    run = studio.run(sys.executable, "-c", SIGNAL_IN_A_FINALIZER, str(number.value))
+    assert (run.stdout, run.stderr) == (f"{said}\n", "")

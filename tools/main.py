@@ -17,7 +17,10 @@ def main() -> int:
     try:
         if is_record and (request := recorder.parse(arguments[1:])):
             recorder.become(request)
-        return _run(arguments, usage_error=failure)
+        from overdub.tools.interrupts import unwinding_on_signals
+
+        with unwinding_on_signals():
+            return _run(arguments, usage_error=failure)
     except CommandEnded as ended:
         return ended.status
     except KeyboardInterrupt:
@@ -40,10 +43,6 @@ def main() -> int:
 
 
 def _run(arguments: list[str], usage_error: int) -> int:
-    # Unwind, so that a replay removes its sandbox and its scratch files.
-    for number in (signal.SIGTERM, signal.SIGHUP):
-        if signal.getsignal(number) == signal.SIG_DFL:
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
     if arguments[:1] == ["replay"] and len(arguments) <= 2 and not arguments[-1].startswith("-"):
         from overdub.tools import plain_replay
 
