@@ -39,7 +39,11 @@ def test_a_divergence_is_reported_alike_every_time(studio, build):
 
 @pytest.mark.parametrize(
     ("case", "path", "text"),
-    [("opens_through_a_late_link", "real/made", "text"), ("share_an_offset", "lines", "abaa")],
+    [
+        ("opens_through_a_late_link", "real/made", "text"),
+        ("share_an_offset", "lines", "abaa"),
+        ("overwrite_each_other", "lines", "bcaaaaz"),
+    ],
 )
 def test_files_come_out_as_recorded(studio, build, case, path, text):
     replay = studio.replay_exactly(studio.record(build("overlap.c"), case).path)

@@ -111,3 +111,29 @@ CASE(share_an_offset)
 	put(turn[1], "go");
 	EXPECT(!reap(child));
 }
+
+CASE(overwrite_each_other)
+{
+	int running[2], turn[2], file;
+	pid_t child;
+
+	CHECK(pipe(running));
+	CHECK(pipe(turn));
+	child = IN_CHILD({
+		file = create("lines");
+		put(running[1], "running");
+		get(turn[0]);
+		put(file, "b");
+		put(file, "c");
+		CHECK(close(file));
+	});
+	get(running[0]);
+	file = CHECK(open("lines", O_WRONLY));
+	compute(20000000);
+	put(file, "xxxxxx");
+	CHECK(ftruncate(file, 1));
+	put(file, "z");
+	CHECK(pwrite(file, "aaaaaa", 6, 0));
+	put(turn[1], "go");
+	EXPECT(!reap(child));
+}

@@ -8,6 +8,7 @@
  */
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/overlap.h"
 
 #define DIRENT_SIZE 16
 
@@ -90,6 +91,8 @@ long od_write_file(struct od_task *task, struct od_object *object, const char *b
 	}
 	if (!object->real)
 		return task->step ? (long)size : -EBADF;
+	if (od_defer_write(task, object, bytes, size, offset))
+		return size;
 	result = od_sys(pwritev2, object->real, (&(struct iovec){ (void *)bytes, size }), 1,
 			offset == OD_NO_OFFSET ? object->offset : offset, 0,
 			flags & O_APPEND ? RWF_APPEND : 0);

@@ -52,6 +52,7 @@ struct od_object {
 	__u32 number; /* in the plan, or of its output; 0 if it has neither */
 	__u32 identity;
 	__u32 users;
+	__u32 deferred; /* how many of those are writes that wait for their place */
 	__u8 kind;
 	__u8 flags; /* od_object_flags */
 	bool opened; /* a descriptor has referred to it */

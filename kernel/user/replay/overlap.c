@@ -51,8 +51,10 @@ struct od_task *od_come_back(void)
 
 void od_await_divergence(struct od_task *task)
 {
-	if (od_is_independent(task) && od_next_step(task))
-		od_await_step(task);
+	if (!od_is_independent(task) || !od_next_step(task))
+		return;
+	od_await_step(task);
+	od_write_deferred(od_next_step(task));
 }
 
 void od_order_failure(void)
@@ -65,7 +67,7 @@ void od_order_failure(void)
 		return;
 	latest = od_step_at(task->latest);
 	/* It took that step early, so it goes back to wait for those before. */
-	if (od_world->head < task->latest) {
+	if (od_is_early(task)) {
 		od_world->cursors[task->number] = task->latest;
 		od_await_step(task);
 		od_take_due_step(task);

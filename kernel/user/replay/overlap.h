@@ -5,7 +5,7 @@
  * The log holds all that an exact replay's calls return. So the code of an independent task, which
  * shares its memory with no other, runs the same whenever it runs. Such a task is away, without
  * the baton, while it is in its own code. It also takes private steps ahead of the order: those
- * whose effects no other task can see.
+ * whose effects no other task can see, or can be put off.
  *
  * Invariant: the engine touches the arena only with the baton, and a step that is not private is
  * taken only at the head. Outputs, files and the report are thus the same in every run.
@@ -35,6 +35,14 @@ void od_order_failure(void);
 /* Whether an independent task may take @step, which is its next, before the order reaches it. */
 bool od_is_private(const struct od_task *task, const struct od_step *step);
 
+/* deferred.c */
+bool od_can_defer(const struct od_object *file, __u64 size);
+/* If the current call is early, keeps a copy of its write for later, and returns true. */
+bool od_defer_write(const struct od_task *task, struct od_object *file, const char *bytes,
+		    __u64 size, __u64 offset);
+/* Carries out the writes that come before @step, which is at the head. */
+void od_write_deferred(const struct od_step *step);
+
 /* processor.c */
 /* Keeps this process, and those that it forks, on the one processor that the replay has chosen. */
 void od_pin(void);
@@ -53,5 +61,11 @@ void od_take_baton(void);
 /* schedule.c */
 /* Marks the task as away, and hands the baton over. */
 void od_step_aside(struct od_task *task);
+
+/* Whether the task has taken its latest step ahead of the order. */
+static inline bool od_is_early(const struct od_task *task)
+{
+	return od_world->overlaps && od_world->head && od_world->head < task->latest;
+}
 
 #endif

@@ -44,8 +44,19 @@ static bool is_private_open(const struct od_call *call, const struct od_step *st
 /* A file's offset matters only to those who write through it. */
 static bool has_private_offset(const struct od_object *object)
 {
-	return object && (object->kind != OD_OBJECT_FILE || object->users == 1 ||
+	return object && (object->kind != OD_OBJECT_FILE || object->users - object->deferred == 1 ||
 			  !(object->descriptor.open_flags & O_ACCMODE));
+}
+
+static bool is_private_write(const struct od_task *task, const struct od_step *step)
+{
+	const struct od_object *object = task->objects[0];
+
+	if (!has_private_offset(object) ||
+	    (task->call.number != __NR_write && task->call.number != __NR_pwrite64))
+		return false;
+	return object->kind == OD_OBJECT_FILE ? od_can_defer(object, od_result_of(step))
+					      : od_is_inside(object);
 }
 
 static bool is_private_close(const struct od_task *task)
@@ -97,7 +108,7 @@ static bool is_private_call(const struct od_task *task, const struct od_step *st
 	case OD_READ:
 		return !step->link_count && has_private_offset(object);
 	case OD_WRITE:
-		return object && od_is_inside(object) && call->number == __NR_write;
+		return is_private_write(task, step);
 	case OD_DIRECTORY:
 		return call->number == __NR_getcwd;
 	case OD_EXEC:

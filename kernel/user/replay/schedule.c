@@ -342,6 +342,8 @@ const struct od_step *od_take_due_step(struct od_task *task)
 {
 	const struct od_step *step = od_next_step(task);
 
+	if (od_world->overlaps && od_position(step) == od_world->head)
+		od_write_deferred(step);
 	od_pass_step(task->number);
 	task->latest = od_position(step);
 	task->waits = !step->next && od_item_of(step, OD_ITEM_WAITS, 0);
