@@ -23,6 +23,7 @@ _FAULTS = {
     for number in (signal.SIGILL, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV)
 }
 """The statuses with which a shell passes a crash on."""
+_FILLS_THE_DISK = "no progress, while it writes"
 _WORDS_READ = 1 << 14
 _LINES_AT_EACH_END = 4
 _LINE_SHOWN = 300
@@ -65,7 +66,7 @@ def failure(driver: Driver, run: Run, mutation: Mutation, report: Report) -> Fai
 
 
 def _unfinished(driver: Driver, run: Run) -> Failure | None:
-    if run.end.ending is Ending.STUCK:
+    if run.end.ending is Ending.STUCK or run.end.reason.startswith(_FILLS_THE_DISK):
         return Failure(FailureKind.HANGS, run.end.reason)
     if driver.watch.stalled is not None:
         stall = f"it made no progress for {driver.watch.stalled:.0f} s, at event {run.end.event}"

@@ -139,9 +139,12 @@ def test_candidate_that_spins_hangs(site, build, monkeypatch):
     assert (result.verdict, result.outcome) == ("inconclusive", "hangs")
 
 
-def test_candidate_that_loops_on_an_error_leaves_room_on_the_disk(site, build, tmp_path):
+@pytest.mark.parametrize("size", [30, 60000], ids=["slowly", "fast"])
+@pytest.mark.parametrize("log", ["stderr", 'fopen("log","w")'], ids=["stderr", "file"])
+def test_candidate_that_loops_on_an_error_leaves_room_on_the_disk(site, build, tmp_path, size, log):
     small_disk = ["unshare", "-rm", "sh", "-c", 'mount -t tmpfs -o size=64M - "$0" && exec "$@"']
-    each = [f"--each=app={build('tally.c', '-DRANTS')}", "--each=app=app-1.10"]
+    ranter = build("tally.c", f"-DRANTS={size}", f"-DLOG={log}")
+    each = [f"--each=app={ranter}", "--each=app=app-1.10"]
     command = ["env", f"TMPDIR={tmp_path}", OVERDUB, "validate", "take", *each, "-j1", "--json=-"]
     ranting, other = json.loads(site.run(*small_disk, tmp_path, *command).stdout)["results"]
     assert (ranting["outcome"], other["outcome"]) == ("hangs", "differs")

@@ -6,7 +6,7 @@
  *   WRONG     drops the sign of a number
  *   CRASHES   faults on a negative number
  *   SPINS     loops for ever on one
- *   RANTS     does so too, and complains each time round
+ *   RANTS     does so too, and writes that many bytes to LOG each time round
  *   DOZES     sleeps for ever on one, a second at a time
  *   LOCKS     waits for a lock that it holds on one
  *   REFUSES   rejects its configuration
@@ -28,8 +28,10 @@ static long negative(long number)
 	for (;;)
 		__asm__ volatile("");
 #elif defined(RANTS)
-	for (;;)
-		fputs("cannot add that; trying again\n", stderr);
+	static char complaint[RANTS] = "cannot add that; trying again\n";
+
+	for (FILE *log = LOG;;)
+		fwrite(complaint, sizeof(complaint), 1, log);
 #elif defined(DOZES)
 	for (;;)
 		sleep(1);

@@ -93,6 +93,8 @@ long od_write_file(struct od_task *task, struct od_object *object, const char *b
 		return task->step ? (long)size : -EBADF;
 	if (od_defer_write(task, object, bytes, size, offset))
 		return size;
+	if (!task->step && !od_world->live)
+		od_check_room(size);
 	result = od_sys(pwritev2, object->real, (&(struct iovec){ (void *)bytes, size }), 1,
 			offset == OD_NO_OFFSET ? object->offset : offset, 0,
 			flags & O_APPEND ? RWF_APPEND : 0);

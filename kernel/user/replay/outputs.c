@@ -13,6 +13,7 @@
 
 /* A run that stands still may fill this many times the room that it leaves. */
 #define MAX_GREED 4
+#define CHECK_EVERY (128 << 10) /* bytes */
 
 struct outputs {
 	__u32 added;
@@ -49,13 +50,15 @@ void od_flush_outputs(void)
 }
 
 /* A program that loops on an error can fill a small disk between two of the explorer's looks. */
-static void check_room(__u64 size)
+void od_check_room(__u64 size)
 {
+	__u64 before = outputs->reached == od_board->reached ? outputs->written : 0;
 	struct statfs disk;
 
-	outputs->written = size + (outputs->reached == od_board->reached ? outputs->written : 0);
+	outputs->written = before + size;
 	outputs->reached = od_board->reached;
-	if (outputs->written > size && !od_sys(fstatfs, OD_FD_SPOOL, &disk) && disk.f_blocks &&
+	if (before && before / CHECK_EVERY != outputs->written / CHECK_EVERY &&
+	    !od_sys(fstatfs, OD_FD_SPOOL, &disk) && disk.f_blocks &&
 	    outputs->written / MAX_GREED > (__u64)disk.f_bavail * disk.f_bsize)
 		od_end(OD_END_FAILED, "no progress, while it writes enough to fill the disk");
 }
@@ -63,7 +66,7 @@ static void check_room(__u64 size)
 static void spool(const void *bytes, __u64 size)
 {
 	if (size > sizeof(outputs->spool) - outputs->used) {
-		check_room(outputs->used + size);
+		od_check_room(outputs->used + size);
 		od_flush_outputs();
 	}
 	if (size > sizeof(outputs->spool))
