@@ -71,3 +71,13 @@ def test_the_cuts_make_no_difference(studio, build, monkeypatch, source, case):
     whole = tracer.trace(recording, jobs=1)
     assert whole.calls
     assert tracer.trace(recording, jobs=7) == whole
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_a_timeout_ends_the_trace(studio, jobs):
+    take = studio.record("awk", "BEGIN { for (i = 0; i < 2e7; i++) total += i }")
+    options = [f"--jobs={jobs}", "--timeout=0.5", "-o", "out"]
+    result = studio.run(OVERDUB, "trace", take.path, *options)
+    assert result.status == 125
+    assert "timed out after 0.5 s" in result.stderr
+    assert not (studio / "out").exists()

@@ -1,5 +1,6 @@
 """Profiles a replay in intervals of events, each a task of its own."""
 
+import time
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -30,6 +31,7 @@ class _Interval:
     recording: Parcel
     start: int
     end: int
+    timeout: float | None
 
 
 @dataclass(frozen=True)
@@ -48,11 +50,13 @@ def trace(
     jobs: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    timeout: float | None = None,
 ) -> Profile:
     """Count what all processes run between events `first` and `last`, by default to the end.
 
-    Raises Inconclusive if the replay diverges, or two intervals do not meet.
+    Raises Inconclusive if the replay diverges, two intervals do not meet, or time runs out.
     """
+    started = time.monotonic()
     final = recording.event_count - 1
     for event in (first, last or 0):
         if not 0 <= event <= final:
@@ -66,8 +70,9 @@ def trace(
     results: dict[int, _Counted] = {}
     with open_cluster(scheduler, count, native=True) as cluster:
         parcel = cluster.ship(recording.path)
-        intervals = [_Interval(parcel, start, end) for start, end in pairwise(cuts)]
+        intervals = [_Interval(parcel, start, end, timeout) for start, end in pairwise(cuts)]
         for index, done in cluster.map(_count, intervals):
+            _check_time(started, timeout)
             results[index] = done.value
             if progress:
                 progress("tracing", span * len(results) // count, span)
@@ -80,23 +85,34 @@ def trace(
     return profile
 
 
+def _check_time(started: float, timeout: float | None) -> None:
+    if timeout is not None and time.monotonic() - started > timeout:
+        raise Inconclusive(f"timed out after {timeout:g} s")
+
+
 def _count(task: Task, interval: _Interval) -> _Counted:
-    def check() -> bool:
+    started = time.monotonic()
+
+    def check(*_: object) -> None:
         task.check()
+        _check_time(started, interval.timeout)
+
+    def interrupted() -> bool:
+        check()
         return False
 
     tallies: list[bytes] = []
     warnings: list[str] = []
     recording = Recording(task.fetch(interval.recording))
-    with stepping(recording, lambda *_: task.check()) as stepper:
-        stepper.while_waiting(task.check)
+    with stepping(recording, check) as stepper:
+        stepper.while_waiting(check)
         if stepper.halt.event < interval.start:
             stepper.run(Orders(Mode.NATIVELY, event=interval.start), 0, FOREVER)
         first = _landmark(stepper)
         if not first.thread or first.event >= interval.end:
             return _Counted(b"", first, first)
         timeline = Timeline(stepper, focus=0)
-        timeline.interrupted, timeline.warn = check, warnings.append
+        timeline.interrupted, timeline.warn = interrupted, warnings.append
         stepper.listeners[Told.TALLIES] = lambda _, more: tallies.append(more)
         while not timeline.profile(interval.end):
             stepper.ask(Ask.SEND_PROFILE)

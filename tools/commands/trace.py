@@ -40,7 +40,7 @@ def trace(
 ) -> None:
     """Count every instruction and call of a replay, in callgrind's format.
 
-    Exits with 125 if there is no replay.
+    Exits with 125 if there is no replay, or time runs out.
     """
     from overdub.explorer.control import Inconclusive
     from overdub.explorer.options import Changes
@@ -53,7 +53,13 @@ def trace(
         try:
             with terminal.progress_bar() as progress:
                 profile = tracer.trace(
-                    recording, first, last, jobs=jobs, scheduler=scheduler, progress=progress
+                    recording,
+                    first,
+                    last,
+                    jobs=jobs,
+                    scheduler=scheduler,
+                    progress=progress,
+                    timeout=timeout,
                 )
         except Inconclusive as error:
             tell(str(error))
