@@ -5,6 +5,7 @@
 
 /* In positions. A process keeps what it has read of the plan until the head has passed that. */
 #define MAX_LEAD ((16u << 20) / 8)
+#define MAX_PAUSE (2 * OD_MILLISECOND)
 
 struct horizon {
 	__u32 clear; /* no step from the head up to this one changes where a path leads */
@@ -75,6 +76,21 @@ static bool is_private_mapping(const struct od_call *call, const struct od_step 
 	       (call->args[3] & MAP_ANONYMOUS || od_item_of(step, OD_ITEM_MAPPED, 0));
 }
 
+/*
+ * Whether the recorded task may have waited long in this call. It then waits here too: workers that
+ * were released one by one would otherwise all hold their memory at once.
+ */
+static bool may_have_waited(const struct od_task *task, const struct od_step *step)
+{
+	const struct od_object *object = task->objects[0];
+	bool is_on_stream = (step->family == OD_READ || step->family == OD_WRITE) && object &&
+			    object->kind != OD_OBJECT_FILE;
+
+	return (is_on_stream || step->family == OD_SLEEP) &&
+	       (!task->latest || od_step_event(step)->time >
+					 od_step_event(od_step_at(task->latest))->time + MAX_PAUSE);
+}
+
 static bool is_private_call(const struct od_task *task, const struct od_step *step)
 {
 	const struct od_object *object = task->objects[0];
@@ -125,7 +141,7 @@ bool od_is_private(const struct od_task *task, const struct od_step *step)
 	if (!step->next || task->table->users > 1 || od_position(step) - od_world->head > MAX_LEAD)
 		return false;
 	if (event->kind == OD_EVENT_SYSCALL)
-		return is_private_call(task, step);
+		return !may_have_waited(task, step) && is_private_call(task, step);
 	if (event->kind == OD_EVENT_OWN)
 		return event->number == OD_OWN_TURN || event->number == OD_OWN_PAGES ||
 		       event->number == OD_OWN_STOP;
