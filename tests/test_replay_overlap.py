@@ -1,8 +1,10 @@
 """Independent processes run side by side in an exact replay, and nothing shows it but the time."""
 
 import subprocess
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 from harness import OVERDUB, wait_until
 
@@ -43,12 +45,30 @@ def test_a_divergence_is_reported_alike_every_time(studio, build):
         ("opens_through_a_late_link", "real/made", "text"),
         ("share_an_offset", "lines", "abaa"),
         ("overwrite_each_other", "lines", "bcaaaaz"),
+        ("names_a_temporary_file", "made", "text, and more"),
     ],
 )
 def test_files_come_out_as_recorded(studio, build, case, path, text):
     replay = studio.replay_exactly(studio.record(build("overlap.c"), case).path)
     assert replay.file(studio / path) == text
     assert not replay.report.guesses
+
+
+def test_a_write_that_reaches_no_file_is_reported(studio, build):
+    replay = studio.replay_exactly(studio.record(build("overlap.c"), "borrows_a_descriptor").path)
+    assert "pidfd_getfd" in str(replay.report.guesses)
+
+
+def test_workers_that_ran_one_by_one_do_not_hold_their_memory_at_once(studio, build):
+    take = studio.record(build("overlap.c"), "workers_one_by_one")
+    most = 0
+    with subprocess.Popen([OVERDUB, "replay", take.path]) as replay:
+        while replay.poll() is None:
+            with suppress(psutil.Error):
+                family = psutil.Process(replay.pid).children(recursive=True)
+                most = max(most, sum(one.memory_info().rss > 48 << 20 for one in family))
+    assert replay.returncode == 0
+    assert most <= 2
 
 
 def test_a_pipeline_replays(studio):

@@ -4,6 +4,7 @@
 
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 static unsigned long unrecorded(void)
 {
@@ -136,4 +137,44 @@ CASE(overwrite_each_other)
 	CHECK(pwrite(file, "aaaaaa", 6, 0));
 	put(turn[1], "go");
 	EXPECT(!reap(child));
+}
+
+#define WORKERS 8
+#define APPETITE (64 << 20)
+
+CASE(workers_one_by_one)
+{
+	int orders[WORKERS][2];
+	pid_t workers[WORKERS];
+
+	for (int i = 0; i < WORKERS; i++) {
+		CHECK(pipe(orders[i]));
+		workers[i] = IN_CHILD({
+			get(orders[i][0]);
+			memset(map(APPETITE, MAP_PRIVATE | MAP_ANONYMOUS, -1), 1, APPETITE);
+		});
+	}
+	usleep(10000);
+	for (int i = 0; i < WORKERS; i++) {
+		put(orders[i][1], "x");
+		reap(workers[i]);
+	}
+}
+
+CASE(names_a_temporary_file)
+{
+	int fd = CHECK(open(".", O_TMPFILE | O_WRONLY, 0644));
+	char path[32];
+
+	put(fd, "text");
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	CHECK(linkat(AT_FDCWD, path, AT_FDCWD, "made", AT_SYMLINK_FOLLOW));
+	put(fd, ", and more");
+}
+
+CASE(borrows_a_descriptor)
+{
+	int fd = create("file"), self = CHECK(syscall(SYS_pidfd_open, getpid(), 0));
+
+	put(CHECK(syscall(SYS_pidfd_getfd, self, fd, 0)), "text");
 }

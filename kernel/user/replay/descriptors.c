@@ -90,6 +90,9 @@ void od_replay_create(struct od_task *task)
 		return;
 	if (!task->step && kind == OD_OBJECT_STREAM)
 		od_guess("the descriptor that an added %s made never had input", call->row->name);
+	if (call->number == __NR_pidfd_getfd)
+		od_guess("what is written through a descriptor from pidfd_getfd reaches no file or "
+			 "pipe of the replay");
 	object = od_linked_object(task->step, 0, kind);
 	describe(object, call, O_RDWR, kind == OD_OBJECT_FILE ? S_IFREG : 0);
 	if (kind == OD_OBJECT_FILE)

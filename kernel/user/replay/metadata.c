@@ -35,6 +35,13 @@ static bool has_path(const struct od_call *call, int arg)
 	       od_input(call, arg) && call->inputs[arg].size;
 }
 
+static bool follows_link_at(const struct od_call *call, int arg)
+{
+	if (call->number == __NR_linkat)
+		return arg == 1 && call->args[4] & AT_SYMLINK_FOLLOW;
+	return follows_links(call);
+}
+
 /* Fills in the nodes that the call names, by path or else by descriptor. */
 static struct od_object *find_subjects(struct od_task *task, int flags, struct od_node *nodes[2])
 {
@@ -47,10 +54,10 @@ static struct od_object *find_subjects(struct od_task *task, int flags, struct o
 		int type = call->row->args[i].type;
 
 		if (has_path(call, i)) {
-			if (follows_links(call))
+			if (follows_link_at(call, i))
 				object = od_named_object(task, od_input(call, i));
 			nodes[count++] = od_resolve_arg(
-				task, i, flags | (follows_links(call) ? OD_FOLLOW : 0));
+				task, i, flags | (follows_link_at(call, i) ? OD_FOLLOW : 0));
 		} else if (type == OD_ARG_FD || (type == OD_ARG_DIRFD && !has_path(call, i + 1))) {
 			object = od_object_at(task, call->args[i]);
 			nodes[count++] = od_base_node(task, call->args[i]);
@@ -69,10 +76,20 @@ static long real_base(struct od_task *task, int fd)
 	return fd;
 }
 
+/* Returns NULL if the path's links do not end. */
+static const char *real_path(struct od_task *task, int arg, int flags)
+{
+	bool follows = follows_link_at(&task->call, arg);
+	struct od_node *node = od_resolve_arg(task, arg, flags | (follows ? OD_FOLLOW : 0));
+	const struct od_object *named =
+		follows ? od_named_object(task, od_input(&task->call, arg)) : NULL;
+
+	return named && named->real ? od_real_path(named) : node ? od_node_path(node) : NULL;
+}
+
 void od_call_directly(struct od_task *task, int flags)
 {
 	struct od_call *call = &task->call;
-	struct od_node *node;
 	struct stat status;
 
 	call->result = od_stage(call);
@@ -86,10 +103,8 @@ void od_call_directly(struct od_task *task, int flags)
 			if ((long)call->passed[i] < 0 && (int)call->args[i] != AT_FDCWD)
 				call->result = call->passed[i];
 		} else if (has_path(call, i)) {
-			node = od_resolve_arg(task, i,
-					      flags | (follows_links(call) ? OD_FOLLOW : 0));
-			call->passed[i] = node ? (__u64)od_node_path(node) : 0;
-			call->result = node ? 0 : -ELOOP;
+			call->passed[i] = (__u64)real_path(task, i, flags);
+			call->result = call->passed[i] ? 0 : -ELOOP;
 		}
 	}
 	/* unionfs-fuse does not know the flag, and nothing runs in between. */

@@ -173,6 +173,8 @@ const char *od_data_of(const struct od_step *step, __u64 *size);
 /* open.c */
 /* The file's descriptor in the sandbox, which stays the object's, or a negative errno. */
 int od_real_fd(struct od_object *object);
+/* A path that leads to the object's real descriptor, even if the file has no name. */
+const char *od_real_path(const struct od_object *object);
 void od_use_umask(const struct od_task *task);
 /* Whether the stored contents are still the file's. */
 bool od_has_blob(const struct od_object *object);
@@ -236,6 +238,8 @@ __u32 od_hold_passed(struct od_task *task, struct od_object **objects);
 void od_emit(struct od_task *task, struct od_object *object, const char *bytes, __u64 size);
 void od_new_output(struct od_object *object, const char *name);
 void od_flush_outputs(void);
+/* Ends the replay if @size more bytes go to a disk that it is filling without progress. */
+void od_check_room(__u64 size);
 
 /* readiness.c */
 /* The poll bits that the world gives it now. */

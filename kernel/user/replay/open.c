@@ -30,18 +30,23 @@ int od_real_fd(struct od_object *object)
 	return fd;
 }
 
+const char *od_real_path(const struct od_object *object)
+{
+	char *path = od_room(32);
+
+	od_format(path, 32, "/proc/self/fd/%d", object->real);
+	return path;
+}
+
 static int open_for_real(struct od_task *task, struct od_node *node, int flags)
 {
 	int mode = od_find_arg(task->call.row, OD_ARG_MODE, 0), fd;
 	const struct od_object *named =
 		od_named_object(task, od_input(&task->call, task->call.number == __NR_openat));
 	bool creates = flags & O_CREAT && node->missing;
-	char *path = od_node_path(node);
+	const char *path = named && named->real ? od_real_path(named) : od_node_path(node);
 
 	od_use_umask(task);
-	/* The file may have no path any more. */
-	if (named && named->real)
-		od_format(path = od_room(32), 32, "/proc/self/fd/%d", named->real);
 	fd = od_sys(open, path, (flags & REAL_FLAGS) | O_NONBLOCK,
 		    mode < 0 ? 0 : task->call.args[mode]);
 	if (fd >= 0 && creates)
