@@ -24,6 +24,8 @@ class Holdings:
     """All that is open or mapped."""
     private: frozenset[str]
     """Of those, what is mapped privately."""
+    private_nameless: frozenset[int]
+    """The nameless files that may be mapped privately."""
 
 
 def find_holdings(root: int, keeper: int) -> Holdings:
@@ -32,14 +34,17 @@ def find_holdings(root: int, keeper: int) -> Holdings:
         files = {int(name): os.stat(name, dir_fd=table) for name in os.listdir(table)}
         if any(status.st_dev == os.fstat(proc).st_dev for status in files.values()):
             raise OSError(errno.EBUSY, "a file in /proc is open")
-        paths = {os.readlink(str(fd), dir_fd=table) for fd in files}
+        paths = {fd: os.readlink(str(fd), dir_fd=table) for fd in files}
         mapped = set(_mapped(proc))
+    nameless = {fd: status for fd, status in files.items() if _is_nameless(status)}
+    private = frozenset(path for path, is_private in mapped if is_private)
     return Holdings(
         keeper,
         max(files, default=0) + 1,
-        {fd: status for fd, status in files.items() if _is_nameless(status)},
-        frozenset(paths | {path for path, _ in mapped}),
-        frozenset(path for path, is_private in mapped if is_private),
+        nameless,
+        frozenset({*paths.values(), *(path for path, _ in mapped)}),
+        private,
+        frozenset(fd for fd in nameless if paths[fd] in private),
     )
 
 

@@ -42,6 +42,8 @@ class _Entry:
 
     mode: int
     mtime: int
+    atime: int | None
+    """Of a regular file. Listing a layer would change that of the others."""
     size: int
     """Like `links`, 0 for a directory."""
     links: int
@@ -101,6 +103,8 @@ class Snapshot:
             # Truncating such a file also takes the pages that a frozen process has altered.
             if path not in found or found[path].stamp != self._entries[path].stamp:
                 raise Irreversible(f"{path} changed while it was mapped")
+        for fd in self._holdings.nameless:
+            self._check_nameless(fd)
         for path, entry in reversed(found.items()):
             if not entry.is_same_file(self._entries.get(path)):
                 self._remove(path, entry)
@@ -109,12 +113,31 @@ class Snapshot:
                 self._recreate(path, entry)
         for key in self._copies:
             self._refill(key)
+        for fd in self._holdings.nameless:
+            self._retouch_nameless(fd)
         for path, entry in list(_survey(self._upper)):
             if entry != (wanted := self._wanted(path, entry)):
                 self._retouch(path, wanted)
         found = dict(_survey(self._upper))
         if found != self._entries | {path: self._wanted(path, found[path]) for path in found}:
             raise Irreversible("the files did not come back as they were")
+
+    def _check_nameless(self, fd: int) -> None:
+        with self._file(fd, os.O_RDONLY) as file:
+            now, was = os.fstat(file), self._holdings.nameless[fd]
+        # Linux gives a name only once to a file that was made without one.
+        if now.st_nlink:
+            raise Irreversible("a file with no name has got one")
+        if fd in self._holdings.private_nameless and Stamp.of(now) != Stamp.of(was):
+            raise Irreversible("a file with no name changed while it was mapped")
+
+    def _retouch_nameless(self, fd: int) -> None:
+        with self._file(fd, os.O_RDONLY) as file:
+            now, was = os.fstat(file), self._holdings.nameless[fd]
+            if now.st_mode != was.st_mode:
+                os.fchmod(file, stat.S_IMODE(was.st_mode))
+            if _times(now) != _times(was):
+                os.utime(file, ns=_times(was))
 
     def _is_below(self, path: str) -> bool:
         return path in self._tree.nodes and not starts_above(self._tree, path)
@@ -155,7 +178,8 @@ class Snapshot:
                 _make_equal(file, copy)
 
     def _retouch(self, path: str, wanted: _Entry) -> None:
-        name, times = posixpath.basename(path) or ".", (wanted.mtime, wanted.mtime)
+        name = posixpath.basename(path) or "."
+        times = (wanted.mtime if wanted.atime is None else wanted.atime, wanted.mtime)
         with beneath(self._root, posixpath.dirname(path)) as parent:
             if stat.S_ISREG(wanted.mode) or stat.S_ISDIR(wanted.mode):
                 with opened(name, os.O_NOFOLLOW | os.O_NONBLOCK, parent) as file:
@@ -163,6 +187,7 @@ class Snapshot:
             os.utime(name, ns=times, dir_fd=parent, follow_symlinks=False)
 
     def _file(self, key: str | int, flags: int) -> AbstractContextManager[int]:
+        flags |= os.O_NOATIME
         if isinstance(key, int):
             return reopened(self._root, self._holdings, key, flags)
         return opened_beneath(self._root, key, flags)
@@ -189,6 +214,7 @@ def _entry(path: str) -> _Entry:
     return _Entry(
         status.st_mode,
         status.st_mtime_ns,
+        status.st_atime_ns if is_file else None,
         status.st_size * is_file,
         status.st_nlink * is_file,
         os.readlink(path) if stat.S_ISLNK(status.st_mode) else "",
@@ -196,6 +222,10 @@ def _entry(path: str) -> _Entry:
         Stamp.of(status),
         status.st_blocks * _BLOCK,
     )
+
+
+def _times(status: os.stat_result) -> tuple[int, int]:
+    return status.st_atime_ns, status.st_mtime_ns
 
 
 def _size(file: int) -> int:

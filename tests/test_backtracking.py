@@ -67,7 +67,9 @@ def record(studio, build):
     return lambda case: (studio.record(before, case), f"{before}={after}")
 
 
-@pytest.mark.parametrize("case", ["alone", "threads", "processes", "files", "files_of_the_host"])
+@pytest.mark.parametrize(
+    "case", ["alone", "threads", "processes", "files", "files_of_the_host", "modes_and_times"]
+)
 def test_later_run_skips_the_start_and_finds_the_same(record, explore, case):
     take, swap = record(case)
     expected, none = explore(take, swap, NEVER)
@@ -78,7 +80,9 @@ def test_later_run_skips_the_start_and_finds_the_same(record, explore, case):
     assert max(skipped) > WARM_UP
 
 
-@pytest.mark.parametrize("case", ["removed_while_open", "removed_while_mapped"])
+@pytest.mark.parametrize(
+    "case", ["removed_while_open", "removed_while_mapped", "named_later", "truncated_while_mapped"]
+)
 def test_checkpoint_whose_files_cannot_come_back_is_passed_over(record, explore, case):
     take, swap = record(case)
     result, skipped = explore(take, swap, ALWAYS)

@@ -211,3 +211,47 @@ CASE(deadlock)
 	if (CHANGED)
 		get(ends[0]);
 }
+
+CASE(modes_and_times)
+{
+	int fds[] = { fill(create("named"), "text"), fill(create("unnamed"), "text") };
+	struct stat status;
+
+	CHECK(unlink("unnamed"));
+	for (int i = 0; i < 2; i++)
+		CHECK(futimens(fds[i], (struct timespec[]){ { 5, 0 }, { 7, 0 } }));
+	warm_up();
+	mislead();
+	for (int i = 0; i < 2; i++) {
+		CHECK(fstat(fds[i], &status));
+		say("%o %ld %ld", status.st_mode, status.st_atime, status.st_mtime);
+		put(fds[i], ", and more");
+		CHECK(fchmod(fds[i], 0640));
+	}
+}
+
+CASE(named_later)
+{
+	int fd = fill(CHECK(open(".", O_TMPFILE | O_RDWR, 0644)), "text");
+	char path[32];
+
+	warm_up();
+	mislead();
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	CHECK(linkat(AT_FDCWD, path, AT_FDCWD, "result", AT_SYMLINK_FOLLOW));
+	show_path("result");
+}
+
+/* That takes the page which the program altered, from its frozen copy too. */
+CASE(truncated_while_mapped)
+{
+	int fd = fill(create("file"), "aaaa");
+	char *mapped = map(PAGE, MAP_PRIVATE, fd);
+
+	CHECK(unlink("file"));
+	mapped[0]++;
+	warm_up();
+	mislead();
+	say("%.4s", mapped);
+	CHECK(ftruncate(fd, 0));
+}
