@@ -31,7 +31,6 @@ LEFT_OUT = {
     # Only the user recorder lets a late signal pass a short sleep.
     "signal_during_computation_spares_the_next_sleep",
 }
-CASES = [parameter for parameter in cases(*SOURCES) if parameter.values[1] not in LEFT_OUT]
 BAD_DRAINS = cases("kernel_device.c")
 LINKS = ["-static", "-static-pie", "-no-pie"]
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
@@ -53,6 +52,10 @@ done
 """
 
 
+def kernel_cases(*sources):
+    return [parameter for parameter in cases(*sources) if parameter.values[1] not in LEFT_OUT]
+
+
 def recorded(*command, **options):
     request = Request([str(word) for word in command], recorder="kernel", **options)
     return shlex.join(drain_command(request, "take"))
@@ -66,10 +69,10 @@ def guarded(mode, owner=0, user=AS_NOBODY):
 
 
 def jobs(build):
-    yield from (
-        (f"{source}-{case}", recorded(build(source), case))
-        for source, case in (parameter.values for parameter in CASES)
-    )
+    for source, case in (parameter.values for parameter in kernel_cases(*SOURCES)):
+        # The guest cannot trap cpuid, which names the core. The recording holds the drain's answer.
+        pin = "taskset -c 1 " * (case == "cpuid")
+        yield f"{source}-{case}", pin + recorded(build(source), case)
     for source, case in (parameter.values for parameter in BAD_DRAINS):
         yield case, f"{build(source, f'-I{PROGRAMS.parent.parent}')} {case}"
     for link in LINKS:
@@ -121,7 +124,7 @@ def programs_run(take):
     return sum(event.name == "execve" and event.result == 0 for event in take.recording)
 
 
-@pytest.mark.parametrize(("source", "case"), CASES)
+@pytest.mark.parametrize(("source", "case"), kernel_cases(*SOURCES))
 def test_case(folder, studio, build, source, case):
     take = take_of(folder / f"{source}-{case}")
     if case != "cpuid":
@@ -130,7 +133,7 @@ def test_case(folder, studio, build, source, case):
     studio.replay_exactly(take.path, take.stdout)
 
 
-@pytest.mark.parametrize(("source", "case"), cases("processes.c", "signals.c", "endings.c"))
+@pytest.mark.parametrize(("source", "case"), kernel_cases("processes.c", "signals.c", "endings.c"))
 def test_added_prints_change_nothing_else(folder, studio, build, source, case):
     take = take_of(folder / f"{source}-{case}")
     swap = f"{build(source)}={build(source, '-DVERBOSE')}"
