@@ -3,6 +3,7 @@
 import http.client
 import random
 import re
+import socket
 from contextlib import closing
 from pathlib import Path
 
@@ -66,6 +67,9 @@ def _session(build: Path, agents: list[str]) -> Session:
                 connection.request("GET", "/page.html", headers={"User-Agent": agent})
                 response = connection.getresponse()
                 statuses.append(b"%d %d" % (response.status, len(response.read())))
+            # lighttpd exits with 1 if it is stopped before it has closed every connection.
+            connection.sock.shutdown(socket.SHUT_WR)
+            check(not connection.sock.recv(1), "the server sent more than its answers")
         return b"\n".join(statuses)
 
     return session
