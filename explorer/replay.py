@@ -143,5 +143,6 @@ def _warnings(driver: Driver, run: Run, untouched: tuple[str, ...]) -> Iterator[
         yield f"the replay never touched {path}, so its swap had no effect"
     for path in sorted(driver.recorded.changed):
         node = run.tree.nodes.get(path)
-        if node and node.is_hollow and run.written.get(path):
+        matters = run.tree is not driver.recorded or run.written.get(path)
+        if node and node.is_hollow and matters and path not in run.host_files:
             yield f"the recording does not hold what {path} began with, so it began as zeros"

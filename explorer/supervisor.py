@@ -10,7 +10,7 @@ from copy import copy
 from pathlib import Path
 from typing import Self
 
-from overdub.explorer.layers import beneath, create
+from overdub.explorer.layers import beneath, copy_contents, create, opened, opened_beneath
 from overdub.explorer.tree import Node, Tree, host_node, resolve, within
 from overdub.explorer.upper import Upper
 
@@ -43,10 +43,10 @@ class Supervisor:
         return other
 
     def supply(self, path: str) -> bool:
-        """Copy in what the union lacks of `path`, and say whether that was anything."""
+        """Copy in what the union lacks of `path`, and say whether that added any entry."""
         before = self._supplied
         with suppress(OSError):
-            resolve(path, self._step)
+            self._fill(resolve(path, self._step))
         return self._supplied > before
 
     def listing(self, path: str) -> bytes:
@@ -94,6 +94,31 @@ class Supervisor:
         if node.source:
             self.files.append(path)
         return node
+
+    def _fill(self, path: str) -> None:
+        """Put today's bytes in a file that began as zeros, unless the run has changed it."""
+        node = self._tree.nodes.get(path)
+        if not node or not node.is_hollow or path in self._settled:
+            return
+        self._settled.add(path)
+        today = host_node(path)
+        if not today or not today.source or within(path, self._closed):
+            return
+        if not self._upper.is_untouched(path):
+            return
+        with (
+            opened(today.source, os.O_RDONLY | os.O_NONBLOCK) as source,
+            opened_beneath(self._root, path, os.O_WRONLY) as file,
+        ):
+            try:
+                copy_contents(source, file)
+                self.files.append(path)
+            except OSError as error:
+                os.ftruncate(file, 0)
+                self.warnings.append(f"could not take {path} from this machine: {error.strerror}")
+            os.ftruncate(file, node.size)
+            os.utime(file, ns=(node.mtime, node.mtime))
+        self._upper.note_planted(path)
 
     def _today(self, path: str) -> Node | None:
         """Return the host's node for a path that the union lacks, if the run may have it."""

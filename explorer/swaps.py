@@ -32,8 +32,13 @@ def apply_swaps(recorded: Tree, swaps: Sequence[Swap]) -> tuple[Tree, tuple[Plac
     """Return the tree of a mutated replay. A swap may lie inside an earlier one.
 
     Files whose contents were not recorded are left out, so that the supervisor takes today's.
+    Those that the recorded run changed stay, as zeros, since its writes must go somewhere.
     """
-    nodes = {path: node for path, node in recorded.nodes.items() if not node.is_hollow}
+    nodes = {
+        path: node
+        for path, node in recorded.nodes.items()
+        if not node.is_hollow or path in recorded.changed
+    }
     tree = Tree(nodes, recorded.missing, recorded.changed)
     placed = []
     for swap in swaps:

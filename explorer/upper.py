@@ -53,13 +53,13 @@ class Upper:
 
     def untouched(self) -> list[str]:
         """Return the planted paths that are still as they were planted."""
-        found = []
-        for path, stamp in self._planted.items():
-            with suppress(OSError):
-                now = Stamp.of(os.lstat(f"{self.directory}{path}"))
-                if now == stamp or (stamp.is_directory and now.inode == stamp.inode):
-                    found.append(path)
-        return found
+        return list(filter(self.is_untouched, self._planted))
+
+    def is_untouched(self, path: str) -> bool:
+        with suppress(OSError, KeyError):
+            stamp, now = self._planted[path], Stamp.of(os.lstat(f"{self.directory}{path}"))
+            return now == stamp or (stamp.is_directory and now.inode == stamp.inode)
+        return False
 
     def branch(self) -> Self:
         """Return one for another run, which goes on from here in the same directory."""

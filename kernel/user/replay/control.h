@@ -81,7 +81,8 @@ enum od_message_type {
 	OD_SAY_DIVERGED = 1,
 	/*
 	 * The absolute path that follows is not in the sandbox. The reply's @value is 1 if the
-	 * supervisor has now put it, or one of its missing parents, there.
+	 * supervisor has now put it, or one of its missing parents, there. Or it is a sparse
+	 * file, which the supervisor fills if the recording lacks its contents.
 	 */
 	OD_SAY_MISSING,
 	/*

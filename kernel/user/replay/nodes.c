@@ -86,10 +86,27 @@ static void look_at(struct od_node *node)
 	node->checked = nodes->epoch;
 }
 
+static bool ask_supervisor(struct od_node *node)
+{
+	const char *path = od_node_path(node);
+
+	node->asked = true;
+	od_say(OD_SAY_MISSING, 0, path, strlen(path));
+	return od_hear(NULL).value;
+}
+
+void od_fetch_contents(struct od_node *node, int fd)
+{
+	const long block = 512;
+	struct stat status;
+
+	if (od_mutated() && !node->asked && !node->special && !od_sys(fstat, fd, &status) &&
+	    S_ISREG(status.st_mode) && status.st_blocks * block < status.st_size)
+		ask_supervisor(node);
+}
+
 static void check(struct od_node *node, int flags)
 {
-	const char *path;
-
 	if (node->special)
 		return;
 	if (node->checked != nodes->epoch)
@@ -97,10 +114,7 @@ static void check(struct od_node *node, int flags)
 	if (!node->missing || node->asked || node->parent->missing || !(flags & OD_FETCH) ||
 	    !od_mutated())
 		return;
-	node->asked = true;
-	path = od_node_path(node);
-	od_say(OD_SAY_MISSING, 0, path, strlen(path));
-	if (od_hear(NULL).value)
+	if (ask_supervisor(node))
 		look_at(node);
 }
 

@@ -153,6 +153,8 @@ char *od_node_path(const struct od_node *node);
 bool od_is_tainted(const struct od_node *node);
 /* Whether it may be another file altogether, and not only hold other bytes. */
 bool od_is_replaced(const struct od_node *node);
+/* Before @fd is read, has the supervisor fill in a file that was too large to record. */
+void od_fetch_contents(struct od_node *node, int fd);
 /* Its contents have departed from the recorded run's. @node may be NULL. */
 void od_taint(struct od_node *node);
 /* What was at @old is at @new too, or instead. */

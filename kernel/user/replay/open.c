@@ -27,6 +27,8 @@ int od_real_fd(struct od_object *object)
 	od_resolve(od_root(), od_root(), od_node_path(object->node), OD_FETCH);
 	fd = od_sys(open, od_node_path(object->node), O_RDONLY | O_NONBLOCK);
 	object->real = od_max(fd, 0);
+	if (fd >= 0)
+		od_fetch_contents(object->node, fd);
 	return fd;
 }
 
@@ -51,6 +53,8 @@ static int open_for_real(struct od_task *task, struct od_node *node, int flags)
 		    mode < 0 ? 0 : task->call.args[mode]);
 	if (fd >= 0 && creates)
 		od_node_changed(node, task->step);
+	if (fd >= 0 && (flags & O_ACCMODE) != O_WRONLY && !(flags & O_PATH))
+		od_fetch_contents(node, fd);
 	if (fd >= 0 && flags & (O_ACCMODE | O_TRUNC))
 		node->written = true;
 	if (fd >= 0 && (task->step ? task->replaced : flags & O_TRUNC))
