@@ -291,3 +291,30 @@ CASE(serving_moves_to_a_thread)
 	}
 	pthread_join(watchdog, NULL);
 }
+
+/* It notes the time after each wait. The change does not wait for a client to finish hanging up. */
+CASE(time_after_a_removed_wait)
+{
+	struct timespec woken;
+
+	accept_clients();
+	while (open_count) {
+		CHECK(poll(watched, CLIENTS, IDLE_LIMIT));
+		clock_gettime(CLOCK_REALTIME, &woken);
+		for (int client = 0; client < CLIENTS; client++) {
+			int pair[2];
+
+			if (!watched[client].revents || !receive(client))
+				continue;
+			say("%ld", woken.tv_nsec);
+			answer(client);
+			CHECK(socketpair(AF_UNIX, SOCK_STREAM, 0, pair));
+			close(pair[1]);
+			if (!CHANGED) {
+				CHECK(poll(&(struct pollfd){ pair[0], POLLIN }, 1, IDLE_LIMIT));
+				clock_gettime(CLOCK_REALTIME, &woken);
+			}
+			close(pair[0]);
+		}
+	}
+}

@@ -48,13 +48,32 @@ static void advance(const struct od_step *step)
 	forget_past(head * 8ul);
 }
 
+/* A time from before a wait for readiness is no answer for a read of the clock after it. */
+static void expire_pooled_times(const struct od_step *step)
+{
+	struct od_task *task = od_world->by_number[step->task];
+	int kept = 0;
+
+	if (!task || step->family != OD_POLL)
+		return;
+	for (int i = 0; i < OD_POOL && task->pool[i]; i++) {
+		__u32 position = task->pool[i];
+
+		task->pool[i] = 0;
+		if (od_step_at(position)->family == OD_RANDOM)
+			task->pool[kept++] = position;
+	}
+}
+
 void od_pass_step(__u32 number)
 {
 	const struct od_step *step = od_step_at(od_world->cursors[number]);
 
 	advance(step);
-	if (od_mutated())
+	if (od_mutated()) {
 		od_review_step(step, true);
+		expire_pooled_times(step);
+	}
 	od_board->counts.matched++;
 }
 
@@ -142,6 +161,7 @@ void od_delete_step(__u32 number)
 		return od_pass_step(number);
 	advance(step);
 	od_review_step(step, false);
+	expire_pooled_times(step);
 	od_board->counts.deleted++;
 	od_board->counts.weightless += od_is_weightless(step);
 	if (kind == OD_EVENT_SYSCALL)
