@@ -113,7 +113,7 @@ def _report(
         exact=mutation is None,
         guesses=run.guesses,
         host_files=run.host_files,
-        warnings=(*recording.warnings, *run.warnings, *_warnings(driver, run, untouched)),
+        warnings=(*recording.warnings, *run.warnings, *_warnings(driver, run, mutation, untouched)),
         untouched=untouched,
     )
     if not run.end.finished:
@@ -138,11 +138,13 @@ def _untouched(run: Run, mutation: Mutation | None) -> Iterator[str]:
                 yield swap.given
 
 
-def _warnings(driver: Driver, run: Run, untouched: tuple[str, ...]) -> Iterator[str]:
+def _warnings(
+    driver: Driver, run: Run, mutation: Mutation | None, untouched: tuple[str, ...]
+) -> Iterator[str]:
     for path in untouched:
         yield f"the replay never touched {path}, so its swap had no effect"
     for path in sorted(driver.recorded.changed):
         node = run.tree.nodes.get(path)
-        matters = run.tree is not driver.recorded or run.written.get(path)
+        matters = mutation or run.written.get(path)
         if node and node.is_hollow and matters and path not in run.host_files:
             yield f"the recording does not hold what {path} began with, so it began as zeros"

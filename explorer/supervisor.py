@@ -87,7 +87,7 @@ class Supervisor:
         except OSError as error:
             with suppress(OSError):
                 os.unlink(name, dir_fd=directory)
-            self.warnings.append(f"could not take {path} from this machine: {error.strerror}")
+            self._warn_not_taken(path, error)
             return None
         self._upper.note_planted(path)
         self._supplied += 1
@@ -101,10 +101,10 @@ class Supervisor:
         if not node or not node.is_hollow or path in self._settled:
             return
         self._settled.add(path)
-        today = host_node(path)
-        if not today or not today.source or within(path, self._closed):
+        if within(path, self._closed) or not self._upper.is_untouched(path):
             return
-        if not self._upper.is_untouched(path):
+        today = host_node(path)
+        if not today or not today.source:
             return
         with (
             opened(today.source, os.O_RDONLY | os.O_NONBLOCK) as source,
@@ -115,10 +115,13 @@ class Supervisor:
                 self.files.append(path)
             except OSError as error:
                 os.ftruncate(file, 0)
-                self.warnings.append(f"could not take {path} from this machine: {error.strerror}")
+                self._warn_not_taken(path, error)
             os.ftruncate(file, node.size)
             os.utime(file, ns=(node.mtime, node.mtime))
         self._upper.note_planted(path)
+
+    def _warn_not_taken(self, path: str, error: OSError) -> None:
+        self.warnings.append(f"could not take {path} from this machine: {error.strerror}")
 
     def _today(self, path: str) -> Node | None:
         """Return the host's node for a path that the union lacks, if the run may have it."""

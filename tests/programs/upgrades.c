@@ -292,7 +292,7 @@ CASE(serving_moves_to_a_thread)
 	pthread_join(watchdog, NULL);
 }
 
-/* It notes the time after each wait. The change does not wait for a client to finish hanging up. */
+/* It notes the time after each wait. The change drops the wait that follows each answer. */
 CASE(time_after_a_removed_wait)
 {
 	struct timespec woken;
