@@ -1,25 +1,21 @@
 """Replays a recording, exactly or with changes, and judges the result."""
 
 import os
-import signal
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from overdub.explorer.control import Inconclusive
 from overdub.explorer.driver import Driver, Run, driving
 from overdub.explorer.export import check_export, export_files
 from overdub.explorer.failure import failure
+from overdub.explorer.judge import judge
 from overdub.explorer.live import OnLive, go_live
 from overdub.explorer.mutation import Mutation, mutate
 from overdub.explorer.options import Changes, Comparison, Swap
-from overdub.explorer.outputs import exact_outputs, mutated_outputs
-from overdub.explorer.report import Exit, Report, Verdict
+from overdub.explorer.report import Report, Verdict
 from overdub.explorer.saving import copy_recording, publish, staging
 from overdub.explorer.search_log import SearchLog
 from overdub.explorer.tree import recorded_tree
-from overdub.explorer.verdict import verdict
 from overdub.explorer.watch import Progress, Watch
 from overdub.logfmt import Recording
 from overdub.logfmt.errors import BadInput, OverdubError
@@ -71,7 +67,7 @@ def replay(
             driver = stack.enter_context(driving(recording, recorded, watch, mutation, live=live))
             run, statistics = _best_run(driver, mutation, stage, echo, search_log)
             driver.end_paused(but=run)
-            report = _report(driver, run, mutation, comparison, cache)
+            report = judge(driver, run, mutation, comparison, cache)
             if mutation:
                 report = replace(report, failure=failure(driver, run, mutation, report))
             report = replace(report, search=statistics, seconds=watch.seconds)
@@ -98,53 +94,3 @@ def _best_run(
     if echo:
         run.spool.echo()
     return run, statistics
-
-
-def _report(
-    driver: Driver, run: Run, mutation: Mutation | None, comparison: Comparison, cache: Path | None
-) -> Report:
-    recording = driver.recording
-    untouched = tuple(_untouched(run, mutation))
-    report = Report(
-        Verdict.INCONCLUSIVE,
-        run.results.counts,
-        Exit(recording.status, run.results.status),
-        truncated=recording.truncated,
-        exact=mutation is None,
-        guesses=run.guesses,
-        host_files=run.host_files,
-        warnings=(*recording.warnings, *run.warnings, *_warnings(driver, run, mutation, untouched)),
-        untouched=untouched,
-    )
-    if not run.end.finished:
-        return replace(report, reason=run.end.reason, stuck_at=run.end.event)
-    try:
-        if mutation:
-            outputs = mutated_outputs(driver, run, comparison, cache)
-        else:
-            outputs = exact_outputs(driver.plan, run, comparison)
-    except Inconclusive as error:
-        return replace(report, reason=str(error), stuck_at=error.event)
-    # SIGKILL from outside only cuts the log short, for a program that is about to go live.
-    is_cut = report.truncated or bool(run.paused and recording.status == -signal.SIGKILL)
-    found = verdict(report.events, report.exit, outputs, is_cut)
-    return replace(report, verdict=found, outputs=outputs)
-
-
-def _untouched(run: Run, mutation: Mutation | None) -> Iterator[str]:
-    if mutation and run.end.finished:
-        for index, swap in enumerate(mutation.swaps):
-            if not any(run.results.touched[2 * index : 2 * index + 2]):
-                yield swap.given
-
-
-def _warnings(
-    driver: Driver, run: Run, mutation: Mutation | None, untouched: tuple[str, ...]
-) -> Iterator[str]:
-    for path in untouched:
-        yield f"the replay never touched {path}, so its swap had no effect"
-    for path in sorted(driver.recorded.changed):
-        node = run.tree.nodes.get(path)
-        matters = mutation or run.written.get(path)
-        if node and node.is_hollow and matters and path not in run.host_files:
-            yield f"the recording does not hold what {path} began with, so it began as zeros"

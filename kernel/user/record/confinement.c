@@ -8,7 +8,7 @@
  *
  * Landlock is the kernel's own, but must let every exec start the engine.
  */
-#include "kernel/user/record/bpf.h"
+#include "kernel/user/bpf.h"
 #include "kernel/user/record/task.h"
 
 #include <linux/audit.h>

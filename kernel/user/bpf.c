@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "kernel/user/record/bpf.h"
+#include "kernel/user/bpf.h"
 
 static bool is_valid(const struct sock_filter *step, __u32 following)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /* The classic BPF that seccomp filters are written in. */
-#ifndef OD_RECORD_BPF_H
-#define OD_RECORD_BPF_H
+#ifndef OD_BPF_H
+#define OD_BPF_H
 
 #include "kernel/user/sys.h"
 
