@@ -4,7 +4,7 @@
 # It links with no library, so a stray call to libc fails the build.
 
 CC ?= gcc
-ENGINE_CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -I. -MMD -ffreestanding -fPIE \
+ENGINE_CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -I. -MMD -MP -ffreestanding -fPIE \
 	-fvisibility=hidden -mgeneral-regs-only -mcrc32 -fno-stack-protector -fcf-protection=none \
 	-fno-strict-aliasing -fno-tree-loop-distribute-patterns -fno-asynchronous-unwind-tables \
 	-U_FORTIFY_SOURCE

@@ -12,6 +12,6 @@ build/libexec/overdub-drain: $(DRAIN_OBJECTS)
 
 build/drain/%.o: %.c kernel/user/drain/Makefile
 	@mkdir -p $(@D)
-	$(CC) $(DRAIN_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
+	$(CC) $(DRAIN_FLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -MP -c -o $@ $<
 
 -include $(DRAIN_OBJECTS:.o=.d)
