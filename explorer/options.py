@@ -73,11 +73,17 @@ class Comparison:
     only: frozenset[Kind] = frozenset()
     """The kinds of output that decide the verdict; empty for all."""
     ignore: tuple[re.Pattern[bytes], ...] = ()
+    show_secrets: bool = False
+    """The report quotes credentials as they are, and does not mask them."""
 
     @classmethod
-    def parse(cls, only: Iterable[str] = (), ignore: Iterable[str] = ()) -> Self:
+    def parse(
+        cls, only: Iterable[str] = (), ignore: Iterable[str] = (), show_secrets: bool = False
+    ) -> Self:
         """Read the texts of --only and --ignore. "^" and "$" match at each line."""
-        return cls(frozenset(map(_kind, texts(only))), tuple(map(_pattern, texts(ignore))))
+        return cls(
+            frozenset(map(_kind, texts(only))), tuple(map(_pattern, texts(ignore))), show_secrets
+        )
 
     def decides(self, kind: Kind) -> bool:
         return not self.only or kind in self.only

@@ -16,6 +16,13 @@ def quoted(data: bytes, limit: int | None = None, size: int = 0) -> str:
     return f'"{printable(text)}"' + "..." * (max(size, len(data)) > len(shown))
 
 
+def size(number: int) -> str:
+    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
+        if number >= scale:
+            return f"{number / scale:.1f} {unit}"
+    return f"{number} byte{'' if number == 1 else 's'}"
+
+
 def _printable_character(character: str) -> str:
     if character.isprintable():
         return character

@@ -1,12 +1,11 @@
-"""Shows a replay's progress, and decides when it has taken too long."""
+"""Shows a replay's progress, and decides when it has taken too long or too much."""
 
 import select
-import shutil
-import tempfile
 import time
 from collections.abc import Callable
 
 from overdub.explorer.control import Inconclusive
+from overdub.explorer.limits import Limits, Meter, OverLimit
 
 Progress = Callable[[str, int, int], None]
 """Takes the stage ("preparing", "replaying" or "comparing"), events done, and their total."""
@@ -16,14 +15,15 @@ INTERVAL = 0.1
 PATIENCE = 60.0
 """Seconds that a run may spend at one event, besides SLOWDOWN times the recorded duration."""
 SLOWDOWN = 10
-_ROOM_SPARED = 0.2
-"""The share of the free scratch space that a run which stands still must leave to others."""
 
 
 class Watch:
     """Its timeout starts when it is made, and covers all runs."""
 
-    def __init__(self, timeout: float | None, progress: Progress | None) -> None:
+    def __init__(
+        self, timeout: float | None, progress: Progress | None, limits: Limits | None = None
+    ) -> None:
+        self.meter = Meter(limits or Limits.parse())
         self.stalled: float | None = None
         """For how many seconds the run had stood still, if that is why it was stopped."""
         self._timeout = timeout
@@ -44,7 +44,6 @@ class Watch:
         self._stage, self._total, self._echo = stage, total, echo
         self._patience = PATIENCE + SLOWDOWN * duration
         self._reached = 0
-        self._room: int | None = None
         self._moved = time.monotonic()
         self._looked = self._moved - INTERVAL
 
@@ -55,7 +54,7 @@ class Watch:
             return
         self._looked = now
         if reached > self._reached or (self._echo and _reader_is_behind()):
-            self._reached, self._moved, self._room = reached, now, None
+            self._reached, self._moved = reached, now
         self.show(self._stage, min(reached, self._total), self._total)
         still = now - self._moved
         if self._timeout is not None and self.seconds > self._timeout:
@@ -65,17 +64,12 @@ class Watch:
             self.stalled = still
             reason = f"no progress for {self._patience:.0f} s; --timeout allows more"
             raise Inconclusive(reason, reached)
-        if still > 2 * INTERVAL and self._is_filling_the_disk():
-            self.stalled = still
-            reason = f"no progress, while it writes enough to fill {tempfile.gettempdir()}"
-            raise Inconclusive(reason, reached)
-
-    def _is_filling_the_disk(self) -> bool:
-        """A program that loops on an error often logs it each time."""
-        free = shutil.disk_usage(tempfile.gettempdir()).free
-        if self._room is None:
-            self._room = free
-        return free < _ROOM_SPARED * self._room
+        try:
+            self.meter.check()
+        except OverLimit as error:
+            # A program that loops on an error often logs it each time.
+            self.stalled = still if error.resource == "disk" and still > INTERVAL else None
+            raise Inconclusive(error.with_remedy(), reached) from None
 
     def wait(self) -> None:
         """Spend a moment waiting for another process. Raise Inconclusive once time is up."""

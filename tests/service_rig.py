@@ -8,7 +8,7 @@ import subprocess
 import httpx
 from harness import OVERDUB, PATIENCE, Studio, wait_until
 
-from overdub.tools.usage import process_tree
+from overdub.explorer.usage import process_tree
 
 TOKEN = "token-for-tests"
 GREETER = 'while read -r name; do echo "hello, $name"; done\n'

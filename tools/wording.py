@@ -6,18 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from overdub.explorer.describe import signal_name
 from overdub.explorer.report import EventCounts
 from overdub.explorer.text import printable
+from overdub.explorer.text import size as size
 from overdub.tools.terminal import Line
 
 
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def size(number: int) -> str:
-    for unit, scale in (("GB", 10**9), ("MB", 10**6), ("kB", 10**3)):
-        if number >= scale:
-            return f"{number / scale:.1f} {unit}"
-    return count(number, "byte")
 
 
 def status(code: int | None) -> str:

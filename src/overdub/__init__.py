@@ -14,6 +14,7 @@ _EXPORTS = {
     "explorer.candidates": "Candidate candidates",
     "explorer.cluster": "Cancelled Cluster ClusterError open_cluster",
     "explorer.diff": "Diff diff",
+    "explorer.limits": "Limits",
     "explorer.live": "OnLive",
     "explorer.options": "Changes Comparison Swap",
     "explorer.replay": "replay",
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from overdub.explorer.cluster import open_cluster as open_cluster
     from overdub.explorer.diff import Diff as Diff
     from overdub.explorer.diff import diff as diff
+    from overdub.explorer.limits import Limits as Limits
     from overdub.explorer.live import OnLive as OnLive
     from overdub.explorer.options import Changes as Changes
     from overdub.explorer.options import Comparison as Comparison

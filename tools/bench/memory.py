@@ -2,8 +2,8 @@
 
 import time
 
+from overdub.explorer.usage import process_tree, resident
 from overdub.tools.bench.processes import TIME_LIMIT, Job
-from overdub.tools.usage import process_tree, resident
 
 _INTERVAL = 0.01
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from overdub.explorer.usage import process_tree
 from overdub.tools.bench import recordings
 from overdub.tools.bench.loads import Load
 from overdub.tools.bench.processes import Command, scratch
@@ -13,7 +14,6 @@ from overdub.tools.bench.results import Row, Series, Target, Unit, ratio
 from overdub.tools.bench.rivals import Wrap, rivals
 from overdub.tools.bench.rounds import Settings, with_control
 from overdub.tools.bench.servers import free_port, serving
-from overdub.tools.usage import process_tree
 
 
 @dataclass(frozen=True)

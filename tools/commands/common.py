@@ -83,6 +83,20 @@ Only = Annotated[
     ),
 ]
 Ignore = Annotated[Texts, _repeatable("REGEX", "Do not count matching bytes as a difference.")]
+ShowSecrets = Annotated[
+    bool, typer.Option("--show-secrets", help="Do not mask the credentials that a report quotes.")
+]
+
+
+def _limit(resource: str, metavar: str, default: str) -> object:
+    return typer.Option(
+        metavar=metavar, help=f"Stop a replay past this {resource}. By default, {default}."
+    )
+
+
+MaxMemory = Annotated[str | None, _limit("much memory", "SIZE", "3/4 of what is free")]
+MaxDisk = Annotated[str | None, _limit("much disk", "SIZE", "3/4 of what is free")]
+MaxProcesses = Annotated[str | None, _limit("many processes", "N", "10,000")]
 
 
 def changed_command(context: typer.Context) -> list[str]:

@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
+from overdub.explorer.limits import read_size
 from overdub.explorer.text import printable
 from overdub.logfmt.errors import BadInput
 from overdub.tools import terminal
 from overdub.tools.commands.common import Scheduler
-from overdub.tools.service.settings import Limits, Settings, default_data, read_size
+from overdub.tools.service.settings import JobLimits, Settings, default_data
 
 
 def serve(
@@ -45,7 +46,7 @@ def serve(
     settings = Settings(
         data=(data or default_data()).resolve(),
         token=given or secrets.token_urlsafe(24),
-        limits=Limits(max_time, *sizes),
+        limits=JobLimits(max_time, *sizes),
         max_upload=read_size(max_upload, "--max-upload"),
         slots=jobs or (32 if scheduler else len(os.sched_getaffinity(0))),
         scheduler=scheduler,

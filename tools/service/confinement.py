@@ -1,8 +1,4 @@
-"""Runs a function in a process of its own, and ends that if it takes too much memory or disk.
-
-The use of the whole tree of processes is sampled. That needs no cgroup and no privilege, so it
-works alike on the service's machine and on any worker of a cluster.
-"""
+"""Runs a function in a process of its own, and ends that if it takes too much memory or disk."""
 
 import os
 import signal
@@ -11,32 +7,27 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, TypeVar
 
+from overdub.explorer.limits import Limits, Meter
 from overdub.explorer.scratch import private_directory
 from overdub.logfmt.errors import OverdubError
-from overdub.tools import usage, wording
-from overdub.tools.service.settings import Limits
+from overdub.tools import wording
+from overdub.tools.service.settings import JobLimits
 
 T = TypeVar("T")
 Tell = Callable[[dict[str, Any]], None]
 
 _INTERVAL = 0.1
-_DUTY = 10
-"""Sampling takes at most one part in this many of the time."""
 _GRACE = 3
-
-
-class OverLimit(OverdubError):
-    pass
 
 
 def confined(
     work: Callable[[Tell], T],
-    limits: Limits,
+    limits: JobLimits,
     folders: Sequence[Path],
     tell: Tell,
     check: Callable[[], None],
@@ -46,7 +37,19 @@ def confined(
     Its temporary files count as its disk, and so does all under `folders`.
     """
     ours, theirs = Pipe()
-    with private_directory() as scratch, ours:
+    meter, peaks = Meter(Limits(limits.memory, limits.disk)), {"memory": 0, "disk": 0}
+
+    def sample(now: bool = False) -> None:
+        try:
+            meter.check(now=now)
+        finally:
+            if meter.peaks != peaks:
+                peaks.update(meter.peaks)
+                tell(meter.peaks)
+
+    with private_directory() as scratch, ours, ExitStack() as stack:
+        for folder in (scratch, *folders):
+            stack.enter_context(meter.counting(folder))
         with theirs:
             child = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, str(theirs.fileno())],
@@ -54,12 +57,12 @@ def confined(
                 stdin=subprocess.PIPE,
                 pass_fds=[theirs.fileno()],
             )
-        meter = _Meter(child.pid, limits, [scratch, *folders], tell)
+        stack.enter_context(meter.following(child.pid))
         try:
             ours.send(work)
             while True:
                 check()
-                meter.sample()
+                sample()
                 if not ours.poll(_INTERVAL):
                     continue
                 kind, value = ours.recv()
@@ -68,35 +71,13 @@ def confined(
                 elif kind == "error":
                     raise OverdubError(value)
                 else:
-                    meter.sample(now=True)
+                    sample(now=True)
                     result: T = value
                     return result
         except (EOFError, ConnectionError):
             raise OverdubError(f"its process ended early: {wording.status(child.wait())}") from None
         finally:
             _end(child)
-
-
-class _Meter:
-    def __init__(self, pid: int, limits: Limits, folders: Sequence[Path], tell: Tell) -> None:
-        self._pid, self._limits, self._folders, self._tell = pid, limits, folders, tell
-        self._peaks = {"memory": 0, "disk": 0}
-        self._due = 0.0
-
-    def sample(self, *, now: bool = False) -> None:
-        start = time.monotonic()
-        if start < self._due and not now:
-            return
-        pids = list(usage.process_tree(self._pid))
-        used = {"memory": sum(map(usage.resident, pids)), "disk": usage.stored(self._folders, pids)}
-        self._due = start + max(_INTERVAL, _DUTY * (time.monotonic() - start))
-        peaks = {name: max(size, self._peaks[name]) for name, size in used.items()}
-        if peaks != self._peaks:
-            self._peaks = peaks
-            self._tell(peaks)
-        for name, size in used.items():
-            if size > (limit := getattr(self._limits, name)):
-                raise OverLimit(f"it went over its {name} limit of {wording.size(limit)}")
 
 
 def _end(child: "subprocess.Popen[bytes]") -> None:

@@ -10,12 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from overdub.explorer.candidates import candidates
+from overdub.explorer.limits import read_size
 from overdub.explorer.options import Changes, Comparison, Swap
 from overdub.logfmt.errors import BadInput
 from overdub.tools.service import schemas
 from overdub.tools.service.catalog import Catalog
 from overdub.tools.service.errors import NotFound
-from overdub.tools.service.settings import Limits, read_size
+from overdub.tools.service.settings import JobLimits
 from overdub.tools.service.shelf import Shelf
 from overdub.tools.service.stamps import stamp
 
@@ -23,7 +24,7 @@ _BUILD = "=build:"
 
 
 class Orders:
-    def __init__(self, catalog: Catalog, builds: Shelf, limits: Limits) -> None:
+    def __init__(self, catalog: Catalog, builds: Shelf, limits: JobLimits) -> None:
         self._catalog, self._builds, self._limits = catalog, builds, limits
 
     def exploration(self, request: schemas.ExplorationRequest) -> dict[str, Any]:

@@ -27,7 +27,7 @@ from overdub.logfmt.errors import OverdubError
 from overdub.tools.service import work
 from overdub.tools.service.errors import NotFound
 from overdub.tools.service.jobs import MUTATED, Job, Jobs, Kind, State, diff_index_job
-from overdub.tools.service.settings import Limits
+from overdub.tools.service.settings import JobLimits
 from overdub.tools.service.shelf import discard
 from overdub.tools.service.stamps import stamp
 
@@ -47,7 +47,7 @@ class Runner:
         self._jobs, self._job, self._request = jobs, job, job.request
         self._slots = slots
         self._scheduler = None if job.kind is Kind.INDEX else scheduler
-        self._limits = Limits(**job.request["limits"])
+        self._limits = JobLimits(**job.request["limits"])
         self._stop, self._over = threading.Event(), threading.Event()
         self._news = threading.Lock()
         self._progress: dict[str, Any] = {"stage": "starting", "done": 0, "total": 0}

@@ -4,12 +4,9 @@ import os
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from overdub.logfmt.errors import BadInput
-from overdub.tools.recorder import parse_size
-
 
 @dataclass(frozen=True)
-class Limits:
+class JobLimits:
     """What one job may use. Memory and disk are in bytes."""
 
     seconds: float
@@ -21,7 +18,7 @@ class Limits:
 class Settings:
     data: Path
     token: str = field(repr=False)
-    limits: Limits
+    limits: JobLimits
     max_upload: int
     slots: int
     """How many jobs run at once."""
@@ -31,10 +28,3 @@ class Settings:
 def default_data() -> Path:
     base = os.environ.get("XDG_STATE_HOME", "")
     return Path(base if os.path.isabs(base) else os.path.expanduser("~/.local/state"), "overdub")
-
-
-def read_size(text: str, option: str) -> int:
-    try:
-        return parse_size(text)
-    except BadInput:
-        raise BadInput(f"{option} takes a size such as 500K, 16M or 2G, not {text!r}") from None

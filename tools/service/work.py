@@ -23,7 +23,7 @@ from overdub.explorer.validation import Work
 from overdub.logfmt import Recording
 from overdub.tools.service.confinement import Tell, confined
 from overdub.tools.service.jobs import INDEX, MUTATED
-from overdub.tools.service.settings import Limits
+from overdub.tools.service.settings import JobLimits
 
 T = TypeVar("T")
 
@@ -34,7 +34,7 @@ _DUTY = 20
 
 def exploration_task(
     task: Task,
-    limits: Limits,
+    limits: JobLimits,
     recording: Parcel,
     swapped: Sequence[Parcel],
     changes: Changes,
@@ -47,13 +47,13 @@ def exploration_task(
     return _confined(task, work, limits)
 
 
-def validation_task(limits: Limits, task: Task, work: Work) -> Report:
+def validation_task(limits: JobLimits, task: Task, work: Work) -> Report:
     return _confined(task, partial(_validate, work), limits, *filter(None, [work.cache]))
 
 
 def diff_task(
     task: Task,
-    limits: Limits,
+    limits: JobLimits,
     recordings: Sequence[Parcel],
     names: tuple[str, str],
     outputs: bool | list[dict[str, Any]],
@@ -64,11 +64,11 @@ def diff_task(
     return _confined(task, partial(_diff, paths, names, outputs, timeout, task.outbox), limits)
 
 
-def events_task(task: Task, limits: Limits, recording: Parcel) -> None:
+def events_task(task: Task, limits: JobLimits, recording: Parcel) -> None:
     _confined(task, partial(_index_events, task.fetch(recording), task.outbox), limits)
 
 
-def _confined(task: Task, work: Callable[[Tell], T], limits: Limits, *folders: Path) -> T:
+def _confined(task: Task, work: Callable[[Tell], T], limits: JobLimits, *folders: Path) -> T:
     task.tell({"worker": task.worker})
     return confined(work, limits, [task.outbox, *folders], task.tell, task.check)
 
