@@ -26,7 +26,7 @@ DIRECTIVE = struct.Struct("<QQ")
 _NEVER = 2**64 - 1
 _MESSAGE = struct.Struct("<IIQ")
 _SETTINGS = struct.Struct("<9I")
-_RESULTS = struct.Struct("<IiI5Q")
+_RESULTS = struct.Struct("<IiIII5Q")
 _OUTPUT = struct.Struct("<3Q")
 _BOARD_SIZE = _SETTINGS.size + _RESULTS.size
 
@@ -62,6 +62,7 @@ class Say(IntEnum):
     FROZEN = 13
     IDLE = 14
     THAWED = 15
+    FILE = 16
 
 
 class Do(IntEnum):
@@ -166,7 +167,7 @@ class Board:
 
     @property
     def counts(self) -> EventCounts:
-        return EventCounts(*self._header()[3:])
+        return EventCounts(*self._header()[5:])
 
     def results(self) -> Results:
         exited, status = self._header()[:2]

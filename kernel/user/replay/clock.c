@@ -302,7 +302,7 @@ void od_fill_random(void *bytes, __u64 size)
 		size -= done;
 	}
 	if (size)
-		od_guess("fresh randomness, from the recording's seed");
+		od_assume("fresh randomness, from the recording's seed");
 	for (__u64 at = 0; at < size; at += sizeof(__u64)) {
 		__u64 word = od_random(&od_world->random);
 

@@ -6,6 +6,7 @@
 #include "kernel/user/replay/overlap.h"
 
 #define MAX_TEXT 8192
+#define MAX_ANSWER 512
 
 struct guesses {
 	__u32 hashes[4096];
@@ -70,21 +71,40 @@ void od_end(enum od_ending ending, const char *format, ...)
 	od_linger();
 }
 
+/* Returns false if it has been listed before. */
+static bool list_answer(const char *text, __u64 size)
+{
+	__u32 hash = od_crc(0, text, size);
+	__u32 *known = &guesses->hashes[hash % od_count(guesses->hashes)];
+
+	if (*known == hash)
+		return false;
+	*known = hash;
+	od_say(OD_SAY_GUESSED, 0, text, size);
+	return true;
+}
+
+void od_assume(const char *format, ...)
+{
+	char text[MAX_ANSWER];
+	va_list args;
+
+	va_start(args, format);
+	list_answer(text, od_vformat(text, sizeof(text), format, args));
+	va_end(args);
+}
+
 void od_guess(const char *format, ...)
 {
-	char text[512];
+	char text[MAX_ANSWER];
 	va_list args;
-	__u32 hash, *known;
 	__u64 size;
 
 	va_start(args, format);
 	size = od_vformat(text, sizeof(text), format, args);
 	va_end(args);
-	hash = od_crc(0, text, size);
-	known = &guesses->hashes[hash % od_count(guesses->hashes)];
-	if (*known != hash)
-		od_say(OD_SAY_GUESSED, 0, text, size);
-	*known = hash;
+	if (list_answer(text, size) && od_mutated() && !od_world->live)
+		od_spool_guess(text, size);
 }
 
 void *od_room(__u64 size)

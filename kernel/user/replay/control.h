@@ -63,10 +63,15 @@ struct od_board {
 	__u32 exited; /* the first process ended, with @status */
 	__s32 status; /* negative for a signal */
 	__u32 reached; /* the number of the first event that is neither matched nor deleted */
+	__u32 guessed; /* the spool holds a guess */
+	__u32 ended_early; /* the recording shows the first process going on after that end */
 	struct od_counts counts;
 };
 
-/* Followed by @size bytes, padded to eight. Records are in the order of the writes. */
+/*
+ * Followed by @size bytes, padded to eight. Records are in the order of the writes. Object 0 takes
+ * the text of each guess.
+ */
 struct od_spooled {
 	__u32 object;
 	__u32 size;
@@ -105,6 +110,9 @@ enum od_message_type {
 	OD_SAY_FROZEN, /* @value is the most memory it can hold, or 0; its keeper's pid follows */
 	OD_SAY_IDLE, /* the run is halted */
 	OD_SAY_THAWED, /* the divergence at which it was frozen waits for its reply again */
+	/* A question about a file: see questions.h. The reply carries a descriptor of the answer.
+	 */
+	OD_SAY_FILE,
 };
 
 enum od_ending {

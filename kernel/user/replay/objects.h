@@ -11,27 +11,7 @@
 #define OD_REPLAY_OBJECTS_H
 
 #include "kernel/user/files.h"
-#include "kernel/user/replay/world.h"
-
-/* A path in the sandbox, with no link in it but perhaps the last step. It need not exist. */
-struct od_node {
-	struct od_node *parent; /* NULL for the root */
-	struct od_node *next; /* with the same hash */
-	struct od_node *alias; /* its file was renamed or linked to there, or from there */
-	char *target; /* if it is a link */
-	__u32 checked; /* when @target and @missing were */
-	__u32 swap; /* 1 + its index among the board's swaps, or 0 */
-	bool missing;
-	bool asked; /* the supervisor has been */
-	bool special; /* under /proc or /sys, or a device */
-	bool tainted; /* it may differ from what the recorded run had at this point */
-	bool tree_tainted; /* so may all below it */
-	bool holds_tainted; /* something below it may */
-	bool listing_tainted;
-	bool written; /* the replay has changed it, perhaps just as recorded */
-	__u16 size;
-	char name[];
-};
+#include "kernel/user/replay/nodes.h"
 
 /* One epoll set's interest in one descriptor. */
 struct od_watch {
@@ -46,6 +26,7 @@ struct od_watch {
 };
 
 struct od_chunk;
+struct od_inode;
 struct od_recipe;
 
 struct od_object {
@@ -69,6 +50,7 @@ struct od_object {
 	struct od_object *next_astray;
 
 	struct od_node *node;
+	struct od_inode *inode; /* of a file or directory opened by path */
 	int real; /* a descriptor in the sandbox, or 0 */
 	int listing; /* a descriptor of a directory's entries, or 0 */
 	__u64 offset;
@@ -134,36 +116,6 @@ void od_table_put(struct od_fd_table *table);
 /* Describes @fd for the mutated recording. */
 struct od_descriptor od_descriptor_at(const struct od_task *task, int fd);
 
-/* nodes.c */
-enum od_resolve_flags {
-	OD_FOLLOW = 1,
-	OD_FETCH = 2, /* ask the supervisor for what is missing */
-};
-
-void od_nodes_setup(void);
-struct od_node *od_root(void);
-/* Returns NULL if links go round in a circle, or the path is too long. */
-struct od_node *od_resolve(struct od_node *root, struct od_node *base, const char *path, int flags);
-/* Where a path starts that is relative to descriptor @fd, or NULL. */
-struct od_node *od_base_node(const struct od_task *task, int fd);
-/* Resolves the path in argument @arg of the current call. */
-struct od_node *od_resolve_arg(struct od_task *task, int arg, int flags);
-/* The absolute path, in scratch memory. */
-char *od_node_path(const struct od_node *node);
-bool od_is_tainted(const struct od_node *node);
-/* Whether it may be another file altogether, and not only hold other bytes. */
-bool od_is_replaced(const struct od_node *node);
-/* Before @fd is read, has the supervisor fill in a file that was too large to record. */
-void od_fetch_contents(struct od_node *node, int fd);
-/* Its contents have departed from the recorded run's. @node may be NULL. */
-void od_taint(struct od_node *node);
-/* What was at @old is at @new too, or instead. */
-void od_node_alias(struct od_node *old, struct od_node *new);
-/* The entry itself has been created, removed or renamed. */
-void od_node_changed(struct od_node *node, bool as_recorded);
-/* The open object that a path such as /dev/stdout names, or NULL. */
-struct od_object *od_named_object(const struct od_task *task, const char *path);
-
 /* blobs.c */
 /* Opens a stored file. The caller closes it. */
 int od_blob_open(__u32 file);
@@ -171,15 +123,6 @@ int od_blob_open(__u32 file);
 const char *od_blob_bytes(__u32 file, __u64 offset, __u64 *size);
 /* The bytes that a recorded call read or moved, valid as long. */
 const char *od_data_of(const struct od_step *step, __u64 *size);
-
-/* open.c */
-/* The file's descriptor in the sandbox, which stays the object's, or a negative errno. */
-int od_real_fd(struct od_object *object);
-/* A path that leads to the object's real descriptor, even if the file has no name. */
-const char *od_real_path(const struct od_object *object);
-void od_use_umask(const struct od_task *task);
-/* Whether the stored contents are still the file's. */
-bool od_has_blob(const struct od_object *object);
 
 /* procfs.c: these return 0 for a path that is none of theirs. */
 /* Returns a descriptor with its contents, or a negative errno. */
@@ -191,24 +134,6 @@ int od_list_proc(const struct od_task *task, const struct od_node *node);
 extern struct od_strings {
 	const char *arguments, *environment, *end;
 } od_strings;
-
-/* files.c */
-void od_read_file(struct od_task *task, struct od_object *object);
-/* The file's bytes for the current call, from @offset. Returns their count or a negative errno. */
-long od_file_bytes(struct od_object *object, __u64 offset, __u64 size, const char **bytes);
-long od_write_file(struct od_task *task, struct od_object *object, const char *bytes, __u64 size,
-		   __u64 offset);
-/* Stores the bytes, if @object is the process's own "mem" in /proc. Returns false if not. */
-bool od_write_own_memory(struct od_task *task, struct od_object *object, const char *bytes,
-			 __u64 size, __u64 offset);
-
-/* metadata.c */
-/* Makes the current call in the sandbox. */
-void od_call_directly(struct od_task *task, int flags);
-/* Reports a change that the recorded run made, and the sandbox refused. */
-void od_not_repeated(const struct od_call *call, const struct od_node *node, long error);
-/* A step that would have changed a path was deleted. */
-void od_taint_deleted(struct od_task *task, const struct od_step *step);
 
 /* streams.c */
 bool od_has_input(const struct od_object *object);
@@ -239,6 +164,8 @@ __u32 od_hold_passed(struct od_task *task, struct od_object **objects);
 /* Accounts for bytes that leave the replay. */
 void od_emit(struct od_task *task, struct od_object *object, const char *bytes, __u64 size);
 void od_new_output(struct od_object *object, const char *name);
+/* Marks the place of a guess among the outputs: what differs before it, the guess did not cause. */
+void od_spool_guess(const char *text, __u64 size);
 void od_flush_outputs(void);
 /* Ends the replay if @size more bytes go to a disk that it is filling without progress. */
 void od_check_room(__u64 size);

@@ -75,6 +75,21 @@ static void spool(const void *bytes, __u64 size)
 	outputs->used += size;
 }
 
+static void spool_record(struct od_spooled record, const char *bytes)
+{
+	static const __u64 padding;
+
+	spool(&record, sizeof(record));
+	spool(bytes, record.size);
+	spool(&padding, -record.size % 8);
+}
+
+void od_spool_guess(const char *text, __u64 size)
+{
+	od_board->guessed = true;
+	spool_record((struct od_spooled){ .size = size }, text);
+}
+
 void od_new_output(struct od_object *object, const char *name)
 {
 	/* The last of them takes all the rest. */
@@ -108,7 +123,6 @@ static bool repeats(struct od_task *task, const struct od_step *step, const char
 
 void od_emit(struct od_task *task, struct od_object *object, const char *bytes, __u64 size)
 {
-	static const __u64 padding;
 	struct od_output *output;
 
 	if (!size || object->flags & OD_OBJECT_DISCARDS)
@@ -131,10 +145,8 @@ void od_emit(struct od_task *task, struct od_object *object, const char *bytes, 
 			 od_node_path(object->node));
 	output->size += size;
 	if (output->agreed != output->size || output->size > ~output->spooling) {
-		spool(&(struct od_spooled){ object->number, size, output->size - size,
-					    task->last_input, 0 },
-		      sizeof(struct od_spooled));
-		spool(bytes, size);
-		spool(&padding, -size % 8);
+		spool_record((struct od_spooled){ object->number, size, output->size - size,
+						  task->last_input, 0 },
+			     bytes);
 	}
 }

@@ -101,8 +101,8 @@ void od_arrive(struct od_task *task)
 static void doubt_order(void)
 {
 	if (!doubts->reported)
-		od_guess("tasks shared memory in other ways than recorded, so races may have been "
-			 "reordered");
+		od_assume("tasks shared memory in other ways than recorded, so races may have been "
+			  "reordered");
 	doubts->reported = true;
 }
 

@@ -19,6 +19,7 @@
 
 #define OD_CLOCKS 12
 
+struct od_confinement;
 struct od_node;
 struct od_object;
 struct od_task;
@@ -139,6 +140,7 @@ struct od_task {
 	struct od_handling handling;
 	__u64 wait_mask; /* the signal mask while it is blocked */
 	bool has_wait_mask; /* the current call gave one of its own */
+	struct od_confinement *confinement; /* see confinement.h */
 	struct od_farewell farewell;
 	struct od_coroutine *coroutine;
 	struct od_ring ring; /* to the mutated recording */
@@ -311,7 +313,11 @@ void od_end(enum od_ending ending, const char *format, ...)
 void od_say(enum od_message_type type, __u64 value, const void *body, __u64 size);
 /* Waits for the reply. @fd, if not NULL, receives the descriptor that comes with it. */
 struct od_reply od_hear(int *fd);
-/* Reports an answer that the recording did not hold. */
+/*
+ * These report an answer that the recording did not hold. An assumption is one that the recorded
+ * machine could have given. A guess may have steered the program, so no pass is earned after it.
+ */
+void od_assume(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void od_guess(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* od_scratch that cannot fail. */
 void *od_room(__u64 size);

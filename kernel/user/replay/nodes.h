@@ -1,0 +1,85 @@
+/* SPDX-License-Identifier: MIT */
+/* The sandbox's paths, and the files and directories that are opened by them. */
+#ifndef OD_REPLAY_NODES_H
+#define OD_REPLAY_NODES_H
+
+#include "kernel/user/replay/world.h"
+
+/* A path in the sandbox, with no link in it but perhaps the last step. It need not exist. */
+struct od_node {
+	struct od_node *parent; /* NULL for the root */
+	struct od_node *next; /* with the same hash */
+	struct od_node *alias; /* its file was renamed or linked to there, or from there */
+	char *target; /* if it is a link */
+	__u32 checked; /* when @target and @missing were */
+	__u32 swap; /* 1 + its index among the board's swaps, or 0 */
+	bool missing;
+	bool asked; /* the supervisor has been */
+	bool special; /* under /proc or /sys, or a device */
+	bool tainted; /* it may differ from what the recorded run had at this point */
+	bool tree_tainted; /* so may all below it */
+	bool holds_tainted; /* something below it may */
+	bool listing_tainted;
+	bool written; /* the replay has changed it, perhaps just as recorded */
+	__u16 size;
+	char name[];
+};
+
+/* nodes.c */
+enum od_resolve_flags {
+	OD_FOLLOW = 1,
+	OD_FETCH = 2, /* ask the supervisor for what is missing */
+};
+
+void od_nodes_setup(void);
+struct od_node *od_root(void);
+/* Returns NULL if links go round in a circle, or the path is too long. */
+struct od_node *od_resolve(struct od_node *root, struct od_node *base, const char *path, int flags);
+/* Where a path starts that is relative to descriptor @fd, or NULL. */
+struct od_node *od_base_node(const struct od_task *task, int fd);
+/* Resolves the path in argument @arg of the current call. */
+struct od_node *od_resolve_arg(struct od_task *task, int arg, int flags);
+/* The absolute path, in scratch memory. */
+char *od_node_path(const struct od_node *node);
+bool od_is_tainted(const struct od_node *node);
+/* Whether it may be another file altogether, and not only hold other bytes. */
+bool od_is_replaced(const struct od_node *node);
+/* Before @fd is read, has the supervisor fill in a file that was too large to record. */
+void od_fetch_contents(struct od_node *node, int fd);
+/* Its contents have departed from the recorded run's. @node may be NULL. */
+void od_taint(struct od_node *node);
+/* What was at @old is at @new too, or instead. */
+void od_node_alias(struct od_node *old, struct od_node *new);
+/* The entry itself has been created, removed or renamed. */
+void od_node_changed(struct od_node *node, bool as_recorded);
+/* The open object that a path such as /dev/stdout names, or NULL. */
+struct od_object *od_named_object(const struct od_task *task, const char *path);
+
+/* open.c */
+/* The file's descriptor in the sandbox, which stays the object's, or a negative errno. */
+int od_real_fd(struct od_object *object);
+/* A path that leads to the object's real descriptor, even if the file has no name. */
+const char *od_real_path(const struct od_object *object);
+void od_use_umask(const struct od_task *task);
+/* Whether the stored contents are still the file's. */
+bool od_has_blob(const struct od_object *object);
+
+/* files.c */
+void od_read_file(struct od_task *task, struct od_object *object);
+/* The file's bytes for the current call, from @offset. Returns their count or a negative errno. */
+long od_file_bytes(struct od_object *object, __u64 offset, __u64 size, const char **bytes);
+long od_write_file(struct od_task *task, struct od_object *object, const char *bytes, __u64 size,
+		   __u64 offset);
+/* Stores the bytes, if @object is the process's own "mem" in /proc. Returns false if not. */
+bool od_write_own_memory(struct od_task *task, struct od_object *object, const char *bytes,
+			 __u64 size, __u64 offset);
+
+/* metadata.c */
+/* Makes the current call in the sandbox. */
+void od_call_directly(struct od_task *task, int flags);
+/* Reports a change that the recorded run made, and the sandbox refused. */
+void od_not_repeated(const struct od_call *call, const struct od_node *node, long error);
+/* A step that would have changed a path was deleted. */
+void od_taint_deleted(struct od_task *task, const struct od_step *step);
+
+#endif
