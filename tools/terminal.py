@@ -4,23 +4,25 @@ import json
 import os
 import sys
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from overdub.logfmt.errors import BadInput
 from overdub.tools.status import ClosedPipe
 
 if TYPE_CHECKING:
     from rich.console import Console
 
+    from overdub.explorer.options import Swap
     from overdub.explorer.replay import Progress
 
 Span = str | tuple[str, str]
 """Printable text, alone or with a Rich style."""
 Line = list[Span]
 
+_STDOUT = "/dev/stdout"
 _PATIENCE = 0.5
 """Seconds of work before a progress bar appears."""
 
@@ -44,26 +46,39 @@ def show(lines: Iterable[Line], *, stderr: bool = False) -> None:
         raise ClosedPipe from None
 
 
+def check_outputs(
+    reports: Mapping[str, str | None],
+    others: Mapping[str, Path | None] | None = None,
+    swaps: Iterable["Swap"] = (),
+) -> None:
+    """Fail before the work if its results could not be saved, or would do harm.
+
+    `reports` are for `save`, and `others` are written in some other way. Both are by option.
+    """
+    from overdub.explorer.destinations import check_destinations, check_writable
+
+    files = {name: _STDOUT if path == "-" else path for name, path in reports.items()}
+    check_destinations({**files, **(others or {})}, swaps)
+    for path in reports.values():
+        if path is not None and path != "-":
+            check_writable(path)
+
+
 def check_destination(destination: str | None) -> None:
-    """Fail before the work, and not after it, if its result could not be saved."""
-    if destination is None or destination == "-":
-        return
-    folder = os.path.dirname(destination) or "."
-    if not destination or os.path.isdir(destination):
-        raise BadInput(f"cannot write {destination!r}: it is not a file's name")
-    if not os.path.isdir(folder):
-        raise BadInput(f"cannot write {destination}: {folder} is not a directory")
-    if not os.access(destination if os.path.exists(destination) else folder, os.W_OK):
-        raise BadInput(f"cannot write {destination}: permission denied")
+    check_outputs({"--json": destination})
 
 
 def save(text: str, destination: str) -> None:
     """Write to a file, or to stdout for "-"."""
+    from overdub.explorer.destinations import write_privately
+
     if destination == "-":
         show([[text]])
         return
-    with open(destination, "w", encoding="utf-8") as file:
-        file.write(text + "\n")
+    try:
+        write_privately(destination, f"{text}\n".encode(errors="backslashreplace"))
+    except BrokenPipeError:
+        raise ClosedPipe from None
 
 
 def save_json(data: object, destination: str) -> None:

@@ -2,7 +2,6 @@ from typing import Annotated
 
 import typer
 
-from overdub.logfmt.errors import BadInput
 from overdub.tools import terminal
 from overdub.tools.commands.common import Json, Timeout, open_recording
 from overdub.tools.status import BAD_INPUT, DIFFERENT
@@ -33,10 +32,7 @@ def diff(
     from overdub.explorer.diff_rows import Alignment
     from overdub.tools import diff_view
 
-    if json == html == "-":
-        raise BadInput("--json and --html cannot both write to stdout")
-    terminal.check_destination(json)
-    terminal.check_destination(html)
+    terminal.check_outputs({"--json": json, "--html": html})
     a, b = open_recording(first), open_recording(second)
     alignment = None if html is None else Alignment()
     with terminal.progress_bar() as progress:

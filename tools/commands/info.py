@@ -10,7 +10,7 @@ from overdub.tools.commands.common import Json, Name, open_recording
 
 def info(name: Name = None, json: Json = None) -> None:
     """Check a recording for damage, and show its facts."""
-    terminal.check_destination(json)
+    terminal.check_outputs({"--json": json})
     recording = open_recording(name)
     recording.verify_files()
     if json is not None:

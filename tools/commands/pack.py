@@ -20,6 +20,7 @@ def pack(
     Every command takes the file as it is. It holds all that the program read: keys and
     passwords too.
     """
+    terminal.check_outputs({}, {"-o": output})
     logfmt.pack(open_recording(name), output)
     size, shown = wording.size(output.stat().st_size), printable(str(output))
     note = "It holds the program's secrets: its environment, and all that it read."

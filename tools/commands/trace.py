@@ -48,7 +48,7 @@ def trace(
     from overdub.explorer.travel.callgrind import Named
 
     changes = Changes.parse(swap or (), env or (), changed_command(context))
-    terminal.check_destination(output)
+    terminal.check_outputs({"-o": output}, swaps=changes.swaps)
     with replayed(open_recording(name), changes, timeout) as recording:
         try:
             with terminal.progress_bar() as progress:

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from overdub import logfmt
+from overdub.tools import terminal
 from overdub.tools.commands.common import open_recording
 
 
@@ -14,4 +15,5 @@ def unpack(
     ],
 ) -> None:
     """Turn a pack back into a directory, which a replay need not unpack each time."""
+    terminal.check_outputs({}, {"-o": output})
     logfmt.unpack(open_recording(name), output)
