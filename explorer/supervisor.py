@@ -49,6 +49,13 @@ class Supervisor:
             self._fill(resolve(path, self._step))
         return self._supplied > before
 
+    def is_absent(self, path: str) -> bool:
+        """Say whether the recorded machine is known to have had nothing at `path`."""
+        with suppress(OSError):
+            path = resolve(path, self._tree.nodes.get)
+            return path not in self._tree.nodes and within(path, self._tree.missing)
+        return False
+
     def listing(self, path: str) -> bytes:
         """Return linux_dirent64 records for all that a run could find in a directory."""
         entries: dict[str, os.stat_result] = {}

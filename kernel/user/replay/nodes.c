@@ -7,7 +7,7 @@
  * roots are nodes too, and the sandbox only ever sees absolute paths.
  */
 #include "kernel/core/hash.h"
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/swaps.h"
 
 #define MAX_LINKS 40
 #define NAME_MAX_SIZE 255
@@ -118,13 +118,6 @@ static void check(struct od_node *node, int flags)
 		look_at(node);
 }
 
-static void mark_touched(const struct od_node *node)
-{
-	for (; node && od_board->swap_count; node = node->parent)
-		if (node->swap)
-			((char *)od_board)[od_board->touched + node->swap - 1] = true;
-}
-
 /* The real links lead to the engine's descriptors. One with no path of its own ends the walk. */
 static struct od_node *follow_descriptor(struct od_node *node, bool goes_on)
 {
@@ -163,7 +156,9 @@ static struct od_node *walk(struct od_node *root, struct od_node *node, const ch
 			if (node->target && (*path || flags & OD_FOLLOW)) {
 				char *target = od_room(OD_ALIGN8(strlen(node->target) + 1) | 8);
 
-				mark_touched(node);
+				od_swap_reached(node);
+				if (*node->target == '/')
+					od_swap_used(node);
 				memcpy(target, node->target, strlen(node->target) + 1);
 				node = ++*links > MAX_LINKS ? NULL
 							    : walk(root, node->parent, target,
@@ -180,7 +175,7 @@ struct od_node *od_resolve(struct od_node *root, struct od_node *base, const cha
 	int links = 0;
 	struct od_node *node = walk(root, base, path, flags, &links);
 
-	mark_touched(node);
+	od_swap_reached(node);
 	return node;
 }
 
@@ -267,6 +262,7 @@ void od_taint(struct od_node *node)
 
 void od_node_alias(struct od_node *old, struct od_node *new)
 {
+	od_swap_moved(old, new);
 	new->alias = old->alias ?: old;
 	old->alias = new;
 	new->tree_tainted |= old->holds_tainted;
