@@ -10,6 +10,7 @@
 #include "kernel/user/patch.h"
 #include "kernel/user/replay/objects.h"
 #include "kernel/user/replay/overlap.h"
+#include "kernel/user/replay/swaps.h"
 
 #define MAX_STRING (128ul << 10)
 #define RANDOM_SIZE 16
@@ -31,6 +32,7 @@ static int open_node(struct od_node *node)
 	struct stat status;
 	int fd = node ? od_sys(open, od_node_path(node), O_RDONLY | O_NONBLOCK) : -ELOOP;
 
+	od_swap_used(node);
 	if (fd < 0 ||
 	    (!od_sys(fstat, fd, &status) && S_ISREG(status.st_mode) && status.st_mode & 0111))
 		return fd;
@@ -115,8 +117,10 @@ static long prepare(struct od_task *task, struct launch *launch)
 	if (!*path && object)
 		od_format((char *)(launch->name = od_room(32)), 32, "/dev/fd/%d",
 			  (int)call->args[0]);
-	if (object && object->real)
+	if (object && object->real) {
+		od_swap_used(object->node);
 		return find_program(launch, od_sys(dup, object->real), object->node);
+	}
 	node = od_resolve_arg(task, at, OD_FOLLOW | OD_FETCH);
 	fd = open_node(node);
 	if (fd >= 0)

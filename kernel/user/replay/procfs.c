@@ -94,7 +94,7 @@ int od_open_proc(const struct od_task *task, const struct od_node *node)
 		return od_sys(open, "/", O_RDONLY);
 	if (od_after(entry, "fd/") || od_after(entry, "root") || od_after(entry, "cwd"))
 		return 0;
-	od_guess("%s, as the sandbox has it", od_node_path(node));
+	od_assume("%s, as the sandbox has it", od_node_path(node));
 	od_format(path = od_room(OD_PATH_MAX), OD_PATH_MAX, "/proc/self/%s", entry);
 	return od_sys(open, path, O_RDONLY | O_NONBLOCK);
 }

@@ -185,7 +185,7 @@ void od_on_stop(struct od_cpu *cpu)
 	       !od_is_event(task->step, OD_EVENT_OWN, OD_OWN_STOP))
 		task->step = od_take_step(task);
 	if (!task->step) {
-		od_guess("code that ran long with no system call was stopped, to let others run");
+		od_assume("code that ran long with no system call was stopped, to let others run");
 		od_board->counts.added++;
 		task->spins++;
 		for (struct od_pending *pending = task->process->pending; pending;
