@@ -6,9 +6,11 @@ from overdub.logfmt.enums import ItemType
 from overdub.logfmt.model import EventKind, Facts, Item, PathEntry, Row, Seal, StoredFile, Task
 
 MAX_FRAME: int
+BLOCK_SIZE: int
 
 @final
 class Hasher:
+    def __new__(cls, seed: int = 0) -> Hasher: ...
     def update(self, chunk: bytes) -> None: ...
     def name(self) -> str: ...
 

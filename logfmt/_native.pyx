@@ -21,6 +21,7 @@ cdef extern from "errno.h":
         ENOTSUP
 
 MAX_FRAME = OD_MAX_FRAME
+BLOCK_SIZE = sizeof(od_sparse_block) - sizeof(uint64_t)
 
 cdef dict KINDS = {
     OD_EVENT_SYSCALL: "syscall",
@@ -42,11 +43,11 @@ cdef class Hasher:
 
     cdef XXH3_state_t *state  # needs more alignment than an object has
 
-    def __cinit__(self):
+    def __cinit__(self, uint64_t seed=0):
         self.state = XXH3_createState()
         if not self.state:
             raise MemoryError()
-        XXH3_128bits_reset(self.state)
+        XXH3_128bits_reset_withSeed(self.state, seed)
 
     def __dealloc__(self):
         if self.state:
@@ -292,7 +293,8 @@ cdef class Log:
         for i in range(1, self.log.file_count):
             file = &self.log.files[i]
             digest = file.hash[:sizeof(file.hash)].hex()
-            files.append(StoredFile(file.id, directory / digest, file.size, digest))
+            blocks = file.sparse - 1 if file.sparse else None
+            files.append(StoredFile(file.id, directory / digest, file.size, digest, blocks))
         return files
 
     def paths(self):

@@ -29,9 +29,13 @@ cdef extern from "logfmt/format.h" nogil:
         od_cpuid cpuid[OD_MAX_CPUID]
 
     struct od_file:
-        uint32_t id
+        uint32_t id, sparse
         uint64_t size
         uint8_t hash[16]
+
+    struct od_sparse_block:
+        uint64_t offset
+        char bytes[4096]
 
     struct od_path:
         uint32_t mode, flags, file
@@ -168,7 +172,7 @@ cdef extern from "logfmt/checksum.h" nogil:
 
     XXH3_state_t *XXH3_createState()
     int XXH3_freeState(XXH3_state_t *state)
-    int XXH3_128bits_reset(XXH3_state_t *state)
+    int XXH3_128bits_reset_withSeed(XXH3_state_t *state, uint64_t seed)
     int XXH3_128bits_update(XXH3_state_t *state, const void *data, size_t size)
     XXH128_hash_t XXH3_128bits_digest(const XXH3_state_t *state)
     void XXH128_canonicalFromHash(XXH128_canonical_t *canonical, XXH128_hash_t hash)

@@ -45,6 +45,7 @@ class ItemType(IntEnum):
     WAITS = 18
     FRAME = 19
     MEMORY = 20
+    DISCARDED = 21
 
 
 class Slot(IntEnum):

@@ -12,7 +12,8 @@
 #include <linux/types.h>
 
 #define OD_MAGIC "overdub" /* with its NUL, the first eight bytes */
-#define OD_FORMAT_VERSION 1
+#define OD_FORMAT_VERSION 2
+#define OD_EVENTS_VERSION 1 /* the latest that changed what a kernel recorder writes */
 
 #define OD_WIRE_SIZE(type, size) _Static_assert(sizeof(struct type) == (size), #type)
 #define OD_ALIGN8(size) (((size) + 7) & ~(__u64)7)
@@ -107,11 +108,21 @@ OD_WIRE_SIZE(od_facts, 10968);
 /* One version of a file. Its bytes are in files/, under @hash in lower-case hexadecimal. */
 struct od_file {
 	__u32 id; /* counts from 1; several may share a hash */
-	__u32 reserved;
+	__u32 sparse; /* 0, or 1 + the number of blocks in its sparse form */
 	__u64 size;
 	__u8 hash[16]; /* XXH3-128, in its canonical byte order */
 };
 OD_WIRE_SIZE(od_file, 32);
+
+/*
+ * The sparse form of a file has one of these for each aligned block that holds more than zeros, in
+ * order. It stands for the bytes in a pack, and under the hash, whose seed is then the file's size.
+ */
+struct od_sparse_block {
+	__u64 offset;
+	char bytes[4096]; /* zeros past the file's end */
+};
+OD_WIRE_SIZE(od_sparse_block, 4104);
 
 enum od_path_flags {
 	OD_PATH_CHANGED = 1, /* the run went on to write, rename, link or remove it */
@@ -216,6 +227,8 @@ enum od_item_type {
 	OD_ITEM_WAITS = 18, /* empty: no code of the task ran between this and its next event */
 	OD_ITEM_FRAME = 19, /* a __u64 address, then the signal frame that the kernel built there */
 	OD_ITEM_MEMORY = 20, /* od_memory, as the task reached the event */
+	OD_ITEM_DISCARDED =
+		21, /* empty: the call took the bytes of OD_SLOT_DATA, but stored none */
 };
 
 /* Followed by @size bytes, padded to eight. */

@@ -111,6 +111,8 @@ static int take_files(struct scan *scan)
 		if (files[i].id != log->file_count)
 			return bad_frame(scan, "file %u comes where file %zu should", files[i].id,
 					 log->file_count);
+		if (files[i].size > __LONG_MAX__)
+			return bad_frame(scan, "file %u is larger than a file can be", files[i].id);
 		log->files[log->file_count++] = files[i];
 	}
 	return 0;

@@ -60,6 +60,8 @@ class StoredFile:
     path: Path
     size: int
     hash: str
+    blocks: int | None = None
+    """If it is hashed and packed in its sparse form: how many blocks that has."""
 
 
 @dataclass(frozen=True, slots=True)

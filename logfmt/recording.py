@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
+from overdub.logfmt import sparse
 from overdub.logfmt._native import Contents, Event, Events, Hasher, Log
 from overdub.logfmt.errors import BadInput, DamagedRecording
 from overdub.logfmt.invocation import Invocation, invocation_of
@@ -100,8 +101,8 @@ class Recording:
 
     @property
     def size(self) -> int:
-        """The bytes of the log and the stored files."""
-        return self.log_size + sum(file.size for file in self._distinct_files())
+        """The bytes of the log and the stored files, less their holes."""
+        return self.log_size + sum(map(_stored_size, self._distinct_files()))
 
     @property
     def duration(self) -> int:
@@ -117,32 +118,30 @@ class Recording:
     def read_files(self) -> Iterator[tuple[StoredFile, Iterator[bytes]]]:
         """Each distinct stored file and its bytes, which must be read to their end in turn.
 
-        That end is where a file with the wrong hash raises DamagedRecording.
+        That end is where a file with the wrong hash raises DamagedRecording. A file that has
+        `blocks` comes in its sparse form.
         """
         files = self._distinct_files()
         contents = Contents(self.log) if self.packed else None
-        if contents and contents.size != (size := sum(file.size for file in files)):
+        if contents and contents.size != (size := sum(map(_stored_size, files))):
             raise DamagedRecording(
                 f"{self.path} is damaged: its files have {contents.size} bytes, not {size}"
             )
         for file in files:
-            chunks = _take(contents, file.size) if contents else _read(file)
+            chunks = _take(contents, file) if contents else _read(file)
             yield file, self._checked(file, chunks)
 
     def copy_files(self, directory: Path) -> None:
         """Check the stored files, and write them into `directory` under their hashes."""
         for file, chunks in self.read_files():
             with open(directory / file.hash, "xb", opener=partial(os.open, mode=0o400)) as copy:
-                for chunk in chunks:
-                    # Zeros are left as a hole: programs map large files that are mostly empty.
-                    if chunk == bytes(len(chunk)):
-                        copy.seek(len(chunk), os.SEEK_CUR)
-                    else:
-                        copy.write(chunk)
-                copy.truncate()
+                for offset, data in _place(file, chunks):
+                    copy.seek(offset)
+                    copy.write(data)
+                copy.truncate(file.size)
 
     def _checked(self, file: StoredFile, chunks: Iterable[bytes]) -> Iterator[bytes]:
-        hasher = Hasher()
+        hasher = Hasher(0 if file.blocks is None else file.size)
         try:
             for chunk in chunks:
                 hasher.update(chunk)
@@ -204,17 +203,48 @@ def _read(file: StoredFile) -> Iterator[bytes]:
         if status.st_size != file.size:
             raise _Fault(f"has {status.st_size} bytes, not {file.size}")
         with file.path.open("rb", buffering=0) as stream:
-            yield from iter(partial(stream.read, min(CHUNK_SIZE, file.size)), b"")
+            if file.blocks is None:
+                yield from iter(partial(stream.read, min(CHUNK_SIZE, file.size)), b"")
+                return
+            left = _stored_size(file)
+            for chunk in sparse.encode(stream.fileno(), file.size):
+                left -= len(chunk)
+                yield chunk
+            if left:
+                raise _Fault("does not match its hash")
     except FileNotFoundError:
         raise _Fault("is missing") from None
     except OSError as error:
         raise _Fault(f"cannot be read: {error.strerror}") from None
 
 
-def _take(contents: Contents, size: int) -> Iterator[bytes]:
-    while size:
+def _take(contents: Contents, file: StoredFile) -> Iterator[bytes]:
+    left, least = _stored_size(file), 0
+    while left:
         chunk = next(contents, b"")
-        if not 0 < len(chunk) <= size:
+        if not 0 < len(chunk) <= left:
             raise _Fault("does not end where a frame does")
-        size -= len(chunk)
+        if file.blocks is not None:
+            if len(chunk) % sparse.RECORD_SIZE:
+                raise _Fault("has a block that spans two frames")
+            for offset, _ in sparse.decode(chunk):
+                if offset % sparse.BLOCK_SIZE or not least <= offset < file.size:
+                    raise _Fault(f"has a block out of place, at byte {offset}")
+                least = offset + sparse.BLOCK_SIZE
+        left -= len(chunk)
         yield chunk
+
+
+def _stored_size(file: StoredFile) -> int:
+    return file.size if file.blocks is None else file.blocks * sparse.RECORD_SIZE
+
+
+def _place(file: StoredFile, chunks: Iterable[bytes]) -> Iterator[tuple[int, bytes]]:
+    """Where in the file its bytes belong. Zeros are left out, to become holes."""
+    offset = 0
+    for chunk in chunks:
+        if file.blocks is not None:
+            yield from sparse.decode(chunk)
+        elif chunk != bytes(len(chunk)):
+            yield offset, chunk
+        offset += len(chunk)

@@ -47,10 +47,16 @@ class Log:
     @property
     def files(self):
         contents = {}
-        for number, size, digest in struct.iter_unpack("<I4xQ16s", b"".join(self.bodies(FILES))):
+        records = struct.iter_unpack("<IIQ16s", b"".join(self.bodies(FILES)))
+        for number, sparse, size, digest in records:
             data = (self.directory / "files" / digest.hex()).read_bytes()
             assert (number, size) == (len(contents) + 1, len(data))
-            assert xxhash.xxh3_128_digest(data) == digest
+            if sparse:
+                blocks = sparse_form(data)
+                assert len(blocks) == sparse - 1
+                assert xxhash.xxh3_128_digest(b"".join(blocks), seed=size) == digest
+            else:
+                assert xxhash.xxh3_128_digest(data) == digest
             contents[number] = data
         return contents
 
@@ -148,3 +154,8 @@ def mock_engine(tmp_path_factory):
 @pytest.fixture
 def rig(tmp_path, mock_engine):
     return Rig(tmp_path.resolve(), mock_engine)
+
+
+def sparse_form(data):
+    blocks = ((at, data[at : at + 4096]) for at in range(0, len(data), 4096))
+    return [struct.pack("<Q4096s", at, block) for at, block in blocks if block.strip(b"\0")]

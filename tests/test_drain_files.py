@@ -59,9 +59,16 @@ def test_version_keeps_its_id_as_it_settles(rig):
 
 
 def test_large_file_is_stored_only_when_mapped(rig):
-    os.truncate(rig.write("a", b"start"), LARGE)
+    rig.write("a", b"start".ljust(LARGE, b"\0"))
     unmapped, mapped = stored(rig, f"store a flags {MAPPED} store a")
     assert (unmapped, len(mapped), mapped[:5]) == (None, LARGE, b"start")
+
+
+def test_holes_do_not_make_a_file_large(rig):
+    with rig.write("a", b"start").open("r+b") as file:
+        file.seek(LARGE)
+        file.write(b"end")
+    assert stored(rig, "store a") == [(rig / "a").read_bytes()]
 
 
 def test_only_real_regular_files_are_stored(rig):

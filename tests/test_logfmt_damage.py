@@ -98,8 +98,8 @@ def test_bytes_added_to_a_sealed_log_are_damage(log, reopen):
 
 
 def test_a_newer_version_is_not_called_damage(log, reopen):
-    with pytest.raises(BadInput, match=r"newer overdub.*version 2") as caught:
-        reopen(checksummed(b"overdub\0" + struct.pack("<II", 2, 0)) + log[HEADER_SIZE:])
+    with pytest.raises(BadInput, match=r"newer overdub.*version 3") as caught:
+        reopen(checksummed(b"overdub\0" + struct.pack("<II", 3, 0)) + log[HEADER_SIZE:])
     assert not isinstance(caught.value, DamagedRecording)
 
 

@@ -39,7 +39,7 @@ CASE(stranger)
 	EXPECT(admit_error(device, getppid()) == EPERM);
 	EXPECT(admit_error(device, getpid()) == 0);
 	EXPECT(!setresuid(0, 0, 0));
-	EXPECT(join_error(device, OD_FORMAT_VERSION) == EPERM);
+	EXPECT(join_error(device, OD_EVENTS_VERSION) == EPERM);
 }
 
 CASE(wrong_requests)
@@ -47,15 +47,15 @@ CASE(wrong_requests)
 	int device = open_device(), another = open_device();
 	struct overdub_request request;
 
-	EXPECT(join_error(device, OD_FORMAT_VERSION) == EPERM);
+	EXPECT(join_error(device, OD_EVENTS_VERSION) == EPERM);
 	EXPECT(admit_error(device, -1) == ESRCH);
 	EXPECT(!admit_error(device, getpid()) && !admit_error(another, getpid()));
 	EXPECT(admit_error(device, getpid()) == EBUSY);
-	EXPECT(join_error(device, OD_FORMAT_VERSION + 1) == EPROTO);
+	EXPECT(join_error(device, OD_EVENTS_VERSION + 1) == EPROTO);
 	EXPECT(ioctl(device, OVERDUB_RECEIVE, &request) && errno == EAGAIN);
 	EXPECT(mmap(NULL, SHARED_SIZE, PROT_WRITE, MAP_PRIVATE, device, 0) == MAP_FAILED);
-	EXPECT(join_error(device, OD_FORMAT_VERSION) == 0);
-	EXPECT(join_error(another, OD_FORMAT_VERSION) == EBUSY);
+	EXPECT(join_error(device, OD_EVENTS_VERSION) == 0);
+	EXPECT(join_error(another, OD_EVENTS_VERSION) == EBUSY);
 }
 
 static __u64 any_number(void)
@@ -100,7 +100,7 @@ CASE(garbage)
 		EXPECT(session != MAP_FAILED && child >= 0);
 		if (!child) {
 			EXPECT(!admit_error(device, getpid()));
-			EXPECT(!join_error(device, OD_FORMAT_VERSION));
+			EXPECT(!join_error(device, OD_EVENTS_VERSION));
 			execlp("sh", "sh", "-c",
 			       "test $(head -c 3000000 /dev/zero | wc -c) = 3000000", NULL);
 			_exit(1);

@@ -99,7 +99,7 @@ static int admit(struct od_recording *recording, pid_t tid)
 /* The thread may have gained rights since it was admitted. */
 static int join(struct od_recording *recording, unsigned long version)
 {
-	if (version != OD_FORMAT_VERSION)
+	if (version != OD_EVENTS_VERSION)
 		return -EPROTO;
 	if (READ_ONCE(recording->admitted) != task_pid(current) || !od_may_record(recording))
 		return -EPERM;

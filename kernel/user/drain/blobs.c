@@ -18,7 +18,13 @@
 #include "kernel/user/drain/warnings.h"
 
 #define INCOMING "incoming" /* a copy's name until its hash is known, if it needs one */
-#define SMALL_FILE (256 << 10)
+#define NO_ROOM ENOBUFS /* output_claim() refused */
+
+/* A file on its way into the folder. */
+struct copy {
+	int fd;
+	__u64 claimed;
+};
 
 struct blob_name {
 	char text[33];
@@ -46,14 +52,25 @@ static struct blob_name name_of(const struct blob *blob)
 	return name;
 }
 
-/* Zeros are left as a hole: programs map large files that are mostly empty. */
-static int write_chunk(int fd, const char *bytes, size_t size, off_t offset)
+static bool is_zeros(const char *bytes, size_t size)
 {
-	if (!bytes[0] && !memcmp(bytes, bytes + 1, size - 1))
-		return ftruncate(fd, offset + size) ? -errno : 0;
+	return !bytes[0] && !memcmp(bytes, bytes + 1, size - 1);
+}
 
+static bool claim(struct copy *copy, __u64 size)
+{
+	if (!output_claim(size))
+		return false;
+	copy->claimed += size;
+	return true;
+}
+
+static int write_run(struct copy *copy, const char *bytes, size_t size, off_t offset)
+{
+	if (size && !claim(copy, size))
+		return -NO_ROOM;
 	for (size_t done = 0; done < size;) {
-		ssize_t written = pwrite(fd, bytes + done, size - done, offset + done);
+		ssize_t written = pwrite(copy->fd, bytes + done, size - done, offset + done);
 
 		if (written <= 0)
 			return written ? -errno : -EIO;
@@ -62,44 +79,103 @@ static int write_chunk(int fd, const char *bytes, size_t size, off_t offset)
 	return 0;
 }
 
+/* Zeros are left as holes. */
+static int write_chunk(struct copy *copy, const char *bytes, size_t size, off_t offset)
+{
+	size_t start = 0;
+	int error = 0;
+
+	for (size_t at = 0; at < size && !error; at += BLOCK) {
+		if (!is_zeros(bytes + at, MIN(BLOCK, size - at)))
+			continue;
+		error = write_run(copy, bytes + start, at - start, offset + start);
+		start = MIN(at + BLOCK, size);
+	}
+	return error ?: write_run(copy, bytes + start, size - start, offset + start);
+}
+
+/* @bytes has room for its last block. Returns how many blocks hold more than zeros. */
+static __u32 hash_blocks(XXH3_state_t *state, char *bytes, size_t size, __u64 offset)
+{
+	__u32 count = 0;
+
+	memset(bytes + size, 0, -size % BLOCK);
+	for (__u64 end = offset + size; offset < end; offset += BLOCK, bytes += BLOCK) {
+		if (is_zeros(bytes, BLOCK))
+			continue;
+		XXH3_128bits_update(state, &offset, sizeof(offset));
+		XXH3_128bits_update(state, bytes, BLOCK);
+		count++;
+	}
+	return count;
+}
+
+/* Reads less than @size only at the file's end. */
+static ssize_t read_fully(int fd, char *bytes, size_t size, off_t offset)
+{
+	size_t done = 0;
+	ssize_t got = 1;
+
+	while (done < size && (got = pread(fd, bytes + done, size - done, offset + done)) > 0)
+		done += got;
+	return got < 0 ? got : (ssize_t)done;
+}
+
 /*
- * Fills in the hash and size of @blob from at most @size bytes of @source, and writes those same
- * bytes to @copy unless it is negative. Returns -ENODATA if reading fails, or the errno of a write.
+ * Fills in the hash and size of @blob from @source, and writes those same bytes to @copy unless it
+ * is NULL. Returns -ENODATA if reading fails, or the error of a write.
  */
-static int digest(struct blob *blob, int source, __u64 size, int copy)
+static int digest(struct blob *blob, const struct source *source, struct copy *copy)
 {
 	static char chunk[256 << 10];
 	static XXH3_state_t *state;
+	struct extent data = { 0 };
+	bool ended = false;
 
 	if (!state)
 		state = must(XXH3_createState());
-	XXH3_128bits_reset(state);
-	for (blob->size = 0; blob->size < size;) {
-		ssize_t got =
-			pread(source, chunk, MIN(sizeof(chunk), size - blob->size), blob->size);
-		int error;
+	blob->size = source->size;
+	blob->sparse = source->has_holes;
+	XXH3_128bits_reset_withSeed(state, blob->sparse ? blob->size : 0);
+	while (!ended && (data.start < data.end || source_next_data(source, &data))) {
+		size_t wanted = MIN(sizeof(chunk), data.end - data.start);
+		ssize_t got = read_fully(source->fd, chunk, wanted, data.start);
+		int error = got < 0 ? -ENODATA
+			    : copy  ? write_chunk(copy, chunk, got, data.start)
+				    : 0;
 
-		if (got < 0)
-			return -ENODATA;
-		if (!got)
-			break;
-		XXH3_128bits_update(state, chunk, got);
-		error = copy < 0 ? 0 : write_chunk(copy, chunk, got, blob->size);
 		if (error)
 			return error;
-		blob->size += got;
+		if (blob->sparse)
+			blob->sparse += hash_blocks(state, chunk, got, data.start);
+		else
+			XXH3_128bits_update(state, chunk, got);
+		data.start += got;
+		ended = (size_t)got < wanted;
 	}
+	/* The size is a sparse form's seed, so what such a file has lost meanwhile becomes a hole.
+	 */
+	if (!blob->sparse)
+		blob->size = data.start;
 	XXH128_canonicalFromHash((XXH128_canonical_t *)blob->hash, XXH3_128bits_digest(state));
 	return 0;
 }
 
 /* The source may change at any moment, so the hash always comes from the bytes of the copy. */
-static int copy_in(struct blob *blob, int source, __u64 device, __u64 size, int copy)
+static int copy_in(struct blob *blob, const struct source *source, struct copy *copy)
 {
-	if (!ioctl(copy, FICLONE, source))
-		return digest(blob, copy, size, -1) ?: ftruncate(copy, blob->size) ? -errno : 0;
-	uncloneable = device;
-	return digest(blob, source, size, copy);
+	struct source clone = *source;
+	int error;
+
+	clone.fd = copy->fd;
+	if (ioctl(copy->fd, FICLONE, source->fd)) {
+		uncloneable = source->device;
+		error = digest(blob, source, copy);
+	} else {
+		error = claim(copy, source_data_size(&clone, ~0ull)) ? digest(blob, &clone, NULL)
+								     : -NO_ROOM;
+	}
+	return error ?: ftruncate(copy->fd, blob->size) ? -errno : 0;
 }
 
 /* Where the file system allows, a copy has no name until it is whole: a kill then leaves nothing.
@@ -122,60 +198,64 @@ static int name_copy(int files, int copy, bool named, const char *name)
 	return 0;
 }
 
-/* The caller has claimed @size bytes; what the folder does not gain is given back. */
-static int keep(struct blob *blob, int source, __u64 device, __u64 size)
+static int keep(struct blob *blob, const struct source *source)
 {
 	bool named;
-	int files = output_files_directory(), copy = open_copy(files, &named);
-	int error = copy < 0 ? -errno : copy_in(blob, source, device, size, copy);
+	int files = output_files_directory();
+	struct copy copy = { .fd = open_copy(files, &named) };
+	int error = copy.fd < 0 ? -errno : copy_in(blob, source, &copy);
 
 	if (!error && !set_find(&blobs, blob, by_hash)) {
-		error = name_copy(files, copy, named, name_of(blob).text);
+		error = name_copy(files, copy.fd, named, name_of(blob).text);
 		blob->kept = !error;
 	}
 	/* A network file system may report a failed write only here. */
-	if (copy >= 0 && close(copy) && blob->kept) {
+	if (copy.fd >= 0 && close(copy.fd) && blob->kept) {
 		error = -errno;
 		blob->kept = false;
 		unlinkat(files, name_of(blob).text, 0);
 	}
 	if (named && !blob->kept)
 		unlinkat(files, INCOMING, 0);
-	output_unclaim(blob->kept ? size - blob->size : size);
+	if (!blob->kept)
+		output_unclaim(copy.claimed);
 	return error;
 }
 
 /* Like keep(), but the program waits only until the file is in memory. */
-static int keep_small(struct blob *blob, int source, __u64 size)
+static int keep_small(struct blob *blob, const struct source *source)
 {
 	static char bytes[SMALL_FILE];
-	ssize_t got = 1;
+	ssize_t got;
 
 	output_settle();
-	for (blob->size = 0; blob->size < size && got > 0; blob->size += MAX(got, 0))
-		got = pread(source, bytes + blob->size, size - blob->size, blob->size);
+	got = read_fully(source->fd, bytes, source->size, 0);
+	if (got < 0)
+		return -ENODATA;
+	blob->size = got;
 	XXH128_canonicalFromHash((XXH128_canonical_t *)blob->hash, XXH3_128bits(bytes, blob->size));
-	blob->kept = got >= 0 && !set_find(&blobs, blob, by_hash);
+	blob->kept = !set_find(&blobs, blob, by_hash) && output_claim(blob->size);
 	if (blob->kept)
 		output_defer(name_of(blob).text, bytes, blob->size);
-	output_unclaim(blob->kept ? size - blob->size : size);
-	return got < 0 ? -ENODATA : 0;
+	return 0;
 }
 
-struct blob *blobs_add(int fd, __u64 device, __u64 size)
+struct blob *blobs_add(const struct source *source)
 {
 	struct blob found = { 0 }, *blob;
 	int error;
 
-	if (!output_active() || !output_claim(size))
-		error = digest(&found, fd, size, -1);
-	else if (size <= SMALL_FILE && device == uncloneable)
-		error = keep_small(&found, fd, size);
+	if (!output_active())
+		error = digest(&found, source, NULL);
+	else if (source->size <= SMALL_FILE && source->device == uncloneable)
+		error = keep_small(&found, source);
 	else
-		error = keep(&found, fd, device, size);
+		error = keep(&found, source);
 	if (error && error != -ENODATA) {
-		output_stop_on_error(error);
-		error = digest(&found, fd, size, -1);
+		/* There need be no room for contents that are kept already. */
+		if (error != -NO_ROOM)
+			output_stop_on_error(error);
+		error = digest(&found, source, NULL);
 	}
 	if (error)
 		return NULL;

@@ -33,7 +33,7 @@ int device_admit(int device, pid_t pid)
 
 int device_join(int device)
 {
-	return ioctl(device, OVERDUB_JOIN, (long)OD_FORMAT_VERSION) ? -errno : 0;
+	return ioctl(device, OVERDUB_JOIN, (long)OD_EVENTS_VERSION) ? -errno : 0;
 }
 
 const char *device_explain(int error)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/drain/store.h"
 
-#include <fcntl.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -108,22 +107,22 @@ static bool is_unchanged(int fd, const struct od_stored *before)
 
 static __u32 log_file(const struct blob *blob)
 {
-	struct od_file file = { .id = ++last_id, .size = blob->size };
+	struct od_file file = { .id = ++last_id, .sparse = blob->sparse, .size = blob->size };
 
 	memcpy(file.hash, blob->hash, sizeof(file.hash));
 	output_file(&file);
 	return file.id;
 }
 
-static struct version *read_version(int fd, struct od_stored entry)
+static struct version *read_version(const struct source *source, struct od_stored entry)
 {
 	struct version *version = set_find(&versions, &entry, by_inode);
 	bool old = is_old(&entry);
-	struct blob *blob = blobs_add(fd, entry.device, entry.size);
+	struct blob *blob = blobs_add(source);
 
 	if (!blob)
 		return NULL;
-	if (old && blob->size == entry.size && is_unchanged(fd, &entry))
+	if (old && blob->size == entry.size && is_unchanged(source->fd, &entry))
 		entry.flags = OD_STORED_SETTLED;
 	entry.size = blob->size;
 	entry.file = version && version->blob == blob ? version->entry.file : log_file(blob);
@@ -135,36 +134,29 @@ static struct version *read_version(int fd, struct od_stored entry)
 	return version;
 }
 
-/* The program's own descriptor is best: the drain may have no right to open the file. */
-static int open_for_reading(int fd)
+static bool is_too_large(const struct source *source, __u32 flags)
 {
-	int flags = fcntl(fd, F_GETFL);
-	struct fd_link link = fd_link(fd);
-
-	if (!(flags & (O_PATH | O_DIRECT)) && (flags & O_ACCMODE) != O_WRONLY)
-		return dup(fd);
-	return openat(link.directory, link.name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return source->size > OD_LARGE_FILE && !(flags & (OD_ASK_MAPPED | OD_ASK_CODE)) &&
+	       source_data_size(source, OD_LARGE_FILE) > OD_LARGE_FILE;
 }
 
-static struct version *find_version(int fd, const struct od_stored *wanted, __u32 flags)
+static struct version *find_version(int fd, const struct stat *status, __u32 flags)
 {
-	struct version *version = set_find(&versions, wanted, by_inode);
+	struct od_stored wanted = describe(status);
+	struct version *version = set_find(&versions, &wanted, by_inode);
 	bool current = version && (version->entry.flags & OD_STORED_SETTLED) &&
-		       same_version(&version->entry, wanted);
-	int source;
+		       same_version(&version->entry, &wanted);
+	struct source source;
 
 	if (current && (version->blob->scanned || !(flags & OD_ASK_CODE)))
 		return version;
-	if (store_is_synthetic(fd))
-		return NULL;
-	source = open_for_reading(fd);
-	if (source < 0)
+	if (store_is_synthetic(fd) || !source_open(&source, fd, status))
 		return NULL;
 	if (!current)
-		version = read_version(source, *wanted);
+		version = is_too_large(&source, flags) ? NULL : read_version(&source, wanted);
 	if (version && (flags & OD_ASK_CODE))
-		blobs_scan(version->blob, source);
-	close(source);
+		blobs_scan(version->blob, source.fd);
+	close(source.fd);
 	return version;
 }
 
@@ -210,10 +202,7 @@ __u32 store_file(int fd, __u32 flags, struct od_stored *stored)
 		return 0;
 	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
 		return 0;
-	*stored = describe(&status);
-	if (stored->size > OD_LARGE_FILE && !(flags & (OD_ASK_MAPPED | OD_ASK_CODE)))
-		return 0;
-	version = find_version(fd, stored, flags);
+	version = find_version(fd, &status, flags);
 	if (!version || (!version->blob->kept && !(flags & OD_ASK_CODE)))
 		return 0;
 

@@ -2,11 +2,15 @@
 /* The files that the recording stores. */
 #include "kernel/user/replay/objects.h"
 
-/* This process's mappings of them, by id. */
-static struct {
+/* One call moves less than this. A file may be larger than the engine's whole zone. */
+#define STRIDE (2ul << 30)
+
+/* This process's mappings of them, by id. Each starts at a stride, and spans two at most. */
+static struct window {
 	__u32 file;
+	__u64 offset, size;
 	const char *bytes;
-} mapped[256];
+} windows[256];
 
 static const struct od_file *file_of(__u32 file)
 {
@@ -30,27 +34,33 @@ int od_blob_open(__u32 file)
 	return fd;
 }
 
+static void move_window(struct window *window, __u32 file, __u64 offset)
+{
+	__u64 size = od_min(file_of(file)->size - offset, 2 * STRIDE);
+	int fd = od_blob_open(file);
+	long address;
+
+	if (window->file)
+		od_sys(munmap, window->bytes, window->size);
+	address = od_sys(mmap, size <= window->size ? (__u64)window->bytes : od_zone_hint(size),
+			 size, PROT_READ, MAP_SHARED, fd, offset);
+	od_sys(close, fd);
+	if (od_failed(address))
+		od_end(OD_END_FAILED, "there is no room to map a stored file");
+	*window = (struct window){ file, offset, size, (char *)address };
+}
+
 const char *od_blob_bytes(__u32 file, __u64 offset, __u64 *size)
 {
-	__auto_type slot = &mapped[file % od_count(mapped)];
-	__u64 whole = file_of(file)->size;
-	int fd;
+	struct window *window = &windows[file % od_count(windows)];
+	__u64 whole = file_of(file)->size, start = offset - offset % STRIDE;
 
 	*size = offset < whole ? od_min(*size, whole - offset) : 0;
 	if (!*size)
 		return "";
-	if (slot->file != file) {
-		if (slot->file)
-			od_sys(munmap, slot->bytes, file_of(slot->file)->size);
-		fd = od_blob_open(file);
-		slot->file = file;
-		slot->bytes =
-			(char *)od_sys(mmap, od_zone_hint(whole), whole, PROT_READ, MAP_SHARED, fd);
-		od_sys(close, fd);
-		if (od_failed((long)slot->bytes))
-			od_end(OD_END_FAILED, "there is no room to map a stored file");
-	}
-	return slot->bytes + offset;
+	if (window->file != file || window->offset != start)
+		move_window(window, file, start);
+	return window->bytes + (offset - start);
 }
 
 const char *od_data_of(const struct od_step *step, __u64 *size)

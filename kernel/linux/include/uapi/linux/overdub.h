@@ -37,7 +37,7 @@ struct overdub_request {
 #define OVERDUB_ADMIT _IO(OVERDUB_IOCTL, 0)
 
 /*
- * Records the calling thread from its next exec on. The argument is OD_FORMAT_VERSION. Fails with
+ * Records the calling thread from its next exec on. The argument is OD_EVENTS_VERSION. Fails with
  * EPROTO for another version, EPERM if it was not admitted or has more rights than the drain,
  * EBUSY if it is being recorded, and EPIPE if the recording has stopped or has had its first task.
  */
