@@ -46,6 +46,7 @@ class ItemType(IntEnum):
     FRAME = 19
     MEMORY = 20
     DISCARDED = 21
+    FILTERED = 22
 
 
 class Slot(IntEnum):
