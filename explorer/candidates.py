@@ -71,7 +71,7 @@ def _expand(text: str) -> Iterator[Swap]:
         pattern = os.path.expanduser(pattern)
         if paths := [pattern] if os.path.lexists(pattern) else _matches(pattern):
             for path in sorted(paths, key=version_key):
-                yield Swap(Path(old).expanduser().absolute(), Path(path).absolute())
+                yield Swap(Path(old).expanduser(), Path(path).absolute())
             return
     raise BadInput(f"--each found no candidate: nothing matches {readings[0][1]}")
 

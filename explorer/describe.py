@@ -6,6 +6,7 @@ import signal
 from collections.abc import Mapping
 
 from overdub.explorer.descriptors import AT_FDCWD, Descriptors, address_text, field, int32
+from overdub.explorer.masking import quote
 from overdub.explorer.text import printable, quoted
 from overdub.logfmt import (
     ArgType,
@@ -96,7 +97,10 @@ def data_read(recording: Recording, event: Event, limit: int) -> bytes | None:
 class Describer:
     """Must be given every event of the recording in turn, through `follow`."""
 
-    def __init__(self, recording: Recording, preview: int = PREVIEW) -> None:
+    def __init__(
+        self, recording: Recording, preview: int = PREVIEW, show_secrets: bool = True
+    ) -> None:
+        self._show_secrets = show_secrets
         self._recording = recording
         self._preview = preview
         self._descriptors = Descriptors()
@@ -117,9 +121,9 @@ class Describer:
     def _arguments(self, event: Event) -> list[str]:
         assert event.row is not None
         if event.row.family == Family.EXEC and event.result == 0:
-            words = ", ".join(
-                quoted(os.fsencode(word), self._preview) for word in command_line(event)
-            )
+            line = b"\0".join(map(os.fsencode, command_line(event)))
+            line = quote(line, 0, len(line), self._show_secrets)
+            words = ", ".join(quoted(word, self._preview) for word in line.split(b"\0"))
             return [quoted(event.item(ItemType.INPUT) or b""), f"[{words}]"]
         types = event.row.arg_types or (ArgType.ADDRESS,) * len(event.args)
         named = _VARIANT_AT.get(event.name) if event.row.variant else None
@@ -182,6 +186,7 @@ class Describer:
     def _buffer(self, data: bytes, size: int) -> str:
         """Show less of binary data, where most bytes take four characters."""
         is_binary = b"\0" in data[: self._preview]
+        data = quote(data, 0, self._preview, self._show_secrets) + data[self._preview :]
         return quoted(data, self._preview // 4 if is_binary else self._preview, size)
 
 

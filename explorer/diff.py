@@ -13,6 +13,7 @@ from overdub.explorer.diff_align import align, gaps
 from overdub.explorer.diff_meaning import Trace, traces
 from overdub.explorer.diff_rows import Alignment, Step
 from overdub.explorer.diff_rows import Edit as Edit
+from overdub.explorer.options import Comparison
 from overdub.explorer.outputs import compare_recordings
 from overdub.explorer.replay import Progress
 from overdub.explorer.report import EventCounts, Exit, Output
@@ -79,6 +80,7 @@ def diff(
     timeout: float | None = None,
     progress: Progress | None = None,
     alignment: Alignment | None = None,
+    show_secrets: bool = False,
 ) -> Diff:
     """Compare two recordings. With `outputs`, both are replayed to get what they wrote.
 
@@ -102,14 +104,16 @@ def diff(
         listing.add(first_task, second_task, alignment.noting(steps) if alignment else steps)
     result = Diff(
         EventCounts(**{edit.value: count for edit, count in listing.totals.items()}),
-        _described(listing.hunks(), first, second),
+        _described(listing.hunks(), first, second, show_secrets),
         listing.unlisted,
         Exit(first.status, second.status),
     )
     if not outputs:
         return result
     try:
-        compared = compare_recordings(first, second, timeout=timeout, progress=progress)
+        compared = compare_recordings(
+            first, second, Comparison(show_secrets=show_secrets), timeout=timeout, progress=progress
+        )
     except DamagedRecording:
         raise
     except OverdubError as error:
@@ -201,10 +205,12 @@ class _Listing:
         return Line(edit, first, second, self._repeats.get((edit, key), 1))
 
 
-def _described(hunks: list[Hunk], first: Recording, second: Recording) -> tuple[Hunk, ...]:
+def _described(
+    hunks: list[Hunk], first: Recording, second: Recording, show_secrets: bool
+) -> tuple[Hunk, ...]:
     lines = [line for hunk in hunks for line in hunk.lines]
-    a = _texts(first, {line.first for line in lines})
-    b = _texts(second, {line.second for line in lines})
+    a = _texts(first, {line.first for line in lines}, show_secrets)
+    b = _texts(second, {line.second for line in lines}, show_secrets)
 
     def described(line: Line) -> Line:
         return replace(line, first_text=a.get(line.first), second_text=b.get(line.second))
@@ -212,9 +218,11 @@ def _described(hunks: list[Hunk], first: Recording, second: Recording) -> tuple[
     return tuple(replace(hunk, lines=tuple(map(described, hunk.lines))) for hunk in hunks)
 
 
-def _texts(recording: Recording, numbers: Collection[int | None]) -> dict[int | None, str]:
+def _texts(
+    recording: Recording, numbers: Collection[int | None], show_secrets: bool
+) -> dict[int | None, str]:
     last = max((number for number in numbers if number is not None), default=-1)
-    describer = Describer(recording)
+    describer = Describer(recording, show_secrets=show_secrets)
     texts: dict[int | None, str] = {}
     for event in recording.events():
         if event.number > last:

@@ -28,13 +28,14 @@ def index_diff(
     names: tuple[str, str],
     path: Path,
     progress: Progress | None = None,
+    show_secrets: bool = False,
 ) -> None:
     """Write the index of a diff, given as its JSON and the `alignment` that it filled."""
     rows = alignment.rows()
     first_writes: dict[str, int] = {}
     with writing(path) as index:
         for side, recording in zip(SIDES, recordings, strict=True):
-            columns, targets = add_events(index, side, recording, progress)
+            columns, targets = add_events(index, side, recording, progress, show_secrets)
             for row, target in _first_changed_writes(rows, side, columns):
                 for name in (targets[target], os.path.join(recording.facts.cwd, targets[target])):
                     name = os.path.normpath(name)

@@ -50,14 +50,18 @@ class Columns:
 
 def index_events(recording: Recording, path: Path, progress: Progress | None = None) -> None:
     with writing(path) as index:
-        add_events(index, EVENTS, recording, progress)
+        add_events(index, EVENTS, recording, progress, show_secrets=True)
 
 
 def add_events(
-    index: IndexWriter, prefix: str, recording: Recording, progress: Progress | None
+    index: IndexWriter,
+    prefix: str,
+    recording: Recording,
+    progress: Progress | None,
+    show_secrets: bool,
 ) -> tuple[Columns, list[str]]:
     """Write the parts under `prefix`. Returns the columns and the targets."""
-    reader = _Reader(recording)
+    reader = _Reader(recording, show_secrets)
     events, number = recording.events(), 0
     while lines := [reader.take(event) for event in islice(events, BLOCK)]:
         index.block(f"{prefix}.text", number, lines)
@@ -106,11 +110,11 @@ def page_of_events(
 
 
 class _Reader:
-    def __init__(self, recording: Recording) -> None:
+    def __init__(self, recording: Recording, show_secrets: bool) -> None:
         self.columns = Columns()
         self.targets = {"": 0}
         self._recording = recording
-        self._describer = Describer(recording, _PREVIEW)
+        self._describer = Describer(recording, _PREVIEW, show_secrets)
         self._descriptors = Descriptors()
         self._files: set[str] = set()
         self._names: dict[tuple[str, str], int] = {}

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from overdub.explorer.options import Changes
-from overdub.explorer.swaps import Placed, apply_swaps, look_up
+from overdub.explorer.swaps import ClashingSwaps, Placed, apply_swaps, look_up
 from overdub.explorer.tree import Tree, resolve
 from overdub.logfmt import Recording
 from overdub.logfmt.errors import BadInput
@@ -29,7 +29,9 @@ class Mutation:
 
 def mutate(recording: Recording, recorded: Tree, changes: Changes) -> Mutation:
     try:
-        tree, swaps = apply_swaps(recorded, changes.swaps)
+        tree, swaps = apply_swaps(recorded, changes.swaps, recording.facts.cwd)
+    except ClashingSwaps:
+        raise
     except BadInput as error:
         raise BadChange(str(error)) from None
     environment = _edit(recording.environment, changes.env)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -19,6 +19,18 @@ class Swap:
 
     old: Path
     new: Path
+    relative: Path | None = field(default=None, compare=False)
+    """`old` as it was given, if not absolute. It may be meant from the recorded directory."""
+    optional: bool = field(default=False, compare=False)
+    """The replay has a verdict even if it never uses this swap, as one of a validation does."""
+
+    def __post_init__(self) -> None:
+        if not os.path.isabs(self.old):
+            object.__setattr__(self, "relative", Path(self.old))
+            object.__setattr__(self, "old", Path(self.old).absolute())
+
+    def __str__(self) -> str:
+        return f"{self.relative or self.old}={self.new}"
 
     @classmethod
     def parse(cls, text: str) -> Self:
@@ -30,7 +42,7 @@ class Swap:
         readings = [(old, new) for old, new in [(text, text), *splits] if old and new]
         for old, new in readings:
             if os.path.exists(new):
-                return cls(Path(old).absolute(), Path(new).absolute())
+                return cls(Path(old), Path(new).absolute())
         if not readings or (splits and len(readings) == 1):
             raise BadInput(f"--swap takes OLD=NEW or PATH, not {text!r}")
         missing = readings[1 if splits else 0][1]

@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from overdub.explorer.masking import is_secret, quote
 from overdub.explorer.options import Comparison
 from overdub.explorer.report import Difference, Output
 from overdub.explorer.spool import Bytes, mapped
@@ -68,11 +69,14 @@ def judge_bytes(
     at = parting.recorded
     if truncated and at == len(recorded) and output.recorded_size is not None:
         output = replace(output, note="the recording is cut short, and may have gone on alike")
+    there, plain = parting.replayed, comparison.show_secrets
+    if not plain and not output.note and (is_secret(recorded, at) or is_secret(replayed, there)):
+        output = replace(output, note="in a masked credential, which --show-secrets shows")
     difference = Difference(
         offset=base + at,
-        before=as_text(recorded[max(0, at - CONTEXT) : at]),
-        recorded=as_text(recorded[at : at + CONTEXT]),
-        replayed=as_text(replayed[parting.replayed : parting.replayed + CONTEXT]),
+        before=as_text(quote(recorded, max(0, at - CONTEXT), at, plain)),
+        recorded=as_text(quote(recorded, at, at + CONTEXT, plain)),
+        replayed=as_text(quote(replayed, there, there + CONTEXT, plain, changed=there)),
     )
     return replace(output, same=False, difference=difference), parting
 

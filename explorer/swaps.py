@@ -4,7 +4,10 @@ import os
 import posixpath
 import stat
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import compress, count
+from pathlib import Path
 
 from overdub.explorer.options import Swap
 from overdub.explorer.tree import (
@@ -26,10 +29,17 @@ class Placed:
 
     given: str
     resolved: str
+    optional: bool
 
 
-def apply_swaps(recorded: Tree, swaps: Sequence[Swap]) -> tuple[Tree, tuple[Placed, ...]]:
+class ClashingSwaps(BadInput):
+    """One swap would undo another, whose name the result might yet bear."""
+
+
+def apply_swaps(recorded: Tree, swaps: Sequence[Swap], cwd: str) -> tuple[Tree, tuple[Placed, ...]]:
     """Return the tree of a mutated replay. A swap may lie inside an earlier one.
+
+    `cwd` is the directory in which the recorded program started.
 
     Files whose contents were not recorded are left out, so that the supervisor takes today's.
     Those that the recorded run changed stay, as zeros, since its writes must go somewhere.
@@ -40,15 +50,39 @@ def apply_swaps(recorded: Tree, swaps: Sequence[Swap]) -> tuple[Tree, tuple[Plac
         if not node.is_hollow or path in recorded.changed
     }
     tree = Tree(nodes, recorded.missing, recorded.changed)
-    placed = []
-    for swap in swaps:
+    placed: dict[str, tuple[Swap, Placed]] = {}
+    for given in swaps:
+        swap = _as_meant(given, recorded, cwd)
         try:
             tree, resolved = _apply(tree, swap)
         except OSError as error:
             reason = f"{error.filename}: {error.strerror}"
             raise BadInput(f"cannot swap {swap.new} in at {swap.old}: {reason}") from None
-        placed.append(Placed(posixpath.normpath(swap.old), resolved))
-    return tree, tuple(placed)
+        for path, (earlier, _) in placed.items():
+            if path == resolved:
+                raise ClashingSwaps(f"{path} is swapped twice: for {earlier.new} and {swap.new}")
+            if within(path, {resolved}):
+                clash = f"the swap of {swap.old} would hide that of {earlier.old}"
+                raise ClashingSwaps(f"{clash}: give the directory first")
+        placed[resolved] = swap, Placed(posixpath.normpath(swap.old), resolved, swap.optional)
+    return tree, tuple(place for _, place in placed.values())
+
+
+def _as_meant(swap: Swap, recorded: Tree, cwd: str) -> Swap:
+    """A relative path starts here, unless the recording knows it better from its own directory."""
+
+    def strangeness(old: Path) -> tuple[int, bool]:
+        try:
+            path = resolve(str(old), partial(look_up, recorded))
+        except OSError:
+            path = str(old)
+        steps = (path, *parents(path))
+        known = (step in recorded.nodes or step in recorded.missing for step in steps)
+        return next(compress(count(), known)), path not in recorded.nodes
+
+    if swap.relative is None or not cwd.startswith("/"):
+        return swap
+    return replace(swap, old=min(swap.old, cwd / swap.relative, key=strangeness))
 
 
 def look_up(tree: Tree, path: str) -> Node | None:

@@ -17,9 +17,9 @@ class Outcome(StrEnum):
     CRASHES = "crashes"
     HANGS = "hangs"
     UNUSED = "unused"
-    """The recorded program never touched the candidate's files."""
+    """The program never read or ran the candidate's files."""
     UNDECIDED = "undecided"
-    """The replay failed, which says nothing about the candidate."""
+    """The replay failed, or compared nothing, which says nothing about the candidate."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,11 @@ class Validation:
         return self.verdict in (Verdict.IDENTICAL, Verdict.SAME_OUTPUT)
 
     @property
+    def ignored(self) -> int:
+        """How many bytes the patterns to ignore kept from all the comparisons."""
+        return sum(result.report.ignored for result in self.results)
+
+    @property
     def by_recording(self) -> dict[str, list[Result]]:
         groups: dict[str, list[Result]] = {}
         for result in self.results:
@@ -95,6 +100,7 @@ class Validation:
         return {
             "verdict": self.verdict.value,
             "first_different": first,
+            "ignored": self.ignored,
             "seconds": self.seconds,
             "results": [result.to_json() for result in self.results],
         }

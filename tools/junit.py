@@ -29,11 +29,18 @@ def _case(result: Result, name: str) -> ElementTree.Element:
     case = ElementTree.Element(
         "testcase", classname=printable(result.recording), name=name, time=seconds
     )
+    if result.report.ignored:
+        properties = ElementTree.SubElement(case, "properties")
+        ElementTree.SubElement(
+            properties, "property", name="ignored", value=str(result.report.ignored)
+        )
     if tag := _tag(result):
         finding = ElementTree.SubElement(case, tag, message=validation_view.headline(result))
         if tag != "skipped":
             finding.set("type", result.outcome.value)
             finding.text = "\n".join(map(plain, validation_view.explanation(result)))
+    if ignored := validation_view.ignored(result):
+        ElementTree.SubElement(case, "system-out").text = ignored
     return case
 
 

@@ -40,6 +40,8 @@ def lines(validation: Validation) -> Iterator[Line]:
     counts = Counter(result.outcome for result in validation)
     tally = ", ".join(f"{outcome}: {counts[outcome]:,}" for outcome in Outcome if counts[outcome])
     verdict = (validation.verdict.value, summary.STYLES[validation.verdict])
+    if validation.ignored:
+        tally += f"; {wording.count(validation.ignored, 'byte')} ignored"
     yield ["overdub: ", verdict, f" ({tally}; {validation.seconds:.1f} s)"]
 
 
@@ -57,7 +59,7 @@ def headline(result: Result) -> str:
         first, *rest = result.reason.splitlines()
         return printable(f"{first} {rest[0]}" if first.endswith(":") and rest else first)
     if result.outcome is Outcome.UNUSED:
-        return f"it never touches {printable(', '.join(result.report.untouched))}"
+        return f"it never uses {printable(', '.join(result.report.untouched))}"
     compared = sum(output.decides for output in result.report.outputs)
     if result.differences:
         return f"{len(result.differences):,} of {wording.count(compared, 'output')} changed"
@@ -67,11 +69,20 @@ def headline(result: Result) -> str:
     return f"{wording.count(compared, 'output')} the same"
 
 
+def ignored(result: Result) -> str | None:
+    """How much of the outputs that decide was left out, on both sides together."""
+    outputs = [output for output in result.report.outputs if output.decides]
+    if not (hidden := sum(output.ignored for output in outputs)):
+        return None
+    total = sum((output.recorded_size or 0) + (output.replayed_size or 0) for output in outputs)
+    return f"--ignore hid {hidden:,} of {wording.count(total, 'byte')}"
+
+
 def explanation(result: Result) -> Iterator[Line]:
     """Why a candidate did not pass."""
     for line in (result.reason or "").splitlines():
         yield [printable(line)]
-    if result.outcome is Outcome.DOES_NOT_START:
+    if result.outcome in (Outcome.DOES_NOT_START, Outcome.UNUSED):
         return
     groups = _alike(result.differences)
     for first, *others in groups[:_OUTPUTS_SHOWN]:
@@ -102,7 +113,7 @@ def _table(results: Sequence[Result], names: Mapping[str, str]) -> Iterator[Line
             result.verdict.value,
             result.outcome.value,
             f"{result.report.seconds:.1f} s",
-            _cut(headline(result), _FOUND),
+            "; ".join(filter(None, (_cut(headline(result), _FOUND), ignored(result)))),
         )
         for result in results
     ]

@@ -3,7 +3,7 @@ from typing import Annotated
 import typer
 
 from overdub.tools import terminal
-from overdub.tools.commands.common import Json, Timeout, open_recording
+from overdub.tools.commands.common import Json, ShowSecrets, Timeout, open_recording
 from overdub.tools.status import BAD_INPUT, DIFFERENT
 
 
@@ -22,6 +22,7 @@ def diff(
     events_only: Annotated[
         bool, typer.Option("--events-only", help="Do not replay both to compare their outputs.")
     ] = False,
+    show_secrets: ShowSecrets = False,
     timeout: Timeout = None,
 ) -> None:
     """Show the events and outputs that differ between two recordings.
@@ -44,11 +45,12 @@ def diff(
             timeout=timeout,
             progress=progress,
             alignment=alignment,
+            show_secrets=show_secrets,
         )
         if alignment:
             from overdub.tools.service.page import diff_page
 
-            page = diff_page(result, alignment, (a, b), (first, second), progress)
+            page = diff_page(result, alignment, (a, b), (first, second), progress, show_secrets)
     if json is not None:
         terminal.save_json(result.to_json(), json)
     if html is not None:

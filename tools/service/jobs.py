@@ -216,6 +216,7 @@ def diff_index_job(jobs: Jobs, exploration: Job, limits: dict[str, Any]) -> Job:
         "second": str(jobs.results(exploration.id) / MUTATED),
         "names": [os.path.basename(first), "mutated replay"],
         "limits": limits,
+        "show_secrets": exploration.request.get("show_secrets", False),
     }
     return jobs.add(Kind.INDEX, request, diff_index_id(exploration))
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from overdub.explorer.candidates import candidates
 from overdub.explorer.limits import read_size
-from overdub.explorer.options import Changes, Comparison, Swap
+from overdub.explorer.options import Changes, Comparison
 from overdub.logfmt.errors import BadInput
 from overdub.tools.service import schemas
 from overdub.tools.service.catalog import Catalog
@@ -40,7 +40,7 @@ class Orders:
             "recordings": list(recordings),
             "swap": _texts(changes),
             "candidates": [
-                {"name": one.name, "swap": _texts(one.changes), "own": one.swap and _text(one.swap)}
+                {"name": one.name, "swap": _texts(one.changes), "own": one.swap and str(one.swap)}
                 for one in found
             ],
         }
@@ -83,9 +83,5 @@ class Orders:
         return each.replace(_BUILD, f"={glob.escape(str(self._builds.directory))}/", 1)
 
 
-def _text(swap: Swap) -> str:
-    return f"{swap.old}={swap.new}"
-
-
 def _texts(changes: Changes) -> list[str]:
-    return list(map(_text, changes.swaps))
+    return list(map(str, changes.swaps))

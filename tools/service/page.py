@@ -65,10 +65,13 @@ def diff_page(
     recordings: tuple[Recording, Recording],
     names: tuple[str, str],
     progress: Progress | None = None,
+    show_secrets: bool = False,
 ) -> str:
     """Return the page of `diff --html`."""
     with private_directory() as scratch:
-        index_diff(diff.to_json(), alignment, recordings, names, scratch / "index", progress)
+        index_diff(
+            diff.to_json(), alignment, recordings, names, scratch / "index", progress, show_secrets
+        )
         listing = map(terminal.plain, diff_view.lines(diff, names, everything=True))
         return standalone(Index(scratch / "index"), listing)
 

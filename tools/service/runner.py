@@ -48,6 +48,7 @@ class Runner:
         self._slots = slots
         self._scheduler = None if job.kind is Kind.INDEX else scheduler
         self._limits = JobLimits(**job.request["limits"])
+        self._show_secrets: bool = job.request.get("show_secrets", False)
         self._stop, self._over = threading.Event(), threading.Event()
         self._news = threading.Lock()
         self._progress: dict[str, Any] = {"stage": "starting", "done": 0, "total": 0}
@@ -104,7 +105,7 @@ class Runner:
             cluster.ship(request["recording"]),
             [cluster.ship(swap.new) for swap in changes.swaps],
             changes,
-            Comparison.parse(request["only"], request["ignore"]),
+            self._comparison(),
             request["timeout"],
         )
         self._hear({"details": found["details"]})
@@ -122,6 +123,7 @@ class Runner:
             tuple(request["names"]),
             self._jobs.report(explored)["outputs"] if explored else not request["events_only"],
             request.get("timeout"),
+            self._show_secrets,
         )
         return _DIFF_VERDICTS[found["same"]], found
 
@@ -144,7 +146,7 @@ class Runner:
         validation = validate(
             request["recordings"],
             candidates,
-            Comparison.parse(request["only"], request["ignore"]),
+            self._comparison(),
             jobs=None if self._scheduler else self._slots,
             scheduler=self._scheduler,
             timeout=request["timeout"],
@@ -161,6 +163,9 @@ class Runner:
 
     def _changes(self, swaps: list[str]) -> Changes:
         return Changes.parse(swaps, self._request["env"], self._request["command"])
+
+    def _comparison(self) -> Comparison:
+        return Comparison.parse(self._request["only"], self._request["ignore"], self._show_secrets)
 
     def _task(self, cluster: Cluster, function: Callable[..., T], *arguments: object) -> T:
         results = self._jobs.results(self._job.id)
@@ -211,8 +216,9 @@ class Runner:
 def _cell(result: Result) -> dict[str, Any]:
     """A result, less the outputs that the table has no room for."""
     differences = result.differences
+    counts = {"differing": len(differences), "ignored": result.report.ignored}
     report = replace(result.report, outputs=tuple(differences[:_DIFFERENCES_SHOWN]))
-    return replace(result, report=report).to_json() | {"differing": len(differences)}
+    return replace(result, report=report).to_json() | counts
 
 
 def _explanation(error: Exception) -> str:

@@ -31,6 +31,7 @@ class JobRequest(_Request):
         default=None, description="A replay is inconclusive after this long."
     )
     limits: LowerLimits = LowerLimits()
+    show_secrets: bool = Field(False, description="Do not mask the credentials that it quotes.")
 
 
 class ReplayRequest(JobRequest):

@@ -58,10 +58,12 @@ def diff_task(
     names: tuple[str, str],
     outputs: bool | list[dict[str, Any]],
     timeout: float | None,
+    show_secrets: bool,
 ) -> dict[str, Any]:
     """`outputs` says whether to compare them, or gives them as a report has them."""
     paths = [task.fetch(recording) for recording in recordings]
-    return _confined(task, partial(_diff, paths, names, outputs, timeout, task.outbox), limits)
+    work = partial(_diff, paths, names, outputs, timeout, show_secrets, task.outbox)
+    return _confined(task, work, limits)
 
 
 def events_task(task: Task, limits: JobLimits, recording: Parcel) -> None:
@@ -118,6 +120,7 @@ def _diff(
     names: tuple[str, str],
     outputs: bool | list[dict[str, Any]],
     timeout: float | None,
+    show_secrets: bool,
     outbox: Path,
     tell: Tell,
 ) -> dict[str, Any]:
@@ -130,11 +133,12 @@ def _diff(
         timeout=timeout,
         progress=progress,
         alignment=alignment,
+        show_secrets=show_secrets,
     ).to_json()
     if isinstance(outputs, list):
         same = found["same"] and all(output["same"] is not False for output in outputs)
         found |= {"outputs": outputs, "same": same}
-    index_diff(found, alignment, (first, second), names, outbox / INDEX, progress)
+    index_diff(found, alignment, (first, second), names, outbox / INDEX, progress, show_secrets)
     return {name: found[name] for name in ("same", "events", "exit", "outputs_error")}
 
 

@@ -47,7 +47,7 @@ export async function explorationView(show, signal, id, tab) {
     saveButton("JSON", `${path}/report`, `${id}.json`),
   ];
   const failure = report.failure && h("pre.warning", printableLines(report.failure.reason));
-  const line = h(".tabline", tabs.bar);
+  const line = h(".tabline", tabs.bar, report.ignored > 0 && h("span.dim", `${count(report.ignored, "byte")} ignored`));
   show(jobHeader(job, h(".segments", saves), failure, line), tabs.panel);
   if (!isFound) return tabs.set({ report: others.report, search: others.search }, tab);
 

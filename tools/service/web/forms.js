@@ -41,6 +41,7 @@ export async function replayForm(kind, earlier = {}) {
     Command: text("command", "Another command line, one word to a line"),
     "Compare only": h(".checks", only),
     Ignore: text("ignore", "Regular expressions, one to a line"),
+    Secrets: h("label", h("input", { type: "checkbox", name: "show_secrets", checked: earlier.show_secrets }), "quote credentials unmasked"),
     Timeout: h("input", { name: "timeout", type: "number", step: "any", min: 0, placeholder: "Seconds", value: earlier.timeout }),
   };
   showForm(many ? "Validate" : "Explore", fields, [olds, news], (data) => {
@@ -49,7 +50,7 @@ export async function replayForm(kind, earlier = {}) {
       ? { recordings: data.getAll("recording"), each: each.texts() }
       : { recording: data.get("recording") };
     const changes = { swap: swaps.texts(), env: lines("env"), command: lines("command") };
-    const comparison = { only: data.getAll("only"), ignore: lines("ignore") };
+    const comparison = { only: data.getAll("only"), ignore: lines("ignore"), show_secrets: data.has("show_secrets") };
     return startJob(kind, { ...subjects, ...changes, ...comparison, timeout: Number(data.get("timeout")) || null });
   });
 }

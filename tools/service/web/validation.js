@@ -9,7 +9,7 @@ import { badge, link, progressBar } from "./frame.js";
 import { follow, jobHeader } from "./jobs.js";
 import { bindKeys } from "./keys.js";
 import { outputsView } from "./outputs.js";
-import { baseName, count, duration, printable, printableLines } from "./wording.js";
+import { baseName, count, duration, printable, printableLines, size } from "./wording.js";
 
 const OUTCOMES = {
   same: "same",
@@ -91,7 +91,7 @@ class Matrix {
   #render(row, column) {
     const cell = this.#cell(row, column);
     const events = { onclick: () => this.#select(row, column, true), ondblclick: () => this.#explore() };
-    return h(`td.cell.${cell?.outcome ?? "pending"}`, events, cell ? (OUTCOMES[cell.outcome] ?? cell.outcome) : "·");
+    return h(`td.cell.${cell?.outcome ?? "pending"}`, events, cell ? (OUTCOMES[cell.outcome] ?? cell.outcome) : "·", cell?.ignored > 0 && h("small", ` (${size(cell.ignored)} ignored)`));
   }
 
   #select(row, column, byUser) {
@@ -107,7 +107,8 @@ class Matrix {
     const explore = h(".actions", button("Explore", () => this.#explore(), "Replay it again, with its log and search (Enter)"));
     if (!cell) return fill(this.#details, h(".title", pair, h("span.dim", "has no result"), explore));
     const differing = cell.differing > 0 && `${count(cell.differing, "output")} changed`;
-    const notes = [differing, duration(cell.seconds), cell.worker].filter(Boolean).join(" · ");
+    const ignored = cell.ignored > 0 && `${count(cell.ignored, "byte")} ignored`;
+    const notes = [differing, ignored, duration(cell.seconds), cell.worker].filter(Boolean).join(" · ");
     const roles = ["recorded", "replayed"];
     fill(
       this.#details,
@@ -119,9 +120,9 @@ class Matrix {
   }
 
   #explore = attempt(() => {
-    const { env, command, only, ignore, timeout } = this.job.request;
+    const { env, command, only, ignore, show_secrets, timeout } = this.job.request;
     const [recording, { swap }] = [this.recordings[this.#place[0]], this.candidates[this.#place[1]]];
-    return startJob("exploration", { recording, swap, env, command, only, ignore, timeout });
+    return startJob("exploration", { recording, swap, env, command, only, ignore, show_secrets, timeout });
   });
 }
 
