@@ -19,7 +19,8 @@ from overdub.logfmt.recording import FILES_NAME, LOG_NAME
 
 _Path = str | os.PathLike[str]
 
-_MAGICS = {b"overdub\0": "a recording's log", b"od-pack\0": "a packed recording"}
+_MAGIC = b"overdub\0"
+"""A log begins so, and a pack with its log."""
 _MAX_LINKS = 40
 
 
@@ -129,12 +130,12 @@ def _descriptor(path: _Path) -> int | None:
 
 def _harm(path: _Path, candidates: Iterable[Path]) -> str | None:
     real = Path(os.path.realpath(path))
-    if kind := _stored_kind(real):
-        return f"it is {kind}"
+    if _is_log(real):
+        return "it already exists, and holds a recording"
     if _descriptor(path) is not None:
         return None
     for folder in real.parents:
-        if _stored_kind(folder / LOG_NAME) and os.path.isdir(folder / FILES_NAME):
+        if _is_log(folder / LOG_NAME) and os.path.isdir(folder / FILES_NAME):
             return f"it is inside the recording {folder}"
     for candidate in candidates:
         if real.is_relative_to(candidate) or _is_same_file(real, candidate):
@@ -142,11 +143,11 @@ def _harm(path: _Path, candidates: Iterable[Path]) -> str | None:
     return None
 
 
-def _stored_kind(path: Path) -> str | None:
+def _is_log(path: Path) -> bool:
     if os.path.isfile(path):
         with suppress(OSError), open(path, "rb") as file:
-            return _MAGICS.get(file.read(8))
-    return None
+            return file.read(len(_MAGIC)) == _MAGIC
+    return False
 
 
 def _is_same_file(one: _Path, other: _Path) -> bool:
