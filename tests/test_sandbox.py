@@ -73,7 +73,7 @@ def test_host_processes_and_network_are_out_of_reach(stage, union):
         stage.record(f"connect {port}", f"signal {pid}", f"cat /proc/{pid}/comm")
         stage.exact()
         assert not select.select([listener], [], [], 0)[0]
-    assert stage.lines == ["ENETUNREACH", "ESRCH", "ENOENT"]
+    assert stage.lines == ["ECONNREFUSED", "ESRCH", "ENOENT"]
 
 
 def test_recording_can_be_read_but_not_written_or_left(stage, union):

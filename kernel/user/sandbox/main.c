@@ -274,6 +274,7 @@ int main(int argc, char **argv)
 	if (chdir(argv[ARG_FILES]))
 		fail("cannot enter %s", argv[ARG_FILES]);
 	become_root_of_new_namespaces();
+	raise_loopback();
 	/* Not SIGKILL: the sandbox can clear its own such setting, so the launcher must end it. */
 	if (prctl(PR_SET_PDEATHSIG, SIGINT))
 		fail("cannot tie the sandbox to the explorer");

@@ -54,6 +54,13 @@ void enter_root(void);
  */
 pid_t start_relay(int streams[2]);
 
+/* loopback.c */
+/*
+ * Gives the network an address in each family that the kernel has, besides the loopback's own.
+ * Resolvers look for one before they ask for addresses of that family.
+ */
+void raise_loopback(void);
+
 /* filter.c */
 void filter_calls(void);
 
