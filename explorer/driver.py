@@ -194,6 +194,7 @@ class Driver:
         passed = Descriptors(plan, board.fd, spool, drain)
         replayer = native.program("overdub-replayer")
         sandbox = running.enter_context(sandboxed(replayer, layout, passed))
+        running.enter_context(self.watch.meter.following(sandbox.launcher.pid))
         supervisor = Supervisor(sandbox.root, tree, upper, filter(None, (self._scratch, save_in)))
         helpers = Helpers(guide, supervisor) if guide else None
         conversation = Conversation(sandbox, board, self.watch, helpers)
@@ -219,6 +220,7 @@ def driving(
     cpu.require_features(recording.facts.cpuid)
     with ExitStack() as stack:
         scratch = stack.enter_context(private_directory())
+        stack.enter_context(watch.meter.counting(scratch))
         file = stack.enter_context(opened(scratch / "plan", os.O_RDWR | os.O_CREAT))
         plan = stack.enter_context(build_plan(recording, file, partial(watch.show, "preparing")))
         layers = Layers(scratch, [recorded, mutation.tree] if mutation else [recorded])

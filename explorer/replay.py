@@ -5,10 +5,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
+from overdub.explorer.destinations import check_destinations
 from overdub.explorer.driver import Driver, Run, driving
 from overdub.explorer.export import check_export, export_files
 from overdub.explorer.failure import failure
 from overdub.explorer.judge import judge
+from overdub.explorer.limits import Limits
 from overdub.explorer.live import OnLive, go_live
 from overdub.explorer.mutation import Mutation, mutate
 from overdub.explorer.options import Changes, Comparison, Swap
@@ -18,9 +20,9 @@ from overdub.explorer.search_log import SearchLog
 from overdub.explorer.tree import recorded_tree
 from overdub.explorer.watch import Progress, Watch
 from overdub.logfmt import Recording
-from overdub.logfmt.errors import BadInput, OverdubError
+from overdub.logfmt.errors import OverdubError
 
-__all__ = ["Changes", "Comparison", "Progress", "Swap", "replay"]
+__all__ = ["Changes", "Comparison", "Limits", "Progress", "Swap", "replay"]
 
 
 def replay(
@@ -31,6 +33,7 @@ def replay(
     output: str | os.PathLike[str] | None = None,
     export: str | os.PathLike[str] | None = None,
     timeout: float | None = None,
+    limits: Limits | None = None,
     progress: Progress | None = None,
     echo: bool = False,
     cache: Path | None = None,
@@ -47,18 +50,13 @@ def replay(
     process's standard streams, and the call returns when it has ended. `on_live` is told first.
     `search_log` receives the search's runs and decisions as they are made.
     """
-    watch = Watch(timeout, progress)
+    watch = Watch(timeout, progress, limits)
     if not isinstance(recording, Recording):
         recording = Recording(recording)
     output, export = (None if path is None else Path(path) for path in (output, export))
     if export:
         check_export(export)
-    if (
-        output
-        and export
-        and Path(os.path.realpath(export)).is_relative_to(os.path.realpath(output))
-    ):
-        raise BadInput(f"cannot export to {export}: the recording goes there")
+    check_destinations({"the new recording": output, "the export": export}, changes.swaps)
     recorded = recorded_tree(recording)
     mutation = mutate(recording, recorded, changes) if changes or live else None
     try:
@@ -71,9 +69,13 @@ def replay(
             if mutation:
                 report = replace(report, failure=failure(driver, run, mutation, report))
             report = replace(report, search=statistics, seconds=watch.seconds)
-            if output and stage and report.verdict is not Verdict.INCONCLUSIVE:
+            # A guess leaves the verdict open, but the run is still one that the program can have.
+            complete = report.verdict is not Verdict.INCONCLUSIVE or (
+                bool(mutation) and run.end.finished and not report.untouched
+            )
+            if output and stage and complete:
                 publish(run.saved or copy_recording(recording, stage), output)
-            if run.paused and report.verdict is not Verdict.INCONCLUSIVE:
+            if run.paused and complete:
                 report = go_live(run.paused, report, on_live)
             driver.end_paused()
             if export:

@@ -11,8 +11,12 @@ from overdub.tools import terminal
 from overdub.tools.commands.common import (
     Ignore,
     Json,
+    MaxDisk,
+    MaxMemory,
+    MaxProcesses,
     Name,
     Only,
+    ShowSecrets,
     Swaps,
     Timeout,
     Variables,
@@ -40,7 +44,11 @@ def replay(
         Path | None, typer.Option(metavar="DIR", help="Save the files that the replay wrote.")
     ] = None,
     json: Json = None,
+    show_secrets: ShowSecrets = False,
     timeout: Timeout = None,
+    max_memory: MaxMemory = None,
+    max_disk: MaxDisk = None,
+    max_processes: MaxProcesses = None,
     live: Annotated[
         bool,
         typer.Option("--live", help="When the log ends, go on with this machine's network."),
@@ -58,10 +66,11 @@ def replay(
     from overdub.tools.summary import summary
 
     changes = explorer.Changes.parse(swap or (), env or (), changed_command(context))
-    comparison = explorer.Comparison.parse(only or (), ignore or ())
+    comparison = explorer.Comparison.parse(only or (), ignore or (), show_secrets)
+    limits = explorer.Limits.parse(max_memory, max_disk, max_processes)
     if live and json == "-":
         raise BadInput("a live program has stdout to itself, so give --json a file")
-    terminal.check_destination(json)
+    terminal.check_outputs({"--json": json}, {"-o": output, "--export": export}, changes.swaps)
     recording = open_recording(name)
     path = os.fspath(recording.path)
 
@@ -82,6 +91,7 @@ def replay(
             output=output,
             export=export,
             timeout=timeout,
+            limits=limits,
             progress=bar.enter_context(terminal.progress_bar(wanted=wanted)),
             echo=echo,
             live=live,
@@ -93,7 +103,7 @@ def replay(
         terminal.show(live_view.ending(report), stderr=True)
     if json is not None:
         terminal.save_json(report.to_json(), json)
-    if report.verdict == Verdict.INCONCLUSIVE:
+    if report.verdict == Verdict.INCONCLUSIVE and not report.went_live:
         raise typer.Exit(INCONCLUSIVE)
     if live:
         raise CommandEnded(live_view.exit_status(report))
