@@ -12,6 +12,7 @@ from overdub.explorer.failure import failure
 from overdub.explorer.judge import judge
 from overdub.explorer.limits import Limits
 from overdub.explorer.live import OnLive, go_live
+from overdub.explorer.masking import with_masked_words
 from overdub.explorer.mutation import Mutation, mutate
 from overdub.explorer.options import Changes, Comparison, Swap
 from overdub.explorer.report import Report, Verdict
@@ -68,6 +69,7 @@ def replay(
             report = judge(driver, run, mutation, comparison, cache)
             if mutation:
                 report = replace(report, failure=failure(driver, run, mutation, report))
+            report = with_masked_words(report, comparison)
             report = replace(report, search=statistics, seconds=watch.seconds)
             # A guess leaves the verdict open, but the run is still one that the program can have.
             complete = report.verdict is not Verdict.INCONCLUSIVE or (
