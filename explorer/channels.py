@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from overdub.explorer.baseline import Baseline
 from overdub.explorer.control import STDERR, STDOUT, Inconclusive
 from overdub.explorer.driver import Run
+from overdub.explorer.masking import LOOKBACK, quote
 from overdub.explorer.options import Comparison
 from overdub.explorer.plan import ObjectFlags, ObjectKind, Plan, PlanObject
 from overdub.explorer.report import Exchange, Kind, Output
@@ -38,7 +39,7 @@ class Channel:
 
     def start(self, comparison: Comparison) -> int:
         """Return where a comparison starts. A pattern can match from anywhere before."""
-        return 0 if comparison.ignore else max(0, self.agreed - CONTEXT)
+        return 0 if comparison.ignore else max(0, self.agreed - CONTEXT - LOOKBACK)
 
     def output(self, comparison: Comparison, same: bool | None) -> Output:
         decides = comparison.decides(self.kind)
@@ -66,7 +67,11 @@ def judge_channel(
     if channel.recorded_size is None:
         output = replace(channel.output(comparison, None), note="only the replay writes it")
         output, parting = judge_bytes(output, b"", whole(channel, run), comparison)
-        return with_input(output, channel, plan, run, parting.replayed) if parting else output
+        return (
+            with_input(output, channel, plan, run, parting.replayed, comparison)
+            if parting
+            else output
+        )
     if not channel.suspect:
         return channel.output(comparison, True)
     if baseline is None:
@@ -89,7 +94,7 @@ def judge_channel(
             else output
         )
     sides = _Side(baseline.spool, recorded), _Side(run.spool, replayed)
-    return _with_exchange(output, channel, plan, *sides, start, parting)
+    return _with_exchange(output, channel, plan, *sides, start, parting, comparison)
 
 
 def whole(channel: Channel, run: Run) -> Bytes:
@@ -97,9 +102,11 @@ def whole(channel: Channel, run: Run) -> Bytes:
     return _read(channel, [(run.spool, 0, channel.size)])
 
 
-def with_input(output: Output, channel: Channel, plan: Plan, run: Run, offset: int) -> Output:
+def with_input(
+    output: Output, channel: Channel, plan: Plan, run: Run, offset: int, comparison: Comparison
+) -> Output:
     """Add to a difference the input that `run` had read before it wrote byte `offset`."""
-    return _with_input_at(output, plan, run.spool.input_before(channel.number, offset))
+    return _with_input_at(output, plan, run.spool.input_before(channel.number, offset), comparison)
 
 
 @dataclass(frozen=True)
@@ -109,7 +116,14 @@ class _Side:
 
 
 def _with_exchange(
-    output: Output, channel: Channel, plan: Plan, old: _Side, new: _Side, base: int, at: Parting
+    output: Output,
+    channel: Channel,
+    plan: Plan,
+    old: _Side,
+    new: _Side,
+    base: int,
+    at: Parting,
+    comparison: Comparison,
 ) -> Output:
     """Add the request and both answers. The sides' data start at offset `base`."""
     before = old.spool.answer(channel.number, base + at.recorded, _ANSWER_SHOWN)
@@ -121,7 +135,7 @@ def _with_exchange(
         if answer.input and answer.end > base + offset
     ]
     position = min(going, default=0)
-    output = _with_input_at(output, plan, position)
+    output = _with_input_at(output, plan, position, comparison)
     if not output.difference or not output.difference.input:
         return output
     if before.input != position and at.recorded:
@@ -131,19 +145,23 @@ def _with_exchange(
     lead = min(base + at.recorded - before.start, at.recorded, at.replayed, _ANSWER_SHOWN)
     opening = "..." * (before.start < base + at.recorded - lead)
 
-    def text(data: Bytes, parting: int, end: int) -> str:
+    def text(data: Bytes, parting: int, end: int, changed: int | None = None) -> str:
         stop = max(parting, min(end - base, parting + _ANSWER_SHOWN))
-        return opening + as_text(data[parting - lead : stop]) + "..." * (stop < end - base)
+        shown = quote(data, parting - lead, stop, comparison.show_secrets, changed)
+        return opening + as_text(shown) + "..." * (stop < end - base)
 
-    answers = text(old.data, at.recorded, before.end), text(new.data, at.replayed, after.end)
+    answers = (
+        text(old.data, at.recorded, before.end),
+        text(new.data, at.replayed, after.end, at.replayed),
+    )
     return replace(output, exchange=Exchange(output.difference.input, *answers))
 
 
-def _with_input_at(output: Output, plan: Plan, position: int) -> Output:
+def _with_input_at(output: Output, plan: Plan, position: int, comparison: Comparison) -> Output:
     if not position or not output.difference:
         return output
     try:
-        text = as_text(plan.input_at(position)[:_INPUT_SHOWN])
+        text = as_text(quote(plan.input_at(position), 0, _INPUT_SHOWN, comparison.show_secrets))
     except LookupError:
         raise Inconclusive("the replayer's spool names an input that does not exist") from None
     return replace(output, difference=replace(output.difference, input=text or None))

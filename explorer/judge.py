@@ -11,6 +11,7 @@ from overdub.explorer.mutation import Mutation
 from overdub.explorer.options import Comparison
 from overdub.explorer.outputs import exact_outputs, mutated_outputs
 from overdub.explorer.report import Exit, Report, Verdict
+from overdub.explorer.swap_use import with_unused_swaps
 from overdub.explorer.verdict import verdict
 
 
@@ -18,7 +19,6 @@ def judge(
     driver: Driver, run: Run, mutation: Mutation | None, comparison: Comparison, cache: Path | None
 ) -> Report:
     recording = driver.recording
-    untouched = tuple(_untouched(run, mutation))
     report = Report(
         Verdict.INCONCLUSIVE,
         run.results.counts,
@@ -27,8 +27,7 @@ def judge(
         exact=mutation is None,
         guesses=run.guesses,
         host_files=run.host_files,
-        warnings=(*recording.warnings, *run.warnings, *_warnings(driver, run, mutation, untouched)),
-        untouched=untouched,
+        warnings=(*recording.warnings, *run.warnings, *_warnings(driver, run, mutation)),
     )
     if not run.end.finished:
         return replace(report, reason=run.end.reason, stuck_at=run.end.event)
@@ -42,21 +41,11 @@ def judge(
     # SIGKILL from outside only cuts the log short, for a program that is about to go live.
     is_cut = report.truncated or bool(run.paused and recording.status == -signal.SIGKILL)
     found = verdict(report.events, report.exit, outputs, is_cut)
-    return replace(report, verdict=found, outputs=outputs)
+    report = replace(report, verdict=found, outputs=outputs)
+    return with_unused_swaps(report, run, mutation, driver.recorded) if mutation else report
 
 
-def _untouched(run: Run, mutation: Mutation | None) -> Iterator[str]:
-    if mutation and run.end.finished:
-        for index, swap in enumerate(mutation.swaps):
-            if not any(run.results.touched[2 * index : 2 * index + 2]):
-                yield swap.given
-
-
-def _warnings(
-    driver: Driver, run: Run, mutation: Mutation | None, untouched: tuple[str, ...]
-) -> Iterator[str]:
-    for path in untouched:
-        yield f"the replay never touched {path}, so its swap had no effect"
+def _warnings(driver: Driver, run: Run, mutation: Mutation | None) -> Iterator[str]:
     for path in sorted(driver.recorded.changed):
         node = run.tree.nodes.get(path)
         matters = mutation or run.written.get(path)

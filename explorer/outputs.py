@@ -95,7 +95,7 @@ def _judge_pairs(old: _Side, new: _Side, comparison: Comparison) -> Iterator[Out
             comparison,
         )
         if parting and after:
-            output = with_input(output, after, new.plan, new.run, parting.replayed)
+            output = with_input(output, after, new.plan, new.run, parting.replayed, comparison)
         if not before or not after:
             output = replace(output, note=f"only the {'first' if before else 'second'} has it")
         yield output

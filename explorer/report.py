@@ -29,6 +29,17 @@ class FailureKind(StrEnum):
     HANGS = "hangs"
 
 
+class Disuse(StrEnum):
+    """Why a swap was not used."""
+
+    UNKNOWN = "unknown"
+    """Neither run came to its path."""
+    UNREACHED = "unreached"
+    UNREAD = "unread"
+    OVERWRITTEN = "overwritten"
+    UNRECORDED = "unrecorded"
+
+
 @dataclass(frozen=True)
 class EventCounts:
     matched: int = 0
@@ -85,6 +96,15 @@ class Failure:
 
 
 @dataclass(frozen=True)
+class UnusedSwap:
+    index: int
+    """Among the swaps of the changes."""
+    path: str
+    why: Disuse
+    reason: str
+
+
+@dataclass(frozen=True)
 class Output:
     kind: Kind
     name: str
@@ -129,7 +149,9 @@ class Report:
     seconds: float = 0.0
     failure: Failure | None = None
     untouched: tuple[str, ...] = ()
-    """The paths of the swaps that had no effect, since no call reached them."""
+    """The paths of the swaps that the program never read or ran."""
+    unused: tuple[UnusedSwap, ...] = ()
+    """The same swaps, each with the reason."""
     live_status: int | None = None
     """The first process's status, once a program that went live has ended."""
 
@@ -146,7 +168,7 @@ class Report:
 def _plain(value: object) -> object:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
-    if isinstance(value, Output | Failure):
+    if isinstance(value, Output | UnusedSwap | Failure):
         return {name: _plain(item) for name, item in vars(value).items()}
     if isinstance(value, EventCounts | Exit | Difference | Exchange):
         return dict(vars(value))

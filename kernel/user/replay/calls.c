@@ -5,6 +5,7 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/live.h"
 #include "kernel/user/replay/overlap.h"
+#include "kernel/user/replay/swaps.h"
 
 void od_answer_from(struct od_task *task, const struct od_step *step)
 {
@@ -154,6 +155,7 @@ static void dispatch(struct od_task *task)
 	if ((family == OD_WAIT || task->call.number == __NR_ptrace) && od_replay_tracing(task))
 		return;
 	handlers[family](task);
+	od_swap_note_call(task);
 }
 
 static long perform(struct od_task *task)

@@ -59,7 +59,7 @@ struct od_board {
 	__u32 environment, environment_count;
 	__u32 swaps, swap_count;
 	/* The replayer writes the rest. */
-	__u32 touched; /* offset of a byte for each swapped path, set once a call reaches it */
+	__u32 touched; /* offset of a byte for each swapped path: see swaps.h */
 	__u32 exited; /* the first process ended, with @status */
 	__s32 status; /* negative for a signal */
 	__u32 reached; /* the number of the first event that is neither matched nor deleted */

@@ -16,6 +16,7 @@
  */
 #include "kernel/user/replay/live.h"
 #include "kernel/user/replay/overlap.h"
+#include "kernel/user/replay/swaps.h"
 #include "kernel/user/replay/waiters.h"
 
 #define MAX_OVERTIME 1000 /* timeouts after the end of the log */
@@ -394,6 +395,7 @@ void od_park(struct od_task *task)
 						    .what = "SIGKILL" });
 	if (task->process->fate == OD_SPARED || od_world->live)
 		return;
+	od_swap_note_parked(task);
 	if (!od_live_spares(task->process))
 		od_end_if_vanished(task->process);
 	task->state = OD_PARKED;
