@@ -62,7 +62,11 @@ class Say(IntEnum):
     FROZEN = 13
     IDLE = 14
     THAWED = 15
-    FILE = 16
+    POLICY = 16
+    ACL = 17
+    ACTOR = 18
+    SOCKET_FILE = 19
+    FILE = 20
 
 
 class Do(IntEnum):

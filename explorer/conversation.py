@@ -20,6 +20,7 @@ from overdub.explorer.control import (
     Message,
     Say,
 )
+from overdub.explorer.policy import access_list, policy_for
 from overdub.explorer.report import EventCounts
 from overdub.explorer.sandbox import Sandbox
 from overdub.explorer.supervisor import Supervisor
@@ -138,6 +139,10 @@ class Conversation:
                 self.reply(supervisor.supply(message.text))
             case Say.LISTING, Helpers(supervisor=supervisor):
                 self._reply_with_file(supervisor.listing(message.text))
+            case Say.POLICY, _:
+                self._reply_with_file(policy_for(message.value))
+            case Say.ACL, _:
+                self._reply_with_file(access_list(message.text))
             case Say.MISSING, None:
                 self.reply(0)
             case _:

@@ -345,7 +345,8 @@ static const struct od_row rows[] = {
 	CALL(capget, .family = OD_QUERY, .flags = OD_HARMLESS,
 	     ARGS(IN_OUT(struct __user_cap_header_struct),
 		  IN_OUT(struct __user_cap_data_struct[2]))),
-	CALL(capset, .family = OD_SETTING, ARGS(IN_OUT(struct __user_cap_header_struct), ADDRESS)),
+	CALL(capset, .family = OD_SETTING,
+	     ARGS(IN_OUT(struct __user_cap_header_struct), IN(struct __user_cap_data_struct[2]))),
 
 	/* Signals */
 	CALL(kill, .family = OD_KILL, .flags = OD_RELEASES, ARGS(INT, KEY_SIGNAL)),

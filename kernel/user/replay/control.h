@@ -110,9 +110,23 @@ enum od_message_type {
 	OD_SAY_FROZEN, /* @value is the most memory it can hold, or 0; its keeper's pid follows */
 	OD_SAY_IDLE, /* the run is halted */
 	OD_SAY_THAWED, /* the divergence at which it was frozen waits for its reply again */
+	/* The replies to these two carry a file. */
+	OD_SAY_POLICY, /* of an od_policy; @value is the first process's user */
+	OD_SAY_ACL, /* of today's access control list for the path that follows; empty for none */
+	/* Only a live replay says these, which have no reply. */
+	OD_SAY_ACTOR, /* an od_actor follows, as whom sockets are now made; see live_rights.c */
+	OD_SAY_SOCKET_FILE, /* a bound socket's new mode, uid and gid follow as ints, then its path
+			     */
 	/* A question about a file: see questions.h. The reply carries a descriptor of the answer.
 	 */
 	OD_SAY_FILE,
+};
+
+struct od_policy {
+	__u32 user; /* who runs the replay */
+	__u32 first_free_port;
+	__u32 group_count;
+	__u32 groups[]; /* of the first process */
 };
 
 enum od_ending {

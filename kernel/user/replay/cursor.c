@@ -174,6 +174,18 @@ void od_delete_step(__u32 number)
 		pool(task, step);
 }
 
+void od_unmatch(struct od_task *task)
+{
+	const struct od_step *step = task->step;
+
+	task->step = NULL;
+	task->replaced = false;
+	od_board->counts.matched--;
+	od_board->counts.deleted++;
+	od_board->counts.added++;
+	leave_effects(task, step);
+}
+
 void od_call_of(const struct od_step *step, struct od_call *call)
 {
 	call->number = od_step_event(step)->number;

@@ -230,6 +230,15 @@ void od_take_signal(struct od_task *task)
 	}
 }
 
+void od_die_at_call(struct od_task *task, const siginfo_t *info, const struct od_step *step)
+{
+	od_board->counts.added += !step;
+	while (step && od_take_step(task) != step)
+		;
+	save_signal(task, info, OD_SIGNAL_BEFORE, true);
+	od_end_process(task->process, info->si_signo, step);
+}
+
 struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carried_too)
 {
 	for (struct od_pending **link = &task->process->pending; *link; link = &(*link)->next)

@@ -375,6 +375,8 @@ bool od_is_weightless(const struct od_step *step);
 void od_pass_step(__u32 number);
 /* Likewise, as deleted. What it would have brought in stays in the world. */
 void od_delete_step(__u32 number);
+/* The current call cannot have its step's answer after all: one is added, the other deleted. */
+void od_unmatch(struct od_task *task);
 /* Takes a deleted clock or random read like the current call from the pool, or returns NULL. */
 const struct od_step *od_take_pooled(struct od_task *task);
 /* Fills in the row, the arguments and the inputs of a recorded call. Its strings have no NUL. */
@@ -456,6 +458,8 @@ void od_post_signal(struct od_process *process, __u32 tid, const siginfo_t *info
 void od_carry_signal(struct od_task *task, const struct od_step *step);
 /* Takes the next step, a signal, and acts on it. */
 void od_take_signal(struct od_task *task);
+/* A filter kills the process at its current call, as it did at @step, which may be NULL. */
+void od_die_at_call(struct od_task *task, const siginfo_t *info, const struct od_step *step);
 /* Whether the next step is a signal that will arrive. */
 bool od_expects_signal(struct od_task *task);
 struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carried_too);
