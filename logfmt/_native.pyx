@@ -121,6 +121,9 @@ cdef object decode_facts(const od_facts *facts):
 
 cdef object decode_path(const od_path *record):
     cdef const char *text = <const char *>(record + 1)
+    cdef const od_path_identity *known = NULL
+    if record.flags & OD_PATH_IDENTIFIED:
+        known = <const od_path_identity *>(<const char *>record + od_path_size(record)) - 1
     return PathEntry(
         path=os.fsdecode(text[:record.path_size]),
         mode=record.mode,
@@ -129,6 +132,8 @@ cdef object decode_path(const od_path *record):
         size=record.size,
         mtime=record.mtime,
         target=os.fsdecode(text[record.path_size:record.path_size + record.target_size]),
+        owner=(known.uid, known.gid) if known else None,
+        identity=(known.device, known.inode) if known else None,
     )
 
 
@@ -478,13 +483,20 @@ cdef class FrameWriter:
 
     def path(self, entry):
         cdef od_path record
+        cdef od_path_identity known
         path, target = os.fsencode(entry.path), os.fsencode(entry.target)
         record = od_path(
             entry.mode, entry.changed * OD_PATH_CHANGED, entry.file,
             <object>len(path), <object>len(target), entry.size, entry.mtime,
         )
+        trailer = b""
+        if entry.owner and entry.identity:
+            record.flags |= OD_PATH_IDENTIFIED
+            known.uid, known.gid = entry.owner
+            known.device, known.inode = entry.identity
+            trailer = (<const char *>&known)[:sizeof(known)]
         header = (<const char *>&record)[:sizeof(record)]
-        self.frame(OD_FRAME_PATHS, 0, padded(header + path + target))
+        self.frame(OD_FRAME_PATHS, 0, padded(header + path + target) + trailer)
 
     def mark(self, uint64_t time):
         self.frame(OD_FRAME_MARK, 0, (<const char *>&time)[:sizeof(time)])

@@ -41,6 +41,7 @@ static const struct shape shapes[] = {
 	[OD_ITEM_FRAME] = { "frame", BETWEEN(sizeof(__u64), UINT_MAX) },
 	[OD_ITEM_MEMORY] = { "memory", EXACTLY(sizeof(struct od_memory)) },
 	[OD_ITEM_DISCARDED] = { "discarded", EXACTLY(0) },
+	[OD_ITEM_FILTERED] = { "filtered", EXACTLY(0) },
 };
 
 static const __u16 last_numbers[] = {

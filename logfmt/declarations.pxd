@@ -10,7 +10,7 @@ cdef extern from "logfmt/format.h" nogil:
         OD_RECORDER_USER, OD_RECORDER_KERNEL
         OD_FACTS_MUTATED, OD_FACTS_CHAOS, OD_FACTS_CHECKED
         OD_MAX_CPUID
-        OD_PATH_CHANGED
+        OD_PATH_CHANGED, OD_PATH_IDENTIFIED
         OD_SEAL_EXITED, OD_SEAL_TRUNCATED
         OD_EVENT_SYSCALL, OD_EVENT_SIGNAL, OD_EVENT_OWN, OD_EVENT_INSN
 
@@ -42,6 +42,10 @@ cdef extern from "logfmt/format.h" nogil:
         uint16_t path_size, target_size
         uint64_t size
         int64_t mtime
+
+    struct od_path_identity:
+        uint32_t uid, gid
+        uint64_t device, inode
 
     struct od_seal:
         uint32_t flags

@@ -126,6 +126,7 @@ OD_WIRE_SIZE(od_sparse_block, 4104);
 
 enum od_path_flags {
 	OD_PATH_CHANGED = 1, /* the run went on to write, rename, link or remove it */
+	OD_PATH_IDENTIFIED = 2, /* an od_path_identity follows the padding; since version 2 */
 };
 
 /*
@@ -144,6 +145,12 @@ struct od_path {
 	__s64 mtime; /* nanoseconds */
 };
 OD_WIRE_SIZE(od_path, 32);
+
+struct od_path_identity {
+	__u32 uid, gid;
+	__u64 device, inode;
+};
+OD_WIRE_SIZE(od_path_identity, 24);
 
 enum od_seal_flags {
 	OD_SEAL_EXITED = 1, /* @status is valid */
@@ -229,6 +236,7 @@ enum od_item_type {
 	OD_ITEM_MEMORY = 20, /* od_memory, as the task reached the event */
 	OD_ITEM_DISCARDED =
 		21, /* empty: the call took the bytes of OD_SLOT_DATA, but stored none */
+	OD_ITEM_FILTERED = 22, /* empty: a seccomp filter refused the call, or raised the signal */
 };
 
 /* Followed by @size bytes, padded to eight. */

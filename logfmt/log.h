@@ -96,7 +96,8 @@ int od_log_survey(struct od_log *log, struct od_problem *problem);
 /* The bytes that a record of @log->paths takes. */
 static inline size_t od_path_size(const struct od_path *path)
 {
-	return sizeof(*path) + OD_ALIGN8(path->path_size + path->target_size);
+	return sizeof(*path) + OD_ALIGN8(path->path_size + path->target_size) +
+	       (path->flags & OD_PATH_IDENTIFIED ? sizeof(struct od_path_identity) : 0);
 }
 
 #endif

@@ -79,6 +79,10 @@ class PathEntry:
     mtime: int = 0
     """Nanoseconds since the epoch."""
     target: str = ""
+    owner: tuple[int, int] | None = None
+    """Its user and group. Like `identity`, recordings of version 1 lack it."""
+    identity: tuple[int, int] | None = None
+    """Its device and inode."""
 
 
 @dataclass(frozen=True, slots=True)
