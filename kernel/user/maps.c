@@ -40,6 +40,14 @@ struct od_mapping *od_maps_shared(__u64 start, __u64 size)
 	return NULL;
 }
 
+__u64 od_maps_first_of(__u64 start, __u64 end, __u32 kinds)
+{
+	for (__u64 i = index_after(start); i < od_maps.count && od_maps.entries[i].start < end; i++)
+		if (kinds >> od_maps.entries[i].kind & 1)
+			return od_max(start, od_maps.entries[i].start);
+	return end;
+}
+
 struct od_mapping *od_maps_find(__u64 address)
 {
 	return od_maps_overlap(address, address + 1);
@@ -99,8 +107,11 @@ void od_maps_add(struct od_mapping mapping)
 
 void od_maps_remove(__u64 start, __u64 end)
 {
-	__u64 first = split(start);
+	__u64 first;
 
+	if (start >= end)
+		return;
+	first = split(start);
 	splice(first, split(end) - first, 0);
 }
 
@@ -119,20 +130,66 @@ void od_maps_protect(__u64 start, __u64 end, __u32 protection)
 		join_to_previous(i);
 }
 
+struct od_reach od_maps_reach(__u64 start, __u64 size, __u32 protection)
+{
+	const struct od_mapping *mapping = od_maps_find(start);
+	struct od_reach reach = { start, start, start % OD_PAGE ? -EINVAL : 0 };
+	__u64 end = od_page_up(start + size);
+
+	if (reach.error || !size)
+		return reach;
+	if (end <= start)
+		reach.error = -ENOMEM;
+	if (mapping && mapping->kind == OD_MAPPING_STACK && protection & PROT_GROWSDOWN)
+		reach.start = mapping->start;
+	while (reach.end < end && !reach.error) {
+		mapping = od_maps_find(reach.end);
+		if (!mapping)
+			reach.error = -ENOMEM;
+		else if (mapping->kind == OD_MAPPING_VIEW && protection & PROT_WRITE)
+			reach.error = -EACCES;
+		else
+			reach.end = od_min(mapping->end, end);
+	}
+	return reach;
+}
+
+static void follow_mprotect(const struct od_call *call)
+{
+	struct od_reach reach = od_maps_reach(call->args[0], call->args[1], call->args[2]);
+
+	if (!call->result)
+		reach.end = od_page_up(call->args[0] + call->args[1]);
+	if (reach.start < reach.end && (!call->result || call->result == reach.error))
+		od_maps_protect(reach.start, reach.end, call->args[2]);
+}
+
+/* What @mapping shows from @from on, as @size bytes at @to. */
+static struct od_mapping shifted(struct od_mapping mapping, __u64 from, __u64 to, __u64 size)
+{
+	mapping.offset += from - mapping.start;
+	mapping.start = to;
+	mapping.end = to + size;
+	return mapping;
+}
+
 static void follow_mremap(const struct od_call *call)
 {
-	const struct od_mapping *old = od_maps_find(call->args[0]);
-	struct od_mapping moved;
+	__u64 old = call->args[0], old_size = od_page_up(call->args[1]);
+	__u64 new = call->result, size = od_page_up(call->args[2]), kept = od_min(old_size, size);
+	const struct od_mapping *mapping = od_maps_find(kept ? old + kept - 1 : old);
 
-	if (!old)
-		return;
-	moved = *old;
-	moved.offset += call->args[0] - old->start;
-	moved.start = call->result;
-	moved.end = od_page_up(call->result + call->args[2]);
+	if (mapping && size > kept)
+		od_maps_add(shifted(*mapping, old + kept, new + kept, size - kept));
+	for (__u64 at = old, end;
+	     new != old &&at < old + kept && (mapping = od_maps_overlap(at, old + kept));
+	     at = end) {
+		at = od_max(at, mapping->start);
+		end = od_min(mapping->end, old + kept);
+		od_maps_add(shifted(*mapping, at, new + (at - old), end - at));
+	}
 	if (!(call->args[3] & MREMAP_DONTUNMAP))
-		od_maps_remove(call->args[0], od_page_up(call->args[0] + call->args[1]));
-	od_maps_add(moved);
+		od_maps_remove(new == old ? old + kept : old, old + old_size);
 }
 
 void od_maps_follow(const struct od_call *call)
@@ -140,12 +197,13 @@ void od_maps_follow(const struct od_call *call)
 	__u64 start = call->args[0], end = od_page_up(start + call->args[1]);
 	const struct od_mapping *mapping;
 
+	if (call->number == __NR_mprotect || call->number == __NR_pkey_mprotect)
+		return follow_mprotect(call);
+	if (od_failed(call->result))
+		return;
 	switch (call->number) {
 	case __NR_munmap:
 		return od_maps_remove(start, end);
-	case __NR_mprotect:
-	case __NR_pkey_mprotect:
-		return od_maps_protect(start, end, call->args[2]);
 	case __NR_mremap:
 		return follow_mremap(call);
 	case __NR_shmdt:
@@ -172,4 +230,11 @@ __u64 od_maps_brk(__u64 wanted)
 		od_maps_remove(new, old);
 	}
 	return od_maps.brk = wanted;
+}
+
+bool od_maps_brk_is_blocked(__u64 wanted)
+{
+	__u64 old = od_page_up(od_maps.brk), new = od_page_up(wanted);
+
+	return new > old &&od_maps_overlap(old, new + OD_PAGE);
 }

@@ -19,6 +19,11 @@ enum od_mapping_kind {
 	OD_MAPPING_STACK,
 };
 
+/* As a mask of kinds. */
+#define OD_NOT_ANONYMOUS (1u << OD_MAPPING_FILE | 1u << OD_MAPPING_SHARED | 1u << OD_MAPPING_VIEW)
+
+#define OD_MAX_STACK (1ul << 36) /* that the engine follows */
+
 struct od_mapping {
 	__u64 start, end;
 	__u64 object; /* what a shared mapping shows, by a hash; otherwise 0 */
@@ -45,15 +50,27 @@ struct od_mapping *od_maps_find(__u64 address);
 struct od_mapping *od_maps_overlap(__u64 start, __u64 end);
 /* The first OD_MAPPING_SHARED in @size bytes from @start, or NULL. */
 struct od_mapping *od_maps_shared(__u64 start, __u64 size);
+/* The first address in the range whose mapping is of one of the @kinds, a mask, or else @end. */
+__u64 od_maps_first_of(__u64 start, __u64 end, __u32 kinds);
 /* Replaces whatever was in its range. */
 void od_maps_add(struct od_mapping mapping);
 void od_maps_remove(__u64 start, __u64 end);
 void od_maps_protect(__u64 start, __u64 end, __u32 protection);
 
-/* Follows a successful munmap, mprotect, mremap or shmdt. */
+/* What an mprotect changes, and the error with which it stops there, if any. */
+struct od_reach {
+	__u64 start, end;
+	long error;
+};
+
+struct od_reach od_maps_reach(__u64 start, __u64 size, __u32 protection);
+
+/* Follows a munmap, mprotect, mremap or shmdt, whatever its result. */
 void od_maps_follow(const struct od_call *call);
 
 /* Does what brk does. The kernel's own break belongs to the engine's file. */
 __u64 od_maps_brk(__u64 wanted);
+/* Whether that would bring the heap too near a mapping: Linux leaves a page between them. */
+bool od_maps_brk_is_blocked(__u64 wanted);
 
 #endif

@@ -1,12 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/snapshot.h"
 #include "kernel/core/hash.h"
-#include "kernel/user/maps.h"
 #include "kernel/user/pages.h"
+#include "kernel/user/resident.h"
 
-#define CHUNK 512
 #define MAX_RUN 16
-#define MAX_STACK (1ul << 36)
+#define MAX_SUMMED_FILE (1ul << 30) /* all of such a mapping is read, for each event */
 
 /* Neighbouring pages that are all new, or all as they were. */
 struct run {
@@ -62,50 +61,18 @@ static void add_page(void *context, __u64 address)
 		*known = hash;
 }
 
-/* The kernel grows the stack as it is used. */
-static __u64 stack_bottom(__u64 top)
-{
-	__u64 bottom = top;
-
-	for (__u64 step = MAX_STACK; step >= OD_PAGE; step /= 2)
-		if (!od_sys(msync, bottom - step, step, MS_ASYNC))
-			bottom -= step;
-	return bottom;
-}
-
-static __u64 start_of(const struct od_mapping *mapping)
-{
-	if (mapping->kind != OD_MAPPING_STACK)
-		return mapping->start;
-	return od_max(stack_bottom(mapping->end), mapping > od_maps.entries ? mapping[-1].end : 0);
-}
-
-/* A page that was written is resident. */
-static void visit_resident(const struct od_mapping *mapping,
-			   void (*visit)(void *context, __u64 address), void *context)
-{
-	for (__u64 at = start_of(mapping); at < mapping->end; at += CHUNK * OD_PAGE) {
-		__u64 count = od_min((mapping->end - at) / OD_PAGE, (__u64)CHUNK);
-		__u8 resident[CHUNK];
-
-		if (od_sys(mincore, at, count * OD_PAGE, resident))
-			continue;
-		for (__u64 i = 0; i < count; i++)
-			if (resident[i] & 1)
-				visit(context, at + i * OD_PAGE);
-	}
-}
-
 void od_snapshot_memory(bool shared_too, void (*log)(struct od_draft *draft))
 {
 	struct run *run = od_scratch(sizeof(*run));
+	struct od_census census = { .visit = add_page, .context = run };
 
 	run->pages.count = 0;
 	run->log = log;
 	for_each_mapping(mapping)
 		if (mapping->protection & PROT_WRITE &&
 		    (mapping->kind != OD_MAPPING_SHARED || shared_too))
-			visit_resident(mapping, add_page, run);
+			od_visit_written(&census, mapping);
+	od_census_end(&census);
 	flush(run);
 }
 
@@ -140,24 +107,27 @@ static void sum_page(void *context, __u64 address)
 struct od_memory od_sum_memory(void)
 {
 	struct od_memory memory = { 0 };
+	struct od_census census = { .visit = sum_page, .context = &memory };
 
 	for_each_mapping(mapping) {
 		if (!(mapping->protection & PROT_WRITE) || mapping->kind == OD_MAPPING_SHARED)
 			continue;
 		if (mapping->kind != OD_MAPPING_FILE)
-			visit_resident(mapping, sum_page, &memory);
+			od_visit_written(&census, mapping);
 		/* A file's code holds the engine's own jumps. */
-		else if (!(mapping->protection & PROT_EXEC))
+		else if (!(mapping->protection & PROT_EXEC) &&
+			 mapping->end - mapping->start <= MAX_SUMMED_FILE)
 			for (__u64 at = mapping->start; at < mapping->end; at += OD_PAGE)
 				sum_page(&memory, at);
 	}
+	od_census_end(&census);
 	return memory;
 }
 
 __u64 od_find_changed_page(const struct od_memory *a, const struct od_memory *b)
 {
 	for_each_mapping(mapping)
-		for (__u64 at = start_of(mapping);
+		for (__u64 at = od_start_of(mapping);
 		     mapping->protection & PROT_WRITE && at < mapping->end; at += OD_PAGE)
 			if ((a->sum - b->sum) * (at / OD_PAGE) == a->weighted - b->weighted)
 				return at;

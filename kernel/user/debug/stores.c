@@ -8,14 +8,12 @@
  */
 #include "kernel/core/hash.h"
 #include "kernel/user/debug/debug.h"
-#include "kernel/user/maps.h"
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/memory.h"
 
 #define MAX_STORES 4096
 #define SLOTS (1 << 16)
 /* Each piece of shared memory has this much of the pool. */
 #define PIECE_BITS 38
-#define SYSV_OBJECT (1ul << 61)
 
 OD_WRAP(od_replay_open);
 OD_WRAP(od_replay_create);
@@ -79,11 +77,22 @@ static __u32 add_store(__u64 identity)
 	return stores->count++;
 }
 
-static bool maps_shared_file(const struct od_step *step)
+/*
+ * Whether the step maps a file so as to see it change. A private mapping does if it reaches past
+ * the file's end. It must not be writable: restoring a store would take checkpoints' pages away.
+ */
+static bool maps_changing_file(const struct od_step *step)
 {
-	return od_is_event(step, OD_EVENT_SYSCALL, __NR_mmap) && !od_failed(od_result_of(step)) &&
-	       (od_arg_of(step, 3) & MAP_TYPE) != MAP_PRIVATE &&
-	       !(od_arg_of(step, 3) & MAP_ANONYMOUS);
+	const __u32 *file = od_bytes_of(step, OD_ITEM_MAPPED, 0);
+
+	if (!od_is_event(step, OD_EVENT_SYSCALL, __NR_mmap) || od_failed(od_result_of(step)) ||
+	    od_arg_of(step, 3) & MAP_ANONYMOUS)
+		return false;
+	if ((od_arg_of(step, 3) & MAP_TYPE) != MAP_PRIVATE)
+		return true;
+	return file && *file < od_plan->files.count && od_arg_of(step, 2) == PROT_READ &&
+	       od_arg_of(step, 5) + od_arg_of(step, 1) >
+		       od_page_up(od_section_of(struct od_file, files)[*file].size);
 }
 
 static bool is_written_file(__u32 number)
@@ -126,7 +135,7 @@ static void find_mapped_files(void)
 	__u32 *slots = od_alloc(SLOTS * sizeof(*slots));
 
 	od_for_each_step(step) {
-		if (maps_shared_file(step))
+		if (maps_changing_file(step))
 			add_mapped(slots, step);
 		else if (step->family == OD_DUPLICATE && od_result_of(step) >= 0)
 			*slot_of(slots, step->task, od_result_of(step)) = step->object;
@@ -214,13 +223,9 @@ static __u32 store_of(const struct od_object *object)
 /* Makes the store hold stored file @file, or nothing. */
 static void fill(__u32 store, __u32 file)
 {
-	int fd = stores->of[store].fd, source = file ? od_blob_open(file) : -1;
-
-	od_sys(ftruncate, fd, 0);
-	od_sys(lseek, fd, 0, SEEK_SET);
-	if (file && !copy(fd, source, 0, od_sys(lseek, source, 0, SEEK_END)))
-		od_end(OD_END_FAILED, "there is no room for a file that the program maps");
-	od_sys(close, source);
+	od_sys(ftruncate, stores->of[store].fd, 0);
+	if (file)
+		od_write_blob(stores->of[store].fd, file, ~0ul);
 }
 
 static void close_real(struct od_object *object)
@@ -318,7 +323,7 @@ static void lend_store(struct od_task *task, struct od_object *object)
 static void move_to_pool(__u64 start, __u64 size)
 {
 	const struct od_mapping *mapping = od_maps_find(start);
-	__u64 piece = (mapping->object & 0xffffff) << 1 | !!(mapping->object & SYSV_OBJECT);
+	__u64 piece = (mapping->object & 0xffffff) << 1 | !!(mapping->object & OD_SYSV_OBJECT);
 
 	if (od_failed(od_sys(mmap, start, size ?: mapping->end - start, mapping->protection,
 			     MAP_SHARED | MAP_FIXED, stores->of[POOL].fd, piece << PIECE_BITS)))
@@ -331,7 +336,7 @@ void __wrap_od_replay_memory(struct od_task *task)
 	bool maps = call->number == __NR_mmap, shares = (call->args[3] & MAP_TYPE) != MAP_PRIVATE;
 	struct od_object *object =
 		maps && !(call->args[3] & MAP_ANONYMOUS) ? od_object_at(task, call->args[4]) : NULL;
-	bool lends = object && maps_shared_file(task->step) && object->kind == OD_OBJECT_FILE &&
+	bool lends = object && maps_changing_file(task->step) && object->kind == OD_OBJECT_FILE &&
 		     (store_of(object) || is_written_file(object->number));
 
 	if (lends)

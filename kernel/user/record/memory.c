@@ -66,7 +66,7 @@ void od_check_viewers(const struct od_fd *fd)
 static void add_file(struct od_task *task, struct od_mapping mapping, bool shared)
 {
 	int fd = task->call.args[4];
-	bool code = !shared && mapping.protection & PROT_EXEC, writable;
+	bool code = !shared && mapping.protection & PROT_EXEC, writable, is_first = false;
 	struct od_stored stored;
 	struct stat status;
 
@@ -77,12 +77,20 @@ static void add_file(struct od_task *task, struct od_mapping mapping, bool share
 		return add_anonymous(task, mapping, shared);
 	}
 	writable = shared && (od_sys(fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDWR;
-	if (shared)
-		*view_of(od_fd(task, fd)) = (struct od_view){ od_fd(task, fd)->identity,
-							      writable ? 0 : od_space.resource };
+	if (shared) {
+		struct od_view *view = view_of(od_fd(task, fd));
+
+		is_first = view->identity != od_fd(task, fd)->identity || view->viewer;
+		*view = (struct od_view){ od_fd(task, fd)->identity,
+					  writable ? 0 : od_space.resource };
+	}
 	if (writable) {
-		/* Replay repeats the changes to such a file, so one version of it is enough. */
-		if (!od_stored_any(&status, &stored))
+		/*
+		 * Replay repeats the changes to such a file, so one version of it is enough. A
+		 * large one reaches the sandbox only this way, whatever else it was stored for.
+		 */
+		if (!od_stored_any(&status, &stored) ||
+		    (is_first && (__u64)status.st_size > OD_LARGE_FILE))
 			store(task, &status, false, &stored);
 		return add_shared(task, mapping, od_mix(status.st_dev, status.st_ino));
 	}
@@ -130,12 +138,26 @@ static bool unmap_in_parallel(struct od_task *task)
 	if (call->number != __NR_munmap || !od_space.threaded || start % OD_PAGE || !size ||
 	    size > OD_USER_END - od_min(start, OD_USER_END) || od_maps_shared(start, size))
 		return false;
-	od_maps_follow(call);
+	od_maps_remove(start, od_page_up(start + size));
 	task->away_writing = true;
 	od_add(&od_space.writing, 1);
 	od_leave_for(task, od_is_brief);
 	task->call.result = od_syscall(call->number, call->args);
 	return true;
+}
+
+/* The kernel would drop such pages whenever it liked. It takes this advice for no file's pages. */
+static void free_at_once(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	__u64 start = call->args[0], end = start + call->args[1];
+	__u64 stop = od_maps_first_of(start, end, OD_NOT_ANONYMOUS);
+
+	call->passed[1] = stop - start;
+	call->passed[2] = MADV_DONTNEED;
+	od_perform(task);
+	if (start < end && stop < end && (!call->result || call->result == -ENOMEM))
+		call->result = -EINVAL;
 }
 
 void od_record_memory(struct od_task *task)
@@ -144,7 +166,7 @@ void od_record_memory(struct od_task *task)
 	__u64 start = call->args[0], end = start + call->args[1];
 
 	if (call->number == __NR_brk) {
-		call->result = od_maps_brk(start);
+		call->result = od_maps_brk(od_maps_brk_is_blocked(start) ? 0 : start);
 		return;
 	}
 	if (call->number != __NR_shmat && call->number != __NR_shmdt &&
@@ -154,21 +176,19 @@ void od_record_memory(struct od_task *task)
 	}
 	if (call->number == __NR_mremap && call->args[3] & MREMAP_FIXED)
 		od_patch_evict(call->args[4], call->args[4] + call->args[2]);
-	/* The kernel would drop such pages whenever it liked. */
-	if (call->number == __NR_madvise && call->args[2] == MADV_FREE)
-		call->passed[2] = MADV_DONTNEED;
 	if (unmap_in_parallel(task))
 		return;
 	/* These can take long, and other processes do not notice them. */
 	if (call->number != __NR_shmdt && call->number != __NR_shmat && task->has_token &&
 	    !od_maps_shared(start, call->args[1]))
 		od_leave_group(task);
-	od_perform(task);
-	if (od_failed(call->result))
-		return;
-	if (call->number == __NR_mmap)
+	if (call->number == __NR_madvise && (int)call->args[2] == MADV_FREE)
+		free_at_once(task);
+	else
+		od_perform(task);
+	if (call->number == __NR_mmap && !od_failed(call->result))
 		follow_mmap(task);
-	else if (call->number == __NR_shmat)
+	else if (call->number == __NR_shmat && !od_failed(call->result))
 		follow_shmat(task);
 	else
 		od_maps_follow(call);

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* The files that the recording stores. */
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/memory.h"
 
 /* One call moves less than this. A file may be larger than the engine's whole zone. */
 #define STRIDE (2ul << 30)
@@ -11,6 +11,10 @@ static struct window {
 	__u64 offset, size;
 	const char *bytes;
 } windows[256];
+
+struct span {
+	__u64 start, end;
+};
 
 static const struct od_file *file_of(__u32 file)
 {
@@ -61,6 +65,71 @@ const char *od_blob_bytes(__u32 file, __u64 offset, __u64 *size)
 	if (window->file != file || window->offset != start)
 		move_window(window, file, start);
 	return window->bytes + (offset - start);
+}
+
+/* Moves @span to the next part of @fd below @size that is no hole. Returns false at the end. */
+static bool next_data(int fd, __u64 size, struct span *span)
+{
+	long start = od_sys(lseek, fd, span->end, SEEK_DATA), end;
+
+	if (start == -ENXIO)
+		return false;
+	/* After any other failure, all the rest counts as data. */
+	span->start = od_max(start, (long)span->end);
+	end = od_sys(lseek, fd, span->start, SEEK_HOLE);
+	span->end = end > (long)span->start ? od_min((__u64)end, size) : size;
+	return span->start < size;
+}
+
+/* Compares @fd with the stored file wherever @guide, which is one of the two, has data. */
+static bool agrees(int fd, __u32 file, int guide)
+{
+	static char chunk[64 << 10];
+
+	for (struct span span = { 0 }; next_data(guide, file_of(file)->size, &span);) {
+		for (__u64 at = span.start; at < span.end; at += sizeof(chunk)) {
+			__u64 size = od_min(span.end - at, sizeof(chunk));
+			const char *bytes = od_blob_bytes(file, at, &size);
+
+			if (od_sys(pread64, fd, chunk, size, at) != (long)size ||
+			    memcmp(chunk, bytes, size))
+				return false;
+		}
+	}
+	return true;
+}
+
+bool od_holds_blob(int fd, __u32 file)
+{
+	__u64 size = file_of(file)->size;
+	int stored = od_blob_open(file);
+	bool holds = od_sys(lseek, fd, 0, SEEK_END) == (long)size && agrees(fd, file, stored) &&
+		     (od_sys(lseek, stored, 0, SEEK_HOLE) == (long)size || agrees(fd, file, fd));
+
+	od_sys(close, stored);
+	return holds;
+}
+
+void od_write_blob(int fd, __u32 file, __u64 size)
+{
+	int stored = od_blob_open(file);
+	long done = 0;
+
+	size = od_min(size, file_of(file)->size);
+	if (od_sys(lseek, fd, 0, SEEK_END) < (long)size)
+		done = od_sys(ftruncate, fd, size);
+	for (struct span span = { 0 }; done >= 0 && next_data(stored, size, &span);) {
+		for (__u64 at = span.start; done >= 0 && at < span.end; at += done) {
+			__u64 part = od_min(span.end - at, STRIDE);
+
+			done = od_sys(pwrite64, fd, od_blob_bytes(file, at, &part), part, at)
+				       ?: -EIO;
+		}
+	}
+	if (done < 0)
+		od_end(OD_END_FAILED,
+		       "there is no room for a file that the program maps (errno %ld)", -done);
+	od_sys(close, stored);
 }
 
 const char *od_data_of(const struct od_step *step, __u64 *size)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Passes control between tasks: on stacks within a process, and by a baton between processes. */
 #include "kernel/user/replay/inspect.h"
+#include "kernel/user/replay/memory.h"
 #include "kernel/user/replay/overlap.h"
 
 #include <asm/prctl.h>
@@ -190,6 +191,7 @@ bool od_space_fork(struct od_task *task)
 		return false;
 	space = new;
 	current->task = task;
+	od_follow_fork();
 	od_space_enter();
 	await_baton();
 	return true;

@@ -263,18 +263,25 @@ static void load_image(struct od_task *task, const struct od_step *model, struct
 	__u64 *stack = (__u64 *)(image.stack_top - recorded->size);
 	bool rebuilds = od_mutated() && (model != task->step || !has_same_strings(model, launch));
 
+	/* The recorded limit holds, unless the changed program has set another. */
+	if (od_mutated() && (!task->step || task->process->own_identity))
+		image.stack_limit = task->process->limits[RLIMIT_STACK].rlim_cur;
 	/* Programs draw names and seeds from stack addresses, so new arguments grow it upwards. */
 	if (rebuilds) {
+		__u64 old_top = image.stack_top;
+
 		image.stack_top = od_min(
 			od_max(image.stack_top, od_page_up((__u64)stack + stack_needed(launch))),
 			OD_USER_END);
 		stack = (__u64 *)od_min((__u64)stack,
 					(image.stack_top - stack_needed(launch)) & ~15ul);
+		image.stack_limit =
+			od_min(image.stack_limit, OD_MAX_STACK) + image.stack_top - old_top;
 	}
 	od_unmap_program();
 	od_forget_stops();
 	od_map_stack(image.stack_top,
-		     od_max(image.stack_limit, image.stack_top - (__u64)stack + (1ul << 17)),
+		     od_max(image.stack_limit, od_page_up(image.stack_top - (__u64)stack)),
 		     OD_READ_WRITE | (od_elf_wants_executable_stack(program) ? PROT_EXEC : 0));
 	load(task, program, &image.program_base, 0);
 	if (interpreter)

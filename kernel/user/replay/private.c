@@ -68,12 +68,17 @@ static bool is_private_close(const struct od_task *task)
 	       (!object || object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY);
 }
 
-static bool is_private_mapping(const struct od_call *call, const struct od_step *step)
+/* A file that is open in the sandbox may be mapped from there. */
+static bool is_private_mapping(const struct od_task *task, const struct od_step *step)
 {
+	const struct od_call *call = &task->call;
+	const struct od_object *object = od_object_at(task, call->args[4]);
+
 	if (call->number != __NR_mmap)
 		return call->number != __NR_shmat;
 	return (call->args[3] & MAP_TYPE) == MAP_PRIVATE &&
-	       (call->args[3] & MAP_ANONYMOUS || od_item_of(step, OD_ITEM_MAPPED, 0));
+	       (call->args[3] & MAP_ANONYMOUS ||
+		(od_item_of(step, OD_ITEM_MAPPED, 0) && !(object && object->real)));
 }
 
 /*
@@ -111,7 +116,7 @@ static bool is_private_call(const struct od_task *task, const struct od_step *st
 		return call->number != __NR_setpgid && call->number != __NR_setsid &&
 		       call->number != __NR_umask;
 	case OD_MEMORY:
-		return is_private_mapping(call, step);
+		return is_private_mapping(task, step);
 	case OD_OPEN:
 		return is_private_open(call, step);
 	case OD_CLOSE:

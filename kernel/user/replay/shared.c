@@ -2,11 +2,26 @@
 /*
  * A frozen fork shares the program's shared mappings with the processes that go on. So it takes a
  * private copy of them along, which its own forks put back.
+ *
+ * Reading a mapping would fill its holes in. So the file behind a large one is kept open instead,
+ * and the explorer saves it along with the other open files, at the cost of its data.
  */
-#include "kernel/user/maps.h"
 #include "kernel/user/replay/frozen.h"
+#include "kernel/user/replay/memory.h"
 
 #define MAX_PIECES 256
+#define LARGE_MAPPING (16ul << 20)
+#define BLOCK 512
+
+/* Nothing tells when the last mapping of one goes, so they are few, and mostly holes. */
+struct open_files {
+	__u32 count; /* ever */
+	struct open_file {
+		__u64 object; /* 0 if it is free */
+		int fd;
+	} of[16];
+};
+OD_SHARED(struct open_files, open_files);
 
 struct piece {
 	__u64 object, offset, size;
@@ -33,8 +48,52 @@ static __u64 size_of(const struct od_mapping *mapping)
 	return mapping->end - mapping->start;
 }
 
+static bool is_open(__u64 object)
+{
+	for (__u32 i = 0; i < od_count(open_files->of); i++)
+		if (open_files->of[i].object == object)
+			return true;
+	return object & OD_SYSV_OBJECT && !(object >> 63);
+}
+
+static void let_go(struct open_file *file)
+{
+	if (file->object)
+		od_sys(close, file->fd);
+	file->object = 0;
+}
+
+static bool is_mostly_data(int fd)
+{
+	struct stat status;
+
+	return od_sys(fstat, fd, &status) || status.st_blocks * BLOCK > status.st_size / 2;
+}
+
+bool od_wants_descriptor(__u64 size)
+{
+	return size >= LARGE_MAPPING && od_takes_directives();
+}
+
+void od_note_shared(const struct od_mapping *mapping, int fd)
+{
+	struct open_file *file = &open_files->of[open_files->count % od_count(open_files->of)];
+
+	if (!od_wants_descriptor(size_of(mapping)) || is_open(mapping->object))
+		return;
+	for (__u32 i = 0; i < od_count(open_files->of); i++)
+		if (open_files->of[i].object && is_mostly_data(open_files->of[i].fd))
+			let_go(&open_files->of[i]);
+	let_go(file);
+	file->fd = od_sys(dup, fd);
+	file->object = file->fd < 0 ? 0 : mapping->object;
+	open_files->count++;
+}
+
 static bool is_copied(const struct od_mapping *mapping)
 {
+	if (is_open(mapping->object))
+		return true;
 	for (const struct piece *piece = pieces->of; piece < pieces->of + pieces->count; piece++)
 		if (piece->object == mapping->object && piece->offset <= mapping->offset &&
 		    mapping->offset + size_of(mapping) <= piece->offset + piece->size)

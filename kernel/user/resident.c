@@ -1,0 +1,112 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/resident.h"
+
+#define CHUNK 4096 /* pages for each mincore */
+#define SMALL_SHARED (64ul << 20)
+
+/* Linux 6.7's, which the headers may lack. */
+struct scan {
+	__u64 size, flags, start, end, walk_end, regions, region_count, max_pages;
+	__u64 inverted, all_of, any_of, reported;
+};
+
+struct region {
+	__u64 start, end, categories;
+};
+
+#define SCAN_PAGEMAP _IOWR('f', 16, struct scan)
+#define IS_FILE (1 << 2)
+#define IS_PRESENT (1 << 3)
+#define IS_SWAPPED (1 << 4)
+
+bool od_mincore_is_fatal, od_pagemap_is_fatal;
+
+/* A mapping may reach past the end of its file, or have guard pages. */
+static void visit_range(struct od_census *census, __u64 start, __u64 end)
+{
+	for (char byte; start < end; start += OD_PAGE)
+		if (!od_peek(&byte, start, sizeof(byte)))
+			census->visit(census->context, start);
+}
+
+static bool has_pagemap(struct od_census *census)
+{
+	if (!census->asked)
+		census->pagemap = od_pagemap_is_fatal ? -EPERM
+						      : od_sys(open, "/proc/thread-self/pagemap",
+							       O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	census->asked = true;
+	return census->pagemap >= 0;
+}
+
+/* Returns how far it got. */
+static __u64 visit_by_pagemap(struct od_census *census, __u64 start, __u64 end, bool shared)
+{
+	struct region regions[128];
+
+	while (start < end && has_pagemap(census)) {
+		struct scan scan = { .size = sizeof(scan),
+				     .start = start,
+				     .end = end,
+				     .regions = (__u64)regions,
+				     .region_count = od_count(regions),
+				     .inverted = IS_FILE,
+				     .all_of = shared ? 0 : IS_FILE,
+				     .any_of = IS_PRESENT | IS_SWAPPED };
+		long count = od_sys(ioctl, census->pagemap, SCAN_PAGEMAP, &scan);
+
+		if (count < 0 || scan.walk_end <= start) {
+			od_census_end(census);
+			break;
+		}
+		for (long i = 0; i < count; i++)
+			visit_range(census, regions[i].start, regions[i].end);
+		start = od_max(scan.walk_end, count ? regions[count - 1].end : 0);
+	}
+	return start;
+}
+
+static void visit_by_mincore(struct od_census *census, __u64 start, __u64 end)
+{
+	for (__u64 count; start < end; start += count * OD_PAGE) {
+		__u8 resident[CHUNK];
+		long error;
+
+		count = od_min((end - start) / OD_PAGE, (__u64)CHUNK);
+		error = od_mincore_is_fatal ? -EPERM
+					    : od_sys(mincore, start, count * OD_PAGE, resident);
+		for (__u64 i = 0; i < count; i++)
+			if (error || resident[i] & 1)
+				visit_range(census, start + i * OD_PAGE, start + (i + 1) * OD_PAGE);
+	}
+}
+
+__u64 od_start_of(const struct od_mapping *mapping)
+{
+	__u64 bottom = mapping->end;
+
+	if (mapping->kind != OD_MAPPING_STACK)
+		return mapping->start;
+	for (__u64 step = OD_MAX_STACK; step >= OD_PAGE; step /= 2)
+		if (!od_sys(msync, bottom - step, step, MS_ASYNC))
+			bottom -= step;
+	return od_max(bottom, mapping > od_maps.entries ? mapping[-1].end : 0);
+}
+
+void od_visit_written(struct od_census *census, const struct od_mapping *mapping)
+{
+	bool shared = mapping->kind == OD_MAPPING_SHARED;
+	__u64 start = od_start_of(mapping);
+
+	/* The kernel drops a shared page from a page table a little sooner than from memory. */
+	if (!shared || mapping->end - start > SMALL_SHARED)
+		start = visit_by_pagemap(census, start, mapping->end, shared);
+	visit_by_mincore(census, start, mapping->end);
+}
+
+void od_census_end(struct od_census *census)
+{
+	if (census->asked && census->pagemap >= 0)
+		od_sys(close, census->pagemap);
+	census->pagemap = -EBADF;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: MIT */
+/* Finds the pages that the program has touched, at no cost for the rest where the kernel allows. */
+#ifndef OD_RESIDENT_H
+#define OD_RESIDENT_H
+
+#include "kernel/user/maps.h"
+
+/* Set these if a seccomp filter may kill for mincore, or for the open and ioctl of a pagemap. */
+extern bool od_mincore_is_fatal, od_pagemap_is_fatal;
+
+/* Set @visit and @context, and zero the rest. */
+struct od_census {
+	void (*visit)(void *context, __u64 address);
+	void *context;
+	bool asked; /* for @pagemap */
+	int pagemap; /* negative if there is none to be had */
+};
+
+/*
+ * Visits, in order, each readable page that this process may have written, and perhaps others. A
+ * stack's start may lie below what @mapping says.
+ */
+void od_visit_written(struct od_census *census, const struct od_mapping *mapping);
+void od_census_end(struct od_census *census);
+
+/* Where the mapping starts by now. The kernel grows the stack as it is used. */
+__u64 od_start_of(const struct od_mapping *mapping);
+
+#endif
