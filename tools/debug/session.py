@@ -17,6 +17,7 @@ from overdub.logfmt import BadInput, Recording
 from overdub.tools.debug.files import Files
 from overdub.tools.debug.inferior import Inferior
 from overdub.tools.debug.packets import Connection
+from overdub.tools.debug.peers import peer_user
 from overdub.tools.debug.server import Server
 
 COMMANDS = Path(__file__).with_name("gdb_commands.py")
@@ -41,10 +42,16 @@ def listening(port: int) -> Iterator[socket.socket]:
 
 
 def serve_port(listener: socket.socket, recording: Recording, timeline: Timeline) -> None:
-    """Serve until a debugger has come and gone. Whoever only tries the port does not count."""
+    """Serve until a debugger has come and gone. Whoever only tries the port does not count.
+
+    Other users are turned away, since the program's memory holds its secrets.
+    """
     inferior, files = Inferior(timeline), Files(recording)
     while True:
         stream = listener.accept()[0]
+        if peer_user(stream) not in (os.geteuid(), 0):
+            stream.close()
+            continue
         stream.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         if _serve(stream, inferior, recording, files):
             return

@@ -11,7 +11,7 @@ import secrets
 import sqlite3
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -45,6 +45,7 @@ CREATE INDEX IF NOT EXISTS jobs_by_state ON jobs (state);
 """
 _COLUMNS = "id, kind, state, request, created, started, ended, attempts, progress, verdict, error"
 _ACTIVE = "state IN ('queued', 'running')"
+_DATABASE = "jobs.sqlite"
 _PATIENCE = 60
 """Seconds to wait for another writer."""
 
@@ -89,6 +90,7 @@ class Jobs:
     def __init__(self, data: Path) -> None:
         self.data = data
         (data / "jobs").mkdir(mode=0o700, exist_ok=True)
+        _make_private(data / _DATABASE)
         with self._database() as database:
             database.execute("PRAGMA journal_mode = WAL")
             database.executescript(_SCHEMA)
@@ -194,12 +196,21 @@ class Jobs:
 
     @contextmanager
     def _database(self) -> Iterator[sqlite3.Connection]:
-        path = self.data / "jobs.sqlite"
+        path = self.data / _DATABASE
         try:
             with closing(sqlite3.connect(path, _PATIENCE, isolation_level=None)) as database:
                 yield database
         except sqlite3.Error as error:
             raise OverdubError(f"cannot use {path}: {error}") from error
+
+
+def _make_private(database: Path) -> None:
+    """It holds the reports, and its directory may be public. SQLite copies its mode to its logs."""
+    with suppress(FileExistsError):
+        database.touch(0o600, exist_ok=False)
+    for suffix in ("", "-wal", "-shm"):
+        with suppress(FileNotFoundError):
+            os.chmod(f"{database}{suffix}", 0o600)
 
 
 def diff_index_id(exploration: Job) -> str:
