@@ -24,6 +24,7 @@ _FAULTS = {
 }
 """The statuses with which a shell passes a crash on."""
 _FILLS_THE_DISK = "no progress, while it writes"
+_STOPPED_BY_FORCE = "code that ran long with no system call"
 _WORDS_READ = 1 << 14
 _LINES_AT_EACH_END = 4
 _LINE_SHOWN = 300
@@ -38,6 +39,8 @@ def failure(driver: Driver, run: Run, mutation: Mutation, report: Report) -> Fai
         return None
     status = report.exit.replayed
     ends_alike = status is None or status == report.exit.recorded
+    if hang := _never_ends(report) or (ends_alike and _falls_silent(report)):
+        return Failure(FailureKind.HANGS, hang)
     if ends_alike and any(out.replayed_size for out in report.outputs if out.kind is Kind.SOCKET):
         return None
     outputs = [channel for channel in channels(driver.plan, run) if channel.recorded_size]
@@ -70,9 +73,24 @@ def _unfinished(driver: Driver, run: Run) -> Failure | None:
         return Failure(FailureKind.HANGS, run.end.reason)
     if driver.watch.stalled is not None:
         stall = f"it made no progress for {driver.watch.stalled:.0f} s, at event {run.end.event}"
-        return Failure(FailureKind.HANGS, stall)
+        return _with(FailureKind.HANGS, stall, [run.end.reason])
     if " cannot be run: " in run.end.reason:
         return Failure(FailureKind.DOES_NOT_START, run.end.reason)
+    return None
+
+
+def _never_ends(report: Report) -> str | None:
+    if report.exit.replayed is None and report.exit.recorded is not None and not report.truncated:
+        return "it goes on waiting where the recorded program ended"
+    return None
+
+
+def _falls_silent(report: Report) -> str | None:
+    """A loop with no calls ends with the signal that stopped the recorded server."""
+    changed = [output for output in report.outputs if output.decides and output.same is False]
+    cuts = [not out.difference.replayed for out in changed if out.difference]
+    if cuts and all(cuts) and any(guess.startswith(_STOPPED_BY_FORCE) for guess in report.guesses):
+        return "it computes with no system call until it is stopped, and its output ends early"
     return None
 
 
@@ -87,7 +105,8 @@ def _with(kind: FailureKind, what: str, words: Sequence[str]) -> Failure:
 def _last_words(run: Run, streams: Sequence[int]) -> list[str]:
     """The new lines that followed the last input, in the first of `streams` that has any."""
     for number in streams:
-        size, agreed = run.results.tally(number)
+        tally = run.results.tally(number)
+        size, agreed = tally.size, tally.agreed
         start = max(agreed, run.spool.answer(number, size, _WORDS_READ).start, size - _WORDS_READ)
         try:
             text = as_text(b"".join(run.spool.pieces(number, start, size)))
