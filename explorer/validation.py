@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cache
@@ -21,10 +21,13 @@ from overdub.explorer.cluster import (
     cores,
     open_cluster,
 )
+from overdub.explorer.limits import Limits
 from overdub.explorer.mutation import BadChange
 from overdub.explorer.options import Changes, Comparison
 from overdub.explorer.replay import replay
 from overdub.explorer.report import EventCounts, Exit, Failure, FailureKind, Report, Verdict
+from overdub.explorer.swap_use import doubt, is_doubted
+from overdub.explorer.swaps import ClashingSwaps
 from overdub.explorer.validation_report import Outcome, Result, Validation
 from overdub.explorer.watch import Progress
 from overdub.logfmt import Recording
@@ -41,6 +44,7 @@ class Work:
     changes: Changes
     comparison: Comparison
     timeout: float | None
+    limits: Limits
     cache: Path | None
 
     def __call__(self, progress: Progress | None = None) -> Report:
@@ -49,6 +53,7 @@ class Work:
             self.changes,
             self.comparison,
             timeout=self.timeout,
+            limits=self.limits,
             progress=progress,
             cache=self.cache,
         )
@@ -65,6 +70,7 @@ def validate(
     jobs: int | None = None,
     scheduler: str | None = None,
     timeout: float | None = None,
+    limits: Limits | None = None,
     on_result: Callable[[Result], None] | None = None,
     stop: threading.Event | None = None,
     cluster: Cluster | None = None,
@@ -73,8 +79,9 @@ def validate(
     """Replay each recording against each candidate, `jobs` at a time.
 
     Whatever befalls one replay is its result. Only an unusable recording or cluster raises, or
-    an error that befalls them all. `timeout` is for each replay. `on_result` hears of each as it
-    ends, in the caller's thread. Setting `stop` raises Cancelled.
+    an error that befalls them all. `timeout` and `limits` are for each replay.
+    `on_result` hears of each as it ends, in the caller's thread.
+    Setting `stop` raises Cancelled.
 
     An open `cluster` takes the place of `jobs` and `scheduler`. `call` runs on the worker, around
     each replay, and must be importable there.
@@ -93,7 +100,9 @@ def validate(
                 jobs = min(cores() if jobs is None else jobs, len(names) * len(tried))
             cluster = stack.enter_context(open_cluster(scheduler, jobs))
         scratch = stack.enter_context(cluster.scratch()) if len(tried) > 1 else None
-        runner = _Runner(cluster, comparison, timeout, scratch, call or _call)
+        runner = _Runner(
+            cluster, comparison, timeout, limits or Limits.parse(), scratch, call or _call
+        )
         pairs = [
             _Pair(number, name, candidate)
             for number, name in enumerate(names)
@@ -103,11 +112,13 @@ def validate(
         for index, end in stack.enter_context(closing(cluster.gather(runner.run, pairs, stop))):
             ends[index] = end
             if on_result:
-                on_result(end[0])
+                on_result(_earned([end[0]])[0] if len(names) == 1 else end[0])
     results, errors = zip(*(ends[index] for index in range(len(pairs))), strict=True)
     if all(errors) and not isinstance(errors[0], WorkerLost):
         raise errors[0]
-    return Validation(tuple(_doubt_unused(results, len(tried))), time.monotonic() - started)
+    columns = [_earned(results[index :: len(tried)]) for index in range(len(tried))]
+    rows = zip(*columns, strict=True)
+    return Validation(tuple(result for row in rows for result in row), time.monotonic() - started)
 
 
 def _names(recordings: _Source | Iterable[_Source]) -> list[str]:
@@ -142,11 +153,12 @@ class _Runner:
         cluster: Cluster,
         comparison: Comparison,
         timeout: float | None,
+        limits: Limits,
         scratch: Scratch | None,
         call: Call,
     ) -> None:
         self._cluster, self._scratch, self._call = cluster, scratch, call
-        self._comparison, self._timeout = comparison, timeout
+        self._comparison, self._timeout, self._limits = comparison, timeout, limits
         self._ship = cache(cluster.ship)
         self._shipping = threading.Lock()
 
@@ -156,7 +168,7 @@ class _Runner:
             found, worker = self._cluster.run(_replay, self._shipment(pair), stop=stop)
         except (WorkerLost, BadChange) as error:
             found = error
-        if isinstance(found, DamagedRecording):
+        if isinstance(found, DamagedRecording | ClashingSwaps):
             raise found
         report = found if isinstance(found, Report) else _failed(found)
         outcome = _outcome(report, pair.candidate)
@@ -171,7 +183,9 @@ class _Runner:
                 swaps = tuple(self._ship(swap.new) for swap in changes.swaps)
             except BadInput as error:
                 raise BadChange(str(error)) from None
-        work = Work(Path(pair.recording), changes, self._comparison, self._timeout, None)
+        work = Work(
+            Path(pair.recording), changes, self._comparison, self._timeout, self._limits, None
+        )
         return _Shipment(work, recording, swaps, self._scratch, pair.number, self._call)
 
 
@@ -180,7 +194,7 @@ def _replay(task: Task, shipment: _Shipment) -> Report | OverdubError:
     sent = shipment.work
     try:
         swaps = tuple(
-            replace(swap, new=task.fetch(parcel))
+            replace(swap, new=task.fetch(parcel), optional=True)
             for swap, parcel in zip(sent.changes.swaps, shipment.swaps, strict=True)
         )
         work = replace(
@@ -235,29 +249,51 @@ def _outcome(report: Report, candidate: Candidate) -> Outcome:
     if report.failure:
         return Outcome(report.failure.kind.value)
     if report.verdict is Verdict.INCONCLUSIVE:
-        return Outcome.UNDECIDED
+        return Outcome.UNUSED if is_doubted(report) else Outcome.UNDECIDED
     if report.verdict is Verdict.DIFFERENT_OUTPUT:
         return Outcome.DIFFERS
     changes = candidate.changes
+    unused = [changes.swaps[swap.index] for swap in report.unused]
     if candidate.swap:
-        unused = os.path.normpath(candidate.swap.old) in report.untouched
+        is_unused = candidate.swap in unused
     else:
         only_swaps = bool(changes.swaps) and not changes.env and not changes.command
-        unused = only_swaps and len(report.untouched) == len(changes.swaps)
-    return Outcome.UNUSED if unused else Outcome.SAME
+        is_unused = only_swaps and len(unused) == len(changes.swaps)
+    return Outcome.UNUSED if is_unused else Outcome.SAME
 
 
-def _doubt_unused(results: Sequence[Result], candidates: int) -> Iterator[Result]:
-    """A candidate that no recording used has not passed: its OLD path is probably wrong."""
-    used = {
-        index % candidates
-        for index, result in enumerate(results)
-        if result.outcome is not Outcome.UNUSED
-    }
-    for index, result in enumerate(results):
-        if index % candidates not in used:
-            paths = ", ".join(result.report.untouched)
-            reason = f"no recording touches {paths}, so the candidate was never run"
-            report = replace(result.report, verdict=Verdict.INCONCLUSIVE, reason=reason)
-            result = replace(result, report=report)
-        yield result
+def _earned(results: Sequence[Result]) -> list[Result]:
+    """Take back those of one candidate's verdicts that no recording gives any ground for.
+
+    Each of its swaps must be used by some recording, and some output must have been compared.
+    """
+    nowhere = set.intersection(*({swap.index for swap in r.report.unused} for r in results))
+    earned = []
+    for result in results:
+        report = doubt(result.report, [s for s in result.report.unused if s.index in nowhere])
+        if report is not result.report:
+            result = replace(result, outcome=Outcome.UNUSED, report=report)
+        earned.append(result)
+    passes = [result for result in earned if result.outcome is Outcome.SAME]
+    if not all(_blind_spot(result.report, even_if_same=True) for result in passes):
+        return earned
+    return [_unless_blind(result) for result in earned]
+
+
+def _unless_blind(result: Result) -> Result:
+    if result.outcome is not Outcome.SAME or not (reason := _blind_spot(result.report)):
+        return result
+    report = replace(result.report, verdict=Verdict.INCONCLUSIVE, reason=reason)
+    return replace(result, outcome=Outcome.UNDECIDED, report=report)
+
+
+def _blind_spot(report: Report, even_if_same: bool = False) -> str | None:
+    """Say why none of the recorded output was compared, if so and if that may hide something."""
+    deciding = [output for output in report.outputs if output.decides]
+    if not deciding and (even_if_same or not all(output.same for output in report.outputs)):
+        return "nothing was compared: there is no output of the kinds that --only names"
+    recorded = sum(output.recorded_size or 0 for output in deciding)
+    replayed = sum(output.replayed_size or 0 for output in deciding)
+    if recorded and sum(output.ignored for output in deciding) >= recorded + replayed:
+        return "nothing was compared: --ignore removes every byte of the outputs"
+    return None

@@ -188,7 +188,7 @@ def test_cluster_needs_none_of_the_clients_files(site, farm):
     [
         ("take --each app=app-1.9 --only sockets", 0, "same-output"),
         ("take --swap app=app-1.9", 1, "stderr differs"),
-        ("take --each typo=app-1.9", 125, "never run"),
+        ("take --each typo=app-1.9", 125, "never used"),
         ("take --each app=nothing-*", 2, "nothing matches nothing-*"),
         ("take --each app", 2, "OLD=GLOB"),
         ("take --swap app=take", 2, "only one of them is a directory"),

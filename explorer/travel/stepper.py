@@ -11,6 +11,7 @@ from pathlib import Path
 from overdub.explorer import control, cpu, native
 from overdub.explorer.control import Board, Ending, Flags, Inconclusive, Say
 from overdub.explorer.layers import opened, readable_store, write_layer
+from overdub.explorer.limits import Limits, Meter, OverLimit
 from overdub.explorer.plan import build_plan
 from overdub.explorer.sandbox import Descriptors, Layout, sandboxed
 from overdub.explorer.scratch import private_directory
@@ -27,8 +28,9 @@ Listener = Callable[[int, bytes], None]
 class Stepper:
     """Between calls it is halted. Its death raises Inconclusive."""
 
-    def __init__(self, channel: socket.socket) -> None:
-        self._channel = channel
+    def __init__(self, channel: socket.socket, meter: Meter) -> None:
+        self._channel, self._meter = channel, meter
+        channel.settimeout(INTERVAL)
         self._check: Callable[[], None] = lambda: None
         self.listeners: dict[Told, Listener] = {}
         self.trouble = ""
@@ -41,7 +43,6 @@ class Stepper:
     def while_waiting(self, check: Callable[[], None]) -> None:
         """Call `check` at intervals during a long run. If it raises, the stepper is of no use."""
         self._check = check
-        self._channel.settimeout(INTERVAL)
 
     def run(self, orders: Orders, focus: int, until: Moment, mode: Mode = Mode.PLAIN) -> Halt:
         self._send(Ask.RUN, 0, 0, orders.pack(focus, until, mode))
@@ -110,6 +111,7 @@ class Stepper:
             try:
                 data = self._channel.recv(control.MAX_MESSAGE)
             except TimeoutError:
+                self._check_limits()
                 self._check()
                 continue
             except ConnectionError:
@@ -128,6 +130,12 @@ class Stepper:
                 self._channel.send(control.REPLY.pack(0, 0), socket.MSG_NOSIGNAL)
             elif kind in self.listeners:
                 self.listeners[kind](value, body)
+
+    def _check_limits(self) -> None:
+        try:
+            self._meter.check()
+        except OverLimit as error:
+            raise Inconclusive(error.with_remedy()) from None
 
     def _death(self) -> Inconclusive:
         return Inconclusive(f"the replay has died: {self.trouble or 'it gave no reason'}")
@@ -169,5 +177,7 @@ def stepping_through(recording: Recording, plan: Path, objects: int) -> Iterator
             stack.enter_context(opened(scratch / "run/spool", os.O_RDWR | os.O_CREAT)),
         )
         sandbox = stack.enter_context(sandboxed(native.program("overdub-stepper"), layout, passed))
-        sandbox.control.settimeout(None)
-        yield Stepper(sandbox.control)
+        meter = Meter(Limits.parse())
+        stack.enter_context(meter.counting(scratch))
+        stack.enter_context(meter.following(sandbox.launcher.pid))
+        yield Stepper(sandbox.control, meter)

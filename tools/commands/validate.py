@@ -1,16 +1,20 @@
 import itertools
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
-from overdub.logfmt.errors import BadInput
 from overdub.tools import store, terminal
 from overdub.tools.commands.common import (
     Ignore,
     Jobs,
     Json,
+    MaxDisk,
+    MaxMemory,
+    MaxProcesses,
     Only,
     Scheduler,
+    ShowSecrets,
     Swaps,
     Texts,
     Variables,
@@ -46,6 +50,7 @@ def validate(
     junit: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write JUnit XML here, or to stdout for -.")
     ] = None,
+    show_secrets: ShowSecrets = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
     timeout: Annotated[
@@ -54,6 +59,9 @@ def validate(
             metavar="SECONDS", callback=positive_timeout, help="Give each replay this long."
         ),
     ] = None,
+    max_memory: MaxMemory = None,
+    max_disk: MaxDisk = None,
+    max_processes: MaxProcesses = None,
 ) -> None:
     """Replay recordings against candidates, and tell which change the outputs.
 
@@ -62,15 +70,17 @@ def validate(
     125 if a replay is inconclusive.
     """
     import overdub
+    from overdub.explorer.masking import mask
     from overdub.tools import validation_view
 
-    if json == junit and json is not None:
-        raise BadInput("--json and --junit cannot write to the same place")
     changes = overdub.Changes.parse(swap or (), env or (), changed_command(context))
     candidates = overdub.candidates(each or (), changes)
-    comparison = overdub.Comparison.parse(only or (), ignore or ())
-    terminal.check_destination(json)
-    terminal.check_destination(junit)
+    if not each and not changes.swaps and not show_secrets:  # Its name is what it sets.
+        candidates = tuple(replace(one, name=mask(one.name)) for one in candidates)
+    comparison = overdub.Comparison.parse(only or (), ignore or (), show_secrets)
+    limits = overdub.Limits.parse(max_memory, max_disk, max_processes)
+    swaps = [one for candidate in candidates for one in candidate.changes.swaps]
+    terminal.check_outputs({"--json": json, "--junit": junit}, swaps=swaps)
     recordings = [store.find(name) for name in names] if names else [store.find(None)]
 
     done, total = itertools.count(1), len(recordings) * len(candidates)
@@ -82,6 +92,7 @@ def validate(
             jobs=jobs,
             scheduler=scheduler,
             timeout=timeout,
+            limits=limits,
             on_result=progress and (lambda _: progress("validating", next(done), total)),
         )
     if json is not None:
