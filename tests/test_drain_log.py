@@ -110,7 +110,9 @@ def test_full_disk(rig, verb):
     (rig / "small").mkdir()
     script = 'mount -t tmpfs -o size=2m tmpfs small && "$@" && cp -r small/take take'
     command = rig.command(f"{verb} noise print alive", output="small/take")
-    assert_stopped(rig, rig.run(in_namespace("sh", "-c", script, "sh", *command)), "no space")
+    assert_stopped(
+        rig, rig.run(in_namespace("sh", "-c", script, "sh", *command)), "disk is filling up"
+    )
     assert data.startswith(rig.log().stream())
     assert len(os.listdir(rig / "take/files")) == len(rig.log().files)
 

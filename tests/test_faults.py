@@ -70,7 +70,7 @@ def test_full_disk(studio, shell, shape):
         mkdir small && mount -t tmpfs -o size=8m small small
         "$0" record -o small/take "$1" {shape} none
         status=$?; cp -r small/take take; umount small; exit $status""")
-    assert run.status == 3 and "no space left" in run.stderr
+    assert run.status == 3 and "disk is filling up" in run.stderr
     require_whole_run(run)
     require_prefix_replays(studio, run)
 

@@ -44,7 +44,7 @@ def test_folder_that_has_no_room_for_another_file(studio, tree):
         mkdir small && mount -t tmpfs -o nr_inodes=100 small small
         "$0" record -o small/take -- cp -a tree copy && cp -r small/take take"""
     run = studio.run("unshare", "-rm", "sh", "-c", script, OVERDUB)
-    assert run.status == 0 and "no space left" in run.stderr
+    assert run.status == 0 and "disk is filling up" in run.stderr
     assert len(list(studio.folder.glob("copy/*/*"))) == FILES
     recording = Recording(studio / "take")
     assert recording.truncated

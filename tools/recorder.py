@@ -116,6 +116,18 @@ def _check(request: Request) -> None:
         raise BadInput("--chaos needs the user recorder: the kernel recorder schedules no threads")
     if request.recorder == "kernel" and request.check:
         raise BadInput("--check needs the user recorder: in the kernel's, threads run in parallel")
+    if request.output is not None and _may_lie_in_recording(request.output):
+        from overdub.explorer.destinations import check_destinations
+
+        check_destinations({"-o": request.output})
+
+
+def _may_lie_in_recording(path: _Path) -> bool:
+    folder = os.path.realpath(path)
+    while folder != (folder := os.path.dirname(folder)):
+        if os.path.isfile(f"{folder}/log") and os.path.isdir(f"{folder}/files"):
+            return True
+    return False
 
 
 def has_kernel_recorder() -> bool:

@@ -87,11 +87,21 @@ enum od_session_state {
 	OD_SESSION_STOPPED, /* by either side; the program goes on, and nothing more is logged */
 };
 
+/* What the confinement that the recording began in keeps from the engine. */
+enum od_obstacles {
+	OD_OBSTACLE_EXECUTE = 1, /* making memory executable again */
+	OD_OBSTACLE_MINCORE = 2,
+	OD_OBSTACLE_PROCESS_VM = 4,
+	OD_OBSTACLE_OWN_MEMORY = 8, /* opening /proc/self/mem, under the program's own filter */
+};
+
 struct od_session {
 	__u32 state;
 	__u32 last_task;
 	__u32 channels_used; /* none above this was ever taken */
 	__u32 heartbeat; /* the drain raises it at least ten times a second, even while it copies */
+	__u32 missing_rings; /* of the last channels, under a limit on a file's size */
+	__u32 obstacles;
 	struct od_facts facts;
 	struct od_channel channels[OD_CHANNELS];
 	struct od_stored stored[OD_STORED_SLOTS];

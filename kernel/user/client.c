@@ -4,6 +4,7 @@
 
 #define PATIENCE (5 * OD_SECOND) /* without a heartbeat */
 #define NAP (100 * OD_MILLISECOND)
+#define SHORT_NAP (200 * OD_MICROSECOND)
 #define SPINS_PER_LOOK 512 /* at the clock */
 
 struct attachment {
@@ -196,14 +197,17 @@ bool od_ring_wait(struct od_ring *ring)
 	return od_recording();
 }
 
-struct od_channel *od_channel_open(void)
+/* Failing that, *@closed is one that the drain has yet to free, or NULL. */
+static struct od_channel *claim_channel(struct od_channel **closed)
 {
-	for (__u32 i = 0; i < OD_CHANNELS && od_recording(); i++) {
+	*closed = NULL;
+	for (__u32 i = 0; i < OD_CHANNELS - od_session->missing_rings % OD_CHANNELS; i++) {
 		struct od_channel *channel = &od_session->channels[i];
-		__u32 used;
+		__u32 state = od_load(&channel->state), used;
 
-		if (channel->state ||
-		    !od_swap_if(&channel->state, OD_CHANNEL_FREE, OD_CHANNEL_CLAIMED))
+		if (state == OD_CHANNEL_CLOSED)
+			*closed = channel;
+		if (state || !od_swap_if(&channel->state, OD_CHANNEL_FREE, OD_CHANNEL_CLAIMED))
 			continue;
 		do
 			used = od_load(&od_session->channels_used);
@@ -213,7 +217,28 @@ struct od_channel *od_channel_open(void)
 		od_store(&channel->state, OD_CHANNEL_OPEN);
 		return channel;
 	}
-	od_session_stop("the program has too many threads and processes at once");
+	return NULL;
+}
+
+struct od_channel *od_channel_open(void)
+{
+	struct vigil vigil = { 0 };
+
+	while (od_recording()) {
+		struct od_channel *closed, *channel = claim_channel(&closed);
+
+		if (channel)
+			return channel;
+		if (!closed)
+			break;
+		od_tell(OD_ASK_DRAIN, 0, "");
+		od_futex_wait(&closed->state, OD_CHANNEL_CLOSED, SHORT_NAP);
+		still_alive(&vigil);
+	}
+	od_session_stop(od_session->missing_rings
+				? "the program has more threads and processes at once than the "
+				  "limit on a file's size (ulimit -f) leaves room for"
+				: "the program has too many threads and processes at once");
 	return NULL;
 }
 

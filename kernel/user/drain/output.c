@@ -10,9 +10,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 #include <zstd.h>
 
+#include "kernel/user/drain/room.h"
 #include "kernel/user/drain/shared.h"
 #include "logfmt/writer.h"
 
@@ -37,6 +39,8 @@ static int directory = -1, files = -1;
 static struct stat directory_status;
 static int ballast = -1; /* a nameless file that keeps disk space for the seal */
 static __u64 size_limit;
+static struct rlimit file_limit = { RLIM_INFINITY, RLIM_INFINITY };
+static const char *_Atomic limit_met; /* explains the latest refusal */
 static atomic_bool stopped; /* for good, whatever the shared state says later */
 static atomic_bool explained;
 
@@ -58,7 +62,7 @@ void output_stop(const char *reason)
 
 void output_stop_at_limit(void)
 {
-	output_stop("the recording has reached its --max-size");
+	output_stop(limit_met);
 }
 
 void output_stop_on_error(int error)
@@ -70,11 +74,19 @@ void output_stop_on_error(int error)
 	free(reason);
 }
 
-static bool fits(__u64 size)
+static bool fits(__u64 size, bool file)
 {
 	__u64 used = writer.size + files_size + SEAL_SIZE;
 
-	return used <= size_limit && size <= size_limit - used;
+	if (used > size_limit || size > size_limit - used)
+		limit_met = "the recording has reached its --max-size";
+	else if (!file && writer.size + size + SEAL_SIZE > file_limit.rlim_cur)
+		limit_met = "the log has reached the limit on a file's size (ulimit -f)";
+	else if (!room_take(size, file, used + size))
+		limit_met = "its disk is filling up, and the room that is left is the program's";
+	else
+		return true;
+	return false;
 }
 
 static int write_file(const char *name, const char *bytes, size_t size)
@@ -115,7 +127,7 @@ static void write_frame(enum od_frame_type type, __u32 task, const void *data, s
 	write_deferred();
 	if (!writable)
 		return;
-	if (!fits(sizeof(struct od_frame) + ZSTD_compressBound(size))) {
+	if (!fits(sizeof(struct od_frame) + ZSTD_compressBound(size), false)) {
 		writable = false;
 		output_stop_at_limit();
 		return;
@@ -185,15 +197,19 @@ void output_file(const struct od_file *file)
 	pthread_mutex_unlock(&lock);
 }
 
-void output_path(const struct od_path *record, const char *path, const char *target)
+void output_path(const struct od_path *record, const char *path, const char *target,
+		 const struct od_path_identity *identity)
 {
 	size_t size = OD_ALIGN8(sizeof(*record) + record->path_size + record->target_size);
-	void *at;
+	size_t trailer = record->flags & OD_PATH_IDENTIFIED ? sizeof(*identity) : 0;
+	char *at;
 
 	if (!output_active())
 		return;
 	pthread_mutex_lock(&lock);
-	at = mempcpy(extend_batch(&path_records, size), record, sizeof(*record));
+	at = extend_batch(&path_records, size + trailer);
+	memcpy(at + size, identity, trailer);
+	at = mempcpy(at, record, sizeof(*record));
 	at = mempcpy(at, path, record->path_size);
 	memcpy(at, target, record->target_size);
 	pthread_mutex_unlock(&lock);
@@ -204,7 +220,7 @@ bool output_claim(__u64 size)
 	bool granted;
 
 	pthread_mutex_lock(&lock);
-	granted = fits(size);
+	granted = fits(size, true);
 	if (granted)
 		files_size += size;
 	pthread_mutex_unlock(&lock);
@@ -300,6 +316,8 @@ bool output_create(const char *path, __u64 max_size, const struct od_facts *fact
 		output_remove();
 		return false;
 	}
+	getrlimit(RLIMIT_FSIZE, &file_limit);
+	room_watch(directory, max_size != NO_SIZE_LIMIT);
 	writable = true;
 	return true;
 }

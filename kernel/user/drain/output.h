@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The recording that is being written: its directory, its log and its size limit.
+ * The recording that is being written: its directory, its log and its limits.
  *
  * The log is a valid prefix at every moment. File and path records are batched, but always
  * reach it before any later frame. Once one frame is lost, only the seal may follow.
@@ -31,7 +31,7 @@ int output_files_directory(void);
 bool output_is_directory(const struct stat *status);
 __u64 output_size(void);
 
-/* Counts a stored file towards the limit. Returns false, and counts nothing, if it cannot fit. */
+/* Counts stored bytes. Returns false, and counts nothing, if a limit or the disk has no room. */
 bool output_claim(__u64 size);
 void output_unclaim(__u64 size);
 
@@ -46,11 +46,12 @@ void output_frame(enum od_frame_type type, __u32 task, const void *data, size_t 
 
 /* These drop their record once the session has stopped: its file may not have been kept. */
 void output_file(const struct od_file *file);
-void output_path(const struct od_path *record, const char *path, const char *target);
+void output_path(const struct od_path *record, const char *path, const char *target,
+		 const struct od_path_identity *identity);
 
 /* These stop the session, and the first one says why. What is already in the rings may follow. */
 void output_stop(const char *reason);
-void output_stop_at_limit(void);
+void output_stop_at_limit(void); /* after a refused claim */
 void output_stop_on_error(int error);
 
 /* Adds OD_SEAL_TRUNCATED if the session was stopped. On failure, says why. */

@@ -14,6 +14,7 @@
 #include "kernel/user/drain/facts.h"
 #include "kernel/user/drain/launch.h"
 #include "kernel/user/drain/output.h"
+#include "kernel/user/drain/probe.h"
 #include "kernel/user/drain/program.h"
 #include "kernel/user/drain/requests.h"
 #include "kernel/user/drain/rings.h"
@@ -38,13 +39,18 @@ static bool snapshots_exist(char *const *paths)
 	return true;
 }
 
-static void raise_limit(int resource)
+/* They were meant for the program, which has its own by now. */
+static void raise_limits(void)
 {
+	static const int resources[] = { RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_CPU,
+					 RLIMIT_AS,	RLIMIT_DATA,  RLIMIT_NPROC };
 	struct rlimit limit;
 
-	if (!getrlimit(resource, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(resource, &limit);
+	for (size_t i = 0; i < ARRAY_SIZE(resources); i++) {
+		if (!getrlimit(resources[i], &limit) && limit.rlim_cur != limit.rlim_max) {
+			limit.rlim_cur = limit.rlim_max;
+			setrlimit(resources[i], &limit);
+		}
 	}
 }
 
@@ -59,15 +65,15 @@ static bool start(const struct options *options, struct launch *launch)
 		facts.flags |= OD_FACTS_CHAOS;
 	if (options->check)
 		facts.flags |= OD_FACTS_CHECKED;
-	raise_limit(RLIMIT_NOFILE);
-	raise_limit(RLIMIT_FSIZE);
+	raise_limits();
 
 	error = (options->kernel ? shared_open_device : shared_open)(launch->socket, &facts);
 	if (error) {
 		say("cannot share memory with the program: %s%s", strerror(-error),
-		    error == -EFBIG ? " (see ulimit -f)" : "");
+		    error == -EFBIG ? " (ulimit -f must allow 33 MiB)" : "");
 		return false;
 	}
+	session->obstacles = probe_obstacles();
 	if (!output_create(options->output, options->max_size, &facts))
 		return false;
 	if (!snapshot_take(options->snapshots))

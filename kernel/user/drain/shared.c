@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -19,6 +20,7 @@ struct od_session *session;
 
 static int memory;
 static bool is_device;
+static __u32 ring_count = OD_CHANNELS;
 static const __u8 *rings[OD_CHANNELS];
 
 static off_t ring_offset(__u32 channel)
@@ -58,15 +60,35 @@ static int map_session(const struct od_facts *facts)
 	return 0;
 }
 
+/* The limit on a file's size holds for one in memory too. */
+static __u32 count_rings(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_FSIZE, &limit) || limit.rlim_cur >= (rlim_t)ring_offset(OD_CHANNELS))
+		return OD_CHANNELS;
+	return limit.rlim_cur < OD_RINGS_OFFSET ? 0
+						: (limit.rlim_cur - OD_RINGS_OFFSET) / OD_RING_SIZE;
+}
+
 int shared_open(int socket, const struct od_facts *facts)
 {
+	int error;
+
+	ring_count = count_rings();
+	if (!ring_count)
+		return -EFBIG;
 	memory = memfd_create("overdub-session", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	if (memory < 0 || ftruncate(memory, ring_offset(OD_CHANNELS)))
+	if (memory < 0 || ftruncate(memory, ring_offset(ring_count)))
 		return -errno;
 	/* Otherwise the program could shrink the file, and the drain would die of SIGBUS. */
 	if (fcntl(memory, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL))
 		return -errno;
-	return map_session(facts) ?: send_memory(socket);
+	error = map_session(facts);
+	if (error)
+		return error;
+	session->missing_rings = OD_CHANNELS - ring_count;
+	return send_memory(socket);
 }
 
 int shared_open_device(int device, const struct od_facts *facts)
@@ -80,7 +102,7 @@ __u32 shared_channel_count(void)
 {
 	__u32 highest = load(session->channels_used);
 
-	return highest < OD_CHANNELS ? highest + 1 : OD_CHANNELS;
+	return highest < ring_count ? highest + 1 : ring_count;
 }
 
 const __u8 *shared_ring(__u32 channel)

@@ -33,8 +33,11 @@ static struct node *new_node(char *path, const struct stat *status, const char *
 	node->target = *target ? must(strdup(target)) : "";
 	node->device = status->st_dev;
 	node->inode = status->st_ino;
+	node->uid = status->st_uid;
+	node->gid = status->st_gid;
 	node->record = (struct od_path){
 		.mode = status->st_mode,
+		.flags = status->st_mode ? OD_PATH_IDENTIFIED : 0,
 		.path_size = strlen(path),
 		.target_size = strlen(target),
 		.size = status->st_size,
@@ -85,9 +88,11 @@ struct node *tree_add(const struct node *parent, const char *name, const struct 
 
 void tree_log(const struct node *node)
 {
+	struct od_path_identity identity = { node->uid, node->gid, node->device, node->inode };
+
 	/* This one has a node only as the way to /dev/shm. */
 	if (strcmp(node->path, "/dev"))
-		output_path(&node->record, node->path, node->target);
+		output_path(&node->record, node->path, node->target, &identity);
 }
 
 bool tree_mark_changed(struct node *node)

@@ -22,6 +22,8 @@ struct node {
 	struct od_path record;
 	dev_t device;
 	ino_t inode;
+	uid_t uid;
+	gid_t gid;
 	bool opaque; /* the kernel makes up what is below it */
 };
 

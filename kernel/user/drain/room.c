@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/drain/room.h"
+
+#include <sys/param.h>
+#include <sys/quota.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "kernel/user/drain/probe.h"
+#include "kernel/user/drain/util.h"
+
+#define UNLIMITED (1ull << 62)
+#define USUAL_BLOCK_SIZE 4096
+#define MAX_RESERVED_BYTES (4ull << 30)
+#define MAX_RESERVED_INODES (1ull << 16)
+/* Asking can cost a trip to a file server, so an answer serves for a while. */
+#define LOOK_PERIOD (10 * MILLISECOND)
+#define LOOKS_PER_RESERVE 16
+
+struct supply {
+	__u64 reserve;
+	__u64 free; /* at the last look */
+	__u64 promised; /* since then */
+};
+
+static struct supply bytes, inodes;
+static int watched;
+static bool leaves_its_size;
+static bool has_quota[GRPQUOTA + 1];
+static __s64 look_time;
+
+static void apply_limit(struct supply *supply, __u64 limit, __u64 used)
+{
+	if (limit)
+		supply->free = MIN(supply->free, limit - MIN(limit, used));
+}
+
+/* A soft limit turns hard once it has been exceeded for long enough. */
+static bool look_at_quota(int type)
+{
+	struct dqblk quota;
+
+	if (syscall(SYS_quotactl_fd, watched, QCMD((__u32)Q_GETQUOTA, type),
+		    type == USRQUOTA ? geteuid() : getegid(), &quota))
+		return false;
+	apply_limit(&bytes, (quota.dqb_bsoftlimit ?: quota.dqb_bhardlimit) * QIF_DQBLKSIZE,
+		    quota.dqb_curspace);
+	apply_limit(&inodes, quota.dqb_isoftlimit ?: quota.dqb_ihardlimit, quota.dqb_curinodes);
+	return true;
+}
+
+/* A project's quota shows in statfs. A total of 0 means that nothing is counted. */
+static void look(void)
+{
+	struct statfs system;
+	bool known = !fstatfs(watched, &system);
+
+	bytes.free = known && system.f_blocks ? system.f_bavail * system.f_frsize : UNLIMITED;
+	inodes.free = known && system.f_files ? system.f_ffree : UNLIMITED;
+	for (size_t type = 0; type < ARRAY_SIZE(has_quota); type++)
+		has_quota[type] = has_quota[type] && look_at_quota(type);
+	bytes.promised = inodes.promised = 0;
+	look_time = now(CLOCK_MONOTONIC);
+}
+
+void room_watch(int directory, bool size_is_chosen)
+{
+	watched = directory;
+	leaves_its_size = !size_is_chosen;
+	has_quota[USRQUOTA] = has_quota[GRPQUOTA] = probe_survives(SYS_quotactl_fd);
+	look();
+	bytes.reserve = MIN(bytes.free / 4, MAX_RESERVED_BYTES);
+	inodes.reserve = MIN(inodes.free / 2, MAX_RESERVED_INODES);
+}
+
+static bool can_spare(const struct supply *supply, __u64 wanted, __u64 kept)
+{
+	return !wanted || supply->free > supply->promised + wanted + MAX(supply->reserve, kept);
+}
+
+static bool has_room(__u64 size, bool file, __u64 total)
+{
+	return can_spare(&bytes, size, leaves_its_size ? total : 0) && can_spare(&inodes, file, 0);
+}
+
+static bool is_stale(const struct supply *supply, __u64 wanted)
+{
+	return supply->promised + wanted > supply->reserve / LOOKS_PER_RESERVE;
+}
+
+bool room_take(__u64 size, bool file, __u64 total)
+{
+	size += file ? USUAL_BLOCK_SIZE : 0;
+	if (is_stale(&bytes, size) || is_stale(&inodes, file) || !has_room(size, file, total) ||
+	    now(CLOCK_MONOTONIC) - look_time > LOOK_PERIOD)
+		look();
+	if (!has_room(size, file, total))
+		return false;
+	bytes.promised += size;
+	inodes.promised += file;
+	return true;
+}
