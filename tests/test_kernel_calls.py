@@ -25,7 +25,9 @@ LEFT_OUT = {
     "filter_allows_little",
     # The answers depend on the kernel's version and options, which differ between guest and host.
     *("allowed_nodes", "file_extents", "keys", "landlock", "memory_queries"),
-    "option_gives_its_length",
+    *("option_gives_its_length", "landlock_forbids_exec_of_what_it_lets_read"),
+    # The log does not say that a thread was killed alone.
+    "filter_kills_one_thread",
     # These list the network interfaces, and the guest has fewer.
     *("interface_list", "namespace_descriptor_closes_on_exec"),
     # Only the user recorder lets a late signal pass a short sleep.

@@ -10,8 +10,6 @@ def test_sandbox_holds(studio, build, source, case):
     assert (alone.status, alone.stderr) == (0, "")
     take = studio.record(build(source), case, check=True)
     assert steady(take.stdout) == steady(alone.stdout) != []
-    if case.startswith("filter"):
-        assert "seccomp filter in place of the kernel" in take.recording.warnings[0]
     studio.replay_exactly(take.path, take.stdout)
 
 

@@ -49,6 +49,7 @@ struct od_data {
 	__u64 moved;
 	struct iovec only, flat; /* storage for the program's one vector, and for the kernel's */
 	__u8 arg;
+	bool discards; /* the program takes what it receives, but none of it is stored */
 };
 
 struct od_call {

@@ -86,4 +86,6 @@ void od_capture_data(struct od_draft *draft, const struct od_call *call)
 		return;
 	draft->data = &call->data;
 	od_draft_item(draft, OD_ITEM_OUTPUT, OD_SLOT_DATA, call->data.staged, call->data.moved);
+	if (call->data.discards)
+		od_draft_item(draft, OD_ITEM_DISCARDED, 0, "", 0);
 }

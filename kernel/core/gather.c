@@ -109,6 +109,7 @@ static void set_data(struct od_call *call, int arg, int flow, struct iovec *vect
 	data->staged = NULL;
 	data->size = data->moved = 0;
 	data->arg = arg;
+	data->discards = false;
 	for (__u64 i = 0; i < count; i++)
 		data->size += od_min(vectors[i].iov_len, MAX_DATA - data->size);
 }

@@ -65,7 +65,7 @@ int od_scatter(const struct od_call *call)
 			continue;
 		error = od_poke(buffer->address, buffer->copy, buffer->stored) ?: error;
 	}
-	if (call->flow == OD_RECEIVES && call->data.staged)
+	if (call->flow == OD_RECEIVES && call->data.staged && !call->data.discards)
 		error = scatter_data(&call->data) ?: error;
 	return error;
 }

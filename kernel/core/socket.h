@@ -8,7 +8,8 @@
 enum {
 	OD_AF_UNIX = 1,
 	OD_AF_INET = 2,
-	OD_AF_INET6 = 10
+	OD_AF_INET6 = 10,
+	OD_AF_SMC = 43
 };
 enum {
 	OD_SOCK_STREAM = 1,
@@ -18,7 +19,14 @@ enum {
 enum {
 	OD_SOL_SOCKET = 1,
 	OD_SCM_RIGHTS = 1,
-	OD_SO_TYPE = 3
+	OD_SO_TYPE = 3,
+	OD_SO_PROTOCOL = 38,
+	OD_SO_DOMAIN = 39
+};
+enum {
+	OD_SOL_TCP = 6,
+	OD_TCP_ULP = 31,
+	OD_IPPROTO_SCTP = 132
 };
 enum {
 	OD_SHUT_RD,
@@ -32,6 +40,7 @@ enum {
 	OD_MSG_TRUNC = 0x20,
 	OD_MSG_DONTWAIT = 0x40,
 	OD_MSG_WAITALL = 0x100,
+	OD_MSG_ERRQUEUE = 0x2000,
 	OD_MSG_NOSIGNAL = 0x4000,
 	OD_MSG_WAITFORONE = 0x10000,
 	OD_MSG_CMSG_CLOEXEC = 0x40000000,
@@ -60,6 +69,13 @@ struct od_cmsghdr {
 	int level, type;
 	int fds[];
 };
+
+/* Whether a receive with MSG_TRUNC among its @flags leaves its buffer alone, as on TCP. */
+static inline bool od_trunc_discards(int domain, int type, int protocol, int flags)
+{
+	return (domain == OD_AF_INET || domain == OD_AF_INET6 || domain == OD_AF_SMC) &&
+	       type == OD_SOCK_STREAM && protocol != OD_IPPROTO_SCTP && !(flags & OD_MSG_ERRQUEUE);
+}
 
 /*
  * Finds the descriptors in ancillary data, which may be malformed. Returns how many. Those of one

@@ -98,6 +98,11 @@ static inline bool od_is_poke(const siginfo_t *info)
 	return info->si_signo == SIGSEGV && info->si_ptr == OD_POKE;
 }
 
+static inline bool od_is_seccomp_trap(const siginfo_t *info)
+{
+	return info->si_signo == SIGSYS && info->si_code == SYS_SECCOMP;
+}
+
 /* Makes a timer on @clock that pokes the calling thread. Returns its id. */
 int od_poke_timer(int clock);
 void od_set_timer(int timer, __u64 interval);
@@ -117,7 +122,10 @@ void od_divert(struct od_cpu *cpu, const siginfo_t *info, struct ucontext *conte
 
 /* entry.S */
 void od_resume(void) __attribute__((noreturn));
-/* Makes a call that od_interrupted_call can recognise. */
+/*
+ * Makes a call that od_interrupted_call can recognise. If a seccomp filter traps it, it returns
+ * -ENOSYS, and the od_cpu's @trap has the signal.
+ */
 long od_program_syscall(long number, const __u64 *args);
 /* Whether a signal cut that call short. If the kernel would restart it, it returns OD_RESTART. */
 bool od_interrupted_call(struct ucontext *context);

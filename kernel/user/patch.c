@@ -11,6 +11,7 @@
  * jump that lands there is "hlt", and the fault is sent on to the stub's copy.
  */
 #include "kernel/user/patch.h"
+#include "kernel/core/session.h"
 #include "kernel/core/hash.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/resolver.h"
@@ -33,11 +34,29 @@ _Static_assert(sizeof(struct stub) == 64, "stub");
 #define STUBS (AREA_SIZE / sizeof(struct stub))
 
 static struct stub *areas[32];
+bool od_patch_missed;
+
+/* As a debugger would, where memory that has been writable may not become executable again. */
+static bool force_write(__u64 address, const void *bytes, __u64 size)
+{
+	int fd = od_obstacles & OD_OBSTACLE_OWN_MEMORY
+			 ? -EPERM
+			 : od_sys(open, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
+	bool written;
+
+	if (fd < 0)
+		return false;
+	written = od_sys(pwrite64, fd, bytes, size, address) == (long)size;
+	od_sys(close, fd);
+	return written;
+}
 
 static bool write_code(__u64 address, const void *bytes, __u64 size, int protection)
 {
 	__u64 start = od_page_down(address), span = od_page_up(address + size) - start;
 
+	if (od_obstacles & OD_OBSTACLE_EXECUTE)
+		return force_write(address, bytes, size);
 	if (!(protection & PROT_WRITE) && od_sys(mprotect, start, span, OD_READ_WRITE))
 		return false;
 	memcpy((void *)address, bytes, size);
@@ -209,7 +228,7 @@ void od_patch_call(__u64 end, __u64 number)
 	if (before >> 24 == (number << 8 | 0xb8) && (__u8)(before >> 16) != 0x41)
 		redirect(end - 7, end, number, 0);
 	else if (displaced)
-		redirect(end - 2, end, number, displaced);
+		redirect(end - 2, end, 0, displaced); /* any call may come by this site */
 	else if (before >> 8 == (number << 24 | 0xc0c748)) /* mov $number, %rax */
 		redirect(end - 9, end, number, 0);
 }
@@ -223,12 +242,15 @@ void od_patch_counter(__u64 end)
 		redirect(end - 2, end, COUNTER, displaced);
 }
 
-static void patch_instruction(__u64 address, __u64 room)
+static void patch_instruction(__u64 address, __u64 room, int protection)
 {
+	bool written = true;
+
 	if ((od_peek_word(address) ^ od_load64(OD_RESOLVER_END)) & 0xffff)
-		*(__u8 *)address = OD_HLT;
+		written = write_code(address, &(__u8){ OD_HLT }, 1, protection);
 	else if (od_facts->recorder == OD_RECORDER_USER && room >= OD_RESOLVER_SIZE)
-		memcpy((void *)address, OD_RESOLVER_WIPING_END, OD_RESOLVER_SIZE);
+		written = write_code(address, OD_RESOLVER_WIPING_END, OD_RESOLVER_SIZE, protection);
+	od_patch_missed |= !written;
 }
 
 /* Patches the first of @sites, which is at @address, and those close behind. Returns how many. */
@@ -236,6 +258,7 @@ static __u64 patch_cluster(__u64 address, __u64 end, const __u64 *sites, __u64 c
 {
 	const struct od_mapping *mapping = od_maps_find(address);
 	__u64 start = od_page_down(address), taken = 1, span;
+	bool opened;
 
 	if (!mapping || mapping->kind != OD_MAPPING_FILE)
 		return 1;
@@ -245,11 +268,13 @@ static __u64 patch_cluster(__u64 address, __u64 end, const __u64 *sites, __u64 c
 		taken++;
 	end = od_min(address + sites[taken - 1] - *sites + OD_RESOLVER_SIZE, mapping->end);
 	span = od_page_up(end) - start;
-	if (od_sys(mprotect, start, span, OD_READ_WRITE))
-		return taken;
+	opened = !(od_obstacles & OD_OBSTACLE_EXECUTE) &&
+		 !od_sys(mprotect, start, span, OD_READ_WRITE);
 	for (__u64 i = 0; i < taken; i++)
-		patch_instruction(address + sites[i] - *sites, end - address - (sites[i] - *sites));
-	od_sys(mprotect, start, span, mapping->protection);
+		patch_instruction(address + sites[i] - *sites, end - address - (sites[i] - *sites),
+				  opened ? OD_READ_WRITE : mapping->protection);
+	if (opened)
+		od_sys(mprotect, start, span, mapping->protection);
 	return taken;
 }
 

@@ -23,6 +23,9 @@ void od_patch_counter(__u64 end);
 /* Rewrites the @sites that a mapping of their file holds: rdtsc, cpuid, and see resolver.h. */
 void od_patch_instructions(__u64 start, __u64 size, __u64 offset, const __u64 *sites, __u64 count);
 
+/* Set when one of those could not be rewritten. */
+extern bool od_patch_missed;
+
 /* Where the program's instruction at @rip is now. */
 __u64 od_patch_locate(__u64 rip);
 

@@ -106,6 +106,9 @@ static inline void od_futex_wake(__u32 *word, int count)
 #define od_add(place, value) __atomic_add_fetch(place, value, __ATOMIC_SEQ_CST)
 #define od_swap_if(place, expected, value) __sync_bool_compare_and_swap(place, expected, value)
 
+/* trap.c: the od_obstacles of session.h. Only the recorder has any. */
+extern __u32 od_obstacles;
+
 /* string.c */
 void *memmove(void *to, const void *from, size_t size);
 size_t strlen(const char *text);

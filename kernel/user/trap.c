@@ -11,6 +11,7 @@ void od_on_diverted(struct od_cpu *cpu);
 __u64 od_copy(void *to, const void *from, __u64 size);
 
 const struct od_facts *od_facts;
+__u32 od_obstacles;
 
 static int copy(void *to, const void *from, __u64 size)
 {
@@ -140,6 +141,10 @@ static void handle(int signal, siginfo_t *info, struct ucontext *context)
 	} else if (regs->rip >= (__u64)od_peek_word && regs->rip < (__u64)od_faulted) {
 		regs->rax = regs->rip == (__u64)od_peek_word ? 0 : (__u64)info->si_addr | 1;
 		regs->rip = (__u64)od_faulted;
+	} else if (od_is_seccomp_trap(info)) {
+		if (regs->rip == (__u64)od_program_syscall_end)
+			cpu->trap = *info;
+		regs->rax = -ENOSYS;
 	} else {
 		od_on_crash(signal, regs->rip);
 	}

@@ -1,32 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Programs that confine themselves. */
-#include <linux/filter.h>
 #include <linux/landlock.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
+#include <sys/uio.h>
 #include <ucontext.h>
 
 #include "cases.h"
-
-#define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
-#define RETURN(verdict) BPF_STMT(BPF_RET | BPF_K, verdict)
-#define ON(number, verdict) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1), RETURN(verdict)
-#define FILTER(flags, ...)                                                                         \
-	({                                                                                         \
-		struct sock_filter code[] = { __VA_ARGS__ };                                       \
-		struct sock_fprog program = { sizeof(code) / sizeof(*code), code };                \
-		CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));                                     \
-		syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);                    \
-	})
-
-static void forbid(int number, unsigned int verdict, int flags)
-{
-	CHECK(FILTER(flags, LOAD(nr), ON(number, verdict), RETURN(SECCOMP_RET_ALLOW)));
-}
+#include "filters.h"
 
 CASE(filter_gives_errors_across_exec)
 {
@@ -81,8 +62,12 @@ CASE(strict_mode)
 
 static void answer(int number, siginfo_t *info, void *context)
 {
-	say("trapped call %d with %d", info->si_syscall, info->si_errno);
-	((ucontext_t *)context)->uc_mcontext.gregs[REG_RAX] = 1234;
+	greg_t *registers = ((ucontext_t *)context)->uc_mcontext.gregs;
+
+	say("trapped call %d with %d, and rax has %lld", info->si_syscall, info->si_errno,
+	    registers[REG_RAX]);
+	EXPECT(info->si_call_addr == (void *)registers[REG_RIP]);
+	registers[REG_RAX] = 1234;
 }
 
 CASE(filter_traps)
@@ -91,6 +76,8 @@ CASE(filter_traps)
 	forbid(SYS_getuid, SECCOMP_RET_TRAP | 9, 0);
 	for (int i = 0; i < 2; i++)
 		say("user %d", getuid());
+	forbid(SYS_sendmmsg, SECCOMP_RET_TRAP, 0);
+	say("sent %ld", syscall(SYS_sendmmsg, 1, NULL, 1, 0));
 }
 
 static void *ask_when_told(void *pipe)
@@ -109,6 +96,40 @@ CASE(filter_reaches_other_threads)
 	forbid(SYS_getpgrp, SECCOMP_RET_ERRNO | EPERM, SECCOMP_FILTER_FLAG_TSYNC);
 	put(ends[1], "now");
 	say("the other thread got %ld", (long)join(other));
+}
+
+static void *sync_and_tell(void *strict)
+{
+	if (strict)
+		CHECK(prctl(PR_SET_SECCOMP, SECCOMP_MODE_STRICT));
+	sync();
+	say("the thread went on");
+	return NULL;
+}
+
+CASE(filter_kills_one_thread)
+{
+	join(start(sync_and_tell, "strict"));
+	forbid(SYS_sync, SECCOMP_RET_KILL_THREAD, 0);
+	join(start(sync_and_tell, NULL));
+	say("the process went on");
+}
+
+/* The kernel gets copies of these, from another place. */
+CASE(filter_inspects_addresses)
+{
+	static struct iovec line[] = { { "one ", 4 }, { "line\n", 5 } };
+
+	CHECK(FILTER(0, LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_writev, 0, 3),
+		     LOAD(args[1]), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, (__u32)(long)line, 1, 0),
+		     RETURN(SECCOMP_RET_ERRNO | EDOM), RETURN(SECCOMP_RET_ALLOW)));
+	CHECK(writev(1, line, 2));
+	say("%ld: %m", writev(1, line + 1, 1));
+	CHECK(FILTER(0,
+		     BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+			      offsetof(struct seccomp_data, instruction_pointer) + 4),
+		     ON((long)getuid >> 32, SECCOMP_RET_ALLOW), RETURN(SECCOMP_RET_KILL_PROCESS)));
+	say("only the C library makes calls");
 }
 
 /* The recorder gives up on a program with so little address space. */
@@ -138,4 +159,14 @@ CASE(landlock)
 	CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
 	say("restricted: %ld", syscall(SYS_landlock_restrict_self, rules, 0));
 	execl("/bin/sh", "sh", "-c", "cat secret 2>&1; echo $?", NULL);
+}
+
+CASE(landlock_forbids_exec_of_what_it_lets_read)
+{
+	unsigned long rights = LANDLOCK_ACCESS_FS_EXECUTE;
+	int rules = syscall(SYS_landlock_create_ruleset, &rights, sizeof(rights), 0);
+
+	CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	say("restricted: %ld", syscall(SYS_landlock_restrict_self, rules, 0));
+	say("exec: %d: %m", execl("/bin/echo", "echo", "ran", NULL));
 }

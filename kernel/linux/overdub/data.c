@@ -5,6 +5,7 @@
 #include <linux/net.h>
 #include <linux/pipe_fs_i.h>
 #include <linux/splice.h>
+#include <net/inet_connection_sock.h>
 
 #include "calls.h"
 
@@ -24,6 +25,18 @@ static loff_t start_of(const struct od_call *call, struct file *file, u64 offset
 	return READ_ONCE(file->f_pos) - before == call->result ? before : -1;
 }
 
+static bool discards(const struct od_call *call)
+{
+	struct file *file __free(fput) = fget(call->args[0]);
+	struct socket *socket = file ? sock_from_file(file) : NULL;
+	struct sock *sk = socket ? socket->sk : NULL;
+
+	/* Kernel TLS takes no notice of the flag. */
+	return sk &&
+	       od_trunc_discards(sk->sk_family, sk->sk_type, sk->sk_protocol, od_io_flags(call)) &&
+	       !(sk_is_tcp(sk) && inet_csk_has_ulp(sk));
+}
+
 void od_record_read(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -32,6 +45,7 @@ void od_record_read(struct od_task *task)
 	loff_t start = file ? READ_ONCE(file->f_pos) : 0;
 	struct od_range range = {};
 
+	call->data.discards = od_io_flags(call) & OD_MSG_TRUNC && discards(call);
 	od_perform(task);
 	od_describe_passed(task);
 	if (file && call->result >= MIN_RANGE && od_is_plain_file(file)) {

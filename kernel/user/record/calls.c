@@ -5,6 +5,7 @@
 #include "kernel/user/files.h"
 #include "kernel/user/inherit.h"
 #include "kernel/user/maps.h"
+#include "kernel/user/patch.h"
 #include "kernel/user/record/turns.h"
 #include "kernel/user/snapshot.h"
 
@@ -228,6 +229,8 @@ static void record_setting(struct od_task *task)
 	if (od_record_confinement(task))
 		return;
 	record_change(task);
+	if (!call->result && call->number == __NR_unshare)
+		od_note_unsharing(task->process, call->args[0]);
 	if (!call->result && ((call->number == __NR_unshare && call->args[0] & CLONE_NEWTIME) ||
 			      (call->number == __NR_setns && call->args[1] & CLONE_NEWTIME)))
 		od_warn("replay may not be exact: the program used a time namespace, and events "
@@ -235,6 +238,16 @@ static void record_setting(struct od_task *task)
 			"ordered by time");
 	if (call->number == __NR_mlockall && call->result == -ENOMEM)
 		od_warn("mlockall failed, and the recorder's memory counts against its limit");
+}
+
+static void record_memory(struct od_task *task)
+{
+	od_record_memory(task);
+	if (od_patch_missed)
+		od_warn("replay may not be exact: the program's confinement keeps the recorder "
+			"from "
+			"rewriting its rdtsc and cpuid instructions");
+	od_patch_missed = false;
 }
 
 static void record_clock(struct od_task *task)
@@ -331,7 +344,7 @@ static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
 	[OD_SETTING] = record_setting,
 	[OD_THREAD] = od_record_thread,
 	[OD_CLOCK] = record_clock,
-	[OD_MEMORY] = od_record_memory,
+	[OD_MEMORY] = record_memory,
 	[OD_OPEN] = od_record_open,
 	[OD_CREATE] = od_record_create,
 	[OD_PAIR] = od_record_pair,
@@ -364,7 +377,6 @@ void od_check_memory(struct od_task *task)
 void od_begin_call(struct od_task *task, __u64 number, const __u64 *args)
 {
 	struct od_call *call = &task->call;
-	bool has_paths = false;
 
 	task->time = 0;
 	task->wait_mask = NULL;
@@ -377,10 +389,7 @@ void od_begin_call(struct od_task *task, __u64 number, const __u64 *args)
 		if ((type == OD_ARG_FD || type == OD_ARG_DIRFD) &&
 		    od_is_hidden(task->process, call->args[i]))
 			call->passed[i] = -1;
-		has_paths |= od_is_path(type);
 	}
-	if (has_paths && call->row->family != OD_EXEC)
-		od_note_paths(task);
 }
 
 void od_finish_call(struct od_task *task)
@@ -390,6 +399,12 @@ void od_finish_call(struct od_task *task)
 	od_capture(&task->draft, call);
 	od_commit(task);
 	task->cpu.regs.rax = od_scatter(call) ?: call->result;
+}
+
+void od_finish_filtered(struct od_task *task)
+{
+	od_draft_item(&task->draft, OD_ITEM_FILTERED, 0, "", 0);
+	od_finish_call(task);
 }
 
 /* How long the current call would wait at most, or ~0 if that is not known. */
@@ -447,10 +462,21 @@ static __attribute__((noinline)) bool record_forbidden(struct od_task *task)
 	if (task->call.row->family == OD_BATCH)
 		od_record_batch(task, true);
 	else
-		od_finish_call(task);
+		od_finish_filtered(task);
 	if (trap.si_signo)
 		od_trap_call(task, &trap);
 	return true;
+}
+
+/* By a filter that the recording began under, or that another thread has just installed. */
+static __attribute__((noinline)) void finish_trapped(struct od_task *task)
+{
+	siginfo_t trap = task->cpu.trap;
+
+	task->cpu.trap.si_signo = 0;
+	od_check_trap(task, &trap);
+	od_finish_call(task);
+	od_trap_call(task, &trap);
 }
 
 /* Each return after a system call is mispredicted on some processors, so the usual path has few. */
@@ -476,11 +502,16 @@ __attribute__((flatten)) void od_record_call(struct od_task *task)
 	} else if (call->row->family == OD_BATCH) {
 		od_record_batch(task, false);
 	} else {
+		if (call->has_input && call->row->family != OD_EXEC)
+			od_note_paths(task);
 		if (handlers[call->row->family])
 			handlers[call->row->family](task);
 		else
 			record_plain(task);
-		od_finish_call(task);
+		if (call->result == -ENOSYS && od_is_seccomp_trap(&cpu->trap))
+			finish_trapped(task);
+		else
+			od_finish_call(task);
 	}
 	if (inherit) {
 		od_inherit_end(inherit, &cpu->regs);

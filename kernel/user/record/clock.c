@@ -8,6 +8,7 @@
 
 typedef long (*vdso_function)(__u64, __u64, __u64);
 
+const void *od_real_vdso;
 static vdso_function clock_gettime, gettimeofday, time, getcpu;
 
 static const void *dynamic_entry(const Elf64_Ehdr *header, long tag)
@@ -38,6 +39,7 @@ void od_clock_setup(const void *vdso)
 {
 	if (!vdso)
 		return;
+	od_real_vdso = vdso;
 	clock_gettime = find(vdso, "__vdso_clock_gettime");
 	gettimeofday = find(vdso, "__vdso_gettimeofday");
 	time = find(vdso, "__vdso_time");

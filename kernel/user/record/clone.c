@@ -144,6 +144,23 @@ static void await_exec(struct od_task *task, struct od_task *child)
 	od_resume();
 }
 
+void od_note_unsharing(struct od_process *process, __u64 flags)
+{
+	if (process->threads == 1)
+		return;
+	process->descriptors_vary |= !!(flags & CLONE_FILES);
+	process->directories_vary |= !!(flags & (CLONE_FS | CLONE_NEWNS));
+}
+
+/* Threads usually share these, and processes do not. */
+static void note_sharing(struct od_process *process, __u64 flags)
+{
+	__u64 unusual = flags & CLONE_THREAD ? ~flags : flags;
+
+	process->descriptors_vary |= !!(unusual & CLONE_FILES);
+	process->directories_vary |= !!(unusual & CLONE_FS);
+}
+
 void od_record_clone(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -155,6 +172,7 @@ void od_record_clone(struct od_task *task)
 	call->result = -ENOSYS;
 	if (!od_clone_of(call, &clone))
 		return;
+	note_sharing(task->process, clone.flags);
 	/* The child must not get a signal before it has stacks of its own. */
 	od_block(~0ul);
 	channel = od_channel_open();

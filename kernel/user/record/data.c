@@ -23,6 +23,44 @@ static __u64 position_of(int fd)
 	return od_sys(lseek, fd, 0, SEEK_CUR);
 }
 
+/* Returns 0 if the socket has no such option. Of a name, it gives the first bytes. */
+static int option_of(int fd, int level, int name)
+{
+	int value = 0, size = sizeof(value);
+
+	od_sys(getsockopt, fd, level, name, &value, &size);
+	return value;
+}
+
+static bool discards(const struct od_call *call)
+{
+	int fd = call->passed[0];
+
+	/* Kernel TLS takes no notice of the flag. */
+	return od_trunc_discards(option_of(fd, OD_SOL_SOCKET, OD_SO_DOMAIN),
+				 option_of(fd, OD_SOL_SOCKET, OD_SO_TYPE),
+				 option_of(fd, OD_SOL_SOCKET, OD_SO_PROTOCOL), od_io_flags(call)) &&
+	       !option_of(fd, OD_SOL_TCP, OD_TCP_ULP);
+}
+
+/* The engine reads the bytes, since a changed program may want them. */
+static void record_discarding(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+
+	call->data.discards = true;
+	if (!(od_io_flags(call) & OD_MSG_WAITALL))
+		call->data.size = od_min(call->data.size, MAX_COPIED);
+	call->result = od_stage(call);
+	if (call->result)
+		return;
+	if (call->number == __NR_recvfrom)
+		call->passed[2] = call->data.size;
+	call->passed[call->number == __NR_recvfrom ? 3 : 2] &= ~OD_MSG_TRUNC;
+	od_perform(task);
+	od_capture_data(&task->draft, call);
+}
+
 void od_record_read(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -30,6 +68,10 @@ void od_record_read(struct od_task *task)
 	struct od_range range = { .offset = od_io_offset(call) };
 	bool seeks = range.offset == OD_NO_OFFSET;
 
+	if (call->flow && od_is_listing(task->process, fd) && od_fd(task, fd)->kind == OD_FD_OTHER)
+		return od_read_mappings(task);
+	if (call->flow && od_io_flags(call) & OD_MSG_TRUNC && discards(call))
+		return record_discarding(task);
 	if (call->flow && call->data.size >= MIN_RANGE)
 		range.file = od_fd(task, fd)->file;
 	if (range.file && seeks)
@@ -156,7 +198,7 @@ static long forbid_message(__u64 number, const __u64 *args)
 
 	od_begin_call(task, number, args);
 	task->call.result = od_min(result, -1);
-	od_finish_call(task);
+	od_finish_filtered(task);
 	return task->call.result;
 }
 

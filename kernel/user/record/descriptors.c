@@ -5,6 +5,7 @@
 #include "kernel/user/record/turns.h"
 
 #include <asm/statfs.h>
+#include <linux/close_range.h>
 #include <linux/magic.h>
 
 #define SETTLING_SECONDS 2
@@ -48,7 +49,7 @@ const struct od_fd *od_fd(struct od_task *task, int fd)
 {
 	static const struct od_fd closed;
 	struct od_process *process = task->process;
-	bool cached = (__u32)fd < od_count(process->fds);
+	bool cached = (__u32)fd < od_count(process->fds) && !process->descriptors_vary;
 	struct od_fd *known = cached ? &process->fds[fd] : od_scratch(sizeof(*known));
 	struct stat status;
 
@@ -148,10 +149,16 @@ void od_record_open(struct od_task *task)
 		od_add(&od_space.opening, -1);
 		follow_closing(task, task->call.result);
 	}
-	if (task->call.result >= 0 &&
-	    od_describe(task, task->call.result, od_kept_flags(od_open_flags(&task->call)),
-			&descriptor))
-		od_draft_value(&task->draft, OD_ITEM_DESCRIPTOR, 0, descriptor);
+	if (task->call.result < 0 ||
+	    !od_describe(task, task->call.result, od_kept_flags(od_open_flags(&task->call)),
+			 &descriptor))
+		return;
+	od_draft_value(&task->draft, OD_ITEM_DESCRIPTOR, 0, descriptor);
+	if (descriptor.flags & OD_DESCRIPTOR_SYNTHETIC &&
+	    od_lists_mappings(od_input(&task->call, task->call.row->args[0].type == OD_ARG_DIRFD)
+				      ?: ""))
+		remember(task, descriptor.fd,
+			 (struct od_fd){ .kind = OD_FD_OTHER, .lists_mappings = true });
 }
 
 void od_record_create(struct od_task *task)
@@ -178,7 +185,9 @@ void od_record_duplicate(struct od_task *task)
 	if (call->number == __NR_dup2 || call->number == __NR_dup3)
 		od_vacate(task->process, call->args[1]);
 	od_perform(task);
-	remember(task, call->result, (struct od_fd){ 0 });
+	remember(task, call->result,
+		 od_is_listing(task->process, call->args[0]) ? task->process->fds[call->args[0]]
+							     : (struct od_fd){ 0 });
 }
 
 static long close_around_hidden(struct od_process *process, __u64 first, __u64 last, int flags)
@@ -210,6 +219,8 @@ void od_record_close(struct od_task *task)
 	for (__u64 fd = first; fd <= last && fd < od_count(task->process->fds); fd++)
 		if (task->process->fds[fd].kind)
 			remember(task, fd, (struct od_fd){ 0 });
+	if (call->args[2] & CLOSE_RANGE_UNSHARE)
+		od_note_unsharing(task->process, CLONE_FILES);
 	task->process->range_closed = task->time = od_now();
 	call->result = close_around_hidden(task->process, first, last, call->args[2]);
 }

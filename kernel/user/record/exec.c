@@ -4,23 +4,28 @@
 #include "kernel/user/record/turns.h"
 
 #define X_OK 1
-#define OD_AT_EXECVE_CHECK 0x10000 /* since Linux 6.14 */
+#define BAD_ADDRESS 1
 #define MIN_ADDRESS_SPACE (4 * OD_RINGS_OFFSET)
+#define MIN_DATA (16ul << 20)
 #define NAME_MAX_SIZE (OD_PATH_MAX + 64)
+
+/* Since Linux 6.8, an exec opens its file before it reads its arguments. Returns 0 if it could. */
+static int try_exec(int base, const char *path, int flags)
+{
+	int error = od_sys(execveat, base, path, BAD_ADDRESS, NULL, flags);
+
+	return error == -EFAULT ? 0 : error;
+}
 
 /* Landlock judges an exec by more than the access that faccessat asks about. */
 static int may_execute(int base, const char *path, int flags)
 {
-	static const char *const words[] = { "", NULL };
 	int error = od_sys(faccessat2, base, path, X_OK, AT_EACCESS | flags);
 
-	if (error || !od_task()->process->landlocked)
-		return error;
-	error = od_sys(execveat, base, path, words, words + 1, flags | OD_AT_EXECVE_CHECK);
-	if (error != -EINVAL)
-		return error;
-	od_warn("on this kernel, Landlock lets a recorded program run any file that it may read");
-	return 0;
+	/* Older containers' filters refuse that call. */
+	if (error == -ENOSYS || error == -EPERM)
+		error = *path ? od_sys(faccessat, base, path, X_OK) : 0;
+	return error || !od_task()->process->landlocked ? error : try_exec(base, path, flags);
 }
 
 /* Returns -ELIBACC for a file that may be run but not read. */
@@ -71,7 +76,7 @@ static long call_exec(struct od_task *task, const __u64 *args, __u32 filter)
 	task->traps = false;
 	od_leave_for_good(task);
 	od_meet_tracer(task->process);
-	od_install_filters(filter);
+	od_install_coarse_filters(filter);
 	error = (int)args[0] == AT_FDCWD && !args[4] ? od_sys(execve, args[1], args[2], args[3])
 						     : od_syscall(__NR_execveat, args);
 	if (od_space.leaver == task)
@@ -90,7 +95,7 @@ static void set_inherited(const struct od_process *process, bool inherited)
 static long exec_unrecorded(struct od_task *task, const __u64 *args, const char *name,
 			    const char *why)
 {
-	/* Once the kernel has the program's filters, the engine cannot count on going on. */
+	/* Once the kernel has a filter as it is, the engine cannot count on going on. */
 	long error = task->filter ? may_execute(args[0], (const char *)args[1], args[4]) : 0;
 
 	if (error)
@@ -146,7 +151,7 @@ static long exec_engine(struct od_task *task, const struct od_program *program, 
 	od_block(~0ul);
 	/* It came too late for the old program's handler, so the new program gets it. */
 	if (task->inbox.full)
-		od_sys(tgkill, process->pid, task->tid, task->inbox.signal.si_signo);
+		od_raise(task, &task->inbox.signal);
 	task->inbox.full = false;
 	task->time = od_now();
 	fill_handoff(task, program);
@@ -162,7 +167,6 @@ long od_exec(struct od_task *task, int base, const char *path, __u64 argv, __u64
 	const __u64 native[6] = { base, (__u64)real_path, argv, envp, flags };
 	char *name = od_scratch(NAME_MAX_SIZE);
 	struct od_program program;
-	struct rlimit limit;
 	long error;
 
 	if (base == AT_FDCWD || path[0] == '/')
@@ -173,8 +177,11 @@ long od_exec(struct od_task *task, int base, const char *path, __u64 argv, __u64
 		return exec_unrecorded(task, native, name, "recording had stopped");
 	if (od_is_traced(task->process))
 		return exec_unrecorded(task, native, name, "it is being traced");
-	od_sys(getrlimit, RLIMIT_AS, &limit);
-	if (limit.rlim_cur < MIN_ADDRESS_SPACE)
+	if (task->process->landlocked && !try_exec(AT_FDCWD, "/", 0))
+		return exec_unrecorded(task, native, name,
+				       "only then does Landlock judge it, before Linux 6.8");
+	if (od_get_limit(RLIMIT_AS).rlim_cur < MIN_ADDRESS_SPACE ||
+	    od_get_limit(RLIMIT_DATA).rlim_cur < MIN_DATA)
 		return exec_unrecorded(task, native, name,
 				       "its memory limit leaves the recorder no room");
 	od_await_opens();

@@ -39,12 +39,19 @@ void od_end_process(struct od_task *task)
 	od_leave_for_good(task);
 }
 
+/* Only the kernel may give a signal for another thread a code of its own. */
+static void pass_on(const struct od_process *process, siginfo_t info)
+{
+	info.si_code = od_min(info.si_code, SI_QUEUE);
+	od_sys(rt_sigqueueinfo, process->pid, info.si_signo, &info);
+}
+
 void od_record_exit(struct od_task *task)
 {
 	od_block(~OD_RESERVED_SIGNALS);
 	/* A signal that came just now may have been meant for the whole process. */
 	if (task->inbox.full && task->inbox.signal.si_code != SI_TKILL)
-		od_sys(kill, task->process->pid, task->inbox.signal.si_signo);
+		pass_on(task->process, task->inbox.signal);
 	if (task->call.number == __NR_exit_group || !--task->process->threads) {
 		od_end_process(task);
 	} else {

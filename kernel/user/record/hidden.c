@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Keeps the engine's descriptors out of the program's way and out of its sight. */
+#include "kernel/user/record/needs.h"
 #include "kernel/user/record/turns.h"
 
 /* The usual limit. Much higher numbers would make the kernel grow the table of every process. */
@@ -8,23 +9,16 @@
 #define OPEN_PATIENCE (20 * OD_MILLISECOND)
 #define OPEN_NAP (20 * OD_MICROSECOND)
 
-static struct rlimit get_limit(void)
-{
-	struct rlimit limit;
-
-	od_sys(getrlimit, RLIMIT_NOFILE, &limit);
-	return limit;
-}
-
 /* May lift the soft limit for a moment, so the process must have no other thread. */
 static int copy_from(int fd, __u64 least, struct rlimit limit)
 {
 	struct rlimit lifted = { od_min(least + CROWDING, limit.rlim_max), limit.rlim_max };
-	bool lifts = lifted.rlim_cur > limit.rlim_cur && !od_sys(setrlimit, RLIMIT_NOFILE, &lifted);
+	bool lifts =
+		lifted.rlim_cur > limit.rlim_cur && !od_sys(prlimit64, 0, RLIMIT_NOFILE, &lifted);
 	int copy = od_sys(fcntl, fd, F_DUPFD, least);
 
 	if (lifts)
-		od_sys(setrlimit, RLIMIT_NOFILE, &limit);
+		od_sys(prlimit64, 0, RLIMIT_NOFILE, &limit);
 	return copy;
 }
 
@@ -41,7 +35,7 @@ static int copy_to_top(int fd, struct rlimit limit)
 
 int od_hide(int fd)
 {
-	struct rlimit limit = get_limit();
+	struct rlimit limit = od_get_limit(RLIMIT_NOFILE);
 	bool at_limit = limit.rlim_cur == HIDING_PLACE;
 	int copy = copy_from(fd, at_limit ? HIDING_PLACE : HIDING_PLACE - OD_HIDDEN, limit);
 
@@ -58,7 +52,7 @@ int od_hide(int fd)
 
 int od_set_aside(int fd)
 {
-	int copy = copy_to_top(fd, get_limit());
+	int copy = copy_to_top(fd, od_get_limit(RLIMIT_NOFILE));
 
 	if (copy < 0)
 		return fd;
@@ -80,12 +74,15 @@ void od_vacate(struct od_process *process, int fd)
 	for (int i = 0; i < OD_HIDDEN; i++) {
 		int copy;
 
-		if (process->hidden[i] != fd || (__u64)fd >= get_limit().rlim_cur)
+		if (process->hidden[i] != fd || (__u64)fd >= od_get_limit(RLIMIT_NOFILE).rlim_cur)
 			continue;
 		copy = od_sys(fcntl, fd, F_DUPFD, fd);
-		move(process, i, copy >= 0 ? copy : copy_to_top(fd, get_limit()));
-		if (process->hidden[i] < 0)
+		if (copy < 0)
+			copy = copy_to_top(fd, od_get_limit(RLIMIT_NOFILE));
+		if (copy < 0 ||
+		    (od_task()->filter && fd >= OD_SOCKET_FLOOR && copy < OD_SOCKET_FLOOR))
 			od_session_stop("the program left no descriptor for the recorder");
+		move(process, i, copy);
 	}
 }
 
@@ -97,7 +94,7 @@ void od_stay_ahead(struct od_process *process, long fd)
 	/* Another thread may be using the old numbers. */
 	if ((__u64)(process->hidden[OD_HIDDEN_SOCKET] - fd) > CROWDING || process->threads > 1)
 		return;
-	limit = get_limit();
+	limit = od_get_limit(RLIMIT_NOFILE);
 	least = od_min(od_min(2 * (__u64)fd, limit.rlim_cur), limit.rlim_max - OD_HIDDEN);
 	for (int i = 0; i < OD_HIDDEN; i++) {
 		int copy = (__u64)process->hidden[i] < least

@@ -74,10 +74,15 @@ void od_hurry(struct od_task *task)
 	poke_every(task, fails && od_is_overdue(task) ? GRACE : HURRY_INTERVAL);
 }
 
+void od_raise(const struct od_task *task, const siginfo_t *info)
+{
+	od_sys(rt_tgsigqueueinfo, task->process->pid, task->tid, info->si_signo, info);
+}
+
 static void give_back(struct od_task *task, const siginfo_t *info)
 {
 	if (!(OD_SIGNAL_BIT(info->si_signo) & OD_RESERVED_SIGNALS))
-		od_sys(rt_tgsigqueueinfo, task->process->pid, task->tid, info->si_signo, info);
+		od_raise(task, info);
 }
 
 static bool has_run_too_long(struct od_task *task)
@@ -141,7 +146,7 @@ static void die(struct od_task *task, const siginfo_t *info, enum od_signal_plac
 	/* A fault happens again, so that a core dump has the program's registers. */
 	if (place == OD_SIGNAL_FAULT && signal != SIGTRAP && signal != SIGSYS)
 		od_resume();
-	od_sys(tgkill, task->process->pid, task->tid, signal);
+	od_raise(task, info);
 	od_sys(exit_group, 128 + signal); /* the first process of a namespace ignores the signal */
 }
 
@@ -151,6 +156,10 @@ static void enter_handler(struct od_task *task, const siginfo_t *info, enum od_s
 	__u64 args[] = { place, false, place == OD_SIGNAL_BEFORE ? task->call.number : 0 };
 
 	draft_signal(task, info, args);
+	if (od_is_seccomp_trap(info)) {
+		od_draft_item(&task->draft, OD_ITEM_FILTERED, 0, "", 0);
+		task->cpu.regs.rax = info->si_syscall;
+	}
 	od_commit(task);
 	if (!od_signals_enter(&task->handling, info, mask, place == OD_SIGNAL_FAULT, &task->cpu))
 		die(task, &od_no_room, OD_SIGNAL_AFTER);
@@ -244,6 +253,7 @@ void od_on_crash(int signal, __u64 rip)
 	od_session_stop(reason);
 	od_set_action(signal, SIG_DFL, 0);
 	od_block(0);
+	od_raise(od_task(), &(siginfo_t){ .si_signo = signal });
 	for (;;)
-		od_sys(tkill, od_task()->tid, signal);
+		od_sys(exit_group, 128 + signal);
 }

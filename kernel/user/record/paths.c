@@ -15,6 +15,8 @@ static __u32 identify(__u32 *known, const char *path)
 
 static __u32 base_identity(struct od_task *task, int base, const char *path)
 {
+	if (task->process->directories_vary)
+		task->process->root = task->process->cwd = 0;
 	if (path[0] == '/')
 		return identify(&task->process->root, "/");
 	if (base == AT_FDCWD)

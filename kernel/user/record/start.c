@@ -6,12 +6,15 @@
  * variable of its environment says what to load. The first recorder, which the drain starts, only
  * joins the session and makes the first exec, so that all programs begin in the same way.
  */
+#include "kernel/core/hash.h"
 #include "kernel/user/elf.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
 #include "kernel/user/record/turns.h"
+#include "kernel/user/resident.h"
 
 #include <linux/personality.h>
+#include <linux/random.h>
 
 #define PROGRAM_BASE 0x555555550000ul
 #define PROGRAM_RANGE (1ul << 40) /* as in the kernel; ThreadSanitizer refuses more */
@@ -53,6 +56,8 @@ static void join(struct od_task *task, int fd)
 	if (error)
 		fail("cannot reach the recording", error);
 	od_facts = &od_session->facts;
+	od_obstacles = od_session->obstacles;
+	od_mincore_is_fatal = od_obstacles & OD_OBSTACLE_MINCORE;
 	task->process->pid = od_sys(getpid);
 }
 
@@ -98,10 +103,14 @@ make_first_exec(struct od_task *task, __u64 *stack, const char *text)
 
 static __u64 random_below(__u64 limit)
 {
-	__u64 value = 0;
+	long persona = od_sys(personality, ~0u);
+	__u64 value;
 
-	if (!(od_sys(personality, ~0u) & ADDR_NO_RANDOMIZE))
-		od_sys(getrandom, &value, sizeof(value));
+	if (!od_failed(persona) && persona & ADDR_NO_RANDOMIZE)
+		return 0;
+	/* Failing that, the kernel's own choice of a break is all the chance that there is. */
+	if (od_sys(getrandom, &value, sizeof(value), GRND_INSECURE) != sizeof(value))
+		value = od_mix(od_sys(brk, 0), od_read_clock(CLOCK_MONOTONIC));
 	return value % limit;
 }
 
@@ -201,7 +210,6 @@ begin_program(struct od_task *task, __u64 *stack, char *variable, const char *te
 	__u64 *auxv = od_stack_auxv(stack), *name = auxv_entry(auxv, AT_EXECFN);
 	struct od_image image = { .stack_top = od_page_up(*name + strlen((char *)*name) + 1) };
 	struct od_handoff handoff;
-	struct rlimit limit;
 	__u32 index;
 
 	join(task, next_number(&text));
@@ -209,7 +217,7 @@ begin_program(struct od_task *task, __u64 *stack, char *variable, const char *te
 	handoff = od_common()->handoffs[index];
 	process.foreign = handoff.foreign;
 	process.landlocked = handoff.landlocked;
-	task->filter = handoff.filter;
+	od_confine(task, handoff.filter);
 	memcpy(process.hidden, handoff.hidden, sizeof(process.hidden));
 	process.hidden[OD_HIDDEN_PROGRAM] = od_hide(process.hidden[OD_HIDDEN_PROGRAM]);
 	od_sys(fcntl, process.hidden[OD_HIDDEN_PROGRAM], F_SETFD, FD_CLOEXEC);
@@ -228,8 +236,7 @@ begin_program(struct od_task *task, __u64 *stack, char *variable, const char *te
 	*name = (__u64)text;
 	set_name(text);
 	od_clock_setup((void *)*auxv_entry(auxv, AT_SYSINFO_EHDR));
-	od_sys(getrlimit, RLIMIT_STACK, &limit);
-	image.stack_limit = limit.rlim_cur;
+	image.stack_limit = od_get_limit(RLIMIT_STACK).rlim_cur;
 	od_draft_start(&task->draft, OD_EVENT_SYSCALL, __NR_execve, handoff.args, 3);
 	od_draft_item(&task->draft, OD_ITEM_INPUT, 0, text, strlen(text));
 	if (handoff.first)

@@ -27,6 +27,7 @@ static void stop(struct od_task *task)
 	__u64 start = od_read_clock(CLOCK_THREAD_CPUTIME_ID);
 	struct od_fpu fpu;
 
+	od_await_opens();
 	if (od_logging(task))
 		od_snapshot_memory(task->has_token, log_pages);
 	last_cost = od_read_clock(CLOCK_THREAD_CPUTIME_ID) - start;

@@ -36,6 +36,7 @@ struct od_fd {
 	__u64 opened; /* when those were found to be current */
 	__u64 closed; /* the time of the close that has freed its number, or 0 */
 	__u8 kind;
+	bool lists_mappings;
 };
 
 struct od_process {
@@ -43,7 +44,9 @@ struct od_process {
 	__u32 threads;
 	bool foreign; /* in another pid namespace than the drain, which must not look for it */
 	bool borrows_memory; /* the child of a vfork */
-	bool landlocked;
+	bool landlocked; /* by rules that limit exec */
+	/* Its tasks are not just those that share its descriptors, or its directories. */
+	bool descriptors_vary, directories_vary;
 	__u32 awaits_tracer; /* its pid, once it has asked its parent to trace it */
 	int hidden[OD_HIDDEN];
 	__u32 root, cwd; /* identities, or 0 if not known */
@@ -62,6 +65,19 @@ struct od_inbox {
 	siginfo_t signal;
 	__u64 came_at; /* if @signal came in the program's code, and otherwise 0 */
 	__u64 seen_syncs, cpu_time; /* at the first poke of this stretch of code */
+};
+
+enum od_field {
+	OD_FIELD_START,
+	OD_FIELD_END,
+	OD_FIELD_RIGHTS, /* and one more for each byte */
+};
+
+/* Where the task's last read of a list of mappings ended. */
+struct od_listing {
+	__u64 offset;
+	__u64 start; /* the address on that line */
+	__u8 field;
 };
 
 struct od_task {
@@ -86,6 +102,7 @@ struct od_task {
 	struct od_task *next; /* in the address space */
 	__u64 random; /* for chaos */
 	__u32 laziness; /* for chaos */
+	struct od_listing listing;
 	struct od_call call;
 	struct od_draft draft;
 };
@@ -133,6 +150,16 @@ static inline struct od_task *od_task(void)
 	return (struct od_task *)od_cpu();
 }
 
+/* Under a filter that hides it, what it was when the recording began. */
+static inline struct rlimit od_get_limit(int resource)
+{
+	struct rlimit limit;
+
+	if (od_sys(prlimit64, 0, resource, NULL, &limit))
+		memcpy(&limit, od_facts->limits[resource], sizeof(limit));
+	return limit;
+}
+
 static inline bool od_logging(const struct od_task *task)
 {
 	return task->ring.channel && od_recording();
@@ -160,6 +187,7 @@ void od_task_connect(struct od_task *task, struct od_channel *channel);
 int od_task_attach(struct od_task *task);
 
 /* clock.c */
+extern const void *od_real_vdso;
 void od_clock_setup(const void *vdso);
 __u64 od_now(void);
 /* The one that the caller runs on, or ~0 if there is no vDSO to tell. */
@@ -185,6 +213,8 @@ void od_check_memory(struct od_task *task);
 void od_begin_call(struct od_task *task, __u64 number, const __u64 *args);
 /* Logs the finished call, and gives its result to the program. */
 void od_finish_call(struct od_task *task);
+/* Likewise, for one that the program's seccomp filters refused. */
+void od_finish_filtered(struct od_task *task);
 
 /* Each handles the call in @task->call, up to od_finish_call. */
 void od_record_open(struct od_task *task);
@@ -205,6 +235,10 @@ void od_record_handling(struct od_task *task);
 /* Logs each message as a call of its own, and finishes. If @forbidden, it keeps its result. */
 void od_record_batch(struct od_task *task, bool forbidden);
 
+/* clone.c */
+/* One of the process's tasks has taken its own copy of what the CLONE_ @flags name. */
+void od_note_unsharing(struct od_process *process, __u64 flags);
+
 /* counter_entry.S, which calls counter.c */
 void od_counter_entry(void);
 void od_on_counter_site(struct od_cpu *cpu);
@@ -217,8 +251,22 @@ bool od_record_confinement(struct od_task *task);
  * has the signal that is to follow, or signal 0. Does not return if they kill.
  */
 bool od_is_forbidden(struct od_task *task, siginfo_t *trap);
-/* Gives the kernel a filter and those before it. They would confine the engine from then on. */
-void od_install_filters(__u32 id);
+/* Completes the signal for a call that a filter has trapped. Does not return if it is fatal. */
+void od_check_trap(struct od_task *task, siginfo_t *trap);
+/* Makes @filter the task's newest, or none if it is 0. The kernel must have its own by then. */
+void od_confine(struct od_task *task, __u32 filter);
+/* Of a filter and those before it, gives the kernel in full the ones that it has in outline. */
+void od_install_coarse_filters(__u32 id);
+
+/* mappings.c */
+/* Whether a file of /proc that was opened by @path is one for od_read_mappings. */
+bool od_lists_mappings(const char *path);
+void od_read_mappings(struct od_task *task);
+
+static inline bool od_is_listing(const struct od_process *process, __u64 fd)
+{
+	return fd < od_count(process->fds) && process->fds[fd].lists_mappings;
+}
 
 /* tracing.c */
 /* Handles the current call, a ptrace, if it begins or ends tracing. */
@@ -298,6 +346,8 @@ bool od_is_overdue(const struct od_task *task);
 void od_die_at_call(struct od_task *task, const siginfo_t *info);
 /* Enters the handler of a signal that the finished call raised. */
 void od_trap_call(struct od_task *task, const siginfo_t *info);
+/* Sends the task a signal with these very details. */
+void od_raise(const struct od_task *task, const siginfo_t *info);
 void od_poke_thread(__u32 pid, __u32 tid);
 
 /* stop.c */

@@ -36,7 +36,7 @@ bool od_await_end(int pid, int milliseconds)
 	return ended.revents;
 }
 
-/* A waiter for the turn opens nothing, since the holder may be counting on a free number. */
+/* A waiter for the turn avoids opening anything: the holder may be counting on a free number. */
 static bool has_ended(const struct od_task *task, __u32 pid, __u32 tid)
 {
 	static char byte;
@@ -44,11 +44,13 @@ static bool has_ended(const struct od_task *task, __u32 pid, __u32 tid)
 
 	if (od_sys(tgkill, pid, tid) == -ESRCH)
 		return true;
-	if (task->has_turn)
+	if (!task->has_turn && pid == task->process->pid)
+		return false;
+	/* No sandbox should have to let the engine read other processes. */
+	if (task->has_turn || task->filter || od_obstacles & OD_OBSTACLE_PROCESS_VM)
 		return od_await_end(pid, 0);
 	/* A zombie has no memory. */
-	return pid != task->process->pid &&
-	       od_sys(process_vm_readv, tid, &any, 1, &any, 1) == -ESRCH;
+	return od_sys(process_vm_readv, tid, &any, 1, &any, 1) == -ESRCH;
 }
 
 static void wait_for(struct od_task *task, struct od_lock *lock)
