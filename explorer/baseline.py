@@ -1,12 +1,13 @@
 """What the recorded run wrote. The log holds only checksums, so an exact replay makes it again."""
 
 import fcntl
+import itertools
 import os
 import pickle
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +18,7 @@ from overdub.explorer.layers import opened
 from overdub.explorer.plan import ObjectKind
 from overdub.explorer.spool import Spool
 from overdub.explorer.tree import Tree
-from overdub.explorer.upper import Written
+from overdub.explorer.upper import Effects
 from overdub.explorer.watch import Watch
 
 
@@ -25,11 +26,11 @@ from overdub.explorer.watch import Watch
 class Baseline:
     tree: Tree
     spool: Spool
-    written: Written
+    effects: Effects
 
     @classmethod
     def of(cls, run: Run) -> Self:
-        return cls(run.tree, run.spool, run.written)
+        return cls(run.tree, run.spool, run.upper.effects())
 
 
 def exact_run(driver: Driver, spool_from: Mapping[int, int] | None = None) -> Run:
@@ -48,9 +49,9 @@ def shared_baseline(driver: Driver, cache: Path) -> Baseline:
             if run.end.ending is Ending.FAILED:
                 _require_finished(driver, run.end)  # As a timeout, it may not recur: keep nothing.
             _store(run, folder)
-    end, written = pickle.loads((folder / "index").read_bytes())
+    end, effects = pickle.loads((folder / "index").read_bytes())
     _require_finished(driver, end)
-    return Baseline(driver.recorded, Spool(folder / "spool"), written)
+    return Baseline(driver.recorded, Spool(folder / "spool"), effects)
 
 
 def _replay(driver: Driver, spool_from: Mapping[int, int] | None) -> Run:
@@ -71,11 +72,9 @@ def _store(run: Run, folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(0o700)
     shutil.move(run.spool.path, folder / "spool")
-    written = dict(run.written)
-    for number, (path, node) in enumerate(written.items()):
-        if node and node.source:
-            written[path] = replace(node, source=shutil.move(node.source, f"{folder}/{number}"))
-    (folder / "index.new").write_bytes(pickle.dumps((run.end, written)))
+    numbers = itertools.count()
+    effects = run.upper.effects().moved(lambda path: shutil.move(path, f"{folder}/{next(numbers)}"))
+    (folder / "index.new").write_bytes(pickle.dumps((run.end, effects)))
     (folder / "index.new").rename(folder / "index")
 
 

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import posixpath
 import stat
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -9,6 +10,8 @@ from pathlib import Path
 
 from overdub.explorer.tree import Node, Tree, parents, within
 from overdub.logfmt import BadInput, Recording
+
+_LIFTED = ".overdub-lifted"
 
 
 class Layers:
@@ -81,17 +84,45 @@ def write_layer(top: Path, tree: Tree, paths: Collection[str]) -> None:
                 _set_time(layer, path[1:], tree.nodes[path])
 
 
-def create(directory: int, name: str, node: Node) -> None:
-    """Make `node` under `directory`, where nothing has that name. Files are never hard links.
+def is_below(tree: Tree, path: str) -> bool:
+    """Say whether `path` is in a read-only layer."""
+    return path in tree.nodes and not starts_above(tree, path)
 
-    The owner keeps all rights to a directory, so that the supervisor can add to it.
+
+def lift(parent: int, path: str, tree: Tree) -> None:
+    """Make a directory of the union anew, so that no lower layer has a part in it.
+
+    Only then can a union rename it. `parent` is the open directory that holds it.
     """
+    name = posixpath.basename(path)
+    status = os.lstat(name, dir_fd=parent)
+    if not is_below(tree, path) or not stat.S_ISDIR(status.st_mode):
+        return
+    os.mkdir(_LIFTED, 0o700, dir_fd=parent)
+    with beneath(parent, name) as old, beneath(parent, _LIFTED) as new:
+        os.fchmod(old, stat.S_IRWXU)
+        for entry in os.listdir(old):
+            lift(old, posixpath.join(path, entry), tree)
+            os.rename(entry, entry, src_dir_fd=old, dst_dir_fd=new)
+        os.rmdir(name, dir_fd=parent)
+        os.rename(_LIFTED, name, src_dir_fd=parent, dst_dir_fd=parent)
+        os.fchmod(new, stat.S_IMODE(status.st_mode))
+        os.utime(new, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def directory_mode(node: Node) -> int:
+    """The owner keeps all rights to a directory, so that the supervisor can add to it."""
+    return node.mode & 0o3777 | stat.S_IRWXU
+
+
+def create(directory: int, name: str, node: Node) -> None:
+    """Make `node` under `directory`, where nothing has that name. Files are never hard links."""
     if node.is_link:
         os.symlink(node.target, name, dir_fd=directory)
     elif node.is_directory:
         os.mkdir(name, 0o700, dir_fd=directory)
         with opened(name, os.O_DIRECTORY | os.O_NOFOLLOW, directory) as made:
-            os.fchmod(made, node.mode & 0o1777 | stat.S_IRWXU)
+            os.fchmod(made, directory_mode(node))
     else:
         with opened(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, directory) as made:
             _fill(made, node)

@@ -18,10 +18,11 @@ from overdub.explorer.layers import (
     beneath,
     copy_contents,
     create,
+    directory_mode,
     extents,
+    is_below,
     opened,
     opened_beneath,
-    starts_above,
 )
 from overdub.explorer.tree import Node, Tree
 from overdub.explorer.upper import Stamp
@@ -139,9 +140,6 @@ class Snapshot:
             if _times(now) != _times(was):
                 os.utime(file, ns=_times(was))
 
-    def _is_below(self, path: str) -> bool:
-        return path in self._tree.nodes and not starts_above(self._tree, path)
-
     def _wanted(self, path: str, found: _Entry) -> _Entry:
         """The union copies a lower directory up to change what is in it. Such a copy can stay."""
         if path in self._entries:
@@ -149,12 +147,12 @@ class Snapshot:
         node = self._tree.nodes.get(path)
         if not node or not node.is_directory:
             raise Irreversible(f"{path} is in the way")
-        mode = stat.S_IFDIR | node.mode & 0o1777 | stat.S_IRWXU
+        mode = stat.S_IFDIR | directory_mode(node)
         return replace(found, mode=mode, mtime=node.mtime, attributes={})
 
     def _remove(self, path: str, entry: _Entry) -> None:
         is_directory = stat.S_ISDIR(entry.mode)
-        if not self._is_below(path):
+        if not is_below(self._tree, path):
             with beneath(self._root, posixpath.dirname(path)) as parent:
                 (os.rmdir if is_directory else os.unlink)(posixpath.basename(path), dir_fd=parent)
         elif not is_directory:
@@ -162,7 +160,7 @@ class Snapshot:
 
     def _recreate(self, path: str, entry: _Entry) -> None:
         is_plain = stat.S_IFMT(entry.mode) in (stat.S_IFREG, stat.S_IFDIR, stat.S_IFLNK)
-        if path in self._holdings.paths or self._is_below(path) or not is_plain:
+        if path in self._holdings.paths or is_below(self._tree, path) or not is_plain:
             raise Irreversible(f"{path} cannot be made again")
         node = Node(entry.mode | stat.S_IRUSR | stat.S_IWUSR, target=entry.target)
         with beneath(self._root, posixpath.dirname(path)) as parent:

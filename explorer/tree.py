@@ -5,7 +5,8 @@ import os
 import posixpath
 import stat
 from collections.abc import Callable, Container, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 from overdub.logfmt import Recording
@@ -27,6 +28,11 @@ class Node:
     source: str | None = None
     """The file on the host that holds the contents; None if only their size is known."""
     target: str = ""
+    special: int = 0
+    """The type bits of the FIFO, socket or device that an empty file stands for."""
+    owner: tuple[int, int] | None = None
+    identity: tuple[int, int] | None = None
+    """The device and inode that the recorded run saw."""
 
     @classmethod
     def of(cls, path: str, status: os.stat_result) -> Self:
@@ -36,7 +42,15 @@ class Node:
             return cls(mode, mtime, status.st_size, source=path)
         if stat.S_ISLNK(mode):
             return cls(mode, mtime, target=os.readlink(path))
-        return cls(mode if stat.S_ISDIR(mode) else _as_regular(mode), mtime)
+        return cls(mode, mtime) if stat.S_ISDIR(mode) else cls.placeholder(mode, mtime)
+
+    @classmethod
+    def placeholder(cls, mode: int, mtime: int) -> Self:
+        return cls(stat.S_IFREG | stat.S_IMODE(mode), mtime, special=stat.S_IFMT(mode))
+
+    @property
+    def true_mode(self) -> int:
+        return self.special | stat.S_IMODE(self.mode) if self.special else self.mode
 
     @property
     def is_directory(self) -> bool:
@@ -66,6 +80,36 @@ class Tree:
     """Paths that the recorded run went on to write, rename, link or remove."""
     swapped: frozenset[str] = frozenset()
     """Paths under which `nodes` is all that there is."""
+    deferred: Mapping[str, Node] = field(default_factory=dict)
+    """Recorded files that are put in place only when a changed program asks for them."""
+    period: tuple[int, int] = (0, 0)
+    """When the recording began and ended, in nanoseconds since the epoch."""
+    user: tuple[int, int] = (0, 0)
+    """Whose run it was. What has no other known owner is theirs."""
+
+    def deferring(self) -> Self:
+        """Return it without the hollow files for which today's may yet stand in."""
+        deferred = {
+            path: node
+            for path, node in self.nodes.items()
+            if node.is_hollow and not within(path, self.changed)
+        }
+        nodes = {path: node for path, node in self.nodes.items() if path not in deferred}
+        return replace(self, nodes=nodes, deferred=deferred)
+
+    @cached_property
+    def deferred_by_directory(self) -> Mapping[str, Mapping[str, int]]:
+        """Their names and modes."""
+        directories: dict[str, dict[str, int]] = {}
+        for path, node in self.deferred.items():
+            folder, name = posixpath.split(path)
+            directories.setdefault(folder, {})[name] = node.mode
+        return directories
+
+    def owner_of(self, path: str, node: Node) -> tuple[int, int]:
+        """Older recordings hold no owners, so today's stand in."""
+        today = None if node.owner or within(path, self.swapped) else host_node(path)
+        return node.owner or (today and today.owner) or self.user
 
 
 def recorded_tree(recording: Recording) -> Tree:
@@ -87,7 +131,15 @@ def recorded_tree(recording: Recording) -> Tree:
             if all(nodes.get(parent, DIRECTORY).is_directory for parent in parents(path)):
                 add(nodes, path, DIRECTORY)
     changed = frozenset(path for path, entry in entries.items() if entry.changed)
-    return Tree(nodes, missing, changed.difference(BARE.nodes))
+    facts = recording.facts
+    ended = max((task.end for task in recording.tasks), default=facts.monotonic)
+    return Tree(
+        nodes,
+        missing,
+        changed.difference(BARE.nodes),
+        period=(facts.realtime, facts.realtime + ended - facts.monotonic),
+        user=(facts.euid, facts.egid),
+    )
 
 
 def add(nodes: dict[str, Node], path: str, node: Node) -> None:
@@ -142,13 +194,10 @@ def host_node(path: str) -> Node | None:
             return None
         status = os.lstat(real)
         ordinary = stat.S_IFMT(status.st_mode) in (stat.S_IFDIR, stat.S_IFLNK, stat.S_IFREG)
-        return Node.of(real, status) if ordinary else None
+        owner = status.st_uid, status.st_gid
+        return replace(Node.of(real, status), owner=owner) if ordinary else None
     except OSError:
         return None
-
-
-def _as_regular(mode: int) -> int:
-    return stat.S_IFREG | stat.S_IMODE(mode)
 
 
 def _link(target: str) -> Node:
@@ -162,6 +211,14 @@ def _check_path(path: str) -> None:
 
 
 def _recorded_node(recording: Recording, path: str) -> Node:
+    entry, node = recording.paths[path], _recorded_contents(recording, path)
+    # The paths of a mutated recording were looked at in a sandbox.
+    if recording.facts.mutated:
+        return node
+    return replace(node, owner=entry.owner, identity=entry.identity)
+
+
+def _recorded_contents(recording: Recording, path: str) -> Node:
     entry = recording.paths[path]
     if stat.S_ISDIR(entry.mode):
         return Node(entry.mode, entry.mtime)
@@ -170,7 +227,7 @@ def _recorded_node(recording: Recording, path: str) -> Node:
             raise DamagedRecording(f"the recording holds a malformed link, {path!r}")
         return Node(entry.mode, entry.mtime, target=entry.target)
     if not stat.S_ISREG(entry.mode):
-        return Node(_as_regular(entry.mode), entry.mtime)
+        return Node.placeholder(entry.mode, entry.mtime)
     if not entry.file:
         return Node(entry.mode, entry.mtime, entry.size)
     stored = recording.files[entry.file]

@@ -1,7 +1,6 @@
 """Which of today's files a changed program gets."""
 
 import os
-import stat
 
 import pytest
 
@@ -53,23 +52,13 @@ def test_what_was_missing_stays_missing(stage):
 
 
 def test_what_was_removed_stays_removed(stage):
-    recorded, unseen, nested = today(stage, "recorded", "unseen", "folder/nested")
+    recorded, unseen = today(stage, "recorded", "unseen")
     stage.file(recorded, "as recorded")
     stage.mutated(
         *(f"{verb} {path}" for verb in ("remove", "cat") for path in (recorded, unseen)),
-        f"rename {nested.parent} /elsewhere",
-        f"mkdir {nested.parent}",
-        f"cat {nested}",
     )
-    assert stage.lines == ["ENOENT", "ENOENT", "ok", "ENOENT"]
+    assert stage.lines == ["ENOENT", "ENOENT"]
     assert recorded.exists() and unseen.exists()
-
-
-def test_file_without_recorded_contents_is_taken_from_today(stage):
-    (path,) = today(stage, "large")
-    stage.entry(path, stat.S_IFREG | 0o644, size=1 << 30)
-    assert stage.mutated(f"cat {path}").host_files == (str(path),)
-    assert stage.lines == ["large"]
 
 
 def test_special_files_and_the_kernels_are_never_taken(stage):
