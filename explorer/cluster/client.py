@@ -20,7 +20,7 @@ from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
 
 import overdub
-from overdub.explorer.cluster import parcels, worker
+from overdub.explorer.cluster import parcels, shared, worker
 from overdub.explorer.cluster.parcels import Parcel
 from overdub.explorer.cluster.tasks import (
     Cancelled,
@@ -180,7 +180,7 @@ class Remote(Dask):
 
     @contextmanager
     def scratch(self) -> Iterator[Scratch]:
-        name = worker.SHARED_PREFIX + uuid.uuid4().hex
+        name = shared.PREFIX + uuid.uuid4().hex
         try:
             yield Scratch(name)
         finally:

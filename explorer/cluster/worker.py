@@ -11,6 +11,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,16 +21,12 @@ from dask.utils import parse_bytes
 from distributed import Worker, get_worker
 
 import overdub
-from overdub.explorer.cluster import parcels
+from overdub.explorer.cluster import parcels, shared
 from overdub.explorer.cluster.parcels import Parcel
 from overdub.explorer.cluster.tasks import Cancelled, ClusterError, Scratch, Task
 from overdub.explorer.scratch import private_directory
 
-SHARED_PREFIX = "overdub-shared-"
-
 _CACHE_SIZE = "10GB"
-_ABANDONED = 24 * 3600
-"""Seconds after which an unused shared folder is taken for that of a client that died."""
 _POLL = 0.02
 _COMPLETE = "complete"
 _fetching = threading.Lock()
@@ -81,7 +78,8 @@ def execute(order: Order) -> Receipt:
     function, arguments = pickle.loads(order.call)
     with private_directory(Path(worker.local_directory), "task-") as folder:
         task = (_RemoteTask if order.remote else _LocalTask)(worker, order, folder)
-        value = function(task, *arguments)
+        with task.held:
+            value = function(task, *arguments)
         task.check()
         outbox = None
         if order.wants_outbox:
@@ -94,6 +92,7 @@ class _LocalTask(Task):
     def __init__(self, worker: Worker, order: Order, folder: Path) -> None:
         self._worker, self._order, self._folder = worker, order, folder
         self.worker = worker.address
+        self.held = ExitStack()
         self.outbox = folder / "outbox"
         self.outbox.mkdir(0o700)
 
@@ -128,14 +127,7 @@ class _RemoteTask(_LocalTask):
 
     def folder(self, scratch: Scratch) -> Path:
         path = _shared(self._worker, scratch.name)
-        path.mkdir(0o700, exist_ok=True)
-        os.utime(path)
-        for other in path.parent.glob(f"{SHARED_PREFIX}*"):
-            try:
-                if time.time() - other.lstat().st_mtime > _ABANDONED:
-                    discard(other)
-            except FileNotFoundError:
-                continue
+        self.held.enter_context(shared.holding(path))
         return path
 
     def _receive(self, parcel: Parcel, sizes: dict[str, int], cache: Path) -> None:

@@ -108,15 +108,19 @@ static __u64 recorded_run(const struct od_step *step)
 static bool could_be_spinning(const struct od_task *task)
 {
 	const struct od_step *step = od_next_step(task);
+	bool was_stopped = false;
 
 	if (task->space->tasks > 1 || task->process->alarm || task->process->pending)
 		return true;
 	for_each_mapping(mapping)
 		if (mapping->object)
 			return true;
-	for (int i = 0; step && i < LOOKAHEAD; step = od_step_at(step->next), i++)
+	for (int i = 0; step && i < LOOKAHEAD; step = od_step_at(step->next), i++) {
+		was_stopped |= od_is_stop(step);
+		/* A fatal one would hide an endless loop where the recorded task only waited. */
 		if (od_step_event(step)->kind == OD_EVENT_SIGNAL && !(step->flags & OD_STEP_INSIDE))
-			return true;
+			return was_stopped || !od_arg_of(step, 1);
+	}
 	return !od_next_step(task) && od_recorded_task(task->number)->killed;
 }
 
