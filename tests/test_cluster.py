@@ -110,6 +110,17 @@ def test_files_reach_a_worker_that_cannot_see_them(remote, secret, tmp_path, mon
     assert sum(remote.sent) == 2500 and max(remote.sent) <= 1000
 
 
+def test_holes_are_not_sent(remote, secret, tmp_path):
+    with (secret / "sparse").open("wb") as file:
+        file.truncate(1 << 40)
+        os.pwrite(file.fileno(), b"middle", 1 << 39)
+    remote.run(tasks.send_back, remote.ship(secret), into=tmp_path / "back")
+    with (tmp_path / "back/copy/sparse").open("rb") as copy:
+        assert os.pread(copy.fileno(), 7, 1 << 39) == b"middle\0"
+        assert copy.seek(0, os.SEEK_END) == 1 << 40
+    assert sum(remote.sent) <= 2 << 20
+
+
 def test_contents_go_to_each_worker_once(farm, secret):
     (secret / "file").write_bytes(os.urandom(100))
     workers, sent = set(), 0

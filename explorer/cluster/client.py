@@ -189,7 +189,7 @@ class Remote(Dask):
                     self.client.run(worker.discard_shared, name, on_error="ignore")
 
     def _supply(self, wanted: Wanted, stop: threading.Event) -> None:
-        for spans in parcels.batches(wanted.sizes):
+        for spans in parcels.batches(wanted.layouts):
             if stop.is_set():
                 raise Cancelled
             try:
@@ -203,7 +203,7 @@ class Remote(Dask):
     def _collect(self, address: str, outbox: Parcel, into: Path) -> None:
         sources = outbox.sources
         with private_directory(into.absolute().parent, ".overdub-") as stage:
-            for spans in parcels.batches(outbox.sizes):
+            for spans in parcels.batches(outbox.layouts):
                 needed = {span.digest: sources[span.digest] for span in spans}
                 pieces = self._on(address, parcels.read_spans, needed, spans)
                 parcels.write_spans(stage, spans, pieces)

@@ -22,7 +22,7 @@ from distributed import Worker, get_worker
 
 import overdub
 from overdub.explorer.cluster import parcels, shared
-from overdub.explorer.cluster.parcels import Parcel
+from overdub.explorer.cluster.parcels import Layout, Parcel
 from overdub.explorer.cluster.tasks import Cancelled, ClusterError, Scratch, Task
 from overdub.explorer.scratch import private_directory
 
@@ -53,7 +53,7 @@ class Wanted:
 
     worker: str
     folder: str
-    sizes: dict[str, int]
+    layouts: dict[str, Layout]
 
 
 @dataclass(frozen=True)
@@ -116,8 +116,8 @@ class _RemoteTask(_LocalTask):
         self._wait(lambda: _fetching.acquire(blocking=False))
         try:
             cache.mkdir(0o700, exist_ok=True)
-            sizes = parcel.sizes
-            if missing := {name: size for name, size in sizes.items() if not _renew(cache / name)}:
+            layouts = parcel.layouts.items()
+            if missing := {name: layout for name, layout in layouts if not _renew(cache / name)}:
                 self._receive(parcel, missing, cache)
             parcels.unpack(parcel, cache, destination)
             parcels.evict(cache, parse_bytes(dask.config.get("overdub.cache-size", _CACHE_SIZE)))
@@ -130,11 +130,11 @@ class _RemoteTask(_LocalTask):
         self.held.enter_context(shared.holding(path))
         return path
 
-    def _receive(self, parcel: Parcel, sizes: dict[str, int], cache: Path) -> None:
+    def _receive(self, parcel: Parcel, layouts: dict[str, Layout], cache: Path) -> None:
         incoming = Path(tempfile.mkdtemp(dir=self._folder))
-        self._send(Wanted(self.worker, str(incoming), sizes))
+        self._send(Wanted(self.worker, str(incoming), layouts))
         self._wait((incoming / _COMPLETE).exists)
-        for digest in sizes:
+        for digest in layouts:
             if parcels.digest_of(incoming / digest) != digest:
                 raise ClusterError(f"{parcel.sources[digest]} changed while it was being sent")
             (incoming / digest).rename(cache / digest)
