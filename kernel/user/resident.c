@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/resident.h"
+#include "kernel/user/cpu.h"
 
 #define CHUNK 4096 /* pages for each mincore */
 #define SMALL_SHARED (64ul << 20)
@@ -20,6 +21,23 @@ struct region {
 #define IS_SWAPPED (1 << 4)
 
 bool od_mincore_is_fatal, od_pagemap_is_fatal;
+
+static const __u64 bus_error = OD_SIGNAL_BIT(SIGBUS);
+
+struct od_census od_census_begin(void (*visit)(void *context, __u64 address), void *context)
+{
+	struct od_census census = { .visit = visit, .context = context };
+
+	od_sys(rt_sigprocmask, SIG_UNBLOCK, &bus_error, &census.blocked, sizeof(bus_error));
+	return census;
+}
+
+static void close_pagemap(struct od_census *census)
+{
+	if (census->asked && census->pagemap >= 0)
+		od_sys(close, census->pagemap);
+	census->pagemap = -EBADF;
+}
 
 /* A mapping may reach past the end of its file, or have guard pages. */
 static void visit_range(struct od_census *census, __u64 start, __u64 end)
@@ -56,7 +74,7 @@ static __u64 visit_by_pagemap(struct od_census *census, __u64 start, __u64 end, 
 		long count = od_sys(ioctl, census->pagemap, SCAN_PAGEMAP, &scan);
 
 		if (count < 0 || scan.walk_end <= start) {
-			od_census_end(census);
+			close_pagemap(census);
 			break;
 		}
 		for (long i = 0; i < count; i++)
@@ -106,7 +124,7 @@ void od_visit_written(struct od_census *census, const struct od_mapping *mapping
 
 void od_census_end(struct od_census *census)
 {
-	if (census->asked && census->pagemap >= 0)
-		od_sys(close, census->pagemap);
-	census->pagemap = -EBADF;
+	close_pagemap(census);
+	if (census->blocked & bus_error)
+		od_sys(rt_sigprocmask, SIG_BLOCK, &bus_error, NULL, sizeof(bus_error));
 }

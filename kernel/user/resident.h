@@ -8,13 +8,16 @@
 /* Set these if a seccomp filter may kill for mincore, or for the open and ioctl of a pagemap. */
 extern bool od_mincore_is_fatal, od_pagemap_is_fatal;
 
-/* Set @visit and @context, and zero the rest. */
 struct od_census {
 	void (*visit)(void *context, __u64 address);
 	void *context;
 	bool asked; /* for @pagemap */
 	int pagemap; /* negative if there is none to be had */
+	__u64 blocked; /* signals, as it began */
 };
+
+/* Until od_census_end, od_peek also survives a page past the end of a file. */
+struct od_census od_census_begin(void (*visit)(void *context, __u64 address), void *context);
 
 /*
  * Visits, in order, each readable page that this process may have written, and perhaps others. A

@@ -64,7 +64,7 @@ static void add_page(void *context, __u64 address)
 void od_snapshot_memory(bool shared_too, void (*log)(struct od_draft *draft))
 {
 	struct run *run = od_scratch(sizeof(*run));
-	struct od_census census = { .visit = add_page, .context = run };
+	struct od_census census = od_census_begin(add_page, run);
 
 	run->pages.count = 0;
 	run->log = log;
@@ -107,7 +107,7 @@ static void sum_page(void *context, __u64 address)
 struct od_memory od_sum_memory(void)
 {
 	struct od_memory memory = { 0 };
-	struct od_census census = { .visit = sum_page, .context = &memory };
+	struct od_census census = od_census_begin(sum_page, &memory);
 
 	for_each_mapping(mapping) {
 		if (!(mapping->protection & PROT_WRITE) || mapping->kind == OD_MAPPING_SHARED)

@@ -25,10 +25,11 @@ static __u64 lowest_used(void)
 	const struct od_mapping *mapping = od_maps_find(stack.start);
 	__u64 lowest = od_max(od_page_down((__u64)od_strings.arguments) - FIRST_GROWTH,
 			      stack.end - stack.first_limit);
-	struct od_census census = { .visit = note_page, .context = &lowest };
+	struct od_census census;
 
 	if (!mapping || mapping->kind != OD_MAPPING_STACK)
 		return stack.start;
+	census = od_census_begin(note_page, &lowest);
 	od_visit_written(&census, mapping);
 	od_census_end(&census);
 	return od_min(lowest, mapping->end);
