@@ -87,8 +87,8 @@ def read_paths(data):
         )
         text = data[offset + 32 : offset + 32 + path_size + target_size]
         path, target = os.fsdecode(text[:path_size]), os.fsdecode(text[path_size:])
-        yield PathRecord(path, mode, bool(flags), file, size, target)
-        offset += 32 + (len(text) + 7) // 8 * 8
+        yield PathRecord(path, mode, bool(flags & 1), file, size, target)
+        offset += 32 + (len(text) + 7) // 8 * 8 + (24 if flags & 2 else 0)
 
 
 class Rig:

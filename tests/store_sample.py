@@ -1,4 +1,4 @@
-"""Adds a recording to tests/stored: `python tests/store_sample.py version-2`.
+"""Adds a recording to tests/stored: `python tests/store_sample.py version-3`.
 
 Do this once for each new version of the format, and never replace an earlier one.
 """
@@ -24,6 +24,7 @@ mount -t tmpfs sample /mnt && cd /mnt && hostname sample
 ip link set lo up
 gcc -O1 -static -nostdlib -fno-stack-protector -D_GNU_SOURCE -s "$0" -o sample
 echo 'from a file' > data && ln -s data link
+truncate -s 256K holes && echo 'among holes.' >> holes
 mount -t tmpfs sample /etc
 echo 'from stdin' | env -i GREETING=hello "$@"
 """

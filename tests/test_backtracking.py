@@ -68,7 +68,16 @@ def record(studio, build):
 
 
 @pytest.mark.parametrize(
-    "case", ["alone", "threads", "processes", "files", "files_of_the_host", "modes_and_times"]
+    "case",
+    [
+        "alone",
+        "threads",
+        "processes",
+        "files",
+        "files_of_the_host",
+        "modes_and_times",
+        "huge_shared_mappings",
+    ],
 )
 def test_later_run_skips_the_start_and_finds_the_same(record, explore, case):
     take, swap = record(case)

@@ -12,13 +12,17 @@ from overdub.logfmt import Recording
 STORED = Path(__file__).parent / "stored"
 
 
-@pytest.fixture(params=["version-1", "version-1.overdub"])
+@pytest.fixture(params=[f"version-{n}{suffix}" for n in (1, 2) for suffix in ("", ".overdub")])
 def stored(request):
     return STORED / request.param
 
 
 def printed_by(stored):
     return stored.with_suffix(".stdout").read_text()
+
+
+def calls_in(stored):
+    return {"version-1": 46, "version-2": 49}[stored.stem]
 
 
 def test_opens_whole(stored):
@@ -31,7 +35,7 @@ def test_opens_whole(stored):
     assert (recording.status, recording.truncated, recording.warnings) == (7, False, ())
     assert [(task.parent, task.status) for task in recording.tasks] == [(0, 7), (1, 3), (1, 0)]
     assert Counter(event.kind for event in recording) == {
-        "syscall": 46,
+        "syscall": calls_in(stored),
         "own": 4,
         "signal": 1,
         "insn": 1,
@@ -56,4 +60,11 @@ def test_replays_with_a_change(studio, stored):
 def test_is_shown(stored):
     shown = subprocess.check_output([OVERDUB, "show", stored], text=True)
     assert 'read(3<link>, "from a file\\n", 64) = 12' in shown
-    assert len(shown.splitlines()) == 52
+    assert len(shown.splitlines()) == calls_in(stored) + 6
+
+
+@pytest.mark.parametrize("name", ["version-2", "version-2.overdub"])
+def test_sparse_file_opens_with_or_without_its_holes(name):
+    recording = Recording(STORED / name)
+    file = recording.files[recording.paths["/mnt/holes"].file]
+    assert (file.blocks, file.path.read_bytes()) == (1, bytes(1 << 18) + b"among holes.\n")

@@ -92,6 +92,23 @@ static void *work(void *number)
 	return (void *)(own + entropy() + total);
 }
 
+CASE(huge_shared_mappings)
+{
+	const long size = 1L << 40;
+	int fd = CHECK(memfd_create("heap", 0));
+	long *places[2];
+
+	CHECK(ftruncate(fd, size));
+	places[0] = map(size, MAP_SHARED, fd) + size / 2;
+	places[1] = map(size, MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1) + size / 2;
+	close(fd);
+	*places[0] = *places[1] = 1;
+	warm_up();
+	mislead();
+	for (int i = 0; i < 2; i++)
+		say("%ld %ld", places[i][0]++, places[i][size / 32]++);
+}
+
 CASE(threads)
 {
 	pthread_t threads[THREADS];

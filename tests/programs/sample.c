@@ -63,6 +63,10 @@ static void use_files(void)
 
 	echo(input);
 	call(write, 1, call(mmap, 0, 4096, PROT_READ, MAP_PRIVATE, input), 7);
+	call(write, 1,
+	     call(mmap, 0, 4096, PROT_READ, MAP_PRIVATE, call(open, (long)"holes", O_RDONLY),
+		  1 << 18),
+	     13);
 	call(open, (long)"missing", O_RDONLY);
 	call(write, call(open, (long)"result", O_WRONLY | O_CREAT, 0644), (long)"written\n", 8);
 }
