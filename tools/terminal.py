@@ -64,10 +64,6 @@ def check_outputs(
             check_writable(path)
 
 
-def check_destination(destination: str | None) -> None:
-    check_outputs({"--json": destination})
-
-
 def save(text: str, destination: str) -> None:
     """Write to a file, or to stdout for "-"."""
     from overdub.explorer.destinations import write_privately

@@ -19,7 +19,8 @@ _EXPORTS = {
     "explorer.options": "Changes Comparison Swap",
     "explorer.replay": "replay",
     "explorer.report": (
-        "Difference EventCounts Exchange Exit Failure FailureKind Kind Output Report Verdict"
+        "Difference Disuse EventCounts Exchange Exit Failure FailureKind Kind Output Report "
+        "UnusedSwap Verdict"
     ),
     "explorer.search_log": "SearchLog",
     "explorer.validation": "validate",
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from overdub.explorer.options import Swap as Swap
     from overdub.explorer.replay import replay as replay
     from overdub.explorer.report import Difference as Difference
+    from overdub.explorer.report import Disuse as Disuse
     from overdub.explorer.report import EventCounts as EventCounts
     from overdub.explorer.report import Exchange as Exchange
     from overdub.explorer.report import Exit as Exit
@@ -57,6 +59,7 @@ if TYPE_CHECKING:
     from overdub.explorer.report import Kind as Kind
     from overdub.explorer.report import Output as Output
     from overdub.explorer.report import Report as Report
+    from overdub.explorer.report import UnusedSwap as UnusedSwap
     from overdub.explorer.report import Verdict as Verdict
     from overdub.explorer.search_log import SearchLog as SearchLog
     from overdub.explorer.validation import validate as validate

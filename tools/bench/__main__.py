@@ -42,7 +42,7 @@ def bench(
         if name not in BENCHMARKS:
             raise BadInput(f"there is no benchmark {name!r}: choose from {', '.join(BENCHMARKS)}")
     require(program for name in names for program in BENCHMARKS[name].programs)
-    terminal.check_destination(json)
+    terminal.check_outputs({"--json": json})
 
     settings = Settings(rounds, seconds)
     results = []
