@@ -8,7 +8,7 @@ import os
 import posixpath
 import stat
 import struct
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
@@ -68,6 +68,8 @@ class Supervisor:
         self._outcome = Supply(0)
         self.files: dict[str, None] = {}
         self.warnings: list[str] = []
+        self.may_read: Callable[[str], bool] = lambda _: True
+        """Whether the run may have the bytes of a file of today's that the recording never saw."""
 
     def branch(self, upper: Upper) -> Self:
         """Return one that goes on from here by itself."""
@@ -143,6 +145,10 @@ class Supervisor:
     def _read(self, origin: str, offset: int, size: int, least: int) -> bytes:
         node = self._start(origin)
         if not node or not node.is_hollow or within(origin, self._closed):
+            return _BYTES.pack(Likeness.GONE, 0)
+        if not (
+            origin in self._tree.nodes or origin in self._tree.deferred or self.may_read(origin)
+        ):
             return _BYTES.pack(Likeness.GONE, 0)
         likeness, hole, data = read_today(self._tree, origin, node, offset, min(size, _MAX_READ))
         if likeness < least:
@@ -228,6 +234,8 @@ class Supervisor:
             is_stale = has_moved and not host_node(posixpath.dirname(path))
         if is_stale:
             self._outcome |= Supply.STALE
+        if today and today.source and not self.may_read(today.source):
+            return replace(today, source=None)
         return today
 
     def _has_moved(self, folder: str) -> bool:

@@ -87,7 +87,7 @@ def test_relative_swap_of_one_path_takes_todays_file(stage, monkeypatch):
     report = stage.mutated(f"cat {stage.host}/app", swaps=["app"])
     assert stage.lines == ["rebuilt"]
     assert report.warnings == (
-        f"the replay never touched {stage.host}/app, so its swap had no effect",
+        f"the swap of {stage.host}/app was never used: the replay never comes to that path",
     )
 
 
