@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from overdub.explorer.baseline import Baseline
-from overdub.explorer.control import STDERR, STDOUT, Inconclusive
+from overdub.explorer.control import STDERR, STDOUT, Inconclusive, Mark
 from overdub.explorer.driver import Run
 from overdub.explorer.masking import LOOKBACK, quote
 from overdub.explorer.options import Comparison
@@ -16,6 +16,16 @@ from overdub.explorer.streams import CONTEXT, Parting, as_text, join, judge_byte
 _INPUT_SHOWN = 400
 _ANSWER_SHOWN = 400
 """Bytes on each side of the first difference."""
+_CONNECTION = ObjectFlags.ACCEPTED | ObjectFlags.ESTABLISHED
+_LATE = "the replay waits for more input before it answers, so a peer that waits will hang"
+_FAULTS = {
+    Mark.REDIRECTED: "a datagram goes to another address",
+    Mark.WITHHELD: _LATE,
+    Mark.SHORT: _LATE,
+    Mark.LEFT_OPEN: "the replay leaves it open, where the recorded program closed it",
+    Mark.UNREAD: "the replay closes it before it has read all that the recorded program read",
+    Mark.CLOSED_EARLY: "the replay closes it, where the recorded program kept it open",
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +41,8 @@ class Channel:
     agreed: int
     """How many bytes came in the very writes that were recorded."""
     datagram: bool = False
+    connection: bool = False
+    marks: int = 0
 
     @property
     def suspect(self) -> bool:
@@ -48,22 +60,63 @@ class Channel:
 
 def channels(plan: Plan, run: Run) -> Iterator[Channel]:
     for item in plan.objects.of_kinds(ObjectKind.SOCKET, ObjectKind.STREAM):
-        size, agreed = run.results.tally(item.number)
+        tally = run.results.tally(item.number)
+        size = tally.size - tally.past_cut
         if kind := _kind(item, written=bool(size or item.output_size)):
-            name = kind.value if item.number in (STDOUT, STDERR) else item.name
-            datagram = bool(item.flags & ObjectFlags.DATAGRAM)
-            agreed = min(agreed, item.output_size)
-            yield Channel(item.number, kind, name, item.output_size, size, agreed, datagram)
+            yield Channel(
+                item.number,
+                kind,
+                kind.value if item.number in (STDOUT, STDERR) else item.name,
+                item.output_size,
+                size,
+                min(tally.agreed, item.output_size, size),
+                bool(item.flags & ObjectFlags.DATAGRAM),
+                bool(item.flags & _CONNECTION),
+                tally.marks,
+            )
     for number in range(len(plan.objects), run.results.output_count):
-        if size := run.results.tally(number).size:
+        tally = run.results.tally(number)
+        if (size := tally.size - tally.past_cut) or tally.marks:
             name = run.new_outputs.get(number, "a new socket")
-            yield Channel(number, Kind.SOCKET, name, None, size, 0)
+            yield Channel(number, Kind.SOCKET, name, None, size, 0, marks=tally.marks)
+
+
+def precedes_guess(channel: Channel, output: Output, run: Run) -> bool:
+    """Say whether a channel is known to have differed before any answer was made up."""
+    if channel.marks & Mark.NOVEL:
+        return True
+    first = output.difference
+    reach = run.spool.size_before_guess(channel.number)
+    return first is not None and first.offset + output.ignored < reach
 
 
 def judge_channel(
     channel: Channel, plan: Plan, run: Run, baseline: Baseline | None, comparison: Comparison
 ) -> Output:
     """`baseline` holds each suspect from its start, if an exact replay was made."""
+    output = _judge_contents(channel, plan, run, baseline, comparison)
+    if output.same is False and (channel.marks or not channel.connection):
+        return output
+    fault = _fault(channel, output)
+    return replace(output, same=False, note=fault) if fault else output
+
+
+def _fault(channel: Channel, output: Output) -> str | None:
+    """What a peer would notice beside the bytes."""
+    if channel.recorded_size is None:
+        return "only the replay connects to it" if channel.marks & Mark.OPENED else None
+    if channel.connection and not (channel.marks or channel.size):
+        return "only the recorded program has this connection"
+    if channel.marks <= Mark.OPENED:
+        return None
+    # Where some bytes do not count, an answer that is shorter may yet be whole.
+    marks = channel.marks & ~Mark.SHORT if output.ignored or not output.same else channel.marks
+    return next((text for mark, text in _FAULTS.items() if marks & mark), None)
+
+
+def _judge_contents(
+    channel: Channel, plan: Plan, run: Run, baseline: Baseline | None, comparison: Comparison
+) -> Output:
     if channel.recorded_size is None:
         output = replace(channel.output(comparison, None), note="only the replay writes it")
         output, parting = judge_bytes(output, b"", whole(channel, run), comparison)
@@ -177,6 +230,6 @@ def _kind(item: PlanObject, written: bool) -> Kind | None:
         return Kind.STDOUT if item.number == STDOUT else Kind.STDERR
     if item.peer or item.flags & ObjectFlags.DISCARDS:
         return None
-    if item.kind == ObjectKind.SOCKET and (written or item.flags & ObjectFlags.ACCEPTED):
+    if item.kind == ObjectKind.SOCKET and (written or item.flags & _CONNECTION):
         return Kind.SOCKET
     return Kind.FILE if item.kind == ObjectKind.STREAM and written else None

@@ -27,8 +27,10 @@ _NEVER = 2**64 - 1
 _MESSAGE = struct.Struct("<IIQ")
 _SETTINGS = struct.Struct("<9I")
 _RESULTS = struct.Struct("<IiIII5Q")
-_OUTPUT = struct.Struct("<3Q")
-_BOARD_SIZE = _SETTINGS.size + _RESULTS.size
+_SURPLUS = struct.Struct("<Hhiq")
+_OUTPUT = struct.Struct("<5Q")
+_SURPLUSES = _SETTINGS.size + _RESULTS.size
+_BOARD_SIZE = _SURPLUSES + 64 * _SURPLUS.size
 
 
 class Inconclusive(OverdubError):
@@ -67,6 +69,7 @@ class Say(IntEnum):
     ACTOR = 18
     SOCKET_FILE = 19
     FILE = 20
+    ABSENT = 21
 
 
 class Do(IntEnum):
@@ -82,6 +85,17 @@ class Ending(IntEnum):
     STUCK = 2
     FAILED = 3
     PAUSED = 4
+
+
+class Mark(IntFlag):
+    OPENED = 1
+    WITHHELD = 2
+    SHORT = 4
+    LEFT_OPEN = 8
+    CLOSED_EARLY = 16
+    UNREAD = 32
+    REDIRECTED = 64
+    NOVEL = 128
 
 
 @dataclass(frozen=True)
@@ -103,6 +117,10 @@ class Message:
     def text(self) -> str:
         return os.fsdecode(self.body.partition(b"\0")[0])
 
+    @property
+    def texts(self) -> list[str]:
+        return os.fsdecode(self.body).split("\0")
+
 
 @dataclass(frozen=True)
 class Orders:
@@ -121,6 +139,17 @@ class Tally(NamedTuple):
 
     size: int
     agreed: int
+    past_cut: int = 0
+    marks: int = 0
+
+
+class Surplus(NamedTuple):
+    """struct od_surplus"""
+
+    kind: int
+    what: int
+    whom: int
+    times: int
 
 
 @dataclass(frozen=True)
@@ -132,7 +161,10 @@ class Results:
     touched: bytes
     output_count: int
     tallies: Mapping[int, Tally]
-    """Of the objects that were written to."""
+    """Of the objects that were written to, or marked."""
+    guessed: bool = False
+    ended_early: bool = False
+    surpluses: tuple[Surplus, ...] = ()
 
     def tally(self, number: int) -> Tally:
         return self.tallies.get(number, Tally(0, 0))
@@ -158,7 +190,7 @@ class Board:
         _SETTINGS.pack_into(self._memory, 0, orders.flags, self._count, *lists, self._touched.start)
         for number, offset in orders.spool_from.items():
             at = _BOARD_SIZE + number * _OUTPUT.size
-            _OUTPUT.pack_into(self._memory, at, _NEVER - offset, 0, 0)
+            _OUTPUT.pack_into(self._memory, at, _NEVER - offset, 0, 0, 0, 0)
         self._memory[start : self._touched.start] = tail
 
     def close(self) -> None:
@@ -174,10 +206,18 @@ class Board:
         return EventCounts(*self._header()[5:])
 
     def results(self) -> Results:
-        exited, status = self._header()[:2]
-        touched = self._memory[self._touched]
-        tallies = dict(self._tallies())
-        return Results(self.counts, status if exited else None, touched, self._count, tallies)
+        exited, status, _, guessed, ended_early = self._header()[:5]
+        entries = map(Surplus._make, _SURPLUS.iter_unpack(self._memory[_SURPLUSES:_BOARD_SIZE]))
+        return Results(
+            self.counts,
+            status if exited else None,
+            self._memory[self._touched],
+            self._count,
+            dict(self._tallies()),
+            bool(guessed),
+            bool(ended_early),
+            tuple(entry for entry in entries if entry.times),
+        )
 
     def _tallies(self) -> Iterator[tuple[int, Tally]]:
         for start, end in _extents(self.fd):
@@ -185,9 +225,13 @@ class Board:
             last = min((end - _BOARD_SIZE - 1) // _OUTPUT.size, self._count - 1)
             size = max(last + 1 - first, 0) * _OUTPUT.size
             data = os.pread(self.fd, size, _BOARD_SIZE + first * _OUTPUT.size)
-            for number, (_, written, agreed) in enumerate(_OUTPUT.iter_unpack(data), first):
-                if written:
-                    yield number, Tally(written, min(written, agreed))
+            for number, fields in enumerate(_OUTPUT.iter_unpack(data), first):
+                _, written, agreed, past_cut, marks = fields
+                if written or marks:
+                    yield (
+                        number,
+                        Tally(written, min(written, agreed), min(written, past_cut), marks),
+                    )
 
     def _header(self) -> tuple[int, ...]:
         return _RESULTS.unpack_from(self._memory, _SETTINGS.size)

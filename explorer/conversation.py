@@ -136,13 +136,17 @@ class Conversation:
                     return End(Ending.STUCK, "the search gave this replay up", message.event)
                 self.reply(*decision)
             case Say.MISSING, Helpers(supervisor=supervisor):
-                self.reply(supervisor.supply(message.text))
+                self.reply(supervisor.supply(*message.texts[:2]))
             case Say.LISTING, Helpers(supervisor=supervisor):
-                self._reply_with_file(supervisor.listing(message.text))
+                self._reply_with_file(supervisor.listing(*message.texts[:2]))
+            case Say.ABSENT, Helpers(supervisor=supervisor):
+                self.reply(supervisor.is_absent(message.text))
             case Say.POLICY, _:
                 self._reply_with_file(policy_for(message.value))
             case Say.ACL, _:
                 self._reply_with_file(access_list(message.text))
+            case Say.FILE, Helpers(supervisor=supervisor):
+                self._reply_with_file(supervisor.answer(message.value, message.body))
             case Say.MISSING, None:
                 self.reply(0)
             case _:

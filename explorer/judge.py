@@ -5,14 +5,16 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from overdub.explorer.channels import channels, precedes_guess
 from overdub.explorer.control import Inconclusive
 from overdub.explorer.driver import Driver, Run
+from overdub.explorer.effects import effects
 from overdub.explorer.mutation import Mutation
 from overdub.explorer.options import Comparison
 from overdub.explorer.outputs import exact_outputs, mutated_outputs
 from overdub.explorer.report import Exit, Report, Verdict
 from overdub.explorer.swap_use import with_unused_swaps
-from overdub.explorer.verdict import verdict
+from overdub.explorer.verdict import Caveats, with_verdict
 
 
 def judge(
@@ -36,18 +38,29 @@ def judge(
             outputs = mutated_outputs(driver, run, comparison, cache)
         else:
             outputs = exact_outputs(driver.plan, run, comparison)
+        report = replace(report, outputs=outputs, effects=tuple(effects(run.results.surpluses)))
     except Inconclusive as error:
         return replace(report, reason=str(error), stuck_at=error.event)
-    # SIGKILL from outside only cuts the log short, for a program that is about to go live.
-    is_cut = report.truncated or bool(run.paused and recording.status == -signal.SIGKILL)
-    found = verdict(report.events, report.exit, outputs, is_cut)
-    report = replace(report, verdict=found, outputs=outputs)
+    report = with_verdict(report, _caveats(driver, run, report))
     return with_unused_swaps(report, run, mutation, driver.recorded) if mutation else report
+
+
+def _caveats(driver: Driver, run: Run, report: Report) -> Caveats:
+    # SIGKILL from outside only cuts the log short, for a program that is about to go live.
+    is_cut = report.truncated or bool(run.paused and report.exit.recorded == -signal.SIGKILL)
+    end_unknown = is_cut and not run.results.ended_early
+    if not run.results.guessed:
+        return Caveats(end_unknown=end_unknown)
+    # The channels' outputs come first.
+    differs = any(
+        output.decides and output.same is False and precedes_guess(channel, output, run)
+        for channel, output in zip(channels(driver.plan, run), report.outputs, strict=False)
+    )
+    return Caveats(run.spool.guesses(), differs, end_unknown)
 
 
 def _warnings(driver: Driver, run: Run, mutation: Mutation | None) -> Iterator[str]:
     for path in sorted(driver.recorded.changed):
         node = run.tree.nodes.get(path)
-        matters = mutation or run.written.get(path)
-        if node and node.is_hollow and matters and path not in run.host_files:
-            yield f"the recording does not hold what {path} began with, so it began as zeros"
+        if node and node.is_hollow and run.written.get(path):
+            yield f"the recording does not hold what {path} began with, so an export has holes"

@@ -34,7 +34,9 @@ def mutated_outputs(
     """
     found = list(channels(driver.plan, run))
     suspects = [channel for channel in found if channel.suspect]
-    files_in_doubt = comparison.decides(Kind.FILE) and bool(run.written or driver.recorded.changed)
+    files_in_doubt = comparison.decides(Kind.FILE) and bool(
+        driver.recorded.changed or run.upper.effects().files
+    )
     baseline = None
     if files_in_doubt or any(comparison.decides(channel.kind) for channel in suspects):
         if cache:
@@ -97,5 +99,7 @@ def _judge_pairs(old: _Side, new: _Side, comparison: Comparison) -> Iterator[Out
         if parting and after:
             output = with_input(output, after, new.plan, new.run, parting.replayed, comparison)
         if not before or not after:
-            output = replace(output, note=f"only the {'first' if before else 'second'} has it")
+            same = output.same and not any(side and side.connection for side in (before, after))
+            note = f"only the {'first' if before else 'second'} has it"
+            output = replace(output, same=same, note=note)
         yield output

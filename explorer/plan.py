@@ -39,6 +39,8 @@ class ObjectFlags(IntFlag):
     CONNECTED = 8
     ACCEPTED = 16
     DISCARDS = 32
+    ESTABLISHED = 64
+    WELL_KNOWN = 128
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,6 +29,15 @@ class FailureKind(StrEnum):
     HANGS = "hangs"
 
 
+class EffectKind(StrEnum):
+    CRASH = "crash"
+    """A fault kills a process other than the first."""
+    DAEMON = "daemon"
+    """How a process ends that no other waits for."""
+    SIGNAL = "signal"
+    """A signal goes to a process outside the recording."""
+
+
 class Disuse(StrEnum):
     """Why a swap was not used."""
 
@@ -60,6 +69,17 @@ class Exit:
 
     recorded: int | None
     replayed: int | None
+
+
+@dataclass(frozen=True)
+class Effect:
+    """Something that one run does more often than the other. It decides as the exit status does."""
+
+    kind: EffectKind
+    text: str
+    """A whole sentence, with no full stop."""
+    added: bool
+    """It is the replay that does so."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +174,9 @@ class Report:
     """The same swaps, each with the reason."""
     live_status: int | None = None
     """The first process's status, once a program that went live has ended."""
+    effects: tuple[Effect, ...] = ()
+    live_files: str | None = None
+    """The directory with the files that such a program wrote, each under its whole path."""
 
     @property
     def ignored(self) -> int:
@@ -168,7 +191,7 @@ class Report:
 def _plain(value: object) -> object:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
-    if isinstance(value, Output | UnusedSwap | Failure):
+    if isinstance(value, Output | UnusedSwap | Failure | Effect):
         return {name: _plain(item) for name, item in vars(value).items()}
     if isinstance(value, EventCounts | Exit | Difference | Exchange):
         return dict(vars(value))

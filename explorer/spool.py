@@ -33,6 +33,14 @@ class Answer(NamedTuple):
     end: int
 
 
+class Guess(NamedTuple):
+    """A reason why no pass is earned."""
+
+    text: str
+    steers: bool
+    """The program went on with a made-up answer, which may have caused what differs after it."""
+
+
 class Spool:
     """The spool of a run that has ended. A torn last record is left out."""
 
@@ -80,6 +88,22 @@ class Spool:
                 break
             end = later + size
         return Answer(position, start, end)
+
+    def guesses(self) -> list[Guess]:
+        found = []
+        for place in self._index.get(0, ()):
+            _, size, is_doubt, _ = _RECORD.unpack_from(self._data, place)
+            text = self._data[place + _RECORD.size : place + _RECORD.size + size]
+            found.append(Guess(os.fsdecode(text), not is_doubt))
+        return list(dict.fromkeys(found))
+
+    def size_before_guess(self, number: int) -> int:
+        """Return how far an object's spooled output had come when the first guess was made."""
+        places = self._index.get(number, ())
+        if not (count := bisect_right(places, self._index.get(0, [len(self._data)])[0])):
+            return 0
+        _, size, offset, _ = _RECORD.unpack_from(self._data, places[count - 1])
+        return int(offset + size)
 
     def echo(self) -> None:
         """Print the program's stdout and stderr, in the order of its writes."""

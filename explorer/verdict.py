@@ -1,19 +1,46 @@
 """The verdict on a replay that finished. It comes from the outputs, never from the cost."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from overdub.explorer.report import EventCounts, Exit, Output, Verdict
+from overdub.explorer.report import Report, Verdict
+from overdub.explorer.spool import Guess
+
+_REASONS_SHOWN = 8
 
 
-def verdict(
-    events: EventCounts, status: Exit, outputs: Sequence[Output], truncated: bool
-) -> Verdict:
-    # Where the log ends early, a process that has not ended might yet have ended in any way.
-    unknown = truncated and None in (status.recorded, status.replayed)
-    if status.recorded != status.replayed and not unknown:
-        return Verdict.DIFFERENT_OUTPUT
-    if not all(output.same for output in outputs if output.decides):
-        return Verdict.DIFFERENT_OUTPUT
-    if events.changed or not all(output.same and not output.ignored for output in outputs):
-        return Verdict.SAME_OUTPUT
-    return Verdict.IDENTICAL
+@dataclass(frozen=True)
+class Caveats:
+    """What the replay does not know."""
+
+    guesses: Sequence[Guess] = ()
+    differs_before_guess: bool = False
+    end_unknown: bool = False
+    """The log ends early, so a first process that has not ended might yet end in any way."""
+
+
+def with_verdict(report: Report, caveats: Caveats) -> Report:
+    """A difference that a guess may have caused is no more earned than a pass after one."""
+    deciding = [output for output in report.outputs if output.decides]
+    ends = report.exit.recorded, report.exit.replayed
+    differs = (
+        (ends[0] != ends[1] and not (caveats.end_unknown and None in ends))
+        or bool(report.effects)
+        or any(output.same is False for output in deciding)
+    )
+    steered = any(guess.steers for guess in caveats.guesses)
+    if differs and (not steered or caveats.differs_before_guess):
+        return replace(report, verdict=Verdict.DIFFERENT_OUTPUT)
+
+    reasons = [
+        f"an answer was made up, and may have steered the program: {text}" if steers else text
+        for text, steers in caveats.guesses
+    ]
+    reasons += (f"{out.name}: {out.note}" for out in deciding if out.same is None)
+    if len(reasons) > _REASONS_SHOWN:
+        reasons[_REASONS_SHOWN:] = [f"and {len(reasons) - _REASONS_SHOWN:,} more"]
+    if reasons:
+        return replace(report, verdict=Verdict.INCONCLUSIVE, reason="\n".join(reasons))
+    if report.events.changed or not all(out.same and not out.ignored for out in report.outputs):
+        return replace(report, verdict=Verdict.SAME_OUTPUT)
+    return replace(report, verdict=Verdict.IDENTICAL)

@@ -15,7 +15,8 @@ Step = namedtuple(
 )
 Task = namedtuple("Task", "first last step_count parent pid tid ends killed")
 Object = namedtuple(
-    "Object", "kind flags identity address peer created first_input first_output name output_size"
+    "Object",
+    "kind flags identity address peer created ended first_input first_output name output_size",
 )
 
 
@@ -25,12 +26,12 @@ class PlanFile:
             self.plan = build_plan(recording, file.fileno())
             self.data = file.read()
         first, end, _, self.truncated, self.last_pid, *spans = struct.unpack_from(
-            "<IIQH2xI10Q", self.data
+            "<II8xQH2xI10Q", self.data
         )
         tasks, objects, keys, files, names = zip(spans[::2], spans[1::2], strict=True)
         self.names = self.data[names[0] : sum(names)]
         self.tasks = [Task(*fields) for fields in self._array("<7IH2x", *tasks)]
-        self.objects = [self._named(Object(*f)) for f in self._array("<BB2x7IQ", *objects)]
+        self.objects = [self._named(Object(*f)) for f in self._array("<BB2x5I4x3IQ", *objects)]
         self.keys = self._array("<4I", *keys)
         self.files = self._array("<I4xQ16s", *files)
         self.steps = list(self._steps(first, end))

@@ -130,7 +130,7 @@ def test_keys_are_complete_when_they_outgrow_memory(script, scratch):
     build_plan(script.finish(), scratch).close()
 
     with mmap.mmap(scratch, 0) as data:
-        _, end, *_, offset, size = struct.unpack_from("<IIQII6Q", data)
+        _, end, *_, offset, size = struct.unpack_from("<II8xQII6Q", data)
 
         def lookup(position):
             (key,) = struct.unpack_from("<I", data, 8 * position + 20)

@@ -129,7 +129,9 @@ def test_a_connection_is_matched_by_its_address(script):
     plan = PlanFile(script.finish())
     assert peers(plan) == {5: 10, 10: 5, 6: 8, 8: 6}
     assert [entry.flags for entry in plan.objects[4:]] == (
-        [ObjectFlags.BOUND] + [ObjectFlags.CONNECTED] * 3 + [ObjectFlags.ACCEPTED] * 3
+        [ObjectFlags.BOUND | ObjectFlags.WELL_KNOWN]
+        + [ObjectFlags.CONNECTED | ObjectFlags.ESTABLISHED] * 3
+        + [ObjectFlags.ACCEPTED] * 3
     )
     assert len(plan.inputs(4)) == 3
 

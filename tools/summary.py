@@ -29,8 +29,10 @@ STYLES = {
 
 def summary(report: Report, recording: str) -> Iterator[Line]:
     yield from changed_outputs([_unless_just_printed(output) for output in report.outputs])
-    if report.verdict == Verdict.DIFFERENT_OUTPUT:
+    if report.verdict == Verdict.DIFFERENT_OUTPUT or (report.outputs and not report.truncated):
         yield from changed_exit(report.exit)
+    for effect in report.effects:
+        yield [(effect.text[0].upper() + effect.text[1:], "bold")]
     yield from _listed("Answers that the recording did not hold", report.guesses)
     yield from _listed("Files taken from today's host", _by_folder(report.host_files))
     for warning in report.warnings:
@@ -124,7 +126,7 @@ def _by_folder(paths: Sequence[str]) -> Sequence[str]:
 
 def _inconclusive(report: Report, recording: str) -> Iterator[Line]:
     first, *rest = (report.reason or "no replay was found").splitlines()
-    yield [("Stopped: ", "bold"), printable(first)]
+    yield [("No verdict: " if report.outputs else "Stopped: ", "bold"), printable(first)]
     for line in rest:
         yield [f"  {printable(line)}"]
     if report.stuck_at is not None:
@@ -133,7 +135,7 @@ def _inconclusive(report: Report, recording: str) -> Iterator[Line]:
         yield [f"To see the recording around event {report.stuck_at}: ", (look, "bold")]
     if report.exact:
         yield ["`overdub info` lists the recorder's warnings, which may name the cause."]
-    else:
+    elif report.stuck_at is not None and "--max-" not in first:
         yield ["Try fewer changes at once, or a longer --timeout if the time ran out."]
 
 

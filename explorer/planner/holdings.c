@@ -29,6 +29,15 @@ static struct object *object_in(__u64 entry)
 	return pointer_in(entry & ~CLOSE_ON_EXEC);
 }
 
+static void count_descriptor(const struct od_planner *planner, struct object *object, int change)
+{
+	if (!object)
+		return;
+	object->descriptors += change;
+	if (object->record.plan.kind == OD_OBJECT_SOCKET && !object->shut)
+		object->record.plan.ended = object->descriptors ? 0 : planner->call.position;
+}
+
 static struct table *table_new(struct od_planner *planner, const struct od_map *entries)
 {
 	struct table *table = allocate(planner, sizeof(*table));
@@ -38,16 +47,20 @@ static struct table *table_new(struct od_planner *planner, const struct od_map *
 	table->users = 1;
 	succeeded(planner, od_map_copy(&table->entries, entries));
 	for (size_t i = 0; i < table->entries.capacity; i++)
-		object_hold(object_in(table->entries.slots[i].value));
+		count_descriptor(planner, object_hold(object_in(table->entries.slots[i].value)), 1);
 	return table;
 }
 
-static void table_release(struct od_planner *planner, struct table *table)
+static void table_release(struct od_planner *planner, struct table *table, bool closes)
 {
 	if (!table || --table->users)
 		return;
-	for (size_t i = 0; i < table->entries.capacity; i++)
-		object_release(planner, object_in(table->entries.slots[i].value));
+	for (size_t i = 0; i < table->entries.capacity; i++) {
+		struct object *object = object_in(table->entries.slots[i].value);
+
+		count_descriptor(planner, object, -closes);
+		object_release(planner, object);
+	}
 	for (int i = 0; i < RECENT_CLOSES; i++)
 		object_release(planner, table->closed[i].object);
 	od_map_free(&table->entries);
@@ -93,9 +106,9 @@ void holdings_unshare(struct od_planner *planner, struct holdings *holdings, __u
 	}
 }
 
-void holdings_release(struct od_planner *planner, struct holdings *holdings)
+void holdings_release(struct od_planner *planner, struct holdings *holdings, bool ends)
 {
-	table_release(planner, holdings->table);
+	table_release(planner, holdings->table, ends);
 	if (holdings->directory && !--holdings->directory->users)
 		free(holdings->directory);
 	*holdings = (struct holdings){};
@@ -124,7 +137,8 @@ void fd_set_object(struct od_planner *planner, int fd, struct object *object, bo
 	if (!object || fd < 0) {
 		fd_close(planner, fd);
 	} else if (succeeded(planner, od_map_put(current_entries(planner), fd, 0, entry))) {
-		object_hold(object);
+		count_descriptor(planner, object_hold(object), 1);
+		count_descriptor(planner, replaced, -1);
 		object_release(planner, replaced);
 	}
 }
@@ -134,6 +148,7 @@ void fd_close(struct od_planner *planner, int fd)
 	struct object *object = object_in(od_map_take(current_entries(planner), fd, 0));
 	struct table *table = planner->call.holdings->table;
 
+	count_descriptor(planner, object, -1);
 	if (object && table->users > 1) {
 		__auto_type slot = &table->closed[table->close_count++ % RECENT_CLOSES];
 		struct object *forgotten = slot->object;

@@ -116,7 +116,7 @@ static void (*const followers[OD_FAMILY_COUNT])(struct od_planner *) = {
 	[OD_DIRECTORY] = follow_directory, [OD_BIND] = follow_bind,
 	[OD_CONNECT] = follow_connect,	   [OD_ACCEPT] = follow_accept,
 	[OD_WATCH] = follow_watch,	   [OD_POLL] = follow_poll,
-	[OD_EXEC] = follow_inherited,
+	[OD_EXEC] = follow_inherited,	   [OD_SHUTDOWN] = follow_shutdown,
 };
 
 static void follow_call(struct od_planner *planner)
@@ -134,6 +134,8 @@ static void follow_call(struct od_planner *planner)
 	object = object_hold(call->object);
 	if (followers[call->row->family])
 		followers[call->row->family](planner);
+	if (object && object->record.plan.flags & OD_OBJECT_ESTABLISHED)
+		follow_outcome(planner);
 	object_release(planner, object);
 }
 
@@ -146,7 +148,7 @@ static void plan_event(struct od_planner *planner, const struct od_placed *place
 	call->event = event;
 	call->row = od_event_row(event, call->args);
 	call->holdings = &planner->holdings[placed->task];
-	call->position = planner->plan.size / 8;
+	call->position = planner->header.last_step = planner->plan.size / 8;
 	call->step = (struct od_step){ .number = placed->number, .task = placed->task };
 	if (call->row)
 		follow_call(planner);
@@ -163,7 +165,7 @@ static void plan_event(struct od_planner *planner, const struct od_placed *place
 	if (planner->plan.size / 8 > UINT32_MAX)
 		succeeded(planner, -EOVERFLOW);
 	if (placed->last)
-		holdings_release(planner, call->holdings);
+		holdings_release(planner, call->holdings, od_is_ending(event));
 }
 
 static void finish(struct od_planner *planner)
@@ -258,7 +260,7 @@ void od_planner_free(struct od_planner *planner)
 		return;
 	succeeded(planner, -ECANCELED); /* so that the spools write no more */
 	for (size_t task = 1; planner->holdings && task < planner->log->task_count; task++)
-		holdings_release(planner, &planner->holdings[task]);
+		holdings_release(planner, &planner->holdings[task], false);
 	objects_retire_all(planner);
 	sockets_free(planner);
 	od_map_free(&planner->watches);

@@ -80,6 +80,8 @@ void follow_bind(struct od_planner *planner)
 	if (!local.family)
 		local = asked;
 	socket->record.plan.flags |= OD_OBJECT_BOUND;
+	if (asked.port || (asked.family == AF_UNIX && asked.text[0]))
+		socket->record.plan.flags |= OD_OBJECT_WELL_KNOWN;
 	socket->record.plan.address = asked.identity;
 	socket->port = local.port;
 
@@ -131,10 +133,45 @@ void follow_connect(struct od_planner *planner)
 
 	if (socket->connectionless || socket->peer)
 		return;
+	if (!socket->nonblocking)
+		planner->call.step.flags |= OD_STEP_MAY_BLOCK;
+	if (!result || result == -EINPROGRESS)
+		plan->flags |= OD_OBJECT_ESTABLISHED;
 	if (remote.family == AF_UNIX && !result)
 		backlog_join(backlog_at(planner, remote.identity), socket);
 	else if (!result || result == -EINPROGRESS || result == -EINTR || result == OD_RESTART)
 		await_accept(planner, socket);
+}
+
+static int error_shown(const struct call *call)
+{
+	const struct od_item *value = od_find_item(call->event, OD_ITEM_OUTPUT, OD_SLOT_ADDRESS);
+
+	if (call->event->number == __NR_getsockopt && call->args[1] == SOL_SOCKET &&
+	    call->args[2] == SO_ERROR && value && value->size == sizeof(int))
+		return *(const int *)od_item_data(value);
+	return call->event->result < 0 ? -call->event->result : 0;
+}
+
+void follow_outcome(struct od_planner *planner)
+{
+	struct object *socket = planner->call.object;
+	int error = error_shown(&planner->call);
+
+	if (!socket->input_size && !socket->last_output &&
+	    (error == ECONNREFUSED || error == ETIMEDOUT || error == EHOSTUNREACH ||
+	     error == ENETUNREACH))
+		socket->record.plan.flags &= ~OD_OBJECT_ESTABLISHED;
+}
+
+void follow_shutdown(struct od_planner *planner)
+{
+	const struct call *call = &planner->call;
+
+	if (!call->object || call->object->shut || call->event->result || call->args[1] == SHUT_RD)
+		return;
+	call->object->shut = true;
+	call->object->record.plan.ended = call->position;
 }
 
 /* The recorded socket that connected from @remote, or NULL. The caller gets its reference. */

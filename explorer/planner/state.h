@@ -31,6 +31,7 @@ struct object {
 	struct object_record record;
 	__u32 number;
 	__u32 references; /* from descriptors, messages on their way, and unaccepted connections */
+	__u32 descriptors;
 	__u32 last_input, last_output; /* steps */
 	__u64 input_size;
 	struct object *peer; /* mutual; the two are retired together */
@@ -42,6 +43,7 @@ struct object {
 	struct object *next_in_backlog;
 	__u16 port, remote_port; /* 0 if unknown */
 	bool backlogged;
+	bool shut;
 	bool connectionless;
 };
 
@@ -155,7 +157,8 @@ void holdings_inherit(struct od_planner *planner, struct holdings *child,
 		      const struct holdings *parent, __u64 clone_flags);
 /* Takes private copies of what CLONE_FILES and CLONE_FS in @flags name. */
 void holdings_unshare(struct od_planner *planner, struct holdings *holdings, __u64 flags);
-void holdings_release(struct od_planner *planner, struct holdings *holdings);
+/* Unless the task @ends here, the log only loses sight of it, and its descriptors stay open. */
+void holdings_release(struct od_planner *planner, struct holdings *holdings, bool ends);
 __u32 *working_directory(const struct holdings *holdings); /* its identity */
 
 /* These act on the table of the current call's task. */
@@ -186,6 +189,9 @@ void follow_flags(struct od_planner *planner);
 void follow_bind(struct od_planner *planner);
 void follow_connect(struct od_planner *planner);
 void follow_accept(struct od_planner *planner);
+void follow_shutdown(struct od_planner *planner);
+/* Notes if the current call shows that a connect in the background has failed. */
+void follow_outcome(struct od_planner *planner);
 void sockets_free(struct od_planner *planner);
 
 /* traffic.c: inputs, outputs, and the descriptors that travel with them */

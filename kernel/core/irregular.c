@@ -4,6 +4,7 @@
 
 #define MAX_SEMAPHORES 32768
 #define MAX_NODE_BITS (8 * OD_PAGE)
+#define MAX_MESSAGE (64ul << 20)
 #define TRAILING 0xff
 
 /* Entries of @unit bytes, which a structure counts, and either points to or ends with. */
@@ -60,12 +61,25 @@ static void *gather_structure(struct od_call *call, int slot, __u64 address,
 	return copy;
 }
 
+/* It is only logged: the kernel reads the program's own. */
+static void note_sent_message(struct od_call *call, int arg, __u64 size)
+{
+	void *copy = size <= MAX_MESSAGE ? od_scratch(size += sizeof(long)) : NULL;
+
+	if (!copy || od_peek(copy, call->args[arg], size))
+		return;
+	call->inputs[arg] = (struct od_bytes){ copy, size };
+	call->has_input |= 1 << arg;
+}
+
 void od_gather_irregular(struct od_call *call, int arg, int slot)
 {
 	__u64 address = call->args[arg], next = call->args[arg + 1];
 	int shape = call->row->args[arg].size;
 	void *copy;
 
+	if (shape == OD_SHAPE_SENT_MESSAGE)
+		return note_sent_message(call, arg, next);
 	if (shape == OD_SHAPE_MESSAGE) {
 		copy = od_add_room(call, slot, address, sizeof(long) + od_min(next, 1ul << 32));
 	} else if (shape == OD_SHAPE_NODES) {

@@ -445,7 +445,7 @@ static const struct od_row rows[] = {
 	CALL(semctl, .select = od_select_semctl),
 	CALL(msgget, .family = OD_SETTING, ARGS(HEX, HEX)),
 	CALL(msgsnd, .family = OD_SETTING, .flags = OD_BLOCKS | OD_RELEASES,
-	     ARGS(INT, ADDRESS, LONG, HEX)),
+	     ARGS(INT, IRREGULAR(SENT_MESSAGE), LONG, HEX)),
 	CALL(msgrcv, .family = OD_SETTING, .flags = OD_BLOCKS,
 	     ARGS(INT, IRREGULAR(MESSAGE), LONG, LONG, HEX)),
 	CALL(msgctl, .select = od_select_msgctl),

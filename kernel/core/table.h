@@ -107,6 +107,7 @@ enum od_arg_type {
 enum od_shape {
 	OD_SHAPE_NONE,
 	OD_SHAPE_MESSAGE, /* a long, then room for as many bytes as the next argument says */
+	OD_SHAPE_SENT_MESSAGE, /* the same, which the call reads */
 	OD_SHAPE_NODES, /* one bit fewer than the next argument says, in whole longs */
 	OD_SHAPE_SEMAPHORES, /* a short for each one in the set */
 	/* Structures that count the entries of an array. */

@@ -74,6 +74,10 @@ bool snapshot_take(char *const *paths)
 	}
 	walk_path(root, cwd, ".", 0);
 	walk_path(root, cwd, "/etc/localtime", OD_ASK_OPENING);
+	/* The C library tries these by itself, as soon as a change looks a name up or logs a line.
+	 */
+	walk_path(root, cwd, "/var/run/nscd/socket", 0);
+	walk_path(root, cwd, "/dev/log", 0);
 	if (*paths)
 		error = take_trees(root, cwd, paths);
 	if (error)

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* The path of every system call that a replayed program makes. */
 #include "kernel/core/hash.h"
+#include "kernel/user/bpf.h"
 #include "kernel/user/inherit.h"
 #include "kernel/user/maps.h"
+#include "kernel/user/replay/confinement.h"
+#include "kernel/user/replay/effects.h"
 #include "kernel/user/replay/live.h"
 #include "kernel/user/replay/overlap.h"
 #include "kernel/user/replay/swaps.h"
@@ -37,6 +40,8 @@ static void replay_refused(struct od_task *task)
 	task->call.result = -ENOSYS;
 	if (task->step)
 		od_answer_from(task, task->step);
+	else if (!od_like_step(task))
+		od_assume("%s failed with ENOSYS, as it does while recorded", task->call.row->name);
 }
 
 static void replay_unknown(struct od_task *task)
@@ -44,7 +49,7 @@ static void replay_unknown(struct od_task *task)
 	if (task->step)
 		return od_answer_from(task, task->step);
 	od_guess("%s, which overdub cannot replay, failed with ENOSYS", task->call.row->name);
-	replay_refused(task);
+	task->call.result = -ENOSYS;
 }
 
 static void replay_handling(struct od_task *task)
@@ -146,6 +151,21 @@ static bool makes_progress(const struct od_call *call)
 	return family == OD_WRITE || family == OD_OPEN || family == OD_CLONE;
 }
 
+/* Whether a receive with MSG_TRUNC leaves its buffer alone, as on TCP. */
+static bool discards(const struct od_task *task)
+{
+	const struct od_object *socket = task->objects[0];
+	const struct od_item *address = socket ? socket->local ?: socket->remote : NULL;
+
+	if (od_item_of(task->step, OD_ITEM_DISCARDED, 0))
+		return true;
+	return od_mutated() && address && address->size &&
+	       od_trunc_discards(*(const __u8 *)od_item_data(address),
+				 socket->flags & OD_OBJECT_DATAGRAM ? OD_SOCK_DGRAM
+								    : OD_SOCK_STREAM,
+				 0, od_io_flags(&task->call));
+}
+
 static void dispatch(struct od_task *task)
 {
 	int family = task->call.row->family;
@@ -158,6 +178,39 @@ static void dispatch(struct od_task *task)
 	od_swap_note_call(task);
 }
 
+/* Returns false if Linux would carry the call out. */
+static bool refuse(struct od_task *task)
+{
+	long error = od_refusal(task);
+
+	if (!error)
+		return false;
+	task->call.result = error;
+	if (task->step && od_result_of(task->step) != error)
+		od_unmatch(task);
+	if (error == -EPIPE)
+		od_send_sigpipe(task);
+	od_idle(task);
+	return true;
+}
+
+static void carry_out(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+
+	if (!task->step && call->unreadable)
+		call->result = -EFAULT;
+	else if (od_mutated() && task->step && od_is_interrupted(od_result_of(task->step)) &&
+		 !od_expects_signal(task) && call->row->family != OD_HANDLING)
+		call->result = OD_RESTART; /* the signal that cut it short does not come */
+	else if (!refuse(task))
+		dispatch(task);
+	od_count_call(task);
+	od_note_confinement(task);
+	if (od_board->flags & OD_REPLAY_LIVE)
+		od_live_note(task);
+}
+
 static long perform(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -166,18 +219,13 @@ static long perform(struct od_task *task)
 		od_prepare_exec(task);
 	od_hold_objects(task);
 	od_match(task);
+	if (call->flow == OD_RECEIVES && od_io_flags(call) & OD_MSG_TRUNC)
+		call->data.discards = discards(task);
 	od_draft_call(&task->draft, call);
 	if (od_saving())
 		od_save_paths(task);
-	if (!task->step && call->unreadable)
-		call->result = -EFAULT;
-	else if (od_mutated() && task->step && od_is_interrupted(od_result_of(task->step)) &&
-		 !od_expects_signal(task) && call->row->family != OD_HANDLING)
-		call->result = OD_RESTART; /* the signal that cut it short does not come */
-	else
-		dispatch(task);
-	if (od_board->flags & OD_REPLAY_LIVE)
-		od_live_note(task);
+	if (!od_confine_call(task))
+		carry_out(task);
 	if (task->step)
 		check_result(task);
 	else if (makes_progress(call))
@@ -202,6 +250,19 @@ static bool signal_comes_first(struct od_task *task)
 	       od_arg_of(step, 0) == OD_SIGNAL_BEFORE && od_arg_of(step, 2) == task->call.number;
 }
 
+/* Where a filter killed the recorded thread alone, makes the call the exit that was logged. */
+static void follow_killing(struct od_task *task, __u64 *number, __u64 *args)
+{
+	const struct od_step *step = od_mutated() ? NULL : od_next_step(task);
+	__u32 status = od_is_event(step, OD_EVENT_SYSCALL, __NR_exit) ? od_arg_of(step, 0) : 0;
+
+	if (status == od_kill_status(*number, SIGSYS) ||
+	    status == od_kill_status(*number, SIGKILL)) {
+		*number = __NR_exit;
+		args[0] = status;
+	}
+}
+
 void od_on_call(struct od_cpu *cpu)
 {
 	struct od_task *task = od_come_back();
@@ -217,6 +278,9 @@ void od_on_call(struct od_cpu *cpu)
 			  : od_inherit_begin(&cpu->regs, args, task->own_tid);
 	if (inherit == OD_INHERIT_DONE)
 		return;
+	follow_killing(task, &number, args);
+	if (task->confinement->filter)
+		od_run_filters(task, &number, args);
 	begin_call(task, number, args);
 	if (signal_comes_first(task)) {
 		od_restart_call(&cpu->regs, number);

@@ -268,6 +268,54 @@ static void set_timer_object(struct od_task *task, struct od_object *timer)
 	od_touch(timer, true);
 }
 
+static __u64 time_until(__u64 deadline)
+{
+	return deadline ? od_max(deadline - od_min(deadline, od_world->now), OD_MICROSECOND) : 0;
+}
+
+/* Answers with the setting of the timer that the call is about, if the replay runs that one. */
+static bool give_setting(struct od_task *task)
+{
+	const struct od_process *process = task->process;
+	const struct od_object *timer = task->objects[0];
+	struct od_call *call = &task->call;
+	bool is_alarm = call->number == __NR_alarm ||
+			((call->number == __NR_getitimer || call->number == __NR_setitimer) &&
+			 call->args[0] == ITIMER_REAL);
+	struct itimerspec *setting = od_room(sizeof(*setting));
+	__u64 left = time_until(timer ? timer->deadline : process->alarm);
+
+	if (timer ? timer->kind != OD_OBJECT_TIMER || timer->input
+		  : !is_alarm || process->has_alarm)
+		return false;
+	setting->it_value = od_timespec(left);
+	setting->it_interval = od_timespec(!left   ? 0
+					   : timer ? timer->interval
+						   : process->alarm_interval);
+	if (!timer) {
+		setting->it_value.tv_nsec /= OD_MICROSECOND;
+		setting->it_interval.tv_nsec /= OD_MICROSECOND;
+	}
+	od_answer(call, OD_SLOT_OTHER, setting, sizeof(*setting));
+	call->result = call->number == __NR_alarm && left
+			       ? od_max((left + OD_SECOND / 2) / OD_SECOND, 1ul)
+			       : 0;
+	return true;
+}
+
+bool od_tell_timer(struct od_task *task)
+{
+	return (task->call.number == __NR_getitimer || task->call.number == __NR_timerfd_gettime) &&
+	       give_setting(task);
+}
+
+static bool arms_timer(const struct od_call *call)
+{
+	const struct itimerspec *setting = od_input(call, call->number == __NR_setitimer ? 1 : 2);
+
+	return setting && (setting->it_value.tv_sec || setting->it_value.tv_nsec);
+}
+
 void od_replay_timer(struct od_task *task)
 {
 	static const struct itimerspec nothing;
@@ -277,7 +325,7 @@ void od_replay_timer(struct od_task *task)
 	if (task->step) {
 		od_answer_from(task, task->step);
 		task->process->has_timers = true;
-	} else {
+	} else if (!give_setting(task)) {
 		od_answer(call, OD_SLOT_OTHER, &nothing, sizeof(nothing));
 		call->result = 0;
 	}
@@ -288,7 +336,7 @@ void od_replay_timer(struct od_task *task)
 			  times[0] * OD_SECOND + times[1] * OD_MICROSECOND);
 	else if (task->objects[0])
 		set_timer_object(task, task->objects[0]);
-	else if (!task->step || task->replaced)
+	else if ((!task->step || task->replaced) && arms_timer(call))
 		od_guess("an added or changed %s had no effect on when signals came",
 			 call->row->name);
 }

@@ -104,7 +104,17 @@ void od_guess(const char *format, ...)
 	size = od_vformat(text, sizeof(text), format, args);
 	va_end(args);
 	if (list_answer(text, size) && od_mutated() && !od_world->live)
-		od_spool_guess(text, size);
+		od_spool_guess(text, size, true);
+}
+
+void od_doubt(const char *format, ...)
+{
+	char text[MAX_ANSWER];
+	va_list args;
+
+	va_start(args, format);
+	od_spool_guess(text, od_vformat(text, sizeof(text), format, args), false);
+	va_end(args);
 }
 
 void *od_room(__u64 size)

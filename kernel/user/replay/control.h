@@ -33,6 +33,18 @@ struct od_counts {
 
 #define OD_NEVER (~(__u64)0)
 
+/* What a peer would notice of a socket, beside the bytes: see peers.h. */
+enum od_socket_mark {
+	OD_OPENED = 1, /* the program accepted it, or connected it */
+	OD_WITHHELD = 2, /* it waited for later input before it gave an answer */
+	OD_SHORT = 4, /* likewise before it finished one, unless the answers' lengths differ */
+	OD_LEFT_OPEN = 8, /* likewise before it closed it, or it never did */
+	OD_CLOSED_EARLY = 16,
+	OD_UNREAD = 32, /* it closed it without reading what the recorded program read */
+	OD_REDIRECTED = 64, /* a datagram went to another address */
+	OD_NOVEL = 128, /* before any guess, it connected it to where the recording never does */
+};
+
 /* A plan object's output. Objects that only the changed program made come after the plan's. */
 struct od_output {
 	/*
@@ -42,7 +54,26 @@ struct od_output {
 	__u64 spooling;
 	__u64 size; /* bytes written */
 	__u64 agreed; /* of those, how many came before the first write that differed */
+	__u64 past_cut; /* and how many came last, after a truncated recording had ended */
+	__u64 marks;
 };
+
+enum od_surplus_kind {
+	OD_SURPLUS_CRASH = 1, /* the signal @what killed a process other than the first */
+	OD_SURPLUS_DAEMON, /* a process with no parent ended with the status @what, or did not */
+	OD_SURPLUS_SIGNAL, /* the signal @what went to @whom, as kill spells it */
+	OD_SURPLUS_CALL, /* the replayer's own */
+};
+
+/* Something that one of the two runs did more often than the other: see effects.h. */
+struct od_surplus {
+	__u16 kind;
+	__s16 what;
+	__s32 whom;
+	__s64 count; /* the changed program's less the recorded one's; 0 for a free entry */
+};
+
+#define OD_SURPLUSES 64
 
 #define OD_NEW_OUTPUTS 4096
 
@@ -66,11 +97,12 @@ struct od_board {
 	__u32 guessed; /* the spool holds a guess */
 	__u32 ended_early; /* the recording shows the first process going on after that end */
 	struct od_counts counts;
+	struct od_surplus surpluses[OD_SURPLUSES];
 };
 
 /*
  * Followed by @size bytes, padded to eight. Records are in the order of the writes. Object 0 takes
- * the text of each guess.
+ * the text of each guess, with an @offset of 0, and of each doubt, with 1.
  */
 struct od_spooled {
 	__u32 object;
@@ -113,13 +145,16 @@ enum od_message_type {
 	/* The replies to these two carry a file. */
 	OD_SAY_POLICY, /* of an od_policy; @value is the first process's user */
 	OD_SAY_ACL, /* of today's access control list for the path that follows; empty for none */
-	/* Only a live replay says these, which have no reply. */
-	OD_SAY_ACTOR, /* an od_actor follows, as whom sockets are now made; see live_rights.c */
+	/* Only a live replay says these. The first has no reply. */
+	OD_SAY_ACTOR, /* an od_actor follows, as whom sockets are now made; see live_actors.c */
 	OD_SAY_SOCKET_FILE, /* a bound socket's new mode, uid and gid follow as ints, then its path
 			     */
 	/* A question about a file: see questions.h. The reply carries a descriptor of the answer.
 	 */
 	OD_SAY_FILE,
+	/* The reply's @value is 1 if the recorded machine is known to lack the path that follows.
+	 */
+	OD_SAY_ABSENT,
 };
 
 struct od_policy {

@@ -5,7 +5,10 @@
  * Invariant: every step before a task's cursor has been matched or deleted exactly once, and the
  * head is the first step of all that has not.
  */
+#include "kernel/user/replay/effects.h"
+#include "kernel/user/replay/confinement.h"
 #include "kernel/user/replay/roles.h"
+#include "kernel/user/replay/sockets.h"
 #include "kernel/user/replay/waiters.h"
 
 /* The plan is mapped, so what lies this far behind the head is given back, with the objects. */
@@ -65,15 +68,23 @@ static void expire_pooled_times(const struct od_step *step)
 	}
 }
 
+static void review(const struct od_step *step, bool matched)
+{
+	od_review_step(step, matched);
+	expire_pooled_times(step);
+	od_count_step(step);
+	od_note_due(step, matched);
+	if (step->family == OD_POLL)
+		od_note_announcements(step);
+}
+
 void od_pass_step(__u32 number)
 {
 	const struct od_step *step = od_step_at(od_world->cursors[number]);
 
 	advance(step);
-	if (od_mutated()) {
-		od_review_step(step, true);
-		expire_pooled_times(step);
-	}
+	if (od_mutated())
+		review(step, true);
 	od_board->counts.matched++;
 }
 
@@ -118,6 +129,21 @@ static void deviate(__u32 number, bool changes)
 		od_touch(object, true);
 }
 
+static void miss_setting(const struct od_step *step)
+{
+	struct od_object *object = od_live_object(step->object);
+
+	if (!object || !object->users)
+		return;
+	if (object->node)
+		od_miss_lock(object, step);
+	if (!object->socket)
+		return;
+	object->socket->altered = true;
+	if (od_step_event(step)->number == __NR_setsockopt)
+		od_miss_option(object, step);
+}
+
 static void spare(struct od_process *process)
 {
 	if (process && !process->fate)
@@ -134,8 +160,12 @@ static void leave_effects(struct od_task *task, const struct od_step *step)
 	if (od_result_of(step) < 0)
 		return;
 	od_end_grace(step);
+	if (task)
+		od_miss_confinement(task, step);
 	for (__u32 i = 0; family == OD_POLL && i < step->link_count; i++)
 		od_miss_readiness(&od_step_links(step)[i]);
+	if (family == OD_SETTING || family == OD_CLOSE)
+		miss_setting(step);
 	if (family == OD_READ || family == OD_SEEK || family == OD_TRANSFER)
 		deviate(step->object, false);
 	if (family == OD_WRITE || family == OD_MODIFY || family == OD_TRANSFER)
@@ -160,8 +190,7 @@ void od_delete_step(__u32 number)
 	if (od_is_event(step, OD_EVENT_OWN, OD_OWN_PAGES))
 		return od_pass_step(number);
 	advance(step);
-	od_review_step(step, false);
-	expire_pooled_times(step);
+	review(step, false);
 	od_board->counts.deleted++;
 	od_board->counts.weightless += od_is_weightless(step);
 	if (kind == OD_EVENT_SYSCALL)
@@ -219,5 +248,7 @@ const struct od_step *od_like_step(struct od_task *task)
 	const struct od_step *step =
 		key ? od_step_at(od_is_done(key->last) ? key->last : key->first) : NULL;
 
+	if (od_item_of(step, OD_ITEM_FILTERED, 0))
+		return NULL;
 	return step && od_fit(task, step) != OD_MISFIT ? step : NULL;
 }

@@ -6,9 +6,12 @@
  * sent as recorded, and otherwise as soon as it is sent. Any other arrives at its step, or, if the
  * call before that was deleted, after the next matched call or when the task has nothing to do.
  */
+#include "kernel/core/key.h"
 #include "kernel/user/maps.h"
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/effects.h"
+#include "kernel/user/replay/confinement.h"
 #include "kernel/user/replay/overlap.h"
+#include "kernel/user/replay/peers.h"
 
 #define PATIENCE 1000
 
@@ -38,6 +41,7 @@ static void enqueue(struct od_process *process, __u32 tid, const siginfo_t *info
 	*last = od_new(struct od_pending);
 	**last = (struct od_pending){ NULL, tid, carried, is_from_timer(info) ? 0 : PATIENCE,
 				      *info };
+	od_tell_observers(process);
 	od_stir();
 }
 
@@ -48,6 +52,37 @@ static bool is_blocked_by_all(const struct od_process *process, __u32 tid, int s
 		    !(task->handling.mask & OD_SIGNAL_BIT(signal)))
 			return false;
 	return true;
+}
+
+/* Whether the thread goes on for a while with no call that could keep a signal from it. */
+static bool stays_open(const struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	for (int calls = 0; step; step = od_step_at(step->next)) {
+		if (step->family == OD_HANDLING || step->family == OD_SIGWAIT ||
+		    step->family == OD_EXEC || step->family == OD_EXIT)
+			return false;
+		if (od_step_event(step)->kind == OD_EVENT_SYSCALL && ++calls == 2)
+			return true;
+	}
+	return false;
+}
+
+/* The recorded program ignored or blocked it, since it never came. The changed one does not. */
+static bool was_kept_out(const struct od_process *process, __u32 tid, int signal)
+{
+	const struct od_plan_key *key = od_find_key(od_key_mix(OD_EVENT_SIGNAL, signal));
+
+	if (!od_mutated() || (key && !od_is_done(key->last)) || process->credit[signal] < 0)
+		return false;
+	for_each_task(task)
+		/* The first process of a namespace gets only the signals that it handles. */
+		if (task->process == process && (!tid || task->tid == tid) &&
+		    task->own_tid == task->tid && !(task->handling.mask & OD_SIGNAL_BIT(signal)) &&
+		    stays_open(task))
+			return true;
+	return false;
 }
 
 void od_post_signal(struct od_process *process, __u32 tid, const siginfo_t *info, bool as_recorded)
@@ -63,7 +98,7 @@ void od_post_signal(struct od_process *process, __u32 tid, const siginfo_t *info
 		process->fate = OD_DOOMED;
 		return od_stir();
 	}
-	if (as_recorded &&
+	if (as_recorded && !was_kept_out(process, tid, signal) &&
 	    (process->credit[signal] == __INT16_MAX__ || process->credit[signal]++ >= 0))
 		return;
 	if (!blocked && (effect == OD_IGNORES || effect == OD_STOPS))
@@ -90,8 +125,9 @@ static bool needs_sender(const struct od_step *step)
 {
 	const siginfo_t *info = info_of(step);
 
-	return step->flags & OD_STEP_INSIDE &&
-	       (info->si_signo != SIGCHLD || info->si_code <= CLD_DUMPED);
+	return od_is_filter_signal(info) ||
+	       (step->flags & OD_STEP_INSIDE &&
+		(info->si_signo != SIGCHLD || info->si_code <= CLD_DUMPED));
 }
 
 static bool has_cause(const struct od_process *process, const struct od_step *step)
@@ -114,6 +150,8 @@ static bool claim(struct od_process *process, const struct od_step *step)
 {
 	bool arrives = has_cause(process, step);
 
+	if (od_mutated() && !(step->flags & OD_STEP_INSIDE) && !is_from_timer(info_of(step)))
+		od_note_outside_signal(step);
 	if (od_mutated() && needs_sender(step) && process->credit[info_of(step)->si_signo] > -16)
 		process->credit[info_of(step)->si_signo]--;
 	return arrives;
@@ -133,7 +171,7 @@ void od_carry_signal(struct od_task *task, const struct od_step *step)
 static bool is_held_back(const struct od_step *step)
 {
 	return od_mutated() && !(step->flags & OD_STEP_INSIDE) && !is_from_timer(info_of(step)) &&
-	       has_unread_input();
+	       !od_is_filter_signal(info_of(step)) && has_unread_input();
 }
 
 bool od_expects_signal(struct od_task *task)
@@ -155,6 +193,8 @@ static void save_signal(struct od_task *task, const siginfo_t *info, enum od_sig
 
 	od_draft_start(&draft, OD_EVENT_SIGNAL, info->si_signo, args, od_count(args));
 	od_draft_item(&draft, OD_ITEM_SIGINFO, 0, info, sizeof(*info));
+	if (od_is_seccomp_trap(info))
+		od_draft_item(&draft, OD_ITEM_FILTERED, 0, "", 0);
 	od_save(task, &draft);
 }
 
@@ -203,6 +243,8 @@ static void act(struct od_task *task, const siginfo_t *info, enum od_signal_plac
 		od_signals_interrupt(&task->handling, signal, task->call.number, &od_cpu()->regs);
 	task->restarting = false;
 	task->call.result = 0;
+	if (od_is_seccomp_trap(info) && (od_mutated() || od_item_of(step, OD_ITEM_FILTERED, 0)))
+		od_cpu()->regs.rax = info->si_syscall;
 	od_take_handovers(task);
 	if (enter_logged_frame(task, step, mask))
 		return;
@@ -353,8 +395,9 @@ static int send_to_targets(struct od_task *task, const siginfo_t *info, bool as_
 		    : call->number == __NR_tgkill || call->number == __NR_rt_tgsigqueueinfo
 			    ? call->args[1]
 			    : 0;
-	long pid =
-		call->number == __NR_pidfd_send_signal || tid ? __INT_MAX__ : (long)call->args[0];
+	long pid = task->objects[0] ? task->objects[0]->pid
+		   : tid	    ? __INT_MAX__
+				    : (long)call->args[0];
 	int reached = 0;
 
 	for_each_task(thread)
@@ -370,6 +413,38 @@ static int send_to_targets(struct od_task *task, const siginfo_t *info, bool as_
 	return reached;
 }
 
+/* Whether the recording shows that a process outside it, or a group, was there. */
+static bool is_known_outside(int target)
+{
+	if (target == (int)od_facts->ppid || target == -(int)od_facts->pgid || target == -1)
+		return true;
+	for (__u64 signal = 0; signal <= OD_SIGNALS; signal++) {
+		const __u64 args[6] = { target, signal };
+		const struct od_plan_key *key = od_find_key(
+			od_call_key(od_row_of(__NR_kill, args), __NR_kill, args, (__u32[6]){ 0 }));
+		const struct od_step *step = key ? od_step_at(key->last) : NULL;
+
+		if (step && (int)od_arg_of(step, 0) == target && !od_result_of(step))
+			return true;
+	}
+	return false;
+}
+
+static long signal_nobody(struct od_task *task)
+{
+	int target = od_outside_target(&task->call, task->process, task->objects[0]);
+	const struct od_step *like = od_like_step(task);
+
+	if (!target || od_world->live)
+		return -ESRCH;
+	if (like && od_arg_of(like, 0) == task->call.args[0])
+		return od_result_of(like);
+	if (!is_known_outside(target))
+		od_guess("process %d, which is not in the recording, was there to take a signal",
+			 target);
+	return 0;
+}
+
 void od_replay_kill(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -379,6 +454,11 @@ void od_replay_kill(struct od_task *task)
 	siginfo_t info = { .si_code = call->number == __NR_kill ? SI_USER : SI_TKILL };
 
 	call->result = as_recorded ? od_result_of(task->step) : signal > OD_SIGNALS ? -EINVAL : 0;
+	if (call->number == __NR_pidfd_send_signal &&
+	    !(task->objects[0] && task->objects[0]->pid)) {
+		call->result = task->step ? od_result_of(task->step) : -EBADF;
+		return;
+	}
 	if (call->result || (!od_mutated() && signal != SIGKILL))
 		return;
 	info.si_pid = task->process->pid;
@@ -386,11 +466,8 @@ void od_replay_kill(struct od_task *task)
 	if (given >= 0 && od_input(call, given))
 		info = *(siginfo_t *)od_input(call, given);
 	info.si_signo = signal;
-	if (!send_to_targets(task, &info, as_recorded) && !as_recorded) {
-		od_guess("a signal for process %d, which is not in the recording, failed",
-			 (int)call->args[0]);
-		call->result = -ESRCH;
-	}
+	if (!send_to_targets(task, &info, as_recorded) && !as_recorded)
+		call->result = signal_nobody(task);
 	if (signal == SIGKILL)
 		od_wait_for(task, (struct od_wait){ has_no_victim, OD_NEVER, .deaf = true,
 						    .what = "its victim" });

@@ -5,9 +5,8 @@
  * The recording does not say why a peer sent something. It may have waited for the answer to what
  * it sent before, so an answer that is late holds later input back for a while.
  */
+#include "kernel/user/replay/peers.h"
 #include "kernel/user/replay/waiters.h"
-
-#define GRACE OD_SECOND
 
 /* Waiting in vain moves the program's clock, so it is given up if it seldom pays. */
 struct grace {
@@ -77,8 +76,10 @@ static bool is_owed(const struct od_step *step)
 	const struct od_object *object =
 		step->flags & OD_STEP_OUTPUT ? od_live_object(number) : NULL;
 
+	if (od_owes_closing(step))
+		return true;
 	return object && object->users && object->kind == OD_OBJECT_SOCKET &&
-	       !od_is_inside(object) && od_sent_through(object) == object->sent_unasked &&
+	       !od_is_inside(object) && od_output_of(object)->size == object->sent_unasked &&
 	       object->sent_unasked <
 		       od_section_of(struct od_plan_object, objects)[number].output_size;
 }
@@ -92,7 +93,12 @@ __u64 od_grace_for(const struct od_step *step)
 		grace->start = od_world->now;
 		grace->given++;
 	}
-	return grace->start + GRACE;
+	return grace->start + OD_GRACE;
+}
+
+__u64 od_owed_since(const struct od_step *step)
+{
+	return grace->step == od_position(step) ? grace->start : od_world->now;
 }
 
 void od_end_grace(const struct od_step *step)

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Calls that make, copy and close descriptors without naming a path. */
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/sockets.h"
 
 #include <asm/ioctls.h>
 #include <linux/close_range.h>
@@ -11,7 +11,7 @@
 
 static bool failed_as_recorded(struct od_task *task)
 {
-	task->call.result = task->step ? od_min(od_result_of(task->step), 0) : 0;
+	task->call.result = task->step && !task->replaced ? od_min(od_result_of(task->step), 0) : 0;
 	return task->call.result;
 }
 
@@ -80,6 +80,21 @@ static void describe(struct od_object *object, const struct od_call *call, int a
 	}
 }
 
+static void note_made_up(const struct od_task *task, enum od_object_kind kind)
+{
+	const struct od_call *call = &task->call;
+
+	if (call->number == __NR_pidfd_getfd)
+		od_guess("what is written through a descriptor from pidfd_getfd reaches no file or "
+			 "pipe of the replay");
+	else if (task->step || kind != OD_OBJECT_STREAM)
+		return;
+	else if (call->number == __NR_inotify_init || call->number == __NR_inotify_init1)
+		od_assume("no file changed under an added inotify descriptor");
+	else if (call->number == __NR_mq_open || call->number == __NR_ioctl)
+		od_guess("the descriptor that an added %s made never had input", call->row->name);
+}
+
 void od_replay_create(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -88,11 +103,7 @@ void od_replay_create(struct od_task *task)
 
 	if (failed_as_recorded(task))
 		return;
-	if (!task->step && kind == OD_OBJECT_STREAM)
-		od_guess("the descriptor that an added %s made never had input", call->row->name);
-	if (call->number == __NR_pidfd_getfd)
-		od_guess("what is written through a descriptor from pidfd_getfd reaches no file or "
-			 "pipe of the replay");
+	note_made_up(task, kind);
 	object = od_linked_object(task->step, 0, kind);
 	describe(object, call, O_RDWR, kind == OD_OBJECT_FILE ? S_IFREG : 0);
 	if (kind == OD_OBJECT_FILE)
@@ -103,6 +114,12 @@ void od_replay_create(struct od_task *task)
 	}
 	call->result =
 		od_install(task, object, recorded_fd(task), 0, creation_flags(call) & O_CLOEXEC);
+	if (call->number == __NR_socket)
+		od_socket_begin(object, call->args[0], call->args[1], call->args[2]);
+	else if (call->number == __NR_pidfd_open)
+		od_note_pidfd(task, object);
+	else if (call->number == __NR_signalfd || call->number == __NR_signalfd4)
+		od_note_signalfd(task);
 }
 
 void od_replay_pair(struct od_task *task)
@@ -120,8 +137,12 @@ void od_replay_pair(struct od_task *task)
 		describe(ends[i], call, duplex ? O_RDWR : i ? O_WRONLY : O_RDONLY, S_IFIFO);
 		fds[i] = od_install(task, ends[i], recorded ? recorded[i] : -1, 0,
 				    creation_flags(call) & O_CLOEXEC);
+		if (duplex)
+			od_socket_begin(ends[i], OD_AF_UNIX, call->args[1], 0);
+		if (ends[i]->socket)
+			ends[i]->socket->connected = true;
 	}
-	if (!task->step)
+	if (!task->step || od_result_of(task->step))
 		ends[0]->peer = ends[1], ends[1]->peer = ends[0];
 	od_answer(call, OD_SLOT_OTHER, fds, 2 * sizeof(*fds));
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Compares what the program does with a recorded step, by meaning. */
 #include "kernel/core/key.h"
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/sockets.h"
 
 static __u32 identity_at(const struct od_task *task, int fd)
 {
@@ -125,6 +125,13 @@ static enum od_fit fit_memory(const struct od_call *call, const struct od_step *
 	return OD_FITS;
 }
 
+/* Its structure has pointers or padding, which differ between runs that do the same. */
+static bool holds_addresses(const struct od_call *call)
+{
+	return call->number == __NR_timer_create || call->number == __NR_mq_notify ||
+	       call->number == __NR_fcntl;
+}
+
 /* Compares the numbers and structures that say what the call is to do. */
 static enum od_fit fit_details(const struct od_call *call, const struct od_step *step)
 {
@@ -135,10 +142,13 @@ static enum od_fit fit_details(const struct od_call *call, const struct od_step 
 
 		if (type <= OD_ARG_SIGNAL && call->args[i] != od_arg_of(step, i))
 			return OD_REPLACES;
-		if (type == OD_ARG_IN &&
+		/* Earlier releases did not log what capset sets. */
+		if (call->number == __NR_capset && !od_item_of(step, OD_ITEM_INPUT, i))
+			continue;
+		if ((type == OD_ARG_IN || type == OD_ARG_STRING) &&
 		    (od_input(call, i) ? !same_input(call, i, step, i)
 				       : !!od_item_of(step, OD_ITEM_INPUT, i)) &&
-		    call->number != __NR_timer_create)
+		    !holds_addresses(call))
 			return OD_REPLACES;
 	}
 	return OD_FITS;
@@ -172,6 +182,18 @@ static bool has_other_path(const struct od_call *call, const struct od_step *ste
 	return !same_input(call, arg, step, recorded->slot);
 }
 
+/* Whether a timeout that the change set ends the read before @step did. */
+static bool times_out(const struct od_task *task, const struct od_step *step)
+{
+	const struct od_object *object = task->objects[0];
+	__u64 timeout = object && object->socket && object->socket->altered
+				? od_socket_timeout(object, false)
+				: OD_NEVER;
+
+	return timeout != OD_NEVER && step->flags & OD_STEP_MAY_BLOCK &&
+	       od_step_event(step)->time > task->entered + timeout;
+}
+
 enum od_fit od_fit(struct od_task *task, const struct od_step *step)
 {
 	const struct od_call *call = &task->call;
@@ -193,6 +215,15 @@ enum od_fit od_fit(struct od_task *task, const struct od_step *step)
 	case OD_SLEEP:
 	case OD_IDENTITY:
 		return fit_details(call, step);
+	case OD_SETTING:
+	case OD_CREATE:
+	case OD_PAIR:
+		return od_mutated() ? fit_details(call, step) : OD_FITS;
+	case OD_WAIT:
+		return od_mutated() && od_wait_ends_sooner(task, step) ? OD_MISFIT : OD_FITS;
+	case OD_READ:
+	case OD_ACCEPT:
+		return times_out(task, step) ? OD_MISFIT : OD_FITS;
 	case OD_POLL:
 		return od_poll_ends_sooner(task, step) ? OD_MISFIT : OD_FITS;
 	case OD_BIND:

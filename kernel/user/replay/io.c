@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Sends each read and write to the code for its kind of object. */
 #include "kernel/user/replay/live.h"
+#include "kernel/user/replay/sockets.h"
 
 #define MAX_TRANSFER (16ul << 20)
 
@@ -14,19 +15,26 @@ void od_replay_read(struct od_task *task)
 		task->call.result = object ? -EISDIR : -EBADF;
 	else if (object->kind == OD_OBJECT_FILE)
 		od_read_file(task, object);
+	else if (od_is_local_netlink(object))
+		od_read_netlink(task, object);
 	else if (od_is_inside(object) && od_mutated())
 		od_read_pipe(task, object);
 	else
 		od_read_stream(task, object);
 }
 
-static void send_sigpipe(struct od_task *task, bool as_recorded)
+void od_send_sigpipe(struct od_task *task)
 {
+	const struct od_step *next = od_next_step(task);
 	siginfo_t info = { .si_signo = SIGPIPE, .si_code = SI_USER };
 
 	info.si_pid = task->process->pid;
+	while (next && od_step_event(next)->kind == OD_EVENT_OWN)
+		next = od_step_at(next->next);
 	if (od_mutated() && !(od_io_flags(&task->call) & OD_MSG_NOSIGNAL))
-		od_post_signal(task->process, task->tid, &info, as_recorded);
+		od_post_signal(task->process, task->tid, &info,
+			       task->step && (od_is_event(next, OD_EVENT_SIGNAL, SIGPIPE) ||
+					      task->handling.mask & OD_SIGNAL_BIT(SIGPIPE)));
 }
 
 /* Returns true if the call fails as it did then. Inside the replay, only the world can say. */
@@ -37,14 +45,15 @@ static bool fails_again(struct od_task *task, const struct od_object *object)
 	if (error >= 0)
 		return false;
 	if (od_mutated() && object) {
-		if (error == -EAGAIN && !od_is_nonblocking(task, object))
+		if (error == -EAGAIN && !od_is_nonblocking(task, object) &&
+		    od_socket_timeout(object, true) == OD_NEVER)
 			return false;
 		if (error == -EPIPE && object->peer && object->peer->deviant)
 			return false;
 	}
 	task->call.result = error;
 	if (error == -EPIPE)
-		send_sigpipe(task, true);
+		od_send_sigpipe(task);
 	return true;
 }
 
@@ -71,6 +80,8 @@ static long put(struct od_task *task, struct od_object *object, const char *byte
 		return result;
 	if (object->hosted)
 		result = od_host_write(task, object, bytes, size);
+	else if (od_is_local_netlink(object))
+		result = od_ask_netlink(task, object);
 	else if (object->severed)
 		result = write_to_nobody(object, size);
 	else if (!od_is_inside(object))
@@ -80,7 +91,7 @@ static long put(struct od_task *task, struct od_object *object, const char *byte
 	else /* they must outlive the sender's descriptors */
 		od_hold_passed(task, passed);
 	if (result == -EPIPE)
-		send_sigpipe(task, false);
+		od_send_sigpipe(task);
 	return result;
 }
 

@@ -12,12 +12,15 @@ struct lock {
 	const struct od_node *node;
 	const void *owner; /* a process or an object */
 	__u64 start, end;
-	bool exclusive, added;
+	int pid; /* as F_GETLK gives it */
+	bool exclusive;
+	bool added; /* the recorded program did not hold it, or not for this long */
 	bool whole; /* from flock, whose locks do not meet those of fcntl */
 };
 
 struct locks {
 	struct lock *held;
+	bool altered; /* a lock was taken or given up otherwise than recorded */
 	struct {
 		__u64 name; /* 1 + the set's id, then the number in it */
 		long value;
@@ -35,16 +38,19 @@ static bool overlaps(const struct lock *a, const struct lock *b)
 	return a->node == b->node && a->whole == b->whole && a->start < b->end && b->start < a->end;
 }
 
+static const struct lock *find_rival(const struct lock *wanted, bool only_added)
+{
+	const struct lock *lock = locks->held;
+
+	while (lock && !(overlaps(lock, wanted) && lock->owner != wanted->owner &&
+			 (lock->exclusive || wanted->exclusive) && (lock->added || !only_added)))
+		lock = lock->next;
+	return lock;
+}
+
 static bool is_available(struct od_task *task)
 {
-	const struct lock *wanted = (void *)task->wait.values[WANTED];
-
-	for (const struct lock *lock = locks->held; lock; lock = lock->next)
-		if (overlaps(lock, wanted) && lock->owner != wanted->owner &&
-		    (lock->exclusive || wanted->exclusive) &&
-		    (lock->added || !task->wait.values[ONLY_ADDED]))
-			return false;
-	return true;
+	return !find_rival((void *)task->wait.values[WANTED], task->wait.values[ONLY_ADDED]);
 }
 
 /* Takes the range of @gone out of its owner's locks. With no node, it takes them all. */
@@ -76,7 +82,37 @@ void od_release_locks(const void *owner, const struct od_node *node)
 		release(&(struct lock){ .node = node, .owner = owner, .end = ~0ul });
 }
 
-/* Returns false if the call takes or releases no lock. */
+void od_miss_lock(const struct od_object *object, const struct od_step *step)
+{
+	int number = od_step_event(step)->number;
+
+	if (number != __NR_flock && number != __NR_fcntl && number != __NR_close)
+		return;
+	locks->altered |= number != __NR_close;
+	for (struct lock *lock = locks->held; lock; lock = lock->next)
+		lock->added |= lock->node == object->node;
+}
+
+static bool only_asks(const struct od_call *call)
+{
+	return call->number == __NR_fcntl &&
+	       (call->args[1] == F_GETLK || call->args[1] == F_OFD_GETLK);
+}
+
+static bool is_as_recorded(const struct od_task *task)
+{
+	const struct flock *now = task->call.number == __NR_fcntl ? od_input(&task->call, 2) : NULL;
+	const struct flock *then = od_bytes_of(task->step, OD_ITEM_INPUT, 2);
+
+	if (task->step && (task->replaced || locks->altered) &&
+	    (od_result_of(task->step) == -EAGAIN || od_result_of(task->step) == -EACCES))
+		return false;
+	return task->step && (!now || !then ||
+			      (now->l_type == then->l_type && now->l_whence == then->l_whence &&
+			       now->l_start == then->l_start && now->l_len == then->l_len));
+}
+
+/* Returns false if the call takes, releases or asks about no lock. */
 static bool describe(const struct od_task *task, struct lock *lock, bool *unlocks, bool *waits)
 {
 	const struct od_call *call = &task->call;
@@ -89,7 +125,8 @@ static bool describe(const struct od_task *task, struct lock *lock, bool *unlock
 	*lock = (struct lock){ .node = object->node,
 			       .owner = object,
 			       .end = ~0ul,
-			       .added = !task->step,
+			       .pid = -1,
+			       .added = !is_as_recorded(task),
 			       .whole = call->number == __NR_flock };
 	if (lock->whole) {
 		lock->exclusive = command & LOCK_EX;
@@ -99,10 +136,12 @@ static bool describe(const struct od_task *task, struct lock *lock, bool *unlock
 	}
 	if (call->number != __NR_fcntl || !range ||
 	    (command != F_SETLK && command != F_SETLKW && command != F_OFD_SETLK &&
-	     command != F_OFD_SETLKW))
+	     command != F_OFD_SETLKW && !only_asks(call)))
 		return false;
-	if (command == F_SETLK || command == F_SETLKW)
+	if (command == F_SETLK || command == F_SETLKW || command == F_GETLK) {
 		lock->owner = task->process;
+		lock->pid = task->process->pid;
+	}
 	lock->start = range->l_start + (range->l_whence == SEEK_CUR ? object->offset : 0);
 	lock->end = range->l_len > 0 ? lock->start + range->l_len : ~0ul;
 	lock->exclusive = range->l_type == F_WRLCK;
@@ -118,7 +157,7 @@ static long acquire(struct od_task *task, const struct lock *wanted, bool waits)
 
 	task->wait = (struct od_wait){ is_available, OD_NEVER, .what = "a lock on",
 				       .object = task->objects[0],
-				       .values = { (__u64)lock, !!task->step } };
+				       .values = { (__u64)lock, !lock->added } };
 	if (waits || is_available(task))
 		error = od_wait_for(task, task->wait) == OD_WAKE_SIGNAL ? OD_RESTART : 0;
 	if (error) {
@@ -131,17 +170,62 @@ static long acquire(struct od_task *task, const struct lock *wanted, bool waits)
 	return 0;
 }
 
+static void tell_rival(struct od_task *task, const struct lock *wanted)
+{
+	const struct lock *rival = find_rival(wanted, !wanted->added);
+	struct flock *range = od_room(sizeof(*range));
+
+	if (!rival && !wanted->added)
+		return od_answer_from(task, task->step);
+	*range = *(struct flock *)od_input(&task->call, 2);
+	range->l_type = !rival ? F_UNLCK : rival->exclusive ? F_WRLCK : F_RDLCK;
+	if (rival) {
+		range->l_whence = SEEK_SET;
+		range->l_start = rival->start;
+		range->l_len = rival->end == ~0ul ? 0 : rival->end - rival->start;
+		range->l_pid = rival->pid;
+	}
+	od_answer(&task->call, OD_SLOT_OTHER, range, sizeof(*range));
+	task->call.result = 0;
+}
+
+static bool lacks_access(const struct od_object *object, const struct lock *lock)
+{
+	return !lock->whole && (object->descriptor.open_flags & O_ACCMODE) ==
+				       (lock->exclusive ? O_RDONLY : O_WRONLY);
+}
+
+/* Whether the recorded program was refused this lock by a process that the replay does not have. */
+static bool is_held_outside(struct od_task *task, const struct lock *lock)
+{
+	const struct od_step *step = task->step ?: od_like_step(task);
+
+	return lock->added && step && !find_rival(lock, false) &&
+	       (od_result_of(step) == -EAGAIN || od_result_of(step) == -EACCES);
+}
+
 bool od_replay_lock(struct od_task *task)
 {
 	bool unlocks, waits;
 	struct lock lock;
 
-	if (!od_mutated() || (task->step && od_result_of(task->step)) ||
+	if (!od_mutated() || (is_as_recorded(task) && od_result_of(task->step)) ||
 	    !describe(task, &lock, &unlocks, &waits))
 		return false;
-	if (unlocks)
+	task->call.result = 0;
+	if (task->step && lock.added)
+		od_miss_lock(task->objects[0], task->step);
+	if (!unlocks && is_held_outside(task, &lock))
+		od_guess("a lock on %s, which was refused when recorded, was free",
+			 od_node_path(lock.node));
+	if (only_asks(&task->call))
+		tell_rival(task, &lock);
+	else if (unlocks)
 		release(&lock);
-	task->call.result = unlocks ? 0 : acquire(task, &lock, waits);
+	else
+		task->call.result = lacks_access(task->objects[0], &lock)
+					    ? -EBADF
+					    : acquire(task, &lock, waits);
 	return true;
 }
 

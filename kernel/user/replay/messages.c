@@ -10,6 +10,11 @@ static void give_number(struct od_call *call, int slot, __u64 number)
 	od_answer(call, slot, copy, sizeof(*copy));
 }
 
+void od_note_truncation(struct od_call *call)
+{
+	give_number(call, OD_SLOT_MESSAGE_FLAGS, OD_MSG_TRUNC);
+}
+
 static void save_descriptors(struct od_task *task, const int *fds, __u32 count)
 {
 	struct od_descriptor *descriptors = od_room(count * sizeof(*descriptors) + 8);

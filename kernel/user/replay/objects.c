@@ -2,6 +2,7 @@
 /* The lives of objects, and the tables of descriptors that refer to them. */
 #include "kernel/core/key.h"
 #include "kernel/user/replay/live.h"
+#include "kernel/user/replay/sockets.h"
 
 #define MAX_FD (1 << 24)
 #define SHELF 64
@@ -40,11 +41,6 @@ static void unshelve(__u32 number)
 		od_free(shelf->objects, SHELF * sizeof(*shelf->objects));
 }
 
-static const struct od_plan_object *recorded_object(__u32 number)
-{
-	return &od_section_of(struct od_plan_object, objects)[number];
-}
-
 struct od_object *od_live_object(__u32 number)
 {
 	const struct shelf *shelf = &objects->shelves[number / SHELF];
@@ -54,7 +50,7 @@ struct od_object *od_live_object(__u32 number)
 
 struct od_object *od_object(__u32 number)
 {
-	const struct od_plan_object *recorded = recorded_object(number);
+	const struct od_plan_object *recorded = od_recorded_object(number);
 	struct od_object *object = od_live_object(number);
 
 	if (object || !number)
@@ -90,22 +86,19 @@ struct od_object *od_linked_object(const struct od_step *step, __u32 index,
 	return object ?: od_object_new(kind);
 }
 
-static bool is_planned(const struct od_object *object)
-{
-	return object->number && object->number < od_plan->objects.count;
-}
-
 const char *od_object_name(const struct od_object *object)
 {
-	if (!is_planned(object))
+	if (!od_is_planned(object))
 		return "that the recording does not have";
-	return od_section_of(char, names) + recorded_object(object->number)->name;
+	return od_section_of(char, names) + od_recorded_object(object->number)->name;
 }
 
 void od_object_put(struct od_object *object)
 {
 	if (--object->users)
 		return;
+	od_note_closing(object, true);
+	od_socket_end(object);
 	od_release_locks(object, NULL);
 	od_drop_watches(object);
 	od_drop_chunks(object);
@@ -125,7 +118,7 @@ void od_object_put(struct od_object *object)
 	     !object->hosted) ||
 	    object->astray)
 		return;
-	if (is_planned(object))
+	if (od_is_planned(object))
 		unshelve(object->number);
 	od_free(object, sizeof(*object));
 }

@@ -22,12 +22,14 @@ struct od_watch {
 	__u64 data;
 	bool edge; /* something has happened since it was last reported */
 	bool added; /* the recording did not make or change it so */
+	bool turned; /* the change made it edge-triggered */
 	__u32 stamp;
 };
 
 struct od_chunk;
 struct od_inode;
 struct od_recipe;
+struct od_socket;
 
 struct od_object {
 	__u32 number; /* in the plan, or of its output; 0 if it has neither */
@@ -59,6 +61,13 @@ struct od_object {
 	__u32 output; /* the step that the next write should repeat */
 	__u64 sent_unasked; /* how much output it had when its latest input was read */
 
+	__u32 filled_at; /* the input whose read left no sign that all had been read, or 0 */
+	__u32 announced; /* the latest recorded wait that reported new input for it */
+	__u32 capacity; /* of a pipe, if that was set */
+	__u32 pid; /* of a pidfd */
+	struct od_object *next_observer; /* among pidfds and signalfds */
+
+	struct od_socket *socket; /* see sockets.h */
 	const struct od_item *local, *remote; /* a socket's addresses, where known */
 	struct od_object *peer;
 	struct od_chunk *chunks, **last_chunk;
@@ -89,6 +98,16 @@ static inline bool od_is_nonblocking(const struct od_task *task, const struct od
 static inline bool od_is_inside(const struct od_object *object)
 {
 	return object->peer || object->kind == OD_OBJECT_COUNTER;
+}
+
+static inline bool od_is_planned(const struct od_object *object)
+{
+	return object->number && object->number < od_plan->objects.count;
+}
+
+static inline struct od_output *od_output_of(const struct od_object *object)
+{
+	return (struct od_output *)(od_board + 1) + object->number;
 }
 
 /* objects.c */
@@ -137,6 +156,8 @@ extern struct od_strings {
 
 /* streams.c */
 bool od_has_input(const struct od_object *object);
+/* Whether the current call ends by itself when there is nothing to read. */
+bool od_gives_up(const struct od_task *task, const struct od_object *object);
 /* Waits until it has input. Returns 0, or the errno that the call gets instead. */
 long od_await_input(struct od_task *task, struct od_object *object);
 void od_next_input(struct od_task *task, struct od_object *object);
@@ -146,15 +167,23 @@ __u64 od_unread(const struct od_object *object);
 
 /* pipes.c */
 __u32 od_pipe_readiness(const struct od_object *object);
+__u64 od_pipe_unread(const struct od_object *object);
 void od_read_pipe(struct od_task *task, struct od_object *object);
 /* Returns bytes that a splice took but could not deliver to the front of the pipe. */
 void od_put_back(struct od_object *reader, const char *bytes, __u64 size);
 long od_write_pipe(struct od_task *task, struct od_object *object, const char *bytes, __u64 size);
+/* Returns the new capacity, as F_SETPIPE_SZ does. With a @size of 0, it stays as it is. */
+long od_resize_pipe(struct od_object *object, __u32 size);
 void od_drop_chunks(struct od_object *object);
+
+/* io.c */
+void od_send_sigpipe(struct od_task *task);
 
 /* messages.c */
 /* Gives a message from outside the descriptors, address and flags of @step. */
 void od_receive_recorded(struct od_task *task, const struct od_step *step);
+/* The datagram that the call receives did not fit. */
+void od_note_truncation(struct od_call *call);
 /* Gives it @objects as descriptors, and nothing else. */
 void od_receive_objects(struct od_task *task, struct od_object **objects, __u32 count);
 /* Holds the objects that the current call passes. Returns how many; @objects may be NULL. */
@@ -165,7 +194,7 @@ __u32 od_hold_passed(struct od_task *task, struct od_object **objects);
 void od_emit(struct od_task *task, struct od_object *object, const char *bytes, __u64 size);
 void od_new_output(struct od_object *object, const char *name);
 /* Marks the place of a guess among the outputs: what differs before it, the guess did not cause. */
-void od_spool_guess(const char *text, __u64 size);
+void od_spool_guess(const char *text, __u64 size, bool steers);
 void od_flush_outputs(void);
 /* Ends the replay if @size more bytes go to a disk that it is filling without progress. */
 void od_check_room(__u64 size);
@@ -178,6 +207,10 @@ void od_touch(struct od_object *object, bool unrecorded);
 /* The objects that are astray. */
 struct od_object *od_astray(void);
 __u32 od_watch_readiness(const struct od_watch *watch);
+/* @step, a wait for readiness, has been matched or deleted. */
+void od_note_announcements(const struct od_step *step);
+/* Whether input that an edge-triggered @watch has not reported would wake it. */
+bool od_has_fresh_input(const struct od_watch *watch);
 /* Turns a set round, so that it begins with @watch. */
 void od_rotate_set(struct od_watch *watch);
 struct od_watch *od_find_watch(const struct od_object *set, const struct od_object *object);
@@ -188,14 +221,28 @@ void od_drop_watches(struct od_object *object);
 bool od_replay_lock(struct od_task *task);
 /* Of an object or a process: those from fcntl on @node, or all if that is NULL. */
 void od_release_locks(const void *owner, const struct od_node *node);
+/* A step on @object was deleted, which may have taken or given up a lock. */
+void od_miss_lock(const struct od_object *object, const struct od_step *step);
 void od_replay_semaphores(struct od_task *task);
 
 /* sockets.c */
 const char *od_address_name(const void *address, __u64 size);
-/* Makes @connection the result of the current accept. */
-void od_install_accepted(struct od_task *task, struct od_object *connection, int preferred);
 /* Where the current call sends to, for people. */
 const char *od_destination_name(const struct od_task *task);
+/* Makes @connection the result of the current accept. */
+void od_install_accepted(struct od_task *task, struct od_object *connection, int preferred);
+
+/* observers.c: pidfds and signalfds, which are ready when something happens to a process */
+/* The current call has made a pidfd, or made or changed a signalfd. */
+void od_note_pidfd(struct od_task *task, struct od_object *pidfd);
+void od_note_signalfd(struct od_task *task);
+/* @process has ended, or has got a signal. */
+void od_tell_observers(const struct od_process *process);
+bool od_has_observed(const struct od_object *object);
+bool od_has_signal(const struct od_object *signalfd);
+void od_read_signalfd(struct od_task *task, struct od_object *signalfd);
+/* The current call has read these recorded bytes from a signalfd. */
+void od_check_signals_read(struct od_task *task, const void *bytes, __u64 size);
 
 /* poll.c */
 /* The object with the earliest released input that waits for the current call, or NULL. */

@@ -7,7 +7,8 @@
  * compare as a stream.
  */
 #include "kernel/core/hash.h"
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/sockets.h"
+#include "kernel/user/replay/waiters.h"
 
 #include <asm/statfs.h>
 
@@ -84,10 +85,10 @@ static void spool_record(struct od_spooled record, const char *bytes)
 	spool(&padding, -record.size % 8);
 }
 
-void od_spool_guess(const char *text, __u64 size)
+void od_spool_guess(const char *text, __u64 size, bool steers)
 {
 	od_board->guessed = true;
-	spool_record((struct od_spooled){ .size = size }, text);
+	spool_record((struct od_spooled){ .size = size, .offset = !steers }, text);
 }
 
 void od_new_output(struct od_object *object, const char *name)
@@ -121,6 +122,18 @@ static bool repeats(struct od_task *task, const struct od_step *step, const char
 	return checksum == od_crc(0, bytes, size);
 }
 
+/* Whether the recorded program may have written the same, after its recording was cut short. */
+static bool is_past_cut(const struct od_task *task, const struct od_object *object)
+{
+	__u64 recorded =
+		od_is_planned(object) ? od_recorded_object(object->number)->output_size : 0;
+
+	return od_plan->truncated && od_output_of(object)->size >= recorded &&
+	       (!od_world->head ||
+		(task->number && !od_next_step(task) &&
+		 od_step_event(od_step_at(od_plan->last_step))->time < od_world->now + OD_SOON));
+}
+
 void od_emit(struct od_task *task, struct od_object *object, const char *bytes, __u64 size)
 {
 	struct od_output *output;
@@ -133,16 +146,21 @@ void od_emit(struct od_task *task, struct od_object *object, const char *bytes, 
 	if (od_world->live)
 		return;
 	if (!object->number)
-		od_new_output(object, od_destination_name(task));
-	output = (struct od_output *)(od_board + 1) + object->number;
+		od_new_output(object, object->remote && !od_destination(&task->call).bytes
+					      ? od_address_name(od_item_data(object->remote),
+								object->remote->size)
+					      : od_destination_name(task));
+	output = od_output_of(object);
+	od_note_sending(task, object);
+	if (output->past_cut || is_past_cut(task, object))
+		output->past_cut += size;
 	if (output->agreed == output->size &&
 	    repeats(task, od_step_at(object->output), bytes, size)) {
 		output->agreed += size;
 		object->output = od_step_at(object->output)->next_output;
 	}
-	if (output->agreed == output->size && S_ISFIFO(object->descriptor.mode) && object->node)
-		od_guess("whoever reads the FIFO %s gets the recorded bytes, not the new ones",
-			 od_node_path(object->node));
+	if (output->agreed == output->size && S_ISFIFO(object->descriptor.mode))
+		od_taint(object->node);
 	output->size += size;
 	if (output->agreed != output->size || output->size > ~output->spooling) {
 		spool_record((struct od_spooled){ object->number, size, output->size - size,

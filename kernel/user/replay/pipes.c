@@ -5,9 +5,10 @@
  *
  * A matched write never waits, since the recorded one had room in the end.
  */
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/sockets.h"
 
 #define CAPACITY (64 << 10)
+#define MAX_CAPACITY (1 << 20)
 
 struct od_chunk {
 	struct od_chunk *next;
@@ -39,6 +40,29 @@ void od_drop_chunks(struct od_object *object)
 		drop_first(object);
 }
 
+long od_resize_pipe(struct od_object *object, __u32 size)
+{
+	__u32 capacity = OD_PAGE;
+
+	if (!S_ISFIFO(object->descriptor.mode))
+		return -EBADF;
+	if (!size)
+		return object->capacity ?: CAPACITY;
+	if (size > MAX_CAPACITY && od_world->running->process->uids[1])
+		return -EPERM;
+	while (capacity < od_min(size, 1u << 30))
+		capacity *= 2;
+	if (object->peer)
+		object->peer->capacity = capacity;
+	return object->capacity = capacity;
+}
+
+__u64 od_pipe_unread(const struct od_object *object)
+{
+	return object->chunks && object->flags & OD_OBJECT_DATAGRAM ? object->chunks->size
+								    : object->buffered;
+}
+
 static bool is_closed(const struct od_object *object)
 {
 	return object->opened && !object->users;
@@ -54,7 +78,7 @@ __u32 od_pipe_readiness(const struct od_object *object)
 		return events | POLLOUT | POLLWRNORM;
 	if (access == O_RDONLY)
 		return events | (peer->shut ? POLLHUP : 0);
-	if (peer->buffered < CAPACITY)
+	if (peer->buffered < (peer->capacity ?: CAPACITY))
 		events |= POLLOUT | POLLWRNORM;
 	if (access == O_WRONLY)
 		return events | (is_closed(peer) ? POLLERR : 0);
@@ -85,15 +109,23 @@ static long await(struct od_task *task, struct od_object *object, bool (*ready)(
 {
 	struct od_wait wait = { ready, OD_NEVER, .object = object,
 				.what = ready == can_write ? "room in" : "something to read from" };
+	__u64 timeout = od_socket_timeout(object, ready == can_write);
+	enum od_wake wake;
 
 	task->wait = wait;
 	if (ready(task))
 		return 0;
 	object->deviant = true;
-	if (!od_is_nonblocking(task, object))
-		return od_wait_for(task, wait) == OD_WAKE_SIGNAL ? OD_RESTART : 0;
-	od_idle(task);
-	return -EAGAIN;
+	if (od_is_nonblocking(task, object)) {
+		od_idle(task);
+		return -EAGAIN;
+	}
+	if (timeout != OD_NEVER)
+		wait.deadline = od_deadline(task, timeout, false, CLOCK_MONOTONIC);
+	wake = od_wait_for(task, wait);
+	if (wake == OD_WAKE_SIGNAL)
+		return timeout == OD_NEVER ? OD_RESTART : -EINTR;
+	return wake == OD_WAKE_TIMEOUT ? -EAGAIN : 0;
 }
 
 static void read_counter(struct od_task *task, struct od_object *counter)
@@ -115,7 +147,7 @@ static void read_chunks(struct od_task *task, struct od_object *object, __u64 ro
 	     datagram = object->flags & OD_OBJECT_DATAGRAM;
 	char *bytes = od_room(od_min(room, object->buffered));
 	struct od_chunk *chunk = object->chunks;
-	__u64 got = 0;
+	__u64 got = 0, whole = datagram && chunk ? chunk->size : 0;
 
 	od_receive_objects(task, NULL, 0);
 	while (chunk && (got < room || datagram)) {
@@ -136,7 +168,9 @@ static void read_chunks(struct od_task *task, struct od_object *object, __u64 ro
 		chunk = last ? NULL : next;
 	}
 	od_answer(&task->call, OD_SLOT_DATA, bytes, got);
-	task->call.result = got;
+	task->call.result = datagram && od_io_flags(&task->call) & OD_MSG_TRUNC ? whole : got;
+	if (got < whole)
+		od_note_truncation(&task->call);
 }
 
 /* A reader may count on getting each write in one piece. */
@@ -158,7 +192,7 @@ void od_read_pipe(struct od_task *task, struct od_object *object)
 	const char *recorded;
 
 	if (step && od_result_of(step) < 0 &&
-	    (od_result_of(step) != -EAGAIN || od_is_nonblocking(task, object)))
+	    (od_result_of(step) != -EAGAIN || od_gives_up(task, object)))
 		return od_answer_from(task, step);
 	object->deviant |= !step;
 	call->result =

@@ -24,6 +24,7 @@ struct od_section {
 
 struct od_plan {
 	__u32 first_step, end_step; /* @end_step is just past the last */
+	__u32 last_step, reserved;
 	__u64 step_count;
 	__u16 truncated; /* the recording ends before the program did */
 	__s16 status; /* of the first process, or OD_NO_STATUS; negative for a signal */
@@ -40,7 +41,7 @@ enum od_step_flags {
 	OD_STEP_INPUT = 1, /* on its object's chain of inputs */
 	OD_STEP_OUTPUT = 2, /* on its object's chain of outputs */
 	OD_STEP_INSIDE = 4, /* a signal that a recorded task sent, or caused by ending */
-	OD_STEP_MAY_BLOCK = 8, /* it asks for input, and would wait if there were none */
+	OD_STEP_MAY_BLOCK = 8, /* it asks for input or connects, and would wait for that */
 };
 
 /*
@@ -119,6 +120,8 @@ enum od_object_flags {
 	OD_OBJECT_CONNECTED = 8, /* @address is from connect, whatever its result */
 	OD_OBJECT_ACCEPTED = 16,
 	OD_OBJECT_DISCARDS = 32, /* /dev/null, /dev/zero, /dev/full or a random device */
+	OD_OBJECT_ESTABLISHED = 64, /* a stream socket whose connect is not known to have failed */
+	OD_OBJECT_WELL_KNOWN = 128, /* bound to a path or port of its own choice */
 };
 
 struct od_plan_object {
@@ -134,6 +137,8 @@ struct od_plan_object {
 	 */
 	__u32 peer;
 	__u32 created; /* step */
+	__u32 ended; /* the step that shut a socket's sending down, or closed it for good; or 0 */
+	__u32 unused;
 	__u32 first_input, first_output; /* steps */
 	__u32 name; /* offset into @names of a NUL-terminated path or address, for people */
 	__u64 output_size; /* the sum of its outputs */

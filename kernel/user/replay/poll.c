@@ -6,6 +6,7 @@
  * descriptors and data, and those that are astray. An added wait, or a matched one that finds
  * nothing left to report, asks the world.
  */
+#include "kernel/user/replay/sockets.h"
 #include "kernel/user/replay/waiters.h"
 
 #include <linux/eventpoll.h>
@@ -23,6 +24,8 @@ struct poll {
 	__u32 stamp;
 	const struct od_object *first; /* has the earliest of the inputs that wait, or NULL */
 	long count;
+	const struct od_object *source; /* of those reported, has the earliest input from outside */
+	bool has_own_reason; /* something was reported that needs no such input */
 };
 
 static bool is_select(const struct od_call *call)
@@ -47,6 +50,22 @@ static __u64 timeout_of(const struct od_call *call)
 		return OD_NEVER;
 	return od_min(time[0], 1ul << 32) * OD_SECOND +
 	       time[1] * (call->number == __NR_select ? OD_MICROSECOND : 1);
+}
+
+bool od_has_timeout(const struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+
+	if (od_is_call(task, OD_POLL) &&
+	    (call->number == __NR_poll || call->number == __NR_epoll_wait ||
+	     call->number == __NR_epoll_pwait))
+		return (int)call->args[is_epoll(call) ? 3 : 2] >= 0;
+	if (od_is_call(task, OD_POLL))
+		return call->args[is_select(call) ? 4 : is_epoll(call) ? 3 : 2];
+	if (od_is_call(task, OD_READ) || od_is_call(task, OD_ACCEPT))
+		return task->objects[0] && od_gives_up(task, task->objects[0]);
+	return od_is_call(task, OD_SLEEP) || (od_is_call(task, OD_FUTEX) && call->args[3]) ||
+	       (call->number == __NR_rt_sigtimedwait && call->args[2]);
 }
 
 static __u64 interest_count(const struct od_call *call)
@@ -91,7 +110,7 @@ static __u32 events_of(const struct poll *poll, struct od_object *object)
 {
 	__u32 recorded = object->stamp == poll->stamp ? object->recorded_events : 0;
 
-	if (!poll->step)
+	if (!poll->step || od_is_unreachable(object))
 		return in_turn(poll, object, od_readiness(object));
 	if (od_is_inside(object) && object->deviant)
 		return od_readiness(object) &
@@ -99,6 +118,19 @@ static __u32 events_of(const struct poll *poll, struct od_object *object)
 	return in_turn(
 		poll, object,
 		recorded | (object->astray ? od_readiness(object) & ~(POLLOUT | POLLWRNORM) : 0));
+}
+
+/* Counts the @events that the call reports for @object. Returns false if there are none. */
+static bool count(struct poll *poll, const struct od_object *object, __u32 events)
+{
+	if (!events)
+		return false;
+	poll->count++;
+	if (!object || events & POLLOUT || !object->input || od_is_inside(object))
+		poll->has_own_reason = true;
+	else if (!poll->source || object->input < poll->source->input)
+		poll->source = object;
+	return true;
 }
 
 static void *fresh_output(struct od_call *call, int slot)
@@ -124,7 +156,7 @@ static void scan_poll(struct poll *poll)
 				     : interest.object
 					     ? events_of(poll, interest.object) & interest.events
 					     : POLLNVAL;
-		poll->count += !!entries[i].revents;
+		count(poll, interest.object, (__u16)entries[i].revents);
 	}
 }
 
@@ -140,9 +172,9 @@ static void scan_select(struct poll *poll)
 			if (!(bits[fd / 64] >> fd % 64 & 1))
 				continue;
 			interest_at(poll->task, fd, &interest);
-			if (interest.object && events_of(poll, interest.object) & set_events[set])
-				poll->count++;
-			else
+			if (!interest.object ||
+			    !count(poll, interest.object,
+				   events_of(poll, interest.object) & set_events[set]))
 				bits[fd / 64] &= ~(1ul << fd % 64);
 		}
 	}
@@ -155,7 +187,9 @@ static void report(struct poll *poll, struct epoll_event *events, struct od_watc
 	    !(ready = in_turn(poll, watch->object, ready) & (watch->events | ALWAYS)) ||
 	    poll->count >= (int)poll->task->call.args[2])
 		return;
-	events[poll->count++] = (struct epoll_event){ ready, watch->data };
+	events[poll->count] = (struct epoll_event){ ready, watch->data };
+	/* An edge of input reports the room to write too. */
+	count(poll, watch->object, watch->events & EPOLLET && ready & POLLIN ? POLLIN : ready);
 	watch->stamp = poll->stamp;
 	watch->edge = watch->object != poll->first && watch->object->astray && poll->first;
 	if (watch->events & EPOLLONESHOT)
@@ -174,7 +208,8 @@ static void scan_epoll(struct poll *poll)
 
 		watch = od_find_watch(set, object);
 		if (watch)
-			report(poll, events, watch, events_of(poll, object));
+			report(poll, events, watch,
+			       od_has_fresh_input(watch) ? events_of(poll, object) : 0);
 		else
 			od_miss_readiness(&od_step_links(poll->step)[i]);
 	}
@@ -196,7 +231,7 @@ static void scan_epoll(struct poll *poll)
 
 static long scan(struct od_task *task, const struct od_step *step)
 {
-	struct poll poll = { task, step, ++od_world->names, od_poll_backlog(task), 0 };
+	struct poll poll = { task, step, ++od_world->names, .first = od_poll_backlog(task) };
 
 	for (__u32 i = 0; step && i < step->link_count; i++) {
 		struct od_object *object = od_live_object(od_step_links(step)[i].object);
@@ -211,6 +246,8 @@ static long scan(struct od_task *task, const struct od_step *step)
 	(is_epoll(&task->call)	  ? scan_epoll
 	 : is_select(&task->call) ? scan_select
 				  : scan_poll)(&poll);
+	if (poll.source && !poll.has_own_reason && timeout_of(&task->call))
+		od_note_starving(poll.source);
 	return poll.count;
 }
 
@@ -365,6 +402,16 @@ bool od_poll_ends_sooner(struct od_task *task, const struct od_step *step)
 	       is_clearly_less(timeout, recorded_timeout(step));
 }
 
+static bool selects_closed(const struct od_task *task)
+{
+	struct od_interest interest;
+
+	for (__u64 i = 0; is_select(&task->call) && i < interest_count(&task->call); i++)
+		if (interest_at(task, i, &interest) && !interest.object)
+			return true;
+	return false;
+}
+
 static long wait_for_real(struct od_task *task, __u64 timeout)
 {
 	__u64 deadline =
@@ -403,11 +450,12 @@ void od_replay_poll(struct od_task *task)
 
 	if (!od_mutated())
 		return od_answer_from(task, step);
-	if (is_epoll(call) && (!task->objects[0] || (int)call->args[2] <= 0)) {
+	if (is_epoll(call) && (!task->objects[0] || task->objects[0]->kind != OD_OBJECT_EPOLL ||
+			       (int)call->args[2] <= 0)) {
 		call->result = task->objects[0] ? -EINVAL : -EBADF;
 		return;
 	}
-	call->result = step ? scan(task, step) : 0;
+	call->result = selects_closed(task) ? -EBADF : step ? scan(task, step) : 0;
 	if (step && !call->result && od_result_of(step) < 0)
 		call->result = od_result_of(step);
 	else if (!call->result &&

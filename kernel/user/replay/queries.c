@@ -3,7 +3,7 @@
  * Calls that change nothing which replay models. An added one gets the answer that the recording
  * has for its like, and failing that, a plausible one.
  */
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/sockets.h"
 
 #include <asm/ioctls.h>
 
@@ -38,43 +38,6 @@ static bool counts_unread(const struct od_task *task)
 	       (!task->step || object->astray || (object->deviant && od_is_inside(object)));
 }
 
-static bool give_address(struct od_task *task)
-{
-	const struct od_object *socket = task->objects[0];
-	struct od_call *call = &task->call;
-	const struct od_item *address = !socket				   ? NULL
-					: call->number == __NR_getsockname ? socket->local
-					: call->number == __NR_getpeername ? socket->remote
-									   : NULL;
-
-	if (!address)
-		return false;
-	od_answer(call, OD_SLOT_ADDRESS, od_item_data(address), address->size);
-	give_int(call, OD_SLOT_ADDRESS_SIZE, address->size);
-	return true;
-}
-
-/* Zeros are no plausible value for an option, or for its size. A fresh socket's are. */
-static bool give_default_option(struct od_task *task)
-{
-	const struct od_object *socket = task->objects[0];
-	const struct od_item *address = socket->local ?: socket->remote;
-	struct od_call *call = &task->call;
-	int family = socket->kind == OD_OBJECT_PIPE ? OD_AF_UNIX : OD_AF_INET, fd;
-
-	if (address && address->size)
-		family = *(const __u8 *)od_item_data(address);
-	fd = od_sys(socket, family,
-		    socket->flags & OD_OBJECT_DATAGRAM ? OD_SOCK_DGRAM : OD_SOCK_STREAM);
-	if (fd < 0)
-		return false;
-	call->passed[0] = fd;
-	call->result = od_syscall(call->number, call->passed);
-	od_measure(call);
-	od_sys(close, fd);
-	return true;
-}
-
 static void guess_answer(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -83,16 +46,50 @@ static void guess_answer(struct od_task *task)
 		call->result = -ENOTTY;
 		return;
 	}
-	od_guess("%s, which the recording does not answer", call->row->name);
-	if (call->number == __NR_getsockopt && give_default_option(task))
-		return;
-	if (!(call->row->flags & OD_HARMLESS))
+	if (!(call->row->flags & OD_HARMLESS)) {
+		od_guess("%s, which the recording does not answer", call->row->name);
 		return give_zeros(call);
+	}
+	od_assume("%s, as this machine answers it", call->row->name);
 	for (int i = 0; i < call->row->arg_count; i++)
 		if (call->row->args[i].type == OD_ARG_INT && !call->row->args[i].key_mask &&
 		    (call->args[i] == task->tid || call->args[i] == task->process->pid))
 			call->passed[i] = 0;
 	od_call_directly(task, 0);
+}
+
+static void give_pending_signals(struct od_task *task)
+{
+	__u64 *set = memset(od_room(sizeof(*set)), 0, sizeof(*set));
+
+	for (const struct od_pending *pending = task->process->pending; pending;
+	     pending = pending->next)
+		if (!pending->tid || pending->tid == task->tid)
+			*set |= OD_SIGNAL_BIT(pending->info.si_signo) & task->handling.mask;
+	od_answer(&task->call, OD_SLOT_OTHER, set, sizeof(*set));
+	task->call.result = 0;
+}
+
+/* Returns false if the replay does not keep what the added call asks about. */
+static bool answer_from_world(struct od_task *task)
+{
+	struct od_object *object = task->objects[0];
+	struct od_call *call = &task->call;
+	int command = call->number == __NR_fcntl ? call->args[1] : 0;
+
+	if (call->number == __NR_uname) {
+		od_answer(call, OD_SLOT_OTHER, od_facts->uname, sizeof(od_facts->uname));
+		call->result = 0;
+	} else if (call->number == __NR_rt_sigpending) {
+		give_pending_signals(task);
+	} else if (command == F_GETPIPE_SZ) {
+		call->result = od_resize_pipe(object, 0);
+	} else if (command == F_GET_SEALS) {
+		call->result = object->real ? od_sys(fcntl, object->real, F_GET_SEALS) : -EINVAL;
+	} else {
+		return od_tell_timer(task);
+	}
+	return true;
 }
 
 static bool has_bad_descriptor(const struct od_task *task)
@@ -102,36 +99,24 @@ static bool has_bad_descriptor(const struct od_task *task)
 
 void od_replay_query(struct od_task *task)
 {
-	const struct od_step *step = task->step ?: od_like_step(task);
 	struct od_call *call = &task->call;
+	const struct od_step *step;
 
-	if (counts_unread(task)) {
-		give_int(call, OD_SLOT_OTHER, od_unread(task->objects[0]));
-	} else if (step) {
-		od_answer_from(task, step);
-	} else if (has_bad_descriptor(task)) {
-		call->result = -EBADF;
-	} else if (call->number == __NR_uname) {
-		od_answer(call, OD_SLOT_OTHER, od_facts->uname, sizeof(od_facts->uname));
-		call->result = 0;
-	} else if (!give_address(task)) {
-		guess_answer(task);
+	if (od_mutated() && task->objects[0]) {
+		if (call->number == __NR_getsockopt)
+			return od_get_option(task);
+		if (call->number == __NR_getsockname || call->number == __NR_getpeername)
+			return od_replay_socket_name(task);
+		if (od_replay_lock(task))
+			return;
 	}
-}
-
-void od_replay_setting(struct od_task *task)
-{
-	struct od_call *call = &task->call;
-	int path = od_find_arg(call->row, OD_ARG_PATH, 0);
-	const struct od_node *node;
-
-	if (od_replay_lock(task))
-		return;
-	if (task->step)
-		return od_answer_from(task, task->step);
-	node = path >= 0 && od_input(call, path) ? od_resolve_arg(task, path, OD_FETCH) : NULL;
-	call->result = has_bad_descriptor(task) ? -EBADF : node && node->missing ? -ENOENT : 0;
-	if (!call->result && call->number == __NR_ioctl && call->args[1] != FIOASYNC &&
-	    !S_ISCHR(task->objects[0]->descriptor.mode))
-		call->result = -ENOTTY;
+	step = task->step ?: od_like_step(task);
+	if (counts_unread(task))
+		give_int(call, OD_SLOT_OTHER, od_unread(task->objects[0]));
+	else if (step)
+		od_answer_from(task, step);
+	else if (has_bad_descriptor(task))
+		call->result = -EBADF;
+	else if (!answer_from_world(task))
+		guess_answer(task);
 }

@@ -7,6 +7,7 @@
  * such a wait costs nothing for all the others.
  */
 #include "kernel/user/replay/live.h"
+#include "kernel/user/replay/sockets.h"
 #include "kernel/user/replay/waiters.h"
 
 #include <linux/eventpoll.h>
@@ -22,14 +23,23 @@ OD_SHARED(struct astray, astray);
 static __u32 outside_readiness(const struct od_object *object)
 {
 	const struct od_step *step = od_step_at(object->input);
-	bool listens = step && step->family == OD_ACCEPT;
-	__u32 events = listens || object->kind == OD_OBJECT_TIMER ? 0 : WRITABLE;
+	bool listens = (step && step->family == OD_ACCEPT) ||
+		       (object->socket && object->socket->listening);
+	__u32 events = listens || object->kind == OD_OBJECT_TIMER || object->reader ? 0 : WRITABLE;
 
+	od_note_listening(object);
+	if (od_is_unreachable(object))
+		return events | (listens || object->flags & OD_OBJECT_DATAGRAM ? 0 : POLLHUP) |
+		       (od_has_input(object) ? READABLE : 0);
+	if (od_is_local_netlink(object))
+		return events | (od_has_netlink_answer(object) ? READABLE : 0);
+	if (object->socket && object->socket->deafened)
+		return events | READABLE | POLLRDHUP;
 	if (object->flags & OD_OBJECT_DISCARDS || object->second_hand)
 		return events | READABLE;
 	if (!od_has_input(object) && (step || !(object->drained || object->severed)))
 		return events;
-	if (object->kind == OD_OBJECT_SOCKET && (!step || (!listens && od_result_of(step) <= 0)))
+	if (object->kind == OD_OBJECT_SOCKET && !listens && (!step || od_result_of(step) <= 0))
 		events |= POLLRDHUP;
 	return events | READABLE;
 }
@@ -48,17 +58,48 @@ __u32 od_readiness(struct od_object *object)
 	}
 	if (object->hosted)
 		return od_host_readiness(object) | (od_has_input(object) ? READABLE : 0);
-	if (od_world->live && object->signals)
-		return od_has_input(object) || od_has_signal(object) ? READABLE : 0;
 	return od_is_inside(object) ? od_pipe_readiness(object) : outside_readiness(object);
+}
+
+/* A change to edges is safe only where the recording shows that the input had run dry. */
+static bool is_announced_anew(const struct od_object *object, const struct od_step *step)
+{
+	const struct od_watch *watch = object->watches;
+
+	while (watch && !watch->turned)
+		watch = watch->next_of_object;
+	return !watch || !object->filled_at || od_world->last_poll > object->filled_at ||
+	       od_step_event(step)->time >
+		       od_step_event(od_step_at(object->filled_at))->time + 10 * OD_SOON;
+}
+
+void od_note_announcements(const struct od_step *step)
+{
+	for (__u32 i = 0; i < step->link_count; i++) {
+		struct od_object *object = od_live_object(od_step_links(step)[i].object);
+
+		if (object && od_step_links(step)[i].value & POLLIN &&
+		    is_announced_anew(object, step))
+			object->announced = od_position(step);
+	}
+	od_world->last_poll = od_position(step);
+}
+
+bool od_has_fresh_input(const struct od_watch *watch)
+{
+	const struct od_object *object = watch->object;
+	const struct od_step *next = od_step_at(object->input);
+
+	return !(watch->events & EPOLLET) || object->filled_at <= object->announced || !next ||
+	       od_result_of(next) <= 0 || od_world->live;
 }
 
 __u32 od_watch_readiness(const struct od_watch *watch)
 {
-	/* Nothing marks the edge when a timer runs out or a signal comes. */
-	bool has_edges = !watch->object->deadline && !(od_world->live && watch->object->signals);
-
-	if (!watch->events || (watch->events & EPOLLET && !watch->edge && has_edges))
+	/* Nothing marks the edge when a timer runs out. */
+	if (!watch->events ||
+	    (watch->events & EPOLLET && !watch->edge && !watch->object->deadline) ||
+	    !od_has_fresh_input(watch))
 		return 0;
 	return od_readiness(watch->object) & (watch->events | POLLERR | POLLHUP);
 }
@@ -176,12 +217,13 @@ static struct od_watch *add(struct od_object *set, struct od_object *object, int
 static long change_watch(struct od_task *task, struct od_object *set, struct od_object *object)
 {
 	const struct epoll_event *event = od_input(&task->call, 3);
+	const struct epoll_event *recorded = od_bytes_of(task->step, OD_ITEM_INPUT, 3);
 	int operation = task->call.args[1], fd = task->call.args[2];
 	struct od_watch *watch = object->watches;
 
 	while (watch && (watch->set != set || watch->fd != fd))
 		watch = watch->next_of_object;
-	if (set->kind != OD_OBJECT_EPOLL || (!event && operation != EPOLL_CTL_DEL))
+	if (set->kind != OD_OBJECT_EPOLL || set == object || (!event && operation != EPOLL_CTL_DEL))
 		return -EINVAL;
 	if (object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY)
 		return -EPERM;
@@ -192,9 +234,11 @@ static long change_watch(struct od_task *task, struct od_object *set, struct od_
 		return 0;
 	}
 	watch = watch ?: add(set, object, fd);
+	watch->turned = event->events & EPOLLET && !(recorded && recorded->events & EPOLLET);
+	object->filled_at = 0;
 	watch->events = event->events | POLLERR;
 	watch->data = event->data;
-	watch->added = !task->step;
+	watch->added = !recorded || recorded->events != event->events;
 	od_touch(object,
 		 watch->added || od_has_input(object) || (object->deviant && object->buffered));
 	return 0;

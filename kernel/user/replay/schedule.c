@@ -14,8 +14,10 @@
  * When the log is used up, timeouts go on for a while. Then the replay has finished, unless every
  * task waits for another, or one still does where the recorded task went on.
  */
+#include "kernel/user/replay/effects.h"
 #include "kernel/user/replay/live.h"
 #include "kernel/user/replay/overlap.h"
+#include "kernel/user/replay/peers.h"
 #include "kernel/user/replay/swaps.h"
 #include "kernel/user/replay/waiters.h"
 
@@ -137,8 +139,13 @@ static void __attribute__((noreturn)) finish(void)
 		if (task->state == OD_BLOCKED)
 			size += describe_wait(text + size, sizeof(text) - size, task);
 	}
-	if (!size || (idles && !starves))
+	if (!size || (idles && !starves)) {
+		if (od_mutated()) {
+			od_count_remains();
+			od_mark_unclosed();
+		}
 		od_end(OD_END_FINISHED, "%s", "");
+	}
 	od_end(OD_END_STUCK, "%s:%s",
 	       overtime->timeouts >= MAX_OVERTIME
 		       ? "the log has ended, and the program only sleeps and waits"

@@ -5,6 +5,7 @@
  * Invariant: an object's recorded inputs are read in their order, each byte once, whatever the
  * sizes and kinds of the calls. An input is released when its step is matched or deleted.
  */
+#include "kernel/user/replay/sockets.h"
 #include "kernel/user/replay/waiters.h"
 
 static bool is_due(const struct od_object *timer)
@@ -12,10 +13,21 @@ static bool is_due(const struct od_object *timer)
 	return timer->deadline && timer->deadline <= od_world->now;
 }
 
+static bool has_released_input(const struct od_object *object)
+{
+	return object->input && (object->second_hand || od_is_done(object->input)) &&
+	       !od_is_unreachable(object);
+}
+
 bool od_has_input(const struct od_object *object)
 {
-	return is_due(object) ||
-	       (object->input && (object->second_hand || od_is_done(object->input)));
+	return is_due(object) || has_released_input(object) || od_has_observed(object) ||
+	       (object->socket && object->socket->callers);
+}
+
+bool od_gives_up(const struct od_task *task, const struct od_object *object)
+{
+	return od_is_nonblocking(task, object) || od_socket_timeout(object, false) != OD_NEVER;
 }
 
 __u64 od_unread(const struct od_object *object)
@@ -23,7 +35,11 @@ __u64 od_unread(const struct od_object *object)
 	__u64 unread = 0, size;
 
 	if (od_is_inside(object))
-		return object->buffered;
+		return od_pipe_unread(object);
+	if (object->flags & OD_OBJECT_DATAGRAM)
+		return has_released_input(object)
+			       ? od_max(od_result_of(od_step_at(object->input)), 0)
+			       : 0;
 	for (__u32 input = object->input; input && od_is_done(input); unread += size) {
 		od_data_of(od_step_at(input), &size);
 		input = od_step_at(input)->next_input;
@@ -33,6 +49,8 @@ __u64 od_unread(const struct od_object *object)
 
 static bool has_ended(const struct od_object *object)
 {
+	if (object->socket && object->socket->deafened)
+		return true;
 	if (object->input || object->kind == OD_OBJECT_TIMER)
 		return false;
 	return object->drained || object->severed || object->second_hand ||
@@ -50,32 +68,43 @@ static bool can_read(struct od_task *task)
 	const struct od_object *object = task->wait.object;
 
 	return od_has_input(object) || has_ended(object) || has_moved(object) ||
-	       (object->deadline ?: OD_NEVER) != task->wait.deadline;
+	       object->deadline != task->wait.values[2];
+}
+
+/* The order has been bent, and the input before this step's belongs to a task that lags. */
+static bool is_ahead(const struct od_task *task, const struct od_object *object)
+{
+	return task->step && task->step->flags & OD_STEP_INPUT && object->input &&
+	       object->input <= od_position(task->step) && !od_is_unreachable(object);
 }
 
 long od_await_input(struct od_task *task, struct od_object *object)
 {
-	/* The order has been bent, and the input before this step's belongs to a task that lags. */
-	if (task->step && task->step->flags & OD_STEP_INPUT && object->input &&
-	    object->input <= od_position(task->step))
-		return 0;
-	while (!od_has_input(object) && !has_ended(object)) {
-		struct od_wait wait = { can_read, object->deadline ?: OD_NEVER, .outside = true,
-					.what = "input from", .object = object };
+	__u64 limit = od_socket_timeout(object, false);
 
-		if (od_is_nonblocking(task, object)) {
+	od_note_listening(object);
+	if (limit != OD_NEVER)
+		limit = od_deadline(task, limit, false, CLOCK_MONOTONIC);
+	while (!is_ahead(task, object) && !od_has_input(object) && !has_ended(object)) {
+		struct od_wait wait = {
+			can_read,	  od_min(object->deadline ?: OD_NEVER, limit),
+			.outside = true,  .what = "input from",
+			.object = object, .values = { [2] = object->deadline }
+		};
+
+		if (od_is_nonblocking(task, object) || od_world->now >= limit) {
+			object->filled_at = 0;
 			od_idle(task);
 			return -EAGAIN;
 		}
-		if (has_moved(object) || od_wait_for(task, wait) == OD_WAKE_SIGNAL)
+		if (has_moved(object))
 			return OD_RESTART;
+		if (od_wait_for(task, wait) == OD_WAKE_SIGNAL)
+			return limit == OD_NEVER ? OD_RESTART : -EINTR;
 	}
+	if (!od_is_nonblocking(task, object) && !object->consumed)
+		od_note_starving(object);
 	return 0;
-}
-
-__u64 od_sent_through(const struct od_object *object)
-{
-	return ((const struct od_output *)(od_board + 1))[object->number].size;
 }
 
 void od_next_input(struct od_task *task, struct od_object *object)
@@ -86,7 +115,8 @@ void od_next_input(struct od_task *task, struct od_object *object)
 			  !(object->flags & OD_OBJECT_DATAGRAM);
 	object->input = step->next_input;
 	object->consumed = 0;
-	object->sent_unasked = od_sent_through(object);
+	object->sent_unasked = od_output_of(object)->size;
+	od_note_input(object, od_position(step));
 	memset(task->pool, 0, sizeof(task->pool));
 	if (od_has_input(object))
 		od_touch(object, true);
@@ -131,8 +161,19 @@ static void read_input(struct od_task *task, struct od_object *object)
 		call->result = od_result_of(step);
 	if (call->result >= 0)
 		od_receive_recorded(task, object->consumed ? NULL : step);
+	if (S_ISFIFO(object->descriptor.mode) && object->node && od_is_tainted(object->node))
+		od_guess("whoever reads the FIFO %s gets the recorded bytes, not the new ones",
+			 od_node_path(object->node));
+	if (object->signals)
+		od_check_signals_read(task, bytes + object->consumed, call->data.moved);
+	if (object->flags & OD_OBJECT_DATAGRAM && call->data.moved < size)
+		od_note_truncation(call);
 	if (od_io_flags(call) & OD_MSG_PEEK)
 		return;
+	object->filled_at =
+		call->data.moved == call->data.size || object->flags & OD_OBJECT_DATAGRAM
+			? object->input
+			: 0;
 	object->consumed += call->data.moved;
 	if (object->consumed == size || object->flags & OD_OBJECT_DATAGRAM)
 		od_next_input(task, object);
@@ -173,12 +214,14 @@ void od_read_stream(struct od_task *task, struct od_object *object)
 
 	if (step &&
 	    (!od_mutated() || (!(step->flags & OD_STEP_INPUT) && !od_has_input(object) &&
-			       (od_result_of(step) != -EAGAIN || od_is_nonblocking(task, object) ||
+			       (od_result_of(step) != -EAGAIN || od_gives_up(task, object) ||
 				od_is_interrupted(od_result_of(step)))))) {
 		od_answer_from(task, step);
 		if (call->result > 0 && !(flags & OD_MSG_TRUNC))
 			call->result = call->data.moved;
 		task->last_input = od_position(step);
+		if (call->result == -EAGAIN)
+			object->filled_at = 0;
 		return call->result >= 0 ? od_receive_recorded(task, step) : (void)0;
 	}
 	if (endless && !od_has_input(object))
@@ -188,7 +231,11 @@ void od_read_stream(struct od_task *task, struct od_object *object)
 		return;
 	if (is_due(object))
 		read_expirations(call, object);
-	else if (object->input)
+	else if (od_has_signal(object) && !has_released_input(object))
+		od_read_signalfd(task, object);
+	else if (object->pid)
+		call->result = -EINVAL;
+	else if (object->input && !has_ended(object))
 		read_input(task, object);
 	if (call->result > 0 && (__u64)call->result < call->data.size && !(flags & OD_MSG_PEEK) &&
 	    (endless || (flags & OD_MSG_WAITALL && !(object->flags & OD_OBJECT_DATAGRAM))))

@@ -2,7 +2,8 @@
 /* The beginnings and ends of threads and processes. */
 #include "kernel/user/clone.h"
 #include "kernel/core/key.h"
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/effects.h"
+#include "kernel/user/replay/confinement.h"
 #include "kernel/user/replay/overlap.h"
 
 #include <asm/prctl.h>
@@ -55,6 +56,7 @@ struct od_task *od_task_first(void)
 	memcpy(process->limits, od_facts->limits, sizeof(process->limits));
 	od_world->overlaps = od_may_overlap();
 	join_process(task, process);
+	od_confine_first(task);
 	task->table = od_table_copy(NULL);
 	task->place = od_new(struct od_place);
 	od_coroutine_start(task, &(struct od_registers){ 0 });
@@ -102,7 +104,7 @@ static struct od_process *copy_process(struct od_process *parent, const struct o
 	process->pending = NULL;
 	process->has_timers = process->has_alarm = false;
 	process->fate = OD_UNDECIDED;
-	process->alarm = 0;
+	process->alarm = process->death_signal = process->adopts = 0;
 	memset(process->credit, 0, sizeof(process->credit));
 	return process;
 }
@@ -132,6 +134,9 @@ static struct od_task *make_child(struct od_task *task, const struct od_clone *c
 							  : ++od_world->last_pid);
 
 	join_process(child, thread ? task->process : copy_process(task->process, clone));
+	if (!thread)
+		child->process->creator = task;
+	od_confine_child(task, child, clone->flags);
 	child->table = clone->flags & CLONE_FILES ? task->table : od_table_copy(task->table);
 	child->table->users += child->table == task->table;
 	child->place = clone->flags & CLONE_FS
@@ -218,6 +223,34 @@ void od_replay_clone(struct od_task *task)
 		await_vfork_child(task, child);
 }
 
+static bool has_signal_ahead(const struct od_process *process, int signal)
+{
+	for_each_task(task)
+		for (const struct od_step *step = task->process == process ? od_next_step(task)
+									   : NULL;
+		     step; step = od_step_at(step->next))
+			if (od_is_event(step, OD_EVENT_SIGNAL, signal))
+				return true;
+	return false;
+}
+
+static void send_death_signals(const struct od_task *task)
+{
+	for_each_process(child) {
+		siginfo_t info = { .si_signo = child->death_signal, .si_code = SI_USER };
+
+		if (child->creator != task || !child->death_signal)
+			continue;
+		info.si_pid = task->process->pid;
+		info.si_uid = task->process->uids[0];
+		od_post_signal(child, 0, &info,
+			       info.si_signo == SIGKILL
+				       ? child->recorded &&
+						 od_recorded_task(child->recorded)->killed
+				       : has_signal_ahead(child, info.si_signo));
+	}
+}
+
 /* Its structure is kept, since other processes may still point to it. */
 static void end_task(struct od_task *task)
 {
@@ -235,6 +268,7 @@ static void end_task(struct od_task *task)
 	od_table_put(task->table);
 	od_release_vfork_parent(task);
 	od_save_end(task);
+	send_death_signals(task);
 	od_coroutine_end(task);
 }
 
@@ -276,18 +310,34 @@ static void bury_unwanted(void)
 	}
 }
 
+static void hand_over_children(const struct od_process *process)
+{
+	struct od_process *heir = process->parent;
+
+	while (heir && !heir->adopts)
+		heir = heir->parent;
+	for_each_process(child) {
+		if (child->parent != process)
+			continue;
+		child->parent = heir;
+		child->ppid = heir ? heir->pid : 1;
+		if (child->ended)
+			tell_parent(child, !child->added);
+	}
+}
+
 void od_end_process(struct od_process *process, int status, bool as_recorded)
 {
 	if (process->ended)
 		return;
+	od_count_ending(process, status, as_recorded);
 	od_end_threads(process, NULL);
 	od_release_locks(process, NULL);
 	process->ended = true;
 	process->added = !as_recorded;
 	process->status = status;
-	for_each_process(child)
-		if (child->parent == process)
-			child->parent = NULL, child->ppid = 1;
+	hand_over_children(process);
+	od_tell_observers(process);
 	if (process == od_world->first_process) {
 		od_board->status = status & 0x7f ? -status : status >> 8;
 		od_board->exited = true;

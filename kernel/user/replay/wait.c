@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* wait4 and waitid. The recording says which child comes next, and the child says how it ended. */
-#include "kernel/user/replay/world.h"
+#include "kernel/user/replay/objects.h"
 
 #include <linux/wait.h>
 
@@ -12,6 +12,8 @@ static long wanted_by(const struct od_task *task)
 	const struct od_call *call = &task->call;
 	long wanted = call->args[0];
 
+	if (call->number == __NR_waitid && wanted == P_PIDFD && od_object_at(task, call->args[1]))
+		return od_object_at(task, call->args[1])->pid ?: -1l;
 	if (call->number == __NR_waitid)
 		wanted = wanted == P_PID    ? (long)call->args[1]
 			 : wanted == P_PGID ? -(long)call->args[1]
@@ -40,6 +42,14 @@ static bool has_news(struct od_task *task)
 static int options_of(const struct od_call *call)
 {
 	return call->args[call->number == __NR_waitid ? 3 : 2];
+}
+
+bool od_wait_ends_sooner(const struct od_task *task, const struct od_step *step)
+{
+	__u64 recorded = od_arg_of(step, od_step_event(step)->number == __NR_waitid ? 3 : 2);
+
+	return options_of(&task->call) & WNOHANG && !(recorded & WNOHANG) &&
+	       !find_child(task, wanted_by(task), true) && find_child(task, wanted_by(task), false);
 }
 
 static void reap(const struct od_call *call, struct od_process *child)

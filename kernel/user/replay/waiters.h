@@ -39,6 +39,8 @@ const struct od_step *od_wanted_input(void);
 bool od_comes_after_input(const struct od_step *step);
 /* If @step is an answer that the program still owes a peer, until when to keep it. Otherwise 0. */
 __u64 od_grace_for(const struct od_step *step);
+/* When the program began to owe what @step, which has just been passed, did. */
+__u64 od_owed_since(const struct od_step *step);
 /* @step is being deleted. */
 void od_end_grace(const struct od_step *step);
 
@@ -52,16 +54,14 @@ const struct od_step *od_take_due_step(struct od_task *task);
 /* Sets @task->wait and @task->interests from the current call. Pair it with od_drop_interests. */
 void od_gather_interests(struct od_task *task);
 void od_drop_interests(struct od_task *task);
+/* Whether the call that @task is in, in any process, ends by itself after a while. */
+bool od_has_timeout(const struct od_task *task);
 /* Whether the current call asks about room to write where @step did not. */
 bool od_poll_wants_more_room(const struct od_task *task, const struct od_step *step);
 
 /* readiness.c */
 /* A recorded wait reported @link, and no call took that report. */
 void od_miss_readiness(const struct od_link *link);
-
-/* streams.c */
-/* How many bytes have left the replay through it. */
-__u64 od_sent_through(const struct od_object *object);
 
 static inline bool od_is_call(const struct od_task *task, int family)
 {

@@ -63,7 +63,7 @@ struct od_process {
 	__u32 uids[3], gids[3]; /* real, effective and saved */
 	struct rlimit64 limits[16];
 	__u32 tasks;
-	bool recorded; /* the recording has it */
+	__u32 recorded; /* the number of its first task, or 0 if the recording lacks it */
 	bool ended;
 	bool added; /* its end is not the recorded one */
 	enum {
@@ -74,6 +74,9 @@ struct od_process {
 	bool vanished; /* it ended with no event, so only the recording knows its status */
 	int status; /* as wait gives it */
 	int exit_signal;
+	const struct od_task *creator;
+	int death_signal; /* that it gets when @creator ends */
+	bool adopts; /* the orphans below it */
 	struct od_actions actions;
 	struct od_node *executable;
 	struct od_pending *pending;
@@ -201,6 +204,7 @@ struct od_world {
 	__u64 counter, invented_counter; /* the time stamp counter */
 	__u64 random;
 	__u32 last_pid;
+	__u32 last_poll; /* the latest step of a wait for readiness that was passed */
 	__u32 names; /* counts things that need a unique number */
 	bool has_fsgsbase;
 	bool pinned; /* a processor has been chosen for those that take turns */
@@ -233,6 +237,11 @@ static inline bool od_saving(void)
 static inline const struct od_plan_task *od_recorded_task(__u32 number)
 {
 	return &od_section_of(struct od_plan_task, tasks)[number];
+}
+
+static inline const struct od_plan_object *od_recorded_object(__u32 number)
+{
+	return &od_section_of(struct od_plan_object, objects)[number];
 }
 
 static inline const struct od_step *od_step_at(__u32 position)
@@ -319,6 +328,8 @@ struct od_reply od_hear(int *fd);
  */
 void od_assume(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void od_guess(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Something cannot be compared. That too withholds a pass, but explains no difference. */
+void od_doubt(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* od_scratch that cannot fail. */
 void *od_room(__u64 size);
 
@@ -406,6 +417,10 @@ enum od_fit od_fit(struct od_task *task, const struct od_step *step);
 /* Copies the first @size bytes that the current call sends. Returns false if it cannot. */
 bool od_stage_sent(struct od_task *task, __u64 size);
 
+/* refusals.c */
+/* The errno with which Linux would refuse a changed program's current call, or 0. */
+long od_refusal(struct od_task *task);
+
 /* decide.c */
 /* Picks a later step for an event that does not fit the next one. NULL adds the event. */
 const struct od_step *od_decide(struct od_task *task);
@@ -472,6 +487,8 @@ bool od_deliver_pending(struct od_task *task);
 __u64 od_deadline(struct od_task *task, __u64 nanoseconds, bool absolute, int clock);
 /* Sends the signals of added timers that are due by @time. Returns when the next one is. */
 __u64 od_fire_alarms(__u64 time);
+/* Returns false unless the current call asks how long an added timer has left. */
+bool od_tell_timer(struct od_task *task);
 void od_fill_random(void *bytes, __u64 size);
 
 /* stops.c */
@@ -501,6 +518,10 @@ bool od_is_lost_access(const struct od_step *step);
 /* tracing.c */
 /* Carries out the current call if it is one task's look at another's registers. */
 bool od_replay_tracing(struct od_task *task);
+
+/* wait.c */
+/* Whether the current call will not wait for a child, where @step did and there is none yet. */
+bool od_wait_ends_sooner(const struct od_task *task, const struct od_step *step);
 
 /* futex.c */
 void od_wake_one(__u64 address);
