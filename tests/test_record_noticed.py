@@ -1,5 +1,6 @@
 """Rare uses of the kernel work while recorded as they do unrecorded, and replay."""
 
+import signal
 import socket
 import subprocess
 
@@ -41,3 +42,19 @@ def test_changed_program_can_read_what_was_discarded(studio, build):
     assert stdout == b"unseen body\n"
     assert studio.mutate(studio / "take", env=["OTHER=1"]).stdout == "unseen body\n"
     assert studio.mutate(studio / "take", env=["READS=1"]).stdout == "header body\n"
+
+
+def test_service_managers_variables_name_the_program(studio):
+    outer = 'LISTEN_PID=$$ WATCHDOG_PID=$$ SYSTEMD_EXEC_PID=1 exec "$@"'
+    inner = "echo $$ $LISTEN_PID $WATCHDOG_PID $SYSTEMD_EXEC_PID"
+    run = studio.run("sh", "-c", outer, "sh", OVERDUB, "record", "-o", "take", "sh", "-c", inner)
+    pid, *named = run.stdout.split()
+    assert named == [pid, pid, "1"]
+
+
+@pytest.mark.parametrize("stop", [signal.SIGWINCH, signal.SIGABRT, signal.SIGRTMIN + 3])
+def test_signal_for_the_service_reaches_the_program(studio, stop):
+    script = f"trap 'exit 0' {int(stop)}; : >ready; while :; do sleep 0.05; done"
+    with studio.serve("sh", "-c", script, ready=(studio / "ready").exists, stop=stop) as path:
+        pass
+    studio.replay_exactly(path)

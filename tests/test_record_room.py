@@ -37,6 +37,14 @@ def test_program_that_fills_the_disk_keeps_the_rest(studio):
     record_on_small_disk(studio, "size=64m", script)
 
 
+def test_one_recording_after_another_leaves_a_reserve(studio):
+    script = f"""
+        mkdir small && mount -t tmpfs -o size=20m small small && cd small
+        for i in $(seq 15); do "$0" record -o take-$i head -c 9000000 /dev/urandom >/dev/null; done
+        fallocate -l {MIB * 3 // 2} result"""
+    assert studio.run("unshare", "-rm", "sh", "-ec", script, OVERDUB).status == 0
+
+
 def test_inodes_stay_free(studio):
     for number in range(200):
         studio.write(f"input-{number}", str(number))

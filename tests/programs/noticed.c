@@ -4,6 +4,7 @@
 #include <linux/close_range.h>
 #include <netinet/in.h>
 #include <sched.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -164,6 +165,18 @@ CASE(exec_leaves_a_shared_table_alone)
 		clone(exec_with_shared_table, stack + sizeof(stack), CLONE_FILES | SIGCHLD, NULL)));
 	say("still open");
 	say("%s", get(CHECK(open("name", O_RDONLY))));
+}
+
+CASE(locks_all_within_the_usual_limit)
+{
+	unsigned char resident;
+	void *untouched = map(PAGE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ 8 << 20, 8 << 20 });
+	setuid(65534); /* root has no limit */
+	say("result %d", mlockall(MCL_CURRENT | MCL_FUTURE));
+	CHECK(mincore(untouched, PAGE, &resident));
+	say("resident %d", resident & 1);
 }
 
 CASE(prints_addresses)

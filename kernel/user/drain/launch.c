@@ -59,6 +59,16 @@ static _Noreturn void become_program(int gate, int device, const char *program, 
 	_exit(EXIT_CANNOT_EXECUTE);
 }
 
+/* A service manager names the process that its sockets and its watchdog are meant for. */
+static void take_over_service(void)
+{
+	static const char *const names[] = { "LISTEN_PID", "WATCHDOG_PID", "SYSTEMD_EXEC_PID" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (getenv(names[i]) && atol(getenv(names[i])) == getppid())
+			setenv(names[i], text_of("%d", getpid()), true);
+}
+
 /* Returns in both processes, each with its own end of the gate. */
 static int fork_behind_gate(struct launch *launch)
 {
@@ -69,6 +79,8 @@ static int fork_behind_gate(struct launch *launch)
 	launch->pid = fork();
 	if (launch->pid < 0)
 		return -errno;
+	if (!launch->pid)
+		take_over_service();
 	launch->gate = gates[!launch->pid];
 	close(gates[!!launch->pid]);
 	return 0;

@@ -12,15 +12,13 @@
 
 #define UNLIMITED (1ull << 62)
 #define USUAL_BLOCK_SIZE 4096
-#define MAX_RESERVED_BYTES (4ull << 30)
-#define MAX_RESERVED_INODES (1ull << 16)
 /* Asking can cost a trip to a file server, so an answer serves for a while. */
 #define LOOK_PERIOD (10 * MILLISECOND)
 #define LOOKS_PER_RESERVE 16
 
 struct supply {
 	__u64 reserve;
-	__u64 free; /* at the last look */
+	__u64 total, free; /* at the last look */
 	__u64 promised; /* since then */
 };
 
@@ -32,8 +30,10 @@ static __s64 look_time;
 
 static void apply_limit(struct supply *supply, __u64 limit, __u64 used)
 {
-	if (limit)
-		supply->free = MIN(supply->free, limit - MIN(limit, used));
+	if (!limit)
+		return;
+	supply->total = MIN(supply->total, limit);
+	supply->free = MIN(supply->free, limit - MIN(limit, used));
 }
 
 /* A soft limit turns hard once it has been exceeded for long enough. */
@@ -54,14 +54,24 @@ static bool look_at_quota(int type)
 static void look(void)
 {
 	struct statfs system;
-	bool known = !fstatfs(watched, &system);
 
-	bytes.free = known && system.f_blocks ? system.f_bavail * system.f_frsize : UNLIMITED;
-	inodes.free = known && system.f_files ? system.f_ffree : UNLIMITED;
+	bytes.total = bytes.free = inodes.total = inodes.free = UNLIMITED;
+	if (!fstatfs(watched, &system)) {
+		apply_limit(&bytes, system.f_blocks * system.f_frsize,
+			    (system.f_blocks - system.f_bavail) * system.f_frsize);
+		apply_limit(&inodes, system.f_files, system.f_files - system.f_ffree);
+	}
 	for (size_t type = 0; type < ARRAY_SIZE(has_quota); type++)
 		has_quota[type] = has_quota[type] && look_at_quota(type);
 	bytes.promised = inodes.promised = 0;
 	look_time = now(CLOCK_MONOTONIC);
+}
+
+/* The share of the total keeps one recording after another from whittling the reserve away. */
+static void set_reserve(struct supply *supply, __u64 share_of_free, __u64 ceiling)
+{
+	supply->reserve = MAX(MIN(supply->free / share_of_free, ceiling),
+			      MIN(supply->total / 10, ceiling / 16));
 }
 
 void room_watch(int directory, bool size_is_chosen)
@@ -70,8 +80,8 @@ void room_watch(int directory, bool size_is_chosen)
 	leaves_its_size = !size_is_chosen;
 	has_quota[USRQUOTA] = has_quota[GRPQUOTA] = probe_survives(SYS_quotactl_fd);
 	look();
-	bytes.reserve = MIN(bytes.free / 4, MAX_RESERVED_BYTES);
-	inodes.reserve = MIN(inodes.free / 2, MAX_RESERVED_INODES);
+	set_reserve(&bytes, 4, 4ull << 30);
+	set_reserve(&inodes, 2, 1 << 16);
 }
 
 static bool can_spare(const struct supply *supply, __u64 wanted, __u64 kept)

@@ -3,9 +3,9 @@
  * Keeps a recording from taking the room that the program needs.
  *
  * On the file system and under each quota, a recording leaves a reserve: a quarter of the bytes and
- * half of the inodes that were free when it began, up to a ceiling. Unless the user has chosen its
- * size, it also leaves as many bytes as it holds. What others take meanwhile counts, the program
- * included.
+ * half of the inodes that were free when it began, or a tenth of all there are, each up to a
+ * ceiling. Unless the user has chosen its size, it also leaves as many bytes as it holds. What
+ * others take meanwhile counts, the program included.
  *
  * The caller serializes these.
  */

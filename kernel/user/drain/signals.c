@@ -69,18 +69,21 @@ static bool is_for_the_program(const struct signalfd_siginfo *info, pid_t first,
 	pid_t sender = info->ssi_pid;
 
 	switch (info->ssi_signo) {
+	case SIGCHLD:
+	case SIGCONT:
+		return false;
 	case SIGHUP:
 	case SIGINT:
 	case SIGQUIT:
-	case SIGTERM:
-	case SIGUSR1:
-	case SIGUSR2:
-		/* The sender may be gone already, killed by this very signal. */
-		return !sender || !(sender == first || rings_know_process(sender) ||
-				    is_recorded(sender, socket));
+		break;
 	default:
-		return false;
+		/* The kernel sends the rest for what the drain itself does. */
+		if (info->ssi_code > 0 || sender == getpid())
+			return false;
 	}
+	/* The sender may be gone already, killed by this very signal. */
+	return !sender ||
+	       !(sender == first || rings_know_process(sender) || is_recorded(sender, socket));
 }
 
 /* A terminal signals its whole foreground group, except that a hangup goes to the leader alone. */

@@ -7,6 +7,7 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
 #include "kernel/user/record/turns.h"
+#include "kernel/user/resident.h"
 #include "kernel/user/snapshot.h"
 
 #include <asm/prctl.h>
@@ -222,6 +223,23 @@ static void record_change(struct od_task *task)
 		od_follow_paths(task);
 }
 
+/* Does what mlockall does, where the engine's memory would not fit the limit. */
+static long lock_program(int flags)
+{
+	__u64 size = 0;
+
+	for_each_mapping(mapping)
+		size += mapping->end - od_start_of(mapping);
+	if (size > od_get_limit(RLIMIT_MEMLOCK).rlim_cur)
+		return -ENOMEM;
+	if (flags & MCL_FUTURE)
+		od_sys(mlockall, flags & ~MCL_CURRENT);
+	for_each_mapping(mapping)
+		od_sys(mlock2, od_start_of(mapping), mapping->end - od_start_of(mapping),
+		       flags & MCL_ONFAULT ? MLOCK_ONFAULT : 0);
+	return 0;
+}
+
 static void record_setting(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
@@ -237,7 +255,7 @@ static void record_setting(struct od_task *task)
 			"are "
 			"ordered by time");
 	if (call->number == __NR_mlockall && call->result == -ENOMEM)
-		od_warn("mlockall failed, and the recorder's memory counts against its limit");
+		task->call.result = lock_program(call->args[0]);
 }
 
 static void record_memory(struct od_task *task)

@@ -35,6 +35,7 @@ enum occasion {
 	CONFINES = 1 << 13,
 	LANDLOCKS = 1 << 14,
 	ASKS_FOR_TRACER = 1 << 15,
+	LOCKS_ALL = 1 << 16,
 };
 
 /* Holds if the bits @mask of a word of seccomp_data are @value. With no @mask, it is a minimum. */
@@ -45,7 +46,7 @@ struct check {
 
 struct need {
 	__u16 number;
-	__u16 occasions;
+	__u32 occasions;
 	struct check checks[MAX_CHECKS];
 };
 
@@ -100,6 +101,8 @@ static const struct need needs[] = {
 	NEED(mincore, ALWAYS),
 	NEED(msync, ALWAYS, IS(2, MS_ASYNC)),
 	NEED(madvise, FREES, IS(2, MADV_DONTNEED)),
+	NEED(mlockall, LOCKS_ALL),
+	NEED(mlock2, LOCKS_ALL),
 	NEED(shmctl, SHARES, IS(1, IPC_STAT)),
 
 	/* Descriptors */
@@ -152,7 +155,7 @@ static const struct need needs[] = {
 	NEED(geteuid, EXECS),
 	NEED(getegid, EXECS),
 	NEED(fgetxattr, EXECS),
-	NEED(prlimit64, EXECS, IS(0, 0), IS_NULL(2)),
+	NEED(prlimit64, EXECS | LOCKS_ALL, IS(0, 0), IS_NULL(2)),
 	NEED(personality, EXECS, IS(0, ~0u)),
 	NEED(getrandom, EXECS),
 	NEED(brk, EXECS),
@@ -190,6 +193,7 @@ static const struct need causes[] = {
 	NEED(mmap, WRITES_CODE, HAS(2, PROT_ALL, PROT_ALL)),
 	NEED(shmat, WRITES_CODE),
 	NEED(madvise, FREES, IS(2, MADV_FREE)),
+	NEED(mlockall, LOCKS_ALL),
 	NEED(prctl, CONFINES, IS(0, PR_SET_SECCOMP)),
 	NEED(seccomp, CONFINES),
 	NEED(landlock_restrict_self, LANDLOCKS),
