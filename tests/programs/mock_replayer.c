@@ -21,6 +21,8 @@
 #include "kernel/user/replay/control.h"
 #include "kernel/user/replay/plan.h"
 
+#define SWAP_USED 4 /* as in swaps.h, which needs the engine */
+
 static struct od_board *board;
 static int received = -1;
 
@@ -184,7 +186,7 @@ static void report(const char *verb, const char *a, const char *b)
 	ON("diverge") diverge();
 	ON("match") board->counts.matched = board->reached = atoi(a);
 	ON("add") board->counts.added = atoi(a);
-	ON("touch")((char *)board)[board->touched + atoi(a)] = 1;
+	ON("touch")((char *)board)[board->touched + (atoi(a) | 1)] = SWAP_USED;
 	ON("exit") board->exited = 1, board->status = atoi(a);
 	ON("command") show_strings(board->command, board->command_count);
 	ON("environment") show_strings(board->environment, board->environment_count);
