@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: MIT
-/* Calls that look at or change the file tree. */
-#include "kernel/core/hash.h"
+/* Finds what a call names in the file tree, and answers those that only look. */
 #include "kernel/core/key.h"
 #include "kernel/core/table_abi.h"
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/inodes.h"
 
 static bool follows_links(const struct od_call *call)
 {
@@ -35,15 +34,14 @@ static bool has_path(const struct od_call *call, int arg)
 	       od_input(call, arg) && call->inputs[arg].size;
 }
 
-static bool follows_link_at(const struct od_call *call, int arg)
+bool od_follows_link(const struct od_call *call, int arg)
 {
 	if (call->number == __NR_linkat)
 		return arg == 1 && call->args[4] & AT_SYMLINK_FOLLOW;
 	return follows_links(call);
 }
 
-/* Fills in the nodes that the call names, by path or else by descriptor. */
-static struct od_object *find_subjects(struct od_task *task, int flags, struct od_node *nodes[2])
+struct od_object *od_find_subjects(struct od_task *task, int flags, struct od_node *nodes[2])
 {
 	const struct od_call *call = &task->call;
 	struct od_object *object = NULL;
@@ -54,10 +52,10 @@ static struct od_object *find_subjects(struct od_task *task, int flags, struct o
 		int type = call->row->args[i].type;
 
 		if (has_path(call, i)) {
-			if (follows_link_at(call, i))
+			if (od_follows_link(call, i))
 				object = od_named_object(task, od_input(call, i));
 			nodes[count++] = od_resolve_arg(
-				task, i, flags | (follows_link_at(call, i) ? OD_FOLLOW : 0));
+				task, i, flags | (od_follows_link(call, i) ? OD_FOLLOW : 0));
 		} else if (type == OD_ARG_FD || (type == OD_ARG_DIRFD && !has_path(call, i + 1))) {
 			object = od_object_at(task, call->args[i]);
 			nodes[count++] = od_base_node(task, call->args[i]);
@@ -70,21 +68,70 @@ static long real_base(struct od_task *task, int fd)
 {
 	struct od_object *object = od_object_at(task, fd);
 
+	/* A directory may be made anew in order to be renamed. */
+	if (object && object->kind == OD_OBJECT_DIRECTORY && object->real) {
+		od_sys(close, object->real);
+		object->real = 0;
+	}
 	if (fd != AT_FDCWD)
 		return object ? od_real_fd(object) : -EBADF;
 	od_sys(chdir, od_node_path(task->place->cwd));
 	return fd;
 }
 
-/* Returns NULL if the path's links do not end. */
+/* Returns NULL if the path leads to no node. */
 static const char *real_path(struct od_task *task, int arg, int flags)
 {
-	bool follows = follows_link_at(&task->call, arg);
+	bool follows = od_follows_link(&task->call, arg);
 	struct od_node *node = od_resolve_arg(task, arg, flags | (follows ? OD_FOLLOW : 0));
 	const struct od_object *named =
 		follows ? od_named_object(task, od_input(&task->call, arg)) : NULL;
 
-	return named && named->real ? od_real_path(named) : node ? od_node_path(node) : NULL;
+	return named && named->real ? od_real_path(named)
+	       : node		    ? od_path_as_given(task, arg, node)
+				    : NULL;
+}
+
+long od_check_subject(struct od_task *task, const struct od_object *object)
+{
+	const struct od_call *call = &task->call;
+	int arg = call->row->args[0].type == OD_ARG_DIRFD;
+	struct stat status;
+	const char *path;
+
+	if (has_path(call, arg)) {
+		path = real_path(task, arg, OD_FETCH);
+		return object ? 0 : path ? od_sys(lstat, path, &status) : od_path_error(task, arg);
+	}
+	if (call->row->args[0].type == OD_ARG_FD)
+		return object && !(object->descriptor.open_flags & O_PATH) ? 0 : -EBADF;
+	if (!arg || !(call->args[call->row->arg_count - 1] & AT_EMPTY_PATH))
+		return -ENOENT;
+	return object || (int)call->args[0] == AT_FDCWD ? 0 : -EBADF;
+}
+
+bool od_fails_regardless(const struct od_step *step)
+{
+	static const int errors[] = { EIO,     ENOMEM, EBUSY, EXDEV,	  ENFILE, EMFILE,
+				      ETXTBSY, ENOSPC, EROFS, EOPNOTSUPP, EDQUOT };
+
+	for (__u64 i = 0; step && i < od_count(errors); i++)
+		if (od_result_of(step) == -errors[i])
+			return true;
+	return false;
+}
+
+bool od_holds_now(const struct od_step *like, struct od_node *node)
+{
+	long result = od_result_of(like);
+
+	if (node->special || od_fails_regardless(like) || result == -EACCES || result == -EPERM)
+		return true;
+	for (const struct od_node *step = node; step; step = step->parent)
+		if (step->written)
+			return false;
+	return od_is_done(od_position(like)) ||
+	       !(od_facts_of(od_inode_of(node))->flags & OD_FILE_CHANGED);
 }
 
 void od_call_directly(struct od_task *task, int flags)
@@ -104,13 +151,19 @@ void od_call_directly(struct od_task *task, int flags)
 				call->result = call->passed[i];
 		} else if (has_path(call, i)) {
 			call->passed[i] = (__u64)real_path(task, i, flags);
-			call->result = call->passed[i] ? 0 : -ELOOP;
+			call->result = call->passed[i] ? 0 : od_path_error(task, i);
 		}
 	}
 	/* unionfs-fuse does not know the flag, and nothing runs in between. */
 	if (!call->result && call->number == __NR_renameat2 && call->args[4] == RENAME_NOREPLACE) {
 		call->passed[4] = 0;
 		call->result = od_sys(lstat, call->passed[3], &status) ? 0 : -EEXIST;
+	}
+	/* The sandbox cannot make devices. An empty file stands for one. */
+	if (call->number == __NR_mknod || call->number == __NR_mknodat) {
+		__u64 *mode = &call->passed[od_find_arg(call->row, OD_ARG_MODE, 0)];
+
+		*mode &= S_ISCHR(*mode) || S_ISBLK(*mode) ? ~S_IFMT : ~0;
 	}
 	od_use_umask(task);
 	if (!call->result)
@@ -124,66 +177,62 @@ static bool gives_stat(const struct od_call *call)
 	       call->number == __NR_fstat || call->number == __NR_newfstatat;
 }
 
-/* Everything in the sandbox belongs to its root, which stands for whoever asks. */
-static void set_owner(struct od_task *task)
-{
-	const struct od_buffer *output = od_output(&task->call, OD_SLOT_OTHER);
-	struct statx *extended = output ? output->copy : NULL;
-	struct stat *plain = (void *)extended;
-
-	if (plain && gives_stat(&task->call))
-		plain->st_uid = task->process->uids[1], plain->st_gid = task->process->gids[1];
-	else if (extended && task->call.number == __NR_statx)
-		extended->stx_uid = task->process->uids[1],
-		extended->stx_gid = task->process->gids[1];
-}
-
-/* What the program was last told of a file. It may compare that with the answer to another call. */
-struct identity {
-	const struct od_node *node;
-	__u64 device, inode;
-	__u32 uid, gid;
-};
-
-struct identities {
-	struct identity of[4096];
-};
-OD_SHARED(struct identities, identities);
-
-static struct identity *identity_of(const struct od_node *node)
-{
-	return &identities->of[od_mix(0, (__u64)node) % od_count(identities->of)];
-}
-
-/* Returns false if @step does not describe a file. */
-static bool learn_identity(const struct od_task *task, const struct od_step *step,
-			   const struct od_node *node)
+/* The program may compare this with the answer to another call. */
+static void learn_identity(const struct od_step *step, struct od_inode *inode)
 {
 	const struct od_item *item = od_item_of(step, OD_ITEM_OUTPUT, OD_SLOT_OTHER);
 	const struct stat *status = item ? od_item_data(item) : NULL;
 
-	if (!node || !status || item->size != sizeof(*status) || !gives_stat(&task->call))
-		return false;
-	*identity_of(node) = (struct identity){ node, status->st_dev, status->st_ino,
-						status->st_uid, status->st_gid };
-	return true;
+	if (status && item->size == sizeof(*status) && !inode->number) {
+		inode->device = status->st_dev;
+		inode->number = status->st_ino;
+	}
 }
 
-/* A file that the replay has changed is still the file that earlier answers described. */
-static void keep_identity(struct od_task *task, const struct od_node *node)
+static __u32 major_of(__u64 device)
+{
+	return device >> 8 & 0xfff;
+}
+
+static __u32 minor_of(__u64 device)
+{
+	return (device & 0xff) | (device >> 12 & 0xfff00);
+}
+
+/* Corrects the sandbox's answer. What has no inode belongs to whoever asks. */
+static void complete_status(struct od_task *task, struct od_inode *inode)
 {
 	const struct od_buffer *output = od_output(&task->call, OD_SLOT_OTHER);
-	const struct identity *known = identity_of(node);
-	struct stat *status = output ? output->copy : NULL;
+	struct statx *extended = output ? output->copy : NULL;
+	struct stat *plain = (void *)extended;
+	struct od_inode nobodys = { .set = { 0, task->process->uids[1], task->process->gids[1] } };
+	struct od_access access;
 
-	if (!status || !gives_stat(&task->call) || !node || od_is_replaced(node))
+	if (!output || task->call.result)
 		return;
-	if (known->node != node && !learn_identity(task, od_like_step(task), node))
-		return;
-	status->st_dev = known->device;
-	status->st_ino = known->inode;
-	status->st_uid = known->uid;
-	status->st_gid = known->gid;
+	inode = inode ?: &nobodys;
+	access = od_inode_access(inode);
+	if (gives_stat(&task->call)) {
+		plain->st_mode = access.mode ?: plain->st_mode;
+		plain->st_uid = access.uid;
+		plain->st_gid = access.gid;
+		plain->st_rdev = inode->rdev ?: plain->st_rdev;
+		plain->st_dev = inode->number ? inode->device : plain->st_dev;
+		plain->st_ino = inode->number ?: plain->st_ino;
+	} else if (task->call.number == __NR_statx) {
+		extended->stx_mode = access.mode ?: extended->stx_mode;
+		extended->stx_uid = access.uid;
+		extended->stx_gid = access.gid;
+		if (inode->rdev) {
+			extended->stx_rdev_major = major_of(inode->rdev);
+			extended->stx_rdev_minor = minor_of(inode->rdev);
+		}
+		if (inode->number) {
+			extended->stx_dev_major = major_of(inode->device);
+			extended->stx_dev_minor = minor_of(inode->device);
+			extended->stx_ino = inode->number;
+		}
+	}
 }
 
 /* For what has no counterpart in the sandbox. */
@@ -224,7 +273,7 @@ static bool read_own_link(struct od_task *task)
 		return false;
 	object = od_after(path, "/proc/") ? od_named_object(task, path) : NULL;
 	node = od_is_own_executable(path, task->process->pid) ? task->process->executable
-	       : object					      ? object->node
+	       : object					      ? od_node_of(object)
 							      : NULL;
 	if (!node)
 		return false;
@@ -234,99 +283,58 @@ static bool read_own_link(struct od_task *task)
 	return true;
 }
 
+/* A recorded answer does not fit a smaller buffer, and may have been cut to fit its own. */
+static bool has_room_for(const struct od_call *call, const struct od_step *step)
+{
+	struct od_call recorded;
+	int arg;
+
+	if (!call->flow)
+		return true;
+	od_call_of(step, &recorded);
+	arg = od_find_arg(recorded.row, OD_ARG_OUT_RESULT, 0);
+	if (arg < 0 || call->data.size == recorded.args[arg + 1])
+		return true;
+	if (od_result_of(step) < 0)
+		return od_result_of(step) != -ERANGE;
+	return (__u64)od_result_of(step) < od_min(call->data.size, recorded.args[arg + 1]);
+}
+
 void od_replay_inspect(struct od_task *task)
 {
 	const struct od_step *step = task->step;
+	struct od_call *call = &task->call;
+	bool of_system = call->number == __NR_statfs || call->number == __NR_fstatfs, virtual;
 	struct od_node *nodes[2];
 	struct od_object *object;
-	bool virtual;
+	struct od_inode *inode;
 
 	if (!od_mutated())
 		return od_answer_from(task, step);
-	object = find_subjects(task, 0, nodes);
-	learn_identity(task, step, nodes[0]);
+	object = od_find_subjects(task, 0, nodes);
+	inode = od_subject(nodes[0], object);
+	if (inode && gives_stat(call) && !od_is_replaced(nodes[0]))
+		learn_identity(step, inode);
 	virtual = object && object->kind != OD_OBJECT_FILE && object->kind != OD_OBJECT_DIRECTORY;
 	if (!step && (!nodes[0] || !nodes[0]->written) && (!object || nodes[0] || virtual))
 		step = od_like_step(task);
+	if (step && !task->step && nodes[0] && !virtual && !of_system &&
+	    !od_holds_now(step, nodes[0]))
+		step = NULL;
 	if (!task->step && read_own_link(task))
 		return;
-	if (step &&
-	    (virtual || (!od_is_tainted(nodes[0]) && (nodes[0] || !object || !object->deviant))))
+	if (step && (virtual || (nodes[0] && nodes[0]->special)))
+		return od_answer_from(task, step);
+	if (step && !od_is_tainted(nodes[0]) && (nodes[0] || !object || !object->deviant) &&
+	    has_room_for(call, step))
 		return od_answer_from(task, step);
 	if (virtual)
 		describe_object(task, object);
-	else
+	else if (!od_read_attributes(task, inode))
 		od_call_directly(task, OD_FETCH);
-	set_owner(task);
-	keep_identity(task, nodes[0]);
-}
-
-static bool changes_entries(const struct od_call *call)
-{
-	return !follows_links(call) && call->number != __NR_utimensat &&
-	       call->number != __NR_fchmodat2 &&
-	       od_find_arg(call->row, OD_ARG_CHANGED_PATH, 0) >= 0;
-}
-
-void od_not_repeated(const struct od_call *call, const struct od_node *node, long error)
-{
-	/* Sockets and devices have no part in the sandbox. */
-	if (node && !node->special && error != -EPERM &&
-	    (error != -ENOENT || !node->missing || call->row->family == OD_OPEN))
-		od_guess("the sandbox could not repeat %s on %s (errno %ld), so its files may "
-			 "differ",
-			 call->row->name, od_node_path(node), -error);
-}
-
-void od_replay_modify(struct od_task *task)
-{
-	struct od_call *call = &task->call;
-	struct od_node *nodes[2];
-	struct od_object *object = find_subjects(task, 0, nodes);
-	bool as_recorded = task->step && !od_is_tainted(nodes[0]) && !od_is_tainted(nodes[1]) &&
-			   !task->replaced;
-
-	if (object && object->kind != OD_OBJECT_FILE && object->kind != OD_OBJECT_DIRECTORY)
-		call->result = 0;
-	else if (!as_recorded || !od_result_of(task->step))
-		od_call_directly(task, as_recorded ? 0 : OD_FETCH);
-	if (as_recorded && !od_result_of(task->step) && call->result)
-		od_not_repeated(call, nodes[0], call->result);
-	if (as_recorded)
-		call->result = od_result_of(task->step);
-	if (object && !as_recorded)
-		object->deviant = true;
-	for (int i = 0; i < 2 && nodes[i] && !call->result; i++) {
-		nodes[i]->written = true;
-		if (changes_entries(call))
-			od_node_changed(nodes[i], as_recorded);
-		else if (!as_recorded)
-			od_taint(nodes[i]);
-	}
-	if (nodes[0] && nodes[1] && !call->result)
-		od_node_alias(nodes[0], nodes[1]);
-}
-
-void od_taint_deleted(struct od_task *task, const struct od_step *step)
-{
-	char path[OD_PATH_MAX];
-	struct od_call call;
-
-	od_call_of(step, &call);
-	od_for_each_bit(arg, call.has_input)
-	{
-		struct od_node *node;
-
-		if (call.row->args[arg].type != OD_ARG_CHANGED_PATH ||
-		    call.inputs[arg].size >= sizeof(path))
-			continue;
-		memcpy(path, call.inputs[arg].bytes, call.inputs[arg].size);
-		path[call.inputs[arg].size] = '\0';
-		node = od_resolve(task->place->root, od_base_node(task, od_path_base(&call, arg)),
-				  path, 0);
-		if (node && !node->special)
-			od_node_changed(node, false);
-	}
+	/* Today's links may have led further. */
+	od_find_subjects(task, 0, nodes);
+	complete_status(task, virtual ? NULL : od_subject(nodes[0], object));
 }
 
 static void get_directory(struct od_task *task)
@@ -360,9 +368,15 @@ void od_replay_directory(struct od_task *task)
 
 	if (call->number == __NR_getcwd)
 		return od_mutated() ? get_directory(task) : od_answer_from(task, task->step);
-	object = find_subjects(task, task->step ? 0 : OD_FETCH, nodes);
-	call->result = task->step && !od_is_tainted(nodes[0]) ? od_result_of(task->step)
-							      : check_directory(nodes[0]);
+	object = od_find_subjects(task, task->step ? 0 : OD_FETCH, nodes);
+	if (task->step && !od_is_tainted(nodes[0]))
+		call->result = od_result_of(task->step);
+	else if (call->number == __NR_fchdir)
+		call->result = !object				     ? -EBADF
+			       : object->kind == OD_OBJECT_DIRECTORY ? 0
+								     : -ENOTDIR;
+	else
+		call->result = od_check_subject(task, object) ?: check_directory(nodes[0]);
 	if (call->result)
 		return;
 	if (call->number == __NR_chroot) {

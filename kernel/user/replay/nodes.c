@@ -7,6 +7,7 @@
  * roots are nodes too, and the sandbox only ever sees absolute paths.
  */
 #include "kernel/core/hash.h"
+#include "kernel/user/replay/inodes.h"
 #include "kernel/user/replay/swaps.h"
 
 #define MAX_LINKS 40
@@ -40,7 +41,7 @@ static bool is_special(const struct od_node *node)
 	return parent->special;
 }
 
-static struct od_node *child_of(struct od_node *parent, const char *name, __u64 size)
+struct od_node *od_child(struct od_node *parent, const char *name, __u64 size)
 {
 	__u32 hash = od_crc(od_crc_word(0, (__u64)parent), name, size);
 	struct od_node **bucket = &nodes->buckets[hash % od_count(nodes->buckets)], *node;
@@ -53,6 +54,8 @@ static struct od_node *child_of(struct od_node *parent, const char *name, __u64 
 	node->size = size;
 	memcpy(node->name, name, size);
 	node->special = is_special(node);
+	node->sibling = parent->child;
+	parent->child = node;
 	node->next = *bucket;
 	return *bucket = node;
 }
@@ -64,7 +67,7 @@ char *od_node_path(const struct od_node *node)
 
 	for (const struct od_node *step = node; step->parent; step = step->parent)
 		size += step->size + 1;
-	path = od_room(OD_ALIGN8(size + 2) | 8);
+	path = od_room(OD_ALIGN8(size + 3) | 8);
 	memcpy(path + size, size ? "" : "/", size ? 1 : 2);
 	for (; node->parent; node = node->parent) {
 		size -= node->size + 1;
@@ -88,21 +91,20 @@ static void look_at(struct od_node *node)
 
 static bool ask_supervisor(struct od_node *node)
 {
-	const char *path = od_node_path(node);
+	__u32 reply;
 
 	node->asked = true;
-	od_say(OD_SAY_MISSING, 0, path, strlen(path));
-	return od_hear(NULL).value;
-}
-
-void od_fetch_contents(struct od_node *node, int fd)
-{
-	const long block = 512;
-	struct stat status;
-
-	if (od_mutated() && !node->asked && !node->special && !od_sys(fstat, fd, &status) &&
-	    S_ISREG(status.st_mode) && status.st_blocks * block < status.st_size)
-		ask_supervisor(node);
+	if (!od_inode_of(node->parent)->origin)
+		return false;
+	od_say_path(node->parent, node);
+	reply = od_hear(NULL).value;
+	if (reply & OD_SUPPLY_STALE)
+		od_guess("%s, which the recording does not hold, and which has changed since; swap "
+			 "it in to say what it is",
+			 od_node_path(node));
+	if (node->inode)
+		node->inode->facts = NULL;
+	return reply & OD_SUPPLY_ADDED;
 }
 
 static void check(struct od_node *node, int flags)
@@ -124,10 +126,19 @@ static struct od_node *follow_descriptor(struct od_node *node, bool goes_on)
 	const struct od_object *object = od_named_object(od_world->running, od_node_path(node));
 
 	if (object && object->node && object->kind != OD_OBJECT_STREAM)
-		return object->node;
+		return od_node_of(object);
 	if (od_equal(od_node_path(node), "/proc/self/cwd"))
 		return od_world->running->place->cwd;
 	return is_named(node->parent, "fd") && (!object || goes_on) ? NULL : node;
+}
+
+/* Only a call that the recording does not answer needs the check. */
+static bool blocks_way(const struct od_node *node, int flags)
+{
+	struct stat status;
+
+	return flags & OD_FETCH && od_mutated() && !node->special &&
+	       (od_sys(stat, od_node_path(node), &status) || !S_ISDIR(status.st_mode));
 }
 
 static struct od_node *walk(struct od_node *root, struct od_node *node, const char *path, int flags,
@@ -142,12 +153,17 @@ static struct od_node *walk(struct od_node *root, struct od_node *node, const ch
 		while (*path && *path != '/')
 			path++;
 		size = path - name;
-		if (size == 2 && name[0] == '.' && name[1] == '.') {
+		if (size && size <= 2 && !memcmp(name, "..", size) && blocks_way(node, flags)) {
+			/* The kernel refuses this path for the same reason. */
+			node = od_child(node, name, size);
+			node->missing = true;
+			return node;
+		} else if (size == 2 && name[0] == '.' && name[1] == '.') {
 			node = node == root ? root : node->parent ?: node;
 		} else if (size > NAME_MAX_SIZE) {
 			return NULL;
 		} else if (size > 1 || (size && name[0] != '.')) {
-			node = child_of(node, name, size);
+			node = od_child(node, name, size);
 			check(node, flags);
 			if (node->special && (*path || flags & OD_FOLLOW))
 				node = follow_descriptor(node, *path);
@@ -176,6 +192,8 @@ struct od_node *od_resolve(struct od_node *root, struct od_node *base, const cha
 	struct od_node *node = walk(root, base, path, flags, &links);
 
 	od_swap_reached(node);
+	if (flags & OD_FILL && node && !node->missing)
+		od_fill(od_subject(node, NULL));
 	return node;
 }
 
@@ -199,11 +217,16 @@ void od_nodes_setup(void)
 	memset((char *)od_board + od_board->touched, 0, od_board->swap_count);
 }
 
+struct od_node *od_node_of(const struct od_object *object)
+{
+	return object->inode && object->inode->node ? object->inode->node : object->node;
+}
+
 struct od_node *od_base_node(const struct od_task *task, int fd)
 {
 	const struct od_object *object = od_object_at(task, fd);
 
-	return fd == AT_FDCWD ? task->place->cwd : object ? object->node : NULL;
+	return fd == AT_FDCWD ? task->place->cwd : object ? od_node_of(object) : NULL;
 }
 
 /* The program's own folder in /proc is the real process's. */
@@ -228,6 +251,29 @@ struct od_node *od_resolve_arg(struct od_task *task, int arg, int flags)
 		return task->process->executable;
 	return od_resolve(task->place->root, od_base_node(task, od_path_base(&task->call, arg)),
 			  in_real_proc(task, path), flags);
+}
+
+long od_path_error(const struct od_task *task, int arg)
+{
+	const char *path = od_input(&task->call, arg);
+	int base = od_path_base(&task->call, arg);
+
+	if (*path != '/' && !od_base_node(task, base))
+		return od_object_at(task, base) ? -ENOTDIR : -EBADF;
+	for (__u64 size = 0; *path; path++)
+		if ((size = *path == '/' ? 0 : size + 1) > NAME_MAX_SIZE)
+			return -ENAMETOOLONG;
+	return -ELOOP;
+}
+
+const char *od_path_as_given(const struct od_task *task, int arg, const struct od_node *node)
+{
+	const struct od_bytes *given = &task->call.inputs[arg];
+	char *path = od_node_path(node);
+
+	if (given->size && ((const char *)given->bytes)[given->size - 1] == '/')
+		memcpy(path + strlen(path), "/", 2);
+	return path;
 }
 
 bool od_is_replaced(const struct od_node *node)

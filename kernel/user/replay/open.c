@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: MIT
 /* Opens paths. A file that the recording answers for is opened in the sandbox only if need be. */
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/inodes.h"
 
 /* The sandbox's descriptors are the engine's, which has no use for the rest. */
 #define REAL_FLAGS (O_ACCMODE | O_CREAT | O_EXCL | O_TRUNC | O_TMPFILE | O_NOFOLLOW | O_PATH)
+/* With these, a call may do or give something else. */
+#define DECISIVE_FLAGS (O_CREAT | O_EXCL | O_TRUNC | O_APPEND | O_TMPFILE | O_PATH | O_DIRECT)
 
 void od_use_umask(const struct od_task *task)
 {
@@ -15,20 +17,37 @@ void od_use_umask(const struct od_task *task)
 
 bool od_has_blob(const struct od_object *object)
 {
-	return object->descriptor.file && !object->real && !od_is_tainted(object->node);
+	return object->descriptor.file && !object->real &&
+	       !(od_mutated() && object->inode && object->inode->altered);
+}
+
+/* For a file that has lost its name while the recording answered for it. */
+static int open_nameless(const struct od_object *object)
+{
+	int fd;
+
+	if (object->descriptor.file)
+		return od_blob_open(object->descriptor.file);
+	fd = od_sys(memfd_create, "removed", 0);
+	od_sys(ftruncate, fd, od_facts_of(object->inode)->size);
+	return fd;
 }
 
 int od_real_fd(struct od_object *object)
 {
+	const char *path;
 	int fd;
 
 	if (object->real || !object->node)
 		return object->real ?: -EBADF;
-	od_resolve(od_root(), od_root(), od_node_path(object->node), OD_FETCH);
-	fd = od_sys(open, od_node_path(object->node), O_RDONLY | O_NONBLOCK);
+	if (object->kind == OD_OBJECT_FILE && object->inode && !object->inode->node) {
+		fd = open_nameless(object);
+	} else {
+		path = od_node_path(od_node_of(object));
+		od_resolve(od_root(), od_root(), path, OD_FETCH);
+		fd = od_sys(open, path, O_RDONLY | O_NONBLOCK);
+	}
 	object->real = od_max(fd, 0);
-	if (fd >= 0)
-		od_fetch_contents(object->node, fd);
 	return fd;
 }
 
@@ -40,26 +59,82 @@ const char *od_real_path(const struct od_object *object)
 	return path;
 }
 
-static int open_for_real(struct od_task *task, struct od_node *node, int flags)
+static int path_arg(const struct od_call *call)
 {
-	int mode = od_find_arg(task->call.row, OD_ARG_MODE, 0), fd;
-	const struct od_object *named =
-		od_named_object(task, od_input(&task->call, task->call.number == __NR_openat));
-	bool creates = flags & O_CREAT && node->missing;
-	const char *path = named && named->real ? od_real_path(named) : od_node_path(node);
+	return call->number == __NR_openat;
+}
+
+static __u32 mode_of(const struct od_call *call)
+{
+	int arg = od_find_arg(call->row, OD_ARG_MODE, 0);
+
+	return arg < 0 ? 0 : call->args[arg] & 07777;
+}
+
+/* Whether the current call would give a new file the recorded mode. */
+static bool has_same_mode(const struct od_task *task)
+{
+	struct od_call recorded;
+
+	od_call_of(task->step, &recorded);
+	return mode_of(&task->call) == mode_of(&recorded) && !od_has_other_umask(task);
+}
+
+static struct od_inode *make_inode(struct od_task *task, struct od_node *node, bool nameless)
+{
+	struct od_inode *inode =
+		od_inode_make(task, nameless ? node : node->parent, S_IFREG | mode_of(&task->call));
+	bool as_recorded = task->step && od_result_of(task->step) >= 0;
+
+	task->replaced |= as_recorded && od_mutated() && !has_same_mode(task);
+	if (!nameless) {
+		od_inode_name(node, inode);
+		od_node_changed(node, as_recorded);
+	}
+	return inode;
+}
+
+/* Sets *@inode to the file's, or NULL. */
+static int open_for_real(struct od_task *task, struct od_node *node, int flags,
+			 struct od_inode **inode)
+{
+	int arg = path_arg(&task->call), fd;
+	const struct od_object *named = od_named_object(task, od_input(&task->call, arg));
+	bool nameless = (flags & O_TMPFILE) == O_TMPFILE;
+	bool creates = flags & O_CREAT && !(flags & O_PATH) && node->missing;
+	const char *path =
+		named && named->real ? od_real_path(named) : od_path_as_given(task, arg, node);
 
 	od_use_umask(task);
-	fd = od_sys(open, path, (flags & REAL_FLAGS) | O_NONBLOCK,
-		    mode < 0 ? 0 : task->call.args[mode]);
-	if (fd >= 0 && creates)
-		od_node_changed(node, task->step);
-	if (fd >= 0 && (flags & O_ACCMODE) != O_WRONLY && !(flags & O_PATH))
-		od_fetch_contents(node, fd);
-	if (fd >= 0 && flags & (O_ACCMODE | O_TRUNC))
+	fd = od_sys(open, path, (flags & REAL_FLAGS) | O_NONBLOCK, mode_of(&task->call));
+	*inode = od_subject(node, named);
+	if (fd < 0 || flags & O_PATH)
+		return fd;
+	if ((creates || nameless) && *inode)
+		*inode = make_inode(task, node, nameless);
+	else if (flags & O_TRUNC)
+		od_note_write(task, *inode, 0, OD_SPAN_END);
+	else if (od_world->live && (flags & O_ACCMODE) == O_RDWR)
+		od_fill(*inode);
+	if (flags & (O_ACCMODE | O_TRUNC))
 		node->written = true;
-	if (fd >= 0 && (task->step ? task->replaced : flags & O_TRUNC))
+	if (task->step ? task->replaced : flags & O_TRUNC)
 		od_taint(node);
 	return fd;
+}
+
+/* Notes which recorded file, and which recorded entries, the open in @step found. */
+static void recognize(struct od_inode *inode, const struct od_step *step)
+{
+	const struct od_descriptor *descriptor = od_bytes_of(step, OD_ITEM_DESCRIPTOR, 0);
+	const struct od_plan_object *objects = od_section_of(struct od_plan_object, objects);
+
+	if (!inode || !descriptor || !step->link_count)
+		return;
+	inode->device = descriptor->device;
+	inode->number = descriptor->inode;
+	if (S_ISDIR(descriptor->mode) && !inode->entries)
+		inode->entries = objects[od_step_links(step)->object].first_input;
 }
 
 static void describe(struct od_object *object, const struct od_descriptor *descriptor)
@@ -83,15 +158,19 @@ static struct od_object *open_as_recorded(struct od_task *task, const struct od_
 	describe(object, descriptor);
 	object->descriptor.open_flags = od_kept_flags(flags);
 	object->node = node;
+	object->inode = od_subject(node, NULL);
 	/* It may be gone, or another file, by the time that it is needed. */
 	if (node && object->kind == OD_OBJECT_FILE &&
 	    (flags & (O_ACCMODE | O_CREAT | O_TRUNC) || object->flags & OD_OBJECT_WRITTEN)) {
-		int fd = open_for_real(task, node, flags & ~O_EXCL);
+		int fd = open_for_real(task, node, flags & ~O_EXCL, &object->inode);
 
 		object->real = od_max(fd, 0);
 		if (fd < 0 && flags & O_ACCMODE)
 			od_not_repeated(&task->call, node, fd);
 	}
+	recognize(object->inode, step);
+	if (object->inode)
+		object->inode->opened = od_position(step);
 	return object;
 }
 
@@ -123,6 +202,23 @@ static struct od_object *open_like(struct od_task *task, const struct od_step *s
 	return object;
 }
 
+/* Something outside may have changed a file since the replay began. Its last open saw that. */
+static struct od_object *open_stored(struct od_inode *inode, int flags)
+{
+	const struct od_descriptor *descriptor =
+		inode ? od_bytes_of(od_step_at(inode->opened), OD_ITEM_DESCRIPTOR, 0) : NULL;
+	struct od_object *object;
+
+	if (!descriptor || !descriptor->file || inode->altered ||
+	    flags & (DECISIVE_FLAGS | O_ACCMODE))
+		return NULL;
+	object = od_object_new(OD_OBJECT_FILE);
+	describe(object, descriptor);
+	object->descriptor.open_flags = od_kept_flags(flags);
+	object->inode = inode;
+	return object;
+}
+
 static struct od_object *object_for_real(const struct od_step *step, int fd, int flags)
 {
 	const struct od_plan_object *objects = od_section_of(struct od_plan_object, objects);
@@ -151,30 +247,60 @@ static struct od_object *object_for_real(const struct od_step *step, int fd, int
 	return object;
 }
 
+static int resolve_flags(int flags)
+{
+	return flags & O_NOFOLLOW || (flags & O_CREAT && flags & O_EXCL) ? 0 : OD_FOLLOW;
+}
+
+/* Whether the current call asks what @step did, as far as that matters for its path. */
+static bool has_same_flags(struct od_task *task, const struct od_step *step)
+{
+	const struct od_node *last;
+	struct od_call recorded;
+	int changed;
+
+	od_call_of(step, &recorded);
+	changed = od_open_flags(&task->call) ^ od_open_flags(&recorded);
+	last = changed & O_NOFOLLOW ? od_resolve_arg(task, path_arg(&task->call), 0) : NULL;
+	return !(changed & DECISIVE_FLAGS) && !(last && last->target);
+}
+
 static long open_anew(struct od_task *task, int arg, int flags, struct od_object **opened)
 {
 	const struct od_step *like = task->step ? NULL : od_like_step(task);
-	struct od_node *node =
-		od_resolve_arg(task, arg, OD_FETCH | (flags & O_NOFOLLOW ? 0 : OD_FOLLOW));
+	struct od_node *node = od_resolve_arg(task, arg, OD_FETCH | resolve_flags(flags));
+	struct od_inode *inode;
 	int fd;
 
 	if (!task->call.inputs[arg].size)
 		return -ENOENT;
 	if (!node)
-		return -ELOOP;
+		return od_path_error(task, arg);
 	if (like && !od_is_tainted(node) && !node->written) {
-		if (od_result_of(like) < 0 && !od_is_interrupted(od_result_of(like)))
+		if (od_result_of(like) < 0 && !od_is_interrupted(od_result_of(like)) &&
+		    has_same_flags(task, like) && od_holds_now(like, node))
 			return od_result_of(like);
-		*opened = open_like(task, like, node);
+		if (!(flags & O_EXCL))
+			*opened = open_like(task, like, node);
 	}
+	if (!*opened && !task->step && !od_is_tainted(node) && !node->target &&
+	    ((const char *)od_input(&task->call, arg))[task->call.inputs[arg].size - 1] != '/')
+		*opened = open_stored(od_subject(node, NULL), flags);
 	if (!*opened) {
+		inode = NULL;
 		fd = flags & O_ACCMODE ? 0 : od_open_proc(task, node);
 		if (!fd && node->special && !od_after(od_node_path(node), "/dev/"))
-			od_guess("%s, as the sandbox has it", od_node_path(node));
-		fd = fd ?: open_for_real(task, node, flags);
+			od_assume("%s, as the sandbox has it", od_node_path(node));
+		fd = fd ?: open_for_real(task, node, flags, &inode);
 		if (fd < 0)
 			return fd;
 		*opened = object_for_real(task->step, fd, flags);
+		(*opened)->inode = inode;
+		/* Older recordings say only in their steps which file a path was. */
+		if (inode && inode->origin == node &&
+		    ((*opened)->kind == OD_OBJECT_DIRECTORY ||
+		     (od_is_hollow(inode) && !inode->number)))
+			recognize(inode, task->step ?: like);
 		if (node->special && (*opened)->kind == OD_OBJECT_FILE)
 			(*opened)->descriptor.flags = OD_DESCRIPTOR_SYNTHETIC;
 	}
@@ -186,16 +312,17 @@ static long open_anew(struct od_task *task, int arg, int flags, struct od_object
 void od_replay_open(struct od_task *task)
 {
 	struct od_call *call = &task->call;
-	int arg = call->number == __NR_openat, flags = od_open_flags(call);
+	int arg = path_arg(call), flags = od_open_flags(call);
 	const struct od_step *step = task->step;
 	struct od_object *object = od_named_object(task, od_input(call, arg) ?: "");
-	struct od_node *node = od_resolve_arg(task, arg, flags & O_NOFOLLOW ? 0 : OD_FOLLOW);
+	struct od_node *node = od_resolve_arg(task, arg, resolve_flags(flags));
 
 	/* Such as a log file that is a link to /dev/stdout. */
 	if (!object && !step && node && node->special)
 		object = od_named_object(task, od_node_path(node));
 	call->result = 0;
-	if (step && !task->replaced && !od_is_tainted(node)) {
+	task->replaced |= step && od_mutated() && !has_same_flags(task, step);
+	if (step && !task->replaced && (!od_is_tainted(node) || od_fails_regardless(step))) {
 		call->result = od_result_of(step);
 		if (call->result >= 0 &&
 		    (!object || !od_mutated() || object->kind == OD_OBJECT_FILE))
@@ -203,6 +330,8 @@ void od_replay_open(struct od_task *task)
 	} else if (!object || object->kind == OD_OBJECT_FILE) {
 		object = NULL;
 		call->result = open_anew(task, arg, flags, &object);
+		if (call->result < 0 && step && od_result_of(step) >= 0)
+			od_taint_deleted(task, step);
 	}
 	if (call->result < 0)
 		return;

@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: MIT
+/* Calls that change the file tree. They are made in the sandbox, and the inodes follow. */
+#include "kernel/core/table_abi.h"
+#include "kernel/user/replay/inodes.h"
+
+#include <linux/falloc.h>
+
+#define MAX_NUMBERS 3
+
+enum change {
+	OTHER,
+	MAKES,
+	REMOVES,
+	RENAMES,
+	LINKS,
+	SETS_MODE,
+	RESIZES
+};
+
+static enum change change_of(const struct od_call *call)
+{
+	switch (call->number) {
+	case __NR_mkdir:
+	case __NR_mkdirat:
+	case __NR_mknod:
+	case __NR_mknodat:
+	case __NR_symlink:
+	case __NR_symlinkat:
+		return MAKES;
+	case __NR_unlink:
+	case __NR_unlinkat:
+	case __NR_rmdir:
+		return REMOVES;
+	case __NR_rename:
+	case __NR_renameat:
+	case __NR_renameat2:
+		return RENAMES;
+	case __NR_link:
+	case __NR_linkat:
+		return LINKS;
+	case __NR_chmod:
+	case __NR_fchmod:
+	case __NR_fchmodat:
+	case __NR_fchmodat2:
+		return SETS_MODE;
+	case __NR_truncate:
+	case __NR_ftruncate:
+	case __NR_fallocate:
+		return RESIZES;
+	}
+	return OTHER;
+}
+
+bool od_changes_entries(const struct od_call *call)
+{
+	return change_of(call) >= MAKES && change_of(call) <= LINKS;
+}
+
+void od_not_repeated(const struct od_call *call, const struct od_node *node, long error)
+{
+	/* Sockets and devices have no part in the sandbox. */
+	if (node && !node->special && error != -EPERM &&
+	    (error != -ENOENT || !node->missing || call->row->family == OD_OPEN))
+		od_guess("the sandbox could not repeat %s on %s (errno %ld), so its files may "
+			 "differ",
+			 call->row->name, od_node_path(node), -error);
+}
+
+/* Modes, sizes and flags come in the same order in all calls of one meaning. */
+static void list_numbers(const struct od_call *call, __u64 numbers[MAX_NUMBERS])
+{
+	for (int i = 0, count = 0; i < call->row->arg_count && count < MAX_NUMBERS; i++) {
+		const struct od_arg *arg = &call->row->args[i];
+
+		if (arg->type <= OD_ARG_MODE)
+			numbers[count++] =
+				(arg->type == OD_ARG_LONG ? call->args[i] : (__u32)call->args[i]) &
+				~(__u64)arg->key_mask;
+	}
+}
+
+static bool asks_the_same(const struct od_task *task)
+{
+	__u64 now[MAX_NUMBERS] = { 0 }, then[MAX_NUMBERS] = { 0 };
+	struct od_call recorded;
+
+	od_call_of(task->step, &recorded);
+	list_numbers(&task->call, now);
+	list_numbers(&recorded, then);
+	return !memcmp(now, then, sizeof(now)) &&
+	       (change_of(&recorded) != MAKES || od_find_arg(recorded.row, OD_ARG_MODE, 0) < 0 ||
+		od_result_of(task->step) || !od_has_other_umask(task));
+}
+
+static bool exchanges(const struct od_call *call)
+{
+	return call->number == __NR_renameat2 && call->args[4] & RENAME_EXCHANGE;
+}
+
+/* The directory that must be empty for the call to succeed, or NULL. */
+static struct od_node *displaced(const struct od_call *call, struct od_node *nodes[2])
+{
+	if (call->number == __NR_rmdir ||
+	    (call->number == __NR_unlinkat && call->args[2] & AT_REMOVEDIR))
+		return nodes[0];
+	if (change_of(call) != RENAMES || (call->number == __NR_renameat2 && call->args[4]))
+		return NULL;
+	return nodes[1] == nodes[0] ? NULL : nodes[1];
+}
+
+static bool is_directory(const struct od_node *node)
+{
+	struct stat status;
+
+	return node && !od_sys(lstat, od_node_path(node), &status) && S_ISDIR(status.st_mode);
+}
+
+static void lift(const struct od_node *node)
+{
+	if (is_directory(node))
+		od_sys(close, od_ask(OD_FILE_LIFT, "", 0, node));
+}
+
+/* For a call that the recording does not answer. */
+static void try_in_sandbox(struct od_task *task, struct od_object *object, struct od_node *nodes[2])
+{
+	struct od_call *call = &task->call;
+	bool succeeded = task->step && !od_result_of(task->step);
+	struct od_node *emptied;
+
+	od_find_subjects(task, OD_FETCH, nodes);
+	emptied = succeeded ? NULL : displaced(call, nodes);
+	if (object && call->row->args[0].type == OD_ARG_FD &&
+	    object->descriptor.open_flags & O_PATH) {
+		call->result = -EBADF;
+		return;
+	}
+	if (emptied && is_directory(nodes[0]) && od_has_entries(emptied)) {
+		call->result = -ENOTEMPTY;
+		return;
+	}
+	if (change_of(call) == RENAMES)
+		lift(nodes[0]);
+	if (exchanges(call))
+		lift(nodes[1]);
+	if (call->number == __NR_fallocate && object &&
+	    call->args[1] & (FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE))
+		od_fill(object->inode);
+	od_call_directly(task, OD_FETCH);
+}
+
+static void note_made(const struct od_task *task, struct od_node *node)
+{
+	const struct od_call *call = &task->call;
+	int arg = od_find_arg(call->row, OD_ARG_MODE, 0);
+	__u32 mode = arg < 0 ? S_IFLNK | 0777 : (__u16)call->args[arg];
+
+	if (call->number == __NR_mkdir || call->number == __NR_mkdirat)
+		mode = S_IFDIR | (mode & ~S_IFMT);
+	od_inode_name(node,
+		      od_inode_make(task, node->parent, mode & S_IFMT ? mode : S_IFREG | mode));
+	if (S_ISCHR(mode) || S_ISBLK(mode))
+		node->inode->rdev = call->args[arg + 1];
+}
+
+static void note_resized(const struct od_task *task, struct od_inode *inode)
+{
+	const __u64 *args = task->call.args;
+
+	if (task->call.number != __NR_fallocate)
+		od_note_write(task, inode, args[1], OD_SPAN_END);
+	else if (args[1] & (FALLOC_FL_COLLAPSE_RANGE | FALLOC_FL_INSERT_RANGE))
+		od_note_write(task, inode, args[2], OD_SPAN_END);
+	else if (args[1] & (FALLOC_FL_PUNCH_HOLE | FALLOC_FL_ZERO_RANGE))
+		od_note_write(task, inode, args[2], args[2] + args[3]);
+	else
+		od_note_write(task, inode, OD_SPAN_END, OD_SPAN_END);
+}
+
+static void follow(const struct od_task *task, struct od_inode *inode, struct od_node *nodes[2])
+{
+	const struct od_call *call = &task->call;
+	enum change change = change_of(call);
+
+	if (change == MAKES && nodes[0] && nodes[0]->parent)
+		note_made(task, nodes[0]);
+	if (change == REMOVES && nodes[0])
+		od_inode_name(nodes[0], NULL);
+	if (change == RENAMES && nodes[0] && nodes[1])
+		od_inode_rename(nodes[0], nodes[1], exchanges(call));
+	if (change == LINKS && nodes[1])
+		od_inode_name(nodes[1], inode);
+	if (change == SETS_MODE)
+		od_set_mode(inode, call->args[od_find_arg(call->row, OD_ARG_MODE, 0)]);
+	if (change == RESIZES)
+		note_resized(task, inode);
+	inode->noted |= change != REMOVES;
+}
+
+static bool is_as_recorded(struct od_task *task, struct od_object *object, struct od_node *nodes[2])
+{
+	const struct od_node *emptied = displaced(&task->call, nodes);
+
+	if (!task->step || !od_mutated())
+		return task->step;
+	task->replaced |= !asks_the_same(task);
+	if (task->replaced || (object && od_is_mistaken(object, task->step->object)))
+		return false;
+	return od_fails_regardless(task->step) ||
+	       (!od_is_tainted(nodes[0]) && !od_is_tainted(nodes[1]) &&
+		!(emptied && emptied->holds_tainted));
+}
+
+void od_replay_modify(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	struct od_node *nodes[2];
+	struct od_object *object = od_find_subjects(task, 0, nodes);
+	bool as_recorded = is_as_recorded(task, object, nodes);
+	bool succeeded = task->step && !od_result_of(task->step);
+	struct od_inode *inode;
+
+	if (object && object->kind != OD_OBJECT_FILE && object->kind != OD_OBJECT_DIRECTORY)
+		call->result = as_recorded || change_of(call) != RESIZES ||
+					       S_ISREG(object->descriptor.mode)
+				       ? 0
+				       : -EINVAL;
+	else if (!as_recorded)
+		try_in_sandbox(task, object, nodes);
+	else if (succeeded)
+		od_call_directly(task, 0);
+	if (as_recorded && succeeded && call->result)
+		od_not_repeated(call, nodes[0], call->result);
+	if (as_recorded)
+		call->result = od_result_of(task->step);
+	if (object && !as_recorded)
+		object->deviant = true;
+	if (call->result && succeeded)
+		od_taint_deleted(task, task->step);
+	if (call->result)
+		return;
+	inode = od_subject(nodes[0], object);
+	if (inode)
+		follow(task, inode, nodes);
+	for (int i = 0; i < 2 && nodes[i]; i++) {
+		nodes[i]->written = true;
+		if (od_changes_entries(call))
+			od_node_changed(nodes[i], as_recorded);
+		else if (!as_recorded)
+			od_taint(nodes[i]);
+	}
+	if (nodes[0] && nodes[1])
+		od_node_alias(nodes[0], nodes[1]);
+}
+
+/* Whether @step opened another file than the one that the replay has been writing at @node. */
+static bool finds_other_file(const struct od_step *step, struct od_node *node)
+{
+	const struct od_descriptor *found = od_bytes_of(step, OD_ITEM_DESCRIPTOR, 0);
+	const struct od_inode *inode = od_inode_of(node);
+
+	return found && S_ISREG(found->mode) && !od_is_replaced(node) && inode->altered &&
+	       inode->opened && found->inode != inode->number;
+}
+
+void od_taint_deleted(struct od_task *task, const struct od_step *step)
+{
+	bool sets = step->family == OD_SETTING;
+	const struct od_object *object = od_live_object(step->object);
+	char path[OD_PATH_MAX];
+	struct od_call call;
+
+	od_call_of(step, &call);
+	if (sets && !od_sets_attribute(call.number))
+		return;
+	/* The files may differ, though neither run has written one. */
+	od_inode_of(od_root())->noted |= step->family != OD_OPEN;
+	if (object && step->family != OD_OPEN)
+		od_taint(od_node_of(object));
+	od_for_each_bit(arg, call.has_input)
+	{
+		struct od_node *node;
+
+		if (call.row->args[arg].type != (sets ? OD_ARG_PATH : OD_ARG_CHANGED_PATH) ||
+		    call.inputs[arg].size >= sizeof(path))
+			continue;
+		memcpy(path, call.inputs[arg].bytes, call.inputs[arg].size);
+		path[call.inputs[arg].size] = '\0';
+		node = od_resolve(task->place->root, od_base_node(task, od_path_base(&call, arg)),
+				  path, od_follows_link(&call, arg) ? OD_FOLLOW : 0);
+		if (!node || node->special)
+			continue;
+		if (finds_other_file(step, node))
+			od_guess("what became of %s: something outside replaced it, as in a "
+				 "rotation "
+				 "of logs, and only the recorded run opened it again",
+				 od_node_path(node));
+		od_inode_of(node)->noted = true;
+		if (!sets)
+			od_node_changed(node, false);
+		od_taint(node);
+	}
+}
