@@ -69,6 +69,18 @@ CASE(file_shrinks_under_mappings)
 	say("%s; %s", text_at(private + PAGE), text_at(shared + PAGE));
 }
 
+CASE(private_mapping_shows_earlier_stores)
+{
+	int fd = CHECK(memfd_create("memory", 0));
+	char *shared;
+
+	put(fd, "written");
+	usleep(50000); /* the recorder now trusts the file's times */
+	shared = map(PAGE, MAP_SHARED, fd);
+	strcpy(shared, "stored");
+	say("%s", view(PAGE, MAP_PRIVATE, fd));
+}
+
 CASE(lazy_free_spares_files)
 {
 	int fd = create("file");

@@ -8,11 +8,11 @@
 #include "kernel/user/replay/memory.h"
 #include "kernel/user/replay/overlap.h"
 
-/* Files in the sandbox that were found to hold a stored file, each by a hash of both. */
-struct likenesses {
+/* What is known of files in the sandbox, by hashes. A newer fact may push one out. */
+struct facts {
 	__u64 of[4096];
 };
-OD_SHARED(struct likenesses, likenesses);
+OD_SHARED(struct facts, facts);
 
 /* The recorded mapping's stored file, if this one shows the same. */
 static __u32 recorded_file(const struct od_task *task, const struct od_object *object)
@@ -36,20 +36,35 @@ static __u64 stored_size(__u32 file)
 	return size;
 }
 
-/* It may not, if it was too large to record, or an unrecorded process has written to it. */
+static __u64 identity_of(const struct stat *status)
+{
+	return od_mix(status->st_dev, status->st_ino) | 1ul << 63;
+}
+
+static __u64 *place_of(__u64 fact)
+{
+	return &facts->of[fact % od_count(facts->of)];
+}
+
+/*
+ * It may not be, if it was too large to record, or an unrecorded process has written to it. Once it
+ * has been mapped for writing, it is the better copy: stores leave a file's times alone, so the
+ * recorder may have taken an earlier version for the current one.
+ */
 static bool is_up_to_date(int fd, __u32 file)
 {
 	struct stat status;
-	__u64 key, *known;
+	__u64 identity, likeness;
 
 	od_sys(fstat, fd, &status);
-	key = od_mix(od_mix(status.st_dev, status.st_ino),
-		     od_mix(file, status.st_ctime * OD_SECOND + status.st_ctime_nsec)) |
-	      1;
-	known = &likenesses->of[key / 2 % od_count(likenesses->of)];
-	if (*known != key && od_holds_blob(fd, file))
-		*known = key;
-	return *known == key;
+	identity = identity_of(&status);
+	if (*place_of(identity) == identity)
+		return true;
+	likeness =
+		od_mix(identity, od_mix(file, status.st_ctime * OD_SECOND + status.st_ctime_nsec));
+	if (*place_of(likeness) != likeness && od_holds_blob(fd, file))
+		*place_of(likeness) = likeness;
+	return *place_of(likeness) == likeness;
 }
 
 /* A file that was too large for the sandbox gets its stored contents once it is mapped shared. */
@@ -94,7 +109,7 @@ static long map_shared_file(struct od_task *task, struct od_mapping mapping,
 	if (fd < 0)
 		return -ENODEV;
 	od_sys(fstat, fd, &status);
-	mapping.object = od_mix(status.st_dev, status.st_ino) | 1ul << 63;
+	mapping.object = identity_of(&status);
 	if (od_saving() && (file || !writable || !od_stored_any(&status, &stored))) {
 		od_store_mapped(fd, false, &stored);
 		od_draft_mapped(&task->draft, 0, &stored, false);
@@ -103,8 +118,10 @@ static long map_shared_file(struct od_task *task, struct od_mapping mapping,
 	if (writable)
 		od_taint(object->node);
 	result = od_map_at(mapping, MAP_SHARED, fd);
-	if (!od_failed(result) && writable)
+	if (!od_failed(result) && writable) {
+		*place_of(mapping.object) = mapping.object;
 		od_note_shared(&mapping, fd);
+	}
 	return result;
 }
 

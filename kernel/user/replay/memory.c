@@ -234,6 +234,10 @@ static bool fails_outright(const struct od_task *task)
 	if (number == __NR_mmap)
 		return !(task->call.args[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE)) ||
 		       task->call.args[0] == od_arg_of(task->step, 0);
+	/* The recorded kernel may have kept apart what is merged here, as it does after mlock. */
+	if (number == __NR_mremap && od_result_of(task->step) == -EFAULT &&
+	    task->call.args[0] == od_arg_of(task->step, 0) && od_maps_find(task->call.args[0]))
+		return true;
 	return !od_mutated();
 }
 
