@@ -8,7 +8,7 @@
 #include "kernel/user/elf.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/confinement.h"
 #include "kernel/user/replay/overlap.h"
 #include "kernel/user/replay/swaps.h"
 
@@ -43,8 +43,8 @@ static int open_node(struct od_node *node)
 static int open_path(const char *path)
 {
 	struct od_task *task = od_world->running;
-	struct od_node *node =
-		od_resolve(task->place->root, task->place->cwd, path, OD_FOLLOW | OD_FETCH);
+	struct od_node *node = od_resolve(task->place->root, task->place->cwd, path,
+					  OD_FOLLOW | OD_FETCH | OD_FILL);
 	struct od_elf elf;
 	int fd;
 
@@ -121,7 +121,7 @@ static long prepare(struct od_task *task, struct launch *launch)
 		od_swap_used(object->node);
 		return find_program(launch, od_sys(dup, object->real), object->node);
 	}
-	node = od_resolve_arg(task, at, OD_FOLLOW | OD_FETCH);
+	node = od_resolve_arg(task, at, OD_FOLLOW | OD_FETCH | OD_FILL);
 	fd = open_node(node);
 	if (fd >= 0)
 		od_save_path(task, od_root(), od_node_path(node) + 1,
@@ -379,6 +379,7 @@ void od_replay_exec(struct od_task *task)
 	if (task->tid != task->process->pid)
 		task->tid = task->own_tid = task->process->pid;
 	close_for_exec(task);
+	od_confine_exec(task);
 	od_release_vfork_parent(task);
 	/* The child of a vfork moves out, and goes on from here in its own process. */
 	if (task->space->tasks > 1)
@@ -428,7 +429,8 @@ static void prepare_first(struct od_task *task, struct launch *launch)
 	launch->argc = od_board->command_count - 1;
 	launch->envc = od_board->environment_count;
 	launch->envp = board_list(od_board->environment, launch->envc);
-	node = od_resolve(od_root(), task->place->cwd, launch->name, OD_FOLLOW | OD_FETCH);
+	node = od_resolve(od_root(), task->place->cwd, launch->name,
+			  OD_FOLLOW | OD_FETCH | OD_FILL);
 	od_save_path(task, task->place->cwd, launch->name, OD_ASK_OPENING | OD_ASK_MAPPED);
 	error = find_program(launch, open_node(node), node);
 	if (error)

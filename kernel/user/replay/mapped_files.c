@@ -5,6 +5,7 @@
  */
 #include "kernel/core/hash.h"
 #include "kernel/user/patch.h"
+#include "kernel/user/replay/inodes.h"
 #include "kernel/user/replay/memory.h"
 #include "kernel/user/replay/overlap.h"
 
@@ -105,6 +106,7 @@ static long map_shared_file(struct od_task *task, struct od_mapping mapping,
 		object->real = private_copy(file);
 	else if (object->real && file)
 		fill_from_store(object, file, writable);
+	od_prepare_mapping(object, object->real && file, writable);
 	fd = od_real_fd(object);
 	if (fd < 0)
 		return -ENODEV;
@@ -143,9 +145,12 @@ static long map_unshared_file(struct od_task *task, struct od_mapping mapping,
 	__u32 blob = choose_blob(object, file);
 	int fd = blob ? od_blob_open(blob) : od_real_fd(object);
 	int type = mapping.kind == OD_MAPPING_VIEW ? MAP_SHARED : MAP_PRIVATE;
-	long result = fd < 0 ? -ENODEV : od_map_at(mapping, type, fd);
 	struct od_stored stored;
+	long result;
 
+	if (!blob)
+		od_prepare_mapping(object, file, false);
+	result = fd < 0 ? -ENODEV : od_map_at(mapping, type, fd);
 	/* A page that it has not written shows what others write to the file. */
 	if (!blob)
 		od_set_entangled(true);
