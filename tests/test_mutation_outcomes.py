@@ -4,7 +4,7 @@ import pytest
 from harness import Studio, cases
 
 
-@pytest.mark.parametrize(("source", "case"), cases("outcomes.c"))
+@pytest.mark.parametrize(("source", "case"), cases("outcomes.c", "refusals.c"))
 def test_replay_agrees_with_a_real_run(studio, build, tmp_path_factory, source, case):
     before, after = (build(source, f"-DCHANGED={changed}") for changed in (0, 1))
     real = Studio(tmp_path_factory.mktemp("real")).run(after, case)
