@@ -94,10 +94,10 @@ def test_removed_kill_takes_its_signal_along(change, case, number):
     assert replay.stdout == "child got work\nstatus 0\n"
 
 
-def test_new_connection_is_refused_and_listed(change):
+def test_new_connection_is_refused_and_listed(studio, change):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-        take, replay = change("new_connection", port)
+        take, replay = change("new_connection", port, replay=studio.replay)
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):
             listener.accept()
@@ -131,5 +131,6 @@ def test_program_that_never_ends_is_saved_with_no_status(change):
 
 
 def test_other_bytes_in_a_fifo_are_listed_as_a_guess(studio, change):
-    _, replay = change("other_bytes_in_a_fifo")
+    _, replay = change("other_bytes_in_a_fifo", replay=studio.replay)
+    assert replay.verdict == "inconclusive"
     assert any(f"FIFO {studio / 'fifo'}" in guess for guess in replay.report.guesses)

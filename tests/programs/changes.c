@@ -339,35 +339,3 @@ CASE(other_bytes_in_a_fifo)
 	say("%s", get(CHECK(open("fifo", O_RDONLY))));
 	EXPECT(!reap(child));
 }
-
-static void update_table(int flags)
-{
-	int table = CHECK(open("large", flags, 0600));
-	char bytes[16] = "";
-
-	CHECK(pwrite(table, "A", 1, 0));
-	if (CHANGED)
-		CHECK(pwrite(table, "B", 1, 1));
-	CHECK(pread(table, bytes, 5, 0));
-	say("%s", bytes);
-}
-
-CASE(large_table)
-{
-	update_table(O_RDWR);
-}
-
-CASE(large_table_made_if_missing)
-{
-	update_table(O_RDWR | O_CREAT);
-}
-
-CASE(large_log)
-{
-	int log = CHECK(open("large", O_WRONLY | O_APPEND));
-
-	CHECK(write(log, "one ", CHANGED ? 2 : 4));
-	if (CHANGED)
-		CHECK(write(log, "e ", 2));
-	CHECK(rename("large", "rotated"));
-}

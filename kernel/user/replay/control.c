@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Messages to the explorer. */
 #include "kernel/core/hash.h"
+#include "kernel/user/replay/inodes.h"
 #include "kernel/user/replay/inspect.h"
-#include "kernel/user/replay/objects.h"
 #include "kernel/user/replay/overlap.h"
 
 #define MAX_TEXT 8192
@@ -63,6 +63,8 @@ void od_end(enum od_ending ending, const char *format, ...)
 	va_start(args, format);
 	size = od_vformat(text, sizeof(text), format, args);
 	va_end(args);
+	if (ending == OD_END_FINISHED && !od_world->live)
+		od_write_notes();
 	if (od_world && ending != OD_END_FINISHED)
 		od_order_failure();
 	if (od_world)

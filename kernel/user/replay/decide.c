@@ -125,6 +125,15 @@ static bool may_pass(const struct od_task *task, const struct od_step *step)
 	       is_lost(task);
 }
 
+/* Such a call takes no input that came after an answer which the program has yet to give. */
+static bool can_do_without_input(const struct od_task *task)
+{
+	const struct od_object *object = task->objects[0];
+
+	return od_is_call(task, OD_POLL) || (od_is_call(task, OD_READ) && object &&
+					     object->socket && od_is_nonblocking(task, object));
+}
+
 /* A later candidate is worth offering only if it is better in some way. */
 static bool improves(const struct od_divergence *divergence, const struct od_candidate *way)
 {
@@ -173,7 +182,7 @@ static void find_candidates(struct od_task *task, const struct od_plan_key *key,
 			far &= !way.exact;
 		}
 		if (!may_pass(task, step) || od_is_reserved(step) ||
-		    (od_is_call(task, OD_POLL) && od_grace_for(step)))
+		    (can_do_without_input(task) && od_grace_for(step)))
 			return;
 		if (!od_is_weightless(step))
 			pass_over(&way, passed_keys, step);

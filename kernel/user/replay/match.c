@@ -11,6 +11,8 @@
 /* Added calls in a row, after which a task lets others run: it may be polling their memory. */
 #define LONG_STREAK 65536
 #define STRIDE 256
+/* How many calls a runtime may make to print a stack trace. */
+#define LAST_WORDS 1000
 
 static __u64 format_call(char *to, __u64 room, __u64 number, const __u64 *args)
 {
@@ -135,7 +137,7 @@ static bool is_cut_off(const struct od_task *task)
 	const struct od_plan_task *recorded = od_recorded_task(task->number);
 
 	return task->number && !od_next_step(task) && !recorded->ends &&
-	       (recorded->killed || od_plan->truncated) && !task->streak &&
+	       (recorded->killed || od_plan->truncated) && (!task->streak || task->last_words) &&
 	       task->process->fate != OD_SPARED;
 }
 
@@ -145,12 +147,55 @@ static bool may_finish_chores(const struct od_task *task)
 	return od_board->counts.added && is_weightless(&task->call) && od_has_steps(task->process);
 }
 
+static bool only_reads(const struct od_task *task)
+{
+	const struct od_object *object = task->objects[0];
+
+	if (od_is_call(task, OD_OPEN))
+		return od_find_arg(task->call.row, OD_ARG_CHANGED_PATH, 0) < 0;
+	return object && object->kind == OD_OBJECT_FILE;
+}
+
+/*
+ * A program that fails just after its last recorded event must be seen to. So a task that is cut
+ * off may still report an error and die, and finish an output that it cuts into other writes.
+ */
+static bool may_be_last_words(const struct od_task *task)
+{
+	const struct od_object *object = task->objects[0];
+	const struct od_call *call = &task->call;
+
+	if (!call->row || task->last_words >= LAST_WORDS || od_recorded_task(task->number)->shot)
+		return false;
+	switch (call->row->family) {
+	case OD_WRITE:
+		return object && od_is_planned(object) && !od_is_inside(object) &&
+		       (object->number == OD_STDERR ||
+			od_output_of(object)->size <
+				od_recorded_object(object->number)->output_size);
+	case OD_KILL:
+		return call->args[0] == task->process->pid || call->args[0] == task->tid;
+	case OD_EXIT:
+		return call->number == __NR_exit_group && call->args[0];
+	case OD_OPEN:
+	case OD_READ:
+	case OD_SEEK:
+	case OD_CLOSE:
+		return only_reads(task);
+	}
+	return call->row->flags & OD_PRIVATE || call->row->family == OD_INSPECT;
+}
+
 static const struct od_step *find_step(struct od_task *task)
 {
 	const struct od_step *step;
 
 	if (has_backlog(task))
 		return NULL;
+	if (is_cut_off(task) && may_be_last_words(task)) {
+		task->last_words++;
+		return NULL;
+	}
 	if (is_cut_off(task) && !may_finish_chores(task))
 		od_park(task);
 	step = find_at_hand(task);

@@ -128,7 +128,9 @@ static bool is_past_cut(const struct od_task *task, const struct od_object *obje
 	__u64 recorded =
 		od_is_planned(object) ? od_recorded_object(object->number)->output_size : 0;
 
-	return od_plan->truncated && od_output_of(object)->size >= recorded &&
+	if (od_output_of(object)->size < recorded || task->last_words)
+		return od_output_of(object)->size >= recorded;
+	return od_plan->truncated &&
 	       (!od_world->head ||
 		(task->number && !od_next_step(task) &&
 		 od_step_event(od_step_at(od_plan->last_step))->time < od_world->now + OD_SOON));

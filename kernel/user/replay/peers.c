@@ -197,8 +197,9 @@ void od_note_starving(const struct od_object *source)
 			activity = activity_of_all();
 		known = true;
 		if (activity != BUSY)
-			mark(debtor, find_arrears(debtor, source->input,
-						  od_world->now - (activity == TIMED) * OD_GRACE));
+			mark(debtor,
+			     find_arrears(debtor, source->input,
+					  od_world->now - (activity == TIMED) * OD_GRACE / 2));
 	}
 }
 

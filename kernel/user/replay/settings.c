@@ -4,6 +4,7 @@
  * hint is tried on the real kernel, and anything else counts among the effects: see effects.h.
  */
 #include "kernel/user/replay/effects.h"
+#include "kernel/user/replay/inodes.h"
 #include "kernel/user/replay/memory.h"
 #include "kernel/user/replay/sockets.h"
 
@@ -77,23 +78,13 @@ bool od_is_unmodelled(const struct od_call *call)
 	case __NR_signalfd4:
 	case __NR_inotify_add_watch:
 	case __NR_inotify_rm_watch:
-	case __NR_chown:
-	case __NR_lchown:
-	case __NR_fchown:
-	case __NR_fchownat:
-	case __NR_setxattr:
-	case __NR_lsetxattr:
-	case __NR_fsetxattr:
-	case __NR_removexattr:
-	case __NR_lremovexattr:
-	case __NR_fremovexattr:
 	case __NR_capset:
 	case __NR_seccomp:
 	case __NR_landlock_add_rule:
 	case __NR_landlock_restrict_self:
 		return false;
 	}
-	return !is_task_hint(call) && !is_cache_hint(call);
+	return !is_task_hint(call) && !is_cache_hint(call) && !od_sets_attribute(call->number);
 }
 
 static bool names_task(const struct od_call *call, int arg)
@@ -211,6 +202,8 @@ void od_replay_setting(struct od_task *task)
 	od_follow_locks(task);
 	if (call->number == __NR_unshare && (!task->step || !od_result_of(task->step)))
 		unshare(task, call->args[0]);
+	if (od_sets_attribute(call->number))
+		return od_replay_attribute(task);
 	if (!od_mutated())
 		return od_answer_from(task, task->step);
 	if (od_replay_lock(task))

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Connections. A socket is told by its address, not by the call that made it. */
 #include "kernel/core/key.h"
+#include "kernel/user/replay/inodes.h"
 #include "kernel/user/replay/live.h"
 #include "kernel/user/replay/sockets.h"
 
@@ -183,7 +184,7 @@ static long make_socket_file(struct od_task *task, bool as_recorded)
 	if (task->objects[0]->socket)
 		task->objects[0]->socket->file = node;
 	if (!error) {
-		node->written = true;
+		od_inode_name(node, od_inode_make(task, node->parent, S_IFSOCK | 0777));
 		od_node_changed(node, as_recorded);
 	}
 	return as_recorded || error == -EPERM ? 0 : error == -EEXIST ? -EADDRINUSE : error;

@@ -347,7 +347,7 @@ void od_end_process(struct od_process *process, int status, bool as_recorded)
 	tell_parent(process, as_recorded);
 	bury_unwanted();
 	od_stir();
-	if (od_world->running->state == OD_ENDED)
+	if (od_world->running->state == OD_ENDED && od_world->running->process == process)
 		od_run_others();
 }
 
