@@ -12,7 +12,7 @@ from overdub.explorer.control import STDERR, STDOUT, Ending, Inconclusive
 from overdub.explorer.describe import signal_name
 from overdub.explorer.driver import Driver, Run
 from overdub.explorer.mutation import Mutation
-from overdub.explorer.report import Failure, FailureKind, Kind, Report, Verdict
+from overdub.explorer.report import EffectKind, Failure, FailureKind, Kind, Report, Verdict
 from overdub.explorer.streams import as_text
 from overdub.explorer.tree import within
 
@@ -39,6 +39,11 @@ def failure(driver: Driver, run: Run, mutation: Mutation, report: Report) -> Fai
         return None
     status = report.exit.replayed
     ends_alike = status is None or status == report.exit.recorded
+    crashes = [
+        effect.text for effect in report.effects if effect.added and effect.kind is EffectKind.CRASH
+    ]
+    if crashes and ends_alike:
+        return _with(FailureKind.CRASHES, crashes[0], _last_words(run, [STDERR]))
     if hang := _never_ends(report) or (ends_alike and _falls_silent(report)):
         return Failure(FailureKind.HANGS, hang)
     if ends_alike and any(out.replayed_size for out in report.outputs if out.kind is Kind.SOCKET):

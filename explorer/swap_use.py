@@ -10,9 +10,10 @@ from overdub.explorer.driver import Run
 from overdub.explorer.mutation import Mutation
 from overdub.explorer.report import Disuse, Report, UnusedSwap, Verdict
 from overdub.explorer.swaps import Placed
-from overdub.explorer.tree import BARE, Tree, within
+from overdub.explorer.tree import BARE, Node, Tree, within
 
 _NEAREST = 3
+_X86_64 = (b"\2", b"\x3e\0")
 
 
 class _Use(IntFlag):
@@ -77,6 +78,8 @@ def _unused(run: Run, swaps: Sequence[Placed], recorded: Tree) -> Iterator[Unuse
         if why := _disuse(swap, use, run, recorded):
             path, is_directory = swap.given, run.tree.nodes[swap.resolved].is_directory
             cause = _cause(why, is_directory)
+            if why is Disuse.UNREAD and _Use.USED in use:
+                cause = "it is built for another kind of machine"
             if why is Disuse.UNKNOWN and (nearest := _nearest(path, is_directory, recorded)):
                 cause += f"; the nearest recorded: {', '.join(nearest)}"
             yield UnusedSwap(index, path, why, f"the swap of {path} was never used: {cause}")
@@ -86,6 +89,8 @@ def _disuse(swap: Placed, use: _Use, run: Run, recorded: Tree) -> Disuse | None:
     path = swap.resolved
     if _Use.UNRECORDED in use:
         return Disuse.UNRECORDED
+    if _Use.USED in use and _is_for_another_machine(run.tree.nodes[path], recorded.nodes.get(path)):
+        return Disuse.UNREAD
     if _Use.USED in use:
         return None
     if _Use.REACHED not in use:
@@ -98,6 +103,20 @@ def _disuse(swap: Placed, use: _Use, run: Run, recorded: Tree) -> Disuse | None:
     if any(within(name, {path}) for name in run.written):
         return Disuse.OVERWRITTEN
     return None if is_empty and path not in recorded.nodes else Disuse.UNREAD
+
+
+def _is_for_another_machine(new: Node, old: Node | None) -> bool:
+    """The loader reads the header of such a library, and silently looks for another."""
+    return _machine(new) not in (None, _X86_64) and old is not None and _machine(old) == _X86_64
+
+
+def _machine(node: Node) -> tuple[bytes, bytes] | None:
+    """An ELF file's class and machine."""
+    if not node.source:
+        return None
+    with open(node.source, "rb") as file:
+        header = file.read(20)
+    return (header[4:5], header[18:]) if header.startswith(b"\x7fELF") else None
 
 
 def _cause(why: Disuse, is_directory: bool) -> str:

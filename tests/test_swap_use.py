@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from harness import OVERDUB
@@ -173,3 +174,12 @@ def test_pass_rests_on_something_compared(studio, job, words, status, text):
     run = studio.run(*command, *words.split())
     assert run.status == status and text in run.stdout
     assert "--only" in words or text in (studio / "junit.xml").read_text()
+
+
+def test_library_for_another_machine_is_passed_over(studio):
+    library = studio.run("gcc", "-print-file-name=libc.so.6").stdout.strip()
+    (studio / "lib").mkdir()
+    data = Path(shutil.copy(library, studio / "lib")).read_bytes()
+    (studio / "arm").write_bytes(data[:18] + b"\xb7" + data[19:])
+    take = studio.record("env", f"LD_LIBRARY_PATH={studio / 'lib'}", "true")
+    assert "another kind of machine" in both(take, "lib/libc.so.6=arm").reason

@@ -132,6 +132,16 @@ def test_broken_candidates_get_reasons_and_the_rest_still_run(site, build, tmp_p
         assert reason in result.reason
 
 
+def test_crash_of_a_child_is_an_outcome(studio):
+    studio.write("job.sh", "sh -c true; true")
+    take = studio.record("sh", "job.sh").path
+    new = studio.write("new.sh", "sh -c 'kill -SEGV $$'; true")
+    changes = Changes.parse(f"{studio / 'job.sh'}={new}")
+    validation = overdub.validate(take, [changes], Comparison.parse(only="stdout"))
+    assert [result.outcome for result in validation] == ["crashes"]
+    assert "a process is killed by SIGSEGV" in junit.document(validation)
+
+
 def test_candidate_that_spins_hangs(site, build, monkeypatch):
     monkeypatch.setattr("overdub.explorer.watch.PATIENCE", 1)
     monkeypatch.setattr("overdub.explorer.watch.SLOWDOWN", 0)

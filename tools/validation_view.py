@@ -63,6 +63,8 @@ def headline(result: Result) -> str:
     compared = sum(output.decides for output in result.report.outputs)
     if result.differences:
         return f"{len(result.differences):,} of {wording.count(compared, 'output')} changed"
+    if result.report.effects:
+        return result.report.effects[0].text
     if result.verdict is Verdict.DIFFERENT_OUTPUT:
         status = result.report.exit
         return f"{wording.status(status.replayed)}, not {wording.status(status.recorded)}"
@@ -93,6 +95,11 @@ def explanation(result: Result) -> Iterator[Line]:
         yield [f"... and {wording.count(more, 'more output')}; --json lists them all"]
     if result.outcome is Outcome.DIFFERS:
         yield from summary.changed_exit(result.report.exit)
+    yield from (
+        [effect.text]
+        for effect in result.report.effects
+        if effect.text not in (result.reason or "")
+    )
 
 
 def _alike(outputs: Sequence[Output]) -> list[list[Output]]:

@@ -19,8 +19,8 @@ _EXPORTS = {
     "explorer.options": "Changes Comparison Swap",
     "explorer.replay": "replay",
     "explorer.report": (
-        "Difference Disuse EventCounts Exchange Exit Failure FailureKind Kind Output Report "
-        "UnusedSwap Verdict"
+        "Difference Disuse Effect EffectKind EventCounts Exchange Exit Failure FailureKind Kind "
+        "Output Report UnusedSwap Verdict"
     ),
     "explorer.search_log": "SearchLog",
     "explorer.validation": "validate",
@@ -51,6 +51,8 @@ if TYPE_CHECKING:
     from overdub.explorer.replay import replay as replay
     from overdub.explorer.report import Difference as Difference
     from overdub.explorer.report import Disuse as Disuse
+    from overdub.explorer.report import Effect as Effect
+    from overdub.explorer.report import EffectKind as EffectKind
     from overdub.explorer.report import EventCounts as EventCounts
     from overdub.explorer.report import Exchange as Exchange
     from overdub.explorer.report import Exit as Exit

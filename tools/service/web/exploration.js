@@ -47,8 +47,9 @@ export async function explorationView(show, signal, id, tab) {
     saveButton("JSON", `${path}/report`, `${id}.json`),
   ];
   const failure = report.failure && h("pre.warning", printableLines(report.failure.reason));
+  const effects = (report.effects ?? []).map(({ text }) => h("p.warning", printable(text)));
   const line = h(".tabline", tabs.bar, report.ignored > 0 && h("span.dim", `${count(report.ignored, "byte")} ignored`));
-  show(jobHeader(job, h(".segments", saves), failure, line), tabs.panel);
+  show(jobHeader(job, h(".segments", saves), failure, effects, line), tabs.panel);
   if (!isFound) return tabs.set({ report: others.report, search: others.search }, tab);
 
   // All but the log can be read while its index is being built.

@@ -7,7 +7,7 @@ import { count, exitStatus, number, printable, size } from "./wording.js";
 const EXCERPT = 80; // How much of an output a report gives, from its first difference on.
 
 // `roles` names the two sides. With a `diff`, `reveal(row)` shows a row of its log.
-export function outputsView({ outputs, changed, exit, roles, diff, reveal }) {
+export function outputsView({ outputs, changed, exit, effects = [], roles, diff, reveal }) {
   const cards = [...grouped(outputs).values()].map(([first, ...alike]) => {
     const card = (output) => outputCard(output, roles, diff, reveal);
     if (!alike.length) return card(first);
@@ -32,9 +32,10 @@ export function outputsView({ outputs, changed, exit, roles, diff, reveal }) {
   return h(
     ".outputs",
     exitCard,
+    effects.map(({ text }) => h("article.output", h("header", h("b", printable(text))))),
     cards,
     unlisted > 0 && h("p.dim", `The JSON has ${count(unlisted, "more changed output")}.`),
-    !exitCard && !outputs.length && notice("No output that was compared has changed."),
+    !exitCard && !effects.length && !outputs.length && notice("No output that was compared has changed."),
   );
 }
 
