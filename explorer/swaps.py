@@ -40,16 +40,8 @@ def apply_swaps(recorded: Tree, swaps: Sequence[Swap], cwd: str) -> tuple[Tree, 
     """Return the tree of a mutated replay. A swap may lie inside an earlier one.
 
     `cwd` is the directory in which the recorded program started.
-
-    Files whose contents were not recorded are left out, so that the supervisor takes today's.
-    Those that the recorded run changed stay, as zeros, since its writes must go somewhere.
     """
-    nodes = {
-        path: node
-        for path, node in recorded.nodes.items()
-        if not node.is_hollow or path in recorded.changed
-    }
-    tree = Tree(nodes, recorded.missing, recorded.changed)
+    tree = recorded.deferring()
     placed: dict[str, tuple[Swap, Placed]] = {}
     for given in swaps:
         swap = _as_meant(given, recorded, cwd)
@@ -110,7 +102,7 @@ def _apply(tree: Tree, swap: Swap) -> tuple[Tree, str]:
     nodes = {path: node for path, node in nodes.items() if not path.startswith(f"{old}/")}
     for suffix, node in new.items():
         add(nodes, old + suffix, node)
-    return Tree(nodes, tree.missing, tree.changed, tree.swapped | {old}), old
+    return replace(tree, nodes=nodes, swapped=tree.swapped | {old}), old
 
 
 def _check_fit(swap: Swap, old: str, nodes: dict[str, Node], new: Node) -> None:
