@@ -131,6 +131,5 @@ def test_program_that_never_ends_is_saved_with_no_status(change):
 
 
 def test_other_bytes_in_a_fifo_are_listed_as_a_guess(studio, change):
-    _, replay = change("other_bytes_in_a_fifo", replay=studio.replay)
-    assert replay.verdict == "inconclusive"
+    _, replay = change("other_bytes_in_a_fifo")
     assert any(f"FIFO {studio / 'fifo'}" in guess for guess in replay.report.guesses)

@@ -43,7 +43,8 @@ static bool would_wait(struct od_task *task)
 	case OD_READ:
 	case OD_ACCEPT:
 		return object && !od_is_inside(object) && object->input && !od_has_input(object) &&
-		       object->kind != OD_OBJECT_DIRECTORY;
+		       object->kind != OD_OBJECT_DIRECTORY &&
+		       !(object->socket && od_is_nonblocking(task, object));
 	case OD_SIGWAIT:
 		return true;
 	}

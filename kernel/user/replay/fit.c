@@ -182,6 +182,18 @@ static bool has_other_path(const struct od_call *call, const struct od_step *ste
 	return !same_input(call, arg, step, recorded->slot);
 }
 
+/* The same port is another address for another type of socket. */
+static enum od_fit fit_address(const struct od_object *socket, const struct od_step *step)
+{
+	if (!socket)
+		return step->object ? OD_REPLACES : OD_FITS;
+	return step->object && od_mutated() &&
+			       (socket->flags ^ od_recorded_object(step->object)->flags) &
+				       OD_OBJECT_DATAGRAM
+		       ? OD_MISFIT
+		       : OD_FITS;
+}
+
 /* Whether a timeout that the change set ends the read before @step did. */
 static bool times_out(const struct od_task *task, const struct od_step *step)
 {
@@ -228,7 +240,7 @@ enum od_fit od_fit(struct od_task *task, const struct od_step *step)
 		return od_poll_ends_sooner(task, step) ? OD_MISFIT : OD_FITS;
 	case OD_BIND:
 	case OD_CONNECT:
-		return od_object_at(task, call->args[0]) ? OD_FITS : OD_REPLACES;
+		return fit_address(task->objects[0], step);
 	case OD_OPEN:
 		return has_other_path(call, step) ? OD_MISFIT : fit_open(call, step);
 	case OD_MODIFY:

@@ -112,11 +112,20 @@ static bool is_as_recorded(const struct od_task *task)
 			       now->l_start == then->l_start && now->l_len == then->l_len));
 }
 
+static __u64 origin_of(struct od_object *file, int whence)
+{
+	struct stat status = { 0 };
+
+	if (whence == SEEK_END)
+		od_sys(fstat, od_real_fd(file), &status);
+	return whence == SEEK_CUR ? file->offset : (__u64)status.st_size;
+}
+
 /* Returns false if the call takes, releases or asks about no lock. */
 static bool describe(const struct od_task *task, struct lock *lock, bool *unlocks, bool *waits)
 {
 	const struct od_call *call = &task->call;
-	const struct od_object *object = task->objects[0];
+	struct od_object *object = task->objects[0];
 	const struct flock *range = od_input(call, 2);
 	int command = call->args[1];
 
@@ -142,8 +151,9 @@ static bool describe(const struct od_task *task, struct lock *lock, bool *unlock
 		lock->owner = task->process;
 		lock->pid = task->process->pid;
 	}
-	lock->start = range->l_start + (range->l_whence == SEEK_CUR ? object->offset : 0);
-	lock->end = range->l_len > 0 ? lock->start + range->l_len : ~0ul;
+	lock->start = range->l_start + origin_of(object, range->l_whence);
+	lock->end = range->l_len ? lock->start + od_max(range->l_len, 0l) : ~0ul;
+	lock->start += od_min(range->l_len, 0l);
 	lock->exclusive = range->l_type == F_WRLCK;
 	*unlocks = range->l_type == F_UNLCK;
 	*waits = command == F_SETLKW || command == F_OFD_SETLKW;

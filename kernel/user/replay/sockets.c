@@ -110,14 +110,15 @@ static bool claim(struct od_task *task, struct od_object *socket, __u32 number)
 }
 
 /* A deleted step that gave a socket this address, if that socket is still to be had. */
-static const struct od_step *find_unused(const struct od_task *task)
+static const struct od_step *find_unused(struct od_task *task)
 {
 	const struct od_plan_key *key = od_find_key(task->key);
 
 	for (__u32 at = key ? key->first : 0; at && at <= key->last; at = od_step_at(at)->next) {
 		const struct od_step *step = od_step_at(at);
 
-		if (step->key == task->key && step->object && !od_object(step->object)->addressed &&
+		if (step->key == task->key && step->object && od_fit(task, step) == OD_FITS &&
+		    !od_object(step->object)->addressed &&
 		    (!od_object(step->object)->users ||
 		     od_object(step->object) == task->objects[0]))
 			return step;

@@ -71,11 +71,16 @@ static bool can_read(struct od_task *task)
 	       object->deadline != task->wait.values[2];
 }
 
-/* The order has been bent, and the input before this step's belongs to a task that lags. */
+/* Whether the call may have the next input, although that is not released yet. */
 static bool is_ahead(const struct od_task *task, const struct od_object *object)
 {
-	return task->step && task->step->flags & OD_STEP_INPUT && object->input &&
-	       object->input <= od_position(task->step) && !od_is_unreachable(object);
+	if (!object->input || od_is_unreachable(object))
+		return false;
+	if (od_io_flags(&task->call) & OD_MSG_PEEK && object->socket)
+		return object->announced > object->socket->debt.last_input;
+	/* The order has been bent, and the input before this step's belongs to a task that lags. */
+	return task->step && task->step->flags & OD_STEP_INPUT &&
+	       object->input <= od_position(task->step);
 }
 
 long od_await_input(struct od_task *task, struct od_object *object)
