@@ -40,7 +40,8 @@ void od_confine_exec(struct od_task *task)
 	struct od_confinement *confinement = task->confinement;
 
 	confinement->own = od_credentials_after_exec(confinement->own);
-	confinement->recorded = od_credentials_after_exec(confinement->recorded);
+	if (task->step)
+		confinement->recorded = od_credentials_after_exec(confinement->recorded);
 }
 
 static bool may_need_rights(int family)
@@ -134,12 +135,7 @@ static long try_rights(struct od_task *task)
 	if (!error && step && is_refusal(od_result_of(step)) &&
 	    (repeats || od_sets_credentials(&task->call)))
 		go_beyond_recording(task);
-	if (error && !repeats && has_precedent(task))
-		return 0;
-	if (error && own.doubted)
-		od_guess("%s, whose owner is not known, was not open to user %u",
-			 od_node_path(own.doubted), own.as->uids[OD_FILE_ID]);
-	return error;
+	return error && !repeats && has_precedent(task) ? 0 : error;
 }
 
 static long try_call(struct od_task *task)
@@ -156,6 +152,19 @@ static long try_call(struct od_task *task)
 	return task->step && od_result_of(task->step) < 0 ? 0 : od_try_landlock(task);
 }
 
+/* Carries out the current call, which is allowed, if it sets them otherwise than recorded. */
+static bool set_capabilities(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+
+	if (call->row->family != OD_SETTING || !od_sets_credentials(call) || call->unreadable ||
+	    (task->step && !task->replaced))
+		return false;
+	call->result = 0;
+	od_note_confinement(task);
+	return true;
+}
+
 bool od_confine_call(struct od_task *task)
 {
 	long error;
@@ -168,7 +177,8 @@ bool od_confine_call(struct od_task *task)
 		od_unmatch(task);
 	error = task->call.unreadable ? 0 : try_call(task);
 	if (!error)
-		return od_install_filter(task) || od_tell_credentials(task);
+		return od_install_filter(task) || od_tell_credentials(task) ||
+		       set_capabilities(task);
 	if (task->step && od_result_of(task->step) != error)
 		od_unmatch(task);
 	task->call.result = error;
@@ -239,6 +249,9 @@ void od_miss_confinement(struct od_task *task, const struct od_step *step)
 
 	if (step->family == OD_IDENTITY || step->family == OD_SETTING)
 		follow_step(task, step);
+	if (step->family == OD_EXEC)
+		task->confinement->recorded =
+			od_credentials_after_exec(task->confinement->recorded);
 	if (number == __NR_chroot)
 		change_root(task->place->root);
 	task->process->own_identity |= number == __NR_setrlimit || number == __NR_umask ||

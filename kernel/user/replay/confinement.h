@@ -13,7 +13,7 @@
 #ifndef OD_REPLAY_CONFINEMENT_H
 #define OD_REPLAY_CONFINEMENT_H
 
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/inodes.h"
 
 #include <linux/capability.h>
 
@@ -24,8 +24,6 @@ enum od_id_kind {
 	OD_FILE_ID,
 	OD_ID_KINDS
 };
-
-#define OD_NO_ID (~0u)
 
 struct od_groups {
 	__u32 count;
@@ -63,7 +61,6 @@ struct od_trial {
 	const struct od_credentials *as;
 	bool learns; /* it is known to be, so what stands in its way is corrected */
 	__u64 lacking; /* capabilities that it must then have had */
-	const struct od_node *doubted; /* a file that stood in the way, and has no known owner */
 };
 
 enum od_use_flags {
@@ -176,14 +173,8 @@ long od_walk(const struct od_task *task, struct od_use *use,
 	     long (*enter)(struct od_trial *trial, struct od_node *directory),
 	     struct od_trial *trial);
 
-struct od_rights {
-	__u32 mode, uid, gid;
-};
-
 /* policy.c: what this machine says in place of the recorded one. */
-/* Returns false if nothing is there. */
-bool od_rights_of(struct od_node *node, struct od_rights *rights);
-/* The file's list, or NULL. */
+/* The list of the file that began at @node, or NULL. */
 const struct od_acl *od_acl_of(const struct od_node *node);
 const struct od_groups *od_groups_of(const struct od_credentials *credentials);
 /* The lowest port that needs no privilege. */

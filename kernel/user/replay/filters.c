@@ -122,7 +122,7 @@ void od_run_filters(struct od_task *task, __u64 *number, __u64 *args)
 		step = NULL;
 	if (action_of(confinement->verdict) == SECCOMP_RET_KILL_THREAD &&
 	    task->process->tasks > 1 && !step) {
-		args[0] = 0x5c << 24 | (__u16)*number << 8 | (128 + info.si_signo);
+		args[0] = od_kill_status(*number, info.si_signo);
 		*number = __NR_exit;
 		confinement->verdict = SECCOMP_RET_ALLOW;
 		return;
@@ -155,7 +155,10 @@ bool od_obey_verdict(struct od_task *task)
 		result = -(long)od_min(verdict & SECCOMP_RET_DATA, (__u32)MAX_ERRNO);
 	else if (task->step && next_signal(task))
 		result = od_result_of(task->step);
-	if (task->step && od_result_of(task->step) != result) {
+	/* A call that the filter only says has succeeded is not one that did. */
+	if (task->step &&
+	    (od_result_of(task->step) != result ||
+	     (!result && od_mutated() && !od_item_of(task->step, OD_ITEM_FILTERED, 0)))) {
 		if (!od_mutated())
 			return false;
 		od_unmatch(task);

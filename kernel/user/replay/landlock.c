@@ -171,12 +171,12 @@ static __u64 rights_to_file(__u32 flags, __u32 mode)
 /* 0 if nothing is there. */
 static __u32 mode_of(struct od_node *node)
 {
-	struct od_rights access;
+	struct od_access access;
 	struct stat status;
 
 	if (node->special)
 		return od_sys(stat, od_node_path(node), &status) ? 0 : status.st_mode;
-	return !node->missing && od_rights_of(node, &access) ? access.mode : 0;
+	return !node->missing && od_access_of(node, &access) ? access.mode : 0;
 }
 
 static long try_use(const struct od_domain *domain, const struct od_use *use, __u32 first_mode)

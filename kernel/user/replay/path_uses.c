@@ -159,7 +159,7 @@ int od_path_uses(struct od_task *task, struct od_use uses[2])
 		if (row->family == OD_OPEN) {
 			use_for_open(call, use);
 		} else {
-			use->follows = row->family != OD_MODIFY && row->family != OD_INSPECT;
+			use->follows = od_follows_link(call, i);
 			use->flags = flags_of(call, i, count, use);
 		}
 		count += *use->path || (use->flags && row->family != OD_OPEN);

@@ -21,8 +21,7 @@ OD_SHARED(struct proofs, proofs);
 
 struct file {
 	const struct od_node *node;
-	struct od_rights access;
-	bool doubted; /* its owner is not known */
+	struct od_access access;
 };
 
 static __u32 uid_of(const struct od_trial *trial)
@@ -46,34 +45,33 @@ static long refuse(struct od_trial *trial, const struct file *file, __u32 uses, 
 	}
 	if (trial->learns)
 		proof->uses |= uses;
-	if (proof && !(uses & ~proof->uses))
-		return 0;
-	trial->doubted = file->doubted ? file->node : NULL;
-	return error;
+	return proof && !(uses & ~proof->uses) ? 0 : error;
 }
 
-static bool is_swapped(const struct od_node *node)
+/* Whether it is a swap's, or belongs to a user who runs the replay and is not root. */
+static bool is_the_users(const struct od_node *node, __u32 owner)
 {
-	return od_is_replaced(node) && !node->written && !node->asked;
+	const struct od_inode *inode = node->inode;
+
+	if (!inode || !inode->origin || inode->set.uid != OD_NO_ID)
+		return false;
+	while (node && !node->swap)
+		node = node->parent;
+	return node || (owner && owner == od_host_user());
 }
 
 /* Returns false if nothing is there. */
 static bool examine(const struct od_trial *trial, struct od_node *node, struct file *file)
 {
-	struct od_rights *access = &file->access;
+	struct od_access *access = &file->access;
 
 	*file = (struct file){ .node = node };
-	if (!node || node->missing || !od_rights_of(node, access))
+	if (!node || node->missing || !od_access_of(node, access))
 		return false;
-	file->doubted = access->uid == OD_NO_ID;
-	if (file->doubted)
-		access->uid = od_facts->euid, access->gid = od_facts->egid;
-	/* A candidate would be installed so that it can be used, and the user stands for the first.
-	 */
-	if (access->uid != uid_of(trial) &&
-	    (is_swapped(node) ||
-	     (uid_of(trial) == od_facts->euid && access->uid && access->uid == od_host_user())))
-		access->uid = uid_of(trial), access->mode &= is_swapped(node) ? ~0200u : ~0u;
+	/* On this machine, that user stands for the one that the program started as. */
+	if (access->uid != uid_of(trial) && uid_of(trial) == od_facts->euid &&
+	    is_the_users(node, access->uid))
+		access->uid = uid_of(trial);
 	return true;
 }
 
@@ -116,11 +114,13 @@ static bool is_listed(const struct od_trial *trial, const struct file *file,
 static bool is_granted(const struct od_trial *trial, const struct file *file, __u32 uses)
 {
 	__u32 mode = file->access.mode;
+	const struct od_node *origin;
 	const struct od_acl *acl;
 
 	if (file->access.uid == uid_of(trial))
 		return !(uses & ~(mode >> 6));
-	acl = mode & S_IRWXG && !trial->learns ? od_acl_of(file->node) : NULL;
+	origin = file->node->inode ? file->node->inode->origin : NULL;
+	acl = origin && mode & S_IRWXG && !trial->learns ? od_acl_of(origin) : NULL;
 	if (acl)
 		return is_listed(trial, file, acl, uses);
 	if (uses & (mode ^ mode >> 3) && is_in_group(trial->as, file->access.gid))
@@ -157,7 +157,7 @@ static long try_owner(struct od_trial *trial, const struct file *file)
 
 static long try_giving(struct od_trial *trial, const struct file *file, const struct od_use *use)
 {
-	const struct od_rights *access = &file->access;
+	const struct od_access *access = &file->access;
 
 	if (od_is_capable(trial->as, CAP_CHOWN) || (use->uid == OD_NO_ID && use->gid == OD_NO_ID) ||
 	    (access->uid == uid_of(trial) && (use->uid == OD_NO_ID || use->uid == access->uid) &&

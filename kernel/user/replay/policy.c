@@ -48,8 +48,6 @@ const struct od_acl *od_acl_of(const struct od_node *node)
 	struct known_acl **bucket = &policy->acls[od_mix(0, (__u64)node) % od_count(policy->acls)];
 	struct known_acl *known = *bucket;
 
-	if (od_is_replaced(node) && node->written)
-		return NULL;
 	while (known && known->node != node)
 		known = known->next;
 	if (!known) {
@@ -85,16 +83,4 @@ __u32 od_first_free_port(void)
 __u32 od_host_user(void)
 {
 	return machine()->user;
-}
-
-bool od_rights_of(struct od_node *node, struct od_rights *rights)
-{
-	struct stat status;
-
-	if (od_sys(lstat, od_node_path(node), &status))
-		return false;
-	*rights = (struct od_rights){ status.st_mode, OD_NO_ID, OD_NO_ID };
-	if (node->written)
-		rights->uid = od_world->running->confinement->own->uids[OD_FILE_ID];
-	return true;
 }
