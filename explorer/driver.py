@@ -100,7 +100,8 @@ class Driver:
     _store: Path
     _layers: Layers
     _serials: Iterator[int]
-    live: bool
+    live: Path | None
+    """Where the runs that may go live have their scratch layers."""
     _paused: dict[int, ExitStack]
     """What keeps each paused replayer alive, by the id of its conversation."""
 
@@ -185,8 +186,11 @@ class Driver:
         drain: int,
         save_in: Path | None = None,
     ) -> Stage:
-        layout = Layout(self._scratch, folder.name, self._layers.lower(tree), self._store)
-        upper = Upper(folder / "upper", tree)
+        lasting = self.live / folder.name if self.live and Flags.LIVE in orders.flags else None
+        if lasting:
+            lasting.mkdir(0o700)
+        layout = Layout(self._scratch, folder.name, self._layers.lower(tree), self._store, lasting)
+        upper = Upper((lasting or folder) / "upper", tree)
         board = stack.enter_context(closing(Board(orders)))
         plan = stack.enter_context(opened(self._scratch / "plan", os.O_RDONLY))
         spool = stack.enter_context(opened(folder / "spool", os.O_RDWR | os.O_CREAT))
@@ -195,7 +199,8 @@ class Driver:
         replayer = native.program("overdub-replayer")
         sandbox = running.enter_context(sandboxed(replayer, layout, passed))
         running.enter_context(self.watch.meter.following(sandbox.launcher.pid))
-        supervisor = Supervisor(sandbox.root, tree, upper, filter(None, (self._scratch, save_in)))
+        private = filter(None, (self._scratch, save_in, self.live and self.live.parent))
+        supervisor = Supervisor(sandbox.root, tree, upper, private)
         helpers = Helpers(guide, supervisor) if guide else None
         conversation = Conversation(sandbox, board, self.watch, helpers)
         return Stage(conversation, tree, upper, supervisor, folder / "spool", running.close)
@@ -208,11 +213,12 @@ def driving(
     watch: Watch,
     mutation: Mutation | None = None,
     *,
-    live: bool = False,
+    live: Path | None = None,
 ) -> Iterator[Driver]:
     """Check the recording, then lay out what all its runs share.
 
-    With `live`, a mutated run whose program outlasts the log is left paused there.
+    With `live`, a mutated run whose program outlasts the log is left paused there. The
+    scratch layers of such runs lie in that directory, and its parent is hidden from them.
     """
     if not recording.event_count:
         raise BadInput(f"{recording.path} holds no events: it ended before its program started")
@@ -221,6 +227,8 @@ def driving(
     with ExitStack() as stack:
         scratch = stack.enter_context(private_directory())
         stack.enter_context(watch.meter.counting(scratch))
+        if live:
+            stack.enter_context(watch.meter.counting(live))
         file = stack.enter_context(opened(scratch / "plan", os.O_RDWR | os.O_CREAT))
         plan = stack.enter_context(build_plan(recording, file, partial(watch.show, "preparing")))
         layers = Layers(scratch, [recorded, mutation.tree] if mutation else [recorded])

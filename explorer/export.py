@@ -29,7 +29,8 @@ def export_files(written: Written, directory: Path) -> None:
         directory.mkdir(0o700, parents=True, exist_ok=True)
         with opened(directory, os.O_DIRECTORY) as top:
             for folder in sorted({parent for path in files for parent in parents(path)} - {"/"}):
-                os.mkdir(folder[1:], dir_fd=top)
+                # The directory may be one that others can enter.
+                os.mkdir(folder[1:], 0o777 if "/" in folder[1:] else 0o700, dir_fd=top)
             for path, node in files.items():
                 create(top, path[1:], node)
     except OSError as error:

@@ -1,5 +1,6 @@
 """Lets a replay that is paused at the end of its log go on for real."""
 
+import errno
 import os
 import signal
 import socket
@@ -8,18 +9,24 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
+from overdub.explorer.actor import Actor
 from overdub.explorer.control import MAX_MESSAGE, Ending, Inconclusive, Message, Say
 from overdub.explorer.conversation import Conversation, End
+from overdub.explorer.driver import Run
 from overdub.explorer.layers import opened
+from overdub.explorer.live_files import LiveFiles
 from overdub.explorer.network import Network
 from overdub.explorer.report import Report
+from overdub.explorer.tree import Tree, parents
 from overdub.logfmt.errors import OverdubError
 
 OnLive = Callable[[Report, Sequence[str]], None]
 """Takes the report on the recorded part, and the addresses that the program is bound to again."""
 
 _SOCKET = struct.Struct("<3i")
+_RIGHTS = struct.Struct("<3I")
 _FORWARDED = (
     signal.SIGHUP,
     signal.SIGINT,
@@ -31,19 +38,28 @@ _FORWARDED = (
 )
 
 
-def go_live(conversation: Conversation, report: Report, on_live: OnLive | None) -> Report:
+def go_live(
+    conversation: Conversation, run: Run, report: Report, on_live: OnLive | None, files: LiveFiles
+) -> Report:
     """Return once every process has ended. Until then, the usual signals go to the program.
 
     Raises OverdubError, before the program has run, if it cannot have one of its addresses.
     """
-    report = replace(report, went_live=True)
+    report = replace(report, went_live=True, live_files=os.fspath(files.directory))
+    supervisor = conversation.helpers.supervisor if conversation.helpers else None
+    files.hold(run.upper, conversation.sandbox)
     with ExitStack() as stack:
         network = stack.enter_context(Network())
         conversation.reply(0, fds=[stack.enter_context(_forwarded_signals())])
         conversation.reply(0, fds=[stack.enter_context(_standard_input())])
-        host = _Host(conversation, network, lambda bound: on_live and on_live(report, bound))
-        end = host.serve()
-    supervisor = conversation.helpers.supervisor if conversation.helpers else None
+        host = _Host(conversation, network, files, lambda bound: on_live and on_live(report, bound))
+        if supervisor:
+            supervisor.may_read = partial(host.may_read, run.tree)
+        try:
+            end = host.serve()
+        except _Unbound:
+            files.release(run.upper)
+            raise
     return replace(
         report,
         live_status=conversation.board.results().status if end.finished else None,
@@ -53,16 +69,32 @@ def go_live(conversation: Conversation, report: Report, on_live: OnLive | None) 
     )
 
 
+class _Unbound(OverdubError):
+    """The program cannot have one of its addresses."""
+
+
 class _Host:
-    """Answers a live program. It has all the time that it wants."""
+    """Answers a live program. It has all the time that it wants.
+
+    Code that takes the program over can send these messages too. So from the switch on, no task
+    is believed to be anyone whom none of them could then have become.
+    """
 
     def __init__(
-        self, conversation: Conversation, network: Network, announce: Callable[[list[str]], object]
+        self,
+        conversation: Conversation,
+        network: Network,
+        files: LiveFiles,
+        announce: Callable[[list[str]], object],
     ) -> None:
         self._conversation = conversation
         self._network = network
+        self._files = files
         self._announce = announce
         self._bound: dict[str, None] = {}
+        self._is_live = False
+        self._survivors: set[Actor] = set()
+        self._actor: Actor | None = None
 
     def serve(self) -> End:
         control = self._conversation.sandbox.control
@@ -83,32 +115,69 @@ class _Host:
                 for fd in fds:
                     os.close(fd)
 
+    def may_read(self, tree: Tree, path: str) -> bool:
+        """Ask the kernel whether any task could. One may be inside a recorded directory already."""
+        folder = next(parent for parent in parents(path) if parent in tree.nodes)
+        return any(
+            actor.may_read(folder, os.path.relpath(path, folder)) for actor in self._survivors
+        )
+
     def _answer(self, message: Message, fds: list[int]) -> End | None:
-        match message.type, fds:
-            case Say.SOCKET, _ if len(message.body) == _SOCKET.size:
-                self._give_socket(*_SOCKET.unpack(message.body))
-            case Say.BIND, [fd]:
-                self._conversation.reply(self._network.bind(fd, message.body))
-            case Say.CONNECT, [fd]:
-                self._conversation.reply(self._network.connect(fd, message.body))
-            case Say.BOUND, _ if message.value:
+        body, network = message.body, self._network
+        match message.type, fds, self._actor:
+            case Say.ACTOR, _, _:
+                self._take_actor(Actor.parse(body), survives=bool(message.value))
+            case Say.SOCKET, _, Actor() as actor if len(body) == _SOCKET.size:
+                with self._replying() as made:
+                    made.append(network.open(actor, *_SOCKET.unpack(body)))
+            case Say.BIND, [fd], Actor() as actor:
+                with self._replying():
+                    network.bind(actor, fd, body)
+            case Say.CONNECT, [fd], Actor() as actor:
+                with self._replying():
+                    network.connect(actor, fd, body)
+            case Say.SOCKET_FILE, _, _ if len(body) > _RIGHTS.size:
+                self._change_file(body[_RIGHTS.size :], *_RIGHTS.unpack_from(body))
+            case Say.BOUND, _, _ if message.value and not self._is_live:
                 cause = os.strerror(min(message.value, 4095))
-                raise OverdubError(f"cannot go live on {message.text}: {cause}")
-            case Say.BOUND, _:
+                raise _Unbound(f"cannot go live on {message.text}: {cause}")
+            case Say.BOUND, _, _ if not self._is_live:
                 self._bound[message.text] = None
-            case Say.LIVE, _:
+            case Say.LIVE, _, _ if not self._is_live:
+                self._is_live, self._actor = True, None
                 self._announce(list(self._bound))
             case _:
-                return self._conversation.answer(message)
+                end = self._conversation.answer(message)
+                self._files.link_folders()
+                return end
         return None
 
-    def _give_socket(self, family: int, kind: int, protocol: int) -> None:
+    def _take_actor(self, actor: Actor, survives: bool) -> None:
+        if self._is_live and not any(one.can_become(actor) for one in self._survivors):
+            raise Inconclusive("the program claimed rights that it had given up")
+        if survives and not self._is_live:
+            self._survivors.add(actor)
+        self._actor = actor
+
+    def _change_file(self, path: bytes, mode: int, uid: int, gid: int) -> None:
+        with self._replying():
+            if mode:
+                self._network.set_rights(path, mode, uid, gid)
+            else:
+                self._network.remove(path)
+
+    @contextmanager
+    def _replying(self) -> Iterator[list[socket.socket]]:
+        """Reply with the block's errno, or with the socket that it has added."""
+        made: list[socket.socket] = []
         try:
-            with socket.socket(family, kind, protocol) as made:
-                made.setblocking(False)
-                self._conversation.reply(0, fds=[made.fileno()])
+            yield made
+            self._conversation.reply(0, fds=[one.fileno() for one in made])
         except OSError as error:
-            self._conversation.reply(error.errno or 1)
+            self._conversation.reply(error.errno or errno.EINVAL)
+        finally:
+            for one in made:
+                one.close()
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Gives a live program's sockets their addresses, with the user's rights and the host's paths."""
+"""Makes a live program's sockets and gives them their addresses, with that program's rights."""
 
 import ctypes
 import errno
@@ -6,15 +6,23 @@ import os
 import socket
 import stat
 import struct
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Self
 
+from overdub.explorer.actor import Actor
+from overdub.explorer.layers import opened
+
 _LOCAL = struct.pack("<H", socket.AF_UNIX)
+_UNCHANGED = 2**32 - 1
 _libc = ctypes.CDLL(None, use_errno=True)
 
 
 class Network:
-    """Addresses are raw, in any family. The files of local sockets are removed on exit."""
+    """Addresses are raw, in any family. The files of local sockets are removed on exit.
+
+    A call that fails raises OSError.
+    """
 
     def __init__(self) -> None:
         self._made: dict[bytes, os.stat_result] = {}
@@ -23,25 +31,69 @@ class Network:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for path, status in self._made.items():
-            with suppress(OSError):
-                if os.path.samestat(os.lstat(path), status):
-                    os.unlink(path)
+        for path in list(self._made):
+            self.remove(path)
 
-    def bind(self, fd: int, address: bytes) -> int:
-        """Return 0 or an errno."""
-        path = address[2:].partition(b"\0")[0] if address.startswith(_LOCAL) else b""
-        if path:
-            _remove_if_abandoned(path)
-        if _libc.bind(fd, address, len(address)):
-            return ctypes.get_errno()
-        if path:
-            self._made[path] = os.lstat(path)
-        return 0
+    def open(self, actor: Actor, family: int, kind: int, protocol: int) -> socket.socket:
+        made = actor.run(lambda _: socket.socket(family, kind, protocol))
+        made.setblocking(False)
+        return made
 
-    def connect(self, fd: int, address: bytes) -> int:
-        """Return 0 or an errno."""
-        return ctypes.get_errno() if _libc.connect(fd, address, len(address)) else 0
+    def bind(self, actor: Actor, fd: int, address: bytes) -> None:
+        path = _path_in(address)
+
+        def act(_: bool) -> None:
+            if path:
+                _remove_if_abandoned(path)
+            _call(_libc.bind, fd, address)
+            if path:
+                self._made[os.path.join(actor.directory, path)] = os.lstat(path)
+
+        actor.run(act)
+
+    def connect(self, actor: Actor, fd: int, address: bytes) -> None:
+        path = _path_in(address)
+
+        def act(has_more_rights: bool) -> None:
+            if path and has_more_rights and os.path.join(actor.directory, path) not in self._made:
+                _require_public(path)
+            _call(_libc.connect, fd, address)
+
+        actor.run(act)
+
+    def set_rights(self, path: bytes, mode: int, uid: int, gid: int) -> None:
+        """Change the file of a socket that was bound here."""
+        with suppress(OSError, KeyError), opened(os.fsdecode(path), os.O_PATH) as fd:
+            if not os.path.samestat(os.fstat(fd), self._made[path]):
+                return
+            link = f"/proc/self/fd/{fd}"
+            mode = os.fstat(fd).st_mode if mode == _UNCHANGED else mode
+            try:
+                os.chown(link, -1, gid)
+            except OSError:
+                mode &= ~stat.S_IRWXG | mode << 3  # Another group gets what anyone does.
+            os.chmod(link, mode & 0o777)
+            os.chown(link, uid, -1)
+
+    def remove(self, path: bytes) -> None:
+        """Likewise."""
+        with suppress(OSError, KeyError):
+            if os.path.samestat(self._made.pop(path), os.lstat(path)):
+                os.unlink(path)
+
+
+def _call(function: Callable[[int, bytes, int], int], fd: int, address: bytes) -> None:
+    if function(fd, address, len(address)):
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def _path_in(address: bytes) -> bytes:
+    return address[2:].partition(b"\0")[0] if address.startswith(_LOCAL) else b""
+
+
+def _require_public(path: bytes) -> None:
+    if not os.stat(path).st_mode & stat.S_IWOTH:
+        raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
 
 
 def _remove_if_abandoned(path: bytes) -> None:

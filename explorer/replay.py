@@ -12,6 +12,7 @@ from overdub.explorer.failure import failure
 from overdub.explorer.judge import judge
 from overdub.explorer.limits import Limits
 from overdub.explorer.live import OnLive, go_live
+from overdub.explorer.live_files import live_files
 from overdub.explorer.masking import with_masked_words
 from overdub.explorer.mutation import Mutation, mutate
 from overdub.explorer.options import Changes, Comparison, Swap
@@ -49,6 +50,7 @@ def replay(
     `cache` is a directory in which replays of this one recording keep what they can share.
     With `live`, a program that outlasts the log goes on, with the host's network and this
     process's standard streams, and the call returns when it has ended. `on_live` is told first.
+    Its files are written to `export` as it goes, or else to the report's `live_files`.
     `search_log` receives the search's runs and decisions as they are made.
     """
     watch = Watch(timeout, progress, limits)
@@ -63,7 +65,12 @@ def replay(
     try:
         with ExitStack() as stack:
             stage = stack.enter_context(staging(output)) if output else None
-            driver = stack.enter_context(driving(recording, recorded, watch, mutation, live=live))
+            files = None
+            if live:
+                name = Path(recording.path).absolute().name
+                files = stack.enter_context(live_files(export, name, changes.swaps))
+            staged = files.staging if files else None
+            driver = stack.enter_context(driving(recording, recorded, watch, mutation, live=staged))
             run, statistics = _best_run(driver, mutation, stage, echo, search_log)
             driver.end_paused(but=run)
             report = judge(driver, run, mutation, comparison, cache)
@@ -77,10 +84,13 @@ def replay(
             )
             if output and stage and complete:
                 publish(run.saved or copy_recording(recording, stage), output)
-            if run.paused and complete:
-                report = go_live(run.paused, report, on_live)
+            if files and run.paused and complete:
+                report = go_live(run.paused, run, report, on_live, files)
             driver.end_paused()
-            if export:
+            if files and (export or report.went_live):
+                if not files.settle(run.upper, run.tree) and not export:
+                    report = replace(report, live_files=None)
+            elif export:
                 export_files(run.upper.written(), export)
     except OSError as error:
         raise OverdubError(f"cannot replay {recording.path}: {error}") from error

@@ -34,6 +34,8 @@ class Layout:
     lower: tuple[str, ...]
     """Directories in `scratch`, topmost first."""
     files: Path
+    lasting: Path | None = None
+    """A directory anywhere that takes the place of `run`, and whose files are truly synced."""
 
 
 @dataclass(frozen=True)
@@ -71,8 +73,11 @@ def sandboxed(
 
     The sandbox also dies with the thread that started it.
     """
-    for folder in ("root", f"{layout.run}/work"):
-        (layout.scratch / folder).mkdir(exist_ok=True)
+    for folder in (
+        layout.scratch / "root",
+        (layout.lasting or layout.scratch / layout.run) / "work",
+    ):
+        folder.mkdir(exist_ok=True)
     with ExitStack() as stack:
         control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         stack.enter_context(control)
@@ -128,7 +133,7 @@ def _launch(
     replayer: Path | None, layout: Layout, control: int, passed: Descriptors, union: str
 ) -> subprocess.Popen[bytes]:
     fds = [control, passed.plan, passed.board, passed.spool, passed.drain]
-    layers = [layout.scratch, layout.run, ":".join(layout.lower)]
+    layers = [layout.scratch, layout.run, layout.lasting or "", ":".join(layout.lower)]
     arguments = [union, *layers, replayer or "", layout.files, *fds]
     return subprocess.Popen(
         [native.program("overdub-sandbox"), *map(str, arguments)],

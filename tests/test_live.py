@@ -129,9 +129,7 @@ def test_timers_run_on_and_a_signalfd_gets_the_users_signal(server):
         assert live.wait(PATIENCE) == signal.SIGTERM
 
 
-def test_files_stay_in_the_sandbox_until_exported_and_the_saved_log_ends_at_the_switch(
-    server, studio
-):
+def test_files_go_to_the_export_and_the_saved_log_ends_at_the_switch(server, studio):
     crashed = server("accept")
     with crashed.live("--export=out", "--json=report.json", "-o", "saved") as live:
         crashed.ask("add 2")

@@ -1,7 +1,6 @@
 """What `replay --live` says before and after the program's time on the host."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 from overdub.explorer.report import Report, Verdict
 from overdub.explorer.text import printable
@@ -9,14 +8,10 @@ from overdub.tools.status import INCONCLUSIVE
 from overdub.tools.terminal import Line
 
 
-def beginning(addresses: Sequence[str], export: Path | None) -> Iterator[Line]:
+def beginning(addresses: Sequence[str], report: Report) -> Iterator[Line]:
     where = f" on {', '.join(map(printable, addresses))}" if addresses else ""
-    files = (
-        f"go to {printable(str(export))} when it ends"
-        if export
-        else "are discarded when it ends; --export DIR keeps them"
-    )
-    yield ["overdub: ", ("live", "bold green"), f"{where}. The files that it writes {files}."]
+    files = printable(report.live_files or "")
+    yield ["overdub: ", ("live", "bold green"), f"{where}. The files that it writes are in {files}"]
 
 
 def ending(report: Report) -> Iterator[Line]:
@@ -24,6 +19,8 @@ def ending(report: Report) -> Iterator[Line]:
         yield ["overdub: ", ("the live program was lost: ", "bold red"), printable(report.reason)]
     elif not report.went_live and report.verdict is not Verdict.INCONCLUSIVE:
         yield ["overdub: the program ended with the log, so nothing went live."]
+    if report.live_files:
+        yield [f"overdub: the files that it wrote are in {printable(report.live_files)}"]
 
 
 def exit_status(report: Report) -> int:

@@ -80,7 +80,7 @@ def replay(
 
         def announce(report: "Report", addresses: Sequence[str]) -> None:
             bar.close()
-            lines = [*summary(report, path), *live_view.beginning(addresses, export)]
+            lines = [*summary(report, path), *live_view.beginning(addresses, report)]
             terminal.show(lines, stderr=True)
 
         wanted = bool(changes) or live or not echo

@@ -2,12 +2,41 @@
 /* The switch from the log to the host, and which calls then go there. */
 #include "kernel/user/replay/live.h"
 
+/* What the program writes to an inherited file, a FIFO or a terminal is kept in a file instead. */
+static void keep_output(struct od_object *object, __u32 fd)
+{
+	const struct od_descriptor *descriptor = &object->descriptor;
+	char path[32];
+	int real;
+
+	if (object->kind != OD_OBJECT_STREAM || object->flags & OD_OBJECT_DISCARDS ||
+	    object->number - OD_STDIN <= OD_STDERR - OD_STDIN ||
+	    (object->node && S_ISREG(descriptor->mode)) ||
+	    (descriptor->open_flags & O_ACCMODE) != O_WRONLY)
+		return;
+	od_format(path, sizeof(path), "/descriptor-%u", fd);
+	real = od_sys(open, path, O_WRONLY | O_CREAT, 0600);
+	if (real < 0)
+		return;
+	object->kind = OD_OBJECT_FILE;
+	object->node = NULL;
+	object->real = real;
+	object->descriptor.open_flags |= O_APPEND;
+}
+
 void od_live_note(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
+	int family = call->row->family;
 
 	if (od_failed(call->result) && call->result != -EINPROGRESS)
 		return;
+	if (family == OD_MODIFY || family == OD_SETTING)
+		od_follow_socket_files(task);
+	if (od_world->live && (family == OD_WRITE || family == OD_TRANSFER))
+		od_sync_written(task);
+	if (od_world->live && family == OD_OPEN)
+		keep_output(od_object_at(task, call->result), call->result);
 	if (!od_world->live) {
 		od_note_socket(task);
 		od_note_timer(task);
@@ -53,7 +82,10 @@ static bool always(struct od_task *task)
 
 static void revive_task(struct od_task *task)
 {
+	od_name_survivor(task);
 	memset(task->pool, 0, sizeof(task->pool));
+	/* What the recording says of a path may be about a file outside the root. */
+	task->place->root->tree_tainted |= task->place->root != od_root();
 	if (task->state == OD_PARKED) {
 		task->state = OD_BLOCKED;
 		task->wait = (struct od_wait){ .ready = always, .deadline = OD_NEVER };
@@ -66,6 +98,7 @@ static void revive_task(struct od_task *task)
 			continue;
 		if (object->kind == OD_OBJECT_SOCKET && !object->hosted && !object->severed)
 			od_revive_socket(object);
+		keep_output(object, fd);
 		od_touch(object, false);
 	}
 }
@@ -87,6 +120,7 @@ bool od_go_live(void)
 	if (!has_future())
 		return false;
 	/* The report and the mutated recording end here. */
+	od_write_notes();
 	od_flush_outputs();
 	od_sys(close, OD_FD_DRAIN);
 	od_board->flags = (od_board->flags & ~OD_REPLAY_SAVE) | OD_REPLAY_ECHO;
@@ -95,6 +129,7 @@ bool od_go_live(void)
 	od_hear(&input);
 
 	od_world->live = true;
+	od_complete_files();
 	od_revive_timers();
 	od_live_start_clock();
 	od_host_attach_signals(signals);
@@ -122,6 +157,11 @@ static bool call_on_host(struct od_task *task, struct od_object *object)
 		break;
 	case OD_SETTING:
 		if (call->number != __NR_setsockopt && call->number != __NR_listen)
+			return false;
+		break;
+	case OD_MODIFY:
+		/* Before a bind, it sets the mode that the socket's file will have. */
+		if (call->number != __NR_fchmod || object->kind != OD_OBJECT_SOCKET)
 			return false;
 		break;
 	case OD_QUERY:
@@ -165,6 +205,6 @@ bool od_live_call(struct od_task *task)
 	else if (object && object->signals && call->row->family == OD_READ && !od_has_input(object))
 		od_read_signalfd(task, object);
 	else
-		return od_live_timer(task);
+		return od_live_sync(task) || od_live_timer(task);
 	return true;
 }

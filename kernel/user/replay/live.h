@@ -11,7 +11,7 @@
 #ifndef OD_REPLAY_LIVE_H
 #define OD_REPLAY_LIVE_H
 
-#include "kernel/user/replay/objects.h"
+#include "kernel/user/replay/confinement.h"
 
 /* live.c */
 /* Remembers what the current call set up, so that it can be made again for real. */
@@ -47,6 +47,29 @@ void od_forget_recipe(struct od_object *socket);
 void od_host_socket(struct od_task *task);
 void od_host_address(struct od_task *task);
 
+/* live_actors.c */
+/* For the sockets and addresses that are asked for next. @directory may be NULL. */
+void od_act_as(const struct od_credentials *as, __u32 umask, const struct od_node *directory);
+/* At the switch. Afterwards, the explorer acts only as someone whom such a task could become. */
+void od_name_survivor(const struct od_task *task);
+
+/* live_socket_files.c */
+/* A socket has been bound to @node. Returns a serial number for that. */
+__u32 od_note_socket_file(struct od_node *node);
+/* Whether the program has since removed the file, or bound another socket in its place. */
+bool od_is_socket_file_gone(const struct od_node *node, __u32 serial);
+/* The socket has been bound on the host, under @umask. */
+void od_publish_socket_file(struct od_node *node, const struct od_credentials *as, __u32 umask);
+/* The current call, which succeeded, may have changed or removed one. */
+void od_follow_socket_files(struct od_task *task);
+
+/* live_sync.c */
+/* Returns false if the current call does not sync. */
+bool od_live_sync(struct od_task *task);
+/* After a write or a transfer that succeeded. It fails if its flags ask for a sync, and that does.
+ */
+void od_sync_written(struct od_task *task);
+
 /* live_io.c */
 /* Makes the current call on the host's descriptor, and waits if the program would. */
 void od_host_call(struct od_task *task, struct od_object *object);
@@ -65,9 +88,6 @@ bool od_live_timer(struct od_task *task);
 __u64 od_fire_timers(void);
 
 /* live_signals.c */
-void od_note_signalfd(struct od_task *task);
-bool od_has_signal(const struct od_object *signalfd);
-void od_read_signalfd(struct od_task *task, struct od_object *signalfd);
 /* Passes on a signal that the explorer got. */
 void od_take_outside_signal(int fd);
 

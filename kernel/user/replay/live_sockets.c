@@ -4,6 +4,7 @@
  *
  * The explorer makes them, so that they belong to the host's network. It also binds them, and
  * connects local ones, since the sandbox has neither the right to low ports nor the host's paths.
+ * It does each with the rights that the program had when it made the call.
  */
 #include "kernel/user/replay/live.h"
 
@@ -11,13 +12,21 @@
 #define SO_ERROR 4
 #define RETRY (10 * OD_MILLISECOND)
 
-/* One call that set a socket up: socket, setsockopt, bind, connect or listen. */
+/* One call that set a socket up: socket, setsockopt, fchmod, bind, connect or listen. */
 struct od_recipe {
 	struct od_recipe *next;
+	const struct od_credentials *as;
+	struct od_node *base, *file; /* as in struct address */
 	__u32 number;
 	__u32 size;
 	int args[3];
 	char bytes[];
+};
+
+/* A local socket's path starts from @base, and ends at @file. Otherwise both are NULL. */
+struct address {
+	struct od_bytes bytes;
+	struct od_node *base, *file;
 };
 
 static void free_line(struct od_recipe **link)
@@ -35,12 +44,19 @@ void od_forget_recipe(struct od_object *socket)
 }
 
 /* Only the latest of equal calls is kept. */
-static void add_line(struct od_object *socket, __u32 number, const __u64 *args,
-		     struct od_bytes bytes)
+static void add_line(const struct od_task *task, struct od_object *socket, const __u64 *args,
+		     struct address address)
 {
+	struct od_bytes bytes = address.bytes;
 	struct od_recipe *line = od_alloc(sizeof(*line) + bytes.size), **link = &socket->recipe;
 
-	*line = (struct od_recipe){ NULL, number, bytes.size, { args[0], args[1], args[2] } };
+	*line = (struct od_recipe){ NULL,
+				    task->confinement->own,
+				    address.base,
+				    address.file,
+				    task->call.number,
+				    bytes.size,
+				    { args[0], args[1], args[2] } };
 	memcpy(line->bytes, bytes.bytes, bytes.size);
 	while (*link) {
 		if ((*link)->size == line->size &&
@@ -53,54 +69,75 @@ static void add_line(struct od_object *socket, __u32 number, const __u64 *args,
 	*link = line;
 }
 
-/* The address in the current call, with a local socket's path made absolute. */
-static struct od_bytes address_of(const struct od_task *task)
+/* The path from @base to @node, or NULL if that is not beneath it. */
+static const char *path_from(const struct od_node *base, const struct od_node *node)
 {
-	struct od_bytes given =
-		od_input(&task->call, 1) ? task->call.inputs[1] : (struct od_bytes){ 0 };
-	const char *bytes = given.bytes;
-	const struct od_node *node;
-	char *address;
+	const char *rest = od_after(od_node_path(node), od_node_path(base));
 
-	given.size = od_min(given.size, (__u32)OD_SOCKADDR_MAX);
-	if (given.size < 3 || *(__u16 *)bytes != OD_AF_UNIX || !bytes[2])
-		return given;
-	address = memset(od_room(OD_PATH_MAX), 0, OD_SOCKADDR_MAX + 1);
-	memcpy(address, bytes, given.size);
-	node = od_resolve(task->place->root, task->place->cwd, address + 2, 0);
-	if (node)
-		given.size = 3 + od_format(address + 2, OD_PATH_MAX - 2, "%s", od_node_path(node));
-	return (struct od_bytes){ address, given.size };
+	return base == od_root() ? od_node_path(node) : rest && *rest == '/' ? rest + 1 : NULL;
+}
+
+/* The program need not have the right to pass through what lies above its directory or its root. */
+static struct address address_of(const struct od_task *task)
+{
+	struct address address = { .bytes = od_input(&task->call, 1) ? task->call.inputs[1]
+								     : (struct od_bytes){ 0 } };
+	struct od_bytes *given = &address.bytes;
+	const char *bytes = given->bytes;
+	char *copy;
+
+	given->size = od_min(given->size, (__u32)OD_SOCKADDR_MAX);
+	if (given->size < 3 || *(__u16 *)bytes != OD_AF_UNIX || !bytes[2])
+		return address;
+	copy = memset(od_room(OD_PATH_MAX), 0, OD_SOCKADDR_MAX + 1);
+	given->bytes = memcpy(copy, bytes, given->size);
+	address.file = od_resolve(task->place->root, task->place->cwd, copy + 2,
+				  task->call.number == __NR_connect ? OD_FOLLOW | OD_FETCH : 0);
+	address.base = task->place->cwd;
+	if (address.file && (copy[2] == '/' || !path_from(address.base, address.file)))
+		address.base = task->place->root;
+	/* The host must not look up a path that leads nowhere here. It has no address this long. */
+	if (!address.file || !path_from(address.base, address.file))
+		given->size = OD_SOCKADDR_MAX;
+	else
+		given->size = 3 + od_format(copy + 2, OD_PATH_MAX - 2, "%s",
+					    path_from(address.base, address.file));
+	return address;
 }
 
 void od_note_socket(struct od_task *task)
 {
-	static const __u64 none[3];
+	__u64 kept[3] = { 0 }; /* for a bind: the umask, and the serial number of its file */
 	const struct od_call *call = &task->call;
 	struct od_object *socket = task->objects[0];
-	struct od_bytes bytes = { 0 };
+	struct address address = { 0 };
 
 	if (call->number == __NR_socket)
-		return add_line(od_object_at(task, call->result), __NR_socket, call->args, bytes);
+		return add_line(task, od_object_at(task, call->result), call->args, address);
 	if (!socket || !socket->recipe)
 		return;
 	switch (call->number) {
 	case __NR_setsockopt:
-		return add_line(socket, call->number, call->args + 1,
-				od_input(call, 3) ? call->inputs[3] : bytes);
+		if (od_input(call, 3))
+			address.bytes = call->inputs[3];
+		return add_line(task, socket, call->args + 1, address);
 	case __NR_listen:
-		return add_line(socket, call->number, call->args + 1, bytes);
+	case __NR_fchmod:
+		return add_line(task, socket, call->args + 1, address);
 	case __NR_bind:
-		bytes = address_of(task);
+		address = address_of(task);
+		kept[0] = task->place->umask;
+		kept[1] = address.file ? od_note_socket_file(address.file) : 0;
 		/* Its peers know the port that the kernel chose. */
-		if (socket->local && bytes.size && *(__u8 *)bytes.bytes != OD_AF_UNIX)
-			bytes = (struct od_bytes){ (void *)od_item_data(socket->local),
-						   socket->local->size };
-		return add_line(socket, call->number, none, bytes);
+		if (socket->local && address.bytes.size &&
+		    *(__u8 *)address.bytes.bytes != OD_AF_UNIX)
+			address.bytes = (struct od_bytes){ (void *)od_item_data(socket->local),
+							   socket->local->size };
+		return add_line(task, socket, kept, address);
 	case __NR_connect:
 		if (!(socket->flags & OD_OBJECT_DATAGRAM))
 			return od_forget_recipe(socket);
-		return add_line(socket, call->number, none, address_of(task));
+		return add_line(task, socket, kept, address_of(task));
 	}
 }
 
@@ -135,42 +172,33 @@ static long give_address(int fd, __u32 number, struct od_bytes address)
 	return sent < 0 ? sent : -(long)od_hear(NULL).value;
 }
 
-/* The socket's file is the host's. The program gets one too, to look at, chmod and unlink. */
-static void make_file(struct od_bytes address)
-{
-	const char *bytes = address.bytes;
-	struct od_node *node;
-
-	if (address.size < 3 || *(__u16 *)bytes != OD_AF_UNIX || bytes[2] != '/')
-		return;
-	node = od_resolve(od_root(), od_root(), bytes + 2, 0);
-	if (!node || od_sys(mknod, od_node_path(node), S_IFSOCK | 0777, 0))
-		return;
-	node->written = true;
-	od_node_changed(node, false);
-}
-
 /* Returns the descriptor, or a negative errno. An option or a peer that is gone is no failure. */
 static int follow(const struct od_recipe *line)
 {
 	static const int on = 1;
-	int fd = open_socket(line->args[0], line->args[1], line->args[2]), error = 0;
+	int fd, error = 0;
 
+	od_act_as(line->as, 0, NULL);
+	fd = open_socket(line->args[0], line->args[1], line->args[2]);
 	/* The recorded server's connections may linger. */
 	if ((line->args[1] & OD_SOCK_TYPE_MASK) == OD_SOCK_STREAM)
 		od_sys(setsockopt, fd, OD_SOL_SOCKET, SO_REUSEADDR, &on, sizeof(on));
 	while (fd >= 0 && !error && (line = line->next)) {
 		struct od_bytes bytes = { (void *)line->bytes, line->size };
 
+		if (line->number == __NR_bind || line->number == __NR_connect)
+			od_act_as(line->as, line->args[0], line->base);
 		if (line->number == __NR_setsockopt)
 			od_sys(setsockopt, fd, line->args[0], line->args[1], line->bytes,
 			       line->size);
 		else if (line->number == __NR_connect)
 			give_address(fd, line->number, bytes);
-		else if (line->number == __NR_bind)
-			error = give_address(fd, line->number, bytes);
-		else
+		else if (line->number == __NR_listen)
 			error = od_sys(listen, fd, line->args[0]);
+		else if (line->number == __NR_fchmod)
+			od_sys(fchmod, fd, line->args[0]);
+		else if (!(error = give_address(fd, line->number, bytes)) && line->file)
+			od_publish_socket_file(line->file, line->as, line->args[0]);
 	}
 	return error ?: fd;
 }
@@ -178,19 +206,23 @@ static int follow(const struct od_recipe *line)
 void od_revive_socket(struct od_object *socket)
 {
 	const struct od_recipe *bound = socket->recipe;
-	int fd = socket->recipe ? follow(socket->recipe) : -ENOTCONN;
 	const char *name;
+	int fd;
 
 	while (bound && bound->number != __NR_bind)
 		bound = bound->next;
-	name = bound ? od_address_name(bound->bytes, bound->size) : NULL;
+	/* Nobody could reach it any more, so it only waits. */
+	if (bound && bound->file && od_is_socket_file_gone(bound->file, bound->args[1]))
+		return;
+	fd = socket->recipe ? follow(socket->recipe) : -ENOTCONN;
+	name = !bound	     ? NULL
+	       : bound->file ? od_node_path(bound->file)
+			     : od_address_name(bound->bytes, bound->size);
 	if (name)
 		od_say(OD_SAY_BOUND, -od_min(fd, 0), name, strlen(name));
 	if (!socket->recipe && !socket->addressed)
 		od_guess("the inherited socket %s could not be opened again, and reads as closed",
 			 od_object_name(socket));
-	if (bound && fd >= 0)
-		make_file((struct od_bytes){ (void *)bound->bytes, bound->size });
 	if (fd >= 0)
 		od_host_attach(socket, fd);
 	else
@@ -201,8 +233,10 @@ void od_revive_socket(struct od_object *socket)
 void od_host_socket(struct od_task *task)
 {
 	struct od_call *call = &task->call;
-	int fd = call->result = open_socket(call->args[0], call->args[1], call->args[2]);
+	int fd;
 
+	od_act_as(task->confinement->own, 0, NULL);
+	fd = call->result = open_socket(call->args[0], call->args[1], call->args[2]);
 	if (fd < 0)
 		return;
 	od_replay_create(task);
@@ -212,9 +246,16 @@ void od_host_socket(struct od_task *task)
 		od_host_attach(od_object_at(task, call->result), fd);
 }
 
+static long give_own_address(struct od_task *task, struct od_object *socket, struct address address)
+{
+	if (task->call.number == __NR_bind || od_port_of(&task->call) < 0)
+		od_act_as(task->confinement->own, task->place->umask, address.base);
+	return give_address(socket->real, task->call.number, address.bytes);
+}
+
 /* Finishes a blocking connect, which the host has begun or put off with @result. */
-static long await_connection(struct od_task *task, struct od_object *socket,
-			     struct od_bytes address, long result)
+static long await_connection(struct od_task *task, struct od_object *socket, struct address address,
+			     long result)
 {
 	int error = 0, size = sizeof(error);
 
@@ -224,7 +265,7 @@ static long await_connection(struct od_task *task, struct od_object *socket,
 
 		if (od_wait_for(task, wait) == OD_WAKE_SIGNAL)
 			return OD_RESTART;
-		result = give_address(socket->real, __NR_connect, address);
+		result = give_own_address(task, socket, address);
 	}
 	socket->stale = true;
 	if (result != -EINPROGRESS && result != -EALREADY)
@@ -237,14 +278,14 @@ static long await_connection(struct od_task *task, struct od_object *socket,
 void od_host_address(struct od_task *task)
 {
 	struct od_object *socket = task->objects[0];
-	struct od_bytes address = address_of(task);
+	struct address address = address_of(task);
 	struct od_call *call = &task->call;
 
-	call->result = give_address(socket->real, call->number, address);
+	call->result = give_own_address(task, socket, address);
 	socket->stale = true;
-	if (call->number == __NR_bind && !call->result) {
-		od_use_umask(task);
-		make_file(address);
+	if (call->number == __NR_bind && !call->result && address.file) {
+		od_note_socket_file(address.file);
+		od_publish_socket_file(address.file, task->confinement->own, task->place->umask);
 	} else if (call->number == __NR_connect && !od_is_nonblocking(task, socket)) {
 		socket->users++;
 		call->result = await_connection(task, socket, address, call->result);

@@ -26,16 +26,18 @@
 #include "kernel/user/sandbox/sandbox.h"
 
 static const char usage[] =
-	"usage: overdub-sandbox UNION SCRATCH RUN LOWER REPLAYER FILES CONTROL PLAN BOARD SPOOL "
-	"DRAIN\n"
+	"usage: overdub-sandbox UNION SCRATCH RUN LASTING LOWER REPLAYER FILES CONTROL PLAN BOARD "
+	"SPOOL DRAIN\n"
 	"       overdub-sandbox cpuid [LEAF SUBLEAF]...\n"
 	"UNION is overlay, fuse or any. The last five are descriptors, or -1 for none.\n"
+	"LASTING is empty, or a directory that takes the place of RUN.\n"
 	"With an empty REPLAYER, it only builds the sandbox.\n";
 
 enum {
 	ARG_UNION = 1,
 	ARG_SCRATCH,
 	ARG_RUN,
+	ARG_LASTING,
 	ARG_LOWER,
 	ARG_REPLAYER,
 	ARG_FILES,
@@ -241,6 +243,7 @@ int main(int argc, char **argv)
 	struct launch launch = { .replayer = -1 };
 	struct layers layers;
 	sigset_t signals;
+	bool bound;
 
 	if (argc > 1 && !strcmp(argv[1], "cpuid")) {
 		print_cpuid(argc - 2, argv + 2);
@@ -273,7 +276,14 @@ int main(int argc, char **argv)
 		launch.replayer = load_replayer(argv[ARG_REPLAYER]);
 	if (chdir(argv[ARG_FILES]))
 		fail("cannot enter %s", argv[ARG_FILES]);
+	layers = (struct layers){ argv[ARG_RUN], argv[ARG_LOWER], *argv[ARG_LASTING] };
+	bound = layers.lasts && !unshare(CLONE_NEWNS) &&
+		!mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL);
+	if (bound)
+		bind_run(argv[ARG_LASTING], argv[ARG_SCRATCH], layers.run);
 	become_root_of_new_namespaces();
+	if (layers.lasts && !bound)
+		bind_run(argv[ARG_LASTING], argv[ARG_SCRATCH], layers.run);
 	raise_loopback();
 	/* Not SIGKILL: the sandbox can clear its own such setting, so the launcher must end it. */
 	if (prctl(PR_SET_PDEATHSIG, SIGINT))
@@ -284,7 +294,6 @@ int main(int argc, char **argv)
 		launch.fds[OD_FD_PLAN] = set_aside(reopen_confined(launch.fds[OD_FD_PLAN]));
 	if (chdir(argv[ARG_SCRATCH]))
 		fail("cannot enter %s", argv[ARG_SCRATCH]);
-	layers = (struct layers){ .run = argv[ARG_RUN], .lower = argv[ARG_LOWER] };
 	launch.fuse_server = mount_union(argv[ARG_UNION], &layers);
 	return supervise(&launch, &signals);
 }

@@ -29,8 +29,11 @@ void fail(const char *format, ...) __attribute__((noreturn, format(printf, 1, 2)
 struct layers {
 	const char *run; /* holds "upper" and "work" */
 	const char *lower; /* separated by colons, topmost first */
+	bool lasts; /* what is written must survive a crash of the machine, once it is synced */
 };
 
+/* Puts the directory @lasting in the place of @run. It stays there if it is renamed. */
+void bind_run(const char *lasting, const char *scratch, const char *run);
 /* Returns false, with errno set, if the kernel refuses. */
 bool mount_overlay(const struct layers *layers);
 /* Returns the server, which dies with the caller. */

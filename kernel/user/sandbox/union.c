@@ -29,12 +29,18 @@ static __attribute__((format(printf, 1, 2))) char *text(const char *format, ...)
 	return result;
 }
 
+void bind_run(const char *lasting, const char *scratch, const char *run)
+{
+	if (mount(lasting, text("%s/%s", scratch, run), NULL, MS_BIND, NULL))
+		fail("cannot mount %s", lasting);
+}
+
 bool mount_overlay(const struct layers *layers)
 {
 	/* Without "volatile", unmounting would flush the whole file system under the scratch. */
 	const char *options =
-		text("userxattr,volatile,lowerdir=%s,upperdir=%s/upper,workdir=%s/work",
-		     layers->lower, layers->run, layers->run);
+		text("userxattr,%slowerdir=%s,upperdir=%s/upper,workdir=%s/work",
+		     layers->lasts ? "" : "volatile,", layers->lower, layers->run, layers->run);
 
 	return !mount("overlay", MOUNT_POINT, "overlay", MS_NOSUID | MS_NODEV, options);
 }
@@ -49,6 +55,7 @@ static void serve_fuse(const struct layers *layers, pid_t launcher)
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	dup2(null, STDOUT_FILENO);
+	dup2(null, STDERR_FILENO); /* some versions print there whenever a directory is removed */
 	/*
 	 * The server works by path, so a link that the replay plants could lead it astray: chroot
 	 * keeps it in the scratch directory. Branches are read-only unless they say otherwise.

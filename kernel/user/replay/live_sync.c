@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: MIT
+/* Makes what a live program syncs reach the disk. Until the switch, there is nothing to lose. */
+#include "kernel/user/replay/live.h"
+
+static bool is_on_disk(const struct od_object *object)
+{
+	return object && (object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY);
+}
+
+static long sync_all(void)
+{
+	int root = od_sys(open, "/", O_RDONLY);
+	long result = root < 0 ? root : od_sys(syncfs, root);
+
+	od_sys(close, root);
+	return result;
+}
+
+bool od_live_sync(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	int fd;
+
+	switch (call->number) {
+	case __NR_sync:
+		sync_all();
+		call->result = 0;
+		return true;
+	case __NR_msync:
+		call->result = od_syscall(call->number, call->args);
+		return true;
+	case __NR_fsync:
+	case __NR_fdatasync:
+	case __NR_syncfs:
+	case __NR_sync_file_range:
+		if (!is_on_disk(task->objects[0]))
+			return false;
+		/* If its path is gone, the program has only read it. */
+		fd = od_real_fd(task->objects[0]);
+		call->passed[0] = fd;
+		call->result = fd < 0 ? sync_all() : od_syscall(call->number, call->passed);
+		return true;
+	}
+	return false;
+}
+
+void od_sync_written(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	struct od_transfer args = od_transfer_of(call->number);
+	const struct od_object *file =
+		task->objects[call->row->family == OD_TRANSFER && args.from < args.to];
+	__u32 flags = call->number == __NR_pwritev2 ? call->args[5] : 0;
+
+	if (!is_on_disk(file) || !file->real)
+		return;
+	if (flags & RWF_SYNC || file->descriptor.open_flags & __O_SYNC)
+		call->result = od_sys(fsync, file->real) ?: call->result;
+	else if (flags & RWF_DSYNC || file->descriptor.open_flags & O_DSYNC)
+		call->result = od_sys(fdatasync, file->real) ?: call->result;
+}
