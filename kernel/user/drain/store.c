@@ -4,6 +4,7 @@
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -16,6 +17,8 @@
 #define FUSECTL 0x65735543
 #define MQUEUE 0x19800202
 #define PIDFS 0x50494446
+
+#define ANY_SIZE (OD_ASK_MAPPED | OD_ASK_CODE)
 
 /* The newest version of one inode. */
 struct version {
@@ -134,9 +137,10 @@ static struct version *read_version(const struct source *source, struct od_store
 	return version;
 }
 
+/* Some file systems count too few blocks, so a low count is not yet proof of holes. */
 static bool is_too_large(const struct source *source, __u32 flags)
 {
-	return source->size > OD_LARGE_FILE && !(flags & (OD_ASK_MAPPED | OD_ASK_CODE)) &&
+	return !(flags & ANY_SIZE) && source->size > OD_LARGE_FILE &&
 	       source_data_size(source, OD_LARGE_FILE) > OD_LARGE_FILE;
 }
 
@@ -201,6 +205,9 @@ __u32 store_file(int fd, __u32 flags, struct od_stored *stored)
 	if (!output_active() && !(flags & OD_ASK_CODE))
 		return 0;
 	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
+		return 0;
+	if (!(flags & ANY_SIZE) &&
+	    (__u64)MIN(status.st_size, status.st_blocks * S_BLKSIZE) > OD_LARGE_FILE)
 		return 0;
 	version = find_version(fd, &status, flags);
 	if (!version || (!version->blob->kept && !(flags & OD_ASK_CODE)))

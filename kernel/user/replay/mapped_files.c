@@ -102,10 +102,14 @@ static long map_shared_file(struct od_task *task, struct od_mapping mapping,
 	long result;
 	int fd;
 
-	if (!object->real && !object->node && file)
+	if (!object->real && !object->node && file) {
 		object->real = private_copy(file);
-	else if (object->real && file)
+		if (od_mutated())
+			od_doubt("stores to memory that is shared outside the recording are not "
+				 "compared");
+	} else if (object->real && file) {
 		fill_from_store(object, file, writable);
+	}
 	od_prepare_mapping(object, object->real && file, writable);
 	fd = od_real_fd(object);
 	if (fd < 0)

@@ -162,8 +162,13 @@ static long replay_mmap(struct od_task *task)
 	mapping.start = start;
 	mapping.end = start + size;
 	mapping.kind = (flags & MAP_TYPE) == MAP_PRIVATE ? OD_MAPPING_ANONYMOUS : OD_MAPPING_SHARED;
+	if (!task->step && !(flags & MAP_FIXED) &&
+	    !od_may_add(task, &mapping, size, !(flags & MAP_NORESERVE) && od_is_data(&mapping)))
+		return -ENOMEM;
 	if (!(flags & MAP_ANONYMOUS) && !(object && S_ISCHR(object->descriptor.mode)))
 		return od_map_file(task, mapping, object);
+	if (!(flags & MAP_ANONYMOUS) && object->descriptor.rdev != OD_DEVICE_ZERO && od_mutated())
+		od_guess("the mapped device %s, as zeros", od_object_name(object));
 	if (mapping.kind == OD_MAPPING_SHARED)
 		return map_shared_memory(mapping, flags & HARMLESS_FLAGS);
 	return od_map_at(mapping, (flags & HARMLESS_FLAGS) | MAP_ANONYMOUS, -1);
@@ -185,6 +190,9 @@ static long replay_shmat(struct od_task *task)
 							      OD_MAPPING_SHARED },
 					 MAP_SHARED, segments->of[i].fd);
 	}
+	if (task->step && od_mutated())
+		od_guess("the System V segment %d, which was made outside the recording",
+			 (int)args[0]);
 	return -EINVAL;
 }
 
@@ -211,6 +219,7 @@ static long replay_change(struct od_task *task)
 
 static __u64 replay_brk(const struct od_task *task)
 {
+	const struct od_mapping heap = { .protection = OD_READ_WRITE };
 	__u64 wanted = task->call.args[0];
 
 	if (!od_mutated())
@@ -218,7 +227,10 @@ static __u64 replay_brk(const struct od_task *task)
 	/* The recorded call may have met a limit. */
 	if (task->step && wanted == od_arg_of(task->step, 0))
 		return od_maps_brk((__u64)od_result_of(task->step) == wanted ? wanted : 0);
-	return od_maps_brk(od_maps_brk_is_blocked(wanted) ? 0 : wanted);
+	if (od_maps_brk_is_blocked(wanted) ||
+	    (wanted > od_maps.brk && !od_may_add(task, &heap, wanted - od_maps.brk, true)))
+		return od_maps.brk;
+	return od_maps_brk(wanted);
 }
 
 /* Whether the call is to fail as it did, having done nothing. */
@@ -278,6 +290,8 @@ static long get_segment(const struct od_task *task, __u32 key, __u64 size)
 			return segments->of[i].id;
 	if (id < 0 || (!task->step && key && !(task->call.args[2] & IPC_CREAT)))
 		return od_min(id, -ENOENT);
+	if (key && !(task->call.args[2] & IPC_CREAT) && od_mutated())
+		od_guess("the System V segment %ld, which was made outside the recording", id);
 	if (segments->count++ == od_count(segments->of))
 		od_end(OD_END_FAILED, "the program makes too many System V segments");
 	*segment = (__typeof__(*segment)){ key, id, od_sys(memfd_create, "segment", 0),

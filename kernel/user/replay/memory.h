@@ -21,6 +21,17 @@ __u64 od_place_mapping(const struct od_task *task, __u64 hint, __u64 size);
 /* Maps it in place of whatever was there. */
 long od_map_at(struct od_mapping mapping, int flags, int fd);
 
+/* allowance.c */
+/* Whether it counts against RLIMIT_DATA. */
+static inline bool od_is_data(const struct od_mapping *mapping)
+{
+	return mapping->protection & PROT_WRITE && mapping->kind != OD_MAPPING_SHARED;
+}
+
+/* Whether an added call gets @size more bytes of such a mapping. @reserves: memory must back it. */
+bool od_may_add(const struct od_task *task, const struct od_mapping *like, __u64 size,
+		bool reserves);
+
 /* mapped_files.c */
 long od_map_file(struct od_task *task, struct od_mapping mapping, struct od_object *object);
 

@@ -85,8 +85,12 @@ long od_remap(struct od_task *task)
 	struct remap remap = { args[0], od_page_up(args[1]), args[4], od_page_up(args[2]),
 			       args[3] };
 	bool in_place = stays(task, remap);
+	const struct od_mapping *mapping = od_maps_find(remap.old);
 	long result;
 
+	if (!task->step && mapping && remap.size > remap.old_size &&
+	    !od_may_add(task, mapping, remap.size - remap.old_size, od_is_data(mapping)))
+		return -ENOMEM;
 	if (in_place) {
 		remap.new = remap.old;
 		remap.flags &= ~MREMAP_MAYMOVE;
