@@ -9,7 +9,7 @@ from contextlib import closing
 
 import httpx
 import pytest
-from harness import OVERDUB, PATIENCE
+from harness import OVERDUB, PATIENCE, Studio
 from service_rig import GREETER, TOKEN, serving
 
 import overdub
@@ -233,3 +233,24 @@ def test_port_in_use_is_a_clear_error(service, tmp_path):
     command = [OVERDUB, "serve", "--port", port, "--data", tmp_path]
     result = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
     assert result.returncode == 2 and "Address already in use" in result.stderr
+
+
+def test_swaps_are_judged_as_by_the_command(service):
+    (service.folder / "apart").mkdir()
+    apart = Studio(service.folder / "apart")
+    apart.write("mean", "echo token=one")
+    new = apart.write("new", "echo token=two")
+    take = str(apart.record("sh", "mean").path)
+
+    def ended(kind, **request):
+        return service.ended(service.submit(kind, **request))["report"]
+
+    found = ended("explorations", recording=take, swap=[f"./mean={new}"], index=False)
+    assert found["outputs"][0]["difference"]["replayed"] == "###\n"
+    found = ended("explorations", recording=take, swap=[f"./maen={new}"], index=False)
+    assert found["verdict"] == "inconclusive" and str(apart / "mean") in found["reason"]
+    found = ended("validations", recordings=[take], each=[f"./mean={new}"], show_secrets=True)
+    assert found["results"][0]["outputs"][0]["difference"]["replayed"] == "two\n"
+    job = service.submit("validations", recordings=[take], swap=[f"mean={new}"], ignore=["one|two"])
+    assert service.ended(job)["verdict"] == "same-output"
+    assert service.get(f"{job}/table")[0]["ignored"] == 6

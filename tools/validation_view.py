@@ -95,11 +95,9 @@ def explanation(result: Result) -> Iterator[Line]:
         yield [f"... and {wording.count(more, 'more output')}; --json lists them all"]
     if result.outcome is Outcome.DIFFERS:
         yield from summary.changed_exit(result.report.exit)
-    yield from (
-        [effect.text]
-        for effect in result.report.effects
-        if effect.text not in (result.reason or "")
-    )
+    for effect in result.report.effects:
+        if effect.text not in (result.reason or ""):
+            yield [effect.text]
 
 
 def _alike(outputs: Sequence[Output]) -> list[list[Output]]:
