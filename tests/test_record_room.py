@@ -45,6 +45,15 @@ def test_one_recording_after_another_leaves_a_reserve(studio):
     assert studio.run("unshare", "-rm", "sh", "-ec", script, OVERDUB).status == 0
 
 
+def test_half_of_a_quota_stays_free(studio, build):
+    preload = f"LD_PRELOAD={build('small_quota.c', '-shared', '-fPIC')}"
+    command = (OVERDUB, "record", "-o", "take", "env", "-u", "LD_PRELOAD", "sh", "-c", NOISE)
+    run = studio.run("env", preload, *command)
+    assert run.status == 0 and "disk is filling up" in run.stderr
+    used = int(studio.run("du", "-sb", "take").stdout.split()[0])
+    assert 8 * MIB < used < 10 * MIB + 100_000
+
+
 def test_inodes_stay_free(studio):
     for number in range(200):
         studio.write(f"input-{number}", str(number))

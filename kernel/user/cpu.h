@@ -84,7 +84,7 @@ extern const struct od_facts *od_facts;
 /* trap.c */
 #define OD_SIGNAL_BIT(signal) (1ul << ((signal)-1))
 /* These are always caught and never blocked, whatever the program asks. */
-#define OD_RESERVED_SIGNALS (OD_SIGNAL_BIT(SIGSYS) | OD_SIGNAL_BIT(SIGSEGV))
+#define OD_RESERVED_SIGNALS (OD_SIGNAL_BIT(SIGSYS) | OD_SIGNAL_BIT(SIGSEGV) | OD_SIGNAL_BIT(SIGBUS))
 
 /*
  * A poke is the engine's own signal, which interrupts a blocking call or code that runs too long.

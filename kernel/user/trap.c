@@ -123,8 +123,8 @@ void od_divert(struct od_cpu *cpu, const siginfo_t *info, struct ucontext *conte
 
 static bool raised_by_instruction(const siginfo_t *info)
 {
-	__u64 faults = OD_RESERVED_SIGNALS | OD_SIGNAL_BIT(SIGBUS) | OD_SIGNAL_BIT(SIGFPE) |
-		       OD_SIGNAL_BIT(SIGILL) | OD_SIGNAL_BIT(SIGTRAP);
+	__u64 faults = OD_RESERVED_SIGNALS | OD_SIGNAL_BIT(SIGFPE) | OD_SIGNAL_BIT(SIGILL) |
+		       OD_SIGNAL_BIT(SIGTRAP);
 
 	return info->si_code > 0 && faults & OD_SIGNAL_BIT(info->si_signo);
 }

@@ -179,6 +179,16 @@ CASE(locks_all_within_the_usual_limit)
 	say("resident %d", resident & 1);
 }
 
+CASE(buffer_past_the_end_of_its_file)
+{
+	char *missing = map(PAGE, MAP_PRIVATE, create("empty"));
+
+	mask(SIG_BLOCK, SIGBUS);
+	say("%d: %m", open(missing, O_RDONLY));
+	start(idle, NULL);
+	say("%ld: %m", write(create("copy"), missing, 10));
+}
+
 CASE(prints_addresses)
 {
 	say("~%p %p", main, sbrk(0));

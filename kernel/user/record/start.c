@@ -225,10 +225,9 @@ begin_program(struct od_task *task, __u64 *stack, char *variable, const char *te
 	task->ring.time = handoff.last_time;
 	task->handling.mask = image.blocked_signals = handoff.mask;
 	od_signals_reset(&task->handling, image.ignored_signals = handoff.ignored);
-	od_catch(SIGSEGV, 0);
-	od_catch(SIGSYS, 0);
 	for (int signal = 1; signal <= OD_SIGNALS; signal++)
-		if (od_signal_effect(&process.actions, signal) == OD_KILLS)
+		if (od_signal_effect(&process.actions, signal) == OD_KILLS ||
+		    OD_SIGNAL_BIT(signal) & OD_RESERVED_SIGNALS)
 			od_catch(signal, 0);
 	od_block(~OD_RESERVED_SIGNALS);
 
