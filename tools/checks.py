@@ -25,6 +25,7 @@ _PROGRAMS = (
     "overdub-stepper",
 )
 _PR_SET_SYSCALL_USER_DISPATCH = 59
+_SYS_ARCH_PRCTL, _ARCH_SET_CPUID = 158, 0x1012
 _TRIAL_SECONDS = 60
 
 
@@ -51,6 +52,8 @@ def checks() -> Iterator[Check]:
     if not _failed(isolation):
         remedy = "Run `overdub record -- true`, then `overdub replay`, to see more."
         yield Check("recording and replaying `true`", _failed_trial(), remedy)
+    remedy = "A replay diverges if generated code asks cpuid which core it is on."
+    yield Check("cpuid faulting", _no_cpuid_faulting(), remedy, required=False)
     yield from _kernel_checks()
 
 
@@ -68,6 +71,12 @@ def _no_dispatch() -> str | None:
     off = [ctypes.c_ulong(0)] * 4
     failed = ctypes.CDLL(None, use_errno=True).prctl(_PR_SET_SYSCALL_USER_DISPATCH, *off)
     return os.strerror(ctypes.get_errno()) if failed else None
+
+
+def _no_cpuid_faulting() -> str | None:
+    # Allowing cpuid changes nothing, and fails where it could not be trapped.
+    failed = ctypes.CDLL(None).syscall(_SYS_ARCH_PRCTL, _ARCH_SET_CPUID, 1)
+    return "this processor has none" if failed else None
 
 
 def _missing_program() -> str | None:

@@ -445,3 +445,26 @@ CASE(short_write_leaves_the_rest_untouched)
 	CHECK(mincore(bytes + size / 2, PAGE, &resident));
 	say("touched: %d", resident & 1);
 }
+
+CASE(processes_race_for_the_bytes_of_a_pipe)
+{
+	unsigned short numbers[1000];
+	pid_t readers[3];
+	int ends[2];
+
+	for (size_t i = 0; i < sizeof(numbers) / sizeof(*numbers); i++)
+		numbers[i] = 0x101 * (i % 251);
+	CHECK(pipe(ends));
+	CHECK(write(ends[1], numbers, sizeof(numbers)));
+	close(ends[1]);
+	for (int i = 0; i < 3; i++)
+		readers[i] = IN_CHILD({
+			unsigned short number, sum = 0;
+
+			while (CHECK(read(ends[0], &number, sizeof(number))))
+				sum = sum * 31 + number;
+			say("~ %x", sum);
+		});
+	for (int i = 0; i < 3; i++)
+		EXPECT(!reap(readers[i]));
+}

@@ -124,6 +124,14 @@ CASE(generated_rdtsc)
 		say("~ %u", low_half());
 }
 
+static bool traps_cpuid(void)
+{
+	char facts[8192] = "";
+
+	CHECK(read(CHECK(open("/proc/cpuinfo", O_RDONLY)), facts, sizeof(facts) - 1));
+	return strstr(facts, " cpuid_fault");
+}
+
 CASE(generated_cpuid)
 {
 	static const unsigned char code[] = {
@@ -137,7 +145,8 @@ CASE(generated_cpuid)
 	unsigned int (*ebx_of)(int leaf) = executable(code, sizeof(code));
 
 	say("vendor %x", ebx_of(0));
-	say("~ %x", ebx_of(1));
+	/* This names the core, so it repeats only where the processor can trap the instruction. */
+	say("~ %x", traps_cpuid() ? ebx_of(1) : 0);
 }
 
 CASE(generated_system_call)

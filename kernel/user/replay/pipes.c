@@ -184,6 +184,43 @@ static __u64 whole_writes(const struct od_object *object, __u64 least)
 	return size;
 }
 
+/* Copies the first @size bytes that it holds to @bytes, or with @stores, from there. */
+static void copy_front(struct od_object *object, char *bytes, __u64 size, bool stores)
+{
+	for (struct od_chunk *chunk = object->chunks; size; chunk = chunk->next) {
+		__u64 part = od_min((__u64)chunk->size - chunk->consumed, size);
+		char *held = bytes_of(chunk) + chunk->consumed;
+
+		memcpy(stores ? held : bytes, stores ? bytes : held, part);
+		bytes += part;
+		size -= part;
+	}
+}
+
+/*
+ * Reads are timed at their end, so of two that overlapped, the log may have the later one first.
+ * This lets it pass the bytes of the other.
+ */
+static void overtake(struct od_object *object, const struct od_step *step)
+{
+	__u64 size, reach, at = 0;
+	const char *wanted = od_data_of(step, &size);
+	char *front;
+
+	reach = od_min(object->buffered, size + CAPACITY);
+	if (size >= reach ||
+	    (size <= object->chunks->size - object->chunks->consumed &&
+	     !memcmp(bytes_of(object->chunks) + object->chunks->consumed, wanted, size)))
+		return;
+	copy_front(object, front = od_room(reach), reach, false);
+	while (at + size <= reach && memcmp(front + at, wanted, size))
+		at += object->flags & OD_OBJECT_DATAGRAM ? size : 1;
+	if (!at || at + size > reach)
+		return;
+	memmove(front + size, front, at);
+	copy_front(object, memcpy(front, wanted, size), at + size, true);
+}
+
 void od_read_pipe(struct od_task *task, struct od_object *object)
 {
 	const struct od_step *step = task->step;
@@ -205,6 +242,8 @@ void od_read_pipe(struct od_task *task, struct od_object *object)
 	if (step && od_result_of(step) > 0)
 		room = od_min(room, object->deviant ? whole_writes(object, od_result_of(step))
 						    : (__u64)od_result_of(step));
+	if (step && od_result_of(step) > 0 && !object->deviant && !step->link_count)
+		overtake(object, step);
 	read_chunks(task, object, room);
 	od_touch(object->peer, object->peer->deviant);
 	if (!step)
