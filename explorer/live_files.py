@@ -8,6 +8,7 @@ each folder at its top. So a file is at DIRECTORY/PATH at all times, whatever ha
 import ctypes
 import itertools
 import os
+import re
 import shutil
 import stat
 from collections.abc import Iterable, Iterator
@@ -27,6 +28,8 @@ from overdub.logfmt.errors import BadInput, OverdubError
 _HELD = ".live"
 _NOT_THE_PROGRAMS = {"/proc", "/sys", notes.FOLDER, "/.unionfs", "/.unionfs-fuse"}
 _SET_ID = stat.S_ISUID | stat.S_ISGID
+_SPARE = re.compile(r"/descriptor-\d+")
+"""The replayer makes these in case the program writes to a descriptor that leads nowhere."""
 _IN_MEMORY = (b"tmpfs", b"ramfs")
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -175,7 +178,8 @@ def _remove_if_empty(directory: Path) -> None:
 
 def _prune(upper: Upper, tree: Tree) -> None:
     """Remove what was only planted, and the union's own notes. Set-id bits go too."""
-    kept = {path for path, node in upper.written().items() if node}
+    written = upper.written().items()
+    kept = {path for path, node in written if node and (node.size or not _SPARE.fullmatch(path))}
     entries = list(walk(upper.directory))
     for path, status in entries:
         is_new = path not in tree.nodes and path not in upper.taken

@@ -111,7 +111,7 @@ def test_only_what_was_written_is_left_at_the_end(studio, build, union):
 
 
 def test_a_program_that_writes_nothing_leaves_no_directory(studio, build):
-    record(studio, build, "read:public")
+    record(studio, build, "read:public", "7>>inherited")
     with live(studio) as process:
         assert finish(process) == 0
     assert not announced(studio).exists()

@@ -220,6 +220,9 @@ void od_revive_socket(struct od_object *socket)
 			     : od_address_name(bound->bytes, bound->size);
 	if (name)
 		od_say(OD_SAY_BOUND, -od_min(fd, 0), name, strlen(name));
+	/* The explorer ends the replay, and the program must not run meanwhile. */
+	if (name && fd < 0)
+		od_hear(NULL);
 	if (!socket->recipe && !socket->addressed)
 		od_guess("the inherited socket %s could not be opened again, and reads as closed",
 			 od_object_name(socket));
