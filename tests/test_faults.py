@@ -52,15 +52,15 @@ def test_killed_recorder(studio, shell, shape):
     require_prefix_replays(studio, run)
 
 
-def test_recorder_killed_while_it_copies_a_file(studio, shell):
-    with (studio / "large").open("wb") as large:
-        large.truncate(2**40)
-    run = shell("""
-        "$0" record -o take --snapshot large true &
-        until ls -l /proc/$!/fd | grep -q '/take/files/.*' && ls -l /proc/$!/fd | grep -q large
-        do sleep 0.02; done
-        kill -KILL $!""")
-    assert run.status == 0
+def test_recorder_killed_while_it_copies_a_file(studio, shell, build):
+    (studio / "large").write_bytes(os.urandom(4 << 20))
+    killer = build("dies_in_write.c", "-shared", "-fPIC")
+    # On a file system that has no reflinks, so that the bytes are written.
+    run = shell(f"""
+        mkdir other && mount -t tmpfs other other
+        LD_PRELOAD={killer} "$0" record -o other/take --snapshot large true
+        status=$?; cp -r other/take take; umount other; exit $status""")
+    assert run.status == 128 + signal.SIGKILL
     assert all(re.fullmatch("[0-9a-f]{32}", name) for name in os.listdir(studio / "take/files"))
 
 
