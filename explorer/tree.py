@@ -67,6 +67,7 @@ class Node:
 
 
 DIRECTORY = Node(stat.S_IFDIR | 0o755)
+_SHARED_MEMORY = Node(stat.S_IFDIR | 0o1777)
 
 
 @dataclass(frozen=True)
@@ -125,11 +126,11 @@ def recorded_tree(recording: Recording) -> Tree:
             add(nodes, path, _recorded_node(recording, path))
         if len(nodes) > len(entries) + _MAX_IMPLIED:
             raise DamagedRecording("the recording holds paths without their directories")
-    for path in ("/dev/shm", recording.facts.cwd):
+    for path, node in (("/dev/shm", _SHARED_MEMORY), (recording.facts.cwd, DIRECTORY)):
         if path.startswith("/") and path not in nodes:
             _check_path(path)
             if all(nodes.get(parent, DIRECTORY).is_directory for parent in parents(path)):
-                add(nodes, path, DIRECTORY)
+                add(nodes, path, node)
     changed = frozenset(path for path, entry in entries.items() if entry.changed)
     facts = recording.facts
     ended = max((task.end for task in recording.tasks), default=facts.monotonic)

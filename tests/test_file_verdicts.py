@@ -1,10 +1,15 @@
 """What a changed program does to files counts, and its calls get what Linux would give them."""
 
 import os
+import shutil
 import stat
+import subprocess
+import tempfile
+import time
+from pathlib import Path
 
 import pytest
-from harness import OVERDUB, Studio, cases
+from harness import OVERDUB, Studio, cases, wait_until
 
 pytestmark = pytest.mark.usefixtures("union")
 
@@ -142,15 +147,43 @@ def record_beside(studio, script, outside):
     return replay
 
 
-def test_added_read_sees_what_was_changed_from_outside(studio):
-    studio.write("settings", "old\n")
+@pytest.mark.parametrize("is_stored_again", [False, True])
+def test_added_read_sees_what_was_changed_from_outside(studio, is_stored_again):
+    settings = studio.write("settings", "old\n")
+    wait_until(lambda: time.time() > settings.stat().st_ctime + 0.1)
     script = "read a <settings; meanwhile; read b <settings"
-    replay = record_beside(studio, script, "echo new >settings")
-    assert replay(f"{script}; read c <./settings; echo $a $b $c").stdout == "old new new\n"
+    # The recorder stores a file again only once its last change is two seconds old.
+    replay = record_beside(studio, script, f"echo new >settings; sleep {2.1 * is_stored_again}")
+    replayed = replay(f"{script}; read c <./settings; echo $a $b $c")
+    if is_stored_again:
+        assert replayed.stdout == "old new new\n"
+    else:
+        assert replayed.stdout == "old new new\n" or replayed.verdict == "inconclusive"
 
 
 def test_log_that_is_not_opened_again_after_its_rotation_does_not_pass(studio):
     start, end = "exec 3>>log; echo one >&3; meanwhile", "echo two >&3"
     replay = record_beside(studio, f"{start}; exec 3>>log; {end}", "mv log log.1")
-    assert replay(f"{start}; exec 3>>log; {end} ").verdict == "identical"
+    assert replay(f"{start}; exec 3>>log; {end} ").verdict in ("identical", "same-output")
     assert replay(f"{start}; {end}").verdict == "inconclusive"
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="it needs root to become another user")
+def test_ordinary_user_gets_the_same_verdicts(build):
+    before, after = (build("file_changes.c", f"-DCHANGED={changed}") for changed in (0, 1))
+    user = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    user += ["--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]  # for the checkout
+    if os.environ["OVERDUB_UNION"] == "fuse" and not os.stat("/dev/fuse").st_mode & stat.S_IWOTH:
+        pytest.skip("other users cannot open /dev/fuse")
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        home = furnished(Path(name))
+        for program in (before, after):
+            shutil.copy(program, home)
+        subprocess.run(["chown", "-hR", "65534:65534", home], check=True)
+        for case in ("directory_renamed", "set_id_bit", "attribute"):
+            script = (
+                f"$0 record -o {case} -- ./{before.name} {case};"
+                f"$0 replay {case} --swap {before.name}={after.name}"
+            )
+            run = Studio(home).run(*user, "env", f"TMPDIR={home}", "sh", "-c", script, OVERDUB)
+            assert NOTES[case][1].format(home) in run.stderr

@@ -151,6 +151,15 @@ CASE(root_owner_by_identity)
 	make("new", 0644);
 }
 
+CASE(root_identity_in_both)
+{
+	CHECK(chmod(".", 0777));
+	CHECK(setgid(34) ?: setuid(12));
+	make("new", 0644);
+	if (CHANGED)
+		CHECK(chown("new", 12, 34));
+}
+
 CASE(root_group_of_directory)
 {
 	int fd = make("shared/new", 0600);
@@ -200,6 +209,35 @@ CASE(attribute_for_a_while)
 CASE(fifo)
 {
 	CHECK(CHANGED ? mkfifo("new", 0600) : creat("new", 0600));
+}
+
+CASE(fifo_between_processes)
+{
+	pid_t child;
+
+	if (!CHANGED)
+		return;
+	CHECK(mkfifo("new", 0600));
+	SAY(open("new", O_WRONLY | O_NONBLOCK));
+	fflush(stdout);
+	child = IN_CHILD(CHECK(write(CHECK(open("new", O_WRONLY)), "sent", 4)));
+	show("new");
+	EXPECT(!reap(child));
+}
+
+static void *await_operator(void *unused)
+{
+	SAY(open("new", O_RDONLY));
+	return unused;
+}
+
+CASE(fifo_that_nobody_opens)
+{
+	pthread_t thread;
+
+	CHECK(mkfifo("new", 0600));
+	EXPECT(!pthread_create(&thread, NULL, await_operator, NULL));
+	usleep(10000);
 }
 
 CASE(hard_link)

@@ -2,6 +2,8 @@
 /* Which file each path leads to, and where that began. */
 #include "kernel/user/replay/inodes.h"
 
+#include "kernel/user/replay/confinement.h"
+
 /* The umasks of the recorded tasks, as of a step. */
 struct umasks {
 	__u32 position;
@@ -121,11 +123,13 @@ static bool passes_group(struct od_node *node)
 
 struct od_inode *od_inode_make(const struct od_task *task, struct od_node *directory, __u32 mode)
 {
+	const struct od_credentials *creator = task->confinement->own;
 	struct od_inode *inode = new_inode(NULL);
 
 	if (!S_ISLNK(mode))
 		mode &= ~(task->place->umask | (S_ISDIR(mode) ? S_ISUID | S_ISGID : 0));
-	inode->set = (struct od_access){ mode, task->process->uids[1], task->process->gids[1] };
+	inode->set =
+		(struct od_access){ mode, creator->uids[OD_FILE_ID], creator->gids[OD_FILE_ID] };
 	if (passes_group(directory)) {
 		inode->set.gid = od_inode_of(directory)->set.gid;
 		inode->set.mode |= S_ISDIR(mode) ? S_ISGID : 0;

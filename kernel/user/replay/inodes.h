@@ -39,6 +39,7 @@ struct od_inode {
 	struct od_attribute *attributes; /* those that the replay has set or removed */
 	__u32 opened; /* the latest step that opened it as recorded, or 0 */
 	__u32 entries; /* of a directory: the first step of a recorded listing, or 0 */
+	bool was_stored; /* a recorded open found it as one of the stored files */
 	bool entries_told; /* to the supervisor */
 	bool altered; /* its bytes may not be those that it began with */
 	bool noted; /* the verdict is to look at it */
@@ -49,6 +50,7 @@ struct od_inode {
 	struct od_file_facts *facts;
 	struct od_span *written; /* unless the replay made it */
 	struct od_history *history;
+	struct od_fifo *fifo;
 };
 
 /* inodes.c */
@@ -84,6 +86,11 @@ bool od_sets_attribute(__u64 number);
 void od_replay_attribute(struct od_task *task);
 /* Answers the current call, and returns true, if it reads attributes that the replay has set. */
 bool od_read_attributes(struct od_task *task, const struct od_inode *inode);
+
+/* fifos.c */
+/* Waits for the other end as Linux would. Returns 0 or a negative errno. */
+long od_open_fifo(struct od_task *task, struct od_inode *inode, int flags,
+		  struct od_object **opened);
 
 /* history.c: what the recorded run did with a hollow file. */
 struct od_history {

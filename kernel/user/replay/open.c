@@ -169,8 +169,10 @@ static struct od_object *open_as_recorded(struct od_task *task, const struct od_
 			od_not_repeated(&task->call, node, fd);
 	}
 	recognize(object->inode, step);
-	if (object->inode)
+	if (object->inode) {
 		object->inode->opened = od_position(step);
+		object->inode->was_stored |= !!descriptor->file;
+	}
 	return object;
 }
 
@@ -209,8 +211,13 @@ static struct od_object *open_stored(struct od_inode *inode, int flags)
 		inode ? od_bytes_of(od_step_at(inode->opened), OD_ITEM_DESCRIPTOR, 0) : NULL;
 	struct od_object *object;
 
-	if (!descriptor || !descriptor->file || inode->altered ||
-	    flags & (DECISIVE_FLAGS | O_ACCMODE))
+	if (!descriptor || !inode->node || inode->altered || flags & (DECISIVE_FLAGS | O_ACCMODE))
+		return NULL;
+	if (!descriptor->file && inode->was_stored && !inode->node->written &&
+	    !(descriptor->open_flags & O_PATH))
+		od_guess("%s as it began, though something outside had changed it by then",
+			 od_node_path(inode->node));
+	if (!descriptor->file)
 		return NULL;
 	object = od_object_new(OD_OBJECT_FILE);
 	describe(object, descriptor);
@@ -265,6 +272,18 @@ static bool has_same_flags(struct od_task *task, const struct od_step *step)
 	return !(changed & DECISIVE_FLAGS) && !(last && last->target);
 }
 
+/* Whether an added open is of a FIFO, and stands for no recorded one. */
+static bool is_new_fifo_end(const struct od_step *like, struct od_node *node, int flags)
+{
+	struct od_access access;
+
+	if (flags & (O_PATH | O_EXCL | O_DIRECTORY) || node->special ||
+	    !od_access_of(node, &access) || !S_ISFIFO(access.mode))
+		return false;
+	return !like || !like->link_count ||
+	       (od_is_done(od_position(like)) && od_object(od_step_links(like)->object)->opened);
+}
+
 static long open_anew(struct od_task *task, int arg, int flags, struct od_object **opened)
 {
 	const struct od_step *like = task->step ? NULL : od_like_step(task);
@@ -276,6 +295,8 @@ static long open_anew(struct od_task *task, int arg, int flags, struct od_object
 		return -ENOENT;
 	if (!node)
 		return od_path_error(task, arg);
+	if (!task->step && is_new_fifo_end(like, node, flags))
+		return od_open_fifo(task, od_inode_of(node), flags, opened);
 	if (like && !od_is_tainted(node) && !node->written) {
 		if (od_result_of(like) < 0 && !od_is_interrupted(od_result_of(like)) &&
 		    has_same_flags(task, like) && od_holds_now(like, node))
