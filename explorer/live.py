@@ -4,6 +4,7 @@ import errno
 import os
 import signal
 import socket
+import stat
 import struct
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -52,6 +53,8 @@ def go_live(
         network = stack.enter_context(Network())
         conversation.reply(0, fds=[stack.enter_context(_forwarded_signals())])
         conversation.reply(0, fds=[stack.enter_context(_standard_input())])
+        for stream in (1, 2):
+            conversation.reply(0, fds=[stream] if _is_file(stream) else [])
         host = _Host(conversation, network, files, lambda bound: on_live and on_live(report, bound))
         if supervisor:
             supervisor.may_read = partial(host.may_read, run.tree)
@@ -207,3 +210,10 @@ def _standard_input() -> Iterator[int]:
             yield nothing
     else:
         yield 0
+
+
+def _is_file(fd: int) -> bool:
+    try:
+        return stat.S_ISREG(os.fstat(fd).st_mode)
+    except OSError:
+        return False

@@ -16,6 +16,7 @@ from confined_rig import (
     list_user,
     needs_root,
 )
+from harness import cases
 
 DROP = f"user:{NOBODY}"
 READ_SEARCH, BIND_SERVICE = 1 << 2, 1 << 10
@@ -135,8 +136,8 @@ CREDENTIALS = {
 }
 
 
-def named(cases):
-    return pytest.mark.parametrize(("recorded", "changed"), cases.values(), ids=list(cases))
+def named(pairs):
+    return pytest.mark.parametrize(("recorded", "changed"), pairs.values(), ids=list(pairs))
 
 
 def record(studio, build, steps):
@@ -214,3 +215,9 @@ def test_what_the_recording_was_allowed_does_not_depend_on_todays_files(studio, 
     (studio / "home").rename(studio / "elsewhere")
     changed = ["./restricted", "nnp", DROP, "read:home/own", "read:home/own", "write:home/new:x"]
     assert "EACCES" not in studio.mutate(take.path, command=changed).stdout
+
+
+@pytest.mark.parametrize(("source", "case"), cases("sandboxed.c"))
+def test_a_program_that_sandboxes_itself_is_not_refused_more(studio, build, source, case):
+    take = studio.record(build(source), case)
+    assert studio.mutate(take.path, env=["UNUSED=1"]).stdout == take.stdout

@@ -168,6 +168,18 @@ def test_a_sync_reaches_the_disk(studio, build, union, verb):
         assert (made.read_text(), unsynced_pages(made)) == ("text", 0)
 
 
+def test_a_sync_of_stdout_reaches_the_disk(studio, build):
+    record(studio, build, "")
+    with (
+        (studio / "output").open("w") as output,
+        going_live(studio, "take", stdin=PIPES["stdin"], stdout=output) as process,
+    ):
+        os.write(process.stdin.fileno(), b"put:1:precious commit\n")
+        wait_until(lambda: "committed" in (studio / "live.log").read_text())
+        assert unsynced_pages(studio / "output") == 0
+        assert "precious" in (studio / "output").read_text()
+
+
 def test_a_socket_file_has_the_mode_that_the_program_gives_it(studio, build):
     def mode(name):
         return stat.S_IMODE((studio / name).stat().st_mode)
@@ -201,7 +213,9 @@ def test_landlock_rules_still_hold(studio, build):
 def test_a_program_that_dropped_its_privileges_stays_without_them(studio, build):
     record(studio, build, f"read:secret groups:{STAFF} gid:{NOBODY} uid:{NOBODY}")
     (studio / "detour").symlink_to(f"/proc/self/root{studio.folder}/secret")
+    studio.write("unseen", "hidden", 0o600)
     expected = {
+        "read:unseen": "EACCES",
         "read:secret": "EACCES",
         "read:detour": "EACCES",
         "read:/proc/self/cwd/secret": "EACCES",
@@ -224,6 +238,8 @@ def test_a_program_that_dropped_its_privileges_stays_without_them(studio, build)
     }
     with live(studio) as process:
         assert {step: take(process, step) for step in expected} == expected
+        # Nor is it in the sandbox, for code that gets around the replayer.
+        assert "hidden" not in inside(announced(studio), studio / "unseen").read_text()
 
 
 @needs_root

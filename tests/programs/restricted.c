@@ -228,6 +228,8 @@ static long take(const char *verb, const char *word, const char *other)
 		return append(word, other, IS("write") ? 0 : O_SYNC);
 	if (IS("store"))
 		return store_mapped(word, other);
+	if (IS("commit"))
+		return fsync(1) || dprintf(2, "committed\n") < 0 ? -1 : pause();
 	if (IS("put"))
 		return write(atoi(word), other, strlen(other));
 	if (IS("stat") || IS("access"))

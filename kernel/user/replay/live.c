@@ -127,6 +127,7 @@ bool od_go_live(void)
 	od_say(OD_SAY_ENDED, OD_END_PAUSED, NULL, 0);
 	od_hear(&signals);
 	od_hear(&input);
+	od_take_output_files();
 
 	od_world->live = true;
 	od_complete_files();

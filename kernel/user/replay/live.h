@@ -64,6 +64,8 @@ void od_publish_socket_file(struct od_node *node, const struct od_credentials *a
 void od_follow_socket_files(struct od_task *task);
 
 /* live_sync.c */
+/* Hears which of stdout and stderr are files. Those are written directly, and so can be synced. */
+void od_take_output_files(void);
 /* Returns false if the current call does not sync. */
 bool od_live_sync(struct od_task *task);
 /* After a write or a transfer that succeeded. It fails if its flags ask for a sync, and that does.

@@ -7,6 +7,29 @@ static bool is_on_disk(const struct od_object *object)
 	return object && (object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY);
 }
 
+void od_take_output_files(void)
+{
+	for (int number = OD_STDOUT; number <= OD_STDERR; number++) {
+		int fd;
+
+		od_hear(&fd);
+		if (fd < 0)
+			continue;
+		od_sys(dup2, fd, number - OD_STDIN);
+		od_sys(close, fd);
+	}
+}
+
+/* The engine's descriptor for @object, if that is stdout or stderr and leads to a file; or 0. */
+static int output_file(const struct od_object *object)
+{
+	struct stat status;
+	int fd = object ? object->number - OD_STDIN : 0;
+
+	return (fd == 1 || fd == 2) && !od_sys(fstat, fd, &status) && S_ISREG(status.st_mode) ? fd
+											      : 0;
+}
+
 static long sync_all(void)
 {
 	int root = od_sys(open, "/", O_RDONLY);
@@ -33,10 +56,11 @@ bool od_live_sync(struct od_task *task)
 	case __NR_fdatasync:
 	case __NR_syncfs:
 	case __NR_sync_file_range:
-		if (!is_on_disk(task->objects[0]))
+		fd = is_on_disk(task->objects[0]) ? od_real_fd(task->objects[0])
+						  : output_file(task->objects[0]);
+		if (!fd)
 			return false;
-		/* If its path is gone, the program has only read it. */
-		fd = od_real_fd(task->objects[0]);
+		/* A directory that has been renamed is no longer found by its path. */
 		call->passed[0] = fd;
 		call->result = fd < 0 ? sync_all() : od_syscall(call->number, call->passed);
 		return true;
