@@ -15,8 +15,9 @@
 #include <linux/landlock.h>
 
 #define MAX_ERRNO 4095
-#define UNKEPT (~0u) /* the id of a filter for which there was no room, so only the kernel has it  \
-		      */
+#define UNKEPT                                                                                     \
+	(~0u) /* the id of a filter for which there was no room, so only the kernel has it         \
+	       */
 #define ALLOWS(name) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, __NR_##name, 0, 1), ALLOW
 #define ALLOW BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 
