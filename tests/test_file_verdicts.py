@@ -166,6 +166,9 @@ def test_log_that_is_not_opened_again_after_its_rotation_does_not_pass(studio):
     replay = record_beside(studio, f"{start}; exec 3>>log; {end}", "mv log log.1")
     assert replay(f"{start}; exec 3>>log; {end} ").verdict in ("identical", "same-output")
     assert replay(f"{start}; {end}").verdict == "inconclusive"
+    assert replay(f"{start}; exec 4>>log; {end}").verdict == "different-output"
+    exact = studio.replay_exactly(studio / "take")
+    assert [exact.file(studio / name) for name in ("log.~1~", "log")] == ["one\n", "two\n"]
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="it needs root to become another user")

@@ -165,6 +165,7 @@ static void reopen(struct od_node *node)
 {
 	for (struct od_node *child = node->child; child; child = child->sibling) {
 		child->asked = false;
+		child->written_inode = 0;
 		reopen(child);
 	}
 }

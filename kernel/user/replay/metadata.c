@@ -359,6 +359,29 @@ static long check_directory(const struct od_node *node)
 	return od_sys(stat, od_node_path(node), &status) ?: S_ISDIR(status.st_mode) ? 0 : -ENOTDIR;
 }
 
+/*
+ * Later calls match by the text that led to the working directory. So an added chdir takes that of
+ * the next recorded one, if it is only another spelling of it.
+ */
+static __u32 identify_directory(struct od_task *task, const struct od_node *node)
+{
+	const struct od_step *next = task->step ? NULL : od_next_step(task);
+	const struct od_item *text = od_is_event(next, OD_EVENT_SYSCALL, __NR_chdir)
+					     ? od_item_of(next, OD_ITEM_INPUT, 0)
+					     : NULL;
+	const struct od_place *place = task->place;
+	const char *path = od_input(&task->call, 0);
+
+	if (text && !od_result_of(next)) {
+		char *recorded = memset(od_room(text->size + 1), 0, text->size + 1);
+
+		memcpy(recorded, od_item_data(text), text->size);
+		if (od_resolve(place->root, place->cwd, recorded, OD_FOLLOW) == node)
+			path = recorded;
+	}
+	return od_path_identity(place->identity, path ?: "", path ? strlen(path) : 0);
+}
+
 void od_replay_directory(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -383,10 +406,9 @@ void od_replay_directory(struct od_task *task)
 		place->root = nodes[0] ?: place->root;
 		return;
 	}
-	place->cwd = nodes[0] ?: place->cwd;
 	if (call->number == __NR_chdir)
-		place->identity = od_path_identity(place->identity, call->inputs[0].bytes,
-						   call->inputs[0].size);
+		place->identity = identify_directory(task, nodes[0]);
 	else
 		place->identity = object ? object->identity : OD_NO_IDENTITY;
+	place->cwd = nodes[0] ?: place->cwd;
 }

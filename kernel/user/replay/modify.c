@@ -244,6 +244,8 @@ void od_replay_modify(struct od_task *task)
 		follow(task, inode, nodes);
 	for (int i = 0; i < 2 && nodes[i]; i++) {
 		nodes[i]->written = true;
+		if (succeeded && od_changes_entries(call))
+			nodes[i]->written_inode = 0;
 		if (od_changes_entries(call))
 			od_node_changed(nodes[i], as_recorded);
 		else if (!as_recorded)
@@ -253,14 +255,39 @@ void od_replay_modify(struct od_task *task)
 		od_node_alias(nodes[0], nodes[1]);
 }
 
-/* Whether @step opened another file than the one that the replay has been writing at @node. */
-static bool finds_other_file(const struct od_step *step, struct od_node *node)
+bool od_was_rotated(const struct od_step *step, struct od_node *node)
 {
 	const struct od_descriptor *found = od_bytes_of(step, OD_ITEM_DESCRIPTOR, 0);
-	const struct od_inode *inode = od_inode_of(node);
+	__u64 before = node->written_inode;
+	struct od_call call;
 
-	return found && S_ISREG(found->mode) && !od_is_replaced(node) && inode->altered &&
-	       inode->opened && found->inode != inode->number;
+	/* A mutated recording has the sandbox's inode numbers among the recorded ones. */
+	if (!found || !S_ISREG(found->mode) || !(found->open_flags & O_ACCMODE) || node->special ||
+	    od_facts->flags & OD_FACTS_MUTATED)
+		return false;
+	node->written_inode = found->inode;
+	if (!before || before == found->inode || node->missing)
+		return false;
+	od_call_of(step, &call);
+	return od_open_flags(&call) & O_CREAT;
+}
+
+void od_rotate(struct od_node *node)
+{
+	struct od_node *aside;
+	char name[OD_PATH_MAX / 8];
+	int number = 0;
+
+	do
+		aside = od_child(node->parent, name,
+				 od_format(name, sizeof(name), "%s.~%d~", node->name, ++number));
+	while (aside->written);
+	if (od_sys(rename, od_node_path(node), od_node_path(aside)))
+		return;
+	od_inode_rename(node, aside, false);
+	od_node_changed(aside, true);
+	od_node_alias(node, aside);
+	node->missing = true;
 }
 
 void od_taint_deleted(struct od_task *task, const struct od_step *step)
@@ -290,7 +317,9 @@ void od_taint_deleted(struct od_task *task, const struct od_step *step)
 				  path, od_follows_link(&call, arg) ? OD_FOLLOW : 0);
 		if (!node || node->special)
 			continue;
-		if (finds_other_file(step, node))
+		if (od_changes_entries(&call))
+			node->written_inode = 0;
+		if (step->family == OD_OPEN && od_was_rotated(step, node))
 			od_guess("what became of %s: something outside replaced it, as in a "
 				 "rotation "
 				 "of logs, and only the recorded run opened it again",

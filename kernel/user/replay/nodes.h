@@ -13,6 +13,7 @@ struct od_node {
 	struct od_inode *inode; /* NULL until it is needed */
 	struct od_node *alias; /* its file was renamed or linked to there, or from there */
 	char *target; /* if it is a link */
+	__u64 written_inode; /* what the recorded run last opened here for writing, or 0 */
 	__u32 checked; /* when @target and @missing were */
 	__u32 swap; /* 1 + its index among the board's swaps, or 0 */
 	bool missing;
@@ -103,6 +104,13 @@ bool od_holds_now(const struct od_step *like, struct od_node *node);
 /* modify.c */
 /* Whether the call makes, removes or renames names. */
 bool od_changes_entries(const struct od_call *call);
+/*
+ * Follows the recorded open in @step. Returns true if something outside has taken away the file
+ * that the recorded run was writing at @node, as a rotation of logs does.
+ */
+bool od_was_rotated(const struct od_step *step, struct od_node *node);
+/* Gives that file a name such as "log.~1~", since its true one is not recorded. */
+void od_rotate(struct od_node *node);
 /* Reports a change that the recorded run made, and the sandbox refused. */
 void od_not_repeated(const struct od_call *call, const struct od_node *node, long error);
 /* A step that would have changed a path was deleted. */

@@ -341,6 +341,8 @@ void od_replay_open(struct od_task *task)
 	/* Such as a log file that is a link to /dev/stdout. */
 	if (!object && !step && node && node->special)
 		object = od_named_object(task, od_node_path(node));
+	if (step && node && od_was_rotated(step, node))
+		od_rotate(node);
 	call->result = 0;
 	task->replaced |= step && od_mutated() && !has_same_flags(task, step);
 	if (step && !task->replaced && (!od_is_tainted(node) || od_fails_regardless(step))) {
