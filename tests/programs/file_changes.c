@@ -160,6 +160,15 @@ CASE(root_identity_in_both)
 		CHECK(chown("new", 12, 34));
 }
 
+CASE(root_mode_that_refuses_for_a_while)
+{
+	CHECK(chmod(".", 0777));
+	CHECK(setuid(12));
+	CHECK(mkdir("folder", CHANGED ? 0555 : 0755));
+	SAY(creat("folder/new", 0600));
+	CHECK(chmod("folder", 0700));
+}
+
 CASE(root_group_of_directory)
 {
 	int fd = make("shared/new", 0600);

@@ -11,6 +11,11 @@
 #define ACCESS_LIST "system.posix_acl_access"
 #define BASE_ENTRIES 3
 
+struct departures {
+	bool any;
+};
+OD_SHARED(struct departures, departures);
+
 /* The same in an exact replay, which has no facts, as in a mutated one. */
 static __u32 mode_of(struct od_inode *inode)
 {
@@ -25,6 +30,25 @@ void od_set_mode(struct od_inode *inode, __u32 permissions)
 {
 	inode->set.mode = ((mode_of(inode) & S_IFMT) ?: S_IFREG) | (permissions & 07777);
 	inode->noted = true;
+}
+
+void od_taint_access(struct od_inode *inode)
+{
+	inode->other_access = departures->any = true;
+}
+
+bool od_meets_other_access(struct od_task *task)
+{
+	struct od_node *nodes[2];
+
+	if (!departures->any)
+		return false;
+	od_find_subjects(task, 0, nodes);
+	for (int i = 0; i < 2; i++)
+		for (const struct od_node *node = nodes[i]; node; node = node->parent)
+			if (node->inode && node->inode->other_access)
+				return true;
+	return false;
 }
 
 __u32 od_without_set_ids(__u32 mode)
@@ -212,6 +236,8 @@ void od_replay_attribute(struct od_task *task)
 		nodes[0]->written = true;
 	if (!as_recorded)
 		od_taint(nodes[0]);
+	if (!step || task->replaced)
+		od_taint_access(inode);
 }
 
 static void give(struct od_call *call, const char *bytes, __u64 size)

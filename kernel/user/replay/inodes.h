@@ -40,6 +40,7 @@ struct od_inode {
 	__u32 opened; /* the latest step that opened it as recorded, or 0 */
 	__u32 entries; /* of a directory: the first step of a recorded listing, or 0 */
 	bool was_stored; /* a recorded open found it as one of the stored files */
+	bool other_access; /* its mode or owner may not be what the recorded run's had by now */
 	bool entries_told; /* to the supervisor */
 	bool altered; /* its bytes may not be those that it began with */
 	bool noted; /* the verdict is to look at it */
@@ -76,6 +77,10 @@ int od_ask(enum od_question question, const void *head, __u64 size, const struct
 
 /* attributes.c */
 void od_set_mode(struct od_inode *inode, __u32 permissions);
+/* @inode's mode or owner has departed from the recorded run's. */
+void od_taint_access(struct od_inode *inode);
+/* Whether that is so of anything that the current call names, or of a directory above it. */
+bool od_meets_other_access(struct od_task *task);
 /* What a change of owner leaves of a mode. */
 __u32 od_without_set_ids(__u32 mode);
 /* @task has changed the bytes of @inode, which may be NULL, from @start to @end. */

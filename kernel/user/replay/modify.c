@@ -194,6 +194,8 @@ static void follow(const struct od_task *task, struct od_inode *inode, struct od
 		od_set_mode(inode, call->args[od_find_arg(call->row, OD_ARG_MODE, 0)]);
 	if (change == RESIZES)
 		note_resized(task, inode);
+	if ((!task->step || task->replaced) && (change == SETS_MODE || change == MAKES))
+		od_taint_access(change == MAKES ? od_inode_of(nodes[0]) : inode);
 	inode->noted |= change != REMOVES;
 }
 
@@ -292,7 +294,7 @@ void od_rotate(struct od_node *node)
 
 void od_taint_deleted(struct od_task *task, const struct od_step *step)
 {
-	bool sets = step->family == OD_SETTING;
+	bool sets = step->family == OD_SETTING, sets_access;
 	const struct od_object *object = od_live_object(step->object);
 	char path[OD_PATH_MAX];
 	struct od_call call;
@@ -302,6 +304,9 @@ void od_taint_deleted(struct od_task *task, const struct od_step *step)
 		return;
 	/* The files may differ, though neither run has written one. */
 	od_inode_of(od_root())->noted |= step->family != OD_OPEN;
+	sets_access = sets || change_of(&call) == SETS_MODE;
+	if (sets_access && object && object->inode)
+		od_taint_access(object->inode);
 	if (object && step->family != OD_OPEN)
 		od_taint(od_node_of(object));
 	od_for_each_bit(arg, call.has_input)
@@ -325,6 +330,8 @@ void od_taint_deleted(struct od_task *task, const struct od_step *step)
 				 "of logs, and only the recorded run opened it again",
 				 od_node_path(node));
 		od_inode_of(node)->noted = true;
+		if (sets_access)
+			od_taint_access(node->inode);
 		if (!sets)
 			od_node_changed(node, false);
 		od_taint(node);

@@ -87,6 +87,8 @@ static struct od_inode *make_inode(struct od_task *task, struct od_node *node, b
 	bool as_recorded = task->step && od_result_of(task->step) >= 0;
 
 	task->replaced |= as_recorded && od_mutated() && !has_same_mode(task);
+	if (task->replaced)
+		od_taint_access(inode);
 	if (!nameless) {
 		od_inode_name(node, inode);
 		od_node_changed(node, as_recorded);
