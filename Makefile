@@ -9,6 +9,7 @@
 #
 #   make scenarios      replay real applications with real changes; ONLY=NAMES or ONLY=--quick
 #   make conformance    run CPython's tests and everyday programs unrecorded, recorded and replayed
+#   make breakage       break two programs in 1,000 ways, and check each verdict against a native run
 #   make cycles         record and replay the concurrent tests 1,000 times
 #   make soak           record nginx for ten minutes, watch the memory, and replay it
 #   make fuzz           fuzz the readers under sanitizers; FUZZ='--inputs 100000' goes further
@@ -33,7 +34,7 @@ PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev lib
 require = PYTHON=$(PYTHON) scripts/require
 
 .PHONY: all programs python test lint demo bench clean $(PROGRAM_MAKEFILES:=.run)
-.PHONY: scenarios conformance cycles soak fuzz check-install
+.PHONY: scenarios conformance breakage cycles soak fuzz check-install
 .PHONY: kernel-test kernel-check kernel-bench kernel-deb checkpatch
 
 all: programs python
@@ -83,6 +84,9 @@ bench: all
 conformance: all
 	@$(require) iproute2
 	@$(BIN)/python -m overdub.tools.conformance $(ONLY)
+
+breakage: all
+	@$(BIN)/python tests/breakage.py 0 1000
 
 cycles: all
 	OVERDUB_CYCLES=1000 $(BIN)/pytest tests/test_replay_cycles.py

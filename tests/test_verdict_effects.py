@@ -1,9 +1,11 @@
 """Crashes, daemons and signals decide as the exit status does, and guesses earn no verdict."""
 
+import os
+import shutil
 import subprocess
 
 import pytest
-from harness import OVERDUB, wait_until
+from harness import OVERDUB, installed, wait_until
 
 import overdub
 
@@ -82,3 +84,22 @@ def test_pack_of_a_running_program(studio, build, case, verdict):
         assert studio.run(OVERDUB, "pack", running, "-o", pack).status == 0
     report = studio.replay(pack, env=["CHANGED=1"]).report
     assert (report.truncated, report.verdict) == (True, verdict)
+
+
+def test_change_beside_an_unrecorded_program_is_no_pass(studio):
+    helper = studio / "helper"
+    shutil.copy(installed("true"), helper)
+    helper.chmod(0o111)
+    if os.geteuid() == 0:
+        os.chown(helper, 0, 1)
+        helper.chmod(0o2755)
+    take = studio.record("sh", "-c", "./helper $WORD; true")
+    report = studio.replay(take.path, env=["WORD=other"]).report
+    assert report.verdict == "inconclusive"
+    assert "./helper ran unrecorded" in report.reason
+
+
+def test_replay_under_a_limit_on_the_size_of_files(studio):
+    take = studio.record("true")
+    run = studio.run("prlimit", "--fsize=1000000000", OVERDUB, "replay", take.path)
+    assert (run.status, "identical" in run.stderr) == (0, True)

@@ -64,8 +64,10 @@ static __u32 input_identity(const struct od_planner *planner, int index)
 
 	if (!input)
 		return base;
-	if (type == OD_ARG_SOCKADDR)
+	if (type == OD_ARG_SOCKADDR && planner->call.row->family == OD_BIND)
 		return od_address_identity(od_item_data(input), input->size);
+	if (type == OD_ARG_SOCKADDR)
+		return od_destination_identity(od_item_data(input), input->size);
 	return od_path_identity(base, od_item_data(input), input->size);
 }
 

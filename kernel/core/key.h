@@ -41,6 +41,16 @@ static inline __u32 od_address_identity(const void *address, __u64 size)
 	return od_crc(0, address, used);
 }
 
+/* As a destination, Linux takes the wildcard for the loopback address. */
+static inline __u32 od_destination_identity(const void *address, __u64 size)
+{
+	const __u8 *bytes = address;
+
+	if (size >= 8 && bytes[0] == 2 && !(bytes[4] | bytes[5] | bytes[6] | bytes[7]))
+		return od_address_identity((__u8[]){ 2, 0, bytes[2], bytes[3], 127, 0, 0, 1 }, 8);
+	return od_address_identity(address, size);
+}
+
 /*
  * One-to-one in each argument. A CRC alone sees only @key ^ @value, which would give a read of
  * object 5 the key of a write to object 6.

@@ -111,11 +111,14 @@ void od_replay_create(struct od_task *task)
 	if (kind == OD_OBJECT_COUNTER) {
 		object->buffered = (__u32)call->args[0];
 		object->counts_down = call->args[1] & EFD_SEMAPHORE;
+		object->deviant |= task->replaced;
 	}
 	call->result =
 		od_install(task, object, recorded_fd(task), 0, creation_flags(call) & O_CLOEXEC);
 	if (call->number == __NR_socket)
 		od_socket_begin(object, call->args[0], call->args[1], call->args[2]);
+	if (object->socket)
+		object->socket->altered = !task->step || task->replaced;
 	else if (call->number == __NR_pidfd_open)
 		od_note_pidfd(task, object);
 	else if (call->number == __NR_signalfd || call->number == __NR_signalfd4)

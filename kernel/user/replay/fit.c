@@ -29,7 +29,9 @@ __u32 od_identify_arg(const struct od_task *task, int i)
 	case OD_ARG_STRING:
 		return od_path_identity(0, bytes, size);
 	case OD_ARG_SOCKADDR:
-		return bytes ? od_address_identity(bytes, size) : 0;
+		if (call->row->family == OD_BIND)
+			return bytes ? od_address_identity(bytes, size) : 0;
+		return bytes ? od_destination_identity(bytes, size) : 0;
 	}
 	return 0;
 }

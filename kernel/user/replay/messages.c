@@ -116,6 +116,10 @@ __u32 od_hold_passed(struct od_task *task, struct od_object **objects)
 	for (__u32 i = 0; i < count; i++) {
 		struct od_object *object = od_object_at(task, fds[i]);
 
+		if (object && object->kind == OD_OBJECT_FILE && !object->node && od_mutated() &&
+		    task->objects[0] && !od_is_inside(task->objects[0]) && !od_world->live)
+			od_doubt("what an outside process finds in a file with no name is not "
+				 "compared");
 		if (object && objects) {
 			objects[held] = object;
 			object->users++;

@@ -268,7 +268,7 @@ void od_mark_unclosed(void)
 
 static __u32 identity_of(const void *address, __u64 size)
 {
-	return address ? od_address_identity(address, od_min(size, (__u64)OD_SOCKADDR_MAX)) : 0;
+	return address ? od_destination_identity(address, od_min(size, (__u64)OD_SOCKADDR_MAX)) : 0;
 }
 
 void od_note_sending(struct od_task *task, struct od_object *object)

@@ -403,6 +403,10 @@ void od_park(struct od_task *task)
 	if (task->process->fate == OD_SPARED || od_world->live)
 		return;
 	od_swap_note_parked(task);
+	if (od_mutated() && od_is_call(task, OD_EXEC) && od_recorded_task(task->number)->killed)
+		od_doubt("%s ran unrecorded, so what the change gives it cannot be compared",
+			 (const char *)od_input(&task->call, task->call.number == __NR_execveat)
+				 ?: "a program");
 	if (!od_live_spares(task->process))
 		od_end_if_vanished(task->process);
 	task->state = OD_PARKED;

@@ -64,8 +64,7 @@ bool od_is_unmodelled(const struct od_call *call)
 	case __NR_fcntl:
 		return call->args[1] == F_SETLEASE || call->args[1] == F_NOTIFY;
 	case __NR_ioctl:
-		return call->args[1] != FIOASYNC ||
-		       (od_input(call, 2) && *(int *)od_input(call, 2));
+		return call->args[1] != FIOASYNC;
 	case __NR_unshare:
 		return call->args[0] & ~(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM);
 	case __NR_adjtimex:

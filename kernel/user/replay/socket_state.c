@@ -6,6 +6,7 @@
 #define IPPROTO_IP 0
 #define IPPROTO_TCP 6
 #define IPPROTO_UDP 17
+#define IPPROTO_MPTCP 262
 #define IP_FREEBIND 15
 #define SOCK_SEQPACKET 5
 #define MSG_FASTOPEN 0x20000000
@@ -49,7 +50,8 @@ void od_socket_begin(struct od_object *object, int domain, int type, int protoco
 	socket->modelled =
 		domain == OD_AF_UNIX ||
 		(is_internet(domain) && (type == OD_SOCK_STREAM || type == OD_SOCK_DGRAM) &&
-		 (!protocol || protocol == (type == OD_SOCK_STREAM ? IPPROTO_TCP : IPPROTO_UDP)));
+		 (!protocol || protocol == IPPROTO_MPTCP ||
+		  protocol == (type == OD_SOCK_STREAM ? IPPROTO_TCP : IPPROTO_UDP)));
 }
 
 struct od_socket *od_socket_of(struct od_object *object)

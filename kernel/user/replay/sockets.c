@@ -339,6 +339,10 @@ void od_replay_address(struct od_task *task)
 	if (!socket->addressed && claim(task, socket, step->object))
 		become(task, socket, od_object(step->object));
 	socket = task->objects[0];
+	if (socket->socket && socket->socket->altered && !socket->socket->modelled &&
+	    socket->socket->protocol && socket->socket->domain != OD_AF_NETLINK)
+		od_guess("a socket of protocol %u got what the recorded one did",
+			 socket->socket->protocol);
 	socket->addressed = true;
 	socket->local = local ?: socket->local;
 	if (!binds)
