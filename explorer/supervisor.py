@@ -46,7 +46,7 @@ class _Fact(IntFlag):
 class Supply(IntFlag):
     ADDED = 1
     STALE = 2
-    """The recorded machine may have had it, and today's cannot say what it was."""
+    """The recorded run listed it, and it has changed or gone since."""
 
 
 class Supervisor:
@@ -219,20 +219,15 @@ class Supervisor:
     def _choose(self, origin: str, path: str) -> Node | None:
         """Return today's file, or a placeholder if that cannot stand for the recorded one."""
         folder, name = posixpath.split(origin)
-        has_moved = self._has_moved(folder)
-        today = host_node(path if has_moved else origin)
+        today = host_node(path if self._has_moved(folder) else origin)
         if recorded := self._tree.deferred.get(origin):
             if not today or not today.source or not os.access(today.source, os.R_OK):
                 return recorded
             is_same = (today.size, today.mtime) == (recorded.size, recorded.mtime)
             is_taken = is_same and today.size <= _MAX_TAKEN
             return replace(recorded, source=today.source) if is_taken else recorded
-        if folder in self._listed:
-            is_newer = today and not today.is_directory and today.mtime > self._tree.period[1]
-            is_stale = name in self._listed[folder] and (not today or is_newer)
-        else:
-            is_stale = has_moved and not host_node(posixpath.dirname(path))
-        if is_stale:
+        is_newer = today and not today.is_directory and today.mtime > self._tree.period[1]
+        if name in self._listed.get(folder, ()) and (not today or is_newer):
             self._outcome |= Supply.STALE
         if today and today.source and not self.may_read(today.source):
             return replace(today, source=None)

@@ -190,3 +190,12 @@ def test_ordinary_user_gets_the_same_verdicts(build):
             )
             run = Studio(home).run(*user, "env", f"TMPDIR={home}", "sh", "-c", script, OVERDUB)
             assert NOTES[case][1].format(home) in run.stderr
+
+
+def test_log_can_be_added_in_a_directory_that_is_gone(studio):
+    script = "mkdir -p data; read line <data/a"
+    furnished(studio.folder)
+    replay_changed = shell(studio, script, f"{script}; echo $line >>data/log")
+    shutil.rmtree(studio / "data")
+    replay = replay_changed()
+    assert replay.verdict == "different-output" and replay.file(studio / "data/log") == "aaaa\n"

@@ -24,7 +24,7 @@ enum od_question {
 /* The reply to OD_SAY_MISSING. */
 enum od_supply {
 	OD_SUPPLY_ADDED = 1,
-	OD_SUPPLY_STALE = 2, /* the recorded machine may have had it, and today's cannot tell */
+	OD_SUPPLY_STALE = 2, /* the recorded run listed it, and it has changed or gone since */
 };
 
 enum od_file_flags {
