@@ -245,9 +245,11 @@ bool od_install_filter(struct od_task *task)
 	if ((!old && call->number != __NR_seccomp) || call->row->family != OD_SETTING ||
 	    operation > SECCOMP_SET_MODE_FILTER)
 		return false;
-	/* Libraries try out flags with a null pointer. The recorded kernel's answer stands. */
+	/* The recorded answer stands for want of a right, and where a library only tries out flags.
+	 */
 	if (task->step && od_result_of(task->step) &&
-	    (!od_mutated() || (!call->args[2] && call->args[1] == od_arg_of(task->step, 1))))
+	    (!od_mutated() || od_result_of(task->step) == -EACCES ||
+	     (!call->args[2] && call->args[1] == od_arg_of(task->step, 1))))
 		return false;
 	if (operation == SECCOMP_SET_MODE_FILTER)
 		call->result = add_filter(task, flags, call->args[2]);
