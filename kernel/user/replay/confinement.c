@@ -122,6 +122,9 @@ static long try_rights(struct od_task *task)
 	struct od_trial recorded = { .task = task, .as = task->confinement->recorded };
 	long error;
 
+	/* What was allowed then says nothing of a file with another mode or owner. */
+	if (od_meets_other_access(task) && !task->confinement->remounted)
+		return try_as(&own);
 	if (repeats && is_in_step(task)) {
 		if (od_result_of(step) >= 0)
 			learn(task);
