@@ -152,8 +152,8 @@ def test_added_read_sees_what_was_changed_from_outside(studio, is_stored_again):
     settings = studio.write("settings", "old\n")
     wait_until(lambda: time.time() > settings.stat().st_ctime + 0.1)
     script = "read a <settings; meanwhile; read b <settings"
-    # The recorder stores a file again only once its last change is two seconds old.
-    replay = record_beside(studio, script, f"echo new >settings; sleep {2.1 * is_stored_again}")
+    # The recorder stores a file again only once its last change is over two seconds old.
+    replay = record_beside(studio, script, f"echo new >settings; sleep {3 * is_stored_again}")
     replayed = replay(f"{script}; read c <./settings; echo $a $b $c")
     if is_stored_again:
         assert replayed.stdout == "old new new\n"
@@ -193,9 +193,17 @@ def test_ordinary_user_gets_the_same_verdicts(build):
 
 
 def test_log_can_be_added_in_a_directory_that_is_gone(studio):
-    script = "mkdir -p data; read line <data/a"
+    script = "mkdir -p data; line=$(cat data/a)"
     furnished(studio.folder)
     replay_changed = shell(studio, script, f"{script}; echo $line >>data/log")
     shutil.rmtree(studio / "data")
     replay = replay_changed()
     assert replay.verdict == "different-output" and replay.file(studio / "data/log") == "aaaa\n"
+
+
+@pytest.mark.parametrize("step", ["cp file data/copy", "env -C data cp ../file copy"])
+def test_file_of_a_dropped_process_is_not_there(studio, step):
+    furnished(studio.folder)
+    rest = "read line <data/copy; echo $line; exec rm -f data/copy"
+    replay = shell(studio, f"{step}; {rest}", rest)()
+    assert (replay.verdict, replay.stdout) == ("different-output", "\n")

@@ -130,8 +130,7 @@ bool od_holds_now(const struct od_step *like, struct od_node *node)
 	for (const struct od_node *step = node; step; step = step->parent)
 		if (step->written)
 			return false;
-	return od_is_done(od_position(like)) ||
-	       !(od_facts_of(od_inode_of(node))->flags & OD_FILE_CHANGED);
+	return !(od_facts_of(od_inode_of(node))->flags & OD_FILE_CHANGED);
 }
 
 void od_call_directly(struct od_task *task, int flags)

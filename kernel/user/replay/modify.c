@@ -56,6 +56,11 @@ bool od_changes_entries(const struct od_call *call)
 	return change_of(call) >= MAKES && change_of(call) <= LINKS;
 }
 
+bool od_sets_mode(const struct od_call *call)
+{
+	return change_of(call) == SETS_MODE;
+}
+
 void od_not_repeated(const struct od_call *call, const struct od_node *node, long error)
 {
 	/* Sockets and devices have no part in the sandbox. */
@@ -290,50 +295,4 @@ void od_rotate(struct od_node *node)
 	od_node_changed(aside, true);
 	od_node_alias(node, aside);
 	node->missing = true;
-}
-
-void od_taint_deleted(struct od_task *task, const struct od_step *step)
-{
-	bool sets = step->family == OD_SETTING, sets_access;
-	const struct od_object *object = od_live_object(step->object);
-	char path[OD_PATH_MAX];
-	struct od_call call;
-
-	od_call_of(step, &call);
-	if (sets && !od_sets_attribute(call.number))
-		return;
-	/* The files may differ, though neither run has written one. */
-	od_inode_of(od_root())->noted |= step->family != OD_OPEN;
-	sets_access = sets || change_of(&call) == SETS_MODE;
-	if (sets_access && object && object->inode)
-		od_taint_access(object->inode);
-	if (object && step->family != OD_OPEN)
-		od_taint(od_node_of(object));
-	od_for_each_bit(arg, call.has_input)
-	{
-		struct od_node *node;
-
-		if (call.row->args[arg].type != (sets ? OD_ARG_PATH : OD_ARG_CHANGED_PATH) ||
-		    call.inputs[arg].size >= sizeof(path))
-			continue;
-		memcpy(path, call.inputs[arg].bytes, call.inputs[arg].size);
-		path[call.inputs[arg].size] = '\0';
-		node = od_resolve(task->place->root, od_base_node(task, od_path_base(&call, arg)),
-				  path, od_follows_link(&call, arg) ? OD_FOLLOW : 0);
-		if (!node || node->special)
-			continue;
-		if (od_changes_entries(&call))
-			node->written_inode = 0;
-		if (step->family == OD_OPEN && od_was_rotated(step, node))
-			od_guess("what became of %s: something outside replaced it, as in a "
-				 "rotation "
-				 "of logs, and only the recorded run opened it again",
-				 od_node_path(node));
-		od_inode_of(node)->noted = true;
-		if (sets_access)
-			od_taint_access(node->inode);
-		if (!sets)
-			od_node_changed(node, false);
-		od_taint(node);
-	}
 }

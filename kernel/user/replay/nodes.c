@@ -197,6 +197,14 @@ struct od_node *od_resolve(struct od_node *root, struct od_node *base, const cha
 	return node;
 }
 
+struct od_node *od_resolve_quietly(struct od_node *root, struct od_node *base, const char *path,
+				   int flags)
+{
+	int links = 0;
+
+	return walk(root, base, path, flags, &links);
+}
+
 void od_nodes_setup(void)
 {
 	const char *path = (char *)od_board + od_board->swaps;

@@ -42,6 +42,9 @@ struct od_node *od_child(struct od_node *parent, const char *name, __u64 size);
 struct od_node *od_node_of(const struct od_object *object);
 /* Returns NULL if links go round in a circle, or the path is too long. */
 struct od_node *od_resolve(struct od_node *root, struct od_node *base, const char *path, int flags);
+/* Likewise, for a path that the program does not reach itself. */
+struct od_node *od_resolve_quietly(struct od_node *root, struct od_node *base, const char *path,
+				   int flags);
 /* Where a path starts that is relative to descriptor @fd, or NULL. */
 struct od_node *od_base_node(const struct od_task *task, int fd);
 /* Resolves the path in argument @arg of the current call. */
@@ -104,6 +107,7 @@ bool od_holds_now(const struct od_step *like, struct od_node *node);
 /* modify.c */
 /* Whether the call makes, removes or renames names. */
 bool od_changes_entries(const struct od_call *call);
+bool od_sets_mode(const struct od_call *call);
 /*
  * Follows the recorded open in @step. Returns true if something outside has taken away the file
  * that the recorded run was writing at @node, as a rotation of logs does.
@@ -113,7 +117,9 @@ bool od_was_rotated(const struct od_step *step, struct od_node *node);
 void od_rotate(struct od_node *node);
 /* Reports a change that the recorded run made, and the sandbox refused. */
 void od_not_repeated(const struct od_call *call, const struct od_node *node, long error);
-/* A step that would have changed a path was deleted. */
+
+/* deleted.c */
+/* A step on files was deleted, or failed this time. @task is NULL if its task never started. */
 void od_taint_deleted(struct od_task *task, const struct od_step *step);
 
 #endif
