@@ -35,6 +35,7 @@ enum {
 };
 
 enum {
+	OD_MSG_OOB = 0x1,
 	OD_MSG_PEEK = 0x2,
 	OD_MSG_CTRUNC = 0x8,
 	OD_MSG_TRUNC = 0x20,

@@ -177,6 +177,38 @@ CASE(lock_never_given_up)
 	TRY(flock(second, LOCK_EX | LOCK_NB));
 }
 
+CASE(lock_given_up_by_an_early_close)
+{
+	int first = create("file"), second = create("file");
+
+	CHECK(flock(first, LOCK_EX));
+	if (CHANGED)
+		close(first);
+	TRY(flock(second, LOCK_SH | LOCK_NB));
+	close(first);
+}
+
+CASE(lock_through_the_descriptor_that_holds_it)
+{
+	int first = create("file"), second = create("file");
+
+	CHECK(flock(first, LOCK_EX));
+	TRY(flock(CHANGED ? first : second, LOCK_SH | LOCK_NB));
+}
+
+CASE(urgent_data_where_there_is_none)
+{
+	static const int types[] = { SOCK_STREAM, SOCK_SEQPACKET, SOCK_DGRAM };
+
+	for (int i = 0; i < 3; i++) {
+		int *ends = pair(types[i]);
+
+		CHECK(write(ends[0], "x", 1));
+		TRY(recv(ends[1], buffer, 1, CHANGED ? MSG_OOB : 0));
+	}
+	TRY(send(pair(SOCK_DGRAM)[0], "x", 1, CHANGED ? MSG_OOB : 0));
+}
+
 CASE(added_lock_query)
 {
 	struct flock range = { .l_type = F_WRLCK, .l_len = 4 };

@@ -170,8 +170,9 @@ enum od_ending {
 	OD_END_STUCK, /* tasks wait for each other; the text has a line for each */
 	OD_END_FAILED, /* the replayer could not go on */
 	/*
-	 * With OD_REPLAY_LIVE: the log is used up, and the drain's socket closed. Two replies make
-	 * the program go on. They carry a pipe of signal numbers, and its stdin.
+	 * With OD_REPLAY_LIVE: the log is used up, and the drain's socket closed. Four replies make
+	 * the program go on. They carry a pipe of signal numbers, its stdin, and its stdout and
+	 * stderr where those are files.
 	 */
 	OD_END_PAUSED,
 };

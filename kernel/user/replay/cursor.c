@@ -157,6 +157,8 @@ static void leave_effects(struct od_task *task, const struct od_step *step)
 
 	if (step->flags & OD_STEP_INPUT)
 		od_touch(od_object(step->object), true);
+	if (family == OD_SETTING && od_result_of(step) == -EAGAIN)
+		od_miss_refused_lock(step);
 	if (od_result_of(step) < 0)
 		return;
 	od_end_grace(step);
@@ -170,7 +172,8 @@ static void leave_effects(struct od_task *task, const struct od_step *step)
 		deviate(step->object, false);
 	if (family == OD_WRITE || family == OD_MODIFY || family == OD_TRANSFER)
 		deviate(family == OD_TRANSFER ? step->second : step->object, true);
-	if (task && (family == OD_OPEN || family == OD_MODIFY || family == OD_SETTING))
+	if (family == OD_OPEN || family == OD_MODIFY || family == OD_SETTING ||
+	    family == OD_DIRECTORY)
 		od_taint_deleted(task, step);
 	if (od_is_event(step, OD_EVENT_SYSCALL, __NR_kill) && od_arg_of(step, 1) == SIGKILL)
 		spare(od_find_process(od_arg_of(step, 0)));

@@ -3,8 +3,6 @@
 #include "kernel/core/key.h"
 #include "kernel/user/replay/effects.h"
 
-#define MSG_OOB 1
-
 static void count(struct od_surplus effect)
 {
 	struct od_surplus *free = NULL;
@@ -89,9 +87,9 @@ static void count_call(const struct od_call *call, const struct od_process *send
 /* Urgent data and descriptors reach a peer beside the bytes. */
 static void count_extras(const struct od_object *object, int flags, __u32 descriptors, int change)
 {
-	if (object && !od_is_inside(object) && (flags & MSG_OOB || descriptors))
+	if (object && !od_is_inside(object) && (flags & OD_MSG_OOB || descriptors))
 		count((struct od_surplus){ OD_SURPLUS_CALL, __NR_sendmsg,
-					   2 * descriptors + (flags & MSG_OOB), change });
+					   2 * descriptors + (flags & OD_MSG_OOB), change });
 }
 
 static bool may_count(int family)

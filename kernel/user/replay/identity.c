@@ -18,7 +18,7 @@ static long use_limits(struct od_process *own, struct od_call *call)
 		return 0;
 	process->limits[resource] = *new;
 	if (resource == RLIMIT_STACK && process == own)
-		od_grow_stack(new->rlim_cur);
+		od_limit_stack(new->rlim_cur);
 	return 0;
 }
 

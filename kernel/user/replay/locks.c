@@ -20,6 +20,7 @@ struct lock {
 
 struct locks {
 	struct lock *held;
+	struct lock past_rival; /* one of its own, for which the recorded program may be refused */
 	bool altered; /* a lock was taken or given up otherwise than recorded */
 	struct {
 		__u64 name; /* 1 + the set's id, then the number in it */
@@ -59,6 +60,10 @@ static void release(const struct lock *gone)
 	for (struct lock **link = &locks->held, *lock; (lock = *link);) {
 		bool hit = lock->owner == gone->owner && (!gone->node || overlaps(lock, gone));
 
+		if (hit && gone->added && !lock->added) {
+			locks->altered = true;
+			locks->past_rival = *lock;
+		}
 		if (hit && gone->node && lock->end > gone->end) {
 			struct lock *rest = memcpy(od_new(struct lock), lock, sizeof(*lock));
 
@@ -78,8 +83,13 @@ static void release(const struct lock *gone)
 
 void od_release_locks(const void *owner, const struct od_node *node)
 {
+	const struct od_task *task = od_world->running;
+
 	if (locks->held)
-		release(&(struct lock){ .node = node, .owner = owner, .end = ~0ul });
+		release(&(struct lock){ .node = node,
+					.owner = owner,
+					.end = ~0ul,
+					.added = !task->step || task->replaced });
 }
 
 void od_miss_lock(const struct od_object *object, const struct od_step *step)
@@ -93,6 +103,15 @@ void od_miss_lock(const struct od_object *object, const struct od_step *step)
 		lock->added |= lock->node == object->node;
 }
 
+void od_miss_refused_lock(const struct od_step *step)
+{
+	const struct od_object *object = od_live_object(step->object);
+
+	for (struct lock *lock = locks->held; object && lock; lock = lock->next)
+		if (lock->node == object->node && lock->owner != object)
+			locks->past_rival = *lock;
+}
+
 static bool only_asks(const struct od_call *call)
 {
 	return call->number == __NR_fcntl &&
@@ -104,7 +123,9 @@ static bool is_as_recorded(const struct od_task *task)
 	const struct flock *now = task->call.number == __NR_fcntl ? od_input(&task->call, 2) : NULL;
 	const struct flock *then = od_bytes_of(task->step, OD_ITEM_INPUT, 2);
 
-	if (task->step && (task->replaced || locks->altered) &&
+	if (task->step &&
+	    (task->replaced || locks->altered ||
+	     task->objects[0] != od_live_object(task->step->object)) &&
 	    (od_result_of(task->step) == -EAGAIN || od_result_of(task->step) == -EACCES))
 		return false;
 	return task->step && (!now || !then ||
@@ -209,8 +230,11 @@ static bool lacks_access(const struct od_object *object, const struct lock *lock
 static bool is_held_outside(struct od_task *task, const struct lock *lock)
 {
 	const struct od_step *step = task->step ?: od_like_step(task);
+	struct lock stranger = *lock;
 
-	return lock->added && step && !find_rival(lock, false) &&
+	stranger.owner = NULL;
+	return lock->added && step && !find_rival(&stranger, false) &&
+	       !overlaps(&locks->past_rival, lock) &&
 	       (od_result_of(step) == -EAGAIN || od_result_of(step) == -EACCES);
 }
 

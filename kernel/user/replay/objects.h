@@ -223,6 +223,7 @@ bool od_replay_lock(struct od_task *task);
 void od_release_locks(const void *owner, const struct od_node *node);
 /* A step on @object was deleted, which may have taken or given up a lock. */
 void od_miss_lock(const struct od_object *object, const struct od_step *step);
+void od_miss_refused_lock(const struct od_step *step);
 void od_replay_semaphores(struct od_task *task);
 
 /* sockets.c */

@@ -328,6 +328,21 @@ static long refuse_write(const struct od_task *task, struct od_object *object)
 	return socket->connected ? 0 : socket->domain == OD_AF_UNIX ? -ENOTCONN : -EDESTADDRREQ;
 }
 
+/* Only a stream has urgent data, and there is none to read unless the recorded program read it. */
+static long refuse_urgent(const struct od_task *task, const struct od_socket *socket)
+{
+	bool reads = task->call.row->family == OD_READ;
+	struct od_call recorded;
+
+	if (task->step)
+		od_call_of(task->step, &recorded);
+	if (task->step && od_io_flags(&recorded) & OD_MSG_OOB)
+		return 0;
+	if (socket->type == OD_SOCK_STREAM)
+		return reads ? -EINVAL : 0;
+	return reads && socket->domain != OD_AF_UNIX ? 0 : -EOPNOTSUPP;
+}
+
 long od_socket_refusal(struct od_task *task, struct od_object *object)
 {
 	struct od_socket *socket = object->socket;
@@ -335,6 +350,8 @@ long od_socket_refusal(struct od_task *task, struct od_object *object)
 
 	if (!socket || !socket->modelled)
 		return 0;
+	if (od_io_flags(call) & OD_MSG_OOB && socket->connected && refuse_urgent(task, socket))
+		return refuse_urgent(task, socket);
 	switch (call->row->family) {
 	case OD_BIND:
 		return refuse_bind(task, object);

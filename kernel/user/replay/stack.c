@@ -100,7 +100,7 @@ static bool is_lent(void)
 	return false;
 }
 
-void od_grow_stack(__u64 limit)
+void od_limit_stack(__u64 limit)
 {
 	if (usable(limit) < stack.limit && is_lent())
 		return;

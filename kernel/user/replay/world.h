@@ -536,9 +536,9 @@ void od_first_exec(struct od_task *task) __attribute__((noreturn));
 /* An address for a mapping that the recording does not place. */
 __u64 od_added_address(__u64 size);
 void od_unmap_program(void);
-/* Maps the stack, or more of it. */
+/* Maps the stack as far as @limit lets it grow. */
 void od_map_stack(__u64 top, __u64 limit, int protection);
-void od_grow_stack(__u64 limit);
+void od_limit_stack(__u64 limit);
 
 /* Each carries out the call in @task->call, which matched @task->step or was added. */
 void od_replay_query(struct od_task *task);
