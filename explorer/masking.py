@@ -106,11 +106,15 @@ def _mysql(text: bytes, at: int) -> Iterator[_Span]:
 
 
 _PASSWORDS = (b"password", b"passwd", b"passphrase", b"secret", b"requirepass", b"masterauth")
-_KEYS = (
+_KEYS = tuple(
+    kind + joint + b"key"
+    for kind in (b"api", b"access", b"secret", b"private")
+    for joint in (b"_", b"-", b"")
+)
+_LOOSE_NAMES = (
     b"token",
     b"credential",
     b"credentials",
-    b"apikey",
     b"sessionid",
     b"session_id",
     b"pwd",
@@ -118,12 +122,8 @@ _KEYS = (
     b"&pass",
     b"?pass",
     b'"pass',
-    *(
-        kind + joint + b"key"
-        for kind in (b"api", b"access", b"secret", b"private")
-        for joint in (b"_", b"-")
-    ),
 )
+"""These also stand before paths and plain words."""
 _IS = rb"""["']?[ \t]*(?::|=>?)\s{0,8}"""
 _QUOTED = (
     _IS + rb'"((?:[^"\\\n]|\\.)*)',
@@ -157,9 +157,12 @@ _FORMS: tuple[tuple[tuple[bytes, ...], _Finder], ...] = (
             _BULK,
         ),
     ),
-    (_KEYS, _groups(*_VALUES)),
+    (_KEYS, _groups(*_VALUES, rb"""[ \t]*[:=][ \t]*([^&;\s"'\0]*)""")),
+    (_LOOSE_NAMES, _groups(*_VALUES)),
+    ((b"token",), _groups(rb"[ \t]*[:=][ \t]*((?=[a-z_.-]{0,256}\d)[\w.~+/=-]{8,})")),
     ((b"-token", b"-key"), _groups(rb": *([!-~]{8,})\r?\n")),
     ((b"--password", b"requirepass"), _groups(rb"[ \0]([^\s\0]+)")),
+    ((b"--token", b"--secret", b"--api-key"), _groups(rb"[ \0](?!--)([^\s\0]+)")),
     ((b"identified by",), _groups(rb" +'([^']*)")),
     ((b"\r\nauth",), _groups(_BULK + rb"(?:" + _BULK + rb")?")),
     ((b"auth ", b"pass "), _groups(rb"(?<![^\n].{5})((?:\S+ )?\S+)\r\n")),

@@ -5,7 +5,7 @@ import json
 import pytest
 from harness import OVERDUB
 
-from overdub.explorer.masking import quote
+from overdub.explorer.masking import mask, quote
 
 SECRET = b"Sw0rdf1sh9"
 MYSQL = b"\x40\0\0\1\x85\xa6\xff\1\0\0\0\1\x21" + bytes(23)
@@ -35,6 +35,12 @@ MYSQL = b"\x40\0\0\1\x85\xa6\xff\1\0\0\0\1\x21" + bytes(23)
         MYSQL + b"app\0\x0a%sshop\0",
         b"ALTER ROLE app PASSWORD '%s';",
         b"tool\0--password\0%s\0--verbose",
+        b"tool\0--token\0%s\0--verbose",
+        b"tool --api-key %s --verbose",
+        b"[default]\naws_secret_access_key = %s\nregion = x\n",
+        b"api_key: %s\nport: 1\n",
+        b"user:\n  token: %s\n",
+        b'{"secretKey": "%s"}',
     ],
 )
 def test_only_the_credential_is_masked_wherever_the_quotation_is_cut(form):
@@ -49,12 +55,17 @@ def test_only_the_credential_is_masked_wherever_the_quotation_is_cut(form):
     [
         b"http://host:8080/a@b http://host:8080",
         b"PWD=/home/ann tokens=5 token: 42",
+        b"unexpected token: identifier; KEY_TOKEN=/run/token",
         b"wrong password for ann; 3 tests pass today\r\n",
         b'{"author": "ann", "passed": 4, "password_length": 8}',
     ],
 )
 def test_other_text_is_left(text):
     assert quote(text, 0, len(text), show_secrets=False) == text
+
+
+def test_a_key_may_begin_with_a_slash():
+    assert mask("AWS_SECRET_ACCESS_KEY=/k7+x HOME=/") == "AWS_SECRET_ACCESS_KEY=***** HOME=/"
 
 
 def test_reports_mask_a_long_credential_that_differs(studio):
