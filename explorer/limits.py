@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Self
 
 from overdub.explorer import headroom, usage
+from overdub.explorer.sizes import read_size
 from overdub.explorer.text import size
 from overdub.logfmt.errors import BadInput, OverdubError
 
@@ -28,7 +29,6 @@ _RESERVE = 16
 """By default, one part in this many of what was free stays free, however many replays grow."""
 _GREED = 4
 """And each may hold this many times what is left besides. For a lone one, that is 3/4 of all."""
-_UNITS = {"": 1, "K": 1 << 10, "M": 1 << 20, "G": 1 << 30, "T": 1 << 40}
 
 
 @dataclass(frozen=True)
@@ -49,14 +49,6 @@ class Limits:
             _setting("disk", disk, read_size),
             _setting("processes", processes, _read_count),
         )
-
-
-def read_size(text: str, option: str) -> int:
-    match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)([KMGT]?)(?:I?B)?", text.upper())
-    number = int(float(match[1]) * _UNITS[match[2]]) if match else 0
-    if not 0 < number < 2**63:
-        raise BadInput(f"{option} takes a size such as 500K, 16M or 2G, not {text!r}")
-    return number
 
 
 def _read_count(text: str, option: str) -> int:

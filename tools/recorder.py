@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import re
 import signal
 from types import SimpleNamespace
 
 from overdub.explorer import native
+from overdub.explorer.sizes import read_size
 from overdub.logfmt.errors import BadInput
 from overdub.tools import naming
 
@@ -22,7 +22,6 @@ _Path = str | os.PathLike[str]
 KERNEL_DEVICE = "/dev/overdub"
 
 _VALUED_OPTIONS = ("-o", "--output", "--recorder", "--max-size", "--snapshot")
-_UNITS = {"": 1, "K": 2**10, "M": 2**20, "G": 2**30, "T": 2**40}
 
 
 class Request(SimpleNamespace):
@@ -93,18 +92,10 @@ def parse(arguments: Sequence[str]) -> Request | None:
         command=rest,
         output=next(iter(outputs), None),
         recorder=next(iter(values["--recorder"]), "auto"),
-        max_size=next(map(parse_size, values["--max-size"]), None),
+        max_size=next((read_size(text, "--max-size") for text in values["--max-size"]), None),
         snapshots=values["--snapshot"],
         chaos=chaos,
     )
-
-
-def parse_size(text: str) -> int:
-    match = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)([KMGT]?)(?:I?B)?", text.upper())
-    size = int(float(match[1]) * _UNITS[match[2]]) if match else 0
-    if not 0 < size < 2**63:
-        raise BadInput(f"--max-size takes a size such as 500K, 16M or 2G, not {text!r}")
-    return size
 
 
 def _check(request: Request) -> None:

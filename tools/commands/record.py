@@ -2,7 +2,8 @@ from typing import Annotated
 
 import typer
 
-from overdub.tools.recorder import Request, become, parse_size
+from overdub.explorer.sizes import read_size
+from overdub.tools.recorder import Request, become
 
 
 def record(
@@ -33,5 +34,5 @@ def record(
 
     Exits as the command did, or with 125 if the recording could not start.
     """
-    size = None if max_size is None else parse_size(max_size)
+    size = None if max_size is None else read_size(max_size, "--max-size")
     become(Request(command, output, recorder, size, snapshot or (), chaos, check))

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from overdub.explorer.limits import read_size
+from overdub.explorer.sizes import read_size
 from overdub.explorer.text import printable
 from overdub.logfmt.errors import BadInput
 from overdub.tools import terminal

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from overdub.explorer.candidates import candidates
-from overdub.explorer.limits import read_size
 from overdub.explorer.options import Changes, Comparison
+from overdub.explorer.sizes import read_size
 from overdub.logfmt.errors import BadInput
 from overdub.tools.service import schemas
 from overdub.tools.service.catalog import Catalog
