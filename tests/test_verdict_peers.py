@@ -2,6 +2,7 @@
 
 import socket
 import subprocess
+import sys
 
 import pytest
 from harness import OVERDUB, PATIENCE, Studio, free_port
@@ -91,3 +92,43 @@ def test_refused_connection_is_no_pass_even_if_sockets_do_not_decide(replay):
     report = replay("new_connection", only="stdout").report
     assert report.verdict == "inconclusive"
     assert "a new connection to 127.0.0.1:1 was refused" in report.reason
+
+
+STALLING_SERVER = """
+import os, socket, sys, threading, time
+
+def serve(connection):
+    connection.sendall(b"hello")
+    if "STALL" in os.environ:
+        time.sleep(1000)
+    connection.close()
+
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+print("ready", flush=True)
+threading.Thread(target=serve, args=[listener.accept()[0]], daemon=True).start()
+sys.stdin.readline()
+"""
+
+
+def test_thread_that_stalls_before_it_closes_is_seen(tmp_path):
+    path, port = tmp_path / "take", free_port()
+    command = [
+        OVERDUB,
+        "record",
+        "-o",
+        path,
+        "--",
+        sys.executable,
+        "-c",
+        STALLING_SERVER,
+        str(port),
+    ]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
+        assert server.stdout.readline() == b"ready\n"
+        with socket.create_connection(("127.0.0.1", port), PATIENCE) as connection:
+            assert connection.makefile("rb").read() == b"hello"
+        server.communicate(b"stop\n")
+
+    report = Studio(tmp_path).replay(path, env=["STALL=1"], only=["sockets"]).report
+    assert report.verdict == "different-output"
+    assert any(LEFT_OPEN in (output.note or "") for output in report.outputs), report.outputs

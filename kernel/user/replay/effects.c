@@ -79,7 +79,7 @@ static void count_call(const struct od_call *call, const struct od_process *send
 		target = signal ? od_outside_target(call, sender, object) : 0;
 		if (target)
 			count((struct od_surplus){ OD_SURPLUS_SIGNAL, signal, target, change });
-	} else if (family == OD_UNKNOWN || od_is_unmodelled(call)) {
+	} else if ((family == OD_UNKNOWN || od_is_unmodelled(call)) && !od_only_looks(call)) {
 		count((struct od_surplus){ OD_SURPLUS_CALL, call->number, sum_up(call), change });
 	}
 }

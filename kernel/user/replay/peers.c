@@ -213,6 +213,12 @@ static bool peer_ended_first(const struct od_object *connection)
 	return connection->drained || (step && od_position(step) < closing_of(connection));
 }
 
+/* The task that closed it has fallen behind the others, and has not got there yet. */
+static bool is_lagging(const struct od_object *connection)
+{
+	return closing_of(connection) && !od_is_done(closing_of(connection));
+}
+
 /* It stays open for good, or until its process ends, where the recorded program closed it. */
 static bool is_overdue(const struct od_object *connection, bool by_call)
 {
@@ -220,7 +226,7 @@ static bool is_overdue(const struct od_object *connection, bool by_call)
 
 	if (debt->closing_since && od_world->now >= debt->closing_since + OD_GRACE)
 		return true;
-	return !by_call && (debt->closing_since || debt->close_dropped) &&
+	return !by_call && (debt->closing_since || debt->close_dropped || is_lagging(connection)) &&
 	       debtors->last_input > closing_of(connection) && !peer_ended_first(connection);
 }
 
@@ -250,7 +256,7 @@ void od_note_closing(struct od_object *object, bool for_good)
 		mark(object, OD_UNREAD);
 	if (object->shut)
 		return;
-	if (owes_closing(object) && is_overdue(object, by_call))
+	if ((owes_closing(object) || is_lagging(object)) && is_overdue(object, by_call))
 		mark(object, OD_LEFT_OPEN);
 	else if (added && !owes_closing(object) && is_premature(object))
 		mark(object, OD_CLOSED_EARLY);

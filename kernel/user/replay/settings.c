@@ -10,7 +10,6 @@
 
 #include <asm/ioctls.h>
 #include <linux/wait.h>
-#include <linux/ptrace.h>
 
 /* It changes how fast the task runs or what it is called, and nothing of what it does. */
 static bool is_task_hint(const struct od_call *call)
@@ -66,9 +65,6 @@ bool od_is_unmodelled(const struct od_call *call)
 		return call->args[1] == F_SETLEASE || call->args[1] == F_NOTIFY;
 	case __NR_ioctl:
 		return call->args[1] != FIOASYNC;
-	case __NR_ptrace:
-		return call->args[0] != PTRACE_ATTACH && call->args[0] != PTRACE_DETACH &&
-		       call->args[0] != PTRACE_GETREGS && call->args[0] != PTRACE_GETREGSET;
 	case __NR_unshare:
 		return call->args[0] & ~(CLONE_FILES | CLONE_FS | CLONE_SYSVSEM);
 	case __NR_adjtimex:

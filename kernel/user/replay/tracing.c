@@ -71,24 +71,27 @@ static long give_registers(struct od_call *call, const struct od_task *target)
 	return 0;
 }
 
+static bool reads_registers(const struct od_call *call)
+{
+	return call->args[0] == PTRACE_GETREGS || call->args[0] == PTRACE_GETREGSET;
+}
+
+bool od_only_looks(const struct od_call *call)
+{
+	return call->number == __NR_ptrace &&
+	       (call->args[0] == PTRACE_ATTACH || call->args[0] == PTRACE_DETACH ||
+		reads_registers(call));
+}
+
 static bool replay_ptrace(struct od_task *task)
 {
 	struct od_call *call = &task->call;
 	struct od_task *target = find_neighbour(task, call->args[1]);
 
-	if (task->step || !target)
+	if (task->step || !target || !od_only_looks(call))
 		return false;
-	call->result = 0;
-	switch (call->args[0]) {
-	case PTRACE_ATTACH:
-	case PTRACE_DETACH:
-		return true;
-	case PTRACE_GETREGS:
-	case PTRACE_GETREGSET:
-		call->result = give_registers(call, target);
-		return true;
-	}
-	return false;
+	call->result = reads_registers(call) ? give_registers(call, target) : 0;
+	return true;
 }
 
 bool od_replay_tracing(struct od_task *task)

@@ -519,6 +519,8 @@ bool od_is_lost_access(const struct od_step *step);
 /* tracing.c */
 /* Carries out the current call if it is one task's look at another's registers. */
 bool od_replay_tracing(struct od_task *task);
+/* Whether @call is a ptrace of that kind, which changes nothing. */
+bool od_only_looks(const struct od_call *call);
 
 /* wait.c */
 /* Whether the current call will not wait for a child, where @step did and there is none yet. */
