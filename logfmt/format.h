@@ -234,8 +234,7 @@ enum od_item_type {
 	OD_ITEM_WAITS = 18, /* empty: no code of the task ran between this and its next event */
 	OD_ITEM_FRAME = 19, /* a __u64 address, then the signal frame that the kernel built there */
 	OD_ITEM_MEMORY = 20, /* od_memory, as the task reached the event */
-	OD_ITEM_DISCARDED =
-		21, /* empty: the call took the bytes of OD_SLOT_DATA, but stored none */
+	OD_ITEM_DISCARDED = 21, /* empty: the call took OD_SLOT_DATA's bytes, but stored none */
 	OD_ITEM_FILTERED = 22, /* empty: a seccomp filter refused the call, or raised the signal */
 };
 

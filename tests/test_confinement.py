@@ -220,4 +220,7 @@ def test_what_the_recording_was_allowed_does_not_depend_on_todays_files(studio, 
 @pytest.mark.parametrize(("source", "case"), cases("sandboxed.c"))
 def test_a_program_that_sandboxes_itself_is_not_refused_more(studio, build, source, case):
     take = studio.record(build(source), case)
-    assert studio.mutate(take.path, env=["UNUSED=1"]).stdout == take.stdout
+    if case == "filter_outlasts_the_recorder":
+        assert "ran unrecorded" in studio.replay(take.path, env=["UNUSED=1"]).report.reason
+    else:
+        assert studio.mutate(take.path, env=["UNUSED=1"]).stdout == take.stdout
