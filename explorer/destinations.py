@@ -9,7 +9,7 @@ import os
 import re
 import stat
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,21 +21,32 @@ _Path = str | os.PathLike[str]
 
 _MAGIC = b"overdub\0"
 """A log begins so, and a pack with its log."""
+_REPORT = re.compile(
+    rb'\{\n  "verdict": "[a-z-]+",\n  "(events|first_different)": '
+    rb'|<\?xml[^>]*>\n<testsuites [^>]*name="overdub validate"'
+    rb"|# callgrind format\n"
+)
+"""How those begin that the commands which take swaps write."""
+_REPORT_HEAD = 256
 _MAX_LINKS = 40
 
 
-def check_destinations(outputs: Mapping[str, _Path | None], swaps: Iterable[Swap] = ()) -> None:
+def check_destinations(
+    outputs: Mapping[str, _Path | None], swaps: Iterable[Swap] = (), reports: Container[str] = ()
+) -> None:
     """Refuse an output that would replace or enter a recording, a candidate or another output.
 
-    The keys name the outputs in messages.
+    The keys name the outputs in messages. Those in `reports` are single files that are written
+    last, so they may join a candidate's directory or an export.
     """
     given = {name: path for name, path in outputs.items() if path is not None}
     candidates = {Path(os.path.realpath(swap.new)) for swap in swaps}
-    for path in given.values():
-        if harm := _harm(path, candidates):
+    for name, path in given.items():
+        is_harmless = name in reports and _may_give_way(path)
+        if harm := _harm(path, candidates, may_enter=is_harmless):
             raise BadInput(f"cannot write {path}: {harm}")
     for (name, path), (other_name, other) in itertools.permutations(given.items(), 2):
-        if _collides(path, other):
+        if _collides(path, other, may_enter=name in reports and os.path.isdir(other)):
             raise BadInput(f"{name} and {other_name} cannot write to the same place, {other}")
 
 
@@ -128,7 +139,14 @@ def _descriptor(path: _Path) -> int | None:
     return None
 
 
-def _harm(path: _Path, candidates: Iterable[Path]) -> str | None:
+def _may_give_way(path: _Path) -> bool:
+    """Say whether there is nothing at `path`, or only an earlier report."""
+    if not os.path.exists(path):
+        return True
+    return bool(_REPORT.match(_head(path, _REPORT_HEAD)))
+
+
+def _harm(path: _Path, candidates: Iterable[Path], may_enter: bool) -> str | None:
     real = Path(os.path.realpath(path))
     if _is_log(real):
         return "it already exists, and holds a recording"
@@ -138,26 +156,32 @@ def _harm(path: _Path, candidates: Iterable[Path]) -> str | None:
         if _is_log(folder / LOG_NAME) and os.path.isdir(folder / FILES_NAME):
             return f"it is inside the recording {folder}"
     for candidate in candidates:
-        if real.is_relative_to(candidate) or _is_same_file(real, candidate):
-            return f"it is {'inside ' * (candidate in real.parents)}the candidate {candidate}"
+        if real == candidate or _is_same_file(real, candidate):
+            return f"it is the candidate {candidate}"
+        if candidate in real.parents and not may_enter:
+            return f"it is inside the candidate {candidate}"
     return None
 
 
 def _is_log(path: Path) -> bool:
+    return _head(path, len(_MAGIC)) == _MAGIC
+
+
+def _head(path: _Path, size: int) -> bytes:
     if os.path.isfile(path):
         with suppress(OSError), open(path, "rb") as file:
-            return file.read(len(_MAGIC)) == _MAGIC
-    return False
+            return file.read(size)
+    return b""
 
 
 def _is_same_file(one: _Path, other: _Path) -> bool:
     return os.path.isfile(one) and os.path.isfile(other) and os.path.samefile(one, other)
 
 
-def _collides(path: _Path, other: _Path) -> bool:
-    """Say whether `path` is `other`, or lies in it."""
+def _collides(path: _Path, other: _Path, may_enter: bool) -> bool:
+    """Say whether `path` is `other`, or lies in it and may not."""
     descriptors = _descriptor(path), _descriptor(other)
     if None not in descriptors:
         return descriptors[0] == descriptors[1]
-    real = Path(os.path.realpath(path))
-    return str(real) != os.devnull and real.is_relative_to(os.path.realpath(other))
+    real, top = (Path(os.path.realpath(one)) for one in (path, other))
+    return str(real) != os.devnull and (real == top or (top in real.parents and not may_enter))

@@ -18,6 +18,8 @@ def site(studio):
     overdub.pack(overdub.Recording(studio / "take"), studio / "packed")
     studio.write("new.sh", "echo two")
     (studio / "tree").mkdir()
+    (studio / "empty").mkdir()
+    studio.write("tree/data", '{"verdict": "guilty"}')
     (studio / "link").symlink_to("take/log")
     (studio / "way").symlink_to("take/files")
     return studio
@@ -40,8 +42,9 @@ def contents(site):
         ("replay packed -o take/again", "inside the recording"),
         ("replay packed --export way/out", "inside the recording"),
         ("validate take --each job.sh=new* --junit new.sh", "is the candidate"),
-        ("replay take --swap /opt=tree --json tree/report", "inside the candidate"),
-        ("replay take --export tree --json tree/report", "same place"),
+        ("replay take --swap /opt=tree --json tree/data", "inside the candidate"),
+        ("replay take --swap /opt=tree -o tree/again", "inside the candidate"),
+        ("replay take --export empty -o empty/again", "same place"),
         ("replay take -o out --json out", "same place"),
         ("validate take --json report --junit tree/../report", "same place"),
         ("validate take --json - --junit /dev/stdout", "same place"),
@@ -52,6 +55,24 @@ def test_harmful_destination_is_refused_before_the_work(site, words, text):
     run = site.run(OVERDUB, *words.split())
     assert (run.status, run.stdout) == (2, "") and text in run.stderr
     assert contents(site) == before
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "validate take --swap /opt=tree --json tree/a --junit tree/b",
+        "replay take --swap /opt=tree --json tree/a",
+    ],
+)
+def test_report_may_lie_in_a_candidate_and_replace_an_earlier_one(site, words):
+    for _ in range(2):
+        assert "cannot write" not in site.run(OVERDUB, *words.split()).stderr
+        assert "verdict" in json.loads((site / "tree/a").read_text())
+
+
+def test_report_may_lie_in_the_export(site):
+    site.run(OVERDUB, "replay", "take", "--export=empty", "--json=empty/report")
+    assert json.loads((site / "empty/report").read_text())["verdict"] == "identical"
 
 
 def test_report_is_private_even_in_the_place_of_a_public_one(site):

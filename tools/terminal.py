@@ -58,7 +58,7 @@ def check_outputs(
     from overdub.explorer.destinations import check_destinations, check_writable
 
     files = {name: _STDOUT if path == "-" else path for name, path in reports.items()}
-    check_destinations({**files, **(others or {})}, swaps)
+    check_destinations({**files, **(others or {})}, swaps, reports)
     for path in reports.values():
         if path is not None and path != "-":
             check_writable(path)
