@@ -20,6 +20,7 @@ from overdub.explorer.report import Report, Verdict
 from overdub.explorer.saving import copy_recording, publish, staging
 from overdub.explorer.search_log import SearchLog
 from overdub.explorer.tree import recorded_tree
+from overdub.explorer.verdict import unless_blind
 from overdub.explorer.watch import Progress, Watch
 from overdub.logfmt import Recording
 from overdub.logfmt.errors import OverdubError
@@ -42,6 +43,7 @@ def replay(
     live: bool = False,
     on_live: OnLive | None = None,
     search_log: SearchLog | None = None,
+    alone: bool = True,
 ) -> Report:
     """Replay `recording`. A divergence or a timeout is a verdict; bad input raises BadInput.
 
@@ -52,6 +54,7 @@ def replay(
     process's standard streams, and the call returns when it has ended. `on_live` is told first.
     Its files are written to `export` as it goes, or else to the report's `live_files`.
     `search_log` receives the search's runs and decisions as they are made.
+    Unless it stands `alone`, it may pass with no output compared: other replays may compare some.
     """
     watch = Watch(timeout, progress, limits)
     if not isinstance(recording, Recording):
@@ -76,6 +79,8 @@ def replay(
             report = judge(driver, run, mutation, comparison, cache)
             if mutation:
                 report = replace(report, failure=failure(driver, run, mutation, report))
+            if mutation and alone:
+                report = unless_blind(report)
             report = with_masked_words(report, comparison)
             report = replace(report, search=statistics, seconds=watch.seconds)
             # A guess leaves the verdict open, but the run is still one that the program can have.

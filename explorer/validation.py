@@ -29,6 +29,7 @@ from overdub.explorer.report import EventCounts, Exit, Failure, FailureKind, Rep
 from overdub.explorer.swap_use import doubt, is_doubted
 from overdub.explorer.swaps import ClashingSwaps
 from overdub.explorer.validation_report import Outcome, Result, Validation
+from overdub.explorer.verdict import blind_spot, unless_blind
 from overdub.explorer.watch import Progress
 from overdub.logfmt import Recording
 from overdub.logfmt.errors import BadInput, DamagedRecording, OverdubError
@@ -56,6 +57,7 @@ class Work:
             limits=self.limits,
             progress=progress,
             cache=self.cache,
+            alone=False,
         )
 
 
@@ -275,25 +277,13 @@ def _earned(results: Sequence[Result]) -> list[Result]:
             result = replace(result, outcome=Outcome.UNUSED, report=report)
         earned.append(result)
     passes = [result for result in earned if result.outcome is Outcome.SAME]
-    if not all(_blind_spot(result.report, even_if_same=True) for result in passes):
+    if not all(blind_spot(result.report, even_if_same=True) for result in passes):
         return earned
     return [_unless_blind(result) for result in earned]
 
 
 def _unless_blind(result: Result) -> Result:
-    if result.outcome is not Outcome.SAME or not (reason := _blind_spot(result.report)):
+    report = unless_blind(result.report)
+    if result.outcome is not Outcome.SAME or report is result.report:
         return result
-    report = replace(result.report, verdict=Verdict.INCONCLUSIVE, reason=reason)
     return replace(result, outcome=Outcome.UNDECIDED, report=report)
-
-
-def _blind_spot(report: Report, even_if_same: bool = False) -> str | None:
-    """Say why none of the recorded output was compared, if so and if that may hide something."""
-    deciding = [output for output in report.outputs if output.decides]
-    if not deciding and (even_if_same or not all(output.same for output in report.outputs)):
-        return "nothing was compared: there is no output of the kinds that --only names"
-    recorded = sum(output.recorded_size or 0 for output in deciding)
-    replayed = sum(output.replayed_size or 0 for output in deciding)
-    if recorded and sum(output.ignored for output in deciding) >= recorded + replayed:
-        return "nothing was compared: --ignore removes every byte of the outputs"
-    return None

@@ -44,3 +44,22 @@ def with_verdict(report: Report, caveats: Caveats) -> Report:
     if report.events.changed or not all(out.same and not out.ignored for out in report.outputs):
         return replace(report, verdict=Verdict.SAME_OUTPUT)
     return replace(report, verdict=Verdict.IDENTICAL)
+
+
+def unless_blind(report: Report) -> Report:
+    """Take back a pass for which nothing but the exit status was compared."""
+    if report.verdict is Verdict.SAME_OUTPUT and (reason := blind_spot(report)):
+        return replace(report, verdict=Verdict.INCONCLUSIVE, reason=reason)
+    return report
+
+
+def blind_spot(report: Report, even_if_same: bool = False) -> str | None:
+    """Say why none of the recorded output was compared, if so and if that may hide something."""
+    deciding = [output for output in report.outputs if output.decides]
+    if not deciding and (even_if_same or not all(output.same for output in report.outputs)):
+        return "nothing was compared: there is no output of the kinds that --only names"
+    recorded = sum(output.recorded_size or 0 for output in deciding)
+    replayed = sum(output.replayed_size or 0 for output in deciding)
+    if recorded and sum(output.ignored for output in deciding) >= recorded + replayed:
+        return "nothing was compared: --ignore removes every byte of the outputs"
+    return None

@@ -22,7 +22,7 @@ def test_rows_fail_unless_replay_native_run_and_expectation_agree(lab):
     same, other = ({text: lab.write(name, f"{name}\n")} for name in ("one", "two"))
     take.replay("same", same, only=["stdout"], differs=False)
     outcome = take.replay("other", other, only=["stdout"], differs=True)
-    take.replay("a blind verdict", other, only=["sockets"])
+    take.replay("a blind verdict", other, only=["stderr"])
     take.replay("a wrong expectation", same, only=["stdout"], differs=True)
     assert outcome.native.output == b"two\n"
     assert outcome.sole_difference() == "two\n"

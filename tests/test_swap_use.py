@@ -174,6 +174,8 @@ def test_pass_rests_on_something_compared(studio, job, words, status, text):
     run = studio.run(*command, *words.split())
     assert run.status == status and text in run.stdout
     assert "--only" in words or text in (studio / "junit.xml").read_text()
+    replay = studio.run(OVERDUB, "replay", job.path, "--swap=conf=other", *words.split())
+    assert replay.status == status and (not status or text in replay.stderr)
 
 
 def test_library_for_another_machine_is_passed_over(studio):
