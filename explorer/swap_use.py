@@ -68,7 +68,8 @@ def doubt(report: Report, unused: Sequence[UnusedSwap]) -> Report:
 
 def is_doubted(report: Report) -> bool:
     """Say whether an unused swap is why a report is inconclusive."""
-    return any(swap.reason in (report.reason or "") for swap in report.unused)
+    reason = report.reason or ""
+    return any(swap.why is Disuse.UNRECORDED or swap.reason in reason for swap in report.unused)
 
 
 def _unused(run: Run, swaps: Sequence[Placed], recorded: Tree) -> Iterator[UnusedSwap]:
