@@ -54,6 +54,16 @@ def test_inconclusive_replay_says_what_to_do_next():
     assert shown[2].endswith("overdub show 'my take' --from 0 --to 14")
 
 
+def test_limit_is_not_blamed_on_the_recorder():
+    shown = lines(Verdict.INCONCLUSIVE, exact=True, reason="too much; --max-disk sets another")
+    assert "overdub info" not in "".join(shown)
+
+
+def test_pass_never_says_that_the_status_differs():
+    outputs = (Output(Kind.STDOUT, "stdout", True),)
+    assert len(lines(Verdict.IDENTICAL, exit=Exit(-9, None), outputs=outputs)) == 1
+
+
 def test_recorded_text_is_escaped():
     text = "\x1b[2J\udcff\n"
     difference = Difference(0, text + "\x07", text, text, text)

@@ -29,7 +29,8 @@ STYLES = {
 
 def summary(report: Report, recording: str) -> Iterator[Line]:
     yield from changed_outputs([_unless_just_printed(output) for output in report.outputs])
-    if report.verdict == Verdict.DIFFERENT_OUTPUT or (report.outputs and not report.truncated):
+    is_open = report.verdict == Verdict.INCONCLUSIVE and report.outputs and not report.truncated
+    if report.verdict == Verdict.DIFFERENT_OUTPUT or is_open:
         yield from changed_exit(report.exit)
     for effect in report.effects:
         yield [(effect.text[0].upper() + effect.text[1:], "bold")]
@@ -133,9 +134,11 @@ def _inconclusive(report: Report, recording: str) -> Iterator[Line]:
         span = ["--from", str(max(0, report.stuck_at - 10)), "--to", str(report.stuck_at + 10)]
         look = wording.command(["overdub", "show", recording, *span])
         yield [f"To see the recording around event {report.stuck_at}: ", (look, "bold")]
+    if "--max-" in first:
+        return
     if report.exact:
         yield ["`overdub info` lists the recorder's warnings, which may name the cause."]
-    elif report.stuck_at is not None and "--max-" not in first:
+    elif report.stuck_at is not None:
         yield ["Try fewer changes at once, or a longer --timeout if the time ran out."]
 
 
