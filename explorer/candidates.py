@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from overdub.explorer.masking import mask
 from overdub.explorer.options import Changes, Swap, texts
 from overdub.logfmt.errors import BadInput
 
@@ -34,7 +35,7 @@ class Candidate:
         if changes.swaps:
             return cls(str(changes.swaps[0].new), changes)
         words = [*(f"{name}={value}" for name, value in changes.env), *changes.command]
-        return cls(shlex.join(words) or UNCHANGED, changes)
+        return cls(mask(shlex.join(words)) or UNCHANGED, changes)
 
 
 def candidates(each: Iterable[str] = (), changes: Changes = Changes()) -> tuple[Candidate, ...]:

@@ -5,6 +5,7 @@ import json
 import pytest
 from harness import OVERDUB
 
+import overdub
 from overdub.explorer.masking import mask, quote
 
 SECRET = b"Sw0rdf1sh9"
@@ -66,6 +67,11 @@ def test_other_text_is_left(text):
 
 def test_a_key_may_begin_with_a_slash():
     assert mask("AWS_SECRET_ACCESS_KEY=/k7+x HOME=/") == "AWS_SECRET_ACCESS_KEY=***** HOME=/"
+
+
+def test_name_of_a_candidate_holds_no_credential():
+    (candidate,) = overdub.candidates(changes=overdub.Changes.parse(env=["TOKEN=abc", "A=b"]))
+    assert candidate.name == "TOKEN=*** A=b" and candidate.changes.env[0] == ("TOKEN", "abc")
 
 
 def test_reports_mask_a_long_credential_that_differs(studio):

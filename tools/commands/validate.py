@@ -1,5 +1,4 @@
 import itertools
-from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -70,13 +69,10 @@ def validate(
     125 if a replay is inconclusive.
     """
     import overdub
-    from overdub.explorer.masking import mask
     from overdub.tools import validation_view
 
     changes = overdub.Changes.parse(swap or (), env or (), changed_command(context))
     candidates = overdub.candidates(each or (), changes)
-    if not each and not changes.swaps and not show_secrets:  # Its name is what it sets.
-        candidates = tuple(replace(one, name=mask(one.name)) for one in candidates)
     comparison = overdub.Comparison.parse(only or (), ignore or (), show_secrets)
     limits = overdub.Limits.parse(max_memory, max_disk, max_processes)
     swaps = [one for candidate in candidates for one in candidate.changes.swaps]
