@@ -103,3 +103,12 @@ def test_replay_under_a_limit_on_the_size_of_files(studio):
     take = studio.record("true")
     run = studio.run("prlimit", "--fsize=1000000000", OVERDUB, "replay", take.path)
     assert (run.status, "identical" in run.stderr) == (0, True)
+
+
+@pytest.mark.parametrize(
+    ("case", "verdict"),
+    [("timer_falls_due", "inconclusive"), ("timer_never_falls_due", "same-output")],
+)
+def test_added_timer_is_a_guess_once_it_falls_due(studio, build, case, verdict):
+    take = studio.record(build("effects.c"), case)
+    assert studio.replay(take.path, env=["CHANGED=1"]).verdict == verdict

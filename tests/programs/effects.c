@@ -165,3 +165,26 @@ CASE(prints_past_the_cut)
 			say("what the recording is too short to show");
 	}
 }
+
+static void add_timer_and_sleep(int seconds)
+{
+	struct itimerspec setting = { .it_value.tv_sec = seconds };
+	timer_t timer;
+
+	if (CHANGED) {
+		CHECK(timer_create(CLOCK_MONOTONIC, NULL, &timer));
+		CHECK(timer_settime(timer, 0, &setting, NULL));
+		sleep(5);
+	}
+	say("done");
+}
+
+CASE(timer_falls_due)
+{
+	add_timer_and_sleep(1);
+}
+
+CASE(timer_never_falls_due)
+{
+	add_timer_and_sleep(60);
+}

@@ -234,6 +234,12 @@ __u64 od_fire_alarms(__u64 time)
 		}
 		if (process->alarm && !process->ended)
 			next = od_min(next, process->alarm);
+		if (process->silent_timer && !process->ended && process->silent_timer <= time) {
+			process->silent_timer = 0;
+			od_guess("an added timer fell due, and sent no signal");
+		}
+		if (process->silent_timer && !process->ended)
+			next = od_min(next, process->silent_timer);
 	}
 	return next;
 }
@@ -316,6 +322,25 @@ static bool arms_timer(const struct od_call *call)
 	return setting && (setting->it_value.tv_sec || setting->it_value.tv_nsec);
 }
 
+/* It sends no signal, which matters only if it falls due. Only the earliest is kept. */
+static void set_silent_timer(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	struct od_process *process = task->process;
+	bool is_itimer = call->number == __NR_setitimer;
+	const struct itimerspec *setting = od_input(call, is_itimer ? 1 : 2);
+	__u64 value, deadline;
+
+	if ((!is_itimer && call->number != __NR_timer_settime) || !arms_timer(call))
+		return;
+	value = setting->it_value.tv_sec * OD_SECOND +
+		setting->it_value.tv_nsec * (is_itimer ? OD_MICROSECOND : 1);
+	deadline = od_deadline(task, value, !is_itimer && call->args[1] & TIMER_ABSTIME,
+			       value > od_facts->realtime / 2 ? CLOCK_REALTIME : CLOCK_MONOTONIC);
+	process->silent_timer = od_min(process->silent_timer ?: OD_NEVER, deadline);
+	od_world->next_deadline = od_min(od_world->next_deadline, deadline);
+}
+
 void od_replay_timer(struct od_task *task)
 {
 	static const struct itimerspec nothing;
@@ -336,9 +361,10 @@ void od_replay_timer(struct od_task *task)
 			  times[0] * OD_SECOND + times[1] * OD_MICROSECOND);
 	else if (task->objects[0])
 		set_timer_object(task, task->objects[0]);
-	else if ((!task->step || task->replaced) && arms_timer(call))
-		od_guess("an added or changed %s had no effect on when signals came",
-			 call->row->name);
+	else if (task->replaced && arms_timer(call))
+		od_guess("a changed %s had no effect on when signals came", call->row->name);
+	else if (!task->step)
+		set_silent_timer(task);
 }
 
 void od_fill_random(void *bytes, __u64 size)

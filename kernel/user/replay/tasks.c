@@ -103,6 +103,7 @@ static struct od_process *copy_process(struct od_process *parent, const struct o
 	process->tasks = 0;
 	process->pending = NULL;
 	process->has_timers = process->has_alarm = false;
+	process->silent_timer = 0;
 	process->fate = OD_UNDECIDED;
 	process->alarm = process->death_signal = process->adopts = 0;
 	memset(process->credit, 0, sizeof(process->credit));
