@@ -16,6 +16,8 @@
 #define RARE 4
 /* Added calls in a row, after which the program may have left its input behind. */
 #define LOST 256
+/* Likewise, after which it may be spinning until a signal comes. */
+#define SPINNING 65536
 #define MIN_DISTINCT_BYTES 8
 #define ECHOES_TO_REGRET 4
 
@@ -25,12 +27,14 @@ struct rules {
 		__u32 value;
 		bool known, regretted;
 	} of[4096];
+	__u64 dropping; /* the situation of the latest decision that deleted a connection */
 };
 OD_SHARED(struct rules, rules);
 
 struct choices {
 	struct od_divergence divergence;
 	const struct od_step *steps[OD_MAX_CANDIDATES];
+	const struct od_step *connection; /* the first that was passed on the way to them */
 };
 
 static bool would_wait(struct od_task *task)
@@ -126,6 +130,64 @@ static bool may_pass(const struct od_task *task, const struct od_step *step)
 	       is_lost(task);
 }
 
+static bool reaches_peer(__u32 number)
+{
+	const struct od_plan_object *recorded = od_recorded_object(number);
+
+	return recorded->kind == OD_OBJECT_SOCKET &&
+	       (recorded->first_output || recorded->flags & OD_OBJECT_ESTABLISHED);
+}
+
+/* Whether @step makes or connects a socket that reached a peer, and that the program lacks. */
+static bool opens_connection(const struct od_step *step)
+{
+	bool makes = step->family == OD_CREATE && step->link_count;
+	__u32 number = makes ? od_step_links(step)->object : step->object;
+	const struct od_object *object;
+
+	if (!makes && step->family != OD_CONNECT)
+		return false;
+	object = od_live_object(number);
+	return reaches_peer(number) && !(object && object->addressed);
+}
+
+static bool calls_recorded_peer(const struct od_task *task)
+{
+	const struct od_plan_key *key =
+		od_is_call(task, OD_CONNECT) ? od_find_key(task->key) : NULL;
+
+	return key && reaches_peer(od_step_at(key->last)->object);
+}
+
+/*
+ * Connections to one address differ only in their order, so deleting one that is still to come
+ * gives it the next one's answers. A call that any code may make is no sign that the program has
+ * dropped it. Waiting, starting a task and talking to another peer are.
+ */
+static bool may_pass_connection(const struct od_task *task, const struct od_divergence *divergence)
+{
+	const struct od_object *object = task->objects[0];
+
+	if (divergence->flags & OD_WOULD_WAIT || task->streak >= SPINNING)
+		return true;
+	switch (task->call.row ? task->call.row->family : OD_UNKNOWN) {
+	case OD_SLEEP:
+	case OD_WAIT:
+	case OD_FUTEX:
+	case OD_CLONE:
+	case OD_EXEC:
+		return true;
+	case OD_POLL:
+		return is_lost(task);
+	case OD_READ:
+	case OD_WRITE:
+	case OD_TRANSFER:
+	case OD_ACCEPT:
+		return object && (object->kind == OD_OBJECT_SOCKET || od_is_inside(object));
+	}
+	return calls_recorded_peer(task);
+}
+
 /* Such a call takes no input that came after an answer which the program has yet to give. */
 static bool can_do_without_input(const struct od_task *task)
 {
@@ -185,6 +247,14 @@ static void find_candidates(struct od_task *task, const struct od_plan_key *key,
 		if (!may_pass(task, step) || od_is_reserved(step) ||
 		    (can_do_without_input(task) && od_grace_for(step)))
 			return;
+		if (opens_connection(step)) {
+			choices->connection = choices->connection ?: step;
+			/* This stays on offer, as an added one may come to regret its value. */
+			if (od_is_call(task, OD_RANDOM))
+				way.barriers++;
+			else if (!may_pass_connection(task, divergence))
+				return;
+		}
 		if (!od_is_weightless(step))
 			pass_over(&way, passed_keys, step);
 		/* Adding is safe until the program asks for that input, and then it catches up. */
@@ -286,6 +356,7 @@ const struct od_step *od_decide(struct od_task *task)
 					      .call = task->call.number,
 					      .flags = would_wait(task) ? OD_WOULD_WAIT : 0,
 					      .streak = task->streak };
+	choices.connection = NULL;
 	find_candidates(task, key, &choices);
 	if (divergence->candidate_count) {
 		divergence->situation = situation_of(task, divergence);
@@ -298,8 +369,13 @@ const struct od_step *od_decide(struct od_task *task)
 	}
 	if (!value || value > divergence->candidate_count) {
 		listen_for_echo(task);
+		/* The program has a use for the connection after all. */
+		if (rules->dropping && calls_recorded_peer(task))
+			od_regret(rules->dropping);
 		return NULL;
 	}
+	if (choices.connection && choices.connection < choices.steps[value - 1])
+		rules->dropping = divergence->situation;
 	if (divergence->candidates[value - 1].distance >= ECHOES_TO_REGRET) {
 		task->decision.situation = divergence->situation;
 		task->decision.next = od_position(od_next_step(task));

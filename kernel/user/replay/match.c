@@ -3,6 +3,7 @@
 #include "kernel/user/replay/roles.h"
 #include "kernel/user/replay/overlap.h"
 #include "kernel/user/replay/pools.h"
+#include "kernel/user/replay/sockets.h"
 #include "kernel/user/replay/waiters.h"
 #include "kernel/user/replay/check.h"
 
@@ -255,6 +256,8 @@ void od_match(struct od_task *task)
 		task->step = od_take_step(task);
 		return;
 	}
+	if (od_is_call(task, OD_WRITE))
+		od_pair_sender(task);
 	task->step = step = find_step(task);
 	if (!step || !take(task, step)) {
 		task->step = NULL;

@@ -7,6 +7,8 @@
 
 /* Above the range from which Linux picks ports. */
 #define FIRST_SPARE_PORT 61000
+/* How many steps a socket's first datagram looks ahead for the recorded one. */
+#define SENDER_REACH 1024
 
 const char *od_address_name(const void *bytes, __u64 size)
 {
@@ -89,6 +91,15 @@ static void become(struct od_task *task, struct od_object *old, struct od_object
 	task->objects[0] = new;
 }
 
+static __u32 count_descriptors(const struct od_task *task, const struct od_object *object)
+{
+	__u32 count = 0;
+
+	for (__u32 fd = 0; fd < task->table->size; fd++)
+		count += task->table->fds[fd].object == object;
+	return count;
+}
+
 /*
  * Whether @socket can be the recorded object @number. A socket that only happened to be matched
  * with that one's creation gives it up.
@@ -96,13 +107,10 @@ static void become(struct od_task *task, struct od_object *old, struct od_object
 static bool claim(struct od_task *task, struct od_object *socket, __u32 number)
 {
 	struct od_object *recorded = od_object(number);
-	__u32 held = 0;
 
 	if (!recorded || recorded == socket || recorded->addressed || !recorded->users)
 		return recorded && (recorded == socket || !recorded->users);
-	for (__u32 fd = 0; fd < task->table->size; fd++)
-		held += task->table->fds[fd].object == recorded;
-	if (held != recorded->users)
+	if (count_descriptors(task, recorded) != recorded->users)
 		return false;
 	become(task, recorded, od_object_new(OD_OBJECT_SOCKET));
 	task->objects[0] = socket;
@@ -124,6 +132,59 @@ static const struct od_step *find_unused(struct od_task *task)
 			return step;
 	}
 	return NULL;
+}
+
+static bool is_unused_sender(const struct od_object *socket)
+{
+	return socket->kind == OD_OBJECT_SOCKET && socket->flags & OD_OBJECT_DATAGRAM &&
+	       !socket->addressed && !(socket->number && od_output_of(socket)->size);
+}
+
+static bool is_sent_to(const struct od_step *step, struct od_bytes to)
+{
+	const struct od_item *peer = od_item_of(step, OD_ITEM_PEER, 0);
+
+	return peer && od_destination_identity(od_item_data(peer), peer->size) ==
+			       od_destination_identity(to.bytes, to.size);
+}
+
+/* Whether @step is the first datagram of a socket like @socket, which was made by now. */
+static bool is_first_datagram(const struct od_step *step, const struct od_socket *socket)
+{
+	const struct od_plan_object *recorded = od_recorded_object(step->object);
+	const struct od_step *made = od_step_at(recorded->created);
+
+	return step->family == OD_WRITE && recorded->first_output == od_position(step) &&
+	       !(recorded->flags & (OD_OBJECT_BOUND | OD_OBJECT_CONNECTED)) &&
+	       od_is_event(made, OD_EVENT_SYSCALL, __NR_socket) && od_is_done(recorded->created) &&
+	       (od_arg_of(made, 1) & OD_SOCK_TYPE_MASK) == socket->type &&
+	       od_arg_of(made, 2) == socket->protocol;
+}
+
+void od_pair_sender(struct od_task *task)
+{
+	struct od_object *socket = task->objects[0];
+	const struct od_step *step = od_next_step(task);
+	struct od_bytes to;
+
+	if (!socket || !is_unused_sender(socket) || !socket->socket || !socket->socket->modelled ||
+	    socket->socket->bound || socket->socket->connected)
+		return;
+	to = od_destination(&task->call);
+	if (!to.bytes || is_sent_to(od_step_at(socket->output), to) ||
+	    count_descriptors(task, socket) + !!task->held[0] != socket->users)
+		return;
+	for (int i = 0; step && i < SENDER_REACH; step = od_step_at(step->next), i++) {
+		if (!is_first_datagram(step, socket->socket) || !is_sent_to(step, to) ||
+		    !is_unused_sender(od_object(step->object)) ||
+		    !claim(task, socket, step->object))
+			continue;
+		od_drop_objects(task);
+		become(task, socket, od_object(step->object));
+		od_identify_call(task);
+		od_hold_objects(task);
+		return;
+	}
 }
 
 static struct od_item *new_address(const void *bytes, __u32 size)

@@ -79,6 +79,8 @@ void od_name_netlink(struct od_task *task, struct od_object *object);
 bool od_is_wildcard(const struct od_item *address);
 /* The address that a call names, which may be none. */
 struct od_bytes od_destination(const struct od_call *call);
+/* Before a socket's first datagram, makes it the recorded one that sent to that address. */
+void od_pair_sender(struct od_task *task);
 void od_replay_listen(struct od_task *task);
 /* getsockname and getpeername. */
 void od_replay_socket_name(struct od_task *task);
