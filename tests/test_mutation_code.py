@@ -130,6 +130,7 @@ def test_program_that_never_ends_is_saved_with_no_status(change):
     assert replay.verdict == "different-output"
 
 
-def test_other_bytes_in_a_fifo_are_listed_as_a_guess(studio, change):
-    _, replay = change("other_bytes_in_a_fifo")
+@pytest.mark.parametrize("case", ["other_bytes_in_a_fifo", "other_bytes_wait_in_a_fifo"])
+def test_other_bytes_in_a_fifo_are_listed_as_a_guess(studio, change, case):
+    _, replay = change(case)
     assert any(f"FIFO {studio / 'fifo'}" in guess for guess in replay.report.guesses)

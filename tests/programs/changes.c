@@ -330,6 +330,13 @@ CASE(added_endless_wait)
 		wait_for_a_signal(NULL);
 }
 
+CASE(other_bytes_wait_in_a_fifo)
+{
+	CHECK(mkfifo("fifo", 0600));
+	put(CHECK(open("fifo", O_RDWR)), CHANGED ? "new" : "old");
+	say("%s", get(CHECK(open("fifo", O_RDONLY))));
+}
+
 CASE(other_bytes_in_a_fifo)
 {
 	pid_t child;

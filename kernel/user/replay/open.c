@@ -332,6 +332,16 @@ static long open_anew(struct od_task *task, int arg, int flags, struct od_object
 	return 0;
 }
 
+/* Whatever was written to it, only the recording has bytes for that reader. */
+static bool reads_fifo(const struct od_step *step, struct od_node *node, int flags)
+{
+	const struct od_descriptor *descriptor = od_bytes_of(step, OD_ITEM_DESCRIPTOR, 0);
+	struct od_access access;
+
+	return descriptor && S_ISFIFO(descriptor->mode) && !(flags & O_ACCMODE) && node &&
+	       od_access_of(node, &access) && S_ISFIFO(access.mode);
+}
+
 void od_replay_open(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -347,7 +357,8 @@ void od_replay_open(struct od_task *task)
 		od_rotate(node);
 	call->result = 0;
 	task->replaced |= step && od_mutated() && !has_same_flags(task, step);
-	if (step && !task->replaced && (!od_is_tainted(node) || od_fails_regardless(step))) {
+	if (step && !task->replaced &&
+	    (!od_is_tainted(node) || od_fails_regardless(step) || reads_fifo(step, node, flags))) {
 		call->result = od_result_of(step);
 		if (call->result >= 0 &&
 		    (!object || !od_mutated() || object->kind == OD_OBJECT_FILE))
