@@ -26,6 +26,8 @@ _FAULTS = {
     Mark.UNREAD: "the replay closes it before it has read all that the recorded program read",
     Mark.CLOSED_EARLY: "the replay closes it, where the recorded program kept it open",
 }
+_SYSTEM_LOGS = ("/dev/log", "/run/systemd/journal/socket")
+"""A change that begins to write to one of these has added a log, and no peer."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,8 @@ def channels(plan: Plan, run: Run) -> Iterator[Channel]:
         tally = run.results.tally(number)
         if (size := tally.size - tally.past_cut) or tally.marks:
             name = run.new_outputs.get(number, "a new socket")
-            yield Channel(number, Kind.SOCKET, name, None, size, 0, marks=tally.marks)
+            kind = Kind.FILE if name in _SYSTEM_LOGS else Kind.SOCKET
+            yield Channel(number, kind, name, None, size, 0, marks=tally.marks)
 
 
 def precedes_guess(channel: Channel, output: Output, run: Run) -> bool:

@@ -16,6 +16,8 @@ HARMLESS = [
     "closes_after_a_log_line",
     "looks_up_user",
     "spare_socket",
+    "logs_to_syslog",
+    "naps",
 ]
 NOTED = {
     "other_recipient": "goes to another address",
@@ -86,6 +88,12 @@ def test_option_with_an_unknown_effect_is_no_pass(replay):
     report = replay("resets").report
     assert report.verdict == "inconclusive"
     assert "setsockopt" in report.reason
+
+
+def test_delay_that_a_client_may_not_sit_out_is_no_pass(replay):
+    report = replay("oversleeps").report
+    assert report.verdict == "inconclusive"
+    assert "keeps a client waiting" in report.reason
 
 
 def test_refused_connection_is_no_pass_even_if_sockets_do_not_decide(replay):

@@ -11,6 +11,7 @@
 #include <pwd.h>
 #include <sys/epoll.h>
 #include <sys/socket.h>
+#include <syslog.h>
 
 static struct sockaddr_in address = { .sin_family = AF_INET };
 
@@ -101,6 +102,10 @@ int main(int argc, char **argv)
 		CHECK(listen(listener, 4));
 	if (is("looks_up_user"))
 		getpwuid(getuid());
+	if (is("logs_to_syslog"))
+		syslog(LOG_INFO, "started");
+	if (is("naps") || is("oversleeps"))
+		sleep(is("naps") ? 5 : 1000);
 	if (is("new_connection"))
 		connect_to(1);
 	say("ready");

@@ -12,6 +12,18 @@
 #include "kernel/user/drain/signals.h"
 #include "kernel/user/drain/walk.h"
 
+/*
+ * System libraries try these by themselves, as soon as a change looks up a name, makes a UUID or
+ * logs a line. Where one is missing, a replay then knows the answer.
+ */
+static const char *const optional_services[] = {
+	"/var/run/nscd/socket",
+	"/var/lib/sss/pipes/nss",
+	"/run/systemd/resolve/io.systemd.Resolve",
+	"/run/systemd/journal/socket",
+	"/run/uuidd/request",
+};
+
 /* Returns whether to look inside it. */
 static bool take_entry(int root, int cwd, const FTSENT *entry)
 {
@@ -74,10 +86,8 @@ bool snapshot_take(char *const *paths)
 	}
 	walk_path(root, cwd, ".", 0);
 	walk_path(root, cwd, "/etc/localtime", OD_ASK_OPENING);
-	/* The C library tries these by itself, as soon as a change looks a name up or logs a line.
-	 */
-	walk_path(root, cwd, "/var/run/nscd/socket", 0);
-	walk_path(root, cwd, "/dev/log", 0);
+	for (size_t i = 0; i < sizeof(optional_services) / sizeof(*optional_services); i++)
+		walk_path(root, cwd, optional_services[i], 0);
 	if (*paths)
 		error = take_trees(root, cwd, paths);
 	if (error)

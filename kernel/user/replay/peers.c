@@ -6,6 +6,8 @@
 
 struct debtors {
 	struct od_object *first;
+	__u32 stalled_at; /* the head of the order, as timeouts last found it */
+	__u64 stalled_since;
 	__u32 last_input; /* the latest step whose request or signal the program has got */
 };
 OD_SHARED(struct debtors, debtors);
@@ -200,6 +202,35 @@ void od_note_starving(const struct od_object *source)
 			mark(debtor,
 			     find_arrears(debtor, source->input,
 					  od_world->now - (activity == TIMED) * OD_GRACE / 2));
+	}
+}
+
+static bool serves_peer(const struct od_step *step)
+{
+	const struct od_object *object = od_live_object(step->object);
+
+	return step->flags & (OD_STEP_INPUT | OD_STEP_OUTPUT) && object && object->users &&
+	       object->socket && !od_is_inside(object) &&
+	       (object->socket->listening || object->flags & OD_OBJECT_ACCEPTED);
+}
+
+void od_note_delay(__u64 time)
+{
+	const struct od_step *step;
+
+	if (debtors->stalled_at != od_world->head) {
+		debtors->stalled_at = od_world->head;
+		debtors->stalled_since = od_world->now;
+	}
+	if (od_world->live || time < debtors->stalled_since + OD_PATIENCE)
+		return;
+	debtors->stalled_since = time;
+	for (__u32 at = od_world->head; at && at < od_plan->end_step; at += od_step_length(step)) {
+		step = od_step_at(at);
+		if (od_step_event(step)->time + OD_PATIENCE > time)
+			return;
+		if (!od_is_done(at) && serves_peer(step))
+			return od_doubt("the change keeps a client waiting for over a minute");
 	}
 }
 

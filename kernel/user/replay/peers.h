@@ -14,6 +14,8 @@
 
 /* How long a peer is taken to wait for what it is owed, in the replay's time. */
 #define OD_GRACE OD_SECOND
+/* After this long, a real one may have given up. */
+#define OD_PATIENCE (60 * OD_SECOND)
 
 /* What the recorded program had given a connection by now, and the changed one may not have. */
 struct od_debt {
@@ -36,6 +38,8 @@ void od_note_input(struct od_object *object, __u32 position);
 void od_note_outside_signal(const struct od_step *step);
 /* The current call waits, and only the next input of @source ends that, unless time does. */
 void od_note_starving(const struct od_object *source);
+/* A timeout is about to move the replay's time on to @time. */
+void od_note_delay(__u64 time);
 /* The peer of @object is about to see the end of the stream. */
 void od_note_closing(struct od_object *object, bool for_good);
 /* The current call sends on @object, to the outside. */

@@ -96,6 +96,7 @@ static bool expire(__u64 limit, struct od_task **woken)
 	if (first == OD_NEVER || first > limit)
 		return false;
 	od_world->slept_until = od_max(od_world->slept_until, first);
+	od_note_delay(first);
 	od_world->now = od_max(od_world->now, first);
 	if (*woken)
 		(*woken)->wake = OD_WAKE_TIMEOUT;
