@@ -159,12 +159,21 @@ static bool calls_recorded_peer(const struct od_task *task)
 	return key && reaches_peer(od_step_at(key->last)->object);
 }
 
+/* Whether a signal that came after @step found that work done, or the program waiting. */
+static bool ends_work(const struct od_step *step)
+{
+	return od_step_event(step)->kind == OD_EVENT_SYSCALL &&
+	       (step->family == OD_WRITE || step->family == OD_TRANSFER ||
+		od_is_interrupted(od_result_of(step)));
+}
+
 /*
- * Connections to one address differ only in their order, so deleting one that is still to come
- * gives it the next one's answers. A call that any code may make is no sign that the program has
- * dropped it. Waiting, starting a task and talking to another peer are.
+ * Some steps must not be deleted while they are still to come. Connections to one address differ
+ * only in their order, so one would get the next one's answers. A signal from outside would cut
+ * short the work before it. A call that any code may make is no sign that the program has left
+ * these behind. Waiting, starting a task and talking to another peer are.
  */
-static bool may_pass_connection(const struct od_task *task, const struct od_divergence *divergence)
+static bool may_have_moved_on(const struct od_task *task, const struct od_divergence *divergence)
 {
 	const struct od_object *object = task->objects[0];
 
@@ -216,7 +225,7 @@ static void find_candidates(struct od_task *task, const struct od_plan_key *key,
 		   (task->streak >= RARE && !(task->streak & (task->streak - 1)));
 	struct od_candidate way = { 0 };
 	__u32 passed_keys[OD_RECENT] = { 0 };
-	bool rested = false;
+	bool rested = false, worked = false;
 
 	for (const struct od_step *step = od_next_step(task);
 	     step && od_position(step) <= key->last &&
@@ -247,12 +256,14 @@ static void find_candidates(struct od_task *task, const struct od_plan_key *key,
 		if (!may_pass(task, step) || od_is_reserved(step) ||
 		    (can_do_without_input(task) && od_grace_for(step)))
 			return;
-		if (opens_connection(step)) {
-			choices->connection = choices->connection ?: step;
+		worked |= ends_work(step);
+		if (!choices->connection && opens_connection(step))
+			choices->connection = step;
+		if (opens_connection(step) || (worked && od_is_outside_signal(step))) {
 			/* This stays on offer, as an added one may come to regret its value. */
 			if (od_is_call(task, OD_RANDOM))
 				way.barriers++;
-			else if (!may_pass_connection(task, divergence))
+			else if (!may_have_moved_on(task, divergence))
 				return;
 		}
 		if (!od_is_weightless(step))

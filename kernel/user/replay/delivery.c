@@ -167,11 +167,16 @@ void od_carry_signal(struct od_task *task, const struct od_step *step)
 		enqueue(process, lives ? task->tid : 0, info_of(step), true);
 }
 
+bool od_is_outside_signal(const struct od_step *step)
+{
+	return od_step_event(step)->kind == OD_EVENT_SIGNAL && !(step->flags & OD_STEP_INSIDE) &&
+	       !is_from_timer(info_of(step)) && !od_is_filter_signal(info_of(step));
+}
+
 /* A signal from outside must not overtake the input that came before it. */
 static bool is_held_back(const struct od_step *step)
 {
-	return od_mutated() && !(step->flags & OD_STEP_INSIDE) && !is_from_timer(info_of(step)) &&
-	       !od_is_filter_signal(info_of(step)) && has_unread_input();
+	return od_mutated() && od_is_outside_signal(step) && has_unread_input();
 }
 
 bool od_expects_signal(struct od_task *task)

@@ -479,6 +479,8 @@ void od_take_signal(struct od_task *task);
 void od_die_at_call(struct od_task *task, const siginfo_t *info, const struct od_step *step);
 /* Whether the next step is a signal that will arrive. */
 bool od_expects_signal(struct od_task *task);
+/* Whether @step is a signal that neither the program nor one of its timers caused. */
+bool od_is_outside_signal(const struct od_step *step);
 struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carried_too);
 siginfo_t od_dequeue_signal(struct od_pending **link);
 /* Acts on one signal that waits. Returns false if there is none. */
