@@ -134,3 +134,13 @@ def test_program_that_never_ends_is_saved_with_no_status(change):
 def test_other_bytes_in_a_fifo_are_listed_as_a_guess(studio, change, case):
     _, replay = change(case)
     assert any(f"FIFO {studio / 'fifo'}" in guess for guess in replay.report.guesses)
+
+
+def test_handler_of_a_fixed_crash_is_left_behind(change):
+    _, replay = change("fixed_crash_with_a_handler")
+    assert (replay.verdict, replay.report.exit.replayed) == ("different-output", None)
+
+
+def test_dropped_clock_read_keeps_the_order_of_threads(change):
+    take, replay = change("no_clock_before_a_wake")
+    assert (replay.verdict, replay.stdout) == ("same-output", take.stdout)

@@ -3,8 +3,10 @@
 #include "cases.h"
 
 #include <arpa/inet.h>
+#include <linux/futex.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/uio.h>
 
@@ -240,6 +242,56 @@ CASE(fixed_crash)
 	if (!CHANGED)
 		*nowhere = 1;
 	say("survived");
+}
+
+static void report_crash(int number)
+{
+	put(create("report"), "crashed");
+	signal(number, SIG_DFL);
+	raise(number);
+}
+
+CASE(fixed_crash_with_a_handler)
+{
+	signal(SIGSEGV, report_crash);
+	for (int tick = 0;; tick++) {
+		usleep(1000);
+		close(CHECK(open("/dev/null", O_RDONLY)));
+		if (!CHANGED && tick == 3)
+			*(volatile int *)NULL = 0;
+	}
+}
+
+static int wakeups, unclaimed;
+
+static void *claim_when_woken(void *unused)
+{
+	for (;;) {
+		while (!__atomic_exchange_n(&wakeups, 0, __ATOMIC_SEQ_CST))
+			syscall(SYS_futex, &wakeups, FUTEX_WAIT_PRIVATE, 0, NULL);
+		if (__atomic_exchange_n(&unclaimed, 0, __ATOMIC_SEQ_CST))
+			put(1, "helper\n");
+	}
+	return unused;
+}
+
+CASE(no_clock_before_a_wake)
+{
+	pthread_t helper;
+	struct timespec now;
+
+	pthread_create(&helper, NULL, claim_when_woken, NULL);
+	for (int round = 0; round < 20; round++) {
+		usleep(2000);
+		unclaimed = wakeups = 1;
+		if (!CHANGED)
+			clock_gettime(CLOCK_MONOTONIC, &now);
+		syscall(SYS_futex, &wakeups, FUTEX_WAKE_PRIVATE, 1);
+		clock_gettime(CLOCK_MONOTONIC, &now);
+		if (__atomic_exchange_n(&unclaimed, 0, __ATOMIC_SEQ_CST))
+			put(1, "waker\n");
+	}
+	usleep(2000);
 }
 
 CASE(added_crash)

@@ -334,6 +334,8 @@ void od_settle(struct od_task *task)
 {
 	static bool traps_cpuid;
 
+	while (task->outlives_crash && od_next_step(task))
+		od_delete_step(task->number);
 	for (;;) {
 		od_take_handovers(task);
 		if (task->process->pending && od_deliver_pending(task))

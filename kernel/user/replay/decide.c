@@ -126,8 +126,7 @@ static bool may_pass(const struct od_task *task, const struct od_step *step)
 	if (od_comes_to_rest(task) && !od_is_rest(step))
 		return true;
 	return !row || row->family != OD_FUTEX || od_is_weightless(step) ||
-	       step->family == OD_FUTEX || (step->family == OD_CLOCK && row->flags & OD_BLOCKS) ||
-	       is_lost(task);
+	       step->family == OD_FUTEX || step->family == OD_CLOCK || is_lost(task);
 }
 
 static bool reaches_peer(__u32 number)

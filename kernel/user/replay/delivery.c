@@ -157,11 +157,31 @@ static bool claim(struct od_process *process, const struct od_step *step)
 	return arrives;
 }
 
+/* Whether the task only reported the fault at @step, and then died. */
+static bool was_fatal_fault(const struct od_step *step)
+{
+	const struct od_plan_task *task = od_recorded_task(step->task);
+	const struct od_step *last = od_step_at(task->last);
+
+	if (od_arg_of(step, 0) != OD_SIGNAL_FAULT || !task->ends ||
+	    (od_step_event(last)->kind == OD_EVENT_SYSCALL && !od_arg_of(last, 0)))
+		return false;
+	while ((step = od_step_at(step->next)))
+		if (od_is_event(step, OD_EVENT_SYSCALL, __NR_rt_sigreturn) ||
+		    (step->flags & OD_STEP_INPUT &&
+		     (step->object == OD_STDIN ||
+		      od_recorded_object(step->object)->kind == OD_OBJECT_SOCKET)))
+			return false;
+	return true;
+}
+
 void od_carry_signal(struct od_task *task, const struct od_step *step)
 {
 	struct od_process *process = od_find_process(od_recorded_task(step->task)->pid);
 	bool lives = task && task->state != OD_ENDED;
 
+	if (lives && !task->faulted && was_fatal_fault(step))
+		task->outlives_crash = true;
 	if (process && !process->ended && claim(process, step) &&
 	    (lives || info_of(step)->si_code != SI_TKILL))
 		enqueue(process, lives ? task->tid : 0, info_of(step), true);
@@ -361,6 +381,7 @@ void od_on_fault(struct od_cpu *cpu)
 			info = *info_of(step);
 	} else if (od_mutated()) {
 		od_board->counts.added++;
+		task->faulted = true;
 		step = NULL;
 	} else if (!step) {
 		od_park(task);

@@ -174,6 +174,8 @@ struct od_task {
 	__u32 streak; /* weighty calls added since the last match */
 	__u32 idle_calls; /* in a row, that found nothing to do */
 	__u32 last_words; /* calls made after its log was cut off */
+	bool faulted; /* where the recorded task did not */
+	bool outlives_crash; /* its remaining steps are the handler of a fault that has not come */
 	__u32 spins; /* added stops since the last match */
 	__u32 added_keys[OD_RECENT]; /* newest first */
 	__u32 last_input; /* a position */
