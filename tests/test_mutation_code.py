@@ -136,9 +136,9 @@ def test_other_bytes_in_a_fifo_are_listed_as_a_guess(studio, change, case):
     assert any(f"FIFO {studio / 'fifo'}" in guess for guess in replay.report.guesses)
 
 
-def test_handler_of_a_fixed_crash_is_left_behind(change):
-    _, replay = change("fixed_crash_with_a_handler")
-    assert (replay.verdict, replay.report.exit.replayed) == ("different-output", None)
+def test_handler_of_a_fixed_crash_does_not_keep_the_log_from_ending(studio, change):
+    _, replay = change("fixed_crash_with_a_handler", status=139, replay=studio.replay)
+    assert replay.report.reason.startswith("the log has ended")
 
 
 def test_dropped_clock_read_keeps_the_order_of_threads(change):

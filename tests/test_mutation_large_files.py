@@ -2,9 +2,12 @@
 
 import os
 import shutil
+import time
 
 import pytest
+from harness import wait_until
 
+CLOCK_REALTIME_COARSE = 5
 LARGE = (64 << 20) + 1
 FAR = 50 << 20
 
@@ -39,6 +42,9 @@ def record(studio, build, large):
 
 
 def overwrite(path):
+    # Files get their times from a clock that is up to a tick behind.
+    start = time.time()
+    wait_until(lambda: time.clock_gettime(CLOCK_REALTIME_COARSE) > start)
     with path.open("r+b") as file:
         file.write(b"today")
         file.seek(FAR)

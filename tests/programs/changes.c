@@ -4,6 +4,7 @@
 
 #include <arpa/inet.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -253,9 +254,12 @@ static void report_crash(int number)
 
 CASE(fixed_crash_with_a_handler)
 {
+	int ends[2];
+
+	CHECK(pipe(ends));
 	signal(SIGSEGV, report_crash);
 	for (int tick = 0;; tick++) {
-		usleep(1000);
+		CHECK(poll(&(struct pollfd){ ends[0], POLLIN }, 1, 1));
 		close(CHECK(open("/dev/null", O_RDONLY)));
 		if (!CHANGED && tick == 3)
 			*(volatile int *)NULL = 0;

@@ -24,14 +24,6 @@ static bool is_from_timer(const siginfo_t *info)
 		(signal == SIGALRM || signal == SIGVTALRM || signal == SIGPROF));
 }
 
-static bool has_unread_input(void)
-{
-	for (const struct od_object *object = od_astray(); object; object = object->next_astray)
-		if (!od_is_inside(object) && od_has_input(object) && !object->random)
-			return true;
-	return false;
-}
-
 static void enqueue(struct od_process *process, __u32 tid, const siginfo_t *info, bool carried)
 {
 	struct od_pending **last = &process->pending;
@@ -196,7 +188,7 @@ bool od_is_outside_signal(const struct od_step *step)
 /* A signal from outside must not overtake the input that came before it. */
 static bool is_held_back(const struct od_step *step)
 {
-	return od_mutated() && od_is_outside_signal(step) && has_unread_input();
+	return od_mutated() && od_is_outside_signal(step) && od_has_unread_input();
 }
 
 bool od_expects_signal(struct od_task *task)
@@ -337,7 +329,7 @@ static void set_down_carried(struct od_task *task)
 	     pending = pending->next) {
 		if (!pending->carried || (pending->tid && pending->tid != task->tid))
 			continue;
-		if (!idle && pending->patience && has_unread_input())
+		if (!idle && pending->patience && od_has_unread_input())
 			pending->patience--;
 		else
 			pending->carried = false;

@@ -150,7 +150,7 @@ bool od_doze(struct od_task *task)
 	} else if (is_futex_wait(task)) {
 		task->wait = (struct od_wait){ 0 };
 	} else if (is_read(task) && od_next_step(task)->flags & OD_STEP_MAY_BLOCK &&
-		   !is_imminent(od_next_step(task))) {
+		   (!is_imminent(od_next_step(task)) || od_has_unread_input())) {
 		return false; /* the recorded call waited, and this one does not */
 	} else {
 		od_await_step(task);

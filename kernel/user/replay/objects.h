@@ -156,6 +156,8 @@ extern struct od_strings {
 
 /* streams.c */
 bool od_has_input(const struct od_object *object);
+/* Whether any input from outside has been released, and waits to be read. */
+bool od_has_unread_input(void);
 /* Whether the current call ends by itself when there is nothing to read. */
 bool od_gives_up(const struct od_task *task, const struct od_object *object);
 /* Waits until it has input. Returns 0, or the errno that the call gets instead. */

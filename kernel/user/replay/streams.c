@@ -246,3 +246,11 @@ void od_read_stream(struct od_task *task, struct od_object *object)
 	    (endless || (flags & OD_MSG_WAITALL && !(object->flags & OD_OBJECT_DATAGRAM))))
 		fill_up(task, object);
 }
+
+bool od_has_unread_input(void)
+{
+	for (const struct od_object *object = od_astray(); object; object = object->next_astray)
+		if (!od_is_inside(object) && od_has_input(object) && !object->random)
+			return true;
+	return false;
+}
