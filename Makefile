@@ -26,7 +26,7 @@ BIN := .venv/bin
 MAKEFLAGS += --no-print-directory
 
 PROGRAM_MAKEFILES := $(wildcard kernel/Makefile kernel/user/*/Makefile)
-EXTENSION_SOURCES := $(shell find logfmt explorer kernel/core kernel/user/replay/plan.h \
+EXTENSION_SOURCES := $(shell find logfmt explorer kernel/core kernel/abi/plan.h \
 			-name '*.pyx' -o -name '*.px[di]' -o -name '*.[ch]')
 C_SOURCES = $(shell find kernel logfmt explorer tools tests -name '*.[ch]' -not -path 'kernel/linux/*')
 

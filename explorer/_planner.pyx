@@ -13,7 +13,7 @@ from libc.string cimport memcpy
 from logfmt.declarations cimport od_event, od_find_item, od_item, od_item_data, od_log, od_problem
 
 
-cdef extern from "kernel/user/replay/plan.h" nogil:
+cdef extern from "kernel/abi/plan.h" nogil:
     enum:
         OD_ITEM_OUTPUT, OD_ITEM_RANGE, OD_SLOT_DATA
 

@@ -1,4 +1,4 @@
-"""The explorer's side of kernel/user/replay/control.h: the messages and the board.
+"""The explorer's side of kernel/abi/control.h: the messages and the board.
 
 The replayed program shares its memory with the replayer, so nothing that comes back is trusted.
 """

@@ -1,6 +1,6 @@
 """What the replayer asks at a divergence, and what each answer is likely to cost.
 
-The types mirror kernel/user/replay/control.h. docs/search.md explains the estimates.
+The types mirror kernel/abi/control.h. docs/search.md explains the estimates.
 """
 
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""A recording laid out for the replayer, as kernel/user/replay/plan.h describes."""
+"""A recording laid out for the replayer, as kernel/abi/plan.h describes."""
 
 import errno
 import mmap

@@ -1,7 +1,7 @@
 """Gives a changed program today's files, where the recording never looked.
 
 A file's origin is the path that it had when the run began, which is where today's machine has it.
-kernel/user/replay/questions.h describes what the replayer asks.
+kernel/abi/questions.h describes what the replayer asks.
 """
 
 import os

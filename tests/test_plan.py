@@ -30,7 +30,7 @@ def scratch():
 
 @pytest.mark.parametrize("enum", [ObjectKind, ObjectFlags])
 def test_enums_agree_with_the_header(enum):
-    declared = header_enum("kernel/user/replay/plan.h", enum.__doc__)
+    declared = header_enum("kernel/abi/plan.h", enum.__doc__)
     assert {f"OD_OBJECT_{member.name}": member.value for member in enum} == declared
 
 

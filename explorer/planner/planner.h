@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Turns a log into the file that kernel/user/replay/plan.h describes, in one pass.
+ * Turns a log into the file that kernel/abi/plan.h describes, in one pass.
  *
  * Memory holds what is alive at the current event: tasks, descriptor tables and open objects.
  * Whatever grows with the length of the recording goes to files.

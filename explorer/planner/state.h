@@ -14,7 +14,7 @@
 #include "explorer/planner/planner.h"
 #include "explorer/planner/spool.h"
 #include "kernel/core/key.h"
-#include "kernel/user/replay/plan.h"
+#include "kernel/abi/plan.h"
 #include "logfmt/event.h"
 #include "logfmt/merge.h"
 

@@ -1,4 +1,4 @@
-"""The explorer's side of kernel/user/debug/protocol.h."""
+"""The explorer's side of kernel/abi/debug.h."""
 
 import struct
 from collections import abc

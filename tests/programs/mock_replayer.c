@@ -18,8 +18,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "kernel/user/replay/control.h"
-#include "kernel/user/replay/plan.h"
+#include "kernel/abi/control.h"
+#include "kernel/abi/plan.h"
 
 #define SWAP_USED 4 /* as in swaps.h, which needs the engine */
 

@@ -12,7 +12,7 @@
 #define OD_DEBUG_H
 
 #include "kernel/user/debug/cache.h"
-#include "kernel/user/debug/protocol.h"
+#include "kernel/abi/debug.h"
 #include "kernel/user/replay/inspect.h"
 
 /* Declares __wrap_NAME, which must be defined, and __real_NAME, which is the replayer's. */

@@ -10,7 +10,7 @@
 #define OD_REPLAY_INODES_H
 
 #include "kernel/user/replay/objects.h"
-#include "kernel/user/replay/questions.h"
+#include "kernel/abi/questions.h"
 #include "kernel/user/replay/spans.h"
 
 #define OD_NO_ID (~0u)

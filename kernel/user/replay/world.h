@@ -13,8 +13,8 @@
 #include "kernel/user/client.h"
 #include "kernel/user/farewell.h"
 #include "kernel/user/fpu.h"
-#include "kernel/user/replay/control.h"
-#include "kernel/user/replay/plan.h"
+#include "kernel/abi/control.h"
+#include "kernel/abi/plan.h"
 #include "kernel/user/signals.h"
 
 #define OD_CLOCKS 12

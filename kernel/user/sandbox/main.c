@@ -22,7 +22,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "kernel/user/replay/control.h"
+#include "kernel/abi/control.h"
 #include "kernel/user/sandbox/sandbox.h"
 
 static const char usage[] =
