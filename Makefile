@@ -2,7 +2,7 @@
 #
 #   make         build the programs, the extensions and .venv/bin/overdub
 #   make test    run the tests
-#   make lint    check the style and the types
+#   make lint    check the style, the types and the layers
 #   make demo    record nginx, then replay it with another log format
 #   make bench   measure what recording and replay cost
 #   make clean   remove all that was built, but for what ~/.cache/overdub holds
@@ -63,11 +63,12 @@ build/extensions.stamp: setup.py $(EXTENSION_SOURCES) .venv/install.stamp
 test: all
 	$(BIN)/pytest
 
-lint: python
+lint: python kernel/Makefile.run
 	@$(require) clang-format
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/python scripts/check_layers.py
 	@clang-format --dry-run --Werror $(C_SOURCES)
 
 demo:

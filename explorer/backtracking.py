@@ -2,7 +2,7 @@
 
 A checkpoint is a frozen fork of each process, taken at a divergence, with a snapshot of the files.
 Its sandbox outlasts the run, halted, and a later run can take that run's place there.
-kernel/user/replay/backtrack.c is the other half.
+kernel/user/replay/checkpoint/backtrack.c is the other half.
 """
 
 import itertools

@@ -1,6 +1,6 @@
 """Reads what the replayer knew of the files, and the sandbox could not hold.
 
-kernel/user/replay/notes.c writes it, in the scratch layer, when a run has finished.
+kernel/user/replay/world/fs/notes.c writes it, in the scratch layer, when a run has finished.
 """
 
 import os

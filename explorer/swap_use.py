@@ -17,7 +17,7 @@ _X86_64 = (b"\2", b"\x3e\0")
 
 
 class _Use(IntFlag):
-    """As in kernel/user/replay/swaps.h."""
+    """As in kernel/user/replay/world/fs/swaps.h."""
 
     REACHED = 1
     OPENED = 2

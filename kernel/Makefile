@@ -13,7 +13,8 @@ ENGINE_LDFLAGS := -nostdlib -static -no-pie -Wl,--no-relax,--build-id=none,-T,ke
 objects = $(patsubst %,build/engine/%.o,$(wildcard $(1)))
 COMMON := $(call objects,kernel/core/*.c kernel/user/*.c kernel/user/*.S)
 RECORDER := $(call objects,kernel/user/record/*.c kernel/user/record/*.S)
-REPLAYER := $(call objects,kernel/user/replay/*.c)
+ALONE := $(call objects,kernel/user/replay/main/alone.c)
+REPLAYER := $(filter-out $(ALONE),$(call objects,kernel/user/replay/*/*.c kernel/user/replay/*/*/*.c))
 STEPPER := $(call objects,kernel/user/debug/*.c kernel/user/debug/*.S)
 ENGINES := $(addprefix build/libexec/overdub-,recorder replayer stepper)
 
@@ -21,11 +22,8 @@ ENGINES := $(addprefix build/libexec/overdub-,recorder replayer stepper)
 all: $(ENGINES)
 
 build/libexec/overdub-recorder: $(RECORDER)
-build/libexec/overdub-replayer: $(REPLAYER)
+build/libexec/overdub-replayer: $(REPLAYER) $(ALONE)
 build/libexec/overdub-stepper: $(REPLAYER) $(STEPPER)
-# The stepper's __wrap_NAME takes the place of the replayer's NAME. See kernel/user/debug/debug.h.
-build/libexec/overdub-stepper: ENGINE_LDFLAGS += \
-	$$(nm $(STEPPER) | sed -n 's/.* T __wrap_/-Wl,--wrap=/p')
 $(ENGINES): $(COMMON) kernel/user/engine.ld
 	@mkdir -p $(@D)
 	$(CC) $(ENGINE_LDFLAGS) -o $@ $(filter %.o,$^)
@@ -34,4 +32,4 @@ build/engine/%.o: % kernel/Makefile
 	@mkdir -p $(@D)
 	$(CC) $(ENGINE_CFLAGS) -c -o $@ $<
 
--include $(patsubst %.o,%.d,$(COMMON) $(RECORDER) $(REPLAYER) $(STEPPER))
+-include $(patsubst %.o,%.d,$(COMMON) $(RECORDER) $(REPLAYER) $(ALONE) $(STEPPER))

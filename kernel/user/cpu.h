@@ -72,6 +72,7 @@ static inline void od_call_args(const struct od_registers *regs, __u64 *args)
 void od_main(__u64 *kernel_stack) __attribute__((noreturn));
 void od_on_call(struct od_cpu *cpu);
 void od_on_counter(struct od_cpu *cpu, enum od_insn insn); /* rip is already past it */
+void od_on_diverted(struct od_cpu *cpu); /* any trap, which it passes to od_sort_trap */
 void od_on_fault(struct od_cpu *cpu);
 void od_on_stop(struct od_cpu *cpu); /* after od_divert */
 /* A signal that no instruction raised. Runs in its handler, at any point of the engine too. */
@@ -120,6 +121,8 @@ bool od_interrupted_program(const struct ucontext *context);
 /* In that case, makes the handler return to od_on_stop. */
 void od_divert(struct od_cpu *cpu, const siginfo_t *info, struct ucontext *context);
 
+/* Calls whichever of the od_on_ functions the trap is for. */
+void od_sort_trap(struct od_cpu *cpu);
 /* entry.S */
 void od_resume(void) __attribute__((noreturn));
 /*

@@ -7,7 +7,6 @@
 
 extern const char od_text_start[], od_text_end[], od_program_syscall_end[], od_faulted[];
 void od_entry(void), od_diverted(void), od_signal_return(void);
-void od_on_diverted(struct od_cpu *cpu);
 __u64 od_copy(void *to, const void *from, __u64 size);
 
 const struct od_facts *od_facts;
@@ -215,7 +214,7 @@ static void trapped_call(struct od_cpu *cpu)
 	od_on_call(cpu);
 }
 
-void od_on_diverted(struct od_cpu *cpu)
+void od_sort_trap(struct od_cpu *cpu)
 {
 	const siginfo_t *trap = &cpu->trap;
 

@@ -5,6 +5,7 @@
  */
 #include "kernel/user/debug/debug.h"
 #include "kernel/user/maps.h"
+#include "kernel/user/replay/world/memory/space.h"
 
 static long print(int fd, __u64 address, __u64 size)
 {

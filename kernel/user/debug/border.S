@@ -53,7 +53,7 @@ function od_leave_cache
 	ret
 
 /* A coroutine's engine stack holds nothing while its program runs. */
-function __wrap_od_resume
+function od_resume_travel
 	mov %gs:OD_CPU_STACK, %rsp
 	call od_travel
 

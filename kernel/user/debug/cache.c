@@ -2,7 +2,7 @@
 /* Keeps translated blocks, and joins them to each other as they run. */
 #include "kernel/user/debug/emit.h"
 #include "kernel/user/maps.h"
-#include "kernel/user/replay/world.h"
+#include "kernel/user/replay/base/channel.h"
 
 /* Within a 32-bit distance of the engine, and below its heap. */
 #define CACHE ((__u8 *)OD_ZONE_START + (1ul << 30))

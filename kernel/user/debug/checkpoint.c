@@ -6,11 +6,12 @@
  * any real descriptor, so those need not go back.
  */
 #include "kernel/user/debug/debug.h"
-#include "kernel/user/replay/frozen.h"
+#include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/checkpoint/forks.h"
+#include "kernel/user/replay/sched/coroutine.h"
+#include "kernel/user/replay/sched/errands.h"
 
 _Static_assert(OD_MAX_CHECKPOINTS <= OD_FROZEN_SLOTS, "each checkpoint takes a slot");
-
-OD_WRAP(od_coroutine_end);
 
 static int *stores; /* by slot */
 
@@ -20,11 +21,10 @@ void od_checkpoint_setup(void)
 }
 
 /* Left to end in its own time, a process could wake in another timeline's arena. */
-void __wrap_od_coroutine_end(struct od_task *task)
+void od_quit_with_task(struct od_task *task)
 {
 	if (task->space->tasks == 1 && !od_is_own_space(task->space))
 		od_quit_space(task->space);
-	__real_od_coroutine_end(task);
 }
 
 static __u64 size_of(int file)

@@ -5,18 +5,15 @@
  * One timeline runs at a time. It is the replayer's arena, its processes and its stores, and a
  * checkpoint replaces all three. The session is shared by all timelines, and never goes back.
  *
- * The replayer knows nothing of this folder. kernel/Makefile links each function that is named by
- * OD_WRAP in place of the replayer's, for callers in other files than its own.
+ * The replayer knows nothing of this folder, and reaches it through the table in hooks.c.
  */
 #ifndef OD_DEBUG_H
 #define OD_DEBUG_H
 
 #include "kernel/user/debug/cache.h"
 #include "kernel/abi/debug.h"
-#include "kernel/user/replay/inspect.h"
-
-/* Declares __wrap_NAME, which must be defined, and __real_NAME, which is the replayer's. */
-#define OD_WRAP(name) __typeof__(name) __wrap_##name, __real_##name
+#include "kernel/user/replay/base/hooks.h"
+#include "kernel/user/replay/world/objects/objects.h"
 
 struct od_debug {
 	struct od_orders orders;
@@ -94,6 +91,8 @@ bool od_may_break(__u32 conditions);
 bool od_is_hurrying(void);
 /* Runs the task's code, from the registers in od_cpu(). */
 void od_travel(void) __attribute__((noreturn));
+/* Likewise, on an emptied stack. */
+void od_resume_travel(void) __attribute__((noreturn));
 
 /* serve.c */
 /* Takes requests until one is to run. */
@@ -123,15 +122,21 @@ long od_save_checkpoint(__u64 slot);
 long od_restore_checkpoint(__u64 slot);
 long od_drop_checkpoint(__u64 slot);
 long od_weigh_checkpoint(__u64 slot);
+void od_quit_with_task(struct od_task *task);
 
 /* stores.c */
 void od_stores_setup(void);
 /* Returns a file with all that the stores hold, or a negative errno. */
 int od_save_stores(void);
 void od_restore_stores(int file);
+/* These keep in the stores what the replayer's own would keep in the sandbox. */
+od_handler od_open_in_store, od_create_in_store, od_modify_store, od_map_store;
+long od_write_store(struct od_task *task, struct od_object *object, const char *bytes, __u64 size,
+		    __u64 offset);
 
 /* recur.c */
 void od_recur_setup(void);
+bool od_runs_to_stop(struct od_task *task);
 /* Finds the forced stop that ends the running task's stretch, if one does, for the style. */
 void od_await_stop(void);
 void od_style_stop(struct od_style *style);
@@ -146,6 +151,7 @@ void od_expect_no_stop(void);
 
 /* profile.c */
 void od_profile_setup(void);
+void od_profile_program(const struct od_elf *elf);
 /* These two follow the program's files, whether or not it is being counted. */
 void od_profile_exec(void);
 void od_profile_mapping(const struct od_task *task);

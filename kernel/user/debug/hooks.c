@@ -1,25 +1,14 @@
 // SPDX-License-Identifier: MIT
-/* Follows the replayer: its start and end, its programs, its signals and its output. */
+/* The stepper's table of hooks. It follows the replayer's start and end, programs and output. */
 #include "kernel/user/debug/debug.h"
 #include "kernel/user/elf.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
-#include "kernel/user/replay/objects.h"
-#include "kernel/user/replay/overlap.h"
+#include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/hooks.h"
+#include "kernel/user/replay/world/objects/objects.h"
 
 #define MAX_SITES (1 << 16)
-
-OD_WRAP(od_objects_setup);
-OD_WRAP(od_start_watchdog);
-OD_WRAP(od_may_overlap);
-OD_WRAP(od_linger);
-OD_WRAP(od_patch_reset);
-OD_WRAP(od_patch_evict);
-OD_WRAP(od_patch_instructions);
-OD_WRAP(od_signals_enter);
-OD_WRAP(od_signals_enter_at);
-OD_WRAP(od_end_process);
-OD_WRAP(od_emit);
 
 struct od_debug *od_debug;
 struct od_program_image od_image;
@@ -32,9 +21,8 @@ static struct {
 	__u64 addresses[MAX_SITES];
 } sites;
 
-void __wrap_od_objects_setup(void)
+static void setup(void)
 {
-	__real_od_objects_setup();
 	/* Its limit of zeros halts the first moment. */
 	od_debug = od_session_memory(sizeof(*od_debug));
 	od_debug->orders.event = OD_NEVER;
@@ -47,18 +35,7 @@ void __wrap_od_objects_setup(void)
 	od_profile_setup();
 }
 
-/* Ticks take the place of time, since every run must be the same. */
-void __wrap_od_start_watchdog(void)
-{
-}
-
-/* Ticks are counted across all processes. */
-bool __wrap_od_may_overlap(void)
-{
-	return false;
-}
-
-void __wrap_od_linger(void)
+static void linger(void)
 {
 	if (od_sys(getpid) == 1)
 		od_sys(exit_group, 1);
@@ -66,9 +43,8 @@ void __wrap_od_linger(void)
 		od_halt(OD_AT_END, 0);
 }
 
-void __wrap_od_patch_reset(void)
+static void forget_program(void)
 {
-	__real_od_patch_reset();
 	od_cache_flush();
 	od_profile_exec();
 	sites.count = 0;
@@ -96,10 +72,8 @@ bool od_finish_exec(void)
 	return true;
 }
 
-/* The replayer calls this before it changes any mapping. */
-void __wrap_od_patch_evict(__u64 start, __u64 end)
+static void forget_code(__u64 start, __u64 end)
 {
-	__real_od_patch_evict(start, end);
 	for (const struct od_mapping *mapping = od_maps_overlap(start, end);
 	     mapping && mapping < od_maps.entries + od_maps.count && mapping->start < end;
 	     mapping++)
@@ -107,10 +81,8 @@ void __wrap_od_patch_evict(__u64 start, __u64 end)
 			return od_cache_flush();
 }
 
-void __wrap_od_patch_instructions(__u64 start, __u64 size, __u64 offset, const __u64 *offsets,
-				  __u64 count)
+static void note_sites(__u64 start, __u64 size, __u64 offset, const __u64 *offsets, __u64 count)
 {
-	__real_od_patch_instructions(start, size, offset, offsets, count);
 	for (__u64 i = 0; i < count && sites.count < MAX_SITES; i++)
 		if (offsets[i] - offset < size)
 			sites.addresses[sites.count++] = start + offsets[i] - offset;
@@ -124,31 +96,29 @@ void od_hide_patches(__u8 *copy, __u64 address, __u64 size)
 			copy[sites.addresses[i] - address] = 0x0f;
 }
 
-bool __wrap_od_signals_enter(struct od_handling *handling, const siginfo_t *info, __u64 mask,
-			     bool fault, struct od_cpu *cpu)
-{
-	od_reach_signal(info->si_signo);
-	return __real_od_signals_enter(handling, info, mask, fault, cpu);
-}
-
-void __wrap_od_signals_enter_at(struct od_handling *handling, int signal, __u64 mask,
-				__u64 frame_at, struct od_registers *regs)
-{
-	od_reach_signal(signal);
-	__real_od_signals_enter_at(handling, signal, mask, frame_at, regs);
-}
-
-void __wrap_od_end_process(struct od_process *process, int status, bool as_recorded)
-{
-	if (process == od_world->running->process && status & 0x7f)
-		od_reach_signal(status & 0x7f);
-	__real_od_end_process(process, status, as_recorded);
-}
-
 /* The log has vouched for the bytes, and nothing is kept that could not go back. */
-void __wrap_od_emit(struct od_task *task, struct od_object *object, const char *bytes, __u64 size)
+static void echo(struct od_object *object, const char *bytes, __u64 size)
 {
-	(void)task;
 	if (od_ordered(OD_RUN_ECHO) && (object->number == OD_STDOUT || object->number == OD_STDERR))
 		od_print(object->number - OD_STDIN, bytes, size);
 }
+
+const struct od_hooks od_hooks = {
+	.setup = setup,
+	.resume = od_resume_travel,
+	.linger = linger,
+	.counts_ticks = true,
+	.handlers = { [OD_OPEN] = od_open_in_store,
+		      [OD_CREATE] = od_create_in_store,
+		      [OD_MODIFY] = od_modify_store,
+		      [OD_MEMORY] = od_map_store },
+	.write_file = od_write_store,
+	.emit = echo,
+	.runs_to_stop = od_runs_to_stop,
+	.unmapped_program = forget_program,
+	.loaded = od_profile_program,
+	.changes_mappings = forget_code,
+	.patched = note_sites,
+	.signal_acts = od_reach_signal,
+	.task_ends = od_quit_with_task,
+};

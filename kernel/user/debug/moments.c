@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Decides which moments are hits. */
 #include "kernel/user/debug/debug.h"
+#include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/steps.h"
 
 OD_SHARED(struct od_clock, clock);
 

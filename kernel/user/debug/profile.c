@@ -9,13 +9,14 @@
 #include "kernel/core/hash.h"
 #include "kernel/user/debug/debug.h"
 #include "kernel/user/elf.h"
+#include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/base/steps.h"
 
 #define SLOTS (1u << 21)
 #define MAX_FRAMES (1u << 22)
 #define MAX_RANGES 8192
 #define MAX_STUB 3 /* instructions */
-
-OD_WRAP(od_elf_map);
 
 /* Instructions in a row, with their sizes; or a call, with no sizes. */
 struct od_counter {
@@ -81,16 +82,14 @@ static __u64 place_of(__u64 pc)
 	return pc;
 }
 
-int __wrap_od_elf_map(struct od_elf *elf, __u64 base, __u64 fallback)
+void od_profile_program(const struct od_elf *elf)
 {
 	const __u32 *file = od_bytes_of(od_world->running->step, OD_ITEM_MAPPED, loaded_files++);
-	int error = __real_od_elf_map(elf, base, fallback);
 
 	for (const Elf64_Phdr *part = elf->segments; part < elf->segments + elf->header.e_phnum;
 	     part++)
 		if (part->p_type == PT_LOAD)
 			add_range(elf->base + part->p_vaddr, part->p_filesz, file, part->p_offset);
-	return error;
 }
 
 void od_profile_mapping(const struct od_task *task)

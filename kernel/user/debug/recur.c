@@ -10,6 +10,12 @@
  */
 #include "kernel/user/debug/debug.h"
 #include "kernel/user/maps.h"
+#include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/base/cursor.h"
+#include "kernel/user/replay/sched/ownership.h"
+#include "kernel/user/replay/sched/stops.h"
+#include "kernel/user/replay/syscalls/settle.h"
 
 #define TICKS_PER_NANOSECOND 5
 /* For a task that never reached another sync point. */
@@ -21,8 +27,6 @@
 #define RED_ZONE 128
 #define GENERAL_REGISTERS 16
 #define SKIPPED OD_NEVER
-
-OD_WRAP(od_restore_stop);
 
 struct word {
 	__u64 address, wanted, found;
@@ -71,11 +75,11 @@ static const struct od_step *find_stop(const struct od_task *task)
 		       : NULL;
 }
 
-bool __wrap_od_restore_stop(struct od_task *task)
+bool od_runs_to_stop(struct od_task *task)
 {
 	if (od_is_hurrying() && find_stop(task))
 		stretch.reached = find_stop(task);
-	return !find_stop(task) && __real_od_restore_stop(task);
+	return find_stop(task);
 }
 
 static bool is_string_store(__u64 pc)

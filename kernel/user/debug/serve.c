@@ -3,6 +3,10 @@
 #include "kernel/core/hash.h"
 #include "kernel/user/debug/debug.h"
 #include "kernel/user/maps.h"
+#include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/base/steps.h"
+#include "kernel/user/replay/sched/coroutine.h"
+#include "kernel/user/replay/sched/ownership.h"
 
 static struct {
 	struct od_inquiry request;
@@ -272,5 +276,5 @@ void od_halt(enum od_halt_reason reason, __u64 detail)
 		say(OD_SAY_ANSWER, result, outbox, outbox_size);
 	}
 	if (od_ordered(OD_RUN_ASIDE))
-		od_resume();
+		od_resume_travel();
 }

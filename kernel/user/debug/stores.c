@@ -8,18 +8,21 @@
  */
 #include "kernel/core/hash.h"
 #include "kernel/user/debug/debug.h"
-#include "kernel/user/replay/memory.h"
+#include "kernel/user/replay/base/answers.h"
+#include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/blobs.h"
+#include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/syscalls/descriptors.h"
+#include "kernel/user/replay/syscalls/open.h"
+#include "kernel/user/replay/world/fs/files.h"
+#include "kernel/user/replay/world/fs/nodes.h"
+#include "kernel/user/replay/world/memory/space.h"
+#include "kernel/user/replay/world/objects/objects.h"
 
 #define MAX_STORES 4096
 #define SLOTS (1 << 16)
 /* Each piece of shared memory has this much of the pool. */
 #define PIECE_BITS 38
-
-OD_WRAP(od_replay_open);
-OD_WRAP(od_replay_create);
-OD_WRAP(od_replay_modify);
-OD_WRAP(od_replay_memory);
-OD_WRAP(od_write_file);
 
 enum {
 	ARENA,
@@ -236,14 +239,14 @@ static void close_real(struct od_object *object)
 		object->real = 0;
 }
 
-void __wrap_od_replay_open(struct od_task *task)
+void od_open_in_store(struct od_task *task)
 {
 	int flags = od_open_flags(&task->call);
 	struct od_object *object;
 	struct state *state;
 	__u32 store;
 
-	__real_od_replay_open(task);
+	od_replay_open(task);
 	object = od_object_at(task, task->call.result);
 	close_real(object);
 	store = store_of(object);
@@ -259,14 +262,14 @@ void __wrap_od_replay_open(struct od_task *task)
 		fill(store, 0);
 }
 
-void __wrap_od_replay_create(struct od_task *task)
+void od_create_in_store(struct od_task *task)
 {
-	__real_od_replay_create(task);
+	od_replay_create(task);
 	close_real(od_object_at(task, task->call.result));
 }
 
-long __wrap_od_write_file(struct od_task *task, struct od_object *object, const char *bytes,
-			  __u64 size, __u64 offset)
+long od_write_store(struct od_task *task, struct od_object *object, const char *bytes, __u64 size,
+		    __u64 offset)
 {
 	__u32 store = store_of(object);
 	long result;
@@ -274,7 +277,7 @@ long __wrap_od_write_file(struct od_task *task, struct od_object *object, const 
 	if (!store)
 		return size;
 	object->real = stores->of[store].fd;
-	result = __real_od_write_file(task, object, bytes, size, offset);
+	result = od_write_file(task, object, bytes, size, offset);
 	object->real = 0;
 	return result;
 }
@@ -291,7 +294,7 @@ static void modify_path(struct od_task *task)
 			states->of[i].unlinked = true;
 }
 
-void __wrap_od_replay_modify(struct od_task *task)
+void od_modify_store(struct od_task *task)
 {
 	struct od_call *call = &task->call;
 	__u32 store = store_of(task->objects[0]);
@@ -330,7 +333,7 @@ static void move_to_pool(__u64 start, __u64 size)
 		od_end(OD_END_FAILED, "there is no room for the program's shared memory");
 }
 
-void __wrap_od_replay_memory(struct od_task *task)
+void od_map_store(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
 	bool maps = call->number == __NR_mmap, shares = (call->args[3] & MAP_TYPE) != MAP_PRIVATE;
@@ -341,7 +344,7 @@ void __wrap_od_replay_memory(struct od_task *task)
 
 	if (lends)
 		lend_store(task, object);
-	__real_od_replay_memory(task);
+	od_replay_memory(task);
 	if (lends)
 		object->real = 0;
 	close_real(object);

@@ -2,15 +2,12 @@
 /* The loop between translated code and the engine. */
 #include "kernel/user/debug/debug.h"
 #include "kernel/user/patch.h"
+#include "kernel/user/replay/base/cursor.h"
+#include "kernel/user/replay/main/counter.h"
+#include "kernel/user/replay/main/dispatch.h"
+#include "kernel/user/replay/main/faults.h"
 
 #define MAX_FUEL (1ul << 62)
-
-OD_WRAP(od_resume);
-OD_WRAP(od_patch_evict);
-OD_WRAP(od_on_call);
-OD_WRAP(od_on_fault);
-OD_WRAP(od_on_counter);
-void __wrap_od_on_diverted(struct od_cpu *cpu), __real_od_on_diverted(struct od_cpu *cpu);
 
 static __u64 fuel_given;
 static struct od_style style;
@@ -66,7 +63,7 @@ static void make_call(struct od_cpu *cpu, struct od_block *block)
 	if (od_ordered(OD_RUN_ASIDE))
 		od_call_aside(regs);
 	else
-		__real_od_on_call(cpu);
+		od_enter_call(cpu);
 }
 
 /* Returns when the engine has run. */
@@ -106,18 +103,18 @@ static void hurry_if_ordered(void)
 {
 	if (od_is_hurrying() && od_next_step(od_world->running)) {
 		has_hurried = true;
-		__real_od_resume();
+		od_resume();
 	}
 	if (has_hurried)
-		__real_od_patch_evict(0, OD_USER_END);
+		od_patch_evict(0, OD_USER_END);
 	has_hurried = false;
 }
 
 /* Only code that hurries comes here. */
-void __wrap_od_on_call(struct od_cpu *cpu)
+void od_on_call(struct od_cpu *cpu)
 {
-	__real_od_on_call(cpu);
-	od_resume();
+	od_enter_call(cpu);
+	od_resume_travel();
 }
 
 void od_travel(void)
@@ -132,7 +129,7 @@ void od_travel(void)
 	}
 }
 
-void __wrap_od_on_diverted(struct od_cpu *cpu)
+void od_on_diverted(struct od_cpu *cpu)
 {
 	int signal = cpu->trap.si_signo;
 
@@ -154,24 +151,24 @@ void __wrap_od_on_diverted(struct od_cpu *cpu)
 	if (signal == SIGSYS && od_ordered(OD_RUN_ASIDE))
 		od_call_aside(&cpu->regs);
 	else
-		__real_od_on_diverted(cpu);
-	od_resume();
+		od_sort_trap(cpu);
+	od_resume_travel();
 }
 
-void __wrap_od_on_fault(struct od_cpu *cpu)
+void od_on_fault(struct od_cpu *cpu)
 {
 	od_expect_no_stop();
 	if (od_ordered(OD_RUN_ASIDE))
 		od_reach_signal(cpu->trap.si_signo);
 	else
-		__real_od_on_fault(cpu);
+		od_enter_fault(cpu);
 }
 
-void __wrap_od_on_counter(struct od_cpu *cpu, enum od_insn insn)
+void od_on_counter(struct od_cpu *cpu, enum od_insn insn)
 {
 	od_expect_no_stop();
 	if (!od_ordered(OD_RUN_ASIDE))
-		return __real_od_on_counter(cpu, insn);
+		return od_enter_counter(cpu, insn);
 	cpu->regs.rax = (__u32)++od_world->counter;
 	cpu->regs.rdx = od_world->counter >> 32;
 }

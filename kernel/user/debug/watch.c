@@ -8,6 +8,9 @@
  */
 #include "kernel/user/debug/debug.h"
 #include "kernel/user/maps.h"
+#include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/sched/ownership.h"
 
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>

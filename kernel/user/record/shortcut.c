@@ -79,3 +79,8 @@ void od_on_call(struct od_cpu *cpu)
 	if (!take_shortcut(task, &cpu->regs))
 		od_record_call(task);
 }
+
+void od_on_diverted(struct od_cpu *cpu)
+{
+	od_sort_trap(cpu);
+}

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/channel.h"
+
+#define ARENA_SIZE (16ul << 30)
+#define SMALLEST 6 /* so that every block is aligned as an od_fpu must be */
+
+struct arena {
+	__u64 used, size;
+	void *free[64];
+} __attribute__((aligned(1 << SMALLEST)));
+
+extern const struct od_shared od_shared_start[], od_shared_end[];
+
+int od_arena_fd;
+static struct arena *arena;
+
+void od_arena_setup(void)
+{
+	struct rlimit64 limit = { RLIM64_INFINITY, 0 };
+	__u64 size;
+
+	od_sys(getrlimit, RLIMIT_FSIZE, &limit);
+	size = od_page_down(od_min(limit.rlim_cur, ARENA_SIZE));
+	od_arena_fd = od_sys(memfd_create, "arena", 0);
+	od_sys(ftruncate, od_arena_fd, size);
+	arena = (void *)od_sys(mmap, od_zone_hint(size), size, OD_READ_WRITE, MAP_SHARED,
+			       od_arena_fd);
+	if (od_failed((long)arena))
+		od_end(OD_END_FAILED, "there is no room for the replayer's memory");
+	arena->used = sizeof(*arena);
+	arena->size = size;
+	for (const struct od_shared *part = od_shared_start; part < od_shared_end; part++)
+		*part->pointer = od_alloc(part->size);
+}
+
+void *od_session_memory(__u64 size)
+{
+	long address = od_sys(mmap, od_zone_hint(size), size, OD_READ_WRITE,
+			      MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+
+	if (od_failed(address))
+		od_end(OD_END_FAILED, "there is no room for the replayer's memory");
+	return (void *)address;
+}
+
+static int order_of(__u64 size)
+{
+	return size <= 1 << SMALLEST ? SMALLEST : 64 - __builtin_clzl(size - 1);
+}
+
+void *od_alloc(__u64 size)
+{
+	int order = order_of(size);
+	void **block = arena->free[order];
+
+	if (block) {
+		arena->free[order] = *block;
+		return memset(block, 0, od_max(size, sizeof(*block)));
+	}
+	if (1ul << order > arena->size - arena->used)
+		od_end(OD_END_FAILED, "the replayer ran out of memory");
+	arena->used += 1ul << order;
+	return (char *)arena + arena->used - (1ul << order);
+}
+
+void od_free(void *block, __u64 size)
+{
+	if (!block)
+		return;
+	*(void **)block = arena->free[order_of(size)];
+	arena->free[order_of(size)] = block;
+}

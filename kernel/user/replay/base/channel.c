@@ -1,0 +1,141 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/replay/base/channel.h"
+#include "kernel/core/hash.h"
+#include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/cursor.h"
+#include "kernel/user/replay/base/hooks.h"
+#include "kernel/user/replay/base/spool.h"
+
+#include <linux/wait.h>
+
+#define MAX_TEXT 8192
+#define MAX_ANSWER 512
+
+struct guesses {
+	__u32 hashes[4096];
+};
+OD_SHARED(struct guesses, guesses);
+
+static __u32 current_event(void)
+{
+	const struct od_task *task;
+	const struct od_step *step;
+
+	if (!od_world)
+		return 0;
+	task = od_load(&od_world->running);
+	step = task ? od_next_step(task) : NULL;
+	return step ? step->number : od_board->reached;
+}
+
+void od_say(enum od_message_type type, __u64 value, const void *body, __u64 size)
+{
+	struct od_message message = { type, current_event(), value };
+	struct iovec parts[] = { { &message, sizeof(message) }, { (void *)body, size } };
+
+	if (od_sys(writev, OD_FD_CONTROL, parts, od_count(parts)) < 0)
+		od_sys(exit_group, 1);
+}
+
+struct od_reply od_hear(int *fd)
+{
+	struct {
+		struct od_cmsghdr header;
+		int fd;
+	} attachment = { .fd = -EBADF };
+	struct od_reply reply;
+	struct iovec part = { &reply, sizeof(reply) };
+	struct od_msghdr message = { .vectors = &part,
+				     .vector_count = 1,
+				     .control = &attachment,
+				     .control_size = sizeof(attachment) };
+
+	if (od_sys(recvmsg, OD_FD_CONTROL, &message) != sizeof(reply))
+		od_sys(exit_group, 1);
+	if (fd)
+		*fd = attachment.fd;
+	return reply;
+}
+
+void od_end(enum od_ending ending, const char *format, ...)
+{
+	char text[MAX_TEXT];
+	va_list args;
+	__u64 size;
+
+	va_start(args, format);
+	size = od_vformat(text, sizeof(text), format, args);
+	va_end(args);
+	if (od_world && od_world->mode.fail && ending != OD_END_FINISHED)
+		od_world->mode.fail();
+	if (od_world)
+		od_flush_outputs();
+	od_say(OD_SAY_ENDED, ending, text, size);
+	od_hooks.linger();
+	__builtin_unreachable();
+}
+
+/* Returns false if it has been listed before. */
+static bool list_answer(const char *text, __u64 size)
+{
+	__u32 hash = od_crc(0, text, size);
+	__u32 *known = &guesses->hashes[hash % od_count(guesses->hashes)];
+
+	if (*known == hash)
+		return false;
+	*known = hash;
+	od_say(OD_SAY_GUESSED, 0, text, size);
+	return true;
+}
+
+void od_assume(const char *format, ...)
+{
+	char text[MAX_ANSWER];
+	va_list args;
+
+	va_start(args, format);
+	list_answer(text, od_vformat(text, sizeof(text), format, args));
+	va_end(args);
+}
+
+void od_guess(const char *format, ...)
+{
+	char text[MAX_ANSWER];
+	va_list args;
+	__u64 size;
+
+	va_start(args, format);
+	size = od_vformat(text, sizeof(text), format, args);
+	va_end(args);
+	if (list_answer(text, size) && od_mutated() && !od_world->live)
+		od_spool_guess(text, size, true);
+}
+
+void od_doubt(const char *format, ...)
+{
+	char text[MAX_ANSWER];
+	va_list args;
+
+	va_start(args, format);
+	od_spool_guess(text, od_vformat(text, sizeof(text), format, args), false);
+	va_end(args);
+}
+
+void *od_room(__u64 size)
+{
+	void *room = od_scratch(size);
+
+	if (!room)
+		od_end(OD_END_FAILED, "the replayer ran out of memory");
+	return room;
+}
+
+void od_on_crash(int signal, __u64 rip)
+{
+	od_end(OD_END_FAILED, "the replayer crashed with signal %d at 0x%lx", signal, (long)rip);
+}
+/* Neither a recording that is being written nor the host's sockets could go back. */
+bool od_takes_directives(void)
+{
+	return od_mutated() && !(od_board->flags & (OD_REPLAY_SAVE | OD_REPLAY_LIVE));
+}

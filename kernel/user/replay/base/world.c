@@ -1,0 +1,43 @@
+// SPDX-License-Identifier: MIT
+/* The state that all of the replayer shares. */
+#include "kernel/user/replay/base/world.h"
+#include "kernel/core/key.h"
+#include "kernel/user/clone.h"
+#include "kernel/user/elf.h"
+#include "kernel/user/maps.h"
+#include "kernel/user/replay/base/arena.h"
+
+#include <asm/hwcap2.h>
+#include <asm/prctl.h>
+#include <linux/wait.h>
+
+struct od_world *od_world;
+struct od_board *od_board;
+
+struct od_process *od_find_process(__u32 pid)
+{
+	for_each_process(process)
+		if (process->pid == pid)
+			return process;
+	return NULL;
+}
+
+struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carried_too)
+{
+	for (struct od_pending **link = &task->process->pending; *link; link = &(*link)->next)
+		if ((!(*link)->tid || (*link)->tid == task->tid) &&
+		    (carried_too || !(*link)->carried) &&
+		    !(mask & OD_SIGNAL_BIT((*link)->info.si_signo)))
+			return link;
+	return NULL;
+}
+
+siginfo_t od_dequeue_signal(struct od_pending **link)
+{
+	struct od_pending *pending = *link;
+	siginfo_t info = pending->info;
+
+	*link = pending->next;
+	od_free(pending, sizeof(*pending));
+	return info;
+}

@@ -1,0 +1,268 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * The replayer's state.
+ *
+ * Each address space of the program is a real process, and its threads are coroutines in it.
+ * Only the task that has the baton runs in the engine, so all state lies in one shared arena, with
+ * no other lock. The processes also share one table of real descriptors. Pointers into a program's
+ * memory, a coroutine's stack or its scratch memory are valid only in that task's own process.
+ */
+#ifndef OD_REPLAY_BASE_WORLD_H
+#define OD_REPLAY_BASE_WORLD_H
+
+#include "kernel/abi/control.h"
+#include "kernel/user/client.h"
+#include "kernel/user/farewell.h"
+#include "kernel/user/fpu.h"
+#include "kernel/user/replay/base/mode.h"
+#include "kernel/user/signals.h"
+
+struct od_confinement;
+struct od_coroutine;
+struct od_node;
+struct od_object;
+
+#define OD_CLOCKS 12
+
+/* A real process. */
+struct od_space {
+	__u32 baton; /* a futex: set when one of its tasks is to run, or it is to end */
+	__u32 tasks;
+	bool entangled; /* it maps what a task of another can change */
+};
+
+struct od_fd {
+	struct od_object *object; /* NULL if it is not open */
+	bool close_on_exec;
+};
+
+struct od_fd_table {
+	__u32 users;
+	__u32 size;
+	__u32 first_free; /* none below it is */
+	struct od_fd *fds;
+};
+
+/* What CLONE_FS shares. */
+struct od_place {
+	struct od_node *root, *cwd;
+	__u32 identity; /* of @cwd */
+	__u32 umask;
+};
+
+struct od_pending {
+	struct od_pending *next;
+	__u32 tid; /* 0 for any thread */
+	bool carried; /* its call was deleted, so it waits for a matched call or for idleness */
+	__u32 patience; /* matched calls for which it may yet wait behind unread input */
+	siginfo_t info;
+};
+
+struct od_process {
+	struct od_process *next, *parent;
+	__u32 pid, ppid, pgid, sid;
+	__u32 uids[3], gids[3]; /* real, effective and saved */
+	struct rlimit64 limits[16];
+	__u32 tasks;
+	__u32 recorded; /* the number of its first task, or 0 if the recording lacks it */
+	bool ended;
+	bool added; /* its end is not the recorded one */
+	enum {
+		OD_UNDECIDED,
+		OD_DOOMED,
+		OD_SPARED
+	} fate; /* once its recorded SIGKILL is matched or not */
+	bool vanished; /* it ended with no event, so only the recording knows its status */
+	int status; /* as wait gives it */
+	int exit_signal;
+	const struct od_task *creator;
+	int death_signal; /* that it gets when @creator ends */
+	bool adopts; /* the orphans below it */
+	struct od_actions actions;
+	struct od_node *executable;
+	struct od_pending *pending;
+	/* Signals sent as recorded, less those that arrived. Negative if one is overdue. */
+	__s16 credit[OD_SIGNALS + 1];
+	__u64 silent_timer; /* when an added timer that the replay does not run falls due, or 0 */
+	bool has_timers, has_alarm; /* set as recorded: any timer, and the one behind SIGALRM */
+	bool own_identity; /* its ids or limits have been set otherwise than recorded */
+	__u64 alarm, alarm_interval; /* of a timer that the recording did not set */
+	/* By clock: the latest value that it gave, and the latest that was made up. */
+	__u64 clock_seen[OD_CLOCKS], clock_invented[OD_CLOCKS];
+};
+
+enum od_state {
+	OD_RUNNING,
+	OD_ORDERED, /* waits for its next step to reach the head of the order */
+	OD_BLOCKED, /* waits in a call that the recording does not answer */
+	OD_PARKED, /* the log has no more for it */
+	OD_ENDED,
+	OD_AWAY, /* runs its own code, without the baton */
+};
+
+enum od_wake {
+	OD_WAKE_READY,
+	OD_WAKE_TIMEOUT,
+	OD_WAKE_SIGNAL
+};
+
+struct od_wait {
+	/* Runs in any process, so it may use only the arena. NULL if only time or a signal helps.
+	 */
+	bool (*ready)(struct od_task *task);
+	__u64 deadline; /* OD_NEVER for none */
+	bool outside; /* input or a signal from outside could end it */
+	bool overdue; /* the recorded task went on meanwhile */
+	bool deaf; /* signals cannot */
+	const char *what; /* for people: "a futex" */
+	struct od_object *object;
+	__u64 values[3];
+};
+
+struct od_interest {
+	struct od_object *object;
+	__u32 events;
+};
+
+#define OD_RECENT 4
+#define OD_POOL 16
+
+struct od_task {
+	struct od_task *next; /* among those that have not ended */
+	struct od_process *process;
+	struct od_space *space;
+	struct od_fd_table *table;
+	struct od_place *place;
+	struct od_task *vfork_parent;
+	__u32 number; /* in the plan, or 0 for a task that the recording does not have */
+	__u32 tid;
+	__u32 own_tid; /* as it sees it, which differs in a new pid namespace */
+	enum od_state state;
+	enum od_wake wake;
+	struct od_wait wait;
+	struct od_interest *interests; /* of a blocked poll or select */
+	__u64 fs_base;
+	struct od_handling handling;
+	__u64 wait_mask; /* the signal mask while it is blocked */
+	bool has_wait_mask; /* the current call gave one of its own */
+	struct od_confinement *confinement; /* see confinement.h */
+	struct od_farewell farewell;
+	struct od_coroutine *coroutine;
+	struct od_ring ring; /* to the mutated recording */
+	__u32 latest; /* the step that it took last */
+	bool saved_waits; /* its last event there has OD_ITEM_WAITS */
+
+	/* The current event. */
+	const struct od_step *step; /* what it matched, or NULL */
+	bool replaced; /* it matched, but not in every way */
+	bool restarting; /* it ended with OD_RESTART, and no handler has decided what follows */
+	bool waits; /* the last step has OD_ITEM_WAITS */
+	bool dozing; /* its matched call is a wait, and waits for its step's turn */
+	bool detoured; /* it waits for a page inside a function that the change added */
+	__u32 key;
+	struct od_object *objects[2]; /* behind its first two OD_ARG_FD */
+	__s64 foreseen; /* for an exec: its result */
+	struct od_object *held[2]; /* the same, kept from closing until the call ends */
+	__u64 entered; /* the time at which it began */
+	__u64 staged; /* how many bytes of its data are copied */
+	__u64 summed; /* how many bytes of its data @checksum covers */
+	__u32 checksum;
+	struct od_call call;
+	struct od_draft draft;
+
+	/* Its recent past, under mutation. */
+	__u64 syncs;
+	__u32 streak; /* weighty calls added since the last match */
+	__u32 idle_calls; /* in a row, that found nothing to do */
+	__u32 last_words; /* calls made after its log was cut off */
+	bool faulted; /* where the recorded task did not */
+	bool outlives_crash; /* its remaining steps are the handler of a fault that has not come */
+	__u32 spins; /* added stops since the last match */
+	__u32 added_keys[OD_RECENT]; /* newest first */
+	__u32 last_input; /* a position */
+	struct {
+		__u64 situation;
+		__u32 step;
+	} declined; /* the random read that the latest added one could have taken */
+	__u32 pool[OD_POOL]; /* deleted steps whose values a moved call can take */
+	struct {
+		__u64 situation;
+		__u32 next, end; /* the steps that the decision deleted and no added call has been
+				    like */
+		__u32 echoes;
+	} decision;
+};
+
+struct od_world {
+	struct od_mode mode;
+	struct od_task *running;
+	struct od_task *tasks;
+	struct od_process *processes; /* that have not been waited for */
+	struct od_process *first_process;
+	struct od_task **by_number;
+	__u32 *cursors; /* by task number: its next step, or 0 */
+	__u32 head; /* the first step that is neither matched nor deleted, or 0 */
+	__u32 blocked; /* how many tasks are */
+	bool stirred; /* something has changed that a blocked task may wait for */
+	__u64 next_deadline;
+	__u64 now; /* CLOCK_MONOTONIC, as the order has it */
+	__u64 slept_until; /* the latest time that an added timeout has reached */
+	__u64 counter, invented_counter; /* the time stamp counter */
+	__u64 random;
+	__u32 last_pid;
+	__u32 last_poll; /* the latest step of a wait for readiness that was passed */
+	__u32 names; /* counts things that need a unique number */
+	bool has_fsgsbase;
+	bool pinned; /* a processor has been chosen for those that take turns */
+	bool overlaps; /* see overlap.h */
+	bool live; /* the log has ended, and the program goes on for real */
+};
+
+extern struct od_world *od_world;
+extern struct od_board *od_board;
+
+#define for_each_task(task) for (struct od_task *task = od_world->tasks; task; task = task->next)
+#define for_each_process(process)                                                                  \
+	for (struct od_process *process = od_world->processes; process; process = process->next)
+
+static inline bool od_mutated(void)
+{
+	return od_board->flags & OD_REPLAY_MUTATED;
+}
+
+static inline bool od_saving(void)
+{
+	return od_board->flags & OD_REPLAY_SAVE;
+}
+
+static inline void od_stir(void)
+{
+	od_world->stirred = od_world->blocked;
+}
+
+/* Whether the task has taken its latest step ahead of the order. */
+static inline bool od_is_early(const struct od_task *task)
+{
+	return od_world->overlaps && od_world->head && od_world->head < task->latest;
+}
+
+static inline bool od_is_call(const struct od_task *task, int family)
+{
+	return task->call.row && task->call.row->family == family;
+}
+
+static inline bool od_is_select(const struct od_call *call)
+{
+	return call->number == __NR_select || call->number == __NR_pselect6;
+}
+
+static inline bool od_is_epoll(const struct od_call *call)
+{
+	return call->row->args[0].type == OD_ARG_FD;
+}
+
+struct od_process *od_find_process(__u32 pid);
+struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carried_too);
+siginfo_t od_dequeue_signal(struct od_pending **link);
+
+#endif

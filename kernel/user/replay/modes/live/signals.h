@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: MIT */
+/* Signals for a live program: from its user. */
+#ifndef OD_REPLAY_MODES_LIVE_SIGNALS_H
+#define OD_REPLAY_MODES_LIVE_SIGNALS_H
+
+#include "kernel/user/sys.h"
+
+/* Passes on a signal that the explorer got. */
+void od_take_outside_signal(int fd);
+
+#endif

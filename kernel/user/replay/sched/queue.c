@@ -1,0 +1,154 @@
+// SPDX-License-Identifier: MIT
+/* Which tasks can run, and how one waits. */
+#include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/base/cursor.h"
+#include "kernel/user/replay/base/upcalls.h"
+#include "kernel/user/replay/sched/coroutine.h"
+
+bool od_can_go_on(struct od_task *task)
+{
+	const struct od_wait *wait = &task->wait;
+
+	if (wait->ready && wait->ready(task))
+		task->wake = OD_WAKE_READY;
+	else if (task->process->fate == OD_DOOMED && !od_has_steps(task->process))
+		task->wake = OD_WAKE_SIGNAL;
+	else if (!wait->deaf && od_find_pending(task, task->wait_mask, wait->outside))
+		task->wake = OD_WAKE_SIGNAL;
+	else
+		return false;
+	return true;
+}
+
+struct od_task *od_find_freed(void)
+{
+	struct od_task *found = NULL;
+
+	if (!od_world->stirred)
+		return NULL;
+	for_each_task(task)
+		if (task->state == OD_BLOCKED && od_can_go_on(task) &&
+		    (!found ||
+		     od_world->cursors[task->number] - 1 < od_world->cursors[found->number] - 1))
+			found = task;
+	od_world->stirred = found;
+	return found;
+}
+
+bool od_starves(const struct od_task *task)
+{
+	return task->state == OD_BLOCKED && task->wait.overdue && !od_plan->truncated &&
+	       !od_recorded_task(task->number)->killed;
+}
+
+/* Returns NULL if the order waits for a task that is away. */
+static struct od_task *choose(void)
+{
+	struct od_task *next;
+
+	do
+		next = od_world->mode.choose();
+	while (!next);
+	if (next->state == OD_AWAY)
+		return NULL;
+	od_world->blocked -= next->state == OD_BLOCKED;
+	next->state = OD_RUNNING;
+	return next;
+}
+
+void od_run_next(void)
+{
+	od_switch_to(choose());
+}
+
+void od_step_aside(struct od_task *task)
+{
+	task->state = OD_AWAY;
+	od_hand_over(choose());
+}
+
+void od_run_others(void)
+{
+	od_run_next();
+	__builtin_trap();
+}
+
+void od_await_step(struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	if (od_position(step) != od_world->head || od_world->stirred ||
+	    od_world->next_deadline <= od_time_of(step)) {
+		task->state = OD_ORDERED;
+		od_run_next();
+	}
+}
+
+const struct od_step *od_take_step(struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	if (od_position(step) == od_world->head || !od_world->mode.runs_ahead ||
+	    !od_world->mode.runs_ahead(task, step))
+		od_await_step(task);
+	return od_take_due_step(task);
+}
+
+const struct od_step *od_take_due_step(struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	if (od_world->mode.reach && od_position(step) == od_world->head)
+		od_world->mode.reach(step);
+	od_pass_step(task->number);
+	task->latest = od_position(step);
+	task->waits = !step->next && od_item_of(step, OD_ITEM_WAITS, 0);
+	return step;
+}
+
+enum od_wake od_wait_for(struct od_task *task, struct od_wait wait)
+{
+	task->wait = wait;
+	if (!od_can_go_on(task)) {
+		od_world->next_deadline = od_min(od_world->next_deadline, wait.deadline);
+		od_world->blocked++;
+		task->state = OD_BLOCKED;
+		od_run_next();
+	}
+	if (task->process->fate == OD_DOOMED)
+		od_upcalls.end_if_vanished(task->process);
+	if (task->wake == OD_WAKE_TIMEOUT)
+		task->idle_calls++;
+	return task->wake;
+}
+
+void od_idle(struct od_task *task)
+{
+	__u64 excess;
+
+	if (od_world->live || ++task->idle_calls < OD_MAX_IDLE_CALLS)
+		return;
+	excess = task->idle_calls - OD_MAX_IDLE_CALLS;
+	od_wait_for(task, (struct od_wait){ .deadline = od_world->now +
+							od_min(1 + excess * excess / 16, 100000u) *
+								OD_MICROSECOND,
+					    .outside = task->call.row->family == OD_POLL ||
+						       task->call.row->family == OD_READ ||
+						       task->call.row->family == OD_ACCEPT,
+					    .what = "time to pass" });
+}
+
+static bool always(struct od_task *task)
+{
+	(void)task;
+	return true;
+}
+
+void od_wake_dozer(struct od_task *task)
+{
+	task->dozing = false;
+	task->wait.ready = always;
+	task->state = OD_BLOCKED;
+	od_world->blocked++;
+	od_stir();
+}

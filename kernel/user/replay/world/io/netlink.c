@@ -1,0 +1,66 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/replay/world/io/netlink.h"
+#include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/world/io/readiness.h"
+#include "kernel/user/replay/world/io/socket_options.h"
+#include "kernel/user/replay/world/io/sockets.h"
+#include "kernel/user/replay/world/io/streams.h"
+#include "kernel/user/replay/world/objects/objects.h"
+
+static int real_socket(struct od_object *object)
+{
+	static const __u16 any[6] = { OD_AF_NETLINK };
+
+	if (!object->real) {
+		object->real = od_max(od_open_twin(object->socket), 0);
+		od_sys(bind, object->real ?: -1, any, sizeof(any));
+	}
+	return object->real ?: -1;
+}
+
+static void call_for_real(struct od_call *call, struct od_object *object)
+{
+	call->passed[0] = real_socket(object);
+	call->result = od_syscall(call->number, call->passed);
+	od_measure(call);
+}
+
+static bool has_answer(const struct od_object *object)
+{
+	return object->real &&
+	       od_sys(poll, (&(struct pollfd){ object->real, POLLIN, 0 }), 1, 0) > 0;
+}
+
+__u32 od_netlink_readiness(struct od_object *object)
+{
+	return OD_WRITABLE | (has_answer(object) ? OD_READABLE : 0);
+}
+
+long od_ask_netlink(struct od_task *task, struct od_object *object)
+{
+	const struct od_data *data = &task->call.data;
+	const __u16 *header = data->staged;
+
+	/* Of the routing messages, every fourth kind only reads. */
+	if (!object->socket->protocol && data->size >= 16 && header[2] % 4 == 2) {
+		od_assume("the machine's network interfaces, as the sandbox has them");
+		od_touch(object, true);
+		return od_sys(write, real_socket(object), data->staged, data->size);
+	}
+	od_guess("a netlink request, which the recording does not hold, was refused");
+	return -EPERM;
+}
+
+void od_read_netlink(struct od_task *task, struct od_object *object)
+{
+	struct od_call *call = &task->call;
+
+	call->result = has_answer(object) ? od_stage(call) : od_await_input(task, object);
+	if (!call->result && has_answer(object))
+		call_for_real(call, object);
+}
+
+void od_name_netlink(struct od_task *task, struct od_object *object)
+{
+	call_for_real(&task->call, object);
+}

@@ -1,0 +1,246 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Which objects are ready, and who watches them.
+ *
+ * A matched wait reports what the recorded one did. It must also report what the changes have
+ * made ready, such as input that was left unread. Those objects are listed as astray, so that
+ * such a wait costs nothing for all the others.
+ */
+#include "kernel/user/replay/world/io/readiness.h"
+#include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/world/io/kinds.h"
+#include "kernel/user/replay/world/io/streams.h"
+#include "kernel/user/replay/world/objects/objects.h"
+
+#include <linux/eventpoll.h>
+
+struct astray {
+	struct od_object *first;
+};
+OD_SHARED(struct astray, astray);
+
+__u32 od_set_readiness(struct od_object *set)
+{
+	for (struct od_watch *watch = set->set; watch; watch = watch->next_of_set)
+		if (watch->object->kind != OD_OBJECT_EPOLL && od_watch_readiness(watch))
+			return OD_READABLE;
+	return 0;
+}
+
+__u32 od_readiness(struct od_object *object)
+{
+	return od_kind_of(object)->readiness(object);
+}
+
+/* A change to edges is safe only where the recording shows that the input had run dry. */
+static bool is_announced_anew(const struct od_object *object, const struct od_step *step)
+{
+	const struct od_watch *watch = object->watches;
+
+	while (watch && !watch->turned)
+		watch = watch->next_of_object;
+	return !watch || !object->filled_at || od_world->last_poll > object->filled_at ||
+	       od_step_event(step)->time >
+		       od_step_event(od_step_at(object->filled_at))->time + 10 * OD_SOON;
+}
+
+void od_note_announcements(const struct od_step *step)
+{
+	for (__u32 i = 0; i < step->link_count; i++) {
+		struct od_object *object = od_live_object(od_step_links(step)[i].object);
+
+		if (object && od_step_links(step)[i].value & POLLIN &&
+		    is_announced_anew(object, step))
+			object->announced = od_position(step);
+	}
+	od_world->last_poll = od_position(step);
+}
+
+bool od_has_fresh_input(const struct od_watch *watch)
+{
+	const struct od_object *object = watch->object;
+	const struct od_step *next = od_step_at(object->input);
+
+	return !(watch->events & EPOLLET) || object->filled_at <= object->announced || !next ||
+	       od_result_of(next) <= 0 || od_world->live;
+}
+
+__u32 od_watch_readiness(const struct od_watch *watch)
+{
+	/* Nothing marks the edge when a timer runs out. */
+	if (!watch->events ||
+	    (watch->events & EPOLLET && !watch->edge && !watch->object->deadline) ||
+	    !od_has_fresh_input(watch))
+		return 0;
+	return od_readiness(watch->object) & (watch->events | POLLERR | POLLHUP);
+}
+
+void od_touch(struct od_object *object, bool unrecorded)
+{
+	od_stir();
+	for (struct od_watch *watch = object->watches; watch; watch = watch->next_of_object)
+		watch->edge = true;
+	if (!unrecorded || object->kind == OD_OBJECT_DIRECTORY || od_world->live)
+		return;
+	od_rouse(object);
+	if (object->astray)
+		return;
+	object->astray = true;
+	object->next_astray = astray->first;
+	astray->first = object;
+}
+
+/* Input announces itself when it is released, but nothing else tells of room to write. */
+void od_miss_readiness(const struct od_link *link)
+{
+	struct od_object *object = link->value & POLLOUT ? od_live_object(link->object) : NULL;
+
+	if (!object || !object->watches)
+		return;
+	for (struct od_watch *watch = object->watches; watch; watch = watch->next_of_object)
+		watch->added = true;
+	od_touch(object, true);
+}
+
+static bool is_still_astray(struct od_object *object)
+{
+	if (!object->users)
+		return false;
+	if (object->deadline ||
+	    (od_is_inside(object) ? od_readiness(object) & ~OD_WRITABLE : od_has_input(object)))
+		return true;
+	for (struct od_watch *watch = object->watches; watch; watch = watch->next_of_object)
+		if (watch->added && od_watch_readiness(watch))
+			return true;
+	return false;
+}
+
+struct od_object *od_astray(void)
+{
+	for (struct od_object **link = &astray->first; *link;) {
+		struct od_object *object = *link;
+
+		object->astray = is_still_astray(object);
+		if (object->astray)
+			link = &object->next_astray;
+		else
+			*link = object->next_astray;
+	}
+	return astray->first;
+}
+
+struct od_watch *od_find_watch(const struct od_object *set, const struct od_object *object)
+{
+	struct od_watch *watch = object ? object->watches : NULL;
+
+	while (watch && watch->set != set)
+		watch = watch->next_of_object;
+	return watch;
+}
+
+void od_rotate_set(struct od_watch *watch)
+{
+	struct od_object *set = watch->set;
+	struct od_watch *last = watch;
+
+	if (set->set == watch)
+		return;
+	while (last->next_of_set)
+		last = last->next_of_set;
+	*watch->link_of_set = NULL;
+	last->next_of_set = set->set;
+	set->set->link_of_set = &last->next_of_set;
+	set->set = watch;
+	watch->link_of_set = &set->set;
+}
+
+static void drop(struct od_watch *watch)
+{
+	struct od_watch **link = &watch->object->watches;
+
+	while (*link != watch)
+		link = &(*link)->next_of_object;
+	*link = watch->next_of_object;
+	*watch->link_of_set = watch->next_of_set;
+	if (watch->next_of_set)
+		watch->next_of_set->link_of_set = watch->link_of_set;
+	od_free(watch, sizeof(*watch));
+}
+
+void od_drop_watches(struct od_object *object)
+{
+	while (object->watches)
+		drop(object->watches);
+	while (object->set)
+		drop(object->set);
+}
+
+static struct od_watch *add(struct od_object *set, struct od_object *object, int fd)
+{
+	struct od_watch *watch = od_new(struct od_watch);
+
+	*watch = (struct od_watch){ object->watches, set->set, &set->set, set, object, .fd = fd };
+	if (set->set)
+		set->set->link_of_set = &watch->next_of_set;
+	return set->set = object->watches = watch;
+}
+
+static long change_watch(struct od_task *task, struct od_object *set, struct od_object *object)
+{
+	const struct epoll_event *event = od_input(&task->call, 3);
+	const struct epoll_event *recorded = od_bytes_of(task->step, OD_ITEM_INPUT, 3);
+	int operation = task->call.args[1], fd = task->call.args[2];
+	struct od_watch *watch = object->watches;
+
+	while (watch && (watch->set != set || watch->fd != fd))
+		watch = watch->next_of_object;
+	if (set->kind != OD_OBJECT_EPOLL || set == object || (!event && operation != EPOLL_CTL_DEL))
+		return -EINVAL;
+	if (object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY)
+		return -EPERM;
+	if (!watch != (operation == EPOLL_CTL_ADD))
+		return watch ? -EEXIST : -ENOENT;
+	if (operation == EPOLL_CTL_DEL) {
+		drop(watch);
+		return 0;
+	}
+	watch = watch ?: add(set, object, fd);
+	watch->turned = event->events & EPOLLET && !(recorded && recorded->events & EPOLLET);
+	object->filled_at = 0;
+	watch->events = event->events | POLLERR;
+	watch->data = event->data;
+	watch->added = !recorded || recorded->events != event->events;
+	od_touch(object,
+		 watch->added || od_has_input(object) || (object->deviant && object->buffered));
+	return 0;
+}
+
+void od_replay_watch(struct od_task *task)
+{
+	long recorded = task->step ? od_result_of(task->step) : 0;
+
+	if (recorded && recorded != -EEXIST && recorded != -ENOENT)
+		task->call.result = recorded;
+	else if (task->objects[0] && task->objects[1])
+		task->call.result = change_watch(task, task->objects[0], task->objects[1]);
+	else
+		task->call.result = -EBADF;
+}
+static bool cares_for(const struct od_task *task, const struct od_object *object)
+{
+	if (!od_is_call(task, OD_POLL))
+		return task->wait.object == object;
+	for (__u64 i = 0; i < task->wait.values[0]; i++)
+		if (task->interests[i].object == object ||
+		    od_find_watch(task->interests[i].object, object))
+			return true;
+	return false;
+}
+
+void od_rouse(const struct od_object *object)
+{
+	for_each_task(task)
+		if (task->dozing && cares_for(task, object))
+			od_wake_dozer(task);
+}

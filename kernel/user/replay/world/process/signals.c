@@ -1,0 +1,351 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Which signals arrive, and when.
+ *
+ * A fault is never injected. A signal from a replayed task arrives at its recorded step if it was
+ * sent as recorded, and otherwise as soon as it is sent. Any other arrives at its step, or, if the
+ * call before that was deleted, after the next matched call or when the task has nothing to do.
+ */
+#include "kernel/user/replay/world/process/signals.h"
+#include "kernel/core/key.h"
+#include "kernel/user/bpf.h"
+#include "kernel/user/maps.h"
+#include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/base/cursor.h"
+#include "kernel/user/replay/base/hooks.h"
+#include "kernel/user/replay/base/save.h"
+#include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/world/io/observers.h"
+#include "kernel/user/replay/world/io/peers.h"
+#include "kernel/user/replay/world/io/streams.h"
+#include "kernel/user/replay/world/process/handovers.h"
+#include "kernel/user/replay/world/process/tasks.h"
+
+#include <linux/audit.h>
+
+#define PATIENCE 1000
+
+static bool is_from_timer(const siginfo_t *info)
+{
+	int signal = info->si_signo;
+
+	return info->si_code == SI_TIMER ||
+	       (info->si_code == SI_KERNEL &&
+		(signal == SIGALRM || signal == SIGVTALRM || signal == SIGPROF));
+}
+
+static void enqueue(struct od_process *process, __u32 tid, const siginfo_t *info, bool carried)
+{
+	struct od_pending **last = &process->pending;
+
+	while (*last)
+		last = &(*last)->next;
+	*last = od_new(struct od_pending);
+	**last = (struct od_pending){ NULL, tid, carried, is_from_timer(info) ? 0 : PATIENCE,
+				      *info };
+	od_tell_observers(process);
+	od_stir();
+}
+
+static bool is_blocked_by_all(const struct od_process *process, __u32 tid, int signal)
+{
+	for_each_task(task)
+		if (task->process == process && (!tid || task->tid == tid) &&
+		    !(task->handling.mask & OD_SIGNAL_BIT(signal)))
+			return false;
+	return true;
+}
+
+/* Whether the thread goes on for a while with no call that could keep a signal from it. */
+static bool stays_open(const struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	for (int calls = 0; step; step = od_step_at(step->next)) {
+		if (step->family == OD_HANDLING || step->family == OD_SIGWAIT ||
+		    step->family == OD_EXEC || step->family == OD_EXIT)
+			return false;
+		if (od_step_event(step)->kind == OD_EVENT_SYSCALL && ++calls == 2)
+			return true;
+	}
+	return false;
+}
+
+/* The recorded program ignored or blocked it, since it never came. The changed one does not. */
+static bool was_kept_out(const struct od_process *process, __u32 tid, int signal)
+{
+	const struct od_plan_key *key = od_find_key(od_key_mix(OD_EVENT_SIGNAL, signal));
+
+	if (!od_mutated() || (key && !od_is_done(key->last)) || process->credit[signal] < 0)
+		return false;
+	for_each_task(task)
+		/* The first process of a namespace gets only the signals that it handles. */
+		if (task->process == process && (!tid || task->tid == tid) &&
+		    task->own_tid == task->tid && !(task->handling.mask & OD_SIGNAL_BIT(signal)) &&
+		    stays_open(task))
+			return true;
+	return false;
+}
+
+void od_post_signal(struct od_process *process, __u32 tid, const siginfo_t *info, bool as_recorded)
+{
+	int signal = info->si_signo;
+	enum od_effect effect = od_signal_effect(&process->actions, signal);
+	bool blocked = is_blocked_by_all(process, tid, signal);
+
+	if (process->ended)
+		return;
+	/* It ends itself, since only it can reach its robust locks. */
+	if (as_recorded && signal == SIGKILL && process->recorded) {
+		process->fate = OD_DOOMED;
+		return od_stir();
+	}
+	if (as_recorded && !was_kept_out(process, tid, signal) &&
+	    (process->credit[signal] == __INT16_MAX__ || process->credit[signal]++ >= 0))
+		return;
+	if (!blocked && (effect == OD_IGNORES || effect == OD_STOPS))
+		return;
+	/* The running task must finish its call first. */
+	if (!blocked && effect == OD_KILLS && process != od_world->running->process)
+		return od_end_process(process, signal, false);
+	for (struct od_pending *pending = process->pending; pending; pending = pending->next)
+		if (pending->info.si_signo == signal && pending->tid == tid && signal < SIGRTMIN)
+			return;
+	enqueue(process, tid, info, false);
+}
+
+const siginfo_t *od_signal_of(const struct od_step *step)
+{
+	const siginfo_t *info = od_bytes_of(step, OD_ITEM_SIGINFO, 0);
+
+	if (!info || info->si_signo < 1 || info->si_signo > OD_SIGNALS)
+		od_end(OD_END_FAILED, "event %u is a signal that cannot be read", step->number);
+	return info;
+}
+
+static bool needs_sender(const struct od_step *step)
+{
+	const siginfo_t *info = od_signal_of(step);
+
+	return od_is_filter_signal(info) ||
+	       (step->flags & OD_STEP_INSIDE &&
+		(info->si_signo != SIGCHLD || info->si_code <= CLD_DUMPED));
+}
+
+static bool has_cause(const struct od_process *process, const struct od_step *step)
+{
+	const siginfo_t *info = od_signal_of(step);
+	int signal = info->si_signo;
+
+	if (!od_mutated())
+		return true;
+	if (needs_sender(step))
+		return process->credit[signal] > 0;
+	if (is_from_timer(info))
+		return signal == SIGALRM && info->si_code == SI_KERNEL ? process->has_alarm
+								       : process->has_timers;
+	return od_arg_of(step, 0) != OD_SIGNAL_FAULT && (signal != SIGSEGV || info->si_code <= 0);
+}
+
+/* Returns true if the signal of a step that is now behind us is to arrive. */
+static bool claim(struct od_process *process, const struct od_step *step)
+{
+	bool arrives = has_cause(process, step);
+
+	if (od_mutated() && !(step->flags & OD_STEP_INSIDE) && !is_from_timer(od_signal_of(step)))
+		od_note_outside_signal(step);
+	if (od_mutated() && needs_sender(step) &&
+	    process->credit[od_signal_of(step)->si_signo] > -16)
+		process->credit[od_signal_of(step)->si_signo]--;
+	return arrives;
+}
+
+/* Whether the task only reported the fault at @step, and then died. */
+static bool was_fatal_fault(const struct od_step *step)
+{
+	const struct od_plan_task *task = od_recorded_task(step->task);
+	const struct od_step *last = od_step_at(task->last);
+
+	if (od_arg_of(step, 0) != OD_SIGNAL_FAULT || !task->ends ||
+	    (od_step_event(last)->kind == OD_EVENT_SYSCALL && !od_arg_of(last, 0)))
+		return false;
+	while ((step = od_step_at(step->next)))
+		if (od_is_event(step, OD_EVENT_SYSCALL, __NR_rt_sigreturn) ||
+		    (step->flags & OD_STEP_INPUT &&
+		     (step->object == OD_STDIN ||
+		      od_recorded_object(step->object)->kind == OD_OBJECT_SOCKET)))
+			return false;
+	return true;
+}
+
+void od_carry_signal(struct od_task *task, const struct od_step *step)
+{
+	struct od_process *process = od_find_process(od_recorded_task(step->task)->pid);
+	bool lives = task && task->state != OD_ENDED;
+
+	if (lives && !task->faulted && was_fatal_fault(step))
+		task->outlives_crash = true;
+	if (process && !process->ended && claim(process, step) &&
+	    (lives || od_signal_of(step)->si_code != SI_TKILL))
+		enqueue(process, lives ? task->tid : 0, od_signal_of(step), true);
+}
+
+bool od_is_outside_signal(const struct od_step *step)
+{
+	return od_step_event(step)->kind == OD_EVENT_SIGNAL && !(step->flags & OD_STEP_INSIDE) &&
+	       !is_from_timer(od_signal_of(step)) && !od_is_filter_signal(od_signal_of(step));
+}
+
+/* A signal from outside must not overtake the input that came before it. */
+static bool is_held_back(const struct od_step *step)
+{
+	return od_mutated() && od_is_outside_signal(step) && od_has_unread_input();
+}
+
+bool od_expects_signal(struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	while (step && od_step_event(step)->kind == OD_EVENT_OWN)
+		step = od_step_at(step->next);
+	return step && od_step_event(step)->kind == OD_EVENT_SIGNAL &&
+	       has_cause(task->process, step) && !is_held_back(step) &&
+	       od_signal_effect(task->handling.actions, od_signal_of(step)->si_signo) != OD_IGNORES;
+}
+
+static void save_signal(struct od_task *task, const siginfo_t *info, enum od_signal_place place,
+			bool fatal)
+{
+	__u64 args[] = { place, fatal, place == OD_SIGNAL_BEFORE ? task->call.number : 0 };
+	struct od_draft draft;
+
+	od_draft_start(&draft, OD_EVENT_SIGNAL, info->si_signo, args, od_count(args));
+	od_draft_item(&draft, OD_ITEM_SIGINFO, 0, info, sizeof(*info));
+	if (od_is_seccomp_trap(info))
+		od_draft_item(&draft, OD_ITEM_FILTERED, 0, "", 0);
+	od_save(task, &draft);
+}
+
+/* A call that waited under a mask of its own takes the signal under that mask. */
+static __u64 mask_in_force(const struct od_task *task)
+{
+	return task->has_wait_mask && task->call.result == -EINTR ? task->wait_mask
+								  : task->handling.mask;
+}
+
+/* Returns false unless the replay is exact, and @step holds a frame that the kernel built. */
+static bool enter_logged_frame(struct od_task *task, const struct od_step *step, __u64 mask)
+{
+	const struct od_item *frame = od_mutated() ? NULL : od_item_of(step, OD_ITEM_FRAME, 0);
+	const __u64 *address;
+
+	if (!frame)
+		return false;
+	address = od_item_data(frame);
+	if (!od_maps_find(*address) ||
+	    od_poke(*address, address + 1, frame->size - sizeof(*address)))
+		od_end(OD_END_DIVERGED, "the signal frame of event %u has no place at 0x%lx",
+		       step->number, (long)*address);
+	od_signals_enter_at(&task->handling, od_signal_of(step)->si_signo, mask, *address,
+			    &od_cpu()->regs);
+	return true;
+}
+
+void od_act_on_signal(struct od_task *task, const siginfo_t *info, enum od_signal_place place,
+		      const struct od_step *step)
+{
+	int signal = info->si_signo;
+	bool fault = place == OD_SIGNAL_FAULT, was_fatal = step && od_arg_of(step, 1);
+	enum od_effect effect = fault ? od_fault_effect(&task->handling, signal)
+				      : od_signal_effect(task->handling.actions, signal);
+	__u64 mask = fault ? task->handling.mask : mask_in_force(task);
+
+	if (effect == OD_KILLS || (was_fatal && !od_mutated())) {
+		save_signal(task, info, place, true);
+		od_end_process(task->process, signal, was_fatal);
+	}
+	if (effect != OD_HANDLES)
+		return;
+	save_signal(task, info, place, false);
+	if (task->restarting)
+		od_signals_interrupt(&task->handling, signal, task->call.number, &od_cpu()->regs);
+	task->restarting = false;
+	task->call.result = 0;
+	if (od_is_seccomp_trap(info) && (od_mutated() || od_item_of(step, OD_ITEM_FILTERED, 0)))
+		od_cpu()->regs.rax = info->si_syscall;
+	od_take_handovers(task);
+	od_hook(signal_acts, signal);
+	if (enter_logged_frame(task, step, mask))
+		return;
+	if (!od_signals_enter(&task->handling, info, mask, fault, od_cpu()) && od_mutated()) {
+		save_signal(task, &od_no_room, OD_SIGNAL_AFTER, true);
+		od_end_process(task->process, SIGSEGV, false);
+	}
+}
+
+void od_take_signal(struct od_task *task)
+{
+	const struct od_step *step = od_take_step(task);
+	const siginfo_t *info = od_signal_of(step);
+
+	task->step = step;
+	if (!claim(task->process, step)) {
+		od_board->counts.matched--;
+		od_board->counts.deleted++;
+	} else if (is_held_back(step)) {
+		enqueue(task->process, task->tid, info, true);
+	} else if (od_mutated() && mask_in_force(task) & OD_SIGNAL_BIT(info->si_signo)) {
+		enqueue(task->process, info->si_code == SI_TKILL ? task->tid : 0, info, false);
+	} else {
+		od_act_on_signal(task, info, od_arg_of(step, 0), step);
+	}
+}
+
+void od_die_at_call(struct od_task *task, const siginfo_t *info, const struct od_step *step)
+{
+	od_board->counts.added += !step;
+	while (step && od_take_step(task) != step)
+		;
+	save_signal(task, info, OD_SIGNAL_BEFORE, true);
+	od_end_process(task->process, info->si_signo, step);
+}
+
+/* From here on they are like any other, even if one handler's mask holds back the next. */
+static void set_down_carried(struct od_task *task)
+{
+	bool idle = task->wake == OD_WAKE_SIGNAL;
+
+	if (!idle && (!task->step || od_is_weightless(task->step)))
+		return;
+	for (struct od_pending *pending = task->process->pending; pending;
+	     pending = pending->next) {
+		if (!pending->carried || (pending->tid && pending->tid != task->tid))
+			continue;
+		if (!idle && pending->patience && od_has_unread_input())
+			pending->patience--;
+		else
+			pending->carried = false;
+	}
+}
+
+bool od_deliver_pending(struct od_task *task)
+{
+	struct od_pending **link;
+	siginfo_t info;
+
+	set_down_carried(task);
+	link = od_find_pending(task, mask_in_force(task), false);
+	if (!link)
+		return false;
+	info = od_dequeue_signal(link);
+	od_board->counts.added++;
+	od_act_on_signal(task, &info, OD_SIGNAL_AFTER, NULL);
+	return true;
+}
+
+bool od_is_filter_signal(const siginfo_t *info)
+{
+	return (info->si_signo == SIGSYS || info->si_signo == SIGKILL) &&
+	       info->si_code == SYS_SECCOMP;
+}

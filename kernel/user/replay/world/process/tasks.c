@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/replay/world/process/tasks.h"
+#include "kernel/core/key.h"
+#include "kernel/user/clone.h"
+#include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/base/cursor.h"
+#include "kernel/user/replay/base/hooks.h"
+#include "kernel/user/replay/base/save.h"
+#include "kernel/user/replay/sched/coroutine.h"
+#include "kernel/user/replay/sched/ownership.h"
+#include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/world/fs/swaps.h"
+#include "kernel/user/replay/world/io/locks.h"
+#include "kernel/user/replay/world/io/observers.h"
+#include "kernel/user/replay/world/objects/objects.h"
+#include "kernel/user/replay/world/process/effects.h"
+#include "kernel/user/replay/world/process/futex.h"
+#include "kernel/user/replay/world/process/signals.h"
+
+#include <asm/prctl.h>
+
+struct od_task *od_new_task(__u32 number, __u32 tid)
+{
+	struct od_task *task = od_new(struct od_task);
+
+	task->number = number;
+	task->tid = task->own_tid = tid;
+	if (od_is_event(od_next_step(task), OD_EVENT_OWN, OD_OWN_START))
+		task->own_tid = od_arg_of(od_next_step(task), 0) ?: tid;
+	task->next = od_world->tasks;
+	od_world->tasks = task;
+	if (number)
+		od_world->by_number[number] = task;
+	return task;
+}
+
+void od_join_process(struct od_task *task, struct od_process *process)
+{
+	task->process = process;
+	task->handling.actions = &process->actions;
+	if (process->tasks++)
+		return;
+	process->pid = task->tid;
+	process->recorded = task->number;
+	process->next = od_world->processes;
+	od_world->processes = process;
+}
+
+void od_release_vfork_parent(struct od_task *task)
+{
+	task->vfork_parent = NULL;
+	od_stir();
+}
+
+static bool has_signal_ahead(const struct od_process *process, int signal)
+{
+	for_each_task(task)
+		for (const struct od_step *step = task->process == process ? od_next_step(task)
+									   : NULL;
+		     step; step = od_step_at(step->next))
+			if (od_is_event(step, OD_EVENT_SIGNAL, signal))
+				return true;
+	return false;
+}
+
+static void send_death_signals(const struct od_task *task)
+{
+	for_each_process(child) {
+		siginfo_t info = { .si_signo = child->death_signal, .si_code = SI_USER };
+
+		if (child->creator != task || !child->death_signal)
+			continue;
+		info.si_pid = task->process->pid;
+		info.si_uid = task->process->uids[0];
+		od_post_signal(child, 0, &info,
+			       info.si_signo == SIGKILL
+				       ? child->recorded &&
+						 od_recorded_task(child->recorded)->killed
+				       : has_signal_ahead(child, info.si_signo));
+	}
+}
+
+void od_end_task(struct od_task *task)
+{
+	struct od_task **link = &od_world->tasks;
+
+	if (task->space == od_world->running->space)
+		od_abandon_locks(&task->farewell, task->own_tid, od_wake_one);
+	while (*link != task)
+		link = &(*link)->next;
+	*link = task->next;
+	od_world->blocked -= task->state == OD_BLOCKED;
+	task->state = OD_ENDED;
+	task->process->tasks--;
+	od_drop_objects(task);
+	od_table_put(task->table);
+	od_release_vfork_parent(task);
+	od_save_end(task);
+	send_death_signals(task);
+	od_coroutine_end(task);
+}
+
+void od_end_threads(struct od_process *process, struct od_task *spared)
+{
+	for_each_task(task)
+		if (task->process == process && task != spared)
+			od_end_task(task);
+}
+
+static void tell_parent(struct od_process *process, bool as_recorded)
+{
+	bool killed = process->status & 0x7f;
+	siginfo_t info = { .si_signo = process->exit_signal,
+			   .si_code = killed ? CLD_KILLED : CLD_EXITED };
+
+	info.si_pid = process->pid;
+	info.si_uid = process->uids[0];
+	info.si_status = killed ? process->status : process->status >> 8;
+	if (process->parent && process->exit_signal && od_mutated())
+		od_post_signal(process->parent, 0, &info, as_recorded);
+}
+
+static bool is_unwanted(const struct od_process *process)
+{
+	const struct sigaction *action =
+		process->parent ? &process->parent->actions.of[SIGCHLD] : NULL;
+
+	return !action || action->sa_handler == SIG_IGN || action->sa_flags & SA_NOCLDWAIT;
+}
+
+static void bury_unwanted(void)
+{
+	for (struct od_process **link = &od_world->processes; *link;) {
+		if ((*link)->ended && is_unwanted(*link))
+			*link = (*link)->next;
+		else
+			link = &(*link)->next;
+	}
+}
+
+static void hand_over_children(const struct od_process *process)
+{
+	struct od_process *heir = process->parent;
+
+	while (heir && !heir->adopts)
+		heir = heir->parent;
+	for_each_process(child) {
+		if (child->parent != process)
+			continue;
+		child->parent = heir;
+		child->ppid = heir ? heir->pid : 1;
+		if (child->ended)
+			tell_parent(child, !child->added);
+	}
+}
+
+void od_end_process(struct od_process *process, int status, bool as_recorded)
+{
+	if (process->ended)
+		return;
+	if (process == od_world->running->process && status & 0x7f && !process->vanished)
+		od_hook(signal_acts, status & 0x7f);
+	od_count_ending(process, status, as_recorded);
+	od_end_threads(process, NULL);
+	od_release_locks(process, NULL);
+	process->ended = true;
+	process->added = !as_recorded;
+	process->status = status;
+	hand_over_children(process);
+	od_tell_observers(process);
+	if (process == od_world->first_process) {
+		od_board->status = status & 0x7f ? -status : status >> 8;
+		od_board->exited = true;
+		if (od_saving())
+			od_tell(OD_ASK_EXITED, od_board->status, "");
+	}
+	tell_parent(process, as_recorded);
+	bury_unwanted();
+	od_stir();
+	if (od_world->running->state == OD_ENDED && od_world->running->process == process)
+		od_run_others();
+}
+
+void od_end_if_vanished(struct od_process *process)
+{
+	int status = process == od_world->first_process ? od_plan->status : -SIGKILL;
+
+	if (process->ended || !process->recorded || status == OD_NO_STATUS ||
+	    process->fate == OD_SPARED || od_has_steps(process))
+		return;
+	process->vanished = true;
+	if (od_world->running->process == process)
+		od_save_death(od_world->running);
+	od_end_process(process, status < 0 ? -status : status << 8, true);
+}
+
+static bool was_killed(const struct od_process *process)
+{
+	for_each_task(task)
+		if (task->process == process && task->number)
+			return od_recorded_task(task->number)->killed &&
+			       !od_recorded_task(task->number)->shot;
+	return false;
+}
+
+/* One whose parent outlived it stays dead, since the parent may have acted on that. */
+bool od_live_spares(const struct od_process *process)
+{
+	return od_board->flags & OD_REPLAY_LIVE && was_killed(process) &&
+	       (!process->parent || od_live_spares(process->parent));
+}
+
+static bool is_spared(struct od_task *task)
+{
+	return task->process->fate == OD_SPARED;
+}
+
+void od_park(struct od_task *task)
+{
+	if (od_recorded_task(task->number)->shot)
+		od_wait_for(task, (struct od_wait){ is_spared, OD_NEVER, .deaf = true,
+						    .what = "SIGKILL" });
+	if (task->process->fate == OD_SPARED || od_world->live)
+		return;
+	od_swap_note_parked(task);
+	if (od_mutated() && od_is_call(task, OD_EXEC) && od_recorded_task(task->number)->killed)
+		od_doubt("%s ran unrecorded, so what the change gives it cannot be compared",
+			 (const char *)od_input(&task->call, task->call.number == __NR_execveat)
+				 ?: "a program");
+	if (!od_live_spares(task->process))
+		od_end_if_vanished(task->process);
+	task->state = OD_PARKED;
+	od_run_next();
+}
