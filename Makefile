@@ -69,6 +69,7 @@ lint: python kernel/Makefile.run
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/python scripts/check_layers.py
+	$(BIN)/lint-imports --no-cache
 	@clang-format --dry-run --Werror $(C_SOURCES)
 
 demo:

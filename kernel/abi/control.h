@@ -146,7 +146,7 @@ enum od_message_type {
 	OD_SAY_POLICY, /* of an od_policy; @value is the first process's user */
 	OD_SAY_ACL, /* of today's access control list for the path that follows; empty for none */
 	/* Only a live replay says these. The first has no reply. */
-	OD_SAY_ACTOR, /* an od_actor follows, as whom sockets are now made; see live_actors.c */
+	OD_SAY_ACTOR, /* an od_actor follows, as whom sockets are now made; see actors.h */
 	OD_SAY_SOCKET_FILE, /* a bound socket's new mode, uid and gid follow as ints, then its path
 			     */
 	/* A question about a file: see questions.h. The reply carries a descriptor of the answer.

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Answers requests while the replay is halted. See protocol.h. */
+/* Answers requests while the replay is halted. See kernel/abi/debug.h. */
 #include "kernel/core/hash.h"
 #include "kernel/user/debug/debug.h"
 #include "kernel/user/maps.h"

@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Lays out the choices at a divergence, and has the explorer's search, or one of its rules, pick.
+/*
+ * Lays out the choices at a divergence, and has the explorer's search, or one of its rules, pick.
  */
 #ifndef OD_REPLAY_ALIGN_DECIDE_H
 #define OD_REPLAY_ALIGN_DECIDE_H

@@ -145,7 +145,7 @@ struct od_task {
 	struct od_handling handling;
 	__u64 wait_mask; /* the signal mask while it is blocked */
 	bool has_wait_mask; /* the current call gave one of its own */
-	struct od_confinement *confinement; /* see confinement.h */
+	struct od_confinement *confinement; /* see world/rights/rights.h */
 	struct od_farewell farewell;
 	struct od_coroutine *coroutine;
 	struct od_ring ring; /* to the mutated recording */
@@ -214,7 +214,7 @@ struct od_world {
 	__u32 names; /* counts things that need a unique number */
 	bool has_fsgsbase;
 	bool pinned; /* a processor has been chosen for those that take turns */
-	bool overlaps; /* see overlap.h */
+	bool overlaps; /* see modes/exact/overlap.h */
 	bool live; /* the log has ended, and the program goes on for real */
 };
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /*
- * Time and chance.
+ * Calls that read a clock, sleep, set a timer or ask for randomness.
  *
  * A matched read of a clock gets its recorded value, and an added one gets the time of the latest
  * event. Neither is ever less than a value that was made up before, or than the end of an added

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Time and chance. */
+/* Calls that read a clock, sleep, set a timer or ask for randomness. */
 #ifndef OD_REPLAY_SYSCALLS_CLOCK_H
 #define OD_REPLAY_SYSCALLS_CLOCK_H
 

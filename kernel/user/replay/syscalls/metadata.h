@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds what a call names in the file tree, and answers those that only look. */
+/* Calls that only look at the file tree. */
 #ifndef OD_REPLAY_SYSCALLS_METADATA_H
 #define OD_REPLAY_SYSCALLS_METADATA_H
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Calls that change nothing which replay models. An added one gets the answer that the recording
- * has for its like, and failing that, a plausible one. */
+/*
+ * Calls that change nothing which replay models. An added one gets the answer that the recording
+ * has for its like, and failing that, a plausible one.
+ */
 #ifndef OD_REPLAY_SYSCALLS_QUERIES_H
 #define OD_REPLAY_SYSCALLS_QUERIES_H
 

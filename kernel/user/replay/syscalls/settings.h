@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Calls that set something. A matched one gets its recorded result. For an added or changed one, a
- * hint is tried on the real kernel, and anything else counts among the effects: see effects.h. */
+/*
+ * Calls that set something. A matched one gets its recorded result. For an added or changed one, a
+ * hint is tried on the real kernel, and anything else counts among the effects: see effects.h.
+ */
 #ifndef OD_REPLAY_SYSCALLS_SETTINGS_H
 #define OD_REPLAY_SYSCALLS_SETTINGS_H
 

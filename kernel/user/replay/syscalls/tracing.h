@@ -1,7 +1,9 @@
 /* SPDX-License-Identifier: MIT */
-/* As much of ptrace as a leak checker needs: a helper in the same address space stops the program's
+/*
+ * As much of ptrace as a leak checker needs: a helper in the same address space stops the program's
  * threads and reads their registers. They are stopped already, since the helper's calls are all
- * added, and an added call keeps the turn. */
+ * added, and an added call keeps the turn.
+ */
 #ifndef OD_REPLAY_SYSCALLS_TRACING_H
 #define OD_REPLAY_SYSCALLS_TRACING_H
 

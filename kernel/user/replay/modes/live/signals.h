@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Signals for a live program: from its user. */
+/* The signals that a live program's user sends it. */
 #ifndef OD_REPLAY_MODES_LIVE_SIGNALS_H
 #define OD_REPLAY_MODES_LIVE_SIGNALS_H
 

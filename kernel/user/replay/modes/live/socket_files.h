@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The file of a bound local socket is the host's. The program gets a stand-in in the sandbox, and
- * what it does to that is passed on, since the file's mode and owner say who may connect. */
+/*
+ * The file of a bound local socket is the host's. The program gets a stand-in in the sandbox, and
+ * what it does to that is passed on, since the file's mode and owner say who may connect.
+ */
 #ifndef OD_REPLAY_MODES_LIVE_SOCKET_FILES_H
 #define OD_REPLAY_MODES_LIVE_SOCKET_FILES_H
 

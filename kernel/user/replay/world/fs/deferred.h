@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes to files that a task has made ahead of the order. Each is carried out just before the
- * first later step that is taken at the head, so the sandbox changes in the recorded order. */
+/*
+ * Writes to files that a task has made ahead of the order. Each is carried out just before the
+ * first later step that is taken at the head, so the sandbox changes in the recorded order.
+ */
 #ifndef OD_REPLAY_FS_DEFERRED_H
 #define OD_REPLAY_FS_DEFERRED_H
 

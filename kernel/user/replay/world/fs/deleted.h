@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What a deleted step would have changed is no longer as the recording has it. To find that, this
- * follows the opens and working directories of deleted steps too. */
+/*
+ * What a deleted step would have changed is no longer as the recording has it. To find that, this
+ * follows the opens and working directories of deleted steps too.
+ */
 #ifndef OD_REPLAY_FS_DELETED_H
 #define OD_REPLAY_FS_DELETED_H
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Opens of a FIFO that the recording does not have. All its readers share one end of a pipe, and
- * all its writers the other. */
+/*
+ * Opens of a FIFO that the recording does not have. All its readers share one end of a pipe, and
+ * all its writers the other.
+ */
 #ifndef OD_REPLAY_FS_FIFOS_H
 #define OD_REPLAY_FS_FIFOS_H
 

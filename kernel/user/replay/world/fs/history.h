@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Finds what the recording holds of a hollow file, in one pass over the plan. A byte that the
- * recorded run read before it wrote there is one that the file began with, however late it read. */
+/*
+ * Finds what the recording holds of a hollow file, in one pass over the plan. A byte that the
+ * recorded run read before it wrote there is one that the file began with, however late it read.
+ */
 #ifndef OD_REPLAY_FS_HISTORY_H
 #define OD_REPLAY_FS_HISTORY_H
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The bytes that a hollow file began with. They come from the recording if it holds them, and else
- * from today's file, which is a guess unless that is provably the recorded one. */
+/*
+ * The bytes that a hollow file began with. They come from the recording if it holds them, and else
+ * from today's file, which is a guess unless that is provably the recorded one.
+ */
 #ifndef OD_REPLAY_FS_HOLLOW_H
 #define OD_REPLAY_FS_HOLLOW_H
 

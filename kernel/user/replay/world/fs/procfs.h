@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* What /proc tells a changed program about itself. The sandbox's own would describe the replayer,
- * under other process ids. */
+/*
+ * What /proc tells a changed program about itself. The sandbox's own would describe the replayer,
+ * under other process ids.
+ */
 #ifndef OD_REPLAY_FS_PROCFS_H
 #define OD_REPLAY_FS_PROCFS_H
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The recording does not say why a peer sent something. It may have waited for the answer to what
- * it sent before, so an answer that is late holds later input back for a while. */
+/*
+ * The recording does not say why a peer sent something. It may have waited for the answer to what
+ * it sent before, so an answer that is late holds later input back for a while.
+ */
 #ifndef OD_REPLAY_IO_GRACE_H
 #define OD_REPLAY_IO_GRACE_H
 

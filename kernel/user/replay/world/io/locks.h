@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* File locks, under mutation. A matched call gets its recorded result, and is noted. So an added
- * one can wait for real, and a matched one can wait for an added one. */
+/*
+ * File locks, under mutation. A matched call gets its recorded result, and is noted. So an added
+ * one can wait for real, and a matched one can wait for an added one.
+ */
 #ifndef OD_REPLAY_IO_LOCKS_H
 #define OD_REPLAY_IO_LOCKS_H
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Netlink sockets that only the change has, as when it adds a getaddrinfo. They ask the kernel and
- * nobody else, so real ones in the sandbox answer. The kernel does that before a write returns. */
+/*
+ * Netlink sockets that only the change has, as when it adds a getaddrinfo. They ask the kernel and
+ * nobody else, so real ones in the sandbox answer. The kernel does that before a write returns.
+ */
 #ifndef OD_REPLAY_IO_NETLINK_H
 #define OD_REPLAY_IO_NETLINK_H
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* Pipes, socket pairs, connections and counters whose every end is inside the replay. They carry
- * what the changed program writes, not what the recorded one did. */
+/*
+ * Pipes, socket pairs, connections and counters whose every end is inside the replay. They carry
+ * what the changed program writes, not what the recorded one did.
+ */
 #ifndef OD_REPLAY_IO_PIPES_H
 #define OD_REPLAY_IO_PIPES_H
 

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* The ranges that the program keeps from its own forks, which a checkpoint needs, and those that it
- * has locked, which refuse some advice. */
+/*
+ * The ranges that the program keeps from its own forks, which a checkpoint needs, and those that it
+ * has locked, which refuse some advice.
+ */
 #ifndef OD_REPLAY_MEMORY_ADVICE_H
 #define OD_REPLAY_MEMORY_ADVICE_H
 

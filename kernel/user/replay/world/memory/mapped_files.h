@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: MIT */
-/* Mappings of files. One that nothing in the replay writes is mapped from the recording. Any other
+/*
+ * Mappings of files. One that nothing in the replay writes is mapped from the recording. Any other
  * is mapped from the sandbox, since even a private mapping shows later writes, and the file's size.
  */
 #ifndef OD_REPLAY_MEMORY_MAPPED_FILES_H

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* mprotect and madvise. Linux works through the range one mapping at a time, and undoes nothing if
- * one of them fails. So a call that failed is carried out as far as it got. */
+/*
+ * mprotect and madvise. Linux works through the range one mapping at a time, and undoes nothing if
+ * one of them fails. So a call that failed is carried out as far as it got.
+ */
 #ifndef OD_REPLAY_MEMORY_PROTECT_H
 #define OD_REPLAY_MEMORY_PROTECT_H
 

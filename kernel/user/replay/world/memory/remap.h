@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: MIT */
-/* mremap. Its source must be one mapping to the kernel, and neighbours that the recorded kernel had
- * merged may be apart here: they come from other descriptors, and have other flags. */
+/*
+ * mremap. Its source must be one mapping to the kernel, and neighbours that the recorded kernel had
+ * merged may be apart here: they come from other descriptors, and have other flags.
+ */
 #ifndef OD_REPLAY_MEMORY_REMAP_H
 #define OD_REPLAY_MEMORY_REMAP_H
 
