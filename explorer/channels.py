@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from overdub.explorer import netlink
 from overdub.explorer.baseline import Baseline
 from overdub.explorer.control import STDERR, STDOUT, Inconclusive, Mark
 from overdub.explorer.driver import Run
@@ -133,6 +134,11 @@ def _judge_contents(
     if baseline is None:
         proven = channel.size != channel.recorded_size and not comparison.ignore
         return channel.output(comparison, False if proven else None)
+
+    if netlink.NAME.fullmatch(channel.name) and channel.agreed == channel.size:
+        dropped = _read(channel, [(baseline.spool, channel.size, channel.recorded_size)])
+        if netlink.only_asks(bytes(dropped)):
+            return channel.output(comparison, True)
 
     start = channel.start(comparison)
     recorded = _read(channel, [(baseline.spool, start, channel.recorded_size)])

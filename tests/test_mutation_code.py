@@ -144,3 +144,12 @@ def test_handler_of_a_fixed_crash_does_not_keep_the_log_from_ending(studio, chan
 def test_dropped_clock_read_keeps_the_order_of_threads(change):
     take, replay = change("no_clock_before_a_wake")
     assert (replay.verdict, replay.stdout) == ("same-output", take.stdout)
+
+
+def test_open_of_a_fifo_that_was_made_otherwise_is_not_refused(studio, change):
+    take, replay = change("fifo_is_made_otherwise", replay=studio.replay)
+    assert (replay.stdout, replay.report.exit.replayed) == (take.stdout, 0)
+
+
+def test_dropped_netlink_query_is_no_lost_output(change):
+    assert change("no_look_at_the_interfaces")[1].verdict == "same-output"

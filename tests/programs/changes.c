@@ -3,6 +3,7 @@
 #include "cases.h"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <linux/futex.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -391,6 +392,25 @@ CASE(other_bytes_wait_in_a_fifo)
 	CHECK(mkfifo("fifo", 0600));
 	put(CHECK(open("fifo", O_RDWR)), CHANGED ? "new" : "old");
 	say("%s", get(CHECK(open("fifo", O_RDONLY))));
+}
+
+CASE(fifo_is_made_otherwise)
+{
+	pid_t child;
+
+	CHECK(mkfifo("fifo", CHANGED ? 0666 : 0600));
+	child = IN_CHILD(put(CHECK(open("fifo", O_WRONLY)), "bytes"));
+	say("%s", get(CHECK(open("fifo", O_RDONLY))));
+	EXPECT(!reap(child));
+}
+
+CASE(no_look_at_the_interfaces)
+{
+	struct ifaddrs *addresses;
+
+	for (int i = 0; i < 2 && !CHANGED; i++)
+		CHECK(getifaddrs(&addresses));
+	say("done");
 }
 
 CASE(other_bytes_in_a_fifo)

@@ -272,6 +272,8 @@ static long open_anew(struct od_task *task, int arg, int flags, struct od_object
 	if (!*opened && !task->step && !od_is_tainted(node) && !node->target &&
 	    ((const char *)od_input(&task->call, arg))[task->call.inputs[arg].size - 1] != '/')
 		*opened = open_stored(od_subject(node, NULL), flags);
+	if (!*opened && is_new_fifo_end(NULL, node, flags))
+		return od_open_fifo(task, od_inode_of(node), flags, opened);
 	if (!*opened) {
 		inode = NULL;
 		fd = flags & O_ACCMODE ? 0 : od_open_proc(task, node);
