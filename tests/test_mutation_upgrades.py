@@ -41,3 +41,12 @@ def test_two_clocks_that_are_read_earlier_keep_their_offset(studio, build):
     before, after = (build("clock_pair.c", f"-DCHANGED={changed}") for changed in (0, 1))
     take = studio.record(before)
     assert studio.mutate(take.path, swap=[f"{before}={after}"]).stdout == take.stdout
+
+
+def test_added_command_does_not_shift_the_children_of_a_script(studio):
+    job = "ls -lR /usr/include/linux >/dev/null; sh -c 'echo $$'\n" * 4
+    (studio / "job.sh").write_text(job)
+    take = studio.record("sh", "job.sh")
+    (studio / "job.sh").write_text("date >&2\n" + job)
+    replay = studio.mutate(take.path, swap=[str(studio / "job.sh")], only=["stdout"])
+    assert (replay.verdict, replay.stdout) == ("same-output", take.stdout)

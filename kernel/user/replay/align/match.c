@@ -130,9 +130,9 @@ static const struct od_step *find_step(struct od_task *task)
 	if (is_cut_off(task) && !may_finish_chores(task))
 		od_park(task);
 	step = find_at_hand(task);
-	if (step && od_is_call(task, OD_CLONE))
-		return od_cast(task, step);
-	return step || is_weightless(&task->call) ? step : od_decide(task);
+	if (!step && !is_weightless(&task->call))
+		step = od_decide(task);
+	return step && od_is_call(task, OD_CLONE) ? od_cast(task, step) : step;
 }
 
 static void add(struct od_task *task)

@@ -19,8 +19,9 @@
 #define EARLY_TASKS 128
 #define LOOKAHEAD 64
 #define LEAST_MISSES 4
-/* How many missed matches the regret counts for, which puts it before the usual ones. */
-#define WEIGHT 32
+/* The regret counts for this many missed matches, and then for each step that a new task loses. */
+#define LEAST_WEIGHT 32u
+#define MOST_WEIGHT 4096u
 
 enum question {
 	ADD,
@@ -31,7 +32,9 @@ struct roles {
 	__u32 clones;
 	const struct od_step *reserved;
 	__u32 miscast; /* the first clone whose task did not suit its steps, counted from 1 */
-	bool suspected[2], regretted[2]; /* by question */
+	__u32 lost; /* steps of all tasks but the first */
+	bool suspected[2]; /* by question */
+	__u32 regretted[2];
 	struct {
 		__u32 clone, matched, deleted;
 	} of[EARLY_TASKS];
@@ -95,13 +98,12 @@ bool od_is_reserved(const struct od_step *step)
 
 static void regret(void)
 {
-	for (enum question question = ADD; roles->miscast && question <= SKIP; question++) {
-		if (!roles->suspected[question] || roles->regretted[question])
-			continue;
-		roles->regretted[question] = true;
-		for (int i = 0; i < WEIGHT; i++)
+	__u32 weight = od_min(LEAST_WEIGHT + roles->lost, MOST_WEIGHT);
+
+	for (enum question question = ADD; roles->miscast && question <= SKIP; question++)
+		for (; roles->suspected[question] && roles->regretted[question] < weight;
+		     roles->regretted[question]++)
 			od_say(OD_SAY_REGRET, situation_of(roles->miscast, question), NULL, 0);
-	}
 }
 
 /* The tasks that follow a miscast one may fare badly too, so only the first is blamed. */
@@ -110,7 +112,7 @@ static void blame(__u32 clone)
 	if (roles->miscast && roles->miscast <= clone)
 		return;
 	roles->miscast = clone;
-	roles->regretted[ADD] = roles->regretted[SKIP] = false;
+	roles->regretted[ADD] = roles->regretted[SKIP] = 0;
 }
 
 void od_review_step(const struct od_step *step, bool matched)
@@ -124,6 +126,7 @@ void od_review_step(const struct od_step *step, bool matched)
 		return;
 	}
 	roles->suspected[SKIP] |= step->family == OD_CLONE && od_result_of(step) > 0;
+	roles->lost += step->task > 1;
 	if (role->clone && ++role->deleted >= LEAST_MISSES && 2 * role->deleted > role->matched)
 		blame(role->clone);
 	regret();
