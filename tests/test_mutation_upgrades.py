@@ -44,7 +44,10 @@ def test_two_clocks_that_are_read_earlier_keep_their_offset(studio, build):
 
 
 def test_added_command_does_not_shift_the_children_of_a_script(studio):
-    job = "ls -lR /usr/include/linux >/dev/null; sh -c 'echo $$'\n" * 4
+    job = """
+        cp -r /usr/include/linux/netfilter a; ls -lR a | sort | cksum; tar cf - a | gzip -n | wc -c
+        find a -type f | xargs cat | wc -l; rm -r a; sh -c 'echo $$'
+    """
     (studio / "job.sh").write_text(job)
     take = studio.record("sh", "job.sh")
     (studio / "job.sh").write_text("date >&2\n" + job)
