@@ -8,6 +8,7 @@
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/syscalls/poll.h"
+#include "kernel/user/replay/syscalls/sockets.h"
 #include "kernel/user/replay/world/io/streams.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/tasks.h"
@@ -177,6 +178,8 @@ void od_align(struct od_task *task)
 	const struct od_step *step;
 
 	task->replaced = false;
+	if (od_is_call(task, OD_WRITE))
+		od_pair_sender(task);
 	task->step = step = find_step(task);
 	if (!step || !take(task, step)) {
 		task->step = NULL;

@@ -249,6 +249,10 @@ void od_read_pipe(struct od_task *task, struct od_object *object)
 		return;
 	if (!object->peer)
 		return read_counter(task, object);
+	/* What is left belongs to a read that was overtaken. */
+	if (step && !od_result_of(step) && !object->deviant && object->buffered &&
+	    !(object->flags & OD_OBJECT_DATAGRAM))
+		return od_answer_from(task, step);
 	/* Writes are timed at their start, so more may be here than was then. */
 	if (step && od_result_of(step) > 0)
 		room = od_min(room, object->deviant ? whole_writes(object, od_result_of(step))
