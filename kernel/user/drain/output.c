@@ -83,7 +83,7 @@ static bool fits(__u64 size, bool file)
 	else if (!file && writer.size + size + SEAL_SIZE > file_limit.rlim_cur)
 		limit_met = "the log has reached the limit on a file's size (ulimit -f)";
 	else if (!room_take(size, file, used + size))
-		limit_met = "its disk is filling up, and the room that is left is the program's";
+		limit_met = "its disk is filling up, and the space that is left is the program's";
 	else
 		return true;
 	return false;
