@@ -480,6 +480,16 @@ CASE(read_after_removal)
 	show_read(fd);
 }
 
+/* The recorder does not rely on its copy of a file that has only just changed. */
+CASE(read_of_a_fresh_file_after_removal)
+{
+	int fd = (CHECK(chmod("file", 0644)), CHECK(open("file", O_RDONLY)));
+
+	if (CHANGED)
+		CHECK(unlink("file"));
+	show_read(fd);
+}
+
 CASE(link_read_short)
 {
 	char text[8] = "";

@@ -10,6 +10,7 @@
 #include "kernel/user/replay/world/fs/hollow.h"
 #include "kernel/user/replay/world/fs/inodes.h"
 #include "kernel/user/replay/world/fs/nodes.h"
+#include "kernel/user/replay/world/fs/real.h"
 #include "kernel/user/replay/world/fs/subjects.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
@@ -175,6 +176,23 @@ static bool is_as_recorded(struct od_task *task, struct od_object *object, struc
 		!(emptied && emptied->holds_tainted));
 }
 
+/* A file that was opened only as recorded must be opened for real before it loses its name. */
+static void hold_open(const struct od_node *node)
+{
+	const struct od_inode *inode = node ? node->inode : NULL;
+
+	if (!od_mutated() || !inode || !inode->origin || !inode->opened)
+		return;
+	for_each_task(task)
+		for (__u32 fd = 0; task->table && fd < task->table->size; fd++) {
+			struct od_object *object = task->table->fds[fd].object;
+
+			if (object && object->kind == OD_OBJECT_FILE && object->inode == inode &&
+			    !od_has_blob(object))
+				od_real_fd(object);
+		}
+}
+
 void od_replay_modify(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -184,6 +202,8 @@ void od_replay_modify(struct od_task *task)
 	bool succeeded = task->step && !od_result_of(task->step);
 	struct od_inode *inode;
 
+	if (od_change_of(call) == OD_REMOVES || od_change_of(call) == OD_RENAMES)
+		hold_open(nodes[od_change_of(call) == OD_RENAMES]);
 	if (object && object->kind != OD_OBJECT_FILE && object->kind != OD_OBJECT_DIRECTORY)
 		call->result = as_recorded || od_change_of(call) != OD_RESIZES ||
 					       S_ISREG(object->descriptor.mode)
