@@ -3,16 +3,10 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
 
-#define for_each_segment(segment, elf, kind)                                                       \
-	for (const Elf64_Phdr *segment = (elf)->segments;                                          \
-	     segment < (elf)->segments + (elf)->header.e_phnum; segment++)                         \
-		if (segment->p_type == (kind))
-
 /* As for the kernel, only the first such segment counts, and it must end with a NUL. */
 static bool names_interpreter_well(const struct od_elf *elf)
 {
-	for_each_segment(segment, elf, PT_INTERP)
-	{
+	od_for_each_segment(segment, elf, PT_INTERP) {
 		char last = 1;
 
 		od_sys(pread64, elf->fd, &last, 1, segment->p_offset + segment->p_filesz - 1);
@@ -40,8 +34,7 @@ int od_elf_read(struct od_elf *elf, int fd)
 		return -ENOEXEC;
 	elf->low = ~0ul;
 	elf->high = elf->base = 0;
-	for_each_segment(segment, elf, PT_LOAD)
-	{
+	od_for_each_segment(segment, elf, PT_LOAD) {
 		if (segment->p_filesz > segment->p_memsz || segment->p_memsz > OD_USER_END ||
 		    segment->p_vaddr > OD_USER_END)
 			return -ENOEXEC;
@@ -55,8 +48,7 @@ int od_elf_read(struct od_elf *elf, int fd)
 
 bool od_elf_interpreter(const struct od_elf *elf, char *path)
 {
-	for_each_segment(segment, elf, PT_INTERP)
-	{
+	od_for_each_segment(segment, elf, PT_INTERP) {
 		long size = od_sys(pread64, elf->fd, path,
 				   od_min(segment->p_filesz, OD_PATH_MAX - 1u), segment->p_offset);
 
@@ -68,7 +60,8 @@ bool od_elf_interpreter(const struct od_elf *elf, char *path)
 
 bool od_elf_wants_executable_stack(const struct od_elf *elf)
 {
-	for_each_segment(segment, elf, PT_GNU_STACK) return segment->p_flags & PF_X;
+	od_for_each_segment(segment, elf, PT_GNU_STACK)
+		return segment->p_flags & PF_X;
 	return false;
 }
 
@@ -120,8 +113,7 @@ int od_elf_map(struct od_elf *elf, __u64 base, __u64 fallback)
 		return start;
 	od_sys(munmap, start, size);
 	elf->base = start - elf->low;
-	for_each_segment(segment, elf, PT_LOAD)
-	{
+	od_for_each_segment(segment, elf, PT_LOAD) {
 		int error = map_segment(elf, segment);
 
 		if (error)
@@ -132,15 +124,17 @@ int od_elf_map(struct od_elf *elf, __u64 base, __u64 fallback)
 
 void od_elf_patch(const struct od_elf *elf, const __u64 *sites, __u64 count)
 {
-	for_each_segment(segment, elf, PT_LOAD) od_patch_instructions(
-		elf->base + segment->p_vaddr, segment->p_filesz, segment->p_offset, sites, count);
+	od_for_each_segment(segment, elf, PT_LOAD)
+		od_patch_instructions(elf->base + segment->p_vaddr, segment->p_filesz,
+				      segment->p_offset, sites, count);
 }
 
 static __u64 segments_address(const struct od_elf *elf)
 {
-	for_each_segment(segment, elf, PT_LOAD) if (elf->header.e_phoff - segment->p_offset <
-						    segment->p_filesz) return elf->base +
-		segment->p_vaddr + elf->header.e_phoff - segment->p_offset;
+	od_for_each_segment(segment, elf, PT_LOAD)
+		if (elf->header.e_phoff - segment->p_offset < segment->p_filesz)
+			return elf->base + segment->p_vaddr + elf->header.e_phoff -
+			       segment->p_offset;
 	return elf->base;
 }
 

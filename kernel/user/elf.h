@@ -16,6 +16,11 @@ struct od_elf {
 	__u64 base;
 };
 
+#define od_for_each_segment(segment, elf, kind)                                                    \
+	for (const Elf64_Phdr *segment = (elf)->segments;                                          \
+	     segment < (elf)->segments + (elf)->header.e_phnum; segment++)                         \
+		if (segment->p_type == (kind))
+
 /* Returns -ENOEXEC if @fd is no ELF program, and -ELIBBAD if it is one for another machine. */
 int od_elf_read(struct od_elf *elf, int fd);
 

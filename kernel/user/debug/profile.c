@@ -86,10 +86,8 @@ void od_profile_program(const struct od_elf *elf)
 {
 	const __u32 *file = od_bytes_of(od_world->running->step, OD_ITEM_MAPPED, loaded_files++);
 
-	for (const Elf64_Phdr *part = elf->segments; part < elf->segments + elf->header.e_phnum;
-	     part++)
-		if (part->p_type == PT_LOAD)
-			add_range(elf->base + part->p_vaddr, part->p_filesz, file, part->p_offset);
+	od_for_each_segment(part, elf, PT_LOAD)
+		add_range(elf->base + part->p_vaddr, part->p_filesz, file, part->p_offset);
 }
 
 void od_profile_mapping(const struct od_task *task)

@@ -240,11 +240,9 @@ static void build_stack(const struct od_step *model, bool matched, struct launch
 
 static void patch(const struct od_elf *elf, const __u64 *sites, __u64 count)
 {
-	for (const Elf64_Phdr *part = elf->segments; part < elf->segments + elf->header.e_phnum;
-	     part++)
-		if (part->p_type == PT_LOAD)
-			od_patch_code(elf->base + part->p_vaddr, part->p_filesz, part->p_offset,
-				      sites, count);
+	od_for_each_segment(part, elf, PT_LOAD)
+		od_patch_code(elf->base + part->p_vaddr, part->p_filesz, part->p_offset, sites,
+			      count);
 }
 
 static void load(struct od_task *task, struct od_elf *elf, __u64 *base, int slot)

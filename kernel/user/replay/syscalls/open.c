@@ -237,13 +237,17 @@ static bool has_same_flags(struct od_task *task, const struct od_step *step)
 	return !(changed & DECISIVE_FLAGS) && !(last && last->target);
 }
 
-/* Whether an added open is of a FIFO, and stands for no recorded one. */
-static bool is_new_fifo_end(const struct od_step *like, struct od_node *node, int flags)
+static bool is_fifo(struct od_node *node)
 {
 	struct od_access access;
 
-	if (flags & (O_PATH | O_EXCL | O_DIRECTORY) || node->special ||
-	    !od_access_of(node, &access) || !S_ISFIFO(access.mode))
+	return od_access_of(node, &access) && S_ISFIFO(access.mode);
+}
+
+/* Whether an added open is of a FIFO, and stands for no recorded one. */
+static bool is_new_fifo_end(const struct od_step *like, struct od_node *node, int flags)
+{
+	if (flags & (O_PATH | O_EXCL | O_DIRECTORY) || node->special || !is_fifo(node))
 		return false;
 	return !like || !like->link_count ||
 	       (od_is_done(od_position(like)) && od_object(od_step_links(like)->object)->opened);
@@ -301,10 +305,9 @@ static long open_anew(struct od_task *task, int arg, int flags, struct od_object
 static bool reads_fifo(const struct od_step *step, struct od_node *node, int flags)
 {
 	const struct od_descriptor *descriptor = od_bytes_of(step, OD_ITEM_DESCRIPTOR, 0);
-	struct od_access access;
 
 	return descriptor && S_ISFIFO(descriptor->mode) && !(flags & O_ACCMODE) && node &&
-	       od_access_of(node, &access) && S_ISFIFO(access.mode);
+	       is_fifo(node);
 }
 
 void od_replay_open(struct od_task *task)

@@ -353,11 +353,14 @@ long od_socket_refusal(struct od_task *task, struct od_object *object)
 {
 	struct od_socket *socket = object->socket;
 	const struct od_call *call = &task->call;
+	long error;
 
 	if (!socket || !socket->modelled)
 		return 0;
-	if (od_io_flags(call) & OD_MSG_OOB && socket->connected && refuse_urgent(task, socket))
-		return refuse_urgent(task, socket);
+	error = od_io_flags(call) & OD_MSG_OOB && socket->connected ? refuse_urgent(task, socket)
+								    : 0;
+	if (error)
+		return error;
 	switch (call->row->family) {
 	case OD_BIND:
 		return refuse_bind(task, object);
