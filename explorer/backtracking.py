@@ -13,7 +13,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from overdub.explorer.control import Do, Ending, Inconclusive, Message, Say
+from overdub.explorer.control import Do, Ending, Inconclusive, Message, Msg
 from overdub.explorer.conversation import End
 from overdub.explorer.driver import Driver, Run, Stage
 from overdub.explorer.guide import SearchGuide
@@ -120,7 +120,7 @@ class Backtracker:
             return False
         site.stage.conversation.direct(Do.HALT)
         try:
-            site.stage.conversation.expect(Say.IDLE)
+            site.stage.conversation.expect(Msg.IDLE)
         except Inconclusive:
             return False
         return True
@@ -171,7 +171,7 @@ class Backtracker:
             stage.conversation.direct(
                 Do.THAW, checkpoint.slot, checkpoint.descriptor_limit, [spool]
             )
-        stage.conversation.expect(Say.THAWED)
+        stage.conversation.expect(Msg.THAWED)
         site.stage = stage
         self._sites.remove(site)
         self._sites.append(site)
@@ -186,7 +186,7 @@ class Backtracker:
         slot = next(n for n in itertools.count() if all(kept.slot != n for kept in self._kept))
         conversation = self._sites[-1].stage.conversation
         conversation.direct(Do.FREEZE, slot, room)
-        frozen = conversation.expect(Say.FROZEN)
+        frozen = conversation.expect(Msg.FROZEN)
         try:
             self._kept.append(self._complete(frozen, slot, room, guide, counts, worth))
             self._since = time.monotonic()

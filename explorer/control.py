@@ -1,4 +1,4 @@
-"""The explorer's side of kernel/abi/control.h: the messages and the board.
+"""The explorer's side of kernel/abi/control.h: the messages and the control block.
 
 The replayed program shares its memory with the replayer, so nothing that comes back is trusted.
 """
@@ -30,7 +30,7 @@ _RESULTS = struct.Struct("<IiIII5Q")
 _SURPLUS = struct.Struct("<Hhiq")
 _OUTPUT = struct.Struct("<5Q")
 _SURPLUSES = _SETTINGS.size + _RESULTS.size
-_BOARD_SIZE = _SURPLUSES + 64 * _SURPLUS.size
+_BLOCK_SIZE = _SURPLUSES + 64 * _SURPLUS.size
 
 
 class Inconclusive(OverdubError):
@@ -48,7 +48,7 @@ class Flags(IntFlag):
     LIVE = 8
 
 
-class Say(IntEnum):
+class Msg(IntEnum):
     DIVERGED = 1
     MISSING = 2
     LISTING = 3
@@ -100,7 +100,7 @@ class Mark(IntFlag):
 
 @dataclass(frozen=True)
 class Message:
-    type: Say
+    type: Msg
     event: int
     value: int
     body: bytes
@@ -109,7 +109,7 @@ class Message:
     def parse(cls, data: bytes) -> Self:
         try:
             kind, event, value = _MESSAGE.unpack_from(data)
-            return cls(Say(kind), event, value, data[_MESSAGE.size :])
+            return cls(Msg(kind), event, value, data[_MESSAGE.size :])
         except (struct.error, ValueError):
             raise Inconclusive("the replayer sent a malformed message") from None
 
@@ -124,7 +124,7 @@ class Message:
 
 @dataclass(frozen=True)
 class Orders:
-    """What the explorer writes on the board."""
+    """What the explorer writes in the control block."""
 
     flags: Flags
     objects: int
@@ -154,7 +154,7 @@ class Surplus(NamedTuple):
 
 @dataclass(frozen=True)
 class Results:
-    """What the replayer left on the board."""
+    """What the replayer left in the control block."""
 
     counts: EventCounts
     status: int | None
@@ -170,12 +170,12 @@ class Results:
         return self.tallies.get(number, Tally(0, 0))
 
 
-class Board:
+class ControlBlock:
     """Most objects are files, whose outputs stay zeros. Those pages are never touched."""
 
     def __init__(self, orders: Orders) -> None:
         self._count = orders.objects + NEW_OUTPUTS
-        start = _BOARD_SIZE + _OUTPUT.size * self._count
+        start = _BLOCK_SIZE + _OUTPUT.size * self._count
         tail = b""
         lists: list[int] = []
         for texts in (orders.command, orders.environment, orders.swaps):
@@ -183,13 +183,13 @@ class Board:
             tail += b"".join(os.fsencode(text) + b"\0" for text in texts)
         self._touched = slice(start + len(tail), start + len(tail) + len(orders.swaps))
 
-        self.fd = os.memfd_create("overdub-board", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+        self.fd = os.memfd_create("overdub-control", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
         os.ftruncate(self.fd, self._touched.stop)
         fcntl.fcntl(self.fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
         self._memory = mmap.mmap(self.fd, self._touched.stop)
         _SETTINGS.pack_into(self._memory, 0, orders.flags, self._count, *lists, self._touched.start)
         for number, offset in orders.spool_from.items():
-            at = _BOARD_SIZE + number * _OUTPUT.size
+            at = _BLOCK_SIZE + number * _OUTPUT.size
             _OUTPUT.pack_into(self._memory, at, _NEVER - offset, 0, 0, 0, 0)
         self._memory[start : self._touched.start] = tail
 
@@ -207,7 +207,7 @@ class Board:
 
     def results(self) -> Results:
         exited, status, _, guessed, ended_early = self._header()[:5]
-        entries = map(Surplus._make, _SURPLUS.iter_unpack(self._memory[_SURPLUSES:_BOARD_SIZE]))
+        entries = map(Surplus._make, _SURPLUS.iter_unpack(self._memory[_SURPLUSES:_BLOCK_SIZE]))
         return Results(
             self.counts,
             status if exited else None,
@@ -221,10 +221,10 @@ class Board:
 
     def _tallies(self) -> Iterator[tuple[int, Tally]]:
         for start, end in _extents(self.fd):
-            first = max((start - _BOARD_SIZE) // _OUTPUT.size, 0)
-            last = min((end - _BOARD_SIZE - 1) // _OUTPUT.size, self._count - 1)
+            first = max((start - _BLOCK_SIZE) // _OUTPUT.size, 0)
+            last = min((end - _BLOCK_SIZE - 1) // _OUTPUT.size, self._count - 1)
             size = max(last + 1 - first, 0) * _OUTPUT.size
-            data = os.pread(self.fd, size, _BOARD_SIZE + first * _OUTPUT.size)
+            data = os.pread(self.fd, size, _BLOCK_SIZE + first * _OUTPUT.size)
             for number, fields in enumerate(_OUTPUT.iter_unpack(data), first):
                 _, written, agreed, past_cut, marks = fields
                 if written or marks:

@@ -13,12 +13,12 @@ from overdub.explorer.control import (
     DIRECTIVE,
     MAX_MESSAGE,
     REPLY,
-    Board,
+    ControlBlock,
     Do,
     Ending,
     Inconclusive,
     Message,
-    Say,
+    Msg,
 )
 from overdub.explorer.policy import access_list, policy_for
 from overdub.explorer.report import EventCounts
@@ -39,7 +39,7 @@ class Guide(Protocol):
     def decide(self, divergence: bytes, counts: EventCounts) -> tuple[int, bool] | None:
         """Answer an od_divergence with the fields of an od_reply, or None to give up."""
 
-    def regret(self, situation: int) -> None: ...
+    def regret(self, signature: int) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class End:
 @dataclass
 class Conversation:
     sandbox: Sandbox
-    board: Board
+    control_block: ControlBlock
     watch: Watch
     helpers: Helpers | None
     guesses: dict[str, None] = field(default_factory=dict)
@@ -81,7 +81,7 @@ class Conversation:
             while not (end := self.answer(self._next())):
                 pass
         except Inconclusive as error:
-            return End(Ending.FAILED, str(error), self.board.reached)
+            return End(Ending.FAILED, str(error), self.control_block.reached)
         return end
 
     def direct(self, what: Do, slot: int = 0, amount: int = 0, fds: Sequence[int] = ()) -> None:
@@ -89,10 +89,10 @@ class Conversation:
         with suppress(TimeoutError, ConnectionError):
             self.sandbox.control.send(DIRECTIVE.pack(slot, amount), socket.MSG_NOSIGNAL)
 
-    def expect(self, answer: Say) -> Message:
+    def expect(self, answer: Msg) -> Message:
         """Wait for the answer to a directive. Raises Inconclusive if anything else comes."""
         message = self._next()
-        if message.type is Say.ENDED:
+        if message.type is Msg.ENDED:
             raise Inconclusive(_end(message).reason)
         if message.type is not answer:
             raise _out_of_place(message)
@@ -100,7 +100,7 @@ class Conversation:
 
     def _next(self) -> Message:
         while True:
-            self.watch.check(self.board.reached)
+            self.watch.check(self.control_block.reached)
             if message := self._receive():
                 return message
 
@@ -121,33 +121,33 @@ class Conversation:
 
     def answer(self, message: Message) -> End | None:
         match message.type, self.helpers:
-            case Say.ENDED, _:
+            case Msg.ENDED, _:
                 return _end(message)
-            case Say.GUESSED, _:
+            case Msg.GUESSED, _:
                 self.guesses[message.text] = None
-            case Say.NEW_OUTPUT, _:
+            case Msg.NEW_OUTPUT, _:
                 self.new_outputs[message.value] = message.text
-            case Say.REGRET, Helpers(guide=guide):
+            case Msg.REGRET, Helpers(guide=guide):
                 guide.regret(message.value)
-            case Say.DIVERGED, Helpers(guide=guide):
+            case Msg.DIVERGED, Helpers(guide=guide):
                 self.question = message
-                decision = guide.decide(message.body, self.board.counts)
+                decision = guide.decide(message.body, self.control_block.counts)
                 if decision is None:
                     return End(Ending.STUCK, "the search gave this replay up", message.event)
                 self.reply(*decision)
-            case Say.MISSING, Helpers(supervisor=supervisor):
+            case Msg.MISSING, Helpers(supervisor=supervisor):
                 self.reply(supervisor.supply(*message.texts[:2]))
-            case Say.LISTING, Helpers(supervisor=supervisor):
+            case Msg.LISTING, Helpers(supervisor=supervisor):
                 self._reply_with_file(supervisor.listing(*message.texts[:2]))
-            case Say.ABSENT, Helpers(supervisor=supervisor):
+            case Msg.ABSENT, Helpers(supervisor=supervisor):
                 self.reply(supervisor.is_absent(message.text))
-            case Say.POLICY, _:
+            case Msg.POLICY, _:
                 self._reply_with_file(policy_for(message.value))
-            case Say.ACL, _:
+            case Msg.ACL, _:
                 self._reply_with_file(access_list(message.text))
-            case Say.FILE, Helpers(supervisor=supervisor):
+            case Msg.FILE, Helpers(supervisor=supervisor):
                 self._reply_with_file(supervisor.answer(message.value, message.body))
-            case Say.MISSING, None:
+            case Msg.MISSING, None:
                 self.reply(0)
             case _:
                 raise _out_of_place(message)

@@ -50,7 +50,7 @@ class Candidate:
 class Divergence:
     """A call that does not match its task's next event: an `od_divergence`."""
 
-    situation: int
+    signature: int
     task: int
     call: int
     flags: int

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from overdub.explorer import cpu, native
-from overdub.explorer.control import STDERR, STDOUT, Board, Ending, Flags, Orders, Results
+from overdub.explorer.control import STDERR, STDOUT, ControlBlock, Ending, Flags, Orders, Results
 from overdub.explorer.conversation import Conversation, End, Guide, Helpers
 from overdub.explorer.drain import draining
 from overdub.explorer.layers import Layers, opened, readable_store
@@ -79,7 +79,7 @@ class Stage:
         """Call this once none of the run's processes goes on."""
         return Run(
             end,
-            self.conversation.board.results(),
+            self.conversation.control_block.results(),
             self.tree,
             self.upper,
             Spool(self.spool),
@@ -191,18 +191,18 @@ class Driver:
             lasting.mkdir(0o700)
         layout = Layout(self._scratch, folder.name, self._layers.lower(tree), self._store, lasting)
         upper = Upper((lasting or folder) / "upper", tree)
-        board = stack.enter_context(closing(Board(orders)))
+        control_block = stack.enter_context(closing(ControlBlock(orders)))
         plan = stack.enter_context(opened(self._scratch / "plan", os.O_RDONLY))
         spool = stack.enter_context(opened(folder / "spool", os.O_RDWR | os.O_CREAT))
         running = stack.enter_context(ExitStack())
-        passed = Descriptors(plan, board.fd, spool, drain)
+        passed = Descriptors(plan, control_block.fd, spool, drain)
         replayer = native.program("overdub-replayer")
         sandbox = running.enter_context(sandboxed(replayer, layout, passed))
         running.enter_context(self.watch.meter.following(sandbox.launcher.pid))
         private = filter(None, (self._scratch, save_in, self.live and self.live.parent))
         supervisor = Supervisor(sandbox.root, tree, upper, private)
         helpers = Helpers(guide, supervisor) if guide else None
-        conversation = Conversation(sandbox, board, self.watch, helpers)
+        conversation = Conversation(sandbox, control_block, self.watch, helpers)
         return Stage(conversation, tree, upper, supervisor, folder / "spool", running.close)
 
 

@@ -31,9 +31,9 @@ class SearchGuide:
         self.trips.append(Trip(parsed, counts, decision))
         return decision.value, decision.rule
 
-    def regret(self, situation: int) -> None:
-        self.regrets.append(situation)
-        self.advisor.regret(situation)
+    def regret(self, signature: int) -> None:
+        self.regrets.append(signature)
+        self.advisor.regret(signature)
 
     def resume(self, trips: Sequence[Trip], regrets: Sequence[int], counts: EventCounts) -> None:
         """Begin with what another run had met when it reached `counts`."""
@@ -43,11 +43,11 @@ class SearchGuide:
 
 def _parse(data: bytes) -> Divergence:
     try:
-        situation, task, call, flags, streak, count = _DIVERGENCE.unpack_from(data)
+        signature, task, call, flags, streak, count = _DIVERGENCE.unpack_from(data)
         candidates = tuple(
             Candidate(*_CANDIDATE.unpack_from(data, _DIVERGENCE.size + index * _CANDIDATE.size))
             for index in range(count)
         )
     except struct.error:
         raise Inconclusive("the replayer sent a malformed divergence") from None
-    return Divergence(situation, task, call, flags, streak, candidates)
+    return Divergence(signature, task, call, flags, streak, candidates)

@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import partial
 
 from overdub.explorer.actor import Actor
-from overdub.explorer.control import MAX_MESSAGE, Ending, Inconclusive, Message, Say
+from overdub.explorer.control import MAX_MESSAGE, Ending, Inconclusive, Message, Msg
 from overdub.explorer.conversation import Conversation, End
 from overdub.explorer.driver import Run
 from overdub.explorer.layers import opened
@@ -65,7 +65,7 @@ def go_live(
             raise
     return replace(
         report,
-        live_status=conversation.board.results().status if end.finished else None,
+        live_status=conversation.control_block.results().status if end.finished else None,
         reason=None if end.finished else end.reason,
         guesses=tuple(conversation.guesses),
         host_files=tuple(supervisor.files) if supervisor else (),
@@ -128,25 +128,25 @@ class _Host:
     def _answer(self, message: Message, fds: list[int]) -> End | None:
         body, network = message.body, self._network
         match message.type, fds, self._actor:
-            case Say.ACTOR, _, _:
+            case Msg.ACTOR, _, _:
                 self._take_actor(Actor.parse(body), survives=bool(message.value))
-            case Say.SOCKET, _, Actor() as actor if len(body) == _SOCKET.size:
+            case Msg.SOCKET, _, Actor() as actor if len(body) == _SOCKET.size:
                 with self._replying() as made:
                     made.append(network.open(actor, *_SOCKET.unpack(body)))
-            case Say.BIND, [fd], Actor() as actor:
+            case Msg.BIND, [fd], Actor() as actor:
                 with self._replying():
                     network.bind(actor, fd, body)
-            case Say.CONNECT, [fd], Actor() as actor:
+            case Msg.CONNECT, [fd], Actor() as actor:
                 with self._replying():
                     network.connect(actor, fd, body)
-            case Say.SOCKET_FILE, _, _ if len(body) > _RIGHTS.size:
+            case Msg.SOCKET_FILE, _, _ if len(body) > _RIGHTS.size:
                 self._change_file(body[_RIGHTS.size :], *_RIGHTS.unpack_from(body))
-            case Say.BOUND, _, _ if message.value and not self._is_live:
+            case Msg.BOUND, _, _ if message.value and not self._is_live:
                 cause = os.strerror(min(message.value, 4095))
                 raise _Unbound(f"cannot go live on {message.text}: {cause}")
-            case Say.BOUND, _, _ if not self._is_live:
+            case Msg.BOUND, _, _ if not self._is_live:
                 self._bound[message.text] = None
-            case Say.LIVE, _, _ if not self._is_live:
+            case Msg.LIVE, _, _ if not self._is_live:
                 self._is_live, self._actor = True, None
                 self._announce(list(self._bound))
             case _:

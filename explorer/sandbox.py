@@ -41,7 +41,7 @@ class Layout:
 @dataclass(frozen=True)
 class Descriptors:
     plan: int = -1
-    board: int = -1
+    control_block: int = -1
     spool: int = -1
     drain: int = -1
 
@@ -132,7 +132,7 @@ def _chosen_union() -> str:
 def _launch(
     replayer: Path | None, layout: Layout, control: int, passed: Descriptors, union: str
 ) -> subprocess.Popen[bytes]:
-    fds = [control, passed.plan, passed.board, passed.spool, passed.drain]
+    fds = [control, passed.plan, passed.control_block, passed.spool, passed.drain]
     layers = [layout.scratch, layout.run, layout.lasting or "", ":".join(layout.lower)]
     arguments = [union, *layers, replayer or "", layout.files, *fds]
     return subprocess.Popen(

@@ -54,8 +54,8 @@ class Advisor(Protocol):
     def decide(self, divergence: Divergence, counts: EventCounts) -> Decision | None:
         """Return the decision, or None to give this run up."""
 
-    def regret(self, situation: int) -> None:
-        """Note that a call would have matched, had `situation` been decided otherwise."""
+    def regret(self, signature: int) -> None:
+        """Note that a call would have matched, had `signature` been decided otherwise."""
 
     def would_repeat(self, trips: Sequence[Trip]) -> bool:
         """Say whether it would begin with these decisions, if it met their divergences."""
@@ -174,7 +174,7 @@ class _Tree:
         for index, choice, change, lasting in _doubts(run, outcome):
             preferences = dict(run.route.preferences)
             if lasting:
-                preferences[run.trips[index].divergence.situation] = choice
+                preferences[run.trips[index].divergence.signature] = choice
             estimate, serial = cost(outcome.counts) + change, next(self._serials)
             branch = _Branch(estimate, serial, nodes[index], choice, preferences, outcome.finished)
             heapq.heappush(self._frontier, branch)
@@ -194,26 +194,26 @@ class _Tree:
 
     def _route(self, branch: _Branch) -> Route:
         path = nx.shortest_path(self._graph, _ROOT, branch.node)[1:]
-        situations = [self._graph.nodes[node]["situation"] for node in path]
+        signatures = [self._graph.nodes[node]["signature"] for node in path]
         decisions = [self._graph.edges[edge]["decision"] for edge in itertools.pairwise(path)]
-        prefix = zip(situations, [*decisions, Decision(branch.choice)], strict=True)
+        prefix = zip(signatures, [*decisions, Decision(branch.choice)], strict=True)
         return Route(tuple(prefix), branch.preferences)
 
     def _add_path(self, trips: list[Trip]) -> list[int]:
         nodes = [_ROOT]
         decision = None
         for trip in trips:
-            nodes.append(self._child(nodes[-1], decision, trip.divergence.situation))
+            nodes.append(self._child(nodes[-1], decision, trip.divergence.signature))
             decision = trip.decision
             self._graph.nodes[nodes[-1]]["tried"].add(decision.value)
         return nodes[1:]
 
-    def _child(self, parent: int, decision: Decision | None, situation: int) -> int:
+    def _child(self, parent: int, decision: Decision | None, signature: int) -> int:
         for child, edge in self._graph[parent].items():
-            if (edge["decision"], self._graph.nodes[child]["situation"]) == (decision, situation):
+            if (edge["decision"], self._graph.nodes[child]["signature"]) == (decision, signature):
                 return child
         child = len(self._graph)
-        self._graph.add_node(child, situation=situation, tried=set())
+        self._graph.add_node(child, signature=signature, tried=set())
         self._graph.add_edge(parent, child, decision=decision)
         return child
 
@@ -222,23 +222,23 @@ def _doubts(run: Run, outcome: Outcome[object]) -> Iterator[tuple[int, int, floa
     """Yield a trip, another choice, its likely change in cost, and whether to keep making it."""
     first: dict[int, int] = {}
     for index, trip in enumerate(run.trips):
-        first.setdefault(trip.divergence.situation, index)
+        first.setdefault(trip.divergence.signature, index)
 
-    for situation, times in run.regrets.items():
-        if situation in first and situation not in run.route.preferences:
-            index = first[situation]
+    for signature, times in run.regrets.items():
+        if signature in first and signature not in run.route.preferences:
+            index = first[signature]
             yield index, _opposite(run.trips[index]), -_REGRET_GAIN * times, True
 
     troubles = [slump(run.trips, outcome.counts)]
     if not outcome.finished:
         troubles.append(Trouble(len(run.trips) - 1, loss=0))
-    ruled = {trip.divergence.situation for trip in run.trips if trip.decision.rule}
+    ruled = {trip.divergence.signature for trip in run.trips if trip.decision.rule}
     for trouble in filter(None, troubles):
         for index in _suspects(trouble, len(run.trips)):
             trip = run.trips[index]
             # What a rule decided can only be changed everywhere, from its first use.
-            lasting = trip.divergence.situation in ruled
-            start = first[trip.divergence.situation] if lasting else index
+            lasting = trip.divergence.signature in ruled
+            start = first[trip.divergence.signature] if lasting else index
             expected = estimates(trip.divergence)
             baseline = expected[trip.decision.value] + trouble.loss - abs(index - trouble.trip)
             for choice, estimate in enumerate(expected):

@@ -71,7 +71,7 @@ def _state(entry: _Entry) -> str:
 def _agreement(run: Run, other: Run) -> int:
     """How many decisions both runs begin with."""
     for index, (ours, theirs) in enumerate(zip(run.trips, other.trips, strict=False)):
-        same_place = ours.divergence.situation == theirs.divergence.situation
+        same_place = ours.divergence.signature == theirs.divergence.signature
         if not same_place or ours.decision.value != theirs.decision.value:
             return index
     return min(len(run.trips), len(other.trips))

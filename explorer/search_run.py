@@ -9,7 +9,7 @@ from overdub.explorer.report import EventCounts
 
 _PAYOFFS_FOR_RULE = 2
 _TRIPS_FOR_RULE = 8
-"""A situation that recurs this often gets a rule though it never pays, as in a loop of prints."""
+"""A signature that recurs this often gets a rule though it never pays, as in a loop of prints."""
 _TRIPS_WITH_DOUBT = 2000
 """After this many trips, every decision is a rule at once."""
 
@@ -33,9 +33,9 @@ class Route:
     """How a run departs from the estimates."""
 
     prefix: tuple[tuple[int, Decision], ...] = ()
-    """The situation and the decision at each of the first divergences."""
+    """The signature and the decision at each of the first divergences."""
     preferences: Mapping[int, int] = field(default_factory=dict)
-    """The choice for a situation, wherever it arises after those."""
+    """The choice for a signature, wherever it arises after those."""
 
 
 @dataclass(frozen=True)
@@ -75,16 +75,16 @@ class Run:
         if self._is_beaten(counts):
             self.abandoned = True
             return None
-        self._credit(divergence.situation, counts)
+        self._credit(divergence.signature, counts)
         decision = self._prescribed(divergence) or self._chosen(divergence)
         trip = Trip(divergence, counts, decision)
         self._notice_missed_clock(trip)
         self.trips.append(trip)
-        self._latest[divergence.situation] = self._latest_of_task[divergence.task] = trip
+        self._latest[divergence.signature] = self._latest_of_task[divergence.task] = trip
         return decision
 
-    def regret(self, situation: int) -> None:
-        self.regrets[situation] += 1
+    def regret(self, signature: int) -> None:
+        self.regrets[signature] += 1
 
     def would_repeat(self, trips: Sequence[Trip]) -> bool:
         twin = Run(self.route, self._rival)
@@ -102,26 +102,26 @@ class Run:
         remaining = max(0, consumed(self._rival) - consumed(counts))
         return cost(counts) + MATCH * remaining >= cost(self._rival)
 
-    def _credit(self, situation: int, counts: EventCounts) -> None:
-        """Note whether the cost has fallen since `situation` was last decided."""
-        if previous := self._latest.get(situation):
-            self._repeats[situation] += 1
-            self._payoffs[situation] += cost(counts) < cost(previous.counts)
+    def _credit(self, signature: int, counts: EventCounts) -> None:
+        """Note whether the cost has fallen since `signature` was last decided."""
+        if previous := self._latest.get(signature):
+            self._repeats[signature] += 1
+            self._payoffs[signature] += cost(counts) < cost(previous.counts)
 
     def _prescribed(self, divergence: Divergence) -> Decision | None:
-        situation, decision = next(self._prefix, (None, None))
-        if situation == divergence.situation:
+        signature, decision = next(self._prefix, (None, None))
+        if signature == divergence.signature:
             return decision
         # A task that was stopped by force may have run for longer this time.
         self._prefix = iter(())
         return None
 
     def _chosen(self, divergence: Divergence) -> Decision:
-        situation = divergence.situation
-        preferred = self.route.preferences.get(situation)
+        signature = divergence.signature
+        preferred = self.route.preferences.get(signature)
         rule = (
-            self._payoffs[situation] >= _PAYOFFS_FOR_RULE
-            or self._repeats[situation] + 1 >= _TRIPS_FOR_RULE
+            self._payoffs[signature] >= _PAYOFFS_FOR_RULE
+            or self._repeats[signature] + 1 >= _TRIPS_FOR_RULE
             or len(self.trips) >= _TRIPS_WITH_DOUBT
         )
         return Decision(ranked(divergence)[0] if preferred is None else preferred, rule)
@@ -138,7 +138,7 @@ class Run:
         agreed = trip.divergence.candidates[trip.decision.value - 1].run
         was_added = previous.decision.value == ADD and previous.divergence.reads_clock
         if was_added and 0 < added_since <= agreed:
-            self.regret(previous.divergence.situation)
+            self.regret(previous.divergence.signature)
 
 
 def slump(trips: Sequence[Trip], end: EventCounts) -> Trouble | None:

@@ -1,8 +1,8 @@
 """Saves the files that a paused replay could go on to change, and puts them back.
 
 Those are the scratch layer, and the files with no name that it has open: the replayer's arena and
-the board among them. A snapshot knows nothing of what the replay did since, so it can miss none of
-it. It compares, repairs what differs through the mounted union, and compares again.
+the control block among them. A snapshot knows nothing of what the replay did since, so it can
+miss none of it. It compares, repairs what differs through the mounted union, and compares again.
 """
 
 import os

@@ -74,7 +74,7 @@ def is_doubted(report: Report) -> bool:
 
 def _unused(run: Run, swaps: Sequence[Placed], recorded: Tree) -> Iterator[UnusedSwap]:
     for index, swap in enumerate(swaps):
-        # The board has each path as it was given, and then with its links resolved.
+        # The control block has each path as it was given, and then with its links resolved.
         use = _Use(run.results.touched[2 * index + 1])
         if why := _disuse(swap, use, run, recorded):
             path, is_directory = swap.given, run.tree.nodes[swap.resolved].is_directory

@@ -44,35 +44,35 @@ class Engine:
         self.counts, self.passed, pairs = Counter(), {}, []
         for index, call in enumerate(self.program):
             if self.log[self.next : self.next + 1] == [call]:
-                position, situation = self.next, None
+                position, signature = self.next, None
             else:
-                position, situation = self.diverge(call)
+                position, signature = self.diverge(call)
             if position == "abandoned" or (position is None and call in self.vital):
                 return Outcome(pairs, EventCounts(**self.counts), finished=False)
             if position is None:
                 self.add(call)
             else:
-                self.take(call, position, situation)
+                self.take(call, position, signature)
                 pairs.append((position, index))
         self.counts["deleted"] += len(self.log) - self.next
         return Outcome(pairs, EventCounts(**self.counts), finished=True)
 
     def add(self, call):
-        if situation := self.passed.pop(call, None):
-            self.advisor.regret(situation)
+        if signature := self.passed.pop(call, None):
+            self.advisor.regret(signature)
         self.counts["added"] += 1
         self.added.append(call)
 
-    def take(self, call, position, situation):
+    def take(self, call, position, signature):
         same = self.log[position] == call
         lost = self.log[self.next : position + (not same)]
-        self.passed = dict.fromkeys(lost, situation)
+        self.passed = dict.fromkeys(lost, signature)
         self.counts["deleted"] += position - self.next
         self.counts["matched" if same else "replaced"] += 1
         self.next, self.added = position + 1, []
 
     def diverge(self, call):
-        """Return the position to take, or None to add the call, and the situation."""
+        """Return the position to take, or None to add the call, and the signature."""
         positions = self.positions(call)
         if not positions:
             return None, None
@@ -80,17 +80,17 @@ class Engine:
         flags = WOULD_WAIT if call.number == READ else 0
         shapes = [replace(c, distance=rounded(c.distance)) for c in candidates]
         expected = self.log[self.next].number
-        situation = hash((call.number, expected, flags, rounded(len(self.added)), *shapes))
-        value = self.rules.get(situation)
+        signature = hash((call.number, expected, flags, rounded(len(self.added)), *shapes))
+        value = self.rules.get(signature)
         if value is None:
-            divergence = Divergence(situation, 1, call.number, flags, len(self.added), candidates)
+            divergence = Divergence(signature, 1, call.number, flags, len(self.added), candidates)
             decision = self.advisor.decide(divergence, EventCounts(**self.counts))
             if decision is None:
-                return "abandoned", situation
+                return "abandoned", signature
             value = decision.value
             if decision.rule:
-                self.rules[situation] = value
-        return (positions[value - 1] if value else None), situation
+                self.rules[signature] = value
+        return (positions[value - 1] if value else None), signature
 
     def positions(self, call):
         """The nearest event with the call's key, and the nearest exact ones."""

@@ -109,10 +109,10 @@ def scripted(*outcomes):
     remaining = iter(outcomes)
 
     def run(advisor):
-        for situation in range(10):
-            divergence = Divergence(situation, 1, STAT, 0, 0, (Candidate(1),))
+        for signature in range(10):
+            divergence = Divergence(signature, 1, STAT, 0, 0, (Candidate(1),))
             advisor.decide(divergence, EventCounts())
-            advisor.regret(situation)
+            advisor.regret(signature)
         return next(remaining)
 
     return run

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from overdub.explorer import control, cpu, native
-from overdub.explorer.control import Board, Ending, Flags, Inconclusive, Say
+from overdub.explorer.control import ControlBlock, Ending, Flags, Inconclusive, Msg
 from overdub.explorer.layers import opened, readable_store, write_layer
 from overdub.explorer.limits import Limits, Meter, OverLimit
 from overdub.explorer.plan import build_plan
@@ -124,9 +124,9 @@ class Stepper:
                 return value, body
             if kind in (Told.HALTED, Told.ANSWER):
                 raise self._death()
-            if kind == Say.ENDED and value != Ending.FINISHED:
+            if kind == Msg.ENDED and value != Ending.FINISHED:
                 self.trouble = f"{os.fsdecode(body)}, at event {event}"
-            elif kind == Say.MISSING:
+            elif kind == Msg.MISSING:
                 self._channel.send(control.REPLY.pack(0, 0), socket.MSG_NOSIGNAL)
             elif kind in self.listeners:
                 self.listeners[kind](value, body)
@@ -173,7 +173,7 @@ def stepping_through(recording: Recording, plan: Path, objects: int) -> Iterator
         layout = Layout(scratch, "run", ("bare",), readable_store(recording, scratch))
         passed = Descriptors(
             stack.enter_context(opened(plan, os.O_RDONLY)),
-            stack.enter_context(closing(Board(control.Orders(Flags(0), objects, {})))).fd,
+            stack.enter_context(closing(ControlBlock(control.Orders(Flags(0), objects, {})))).fd,
             stack.enter_context(opened(scratch / "run/spool", os.O_RDWR | os.O_CREAT)),
         )
         sandbox = stack.enter_context(sandboxed(native.program("overdub-stepper"), layout, passed))

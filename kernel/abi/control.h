@@ -13,7 +13,7 @@
 enum {
 	OD_FD_CONTROL = 3, /* SOCK_SEQPACKET, to the explorer */
 	OD_FD_PLAN,
-	OD_FD_BOARD, /* an od_board, which both sides map */
+	OD_FD_CONTROL_BLOCK, /* an od_control_block, which both sides map */
 	OD_FD_FILES, /* the recording's "files" directory */
 	OD_FD_SPOOL, /* an empty file, for od_spooled records */
 	OD_FD_DRAIN, /* the session's socket; only with OD_REPLAY_MUTATED */
@@ -77,8 +77,9 @@ struct od_surplus {
 
 #define OD_NEW_OUTPUTS 4096
 
-/* Followed by @output_count od_outputs, then the texts. Offsets are from the board's start. */
-struct od_board {
+/* Followed by @output_count od_outputs, then the texts. Offsets are from the control block's start.
+ */
+struct od_control_block {
 	__u32 flags;
 	__u32 output_count; /* the plan's objects, plus OD_NEW_OUTPUTS */
 	/*
@@ -115,46 +116,46 @@ struct od_spooled {
 /* Messages from the replayer. It waits for an od_reply only where that is said. */
 enum od_message_type {
 	/* od_divergence follows; the reply decides. If @value is 1, directives may come first. */
-	OD_SAY_DIVERGED = 1,
+	OD_MSG_DIVERGED = 1,
 	/*
 	 * The absolute path that follows is not in the sandbox. The reply's @value is 1 if the
 	 * supervisor has now put it, or one of its missing parents, there. Or it is a sparse
 	 * file, which the supervisor fills if the recording lacks its contents.
 	 */
-	OD_SAY_MISSING,
+	OD_MSG_MISSING,
 	/*
 	 * The directory that follows is being listed. The reply carries a descriptor of a file of
 	 * linux_dirent64 records, each with the offset of the next in d_off.
 	 */
-	OD_SAY_LISTING,
-	OD_SAY_GUESSED, /* text follows: an answer that the recording did not hold; once each */
-	OD_SAY_NEW_OUTPUT, /* output @value belongs to a new socket; its address follows as text */
-	/* A call would have matched, had the situation @value been decided otherwise. */
-	OD_SAY_REGRET,
-	OD_SAY_ENDED, /* the last message: @value is an od_ending, and its explanation follows */
+	OD_MSG_LISTING,
+	OD_MSG_GUESSED, /* text follows: an answer that the recording did not hold; once each */
+	OD_MSG_NEW_OUTPUT, /* output @value belongs to a new socket; its address follows as text */
+	/* A call would have matched, had the signature @value been decided otherwise. */
+	OD_MSG_REGRET,
+	OD_MSG_ENDED, /* the last message: @value is an od_ending, and its explanation follows */
 	/* Only a live replay says the rest. Where there is a reply, its @value is 0 or an errno. */
-	OD_SAY_SOCKET, /* its domain, type and protocol follow as ints; the reply carries it */
-	OD_SAY_BIND, /* an address follows, for the socket that comes with the message */
-	OD_SAY_CONNECT, /* likewise */
-	OD_SAY_BOUND, /* a recorded address follows as text; @value is 0 or an errno; no reply */
-	OD_SAY_LIVE, /* the program is about to go on; no reply */
+	OD_MSG_SOCKET, /* its domain, type and protocol follow as ints; the reply carries it */
+	OD_MSG_BIND, /* an address follows, for the socket that comes with the message */
+	OD_MSG_CONNECT, /* likewise */
+	OD_MSG_BOUND, /* a recorded address follows as text; @value is 0 or an errno; no reply */
+	OD_MSG_LIVE, /* the program is about to go on; no reply */
 	/* These answer directives. */
-	OD_SAY_FROZEN, /* @value is the most memory it can hold, or 0; its keeper's pid follows */
-	OD_SAY_IDLE, /* the run is halted */
-	OD_SAY_THAWED, /* the divergence at which it was frozen waits for its reply again */
+	OD_MSG_FROZEN, /* @value is the most memory it can hold, or 0; its keeper's pid follows */
+	OD_MSG_IDLE, /* the run is halted */
+	OD_MSG_THAWED, /* the divergence at which it was frozen waits for its reply again */
 	/* The replies to these two carry a file. */
-	OD_SAY_POLICY, /* of an od_policy; @value is the first process's user */
-	OD_SAY_ACL, /* of today's access control list for the path that follows; empty for none */
+	OD_MSG_POLICY, /* of an od_policy; @value is the first process's user */
+	OD_MSG_ACL, /* of today's access control list for the path that follows; empty for none */
 	/* Only a live replay says these. The first has no reply. */
-	OD_SAY_ACTOR, /* an od_actor follows, as whom sockets are now made; see actors.h */
-	OD_SAY_SOCKET_FILE, /* a bound socket's new mode, uid and gid follow as ints, then its path
+	OD_MSG_ACTOR, /* an od_actor follows, as whom sockets are now made; see actors.h */
+	OD_MSG_SOCKET_FILE, /* a bound socket's new mode, uid and gid follow as ints, then its path
 			     */
 	/* A question about a file: see questions.h. The reply carries a descriptor of the answer.
 	 */
-	OD_SAY_FILE,
+	OD_MSG_FILE,
 	/* The reply's @value is 1 if the recorded machine is known to lack the path that follows.
 	 */
-	OD_SAY_ABSENT,
+	OD_MSG_ABSENT,
 };
 
 struct od_policy {
@@ -212,7 +213,7 @@ struct od_divergence {
 	 * A hash of the kind of call, the kind of event expected, @flags, and the candidates and
 	 * @streak with large numbers rounded. A rule applies wherever it recurs.
 	 */
-	__u64 situation;
+	__u64 signature;
 	__u32 task;
 	__u16 call; /* its number */
 	__u16 flags;
@@ -223,12 +224,12 @@ struct od_divergence {
 
 struct od_reply {
 	__u32 value; /* for a divergence: 0 to add the call, or 1 + the candidate to take */
-	__u32 rule; /* decide this situation the same way from now on, without asking */
+	__u32 rule; /* decide this signature the same way from now on, without asking */
 };
 
 /*
  * A directive is an od_reply with one of these for its @value, and then an od_directive. The
- * replayer takes them at a divergence, after OD_SAY_ENDED, and while it is halted.
+ * replayer takes them at a divergence, after OD_MSG_ENDED, and while it is halted.
  */
 enum od_directive_type {
 	OD_FIRST_DIRECTIVE = 256,

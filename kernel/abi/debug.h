@@ -29,15 +29,15 @@ struct od_moment {
 
 /* These go on from od_message_type. */
 enum od_stepper_message {
-	OD_SAY_HALTED = 0x100, /* an od_halt follows */
-	OD_SAY_ANSWER, /* @value is the result, or a negative errno */
-	OD_SAY_NOTES, /* od_moments at which noted addresses were reached; more may follow */
-	OD_SAY_PRINTED, /* bytes that the program wrote to its descriptor @value */
-	OD_SAY_TALLIES, /* od_tallies; more may follow */
+	OD_MSG_HALTED = 0x100, /* an od_halt follows */
+	OD_MSG_ANSWER, /* @value is the result, or a negative errno */
+	OD_MSG_NOTES, /* od_moments at which noted addresses were reached; more may follow */
+	OD_MSG_PRINTED, /* bytes that the program wrote to its descriptor @value */
+	OD_MSG_TALLIES, /* od_tallies; more may follow */
 };
 
 enum od_inquiry_type {
-	OD_RUN = 1, /* od_orders follow; answered by OD_SAY_HALTED */
+	OD_RUN = 1, /* od_orders follow; answered by OD_MSG_HALTED */
 	OD_READ_MEMORY, /* @size bytes at @value, or as many as can be read */
 	OD_LIST_THREADS, /* od_threads of the halted process, from number @value on */
 	OD_LIST_MAPPINGS, /* its od_mappings, likewise; for both, the result counts all */

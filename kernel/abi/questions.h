@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a mutated replay asks explorer/supervisor.py about files, with OD_SAY_FILE.
+ * What a mutated replay asks explorer/supervisor.py about files, with OD_MSG_FILE.
  *
- * A file's origin is the path that it had when the replay began. OD_SAY_MISSING and OD_SAY_LISTING
+ * A file's origin is the path that it had when the replay began. OD_MSG_MISSING and OD_MSG_LISTING
  * add the directory's after a NUL if it differs from the path. A new directory's is empty.
  */
 #ifndef OD_REPLAY_QUESTIONS_H
@@ -21,7 +21,7 @@ enum od_question {
 	OD_FILE_LIFT, /* a path, which is about to be renamed */
 };
 
-/* The reply to OD_SAY_MISSING. */
+/* The reply to OD_MSG_MISSING. */
 enum od_supply {
 	OD_SUPPLY_ADDED = 1,
 	OD_SUPPLY_STALE = 2, /* the recorded run listed it, and it has changed or gone since */

@@ -23,12 +23,14 @@
 
 #define SWAP_USED 4 /* as in swaps.h, which needs the engine */
 
-static struct od_board *board;
+static struct od_control_block *control_block;
 static int received = -1;
 
 static void say(__u32 type, __u64 value, const void *body, size_t size)
 {
-	struct od_message message = { .type = type, .event = board->reached, .value = value };
+	struct od_message message = { .type = type,
+				      .event = control_block->reached,
+				      .value = value };
 	struct iovec parts[] = { { &message, sizeof(message) }, { (void *)body, size } };
 
 	sendmsg(OD_FD_CONTROL, &(struct msghdr){ .msg_iov = parts, .msg_iovlen = 2 }, 0);
@@ -55,7 +57,7 @@ static __u32 ask(__u32 type, const void *body, size_t size)
 
 static void emit(__u32 object, const char *text, int as_recorded, __u32 input)
 {
-	struct od_output *output = (struct od_output *)(board + 1) + object;
+	struct od_output *output = (struct od_output *)(control_block + 1) + object;
 	struct od_spooled record = { object, strlen(text), output->size, input };
 
 	if (as_recorded && output->agreed == output->size)
@@ -66,7 +68,7 @@ static void emit(__u32 object, const char *text, int as_recorded, __u32 input)
 		write(OD_FD_SPOOL, text, record.size);
 		write(OD_FD_SPOOL, &(__u64){ 0 }, -record.size & 7);
 	}
-	if ((board->flags & OD_REPLAY_ECHO) && (object == 2 || object == 3))
+	if ((control_block->flags & OD_REPLAY_ECHO) && (object == 2 || object == 3))
 		write(object - 1, text, record.size);
 }
 
@@ -88,8 +90,8 @@ static void outcome(int result)
 
 static const char *found(const char *path)
 {
-	if (access(path, F_OK) && (board->flags & OD_REPLAY_MUTATED))
-		ask(OD_SAY_MISSING, path, strlen(path));
+	if (access(path, F_OK) && (control_block->flags & OD_REPLAY_MUTATED))
+		ask(OD_MSG_MISSING, path, strlen(path));
 	return path;
 }
 
@@ -116,7 +118,7 @@ static void list(const char *path)
 {
 	struct dirent64 entry;
 
-	ask(OD_SAY_LISTING, path, strlen(path));
+	ask(OD_MSG_LISTING, path, strlen(path));
 	for (off_t at = 0; pread(received, &entry, sizeof(entry), at) > 0; at = entry.d_off)
 		answer("%s%s ", entry.d_name, entry.d_type == DT_DIR ? "/" : "");
 	answer("\n");
@@ -124,7 +126,7 @@ static void list(const char *path)
 
 static void show_strings(__u32 offset, __u32 count)
 {
-	for (const char *text = (char *)board + offset; count--; text += strlen(text) + 1)
+	for (const char *text = (char *)control_block + offset; count--; text += strlen(text) + 1)
 		answer("%s\n", text);
 }
 
@@ -162,13 +164,13 @@ static __u32 first_input(int number)
 static void diverge(void)
 {
 	struct od_divergence divergence = {
-		.situation = 7,
+		.signature = 7,
 		.task = 1,
 		.candidate_count = 1,
 		.candidates = { { .distance = 1, .exact = 1, .distinct = 1 } },
 	};
 
-	answer("%u\n", ask(OD_SAY_DIVERGED, &divergence, sizeof(divergence)));
+	answer("%u\n", ask(OD_MSG_DIVERGED, &divergence, sizeof(divergence)));
 }
 
 #define ON(name) if (!strcmp(verb, name))
@@ -179,18 +181,19 @@ static void report(const char *verb, const char *a, const char *b)
 	ON("same") emit(atoi(a), b, 1, 0);
 	ON("other") emit(atoi(a), b, 0, 0);
 	ON("reply") emit(2, b, 0, first_input(atoi(a)));
-	ON("new") say(OD_SAY_NEW_OUTPUT, atoi(a), b, strlen(b));
-	ON("guess") say(OD_SAY_GUESSED, 0, a, strlen(a));
-	ON("end") say(OD_SAY_ENDED, atoi(a), b, strlen(b));
+	ON("new") say(OD_MSG_NEW_OUTPUT, atoi(a), b, strlen(b));
+	ON("guess") say(OD_MSG_GUESSED, 0, a, strlen(a));
+	ON("end") say(OD_MSG_ENDED, atoi(a), b, strlen(b));
 	ON("babble") send(OD_FD_CONTROL, a, strlen(a), 0);
 	ON("diverge") diverge();
-	ON("match") board->counts.matched = board->reached = atoi(a);
-	ON("add") board->counts.added = atoi(a);
-	ON("touch")((char *)board)[board->touched + (atoi(a) | 1)] = SWAP_USED;
-	ON("exit") board->exited = 1, board->status = atoi(a);
-	ON("command") show_strings(board->command, board->command_count);
-	ON("environment") show_strings(board->environment, board->environment_count);
-	ON("swaps") show_strings(board->swaps, board->swap_count);
+	ON("match") control_block->counts.matched = control_block->reached = atoi(a);
+	ON("add") control_block->counts.added = atoi(a);
+	ON("touch")((char *)control_block)[control_block->touched + (atoi(a) | 1)] = SWAP_USED;
+	ON("exit") control_block->exited = 1, control_block->status = atoi(a);
+	ON("command") show_strings(control_block->command, control_block->command_count);
+	ON("environment")
+	show_strings(control_block->environment, control_block->environment_count);
+	ON("swaps") show_strings(control_block->swaps, control_block->swap_count);
 }
 
 /* Commands that use the sandbox. */
@@ -223,8 +226,9 @@ int main(void)
 	char *rest = script, *line;
 	struct stat status;
 
-	fstat(OD_FD_BOARD, &status);
-	board = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED, OD_FD_BOARD, 0);
+	fstat(OD_FD_CONTROL_BLOCK, &status);
+	control_block = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_SHARED,
+			     OD_FD_CONTROL_BLOCK, 0);
 	read(file, script, sizeof(script) - 1);
 	close(file);
 	while ((line = strsep(&rest, "\n"))) {
@@ -233,6 +237,6 @@ int main(void)
 		report(verb, first, line ?: "");
 		act(verb, first, line ?: "");
 	}
-	say(OD_SAY_ENDED, OD_END_FINISHED, "", 0);
+	say(OD_MSG_ENDED, OD_END_FINISHED, "", 0);
 	return 0;
 }

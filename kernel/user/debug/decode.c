@@ -146,8 +146,8 @@ static int immediate_size(const struct od_instruction *instruction, const struct
 	return 0;
 }
 
-static enum od_control control_of(const struct od_instruction *instruction,
-				  const struct reading *reading)
+static enum od_branching control_of(const struct od_instruction *instruction,
+				    const struct reading *reading)
 {
 	static const __u8 by_selector[8] = { [2] = OD_CALLS_INDIRECTLY,
 					     [3] = OD_ESCAPES,

@@ -8,7 +8,7 @@
 
 #define OD_MAX_INSTRUCTION 15
 
-enum od_control {
+enum od_branching {
 	OD_GOES_ON,
 	OD_JUMPS,
 	OD_BRANCHES, /* on a flag or on %rcx */

@@ -101,8 +101,8 @@ void od_profile_mapping(const struct od_task *task)
 
 static void flush(void)
 {
-	od_say((enum od_message_type)OD_SAY_TALLIES, 0, profile->outbox,
-	       profile->unsent * sizeof(*profile->outbox));
+	od_send_message((enum od_message_type)OD_MSG_TALLIES, 0, profile->outbox,
+			profile->unsent * sizeof(*profile->outbox));
 	profile->unsent = 0;
 }
 

@@ -4,7 +4,7 @@
  * and memory recur. The tick at which they do is kept, so that every timeline agrees.
  *
  * If they do not, the code has run on into what never happened, and that timeline is given up.
- * Words that were wrong and that the code left alone all the way are litter, such as what another
+ * Words that were wrong and that the code left alone all the way are ignored, such as what another
  * processor's fxsave stored, so the next timeline overlooks them. When that is no help either, all
  * later ones skip the stretch.
  */
@@ -32,14 +32,14 @@ struct word {
 	__u64 address, wanted, found;
 };
 
-struct litter {
+struct ignored {
 	const struct od_step *stop;
 	__u32 tries, count;
 	__u64 addresses[MAX_WORDS];
 };
 
-static struct litter *litter;
-/* The vector registers are compared as memory is, since they carry litter too. */
+static struct ignored *ignored;
+/* The vector registers are compared as memory is, since they carry such words too. */
 static struct _fpstate_64 vectors __attribute__((aligned(16)));
 /* By the number of a stop's event: the tick at which it recurs, SKIPPED, or 0 until that is known.
  */
@@ -58,7 +58,7 @@ static struct {
 
 void od_recur_setup(void)
 {
-	litter = od_session_memory(sizeof(*litter));
+	ignored = od_session_memory(sizeof(*ignored));
 	outcomes = od_session_memory((od_plan->step_count + 1) * sizeof(*outcomes));
 }
 
@@ -145,19 +145,19 @@ static void store_vectors(void)
 }
 
 /* Returns false if there is no more. */
-static bool learn_litter(void)
+static bool learn_ignored(void)
 {
 	__u32 known;
 
-	if (litter->stop != stretch.stop)
-		*litter = (struct litter){ .stop = stretch.stop };
-	known = litter->count;
+	if (ignored->stop != stretch.stop)
+		*ignored = (struct ignored){ .stop = stretch.stop };
+	known = ignored->count;
 	store_vectors();
 	for (const struct word *word = stretch.wrong; word < stretch.wrong + stretch.wrong_count;
 	     word++)
-		if (od_peek_word(word->address) == word->found && litter->count < MAX_WORDS)
-			litter->addresses[litter->count++] = word->address;
-	return litter->count > known && litter->count < MAX_WORDS && ++litter->tries < MAX_TRIES;
+		if (od_peek_word(word->address) == word->found && ignored->count < MAX_WORDS)
+			ignored->addresses[ignored->count++] = word->address;
+	return ignored->count > known && ignored->count < MAX_WORDS && ++ignored->tries < MAX_TRIES;
 }
 
 static void __attribute__((noreturn)) give_up(void)
@@ -167,7 +167,7 @@ static void __attribute__((noreturn)) give_up(void)
 	if (!od_is_unsure())
 		od_end(OD_END_DIVERGED, "the code before event %u did not repeat itself",
 		       stretch.stop->number);
-	retries = learn_litter();
+	retries = learn_ignored();
 	if (!retries)
 		outcomes[stretch.stop->number] = SKIPPED;
 	for (;;)
@@ -180,15 +180,15 @@ void od_expect_no_stop(void)
 		give_up();
 }
 
-static bool is_litter(__u64 address)
+static bool is_ignored(__u64 address)
 {
 	const struct od_mapping *stack = od_maps_find(stretch.regs->rsp);
 
 	if (stack && stack->kind == OD_MAPPING_STACK && address >= stack->start &&
 	    address < stretch.regs->rsp - RED_ZONE)
 		return true;
-	for (__u32 i = 0; litter->stop == stretch.stop && i < litter->count; i++)
-		if (litter->addresses[i] == address)
+	for (__u32 i = 0; ignored->stop == stretch.stop && i < ignored->count; i++)
+		if (ignored->addresses[i] == address)
 			return true;
 	return false;
 }
@@ -200,7 +200,7 @@ static void compare(__u64 address, const __u64 *wanted, __u64 size)
 	if (stretch.wrong_count == MAX_WORDS || !wanted || od_peek(found, address, size))
 		return;
 	for (__u64 i = 0; i < size / sizeof(*found) && stretch.wrong_count < MAX_WORDS; i++)
-		if (found[i] != wanted[i] && !is_litter(address + i * sizeof(*found)))
+		if (found[i] != wanted[i] && !is_ignored(address + i * sizeof(*found)))
 			stretch.wrong[stretch.wrong_count++] =
 				(struct word){ address + i * sizeof(*found), wanted[i], found[i] };
 }

@@ -18,13 +18,13 @@ static __u64 outbox_size;
 
 static void say(enum od_stepper_message type, __u64 value, const void *body, __u64 size)
 {
-	od_say((enum od_message_type)type, value, body, size);
+	od_send_message((enum od_message_type)type, value, body, size);
 }
 
 void od_flush_notes(void)
 {
 	if (od_debug->note_count)
-		say(OD_SAY_NOTES, 0, od_debug->notes,
+		say(OD_MSG_NOTES, 0, od_debug->notes,
 		    od_debug->note_count * sizeof(*od_debug->notes));
 	od_debug->note_count = 0;
 }
@@ -32,7 +32,7 @@ void od_flush_notes(void)
 void od_print(int fd, const char *bytes, __u64 size)
 {
 	for (__u64 at = 0; at < size; at += OD_MAX_BODY)
-		say(OD_SAY_PRINTED, fd, bytes + at, od_min(size - at, (__u64)OD_MAX_BODY));
+		say(OD_MSG_PRINTED, fd, bytes + at, od_min(size - at, (__u64)OD_MAX_BODY));
 }
 
 static void append(const void *bytes, __u64 size)
@@ -257,7 +257,7 @@ static void report(enum od_halt_reason reason, __u64 detail)
 	halt->exited = focus && focus->ended;
 	halt->status = focus ? focus->status : 0;
 	od_flush_notes();
-	say(OD_SAY_HALTED, 0, halt, sizeof(*halt));
+	say(OD_MSG_HALTED, 0, halt, sizeof(*halt));
 }
 
 void od_halt(enum od_halt_reason reason, __u64 detail)
@@ -273,7 +273,7 @@ void od_halt(enum od_halt_reason reason, __u64 detail)
 			break;
 		outbox_size = 0;
 		result = answer(&inbox.request);
-		say(OD_SAY_ANSWER, result, outbox, outbox_size);
+		say(OD_MSG_ANSWER, result, outbox, outbox_size);
 	}
 	if (od_ordered(OD_RUN_ASIDE))
 		od_resume_travel();

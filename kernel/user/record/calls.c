@@ -3,7 +3,7 @@
 #include "kernel/core/key.h"
 #include "kernel/core/table_abi.h"
 #include "kernel/user/files.h"
-#include "kernel/user/inherit.h"
+#include "kernel/user/futex_pi.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
 #include "kernel/user/record/turns.h"
@@ -502,13 +502,13 @@ __attribute__((flatten)) void od_record_call(struct od_task *task)
 {
 	struct od_cpu *cpu = &task->cpu;
 	struct od_call *call = &task->call;
-	enum od_inherit inherit;
+	enum od_futex_pi inherit;
 	__u64 args[6];
 
 	od_scratch_reset(&task->scratch);
 	od_call_args(&cpu->regs, args);
-	inherit = od_inherit_begin(&cpu->regs, args, task->tid);
-	if (inherit == OD_INHERIT_DONE)
+	inherit = od_futex_pi_begin(&cpu->regs, args, task->tid);
+	if (inherit == OD_PI_DONE)
 		return;
 	od_begin_call(task, cpu->regs.rax, args);
 	if (task->inbox.full && !inherit && signal_goes_first(task)) {
@@ -532,7 +532,7 @@ __attribute__((flatten)) void od_record_call(struct od_task *task)
 			od_finish_call(task);
 	}
 	if (inherit) {
-		od_inherit_end(inherit, &cpu->regs);
+		od_futex_pi_end(inherit, &cpu->regs);
 		call->result = 0;
 	}
 	if (od_maps.generates_code && !task->traps) {

@@ -43,7 +43,7 @@ static void inherit(struct od_task *child, const struct od_task *parent,
 	child->handling.mask = parent->handling.mask;
 	child->filter = parent->filter;
 	child->traps = parent->traps;
-	child->farewell = (struct od_farewell){
+	child->exit_cleanup = (struct od_exit_cleanup){
 		.clear_tid = clone->flags & CLONE_CHILD_CLEARTID ? clone->child_tid : 0,
 	};
 }
@@ -198,7 +198,7 @@ void od_record_thread(struct od_task *task)
 	struct od_call *call = &task->call;
 
 	if (call->number == __NR_set_tid_address) {
-		task->farewell.clear_tid = call->args[0];
+		task->exit_cleanup.clear_tid = call->args[0];
 		call->result = task->tid;
 	} else if (call->number == __NR_arch_prctl && call->args[0] == ARCH_GET_GS) {
 		call->result = od_poke(call->args[1], &no_base, sizeof(no_base));
@@ -206,5 +206,5 @@ void od_record_thread(struct od_task *task)
 		od_perform(task);
 	}
 	if (call->number == __NR_set_robust_list && !call->result)
-		task->farewell.robust_list = call->args[0];
+		task->exit_cleanup.robust_list = call->args[0];
 }

@@ -34,7 +34,7 @@ void od_end_process(struct od_task *task)
 		await_writers();
 	for (struct od_task *other = od_tasks; other; other = other->next)
 		if (other->alive && other->process == task->process)
-			od_abandon_locks(&other->farewell, other->tid, wake);
+			od_abandon_locks(&other->exit_cleanup, other->tid, wake);
 	log_last(task);
 	od_leave_for_good(task);
 }
@@ -57,9 +57,9 @@ void od_record_exit(struct od_task *task)
 	} else {
 		if (task->inbox.timer)
 			od_sys(timer_delete, task->inbox.timer - 1);
-		od_abandon_locks(&task->farewell, task->tid, wake);
-		od_clear_tid(&task->farewell, wake);
-		task->farewell = (struct od_farewell){ 0 };
+		od_abandon_locks(&task->exit_cleanup, task->tid, wake);
+		od_clear_tid(&task->exit_cleanup, wake);
+		task->exit_cleanup = (struct od_exit_cleanup){ 0 };
 		od_sys(set_robust_list, NULL, sizeof(struct robust_list_head));
 		log_last(task);
 		od_leave(task);

@@ -9,7 +9,7 @@
 #define OD_RECORD_TASK_H
 
 #include "kernel/user/client.h"
-#include "kernel/user/farewell.h"
+#include "kernel/user/thread_exit.h"
 #include "kernel/user/record/lock.h"
 #include "kernel/user/signals.h"
 
@@ -96,7 +96,7 @@ struct od_task {
 	struct od_inbox inbox;
 	struct od_handling handling;
 	const __u64 *wait_mask; /* of the current call */
-	struct od_farewell farewell;
+	struct od_exit_cleanup exit_cleanup;
 	__u32 alive; /* the kernel clears this when the thread has left the address space */
 	bool awaited; /* by the parent of a vfork, which still needs this structure */
 	struct od_task *next; /* in the address space */

@@ -26,7 +26,7 @@
 #include "kernel/user/sandbox/sandbox.h"
 
 static const char usage[] =
-	"usage: overdub-sandbox UNION SCRATCH RUN LASTING LOWER REPLAYER FILES CONTROL PLAN BOARD "
+	"usage: overdub-sandbox UNION SCRATCH RUN LASTING LOWER REPLAYER FILES CONTROL PLAN BLOCK "
 	"SPOOL DRAIN\n"
 	"       overdub-sandbox cpuid [LEAF SUBLEAF]...\n"
 	"UNION is overlay, fuse or any. The last five are descriptors, or -1 for none.\n"
@@ -43,7 +43,7 @@ enum {
 	ARG_FILES,
 	ARG_CONTROL,
 	ARG_PLAN,
-	ARG_BOARD,
+	ARG_CONTROL_BLOCK,
 	ARG_SPOOL,
 	ARG_DRAIN,
 	ARG_COUNT,
@@ -263,7 +263,7 @@ int main(int argc, char **argv)
 	launch.fds[OD_FD_CONTROL] = set_aside(atoi(argv[ARG_CONTROL]));
 	speak_on(launch.fds[OD_FD_CONTROL]);
 	launch.fds[OD_FD_PLAN] = set_aside(atoi(argv[ARG_PLAN]));
-	launch.fds[OD_FD_BOARD] = set_aside(atoi(argv[ARG_BOARD]));
+	launch.fds[OD_FD_CONTROL_BLOCK] = set_aside(atoi(argv[ARG_CONTROL_BLOCK]));
 	launch.fds[OD_FD_SPOOL] = set_aside(atoi(argv[ARG_SPOOL]));
 	launch.fds[OD_FD_DRAIN] = set_aside(atoi(argv[ARG_DRAIN]));
 	occupy_standard_descriptors();

@@ -33,11 +33,11 @@
 
 struct rules {
 	struct {
-		__u64 situation;
+		__u64 signature;
 		__u32 value;
 		bool known, regretted;
 	} of[4096];
-	__u64 dropping; /* the situation of the latest decision that deleted a connection */
+	__u64 dropping; /* the signature of the latest decision that deleted a connection */
 };
 OD_SHARED(struct rules, rules);
 
@@ -289,7 +289,7 @@ static __u64 rounded(__u32 number)
 	return number < 4 ? number : 34 - (__u64)__builtin_clz(number);
 }
 
-static __u64 situation_of(const struct od_task *task, const struct od_divergence *divergence)
+static __u64 signature_of(const struct od_task *task, const struct od_divergence *divergence)
 {
 	const struct od_step *next = od_next_step(task);
 	const struct od_object *object = task->objects[0];
@@ -310,28 +310,28 @@ static __u64 situation_of(const struct od_task *task, const struct od_divergence
 
 __u32 od_choose(struct od_divergence *divergence)
 {
-	__auto_type rule = &rules->of[divergence->situation % od_count(rules->of)];
+	__auto_type rule = &rules->of[divergence->signature % od_count(rules->of)];
 	struct od_reply reply;
 
-	if (rule->known && rule->situation == divergence->situation)
+	if (rule->known && rule->signature == divergence->signature)
 		return rule->value;
-	od_say(OD_SAY_DIVERGED, od_takes_directives(), divergence, sizeof(*divergence));
-	while ((reply = od_hear(NULL)).value >= OD_FIRST_DIRECTIVE)
+	od_send_message(OD_MSG_DIVERGED, od_takes_directives(), divergence, sizeof(*divergence));
+	while ((reply = od_receive_reply(NULL)).value >= OD_FIRST_DIRECTIVE)
 		od_upcalls.obey(reply.value);
 	if (reply.rule) {
-		rule->situation = divergence->situation;
+		rule->signature = divergence->signature;
 		rule->value = reply.value;
 		rule->known = true;
 	}
 	return reply.value;
 }
 
-void od_regret(__u64 situation)
+void od_regret(__u64 signature)
 {
-	bool *regretted = &rules->of[situation % od_count(rules->of)].regretted;
+	bool *regretted = &rules->of[signature % od_count(rules->of)].regretted;
 
 	if (!*regretted)
-		od_say(OD_SAY_REGRET, situation, NULL, 0);
+		od_send_message(OD_MSG_REGRET, signature, NULL, 0);
 	*regretted = true;
 }
 
@@ -348,7 +348,7 @@ static void listen_for_echo(struct od_task *task)
 		}
 		task->decision.next = step->next;
 		if (++task->decision.echoes == ECHOES_TO_REGRET)
-			od_regret(task->decision.situation);
+			od_regret(task->decision.signature);
 		return;
 	}
 }
@@ -379,12 +379,12 @@ const struct od_step *od_decide(struct od_task *task)
 	choices.connection = NULL;
 	find_candidates(task, key, &choices);
 	if (divergence->candidate_count) {
-		divergence->situation = situation_of(task, divergence);
+		divergence->signature = signature_of(task, divergence);
 		value = od_choose(divergence);
 	}
 	if (!value && divergence->candidate_count && task->call.number == __NR_getrandom &&
 	    task->declined.step != od_position(choices.steps[0])) {
-		task->declined.situation = divergence->situation;
+		task->declined.signature = divergence->signature;
 		task->declined.step = od_position(choices.steps[0]);
 	}
 	if (!value || value > divergence->candidate_count) {
@@ -395,9 +395,9 @@ const struct od_step *od_decide(struct od_task *task)
 		return NULL;
 	}
 	if (choices.connection && choices.connection < choices.steps[value - 1])
-		rules->dropping = divergence->situation;
+		rules->dropping = divergence->signature;
 	if (divergence->candidates[value - 1].distance >= ECHOES_TO_REGRET) {
-		task->decision.situation = divergence->situation;
+		task->decision.signature = divergence->signature;
 		task->decision.next = od_position(od_next_step(task));
 		task->decision.end = od_position(choices.steps[value - 1]);
 		task->decision.echoes = 0;

@@ -10,7 +10,7 @@
 /* Has the search, or one of its rules, decide. Returns 0 to add, or 1 + the candidate to take. */
 __u32 od_choose(struct od_divergence *divergence);
 /* Tells the search, once, that it should have decided otherwise. */
-void od_regret(__u64 situation);
+void od_regret(__u64 signature);
 /* Picks a later step for an event that does not fit the next one. NULL adds the event. */
 const struct od_step *od_decide(struct od_task *task);
 

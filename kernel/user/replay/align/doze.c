@@ -44,7 +44,7 @@ static bool reports(const struct od_step *step, const struct od_object *object, 
 static bool is_news(const struct od_task *task, const struct od_step *step,
 		    const struct od_object *object, __u32 ready, bool added)
 {
-	__u32 readable = object->astray ? ready & ~(POLLOUT | POLLWRNORM) : 0;
+	__u32 readable = object->ready_unrecorded ? ready & ~(POLLOUT | POLLWRNORM) : 0;
 
 	if (readable && !od_is_inside(object) && od_has_input(object))
 		return true;
@@ -59,7 +59,8 @@ static bool is_news(const struct od_task *task, const struct od_step *step,
 static bool set_has_news(const struct od_task *task, const struct od_step *step,
 			 const struct od_object *set)
 {
-	for (const struct od_object *object = od_astray(); object; object = object->next_astray) {
+	for (const struct od_object *object = od_ready_unrecorded(); object;
+	     object = object->next_ready_unrecorded) {
 		const struct od_watch *watch = od_find_watch(set, object);
 
 		if (watch && is_news(task, step, object, od_watch_readiness(watch), watch->added))

@@ -58,9 +58,9 @@ static bool has_backlog(struct od_task *task)
 	if ((family != OD_READ && family != OD_ACCEPT) || !object)
 		return false;
 	if (!od_is_inside(object))
-		return object->astray && od_has_input(object);
+		return object->ready_unrecorded && od_has_input(object);
 	next = find_at_hand(task);
-	return object->deviant && object->buffered && (!next || od_result_of(next) <= 0);
+	return object->diverged && object->buffered && (!next || od_result_of(next) <= 0);
 }
 
 /* What a task would have done after it was killed, or after the log was cut, is not known. */
@@ -74,9 +74,10 @@ static bool is_cut_off(const struct od_task *task)
 }
 
 /* A changed runtime may have a hand-over to finish, which threads with steps left wait for. */
-static bool may_finish_chores(const struct od_task *task)
+static bool may_trail_memory_calls(const struct od_task *task)
 {
-	return od_board->counts.added && is_weightless(&task->call) && od_has_steps(task->process);
+	return od_control->counts.added && is_weightless(&task->call) &&
+	       od_has_steps(task->process);
 }
 
 static bool only_reads(const struct od_task *task)
@@ -128,7 +129,7 @@ static const struct od_step *find_step(struct od_task *task)
 		task->last_words++;
 		return NULL;
 	}
-	if (is_cut_off(task) && !may_finish_chores(task))
+	if (is_cut_off(task) && !may_trail_memory_calls(task))
 		od_park(task);
 	step = find_at_hand(task);
 	if (!step && !is_weightless(&task->call))
@@ -138,9 +139,9 @@ static const struct od_step *find_step(struct od_task *task)
 
 static void add(struct od_task *task)
 {
-	od_board->counts.added++;
+	od_control->counts.added++;
 	if (is_weightless(&task->call)) {
-		od_board->counts.weightless++;
+		od_control->counts.weightless++;
 		return;
 	}
 	od_review_addition(task);

@@ -41,7 +41,7 @@ struct roles {
 };
 OD_SHARED(struct roles, roles);
 
-static __u64 situation_of(__u32 clone, enum question question)
+static __u64 signature_of(__u32 clone, enum question question)
 {
 	return od_mix(clone, 1 + question);
 }
@@ -49,7 +49,7 @@ static __u64 situation_of(__u32 clone, enum question question)
 static bool takes(const struct od_task *task, enum question question, __u32 distance)
 {
 	struct od_divergence divergence = {
-		.situation = situation_of(roles->clones, question),
+		.signature = signature_of(roles->clones, question),
 		.task = task->number,
 		.call = task->call.number,
 		.candidate_count = 1,
@@ -103,7 +103,8 @@ static void regret(void)
 	for (enum question question = ADD; roles->miscast && question <= SKIP; question++)
 		for (; roles->suspected[question] && roles->regretted[question] < weight;
 		     roles->regretted[question]++)
-			od_say(OD_SAY_REGRET, situation_of(roles->miscast, question), NULL, 0);
+			od_send_message(OD_MSG_REGRET, signature_of(roles->miscast, question), NULL,
+					0);
 }
 
 /* The tasks that follow a miscast one may fare badly too, so only the first is blamed. */

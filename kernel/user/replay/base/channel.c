@@ -25,10 +25,10 @@ static __u32 current_event(void)
 		return 0;
 	task = od_load(&od_world->running);
 	step = task ? od_next_step(task) : NULL;
-	return step ? step->number : od_board->reached;
+	return step ? step->number : od_control->reached;
 }
 
-void od_say(enum od_message_type type, __u64 value, const void *body, __u64 size)
+void od_send_message(enum od_message_type type, __u64 value, const void *body, __u64 size)
 {
 	struct od_message message = { type, current_event(), value };
 	struct iovec parts[] = { { &message, sizeof(message) }, { (void *)body, size } };
@@ -37,7 +37,7 @@ void od_say(enum od_message_type type, __u64 value, const void *body, __u64 size
 		od_sys(exit_group, 1);
 }
 
-struct od_reply od_hear(int *fd)
+struct od_reply od_receive_reply(int *fd)
 {
 	struct {
 		struct od_cmsghdr header;
@@ -70,7 +70,7 @@ void od_end(enum od_ending ending, const char *format, ...)
 		od_world->mode.fail();
 	if (od_world)
 		od_flush_outputs();
-	od_say(OD_SAY_ENDED, ending, text, size);
+	od_send_message(OD_MSG_ENDED, ending, text, size);
 	od_hooks.linger();
 	__builtin_unreachable();
 }
@@ -84,7 +84,7 @@ static bool list_answer(const char *text, __u64 size)
 	if (*known == hash)
 		return false;
 	*known = hash;
-	od_say(OD_SAY_GUESSED, 0, text, size);
+	od_send_message(OD_MSG_GUESSED, 0, text, size);
 	return true;
 }
 
@@ -137,5 +137,5 @@ void od_on_crash(int signal, __u64 rip)
 /* Neither a recording that is being written nor the host's sockets could go back. */
 bool od_takes_directives(void)
 {
-	return od_mutated() && !(od_board->flags & (OD_REPLAY_SAVE | OD_REPLAY_LIVE));
+	return od_mutated() && !(od_control->flags & (OD_REPLAY_SAVE | OD_REPLAY_LIVE));
 }

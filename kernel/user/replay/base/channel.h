@@ -6,9 +6,9 @@
 #include "kernel/abi/control.h"
 #include "kernel/user/sys.h"
 
-void od_say(enum od_message_type type, __u64 value, const void *body, __u64 size);
+void od_send_message(enum od_message_type type, __u64 value, const void *body, __u64 size);
 /* Waits for the reply. @fd, if not NULL, receives the descriptor that comes with it. */
-struct od_reply od_hear(int *fd);
+struct od_reply od_receive_reply(int *fd);
 void od_end(enum od_ending ending, const char *format, ...)
 	__attribute__((noreturn, format(printf, 2, 3)));
 /*

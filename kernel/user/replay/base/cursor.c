@@ -38,7 +38,7 @@ static void advance(const struct od_step *step)
 		head += od_step_length(od_step_at(head));
 	while (head < od_plan->end_step && od_is_done(head));
 	od_world->head = head < od_plan->end_step ? head : 0;
-	od_board->reached = od_world->head ? od_step_at(head)->number : od_plan->step_count;
+	od_control->reached = od_world->head ? od_step_at(head)->number : od_plan->step_count;
 	forget_past(head * 8ul);
 }
 
@@ -49,7 +49,7 @@ void od_pass_step(__u32 number)
 	advance(step);
 	if (od_world->mode.review)
 		od_world->mode.review(step, true);
-	od_board->counts.matched++;
+	od_control->counts.matched++;
 }
 
 void od_delete_step(__u32 number)
@@ -61,8 +61,8 @@ void od_delete_step(__u32 number)
 		return od_pass_step(number);
 	advance(step);
 	od_world->mode.review(step, false);
-	od_board->counts.deleted++;
-	od_board->counts.weightless += od_is_weightless(step);
+	od_control->counts.deleted++;
+	od_control->counts.weightless += od_is_weightless(step);
 	od_world->mode.abandon(step);
 }
 
@@ -72,9 +72,9 @@ void od_unmatch(struct od_task *task)
 
 	task->step = NULL;
 	task->replaced = false;
-	od_board->counts.matched--;
-	od_board->counts.deleted++;
-	od_board->counts.added++;
+	od_control->counts.matched--;
+	od_control->counts.deleted++;
+	od_control->counts.added++;
 	od_world->mode.abandon(step);
 }
 

@@ -2,7 +2,7 @@
 #include "kernel/user/replay/base/save.h"
 #include "kernel/core/hash.h"
 #include "kernel/user/bpf.h"
-#include "kernel/user/inherit.h"
+#include "kernel/user/futex_pi.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/blobs.h"
@@ -125,8 +125,8 @@ void od_complete(struct od_task *task)
 	struct od_call *call = &task->call;
 
 	if (task->step && task->replaced) {
-		od_board->counts.matched--;
-		od_board->counts.replaced++;
+		od_control->counts.matched--;
+		od_control->counts.replaced++;
 	}
 	if (!od_saving())
 		return;

@@ -47,11 +47,11 @@ void od_flush_outputs(void)
 /* A program that loops on an error can fill a small disk between two of the explorer's looks. */
 void od_check_room(__u64 size)
 {
-	__u64 before = outputs->reached == od_board->reached ? outputs->written : 0;
+	__u64 before = outputs->reached == od_control->reached ? outputs->written : 0;
 	struct statfs disk;
 
 	outputs->written = before + size;
-	outputs->reached = od_board->reached;
+	outputs->reached = od_control->reached;
 	if (before && before / CHECK_EVERY != outputs->written / CHECK_EVERY &&
 	    !od_sys(fstatfs, OD_FD_SPOOL, &disk) && disk.f_blocks &&
 	    outputs->written / MAX_GREED > (__u64)disk.f_bavail * disk.f_bsize)
@@ -81,6 +81,6 @@ void od_spool(struct od_spooled record, const char *bytes)
 
 void od_spool_guess(const char *text, __u64 size, bool steers)
 {
-	od_board->guessed = true;
+	od_control->guessed = true;
 	od_spool((struct od_spooled){ .size = size, .offset = !steers }, text);
 }

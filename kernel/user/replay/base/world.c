@@ -12,7 +12,7 @@
 #include <linux/wait.h>
 
 struct od_world *od_world;
-struct od_board *od_board;
+struct od_control_block *od_control;
 
 struct od_process *od_find_process(__u32 pid)
 {

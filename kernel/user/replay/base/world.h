@@ -3,16 +3,17 @@
  * The replayer's state.
  *
  * Each address space of the program is a real process, and its threads are coroutines in it.
- * Only the task that has the baton runs in the engine, so all state lies in one shared arena, with
- * no other lock. The processes also share one table of real descriptors. Pointers into a program's
- * memory, a coroutine's stack or its scratch memory are valid only in that task's own process.
+ * Only the task that has the run token runs in the engine, so all state lies in one shared arena,
+ * with no other lock. The processes also share one table of real descriptors. Pointers into a
+ * program's memory, a coroutine's stack or its scratch memory are valid only in that task's own
+ * process.
  */
 #ifndef OD_REPLAY_BASE_WORLD_H
 #define OD_REPLAY_BASE_WORLD_H
 
 #include "kernel/abi/control.h"
 #include "kernel/user/client.h"
-#include "kernel/user/farewell.h"
+#include "kernel/user/thread_exit.h"
 #include "kernel/user/fpu.h"
 #include "kernel/user/replay/base/mode.h"
 #include "kernel/user/signals.h"
@@ -26,7 +27,7 @@ struct od_object;
 
 /* A real process. */
 struct od_space {
-	__u32 baton; /* a futex: set when one of its tasks is to run, or it is to end */
+	__u32 run_token; /* a futex: set when one of its tasks is to run, or it is to end */
 	__u32 tasks;
 	bool entangled; /* it maps what a task of another can change */
 };
@@ -97,7 +98,7 @@ enum od_state {
 	OD_BLOCKED, /* waits in a call that the recording does not answer */
 	OD_PARKED, /* the log has no more for it */
 	OD_ENDED,
-	OD_AWAY, /* runs its own code, without the baton */
+	OD_AWAY, /* runs its own code, without the run token */
 };
 
 enum od_wake {
@@ -146,7 +147,7 @@ struct od_task {
 	__u64 wait_mask; /* the signal mask while it is blocked */
 	bool has_wait_mask; /* the current call gave one of its own */
 	struct od_confinement *confinement; /* see world/rights/rights.h */
-	struct od_farewell farewell;
+	struct od_exit_cleanup exit_cleanup;
 	struct od_coroutine *coroutine;
 	struct od_ring ring; /* to the mutated recording */
 	__u32 latest; /* the step that it took last */
@@ -181,12 +182,12 @@ struct od_task {
 	__u32 added_keys[OD_RECENT]; /* newest first */
 	__u32 last_input; /* a position */
 	struct {
-		__u64 situation;
+		__u64 signature;
 		__u32 step;
 	} declined; /* the random read that the latest added one could have taken */
 	__u32 pool[OD_POOL]; /* deleted steps whose values a moved call can take */
 	struct {
-		__u64 situation;
+		__u64 signature;
 		__u32 next, end; /* the steps that the decision deleted and no added call has been
 				    like */
 		__u32 echoes;
@@ -219,7 +220,7 @@ struct od_world {
 };
 
 extern struct od_world *od_world;
-extern struct od_board *od_board;
+extern struct od_control_block *od_control;
 
 #define for_each_task(task) for (struct od_task *task = od_world->tasks; task; task = task->next)
 #define for_each_process(process)                                                                  \
@@ -227,12 +228,12 @@ extern struct od_board *od_board;
 
 static inline bool od_mutated(void)
 {
-	return od_board->flags & OD_REPLAY_MUTATED;
+	return od_control->flags & OD_REPLAY_MUTATED;
 }
 
 static inline bool od_saving(void)
 {
-	return od_board->flags & OD_REPLAY_SAVE;
+	return od_control->flags & OD_REPLAY_SAVE;
 }
 
 static inline void od_stir(void)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * The replayer's half of the search's checkpoints. The explorer saves and restores the contents of
- * files, the arena and the board among them. What is left is processes and descriptors.
+ * files, the arena and the control block among them. What is left is processes and descriptors.
  *
  * A checkpoint's descriptors stay open in its keeper, a process with a table of its own.
  */
@@ -38,7 +38,7 @@ static void __attribute__((noreturn)) keep(__u32 *keeper, __u64 bytes)
 
 	od_sys(setpgid, 0, 0);
 	od_store(keeper, pid);
-	od_say(OD_SAY_FROZEN, bytes, &pid, sizeof(pid));
+	od_send_message(OD_MSG_FROZEN, bytes, &pid, sizeof(pid));
 	while (od_load(keeper) == pid)
 		od_sys(futex, keeper, FUTEX_WAIT, pid);
 	for (;;)
@@ -61,14 +61,14 @@ static void freeze(struct od_directive directive)
 		od_put_shared_back();
 	od_discard_shared();
 	if (!bytes)
-		return od_say(OD_SAY_THAWED, 0, NULL, 0);
+		return od_send_message(OD_MSG_THAWED, 0, NULL, 0);
 	pid = bytes < 0 ? bytes : od_sys(clone, CLONE_PARENT | SIGCHLD);
 	if (!pid)
 		keep(&keepers[directive.slot], bytes);
 	if (pid > 0)
 		return;
 	drop(directive.slot);
-	od_say(OD_SAY_FROZEN, 0, NULL, 0);
+	od_send_message(OD_MSG_FROZEN, 0, NULL, 0);
 }
 
 void od_obey(enum od_directive_type type)
@@ -114,8 +114,8 @@ void od_await_resumption(void)
 	od_sys(kill, 0, SIGKILL);
 	while (od_sys(wait4, 0, NULL, __WALL) > 0)
 		;
-	od_say(OD_SAY_IDLE, 0, NULL, 0);
-	while (od_hear(&spool).value == OD_DO_DROP)
+	od_send_message(OD_MSG_IDLE, 0, NULL, 0);
+	while (od_receive_reply(&spool).value == OD_DO_DROP)
 		drop(hear_directive().slot);
 	directive = hear_directive();
 	if (!od_is_frozen(directive.slot) || od_sys(dup2, spool, OD_FD_SPOOL) < 0 ||

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The replayer's half of the search's checkpoints. The explorer saves and restores the contents of
- * files, the arena and the board among them. What is left is processes and descriptors.
+ * files, the arena and the control block among them. What is left is processes and descriptors.
  */
 #ifndef OD_REPLAY_CHECKPOINT_BACKTRACK_H
 #define OD_REPLAY_CHECKPOINT_BACKTRACK_H

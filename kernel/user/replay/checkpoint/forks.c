@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
  * To thaw is to have each frozen process fork again. Those forks wake where their originals were:
- * one in od_freeze, and the rest waiting for the baton.
+ * one in od_freeze, and the rest waiting for the run token.
  */
 #include "kernel/user/replay/checkpoint/forks.h"
 #include "kernel/user/replay/base/arena.h"

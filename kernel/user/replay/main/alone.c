@@ -10,8 +10,8 @@
 /* Waits to be killed or halted. */
 static void linger(void)
 {
-	while (od_board && od_takes_directives())
-		od_obey(od_hear(NULL).value);
+	while (od_control && od_takes_directives())
+		od_obey(od_receive_reply(NULL).value);
 	for (;;)
 		od_sys(pause);
 }

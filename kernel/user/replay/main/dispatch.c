@@ -2,7 +2,7 @@
 #include "kernel/user/replay/main/dispatch.h"
 #include "kernel/core/hash.h"
 #include "kernel/user/bpf.h"
-#include "kernel/user/inherit.h"
+#include "kernel/user/futex_pi.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/channel.h"
@@ -265,16 +265,16 @@ void od_enter_call(struct od_cpu *cpu)
 {
 	struct od_task *task = od_come_back();
 	__u64 number = cpu->regs.rax, args[6];
-	enum od_inherit inherit;
+	enum od_futex_pi inherit;
 
 	od_arrive(task);
 	od_take_call_rights(task);
 	od_call_args(&cpu->regs, args);
 	/* The kernel host refuses such locks, as a kernel without them does. */
 	inherit = od_facts->recorder == OD_RECORDER_KERNEL
-			  ? OD_NOT_INHERITING
-			  : od_inherit_begin(&cpu->regs, args, task->own_tid);
-	if (inherit == OD_INHERIT_DONE)
+			  ? OD_NOT_PI
+			  : od_futex_pi_begin(&cpu->regs, args, task->own_tid);
+	if (inherit == OD_PI_DONE)
 		return;
 	follow_killing(task, &number, args);
 	if (task->confinement->filter)
@@ -293,7 +293,7 @@ void od_enter_call(struct od_cpu *cpu)
 		task->call.number = number;
 		task->restarting = result == OD_RESTART && number != __NR_rt_sigreturn && !inherit;
 		if (inherit)
-			od_inherit_end(inherit, &cpu->regs);
+			od_futex_pi_end(inherit, &cpu->regs);
 	}
 	od_settle(task);
 }

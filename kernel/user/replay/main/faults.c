@@ -36,7 +36,7 @@ void od_enter_fault(struct od_cpu *cpu)
 		if (!od_mutated())
 			info = *od_signal_of(step);
 	} else if (od_mutated()) {
-		od_board->counts.added++;
+		od_control->counts.added++;
 		task->faulted = true;
 		step = NULL;
 	} else if (!step) {

@@ -130,7 +130,7 @@ void od_on_stop(struct od_cpu *cpu)
 		task->step = od_take_step(task);
 	if (!task->step) {
 		od_assume("code that ran long with no system call was stopped, to let others run");
-		od_board->counts.added++;
+		od_control->counts.added++;
 		task->spins++;
 		for (struct od_pending *pending = task->process->pending; pending;
 		     pending = pending->next)

@@ -70,7 +70,7 @@ static void enter_mode(void)
 		return od_enter_exact_mode();
 	od_save_setup();
 	od_enter_mutated_mode();
-	if (od_board->flags & OD_REPLAY_LIVE)
+	if (od_control->flags & OD_REPLAY_LIVE)
 		od_allow_going_live();
 }
 
@@ -79,7 +79,7 @@ void od_main(__u64 *stack)
 	int status;
 
 	od_plan = map_file(OD_FD_PLAN, PROT_READ);
-	od_board = map_file(OD_FD_BOARD, OD_READ_WRITE);
+	od_control = map_file(OD_FD_CONTROL_BLOCK, OD_READ_WRITE);
 	od_facts = &od_plan->facts;
 	od_arena_setup();
 	make_world(od_stack_auxv(stack));

@@ -10,13 +10,13 @@
 #define SAVED_REGISTERS 6 /* that od_switch pops */
 #define SPINS 200 /* outlasts most calls, and costs less than a sleep */
 
-enum baton {
+enum run_token {
 	HELD_ELSEWHERE,
 	PASSED,
 	ERRAND
 };
 
-/* Whether a task that is away can take the baton. */
+/* Whether a task that is away can take the run token. */
 struct claim {
 	enum {
 		TAKEN,
@@ -116,33 +116,33 @@ void od_coroutine_start(struct od_task *task, const struct od_registers *regs, v
 	space->tasks++;
 }
 
-static void await_baton(void)
+static void await_run_token(void)
 {
-	while (!od_swap_if(&space->baton, PASSED, HELD_ELSEWHERE))
-		if (od_swap_if(&space->baton, ERRAND, HELD_ELSEWHERE))
+	while (!od_swap_if(&space->run_token, PASSED, HELD_ELSEWHERE))
+		if (od_swap_if(&space->run_token, ERRAND, HELD_ELSEWHERE))
 			errands->latest();
 		else
-			od_sys(futex, &space->baton, FUTEX_WAIT, HELD_ELSEWHERE);
+			od_sys(futex, &space->run_token, FUTEX_WAIT, HELD_ELSEWHERE);
 	if (!space->tasks)
 		od_sys(exit_group, 0);
 }
 
-static void pass_baton(struct od_space *to)
+static void pass_run_token(struct od_space *to)
 {
-	od_store(&to->baton, PASSED);
-	od_futex_wake(&to->baton, 1);
+	od_store(&to->run_token, PASSED);
+	od_futex_wake(&to->run_token, 1);
 }
 
 void od_hand_over(struct od_task *next)
 {
 	od_world->running = next;
 	if (next)
-		pass_baton(next->space);
+		pass_run_token(next->space);
 	else if (__atomic_exchange_n(&claim->state, FREE, __ATOMIC_RELEASE) == WANTED)
 		od_futex_wake((__u32 *)&claim->state, 1);
 }
 
-void od_take_baton(void)
+void od_take_run_token(void)
 {
 	for (int i = 0; i < SPINS && od_load(&claim->state) != WANTED; i++) {
 		if (od_load(&claim->state) == FREE && od_swap_if(&claim->state, FREE, TAKEN))
@@ -156,8 +156,8 @@ void od_take_baton(void)
 void od_send_errand(struct od_space *to, void (*errand)(void))
 {
 	errands->latest = errand;
-	od_store(&to->baton, ERRAND);
-	od_futex_wake(&to->baton, 1);
+	od_store(&to->run_token, ERRAND);
+	od_futex_wake(&to->run_token, 1);
 }
 
 void od_set_entangled(bool entangled)
@@ -200,7 +200,7 @@ bool od_space_fork(struct od_task *task)
 	space = new;
 	current->task = task;
 	od_space_enter();
-	await_baton();
+	await_run_token();
 	return true;
 }
 
@@ -215,7 +215,7 @@ void od_coroutine_end(struct od_task *task)
 	od_hook(task_ends, task);
 	task->coroutine = NULL;
 	if (!--task->space->tasks && task->space != space)
-		pass_baton(task->space);
+		pass_run_token(task->space);
 }
 
 void od_switch_to(struct od_task *next)
@@ -231,7 +231,7 @@ void od_switch_to(struct od_task *next)
 		od_hand_over(next);
 		if (ends)
 			od_sys(exit_group, 0);
-		await_baton();
+		await_run_token();
 		next = od_world->running;
 	}
 	if (next->coroutine == previous)

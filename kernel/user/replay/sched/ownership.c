@@ -145,7 +145,7 @@ void od_take_call_rights(struct od_task *task)
 
 void od_save_death(struct od_task *task)
 {
-	__u64 list = task->farewell.robust_list;
+	__u64 list = task->exit_cleanup.robust_list;
 
 	if (!list || od_peek_word(list) == list)
 		return;

@@ -27,7 +27,7 @@ struct od_task *od_find_freed(void);
 bool od_starves(const struct od_task *task);
 /* Runs whoever is next. Returns when the calling task is run again. */
 void od_run_next(void);
-/* Marks the task as away, and hands the baton over. */
+/* Marks the task as away, and hands the run token over. */
 void od_step_aside(struct od_task *task);
 /* Runs whoever is next, in place of a task that has ended or moved, or of none. */
 void od_run_others(void) __attribute__((noreturn));

@@ -69,7 +69,7 @@ void od_task_begin(void)
 	if (od_is_event(od_next_step(task), OD_EVENT_OWN, OD_OWN_START))
 		task->step = od_take_step(task);
 	else
-		od_board->counts.added++;
+		od_control->counts.added++;
 	od_draft_start(&task->draft, OD_EVENT_OWN, OD_OWN_START, &tid, 1);
 	od_complete(task);
 	od_settle(task);
@@ -132,7 +132,7 @@ static struct od_task *make_child(struct od_task *task, const struct od_clone *c
 	if (!(clone->flags & CLONE_VM) || clone->flags & CLONE_VFORK)
 		child->handling.stack = task->handling.stack;
 	if (clone->flags & CLONE_CHILD_CLEARTID)
-		child->farewell.clear_tid = clone->child_tid;
+		child->exit_cleanup.clear_tid = clone->child_tid;
 	if (od_next_step(child) || !od_mutated()) {
 		child->state = od_next_step(child) ? OD_ORDERED : OD_PARKED;
 	} else {

@@ -115,7 +115,7 @@ void od_replay_create(struct od_task *task)
 	if (kind == OD_OBJECT_COUNTER) {
 		object->buffered = (__u32)call->args[0];
 		object->counts_down = call->args[1] & EFD_SEMAPHORE;
-		object->deviant |= task->replaced;
+		object->diverged |= task->replaced;
 	}
 	call->result =
 		od_install(task, object, recorded_fd(task), 0, creation_flags(call) & O_CLOEXEC);
@@ -205,7 +205,7 @@ void od_replay_close(struct od_task *task)
 	if (object && object->node)
 		od_release_locks(task->process, object->node);
 	if (object && !task->step)
-		object->deviant |= !!object->peer;
+		object->diverged |= !!object->peer;
 	od_close(task->table, call->args[0]);
 	call->result = task->step ? od_result_of(task->step) : object ? 0 : -EBADF;
 }

@@ -367,7 +367,7 @@ static void __attribute__((noreturn)) run(struct od_task *task, struct launch *l
 	if (od_world->overlaps)
 		od_unpin();
 	task->process->executable = launch->node;
-	task->farewell = (struct od_farewell){ 0 };
+	task->exit_cleanup = (struct od_exit_cleanup){ 0 };
 	od_signals_reset(&task->handling, od_signals_ignored(task->handling.actions));
 	load_image(task, model, launch);
 	od_set_fs_base(task->fs_base = 0);
@@ -435,11 +435,11 @@ static void inherit_descriptors(struct od_task *task, const struct od_step *step
 	od_draft_array(&task->draft, OD_ITEM_DESCRIPTOR, 0, saved, sizeof(*saved), count);
 }
 
-static char **board_list(__u32 offset, __u64 count)
+static char **block_list(__u32 offset, __u64 count)
 {
 	__u64 spare = od_count(((struct od_program *)0)->words);
 	char **list = (char **)od_room((spare + count + 1) * sizeof(*list)) + spare;
-	char *text = (char *)od_board + offset;
+	char *text = (char *)od_control + offset;
 
 	for (__u64 i = 0; i < count; i++, text += strlen(text) + 1)
 		list[i] = text;
@@ -448,15 +448,15 @@ static char **board_list(__u32 offset, __u64 count)
 
 static void prepare_first(struct od_task *task, struct launch *launch)
 {
-	char **command = board_list(od_board->command, od_board->command_count);
+	char **command = block_list(od_control->command, od_control->command_count);
 	struct od_node *node;
 	long error;
 
 	launch->name = command[0];
 	launch->argv = command + 1;
-	launch->argc = od_board->command_count - 1;
-	launch->envc = od_board->environment_count;
-	launch->envp = board_list(od_board->environment, launch->envc);
+	launch->argc = od_control->command_count - 1;
+	launch->envc = od_control->environment_count;
+	launch->envp = block_list(od_control->environment, launch->envc);
 	node = od_resolve(od_root(), task->place->cwd, launch->name,
 			  OD_FOLLOW | OD_FETCH | OD_FILL);
 	od_save_path(task, task->place->cwd, launch->name, OD_ASK_OPENING | OD_ASK_MAPPED);

@@ -54,7 +54,7 @@ static bool fails_again(struct od_task *task, const struct od_object *object)
 		if (error == -EAGAIN && !od_is_nonblocking(task, object) &&
 		    od_socket_timeout(object, true) == OD_NEVER)
 			return false;
-		if (error == -EPIPE && object->peer && object->peer->deviant)
+		if (error == -EPIPE && object->peer && object->peer->diverged)
 			return false;
 	}
 	task->call.result = error;
@@ -115,7 +115,7 @@ static bool repeats_transfer(const struct od_task *task, const struct od_object 
 	if (source->kind != OD_OBJECT_FILE)
 		return !od_is_inside(source) && source->input == od_position(step) &&
 		       !source->consumed;
-	return range ? range->offset == offset : before ? *before == offset : !source->deviant;
+	return range ? range->offset == offset : before ? *before == offset : !source->diverged;
 }
 
 static void advance(struct od_call *call, int arg, int slot)
@@ -182,7 +182,7 @@ void od_replay_transfer(struct od_task *task)
 		if (source && source->input == od_position(task->step))
 			od_next_input(task, source);
 	} else if (source && source->kind == OD_OBJECT_FILE) {
-		task->replaced = source->deviant = true;
+		task->replaced = source->diverged = true;
 		call->result = od_file_bytes(source, offset,
 					     od_min(call->args[args.size], MAX_TRANSFER), &bytes);
 	} else if (source && call->number == __NR_splice) {

@@ -18,8 +18,8 @@ bool od_has_entries(struct od_node *node)
 
 	if (od_sys(lstat, od_node_path(node), &status) || !S_ISDIR(status.st_mode))
 		return false;
-	od_say_path(node, node);
-	od_hear(&fd);
+	od_send_path(node, node);
+	od_receive_reply(&fd);
 	status.st_size = 0;
 	od_sys(fstat, fd, &status);
 	od_sys(close, fd);
@@ -87,8 +87,8 @@ static void list_sandbox(struct od_task *task, struct od_object *object)
 			od_sys(close, object->listing);
 		object->listing = od_list_proc(task, node);
 		if (!object->listing) {
-			od_say_path(node, node);
-			od_hear(&object->listing);
+			od_send_path(node, node);
+			od_receive_reply(&object->listing);
 		}
 		object->listing = od_max(object->listing, 0);
 	}
@@ -115,7 +115,7 @@ void od_replay_list(struct od_task *task)
 		task->call.result = -EBADF;
 	else if (object->input && !changed && !object->listing)
 		list_recorded(task, object);
-	else if (object->second_hand && !object->deviant && !changed)
+	else if (object->second_hand && !object->diverged && !changed)
 		task->call.result = 0;
 	else
 		list_sandbox(task, object);

@@ -228,7 +228,7 @@ void od_replay_inspect(struct od_task *task)
 		return;
 	if (step && (virtual || (nodes[0] && nodes[0]->special)))
 		return od_answer_from(task, step);
-	if (step && !od_is_tainted(nodes[0]) && (nodes[0] || !object || !object->deviant) &&
+	if (step && !od_is_tainted(nodes[0]) && (nodes[0] || !object || !object->diverged) &&
 	    has_room_for(call, step))
 		return od_answer_from(task, step);
 	if (virtual)

@@ -218,7 +218,7 @@ void od_replay_modify(struct od_task *task)
 	if (as_recorded)
 		call->result = od_result_of(task->step);
 	if (object && !as_recorded)
-		object->deviant = true;
+		object->diverged = true;
 	if (call->result && succeeded)
 		od_taint_deleted(task, task->step);
 	if (call->result)

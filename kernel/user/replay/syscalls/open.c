@@ -207,7 +207,7 @@ static struct od_object *object_for_real(const struct od_step *step, int fd, int
 	object = od_linked_object(step, 0, kind);
 	describe(object, &(struct od_descriptor){ 0, od_kept_flags(flags), status.st_mode, 0, 0,
 						  status.st_rdev, status.st_dev, status.st_ino });
-	object->deviant = true;
+	object->diverged = true;
 	object->input = 0;
 	if (kind == OD_OBJECT_FILE) {
 		object->real = fd;

@@ -3,8 +3,8 @@
  * poll, select and epoll_wait, under mutation.
  *
  * A matched wait reports the objects that the recorded one did, under the program's current
- * descriptors and data, and those that are astray. An added wait, or a matched one that finds
- * nothing left to report, asks the world.
+ * descriptors and data, and those that are ready but unrecorded. An added wait, or a matched one
+ * that finds nothing left to report, asks the world.
  */
 #include "kernel/user/replay/syscalls/poll.h"
 #include "kernel/user/replay/base/arena.h"
@@ -80,8 +80,8 @@ static bool interest_at(const struct od_task *task, __u64 i, struct od_interest 
 /* Inputs that wait are offered one at a time, which keeps their order across connections. */
 static __u32 in_turn(const struct poll *poll, const struct od_object *object, __u32 events)
 {
-	bool waits =
-		poll->first && object != poll->first && object->astray && !od_is_inside(object);
+	bool waits = poll->first && object != poll->first && object->ready_unrecorded &&
+		     !od_is_inside(object);
 
 	return waits ? events & ~(POLLIN | POLLRDNORM | POLLRDHUP) : events;
 }
@@ -93,12 +93,13 @@ static __u32 events_of(const struct poll *poll, struct od_object *object)
 
 	if (!poll->step || od_is_unreachable(object))
 		return in_turn(poll, object, od_readiness(object));
-	if (od_is_inside(object) && object->deviant)
+	if (od_is_inside(object) && object->diverged)
 		return od_readiness(object) &
-		       (object->astray ? ~POLLOUT | recorded : recorded | ALWAYS);
-	return in_turn(
-		poll, object,
-		recorded | (object->astray ? od_readiness(object) & ~(POLLOUT | POLLWRNORM) : 0));
+		       (object->ready_unrecorded ? ~POLLOUT | recorded : recorded | ALWAYS);
+	return in_turn(poll, object,
+		       recorded | (object->ready_unrecorded
+					   ? od_readiness(object) & ~(POLLOUT | POLLWRNORM)
+					   : 0));
 }
 
 /* Counts the @events that the call reports for @object. Returns false if there are none. */
@@ -172,7 +173,8 @@ static void report(struct poll *poll, struct epoll_event *events, struct od_watc
 	/* An edge of input reports the room to write too. */
 	count(poll, watch->object, watch->events & EPOLLET && ready & POLLIN ? POLLIN : ready);
 	watch->stamp = poll->stamp;
-	watch->edge = watch->object != poll->first && watch->object->astray && poll->first;
+	watch->edge =
+		watch->object != poll->first && watch->object->ready_unrecorded && poll->first;
 	if (watch->events & EPOLLONESHOT)
 		watch->events = 0;
 }
@@ -194,7 +196,8 @@ static void scan_epoll(struct poll *poll)
 		else
 			od_miss_readiness(&od_step_links(poll->step)[i]);
 	}
-	for (struct od_object *object = od_astray(); object; object = object->next_astray) {
+	for (struct od_object *object = od_ready_unrecorded(); object;
+	     object = object->next_ready_unrecorded) {
 		watch = od_find_watch(set, object);
 		if (watch)
 			report(poll, events, watch,
@@ -234,21 +237,21 @@ static long scan(struct od_task *task, const struct od_step *step)
 
 static void consider(struct od_object **first, struct od_object *object, __u32 events)
 {
-	if (object && object->astray && events & POLLIN && !od_is_inside(object) &&
+	if (object && object->ready_unrecorded && events & POLLIN && !od_is_inside(object) &&
 	    od_has_input(object) && (!*first || object->input < (*first)->input))
 		*first = object;
 }
 
 struct od_object *od_poll_backlog(struct od_task *task)
 {
-	struct od_object *object = od_astray(), *first = NULL;
+	struct od_object *object = od_ready_unrecorded(), *first = NULL;
 	struct od_interest interest;
 
 	for (__u64 i = 0; object && !od_is_epoll(&task->call) && i < interest_count(&task->call);
 	     i++)
 		if (interest_at(task, i, &interest))
 			consider(&first, interest.object, interest.events);
-	for (; object && od_is_epoll(&task->call); object = object->next_astray) {
+	for (; object && od_is_epoll(&task->call); object = object->next_ready_unrecorded) {
 		const struct od_watch *watch = od_find_watch(task->objects[0], object);
 
 		if (watch)

@@ -41,7 +41,8 @@ static bool counts_unread(const struct od_task *task)
 
 	return task->call.number == __NR_ioctl && task->call.args[1] == FIONREAD && object &&
 	       object->kind != OD_OBJECT_FILE &&
-	       (!task->step || object->astray || (object->deviant && od_is_inside(object)));
+	       (!task->step || object->ready_unrecorded ||
+		(object->diverged && od_is_inside(object)));
 }
 
 static void guess_answer(struct od_task *task)

@@ -2,7 +2,7 @@
 #include "kernel/user/replay/syscalls/settle.h"
 #include "kernel/core/hash.h"
 #include "kernel/user/bpf.h"
-#include "kernel/user/inherit.h"
+#include "kernel/user/futex_pi.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/ownership.h"

@@ -271,8 +271,8 @@ static bool is_absent(struct od_task *task)
 
 	if (!node || !node->missing)
 		return false;
-	od_say(OD_SAY_ABSENT, 0, path, strlen(path));
-	return od_hear(NULL).value;
+	od_send_message(OD_MSG_ABSENT, 0, path, strlen(path));
+	return od_receive_reply(NULL).value;
 }
 
 static long connect_anew(struct od_task *task, struct od_object *socket)
@@ -296,7 +296,7 @@ static long connect_anew(struct od_task *task, struct od_object *socket)
 	}
 	od_new_output(socket, od_destination_name(task));
 	od_output_of(socket)->marks |= OD_OPENED;
-	if (!od_board->guessed && !od_like_step(task))
+	if (!od_control->guessed && !od_like_step(task))
 		od_output_of(socket)->marks |= OD_NOVEL;
 	od_guess("a new connection to %s was refused", od_destination_name(task));
 	return -ECONNREFUSED;
@@ -549,5 +549,5 @@ void od_replay_shutdown(struct od_task *task)
 	if (socket && !task->step)
 		socket->muted = true;
 	if (object->peer)
-		od_touch(object->peer, !task->step || object->peer->deviant);
+		od_touch(object->peer, !task->step || object->peer->diverged);
 }

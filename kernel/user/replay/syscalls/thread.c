@@ -18,7 +18,7 @@ void od_replay_exit(struct od_task *task)
 	if (task->call.number == __NR_exit_group || task->process->tasks == 1)
 		od_end_process(task->process, (task->call.args[0] & 0xff) << 8,
 			       task->step && !task->replaced);
-	od_clear_tid(&task->farewell, od_wake_one);
+	od_clear_tid(&task->exit_cleanup, od_wake_one);
 	od_end_task(task);
 	od_run_others();
 }
@@ -32,13 +32,14 @@ void od_replay_thread(struct od_task *task)
 	if (call->result)
 		return;
 	if (call->number == __NR_set_tid_address) {
-		task->farewell.clear_tid = call->args[0];
+		task->exit_cleanup.clear_tid = call->args[0];
 		call->result = task->own_tid;
 	} else if (call->number == __NR_set_robust_list) {
-		task->farewell.robust_list = call->args[0];
+		task->exit_cleanup.robust_list = call->args[0];
 	} else if (call->number == __NR_get_robust_list) {
-		call->result = od_poke(call->args[1], &task->farewell.robust_list, sizeof(__u64))
-				       ?: od_poke(call->args[2], &head_size, sizeof(head_size));
+		call->result =
+			od_poke(call->args[1], &task->exit_cleanup.robust_list, sizeof(__u64))
+				?: od_poke(call->args[2], &head_size, sizeof(head_size));
 	} else if (call->args[0] != ARCH_SET_FS) {
 		call->result = od_poke(call->args[1],
 				       call->args[0] == ARCH_GET_FS ? &task->fs_base : &no_base,

@@ -18,7 +18,7 @@ static struct od_task *strand(struct od_task *owner, const struct od_step *head)
 	/* Which task has found that is chance. */
 	if (od_world->overlaps) {
 		od_world->running = NULL;
-		od_board->counts.matched = head->number;
+		od_control->counts.matched = head->number;
 	}
 	od_end(OD_END_DIVERGED, "task %u has events left, but is not running", head->task);
 }

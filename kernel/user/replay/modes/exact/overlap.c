@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Which tasks run without the baton. See overlap.h. */
+/* Which tasks run without the run token. See overlap.h. */
 #include "kernel/user/replay/modes/exact/overlap.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/coroutine.h"
@@ -32,7 +32,7 @@ bool od_is_away(void)
 struct od_task *od_come_back(void)
 {
 	if (away) {
-		od_take_baton();
+		od_take_run_token();
 		od_world->running = away;
 		away->state = OD_RUNNING;
 		away = NULL;
@@ -64,5 +64,5 @@ void od_order_failure(void)
 		od_take_due_step(task);
 	}
 	/* How far the others have run ahead is chance. */
-	od_board->counts.matched = latest->number + 1;
+	od_control->counts.matched = latest->number + 1;
 }

@@ -39,7 +39,7 @@ static void tell(const struct od_credentials *as, __u32 umask, const struct od_n
 		actor->uids[kind] = as->uids[OD_FILE_ID], actor->gids[kind] = as->gids[OD_FILE_ID];
 	memcpy(actor->groups, groups->ids, count * sizeof(__u32));
 	memcpy(actor->groups + count, path, strlen(path));
-	od_say(OD_SAY_ACTOR, survives, actor, size);
+	od_send_message(OD_MSG_ACTOR, survives, actor, size);
 }
 
 void od_act_as(const struct od_credentials *as, __u32 umask, const struct od_node *directory)

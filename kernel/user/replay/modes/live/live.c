@@ -202,10 +202,10 @@ static bool go_live(void)
 	od_write_notes();
 	od_flush_outputs();
 	od_sys(close, OD_FD_DRAIN);
-	od_board->flags = (od_board->flags & ~OD_REPLAY_SAVE) | OD_REPLAY_ECHO;
-	od_say(OD_SAY_ENDED, OD_END_PAUSED, NULL, 0);
-	od_hear(&signals);
-	od_hear(&input);
+	od_control->flags = (od_control->flags & ~OD_REPLAY_SAVE) | OD_REPLAY_ECHO;
+	od_send_message(OD_MSG_ENDED, OD_END_PAUSED, NULL, 0);
+	od_receive_reply(&signals);
+	od_receive_reply(&input);
 	od_take_output_files();
 
 	od_world->live = true;
@@ -219,7 +219,7 @@ static bool go_live(void)
 	take_stdin(input);
 	for_each_task(task)
 		revive_task(task);
-	od_say(OD_SAY_LIVE, 0, NULL, 0);
+	od_send_message(OD_MSG_LIVE, 0, NULL, 0);
 	od_stir();
 	return true;
 }

@@ -58,8 +58,8 @@ static void pass_on(const struct socket_file *file)
 
 	*body = file->rights;
 	memcpy(body + 1, path, strlen(path));
-	od_say(OD_SAY_SOCKET_FILE, 0, body, sizeof(*body) + strlen(path));
-	od_hear(NULL);
+	od_send_message(OD_MSG_SOCKET_FILE, 0, body, sizeof(*body) + strlen(path));
+	od_receive_reply(NULL);
 }
 
 void od_publish_socket_file(struct od_node *node, const struct od_credentials *as, __u32 umask)

@@ -133,8 +133,8 @@ static int open_socket(int domain, int type, int protocol)
 	const int args[] = { domain, type & OD_SOCK_TYPE_MASK, protocol };
 	int fd, error;
 
-	od_say(OD_SAY_SOCKET, 0, args, sizeof(args));
-	error = od_hear(&fd).value;
+	od_send_message(OD_MSG_SOCKET, 0, args, sizeof(args));
+	error = od_receive_reply(&fd).value;
 	return error ? -error : fd < 0 ? -EMFILE : fd;
 }
 
@@ -145,7 +145,7 @@ static long give_address(int fd, __u32 number, struct od_bytes address)
 		int fd;
 	} attachment = { { sizeof(attachment.header) + sizeof(fd), OD_SOL_SOCKET, OD_SCM_RIGHTS },
 			 fd };
-	struct od_message header = { .type = number == __NR_bind ? OD_SAY_BIND : OD_SAY_CONNECT };
+	struct od_message header = { .type = number == __NR_bind ? OD_MSG_BIND : OD_MSG_CONNECT };
 	struct iovec parts[] = { { &header, sizeof(header) }, { address.bytes, address.size } };
 	struct od_msghdr message = { .vectors = parts,
 				     .vector_count = od_count(parts),
@@ -156,7 +156,7 @@ static long give_address(int fd, __u32 number, struct od_bytes address)
 	if (number == __NR_connect && address.size && *(__u8 *)address.bytes != OD_AF_UNIX)
 		return od_sys(connect, fd, address.bytes, address.size);
 	sent = od_sys(sendmsg, OD_FD_CONTROL, &message);
-	return sent < 0 ? sent : -(long)od_hear(NULL).value;
+	return sent < 0 ? sent : -(long)od_receive_reply(NULL).value;
 }
 
 /* Returns the descriptor, or a negative errno. An option or a peer that is gone is no failure. */
@@ -206,10 +206,10 @@ void od_revive_socket(struct od_object *socket)
 	       : bound->file ? od_node_path(bound->file)
 			     : od_address_name(bound->bytes, bound->size);
 	if (name)
-		od_say(OD_SAY_BOUND, -od_min(fd, 0), name, strlen(name));
+		od_send_message(OD_MSG_BOUND, -od_min(fd, 0), name, strlen(name));
 	/* The explorer ends the replay, and the program must not run meanwhile. */
 	if (name && fd < 0)
-		od_hear(NULL);
+		od_receive_reply(NULL);
 	if (!socket->recipe && !socket->addressed)
 		od_guess("the inherited socket %s could not be opened again, and reads as closed",
 			 od_object_name(socket));

@@ -14,7 +14,7 @@ void od_take_output_files(void)
 	for (int number = OD_STDOUT; number <= OD_STDERR; number++) {
 		int fd;
 
-		od_hear(&fd);
+		od_receive_reply(&fd);
 		if (fd < 0)
 			continue;
 		od_sys(dup2, fd, number - OD_STDIN);

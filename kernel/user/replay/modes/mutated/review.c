@@ -36,11 +36,11 @@ static void deviate(__u32 number, bool changes)
 
 	if (!object)
 		return;
-	object->deviant = true;
+	object->diverged = true;
 	if (changes)
 		od_taint(object->node);
 	if (changes && object->peer)
-		object->peer->deviant = true;
+		object->peer->diverged = true;
 	if (od_is_inside(object))
 		od_touch(object, true);
 }
@@ -94,7 +94,7 @@ static void leave_effects(struct od_task *task, const struct od_step *step)
 	if (od_is_event(step, OD_EVENT_SYSCALL, __NR_kill) && od_arg_of(step, 1) == SIGKILL)
 		spare(od_find_process(od_arg_of(step, 0)));
 	if (task && task->declined.step == od_position(step))
-		od_regret(task->declined.situation);
+		od_regret(task->declined.signature);
 	if (task && (family == OD_CLOCK || family == OD_RANDOM))
 		od_pool_step(task, step);
 }

@@ -24,7 +24,7 @@
 
 static bool is_as_recorded(const struct od_object *object)
 {
-	return !od_mutated() || (!object->deviant && !od_is_tainted(object->node) &&
+	return !od_mutated() || (!object->diverged && !od_is_tainted(object->node) &&
 				 !od_is_tainted(od_node_of(object)));
 }
 
@@ -35,8 +35,8 @@ bool od_is_mistaken(struct od_object *object, __u32 recorded)
 	if (!od_mutated() || !recorded || object->number == recorded)
 		return false;
 	if (other)
-		other->deviant = true;
-	return object->deviant = true;
+		other->diverged = true;
+	return object->diverged = true;
 }
 
 static bool allows(const struct od_object *object, int access)
@@ -118,7 +118,7 @@ void od_read_file(struct od_task *task, struct od_object *object)
 	    (!od_mutated() || (is_as_recorded(object) && has_same_extent(task)))) {
 		od_answer_from(task, task->step);
 	} else {
-		object->deviant |= offset == OD_NO_OFFSET || task->step;
+		object->diverged |= offset == OD_NO_OFFSET || task->step;
 		call->result =
 			check_extent(call, object)
 				?: od_file_bytes(object,
@@ -141,7 +141,7 @@ static bool has_same_place(const struct od_task *task, struct od_object *object,
 	const struct od_descriptor *opened;
 
 	if (od_is_mistaken(object, task->call.flow ? step->object : step->second) ||
-	    object->deviant)
+	    object->diverged)
 		return false;
 	opened = od_bytes_of(od_step_at(objects[object->number].created), OD_ITEM_DESCRIPTOR, 0);
 	if (opened && (opened->open_flags ^ object->descriptor.open_flags) & O_APPEND)
@@ -160,7 +160,7 @@ long od_write_file(struct od_task *task, struct od_object *object, const char *b
 
 	if (!task->step || (od_mutated() && !has_same_place(task, object, offset)) ||
 	    task->replaced) {
-		object->deviant = true;
+		object->diverged = true;
 		od_taint(object->node);
 		od_taint(od_node_of(object));
 		result = !allows(object, O_WRONLY) ? -EBADF
@@ -225,7 +225,7 @@ void od_replay_seek(struct od_task *task)
 
 	if (task->step && object && object->kind == OD_OBJECT_FILE) {
 		od_is_mistaken(object, task->step->object);
-		object->deviant |= !same;
+		object->diverged |= !same;
 	}
 	if (same && (!object || object->kind != OD_OBJECT_FILE || is_as_recorded(object)))
 		call->result = od_result_of(task->step);
@@ -242,7 +242,7 @@ void od_replay_seek(struct od_task *task)
 	if (!object || call->result < 0)
 		return;
 	if (!same && object->offset != (__u64)call->result) {
-		object->deviant = true;
+		object->diverged = true;
 		object->input = object->kind == OD_OBJECT_DIRECTORY ? 0 : object->input;
 	}
 	object->offset = call->result;

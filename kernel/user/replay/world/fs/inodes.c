@@ -58,8 +58,8 @@ int od_ask(enum od_question question, const void *head, __u64 size, const struct
 
 	memcpy(body, head, size);
 	memcpy(body + size, path, strlen(path));
-	od_say(OD_SAY_FILE, question, body, size + strlen(path));
-	od_hear(&fd);
+	od_send_message(OD_MSG_FILE, question, body, size + strlen(path));
+	od_receive_reply(&fd);
 	od_scratch_shrink(od_cpu()->scratch, body, 0);
 	if (fd < 0)
 		od_end(OD_END_FAILED, "the replayer has no descriptor left");
@@ -286,7 +286,7 @@ static void tell_entries(struct od_inode *directory)
 	od_sys(close, od_ask(OD_FILE_LISTED, text, used, NULL));
 }
 
-void od_say_path(struct od_node *directory, struct od_node *node)
+void od_send_path(struct od_node *directory, struct od_node *node)
 {
 	struct od_inode *inode = od_inode_of(directory);
 	const char *path = od_node_path(node),
@@ -301,6 +301,6 @@ void od_say_path(struct od_node *directory, struct od_node *node)
 	}
 	memcpy(body, path, strlen(path) + 1);
 	memcpy(body + strlen(path) + 1, origin, strlen(origin));
-	od_say(directory == node ? OD_SAY_LISTING : OD_SAY_MISSING, 0, body,
-	       inode->origin == directory ? strlen(path) : size);
+	od_send_message(directory == node ? OD_MSG_LISTING : OD_MSG_MISSING, 0, body,
+			inode->origin == directory ? strlen(path) : size);
 }

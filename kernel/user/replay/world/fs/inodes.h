@@ -75,7 +75,7 @@ void od_inode_name(struct od_node *node, struct od_inode *inode);
 void od_inode_rename(struct od_node *old, struct od_node *new, bool exchange);
 /* Whether the recorded task had another umask at the current call's step. */
 bool od_has_other_umask(const struct od_task *task);
-/* Sends OD_SAY_MISSING about @node in @directory, or OD_SAY_LISTING if they are the same. */
-void od_say_path(struct od_node *directory, struct od_node *node);
+/* Sends OD_MSG_MISSING about @node in @directory, or OD_MSG_LISTING if they are the same. */
+void od_send_path(struct od_node *directory, struct od_node *node);
 
 #endif

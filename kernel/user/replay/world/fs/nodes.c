@@ -101,8 +101,8 @@ static bool ask_supervisor(struct od_node *node)
 	node->asked = true;
 	if (!od_inode_of(node->parent)->origin)
 		return false;
-	od_say_path(node->parent, node);
-	reply = od_hear(NULL).value;
+	od_send_path(node->parent, node);
+	reply = od_receive_reply(NULL).value;
 	if (reply & OD_SUPPLY_STALE)
 		od_guess("%s, which the recording does not hold, and which has changed since; swap "
 			 "it in to say what it is",
@@ -212,11 +212,11 @@ struct od_node *od_resolve_quietly(struct od_node *root, struct od_node *base, c
 
 void od_nodes_setup(void)
 {
-	const char *path = (char *)od_board + od_board->swaps;
+	const char *path = (char *)od_control + od_control->swaps;
 
 	nodes->epoch = 1;
 	nodes->root = od_alloc(sizeof(*nodes->root) + 1);
-	for (__u32 i = 0; od_mutated() && i < od_board->swap_count; i++) {
+	for (__u32 i = 0; od_mutated() && i < od_control->swap_count; i++) {
 		int links = 0;
 		struct od_node *node = walk(nodes->root, nodes->root, path, 0, &links);
 
@@ -227,7 +227,7 @@ void od_nodes_setup(void)
 		od_node_changed(node, false);
 		node->written = node->asked = false;
 	}
-	memset((char *)od_board + od_board->touched, 0, od_board->swap_count);
+	memset((char *)od_control + od_control->touched, 0, od_control->swap_count);
 }
 
 struct od_node *od_node_of(const struct od_object *object)

@@ -17,7 +17,7 @@ struct od_node {
 	char *target; /* if it is a link */
 	__u64 written_inode; /* what the recorded run last opened here for writing, or 0 */
 	__u32 checked; /* when @target and @missing were */
-	__u32 swap; /* 1 + its index among the board's swaps, or 0 */
+	__u32 swap; /* 1 + its index among the control block's swaps, or 0 */
 	bool missing;
 	bool asked; /* the supervisor has been */
 	bool special; /* under /proc or /sys, or a device */

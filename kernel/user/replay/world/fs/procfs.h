@@ -16,7 +16,7 @@ extern struct od_strings {
 /* These return 0 for a path that is none of theirs. */
 /* Returns a descriptor with its contents, or a negative errno. */
 int od_open_proc(const struct od_task *task, const struct od_node *node);
-/* Returns a descriptor of a directory's entries, as OD_SAY_LISTING does. */
+/* Returns a descriptor of a directory's entries, as OD_MSG_LISTING does. */
 int od_list_proc(const struct od_task *task, const struct od_node *node);
 
 #endif

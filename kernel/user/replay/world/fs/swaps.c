@@ -31,7 +31,7 @@ static void mark(const struct od_node *node, enum od_swap_use use)
 	__u32 swap = swap_of(node);
 
 	if (swap)
-		((char *)od_board)[od_board->touched + swap - 1] |= use;
+		((char *)od_control)[od_control->touched + swap - 1] |= use;
 }
 
 static void displace(struct od_node *node)
@@ -42,7 +42,7 @@ static void displace(struct od_node *node)
 
 void od_swap_reached(struct od_node *node)
 {
-	if (!od_board->swap_count || !node)
+	if (!od_control->swap_count || !node)
 		return;
 	mark(node, OD_SWAP_REACHED);
 	/* Whatever appears there later is the run's own. */
@@ -52,13 +52,13 @@ void od_swap_reached(struct od_node *node)
 
 void od_swap_used(const struct od_node *node)
 {
-	if (od_board->swap_count)
+	if (od_control->swap_count)
 		mark(node, OD_SWAP_USED);
 }
 
 void od_swap_moved(const struct od_node *old, struct od_node *new)
 {
-	if (!od_board->swap_count)
+	if (!od_control->swap_count)
 		return;
 	new->swap = swap_of(old) ?: DISPLACED;
 }
@@ -111,7 +111,7 @@ void od_swap_note_call(struct od_task *task)
 {
 	struct od_call *call = &task->call;
 
-	if (!od_board->swap_count || od_failed(call->result))
+	if (!od_control->swap_count || od_failed(call->result))
 		return;
 	if (call->row->family == OD_OPEN)
 		note_open(task);
@@ -134,7 +134,7 @@ void od_swap_note_parked(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
 
-	if (od_board->swap_count && call->row && call->row->family == OD_EXEC)
+	if (od_control->swap_count && call->row && call->row->family == OD_EXEC)
 		mark(od_resolve_arg(task, call->number == __NR_execveat, OD_FOLLOW),
 		     OD_SWAP_UNRECORDED);
 }

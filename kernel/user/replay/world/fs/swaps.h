@@ -3,7 +3,8 @@
  * What a changed program does with the files that were swapped in.
  *
  * A candidate that never ran must not pass. So each swapped path has a byte of od_swap_use bits on
- * the board, from which explorer/swap_use.py tells whether its contents reached the program.
+ * the control block, from which explorer/swap_use.py tells whether its contents reached the
+ * program.
  */
 #ifndef OD_REPLAY_FS_SWAPS_H
 #define OD_REPLAY_FS_SWAPS_H

@@ -58,7 +58,7 @@ void od_emit(struct od_task *task, struct od_object *object, const char *bytes, 
 
 	if (!size || object->flags & OD_OBJECT_DISCARDS)
 		return;
-	if (od_board->flags & OD_REPLAY_ECHO &&
+	if (od_control->flags & OD_REPLAY_ECHO &&
 	    (object->number == OD_STDOUT || object->number == OD_STDERR))
 		od_write_all(object->number - OD_STDIN, bytes, size);
 	if (od_world->live)

@@ -126,7 +126,7 @@ static long await(struct od_task *task, struct od_object *object, bool (*ready)(
 	task->wait = wait;
 	if (ready(task))
 		return 0;
-	object->deviant = true;
+	object->diverged = true;
 	if (od_is_nonblocking(task, object)) {
 		od_idle(task);
 		return -EAGAIN;
@@ -145,7 +145,7 @@ static void read_counter(struct od_task *task, struct od_object *counter)
 	__u64 *value = od_room(sizeof(*value));
 
 	*value = counter->counts_down ? 1 : counter->buffered;
-	if (recorded && !counter->deviant)
+	if (recorded && !counter->diverged)
 		*value = od_min(*value, *recorded);
 	counter->buffered -= *value;
 	od_answer(&task->call, OD_SLOT_DATA, value, sizeof(*value));
@@ -242,7 +242,7 @@ void od_read_pipe(struct od_task *task, struct od_object *object)
 	if (step && od_result_of(step) < 0 &&
 	    (od_result_of(step) != -EAGAIN || od_gives_up(task, object)))
 		return od_answer_from(task, step);
-	object->deviant |= !step;
+	object->diverged |= !step;
 	call->result =
 		await(task, object, od_io_flags(call) & OD_MSG_WAITALL ? can_read_all : can_read);
 	if (call->result)
@@ -250,23 +250,23 @@ void od_read_pipe(struct od_task *task, struct od_object *object)
 	if (!object->peer)
 		return read_counter(task, object);
 	/* What is left belongs to a read that was overtaken. */
-	if (step && !od_result_of(step) && !object->deviant && object->buffered &&
+	if (step && !od_result_of(step) && !object->diverged && object->buffered &&
 	    !(object->flags & OD_OBJECT_DATAGRAM))
 		return od_answer_from(task, step);
 	/* Writes are timed at their start, so more may be here than was then. */
 	if (step && od_result_of(step) > 0)
-		room = od_min(room, object->deviant ? whole_writes(object, od_result_of(step))
-						    : (__u64)od_result_of(step));
-	if (step && od_result_of(step) > 0 && !object->deviant && !step->link_count)
+		room = od_min(room, object->diverged ? whole_writes(object, od_result_of(step))
+						     : (__u64)od_result_of(step));
+	if (step && od_result_of(step) > 0 && !object->diverged && !step->link_count)
 		overtake(object, step);
 	read_chunks(task, object, room);
-	od_touch(object->peer, object->peer->deviant);
+	od_touch(object->peer, object->peer->diverged);
 	if (!step)
 		return;
 	recorded = od_data_of(step, &size);
 	task->replaced |= size != call->data.moved || memcmp(recorded, call->data.staged, size);
-	object->deviant |= task->replaced;
-	if (object->deviant && object->buffered)
+	object->diverged |= task->replaced;
+	if (object->diverged && object->buffered)
 		od_touch(object, true);
 }
 
@@ -305,7 +305,7 @@ long od_write_pipe(struct od_task *task, struct od_object *object, const char *b
 
 	if (error)
 		return error;
-	reader->deviant |= !as_recorded;
+	reader->diverged |= !as_recorded;
 	if (!object->peer) {
 		if (size < sizeof(value))
 			return -EINVAL;
@@ -313,10 +313,10 @@ long od_write_pipe(struct od_task *task, struct od_object *object, const char *b
 		object->buffered += value;
 	} else if (is_closed(reader) || object->shut) {
 		/* The recorded write may have come just before the close. */
-		return as_recorded && !reader->deviant ? (long)size : -EPIPE;
+		return as_recorded && !reader->diverged ? (long)size : -EPIPE;
 	} else if (size || object->flags & OD_OBJECT_DATAGRAM) {
 		append(task, reader, bytes, size);
 	}
-	od_touch(reader, reader->deviant);
+	od_touch(reader, reader->diverged);
 	return size;
 }

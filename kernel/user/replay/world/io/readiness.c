@@ -3,8 +3,8 @@
  * Which objects are ready, and who watches them.
  *
  * A matched wait reports what the recorded one did. It must also report what the changes have
- * made ready, such as input that was left unread. Those objects are listed as astray, so that
- * such a wait costs nothing for all the others.
+ * made ready, such as input that was left unread. Those objects are listed as ready but unrecorded,
+ * so that such a wait costs nothing for all the others.
  */
 #include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/base/arena.h"
@@ -15,10 +15,10 @@
 
 #include <linux/eventpoll.h>
 
-struct astray {
+struct ready_unrecorded {
 	struct od_object *first;
 };
-OD_SHARED(struct astray, astray);
+OD_SHARED(struct ready_unrecorded, ready_unrecorded);
 
 __u32 od_set_readiness(struct od_object *set)
 {
@@ -84,11 +84,11 @@ void od_touch(struct od_object *object, bool unrecorded)
 	if (!unrecorded || object->kind == OD_OBJECT_DIRECTORY || od_world->live)
 		return;
 	od_rouse(object);
-	if (object->astray)
+	if (object->ready_unrecorded)
 		return;
-	object->astray = true;
-	object->next_astray = astray->first;
-	astray->first = object;
+	object->ready_unrecorded = true;
+	object->next_ready_unrecorded = ready_unrecorded->first;
+	ready_unrecorded->first = object;
 }
 
 /* Input announces itself when it is released, but nothing else tells of room to write. */
@@ -103,7 +103,7 @@ void od_miss_readiness(const struct od_link *link)
 	od_touch(object, true);
 }
 
-static bool is_still_astray(struct od_object *object)
+static bool is_still_ready_unrecorded(struct od_object *object)
 {
 	if (!object->users)
 		return false;
@@ -116,18 +116,18 @@ static bool is_still_astray(struct od_object *object)
 	return false;
 }
 
-struct od_object *od_astray(void)
+struct od_object *od_ready_unrecorded(void)
 {
-	for (struct od_object **link = &astray->first; *link;) {
+	for (struct od_object **link = &ready_unrecorded->first; *link;) {
 		struct od_object *object = *link;
 
-		object->astray = is_still_astray(object);
-		if (object->astray)
-			link = &object->next_astray;
+		object->ready_unrecorded = is_still_ready_unrecorded(object);
+		if (object->ready_unrecorded)
+			link = &object->next_ready_unrecorded;
 		else
-			*link = object->next_astray;
+			*link = object->next_ready_unrecorded;
 	}
-	return astray->first;
+	return ready_unrecorded->first;
 }
 
 struct od_watch *od_find_watch(const struct od_object *set, const struct od_object *object)
@@ -212,7 +212,7 @@ static long change_watch(struct od_task *task, struct od_object *set, struct od_
 	watch->data = event->data;
 	watch->added = !recorded || recorded->events != event->events;
 	od_touch(object,
-		 watch->added || od_has_input(object) || (object->deviant && object->buffered));
+		 watch->added || od_has_input(object) || (object->diverged && object->buffered));
 	return 0;
 }
 

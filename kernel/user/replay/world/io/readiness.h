@@ -34,8 +34,8 @@ __u32 od_watch_readiness(const struct od_watch *watch);
 void od_touch(struct od_object *object, bool unrecorded);
 /* A recorded wait reported @link, and no call took that report. */
 void od_miss_readiness(const struct od_link *link);
-/* The objects that are astray. */
-struct od_object *od_astray(void);
+/* The objects that are ready but unrecorded. */
+struct od_object *od_ready_unrecorded(void);
 struct od_watch *od_find_watch(const struct od_object *set, const struct od_object *object);
 /* Turns a set round, so that it begins with @watch. */
 void od_rotate_set(struct od_watch *watch);

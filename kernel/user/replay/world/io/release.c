@@ -25,5 +25,5 @@ void od_release_object(struct od_object *object)
 	object->real = object->listing = 0;
 	object->shut = true;
 	if (object->peer)
-		od_touch(object->peer, object->deviant || object->peer->deviant);
+		od_touch(object->peer, object->diverged || object->peer->diverged);
 }

@@ -265,7 +265,8 @@ void od_read_stream(struct od_task *task, struct od_object *object)
 
 bool od_has_unread_input(void)
 {
-	for (const struct od_object *object = od_astray(); object; object = object->next_astray)
+	for (const struct od_object *object = od_ready_unrecorded(); object;
+	     object = object->next_ready_unrecorded)
 		if (!od_is_inside(object) && od_has_input(object) && !object->random)
 			return true;
 	return false;

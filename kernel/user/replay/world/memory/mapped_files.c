@@ -27,7 +27,7 @@ static __u32 recorded_file(const struct od_task *task, const struct od_object *o
 
 	if (!file || !od_mutated())
 		return file ? *file : 0;
-	if (!object || od_is_tainted(object->node) || (object->deviant && object->real))
+	if (!object || od_is_tainted(object->node) || (object->diverged && object->real))
 		return 0;
 	if (object->descriptor.file)
 		return object->descriptor.file == *file ? *file : 0;

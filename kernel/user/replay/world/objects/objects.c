@@ -77,7 +77,7 @@ struct od_object *od_object_new(enum od_object_kind kind)
 
 	object->kind = kind;
 	object->identity = od_key_mix(1, ++od_world->names);
-	object->deviant = true;
+	object->diverged = true;
 	return object;
 }
 
@@ -106,7 +106,7 @@ void od_object_put(struct od_object *object)
 	/* Servers open these without end. All else may yet be named by a step or a list. */
 	if ((object->kind != OD_OBJECT_FILE && object->kind != OD_OBJECT_DIRECTORY &&
 	     !object->hosted) ||
-	    object->astray)
+	    object->ready_unrecorded)
 		return;
 	if (od_is_planned(object))
 		unshelve(object->number);
@@ -242,5 +242,5 @@ void od_new_output(struct od_object *object, const char *name)
 	object->number = od_plan->objects.count + new_outputs->count - 1;
 	object->output = 0;
 	if (has_room)
-		od_say(OD_SAY_NEW_OUTPUT, object->number, name, strlen(name));
+		od_send_message(OD_MSG_NEW_OUTPUT, object->number, name, strlen(name));
 }

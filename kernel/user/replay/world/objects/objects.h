@@ -28,8 +28,8 @@ struct od_object {
 	__u8 kind;
 	__u8 flags; /* od_object_flags */
 	bool opened; /* a descriptor has referred to it */
-	bool deviant; /* its use has departed from the recording's */
-	bool astray; /* it may be ready at times when the recording does not say so */
+	bool diverged; /* its use has departed from the recording's */
+	bool ready_unrecorded; /* it may be ready at times when the recording does not say so */
 	bool addressed; /* a socket that has been bound or connected as recorded */
 	bool shut; /* it sends no more */
 	bool drained; /* its last input was the end */
@@ -38,7 +38,7 @@ struct od_object {
 	bool second_hand; /* its inputs are another object's, so all are released */
 
 	struct od_descriptor descriptor; /* as opened; @open_flags are current */
-	struct od_object *next_astray;
+	struct od_object *next_ready_unrecorded;
 
 	struct od_node *node;
 	struct od_inode *inode; /* of a file or directory opened by path */
@@ -96,7 +96,7 @@ static inline bool od_is_planned(const struct od_object *object)
 
 static inline struct od_output *od_output_of(const struct od_object *object)
 {
-	return (struct od_output *)(od_board + 1) + object->number;
+	return (struct od_output *)(od_control + 1) + object->number;
 }
 
 void od_objects_setup(void);

@@ -12,7 +12,7 @@ static void count(struct od_surplus effect)
 	struct od_surplus *free = NULL;
 
 	for (int i = OD_SURPLUSES - 1; i >= 0; i--) {
-		struct od_surplus *entry = &od_board->surpluses[i];
+		struct od_surplus *entry = &od_control->surpluses[i];
 
 		if (!entry->count) {
 			free = entry;
@@ -136,7 +136,8 @@ void od_count_call(struct od_task *task)
 		count_call(call, task->process, task->objects[0], 1);
 }
 
-/* As the board has it: negative for a signal. OD_NO_STATUS if the recording shows no end. */
+/* As the control block has it: negative for a signal. OD_NO_STATUS if the recording shows no end.
+ */
 static int recorded_status(const struct od_process *process)
 {
 	int status = OD_NO_STATUS;
@@ -198,7 +199,7 @@ void od_count_ending(const struct od_process *process, int status, bool as_recor
 		od_doubt("process %u ends with %s %d just where the recording is cut short",
 			 process->pid, signal ? "signal" : "status", signal ?: status >> 8);
 	if (first)
-		od_board->ended_early = !past_cut;
+		od_control->ended_early = !past_cut;
 	else if (!past_cut && is_crash(signal))
 		count((struct od_surplus){ OD_SURPLUS_CRASH, signal, 0, 1 });
 	else if (!past_cut && !as_recorded && is_daemon(process))
@@ -213,7 +214,7 @@ void od_count_remains(void)
 		if (!process->ended && is_daemon(process))
 			count_daemon(process, OD_NO_STATUS);
 	for (int i = 0; i < OD_SURPLUSES; i++) {
-		struct od_surplus *entry = &od_board->surpluses[i];
+		struct od_surplus *entry = &od_control->surpluses[i];
 
 		if (entry->kind != OD_SURPLUS_CALL || !entry->count)
 			continue;

@@ -4,7 +4,7 @@
  * daemons, signals to outside processes, and calls whose effect the replay does not model.
  *
  * Each counts 1 when the changed program does it, and -1 when the recording does, whether or not
- * the two were matched. So only a real surplus is left on the board.
+ * the two were matched. So only a real surplus is left in the control block.
  */
 #ifndef OD_REPLAY_PROCESS_EFFECTS_H
 #define OD_REPLAY_PROCESS_EFFECTS_H

@@ -291,8 +291,8 @@ void od_take_signal(struct od_task *task)
 
 	task->step = step;
 	if (!claim(task->process, step)) {
-		od_board->counts.matched--;
-		od_board->counts.deleted++;
+		od_control->counts.matched--;
+		od_control->counts.deleted++;
 	} else if (is_held_back(step)) {
 		enqueue(task->process, task->tid, info, true);
 	} else if (od_mutated() && mask_in_force(task) & OD_SIGNAL_BIT(info->si_signo)) {
@@ -304,7 +304,7 @@ void od_take_signal(struct od_task *task)
 
 void od_die_at_call(struct od_task *task, const siginfo_t *info, const struct od_step *step)
 {
-	od_board->counts.added += !step;
+	od_control->counts.added += !step;
 	while (step && od_take_step(task) != step)
 		;
 	save_signal(task, info, OD_SIGNAL_BEFORE, true);
@@ -339,7 +339,7 @@ bool od_deliver_pending(struct od_task *task)
 	if (!link)
 		return false;
 	info = od_dequeue_signal(link);
-	od_board->counts.added++;
+	od_control->counts.added++;
 	od_act_on_signal(task, &info, OD_SIGNAL_AFTER, NULL);
 	return true;
 }

@@ -86,7 +86,7 @@ void od_end_task(struct od_task *task)
 	struct od_task **link = &od_world->tasks;
 
 	if (task->space == od_world->running->space)
-		od_abandon_locks(&task->farewell, task->own_tid, od_wake_one);
+		od_abandon_locks(&task->exit_cleanup, task->own_tid, od_wake_one);
 	while (*link != task)
 		link = &(*link)->next;
 	*link = task->next;
@@ -170,10 +170,10 @@ void od_end_process(struct od_process *process, int status, bool as_recorded)
 	hand_over_children(process);
 	od_tell_observers(process);
 	if (process == od_world->first_process) {
-		od_board->status = status & 0x7f ? -status : status >> 8;
-		od_board->exited = true;
+		od_control->status = status & 0x7f ? -status : status >> 8;
+		od_control->exited = true;
 		if (od_saving())
-			od_tell(OD_ASK_EXITED, od_board->status, "");
+			od_tell(OD_ASK_EXITED, od_control->status, "");
 	}
 	tell_parent(process, as_recorded);
 	bury_unwanted();
@@ -207,7 +207,7 @@ static bool was_killed(const struct od_process *process)
 /* One whose parent outlived it stays dead, since the parent may have acted on that. */
 bool od_live_spares(const struct od_process *process)
 {
-	return od_board->flags & OD_REPLAY_LIVE && was_killed(process) &&
+	return od_control->flags & OD_REPLAY_LIVE && was_killed(process) &&
 	       (!process->parent || od_live_spares(process->parent));
 }
 

@@ -95,7 +95,7 @@ static void learn(struct od_task *task)
 	if (!trial.as->nested)
 		od_try_privileges(&trial);
 	/* Most programs never leave their first user, and are spared a walk of each path. */
-	if (trial.as->changed || od_board->flags & OD_REPLAY_LIVE)
+	if (trial.as->changed || od_control->flags & OD_REPLAY_LIVE)
 		od_try_paths(&trial);
 	if (trial.lacking)
 		confinement->own = confinement->recorded =

@@ -86,10 +86,10 @@ static long try_write(struct od_task *task, const struct od_object *file, __u64 
 		return exceed_file_size(task);
 	if (!file || !S_ISREG(file->descriptor.mode) || !*size ||
 	    file->descriptor.flags & OD_DESCRIPTOR_SYNTHETIC ||
-	    !(file->descriptor.open_flags & O_ACCMODE) || (is_as_recorded(task) && !file->deviant))
+	    !(file->descriptor.open_flags & O_ACCMODE) || (is_as_recorded(task) && !file->diverged))
 		return 0;
 	if (file->kind != OD_OBJECT_FILE)
-		offset = ((struct od_output *)(od_board + 1))[file->number].size;
+		offset = ((struct od_output *)(od_control + 1))[file->number].size;
 	else if (file->descriptor.open_flags & O_APPEND)
 		offset = size_of(file);
 	else if (offset == OD_NO_OFFSET)

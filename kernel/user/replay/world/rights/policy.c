@@ -26,8 +26,8 @@ static struct od_bytes ask(enum od_message_type type, const char *text)
 	long size;
 	int fd;
 
-	od_say(type, od_facts->euid, text, strlen(text));
-	od_hear(&fd);
+	od_send_message(type, od_facts->euid, text, strlen(text));
+	od_receive_reply(&fd);
 	od_sys(fstat, fd, &status);
 	bytes = od_room(status.st_size + 1);
 	size = od_sys(pread64, fd, bytes, status.st_size, 0);
@@ -37,7 +37,7 @@ static struct od_bytes ask(enum od_message_type type, const char *text)
 
 static const struct od_acl *fetch_acl(const struct od_node *node)
 {
-	struct od_bytes stored = ask(OD_SAY_ACL, od_node_path(node));
+	struct od_bytes stored = ask(OD_MSG_ACL, od_node_path(node));
 	struct od_acl *acl = stored.bytes;
 
 	if (stored.size <= sizeof(*acl))
@@ -67,7 +67,7 @@ static const struct od_policy *machine(void)
 
 	if (policy->machine)
 		return policy->machine;
-	told = ask(OD_SAY_POLICY, "");
+	told = ask(OD_MSG_POLICY, "");
 	if (told.size < sizeof(struct od_policy))
 		od_end(OD_END_FAILED, "the replayer has no descriptor left for the first groups");
 	return policy->machine = od_intern(told.bytes, told.size);

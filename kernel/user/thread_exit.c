@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "kernel/user/farewell.h"
+#include "kernel/user/thread_exit.h"
 
 static void abandon(__u64 address, __u32 tid, void (*wake)(__u64 address))
 {
@@ -12,16 +12,17 @@ static void abandon(__u64 address, __u32 tid, void (*wake)(__u64 address))
 		wake(address);
 }
 
-void od_abandon_locks(const struct od_farewell *farewell, __u32 tid, void (*wake)(__u64 address))
+void od_abandon_locks(const struct od_exit_cleanup *exit_cleanup, __u32 tid,
+		      void (*wake)(__u64 address))
 {
 	struct robust_list_head head;
 	__u64 entry;
 
-	if (!farewell->robust_list || od_peek(&head, farewell->robust_list, sizeof(head)))
+	if (!exit_cleanup->robust_list || od_peek(&head, exit_cleanup->robust_list, sizeof(head)))
 		return;
 	/* The low bit of each pointer marks a lock that inherits priority. */
 	entry = (__u64)head.list.next & ~1ul;
-	for (int i = 0; i < ROBUST_LIST_LIMIT && entry != farewell->robust_list; i++) {
+	for (int i = 0; i < ROBUST_LIST_LIMIT && entry != exit_cleanup->robust_list; i++) {
 		abandon(entry + head.futex_offset, tid, wake);
 		if (od_peek(&entry, entry, sizeof(entry)))
 			return;
@@ -31,10 +32,10 @@ void od_abandon_locks(const struct od_farewell *farewell, __u32 tid, void (*wake
 		abandon(((__u64)head.list_op_pending & ~1ul) + head.futex_offset, tid, wake);
 }
 
-void od_clear_tid(const struct od_farewell *farewell, void (*wake)(__u64 address))
+void od_clear_tid(const struct od_exit_cleanup *exit_cleanup, void (*wake)(__u64 address))
 {
 	static const __u32 zero;
 
-	if (farewell->clear_tid && !od_poke(farewell->clear_tid, &zero, sizeof(zero)))
-		wake(farewell->clear_tid);
+	if (exit_cleanup->clear_tid && !od_poke(exit_cleanup->clear_tid, &zero, sizeof(zero)))
+		wake(exit_cleanup->clear_tid);
 }
