@@ -135,7 +135,7 @@ static void handle(int signal, siginfo_t *info, struct ucontext *context)
 
 	if (!raised_by_instruction(info)) {
 		od_on_signal(cpu, info, context);
-	} else if (!in_engine(regs->rip)) {
+	} else if (cpu->in_program && !in_engine(regs->rip)) {
 		od_divert(cpu, info, context);
 	} else if (regs->rip >= (__u64)od_peek_word && regs->rip < (__u64)od_faulted) {
 		regs->rax = regs->rip == (__u64)od_peek_word ? 0 : (__u64)info->si_addr | 1;

@@ -2,6 +2,7 @@
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/core/hash.h"
 #include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/assert.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/base/hooks.h"
 #include "kernel/user/replay/base/spool.h"
@@ -130,10 +131,29 @@ void *od_room(__u64 size)
 	return room;
 }
 
+void od_internal_error(const char *what)
+{
+	struct {
+		struct od_message header;
+		char text[MAX_ANSWER];
+	} message = { { OD_MSG_ENDED, od_control ? od_control->reached : 0, OD_END_FAILED }, "" };
+	__u64 size =
+		od_format(message.text, sizeof(message.text),
+			  "internal error in the replayer, which is a bug in overdub: %s", what);
+
+	od_sys(write, OD_FD_CONTROL, &message, sizeof(message.header) + size);
+	od_hooks.linger();
+	__builtin_unreachable();
+}
+
 void od_on_crash(int signal, __u64 rip)
 {
-	od_end(OD_END_FAILED, "the replayer crashed with signal %d at 0x%lx", signal, (long)rip);
+	char what[64];
+
+	od_format(what, sizeof(what), "signal %d at 0x%lx", signal, (long)rip);
+	od_internal_error(what);
 }
+
 /* Neither a recording that is being written nor the host's sockets could go back. */
 bool od_takes_directives(void)
 {
