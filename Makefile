@@ -75,7 +75,7 @@ lint: python kernel/Makefile.run
 demo:
 	@$(require) $(PACKAGES) nginx-light curl
 	@$(MAKE) all
-	@$(BIN)/python -m overdub.tools.demo
+	@$(BIN)/python -m overdub.tools.bench.demo
 
 scenarios: all
 	@$(BIN)/python -m scenarios $(ONLY)
@@ -88,10 +88,10 @@ conformance: all
 	@$(BIN)/python -m overdub.tools.conformance $(ONLY)
 
 breakage: all
-	@$(BIN)/python tests/breakage.py 0 1000
+	@$(BIN)/python tests/support/breakage.py 0 1000
 
 cycles: all
-	OVERDUB_CYCLES=1000 $(BIN)/pytest tests/test_replay_cycles.py
+	OVERDUB_CYCLES=1000 $(BIN)/pytest tests/integration/test_replay_cycles.py
 
 check-install: programs
 	@PYTHON=$(PYTHON) scripts/check-install
@@ -109,7 +109,7 @@ kernel-test: all
 kernel-check: all
 	@$(require) memcached apache2-bin
 	@$(BIN)/overdub vm --debug -- true
-	OVERDUB_TEST_DEBUG=1 $(BIN)/pytest -m vm tests/test_kernel.py
+	OVERDUB_TEST_DEBUG=1 $(BIN)/pytest -m vm tests/kernel/test_kernel.py
 
 kernel-bench: all
 	@$(BIN)/python -m overdub.tools.bench.kernel

@@ -17,7 +17,7 @@ HEADERS = files("logfmt/*.h", "explorer/**/*.h", "kernel/core/*.h", "kernel/abi/
 READER = files("logfmt/*.c", "kernel/core/table*.c", "kernel/core/variants*.c")
 C_SOURCES = {
     "overdub.logfmt._native": READER,
-    "overdub.explorer._planner": READER + files("explorer/planner/*.c"),
+    "overdub.explorer.plan._planner": READER + files("explorer/plan/planner/*.c"),
 }
 
 
@@ -57,7 +57,7 @@ setup(
         [
             extension(source)
             for package in ("logfmt", "explorer")
-            for source in sorted(Path("src/overdub", package).glob("*.pyx"))
+            for source in sorted(Path("src/overdub", package).rglob("*.pyx"))
         ],
         build_dir="build/cython",
         include_path=["src", "."],

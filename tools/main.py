@@ -4,10 +4,10 @@ import os
 import signal
 import sys
 
-from overdub.explorer.text import printable
+from overdub.explorer.model.text import printable
 from overdub.logfmt.errors import OverdubError
-from overdub.tools import recorder
-from overdub.tools.status import BAD_INPUT, RUN_FAILED, ClosedPipe, CommandEnded
+from overdub.tools.recording import recorder
+from overdub.tools.render.status import BAD_INPUT, RUN_FAILED, ClosedPipe, CommandEnded
 
 
 def main() -> int:
@@ -17,7 +17,7 @@ def main() -> int:
     try:
         if is_record and (request := recorder.parse(arguments[1:])):
             recorder.become(request)
-        from overdub.tools.interrupts import unwinding_on_signals
+        from overdub.tools.cli.interrupts import unwinding_on_signals
 
         with unwinding_on_signals():
             return _run(arguments, usage_error=failure)
@@ -44,10 +44,10 @@ def main() -> int:
 
 def _run(arguments: list[str], usage_error: int) -> int:
     if arguments[:1] == ["replay"] and len(arguments) <= 2 and not arguments[-1].startswith("-"):
-        from overdub.tools import plain_replay
+        from overdub.tools.cli import plain_replay
 
         return plain_replay.run(*arguments[1:])
-    from overdub.tools.commands import run
+    from overdub.tools.cli.commands import run
 
     status = run(arguments)
     return usage_error if status == BAD_INPUT else status

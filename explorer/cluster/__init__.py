@@ -1,7 +1,7 @@
 """Runs independent tasks: in this process, in local Dask workers, or on a Dask cluster.
 
-    def size_of(task: Task, parcel: Parcel) -> int:
-        return task.fetch(parcel).stat().st_size
+    def size_of(task: Task, blob: Blob) -> int:
+        return task.fetch(blob).stat().st_size
 
     with open_cluster(scheduler) as cluster:
         size, worker = cluster.run(size_of, cluster.ship(path))
@@ -13,7 +13,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from overdub.explorer.cluster.parcels import Parcel
+from overdub.explorer.cluster.blobs import Blob
 from overdub.explorer.cluster.tasks import (
     Cancelled,
     Cluster,
@@ -27,11 +27,11 @@ from overdub.explorer.cluster.tasks import (
 from overdub.logfmt.errors import BadInput
 
 __all__ = [
+    "Blob",
     "Cancelled",
     "Cluster",
     "ClusterError",
     "Done",
-    "Parcel",
     "Scratch",
     "Task",
     "WorkerLost",

@@ -20,8 +20,8 @@ from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
 
 import overdub
-from overdub.explorer.cluster import parcels, shared, worker
-from overdub.explorer.cluster.parcels import Parcel
+from overdub.explorer.cluster import blobs, shared, worker
+from overdub.explorer.cluster.blobs import Blob
 from overdub.explorer.cluster.tasks import (
     Cancelled,
     Cluster,
@@ -35,7 +35,7 @@ from overdub.explorer.cluster.tasks import (
 )
 from overdub.explorer.cluster.threads import Concurrent
 from overdub.explorer.cluster.worker import Order, Receipt, Told, Wanted
-from overdub.explorer.scratch import private_directory
+from overdub.explorer.host.scratch import private_directory
 from overdub.logfmt.errors import BadInput
 
 CONNECT_PATIENCE = 10.0
@@ -157,7 +157,7 @@ class Dask(Concurrent):
     def _supply(self, wanted: Wanted, stop: threading.Event) -> None:
         raise ClusterError(f"{wanted.worker} asked for files that were never shipped")
 
-    def _collect(self, address: str, outbox: Parcel, into: Path) -> None:
+    def _collect(self, address: str, outbox: Blob, into: Path) -> None:
         move_contents(outbox.path, into)
         worker.discard(outbox.path)
 
@@ -173,10 +173,10 @@ class Remote(Dask):
         self.sent: list[int] = []
         """The bytes of each message that carried contents to a worker."""
 
-    def ship(self, path: str | os.PathLike[str]) -> Parcel:
-        parcel = parcels.describe(Path(path))
-        self._sources.update(parcel.sources)
-        return parcel
+    def ship(self, path: str | os.PathLike[str]) -> Blob:
+        blob = blobs.describe(Path(path))
+        self._sources.update(blob.sources)
+        return blob
 
     @contextmanager
     def scratch(self) -> Iterator[Scratch]:
@@ -189,25 +189,25 @@ class Remote(Dask):
                     self.client.run(worker.discard_shared, name, on_error="ignore")
 
     def _supply(self, wanted: Wanted, stop: threading.Event) -> None:
-        for spans in parcels.batches(wanted.layouts):
+        for spans in blobs.batches(wanted.layouts):
             if stop.is_set():
                 raise Cancelled
             try:
-                pieces = parcels.read_spans(self._sources, spans)
+                pieces = blobs.read_spans(self._sources, spans)
             except OSError as error:
                 raise BadInput(f"cannot send {error.filename}: {error.strerror}") from None
-            self._on(wanted.worker, parcels.write_spans, wanted.folder, spans, pieces)
+            self._on(wanted.worker, blobs.write_spans, wanted.folder, spans, pieces)
             self.sent.append(sum(map(len, pieces)))
         self._on(wanted.worker, worker.complete, wanted.folder)
 
-    def _collect(self, address: str, outbox: Parcel, into: Path) -> None:
+    def _collect(self, address: str, outbox: Blob, into: Path) -> None:
         sources = outbox.sources
         with private_directory(into.absolute().parent, ".overdub-") as stage:
-            for spans in parcels.batches(outbox.layouts):
+            for spans in blobs.batches(outbox.layouts):
                 needed = {span.digest: sources[span.digest] for span in spans}
-                pieces = self._on(address, parcels.read_spans, needed, spans)
-                parcels.write_spans(stage, spans, pieces)
-            parcels.unpack(outbox, stage, stage / "outbox")
+                pieces = self._on(address, blobs.read_spans, needed, spans)
+                blobs.write_spans(stage, spans, pieces)
+            blobs.unpack(outbox, stage, stage / "outbox")
             move_contents(stage / "outbox", into)
         with suppress(_Broken):
             self._on(address, worker.discard, outbox.path)

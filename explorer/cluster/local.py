@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 from overdub.explorer.cluster.tasks import Cluster, ClusterError
-from overdub.explorer.scratch import private_directory
+from overdub.explorer.host.scratch import private_directory
 
 _HOST = "127.0.0.1"
 _SETTINGS = {

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
-from overdub.explorer.cluster.parcels import Parcel
-from overdub.explorer.scratch import private_directory
+from overdub.explorer.cluster.blobs import Blob
+from overdub.explorer.host.scratch import private_directory
 from overdub.logfmt.errors import OverdubError
 
 T = TypeVar("T")
@@ -65,9 +65,9 @@ class Task(ABC):
     def tell(self, message: object) -> None:
         """Send the caller's `listen` something small that can be pickled."""
 
-    def fetch(self, parcel: Parcel) -> Path:
-        """Return where the parcel is on this machine. Read it, and do not change it."""
-        return parcel.path
+    def fetch(self, blob: Blob) -> Path:
+        """Return where the blob is on this machine. Read it, and do not change it."""
+        return blob.path
 
     def folder(self, scratch: Scratch) -> Path:
         return Path(scratch.name)
@@ -76,9 +76,9 @@ class Task(ABC):
 class Cluster(ABC):
     """Any thread may call its methods."""
 
-    def ship(self, path: str | os.PathLike[str]) -> Parcel:
+    def ship(self, path: str | os.PathLike[str]) -> Blob:
         """Make a file or a directory available to tasks. It must not change until they end."""
-        return Parcel(Path(path).absolute())
+        return Blob(Path(path).absolute())
 
     @contextmanager
     def scratch(self) -> Iterator[Scratch]:

@@ -21,10 +21,10 @@ from dask.utils import parse_bytes
 from distributed import Worker, get_worker
 
 import overdub
-from overdub.explorer.cluster import parcels, shared
-from overdub.explorer.cluster.parcels import Layout, Parcel
+from overdub.explorer.cluster import blobs, shared
+from overdub.explorer.cluster.blobs import Blob, Layout
 from overdub.explorer.cluster.tasks import Cancelled, ClusterError, Scratch, Task
-from overdub.explorer.scratch import private_directory
+from overdub.explorer.host.scratch import private_directory
 
 _CACHE_SIZE = "10GB"
 _POLL = 0.02
@@ -65,7 +65,7 @@ class Told:
 class Receipt:
     value: Any
     worker: str
-    outbox: Parcel | None
+    outbox: Blob | None
     """The client collects it, and then discards it."""
 
 
@@ -84,7 +84,7 @@ def execute(order: Order) -> Receipt:
         outbox = None
         if order.wants_outbox:
             kept = task.outbox.rename(tempfile.mkdtemp(prefix="outbox-", dir=folder.parent))
-            outbox = parcels.describe(kept) if order.remote else Parcel(kept)
+            outbox = blobs.describe(kept) if order.remote else Blob(kept)
     return Receipt(value, worker.address, outbox)
 
 
@@ -110,17 +110,17 @@ class _LocalTask(Task):
 
 
 class _RemoteTask(_LocalTask):
-    def fetch(self, parcel: Parcel) -> Path:
+    def fetch(self, blob: Blob) -> Path:
         cache = Path(self._worker.local_directory, "overdub-contents")
-        destination = Path(tempfile.mkdtemp(dir=self._folder), parcel.path.name or "root")
+        destination = Path(tempfile.mkdtemp(dir=self._folder), blob.path.name or "root")
         self._wait(lambda: _fetching.acquire(blocking=False))
         try:
             cache.mkdir(0o700, exist_ok=True)
-            layouts = parcel.layouts.items()
+            layouts = blob.layouts.items()
             if missing := {name: layout for name, layout in layouts if not _renew(cache / name)}:
-                self._receive(parcel, missing, cache)
-            parcels.unpack(parcel, cache, destination)
-            parcels.evict(cache, parse_bytes(dask.config.get("overdub.cache-size", _CACHE_SIZE)))
+                self._receive(blob, missing, cache)
+            blobs.unpack(blob, cache, destination)
+            blobs.evict(cache, parse_bytes(dask.config.get("overdub.cache-size", _CACHE_SIZE)))
         finally:
             _fetching.release()
         return destination
@@ -130,13 +130,13 @@ class _RemoteTask(_LocalTask):
         self.held.enter_context(shared.holding(path))
         return path
 
-    def _receive(self, parcel: Parcel, layouts: dict[str, Layout], cache: Path) -> None:
+    def _receive(self, blob: Blob, layouts: dict[str, Layout], cache: Path) -> None:
         incoming = Path(tempfile.mkdtemp(dir=self._folder))
         self._send(Wanted(self.worker, str(incoming), layouts))
         self._wait((incoming / _COMPLETE).exists)
         for digest in layouts:
-            if parcels.digest_of(incoming / digest) != digest:
-                raise ClusterError(f"{parcel.sources[digest]} changed while it was being sent")
+            if blobs.digest_of(incoming / digest) != digest:
+                raise ClusterError(f"{blob.sources[digest]} changed while it was being sent")
             (incoming / digest).rename(cache / digest)
 
     def _wait(self, condition: Callable[[], bool]) -> None:

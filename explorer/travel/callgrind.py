@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from overdub.explorer.text import printable
+from overdub.explorer.model.text import printable
 from overdub.explorer.travel.profile import Place, Profile
 from overdub.explorer.travel.symbols import Symbols
 from overdub.logfmt import Recording

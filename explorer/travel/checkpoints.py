@@ -5,7 +5,7 @@ from bisect import bisect_left, insort
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from overdub.explorer.control import Inconclusive
+from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.travel.stepper import Stepper
 from overdub.explorer.travel.wire import Ask, Halt, Moment
 

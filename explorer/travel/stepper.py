@@ -8,17 +8,19 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
-from overdub.explorer import control, cpu, native
-from overdub.explorer.control import ControlBlock, Ending, Flags, Inconclusive, Msg
-from overdub.explorer.layers import opened, readable_store, write_layer
-from overdub.explorer.limits import Limits, Meter, OverLimit
-from overdub.explorer.plan import build_plan
-from overdub.explorer.sandbox import Descriptors, Layout, sandboxed
-from overdub.explorer.scratch import private_directory
+from overdub.explorer.engine import control
+from overdub.explorer.engine.control import ControlBlock, Ending, Flags, Msg
+from overdub.explorer.engine.watch import INTERVAL, Progress
+from overdub.explorer.host import cpu, native
+from overdub.explorer.host.limits import Limits, Meter, OverLimit
+from overdub.explorer.host.scratch import private_directory
+from overdub.explorer.model.errors import Inconclusive
+from overdub.explorer.plan.plan import build_plan
+from overdub.explorer.sandbox.layers import opened, readable_store, write_layer
+from overdub.explorer.sandbox.sandbox import Descriptors, Layout, sandboxed
+from overdub.explorer.sandbox.tree import BARE
 from overdub.explorer.travel import wire
 from overdub.explorer.travel.wire import Ask, Halt, Image, Mapping, Mode, Moment, Orders, Told
-from overdub.explorer.tree import BARE
-from overdub.explorer.watch import INTERVAL, Progress
 from overdub.logfmt import BadInput, Recording
 
 Listener = Callable[[int, bytes], None]

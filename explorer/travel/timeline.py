@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
-from overdub.explorer.control import Inconclusive
+from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.travel.checkpoints import DEFAULT_BUDGET, Checkpoint, Checkpoints
 from overdub.explorer.travel.notes import Notes
 from overdub.explorer.travel.stepper import Stepper

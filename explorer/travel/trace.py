@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
-from overdub.explorer.cluster import Parcel, Task, cores, open_cluster
-from overdub.explorer.control import Inconclusive
+from overdub.explorer.cluster import Blob, Task, cores, open_cluster
+from overdub.explorer.engine.watch import Progress
+from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.travel.profile import Profile, join
 from overdub.explorer.travel.stepper import Stepper, stepping
 from overdub.explorer.travel.timeline import Timeline
 from overdub.explorer.travel.wire import FOREVER, NEVER, Ask, Mode, Orders, Reason, Told
-from overdub.explorer.watch import Progress
 from overdub.logfmt import BadInput, Recording
 
 _REGISTER_BYTES = 17 * 8
@@ -28,7 +28,7 @@ class _Landmark(NamedTuple):
 class _Interval:
     """The code that begins to run with at least `start` events done, and fewer than `end`."""
 
-    recording: Parcel
+    recording: Blob
     start: int
     end: int
     timeout: float | None
@@ -69,8 +69,8 @@ def trace(
     cuts.append(NEVER if last is None else last + 1)
     results: dict[int, _Counted] = {}
     with open_cluster(scheduler, count, native=True) as cluster:
-        parcel = cluster.ship(recording.path)
-        intervals = [_Interval(parcel, start, end, timeout) for start, end in pairwise(cuts)]
+        blob = cluster.ship(recording.path)
+        intervals = [_Interval(blob, start, end, timeout) for start, end in pairwise(cuts)]
         for index, done in cluster.map(_count, intervals):
             _check_time(started, timeout)
             results[index] = done.value

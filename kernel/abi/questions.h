@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What a mutated replay asks explorer/supervisor.py about files, with OD_MSG_FILE.
+ * What a mutated replay asks explorer/sandbox/supervisor.py about files, with OD_MSG_FILE.
  *
  * A file's origin is the path that it had when the replay began. OD_MSG_MISSING and OD_MSG_LISTING
  * add the directory's after a NUL if it differs from the path. A new directory's is empty.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from scenarios.common import host
 from scenarios.exim.workload import MESSAGES, SENDERS, session
-from scenarios.framework import Lab, Outcome, check, fetch, scenario
+from scenarios.framework import Lab, Replayed, check, fetch, scenario
 
 PACKAGE = "exim4-daemon-light"
 BUILT = "build-Linux-x86_64/exim"
@@ -53,7 +53,7 @@ def _installed(lab: Lab, exim: Path) -> Path:
     return copy
 
 
-def _check_mail(lab: Lab, outcome: Outcome) -> None:
+def _check_mail(lab: Lab, outcome: Replayed) -> None:
     inbox = lab.site / "mail/inbox"
     replayed, native = (
         sorted(re.findall(rb"^Subject: .*", mail, re.MULTILINE))

@@ -15,7 +15,7 @@ from overdub.tools.bench.processes import Failure
 from overdub.tools.bench.servers import HOST
 from scenarios.framework import fetch
 from scenarios.framework.catalog import scenario
-from scenarios.framework.lab import Lab, Outcome, Take, check
+from scenarios.framework.lab import Lab, Replayed, Take, check
 from scenarios.framework.stage import Session, Stage, together
 
 DATE = r"\nDate: .*"
@@ -26,7 +26,7 @@ __all__ = [
     "HOST",
     "Failure",
     "Lab",
-    "Outcome",
+    "Replayed",
     "Session",
     "Stage",
     "Take",

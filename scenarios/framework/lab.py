@@ -39,7 +39,7 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Replayed:
     report: Report
     native: Seen
     exported: Path
@@ -115,7 +115,7 @@ class Take:
         only: Sequence[str] = ("sockets",),
         ignore: Sequence[str] = (),
         differs: bool | None = None,
-    ) -> Outcome:
+    ) -> Replayed:
         """Replay with a change, run the session natively with it too, and add a row to the table.
 
         The row fails if the two disagree, or if `differs` states the answer and they give the
@@ -144,7 +144,7 @@ class Take:
         row = Row.of(change, self.exact, report, native_differs, fault)
         self.lab.rows.append(row)
         self.lab.announce(row)
-        return Outcome(report, native, exported)
+        return Replayed(report, native, exported)
 
     def _command(self, changes: Changes, only: Sequence[str], ignore: Sequence[str]) -> str:
         words = ["overdub", "replay", os.fspath(self.recording.path)]

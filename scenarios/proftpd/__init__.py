@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from scenarios.framework import Lab, Outcome, check, fetch, scenario
+from scenarios.framework import Lab, Replayed, check, fetch, scenario
 from scenarios.proftpd.workload import ARCHIVE, USERS, configuration, session
 
 PACKAGE = "proftpd-core"
@@ -45,7 +45,7 @@ def security_update(lab: Lab) -> None:
     _check_uploads(lab, take.replay(label, {old: new}, differs=False))
 
 
-def _check_uploads(lab: Lab, outcome: Outcome) -> None:
+def _check_uploads(lab: Lab, outcome: Replayed) -> None:
     for user in USERS:
         stored = outcome.written(lab.site / user / "notes/first")
         check(stored == ARCHIVE[::50], f"{user}'s upload is not what was sent")

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from scenarios.common import web
-from scenarios.framework import HOST, Lab, Outcome, Session, Stage, check, fetch, scenario
+from scenarios.framework import HOST, Lab, Replayed, Session, Stage, check, fetch, scenario
 
 
 @scenario("wget-language")
@@ -53,7 +53,7 @@ def session(wget: Path, urls: list[str], env: dict[str, str] | None = None) -> S
     return perform
 
 
-def _check_mirror(lab: Lab, outcome: Outcome) -> None:
+def _check_mirror(lab: Lab, outcome: Replayed) -> None:
     for path, contents in web.PAGES.items():
         check(outcome.written(lab.site / path[1:]) == contents, f"{path} is not what was served")
 

@@ -11,64 +11,64 @@ here and must start fast.
 __version__ = "0.1.0"
 
 _EXPORTS = {
-    "explorer.candidates": "Candidate candidates",
+    "explorer.validate.candidates": "Candidate candidates",
     "explorer.cluster": "Cancelled Cluster ClusterError open_cluster",
-    "explorer.diff": "Diff diff",
-    "explorer.limits": "Limits",
-    "explorer.live": "OnLive",
-    "explorer.options": "Changes Comparison Swap",
-    "explorer.replay": "replay",
-    "explorer.report": (
+    "explorer.diff.diff": "Diff diff",
+    "explorer.host.limits": "Limits",
+    "explorer.live.live": "OnLive",
+    "explorer.model.options": "Changes Comparison Swap",
+    "explorer.replay.replay": "replay",
+    "explorer.model.report": (
         "Difference Disuse Effect EffectKind EventCounts Exchange Exit Failure FailureKind Kind "
         "Output Report UnusedSwap Verdict"
     ),
-    "explorer.search_log": "SearchLog",
-    "explorer.validation": "validate",
-    "explorer.validation_report": "Outcome Result Validation",
-    "explorer.watch": "Progress",
+    "explorer.search.log": "SearchLog",
+    "explorer.validate.validation": "validate",
+    "explorer.model.validation_report": "Outcome Result Validation",
+    "explorer.engine.watch": "Progress",
     "logfmt": "BadInput DamagedRecording Event OverdubError Recording pack unpack",
-    "tools.recorder": "record",
-    "tools.store": "recordings",
+    "tools.recording.recorder": "record",
+    "tools.recording.store": "recordings",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_HOMES)
 
 TYPE_CHECKING = False  # Type checkers know the name; importing `typing` takes milliseconds.
 if TYPE_CHECKING:
-    from overdub.explorer.candidates import Candidate as Candidate
-    from overdub.explorer.candidates import candidates as candidates
     from overdub.explorer.cluster import Cancelled as Cancelled
     from overdub.explorer.cluster import Cluster as Cluster
     from overdub.explorer.cluster import ClusterError as ClusterError
     from overdub.explorer.cluster import open_cluster as open_cluster
-    from overdub.explorer.diff import Diff as Diff
-    from overdub.explorer.diff import diff as diff
-    from overdub.explorer.limits import Limits as Limits
-    from overdub.explorer.live import OnLive as OnLive
-    from overdub.explorer.options import Changes as Changes
-    from overdub.explorer.options import Comparison as Comparison
-    from overdub.explorer.options import Swap as Swap
-    from overdub.explorer.replay import replay as replay
-    from overdub.explorer.report import Difference as Difference
-    from overdub.explorer.report import Disuse as Disuse
-    from overdub.explorer.report import Effect as Effect
-    from overdub.explorer.report import EffectKind as EffectKind
-    from overdub.explorer.report import EventCounts as EventCounts
-    from overdub.explorer.report import Exchange as Exchange
-    from overdub.explorer.report import Exit as Exit
-    from overdub.explorer.report import Failure as Failure
-    from overdub.explorer.report import FailureKind as FailureKind
-    from overdub.explorer.report import Kind as Kind
-    from overdub.explorer.report import Output as Output
-    from overdub.explorer.report import Report as Report
-    from overdub.explorer.report import UnusedSwap as UnusedSwap
-    from overdub.explorer.report import Verdict as Verdict
-    from overdub.explorer.search_log import SearchLog as SearchLog
-    from overdub.explorer.validation import validate as validate
-    from overdub.explorer.validation_report import Outcome as Outcome
-    from overdub.explorer.validation_report import Result as Result
-    from overdub.explorer.validation_report import Validation as Validation
-    from overdub.explorer.watch import Progress as Progress
+    from overdub.explorer.diff.diff import Diff as Diff
+    from overdub.explorer.diff.diff import diff as diff
+    from overdub.explorer.engine.watch import Progress as Progress
+    from overdub.explorer.host.limits import Limits as Limits
+    from overdub.explorer.live.live import OnLive as OnLive
+    from overdub.explorer.model.options import Changes as Changes
+    from overdub.explorer.model.options import Comparison as Comparison
+    from overdub.explorer.model.options import Swap as Swap
+    from overdub.explorer.model.report import Difference as Difference
+    from overdub.explorer.model.report import Disuse as Disuse
+    from overdub.explorer.model.report import Effect as Effect
+    from overdub.explorer.model.report import EffectKind as EffectKind
+    from overdub.explorer.model.report import EventCounts as EventCounts
+    from overdub.explorer.model.report import Exchange as Exchange
+    from overdub.explorer.model.report import Exit as Exit
+    from overdub.explorer.model.report import Failure as Failure
+    from overdub.explorer.model.report import FailureKind as FailureKind
+    from overdub.explorer.model.report import Kind as Kind
+    from overdub.explorer.model.report import Output as Output
+    from overdub.explorer.model.report import Report as Report
+    from overdub.explorer.model.report import UnusedSwap as UnusedSwap
+    from overdub.explorer.model.report import Verdict as Verdict
+    from overdub.explorer.model.validation_report import Outcome as Outcome
+    from overdub.explorer.model.validation_report import Result as Result
+    from overdub.explorer.model.validation_report import Validation as Validation
+    from overdub.explorer.replay.replay import replay as replay
+    from overdub.explorer.search.log import SearchLog as SearchLog
+    from overdub.explorer.validate.candidates import Candidate as Candidate
+    from overdub.explorer.validate.candidates import candidates as candidates
+    from overdub.explorer.validate.validation import validate as validate
     from overdub.logfmt import BadInput as BadInput
     from overdub.logfmt import DamagedRecording as DamagedRecording
     from overdub.logfmt import Event as Event
@@ -76,8 +76,8 @@ if TYPE_CHECKING:
     from overdub.logfmt import Recording as Recording
     from overdub.logfmt import pack as pack
     from overdub.logfmt import unpack as unpack
-    from overdub.tools.recorder import record as record
-    from overdub.tools.store import recordings as recordings
+    from overdub.tools.recording.recorder import record as record
+    from overdub.tools.recording.store import recordings as recordings
 else:
     # Hidden from type checkers, which would take it to mean that every name exists.
 

@@ -24,7 +24,7 @@ class SanitizedExtensions:
 
     @staticmethod
     def find_spec(name, path, target=None):
-        wanted = name in ("overdub.logfmt._native", "overdub.explorer._planner")
+        wanted = name in ("overdub.logfmt._native", "overdub.explorer.plan._planner")
         return spec_from_file_location(name, LIBRARY) if wanted else None
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import frames
 from mutations import change_log, log_of, parts_of, scramble
 
-from overdub.explorer.describe import Describer
-from overdub.explorer.plan import build_plan
-from overdub.explorer.tree import recorded_tree
+from overdub.explorer.plan.describe import Describer
+from overdub.explorer.plan.plan import build_plan
+from overdub.explorer.sandbox.tree import recorded_tree
 from overdub.logfmt import BadInput, Recording
-from overdub.tools.commands import info
+from overdub.tools.cli.commands import info
 
 TESTS = Path(__file__).parent.parent
 SAMPLE = TESTS / "stored/version-1"

@@ -7,14 +7,14 @@ from typing import Annotated
 
 import typer
 
-from overdub.explorer.text import printable
+from overdub.explorer.model.text import printable
 from overdub.logfmt.errors import BadInput, OverdubError
-from overdub.tools import status, terminal
 from overdub.tools.bench import plot, report
 from overdub.tools.bench.catalog import BENCHMARKS
 from overdub.tools.bench.processes import require
 from overdub.tools.bench.results import Result
 from overdub.tools.bench.rounds import Settings
+from overdub.tools.render import status, terminal
 
 
 def bench(

@@ -10,7 +10,7 @@ from pathlib import Path
 from overdub.tools.bench import recordings
 from overdub.tools.bench.processes import run, scratch
 from overdub.tools.bench.rounds import interleave
-from overdub.tools.recorder import Request, drain_command
+from overdub.tools.recording.recorder import Request, drain_command
 
 FIGURES = "figures.json"
 PROGRAMS = {

@@ -9,12 +9,12 @@ from typing import Annotated, Any
 import typer
 
 from overdub.logfmt.errors import OverdubError
-from overdub.tools import status, terminal
 from overdub.tools.bench import guest, report
 from overdub.tools.bench.processes import Failure, compile_source, scratch
 from overdub.tools.bench.results import Result, Row, Series, Target, Unit, ratio
 from overdub.tools.bench.rounds import Settings
-from overdub.tools.commands.common import Linux
+from overdub.tools.cli.commands.common import Linux
+from overdub.tools.render import status, terminal
 from overdub.tools.vm import build, machine
 from overdub.tools.vm.machine import Machine
 from overdub.tools.vm.progress import build_progress

@@ -2,7 +2,7 @@
 
 import time
 
-from overdub.explorer.usage import process_tree, resident
+from overdub.explorer.host.usage import process_tree, resident
 from overdub.tools.bench.processes import TIME_LIMIT, Job
 
 _INTERVAL = 0.01

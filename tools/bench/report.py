@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from overdub.explorer.text import printable
-from overdub.tools import wording
+from overdub.explorer.model.text import printable
 from overdub.tools.bench.results import Result, Row, Series, Unit
 from overdub.tools.bench.rounds import Settings
-from overdub.tools.terminal import Line
+from overdub.tools.render import wording
+from overdub.tools.render.terminal import Line
 
 _HEADER = ("Benchmark", "Measure", "Baseline", "Measured", "Median", "Range", "Target", "Result")
 _VERDICTS = {True: "met", False: "MISSED", None: ""}

@@ -9,12 +9,12 @@ import sys
 import time
 from pathlib import Path
 
-from overdub.explorer.report import Verdict
+from overdub.explorer.model.report import Verdict
 from overdub.logfmt import OverdubError
-from overdub.tools import wording
 from overdub.tools.bench import loads, memory, processes, recordings, servers
 from overdub.tools.bench.processes import Failure, Job
-from overdub.tools.status import INCONCLUSIVE
+from overdub.tools.render import wording
+from overdub.tools.render.status import INCONCLUSIVE
 
 _ALLOWED_GROWTH = 2_000_000
 """Bytes, from the first fifth of the run to the last. Rings are still filling in the first."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from overdub.explorer.report import Verdict
+from overdub.explorer.model.report import Verdict
 from overdub.tools.bench import loads, recordings, servers
 from overdub.tools.bench.processes import Command, Failure, Job, start
 

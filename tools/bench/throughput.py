@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from overdub.explorer.usage import process_tree
+from overdub.explorer.host.usage import process_tree
 from overdub.tools.bench import recordings
 from overdub.tools.bench.loads import Load
 from overdub.tools.bench.processes import Command, scratch

@@ -7,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from overdub.explorer.text import printable
+from overdub.explorer.model.text import printable
 from overdub.logfmt.errors import OverdubError
-from overdub.tools import status
 from overdub.tools.conformance import cpython, everyday, report
 from overdub.tools.conformance.results import Outcomes, Store
+from overdub.tools.render import status
 
 _Group = cpython.Module | everyday.Programs
 

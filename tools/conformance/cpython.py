@@ -11,7 +11,7 @@ from pathlib import Path
 
 from overdub.logfmt.errors import BadInput
 from overdub.tools.conformance import run_cases, runs
-from overdub.tools.conformance.results import Outcome, Outcomes, Stage, Store
+from overdub.tools.conformance.results import CaseResult, Outcomes, Stage, Store
 
 _NAMES = """
     os posix mmap time select selectors poll epoll fcntl pty openpty termios tty resource pwd grp
@@ -72,7 +72,7 @@ class Module:
             with runs.folder() as place:
                 for name, problem in self._run(pending, place).items():
                     outcomes[name] = (
-                        Outcome(Stage.NONE, problem) if problem else Outcome(Stage.UNRECORDED)
+                        CaseResult(Stage.NONE, problem) if problem else CaseResult(Stage.UNRECORDED)
                     )
         return outcomes
 
@@ -85,15 +85,15 @@ class Module:
                 replayed = _Progress.of(replay.stdout)
                 for name, problem in problems.items():
                     if problem:
-                        outcomes[name] = Outcome(Stage.UNRECORDED, problem)
+                        outcomes[name] = CaseResult(Stage.UNRECORDED, problem)
                     elif name in replayed.problems:
-                        outcomes[name] = Outcome(Stage.REPLAYED)
+                        outcomes[name] = CaseResult(Stage.REPLAYED)
                 culprit = replayed.culprit(list(problems))
                 if replay.problem or culprit not in outcomes:
                     store.keep(place / "take", culprit)
                     if not problems.get(culprit):
                         detail = replay.problem or "the replay ended early"
-                        outcomes[culprit] = Outcome(Stage.RECORDED, detail)
+                        outcomes[culprit] = CaseResult(Stage.RECORDED, detail)
         return outcomes
 
     def _command(self, *arguments: str) -> list[str]:

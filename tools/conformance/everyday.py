@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 
 from overdub.tools.conformance import runs
-from overdub.tools.conformance.results import Outcome, Outcomes, Stage, Store
+from overdub.tools.conformance.results import CaseResult, Outcomes, Stage, Store
 
 _TREE = "mkdir -p t/a t/b; seq 20000 > t/a/x; echo y > t/b/y; ln -s a/x t/l; ln t/b/y t/h; "
 _HELLO = r"""printf '#include <stdio.h>\nint main(void) { puts("hi"); }\n' > a.c; """
@@ -76,9 +76,9 @@ class Programs:
 
     def run_unrecorded(self) -> Outcomes:
         return {
-            name: Outcome(Stage.UNRECORDED)
+            name: CaseResult(Stage.UNRECORDED)
             if shutil.which(name, path=runs.SEARCH_PATH)
-            else Outcome(Stage.NONE, "it is not installed")
+            else CaseResult(Stage.NONE, "it is not installed")
             for name in SCRIPTS
         }
 
@@ -86,18 +86,18 @@ class Programs:
         return {name: _compare(name, store) for name in cases}
 
 
-def _compare(name: str, store: Store) -> Outcome:
+def _compare(name: str, store: Store) -> CaseResult:
     command = ["sh", "-c", SCRIPTS[name]]
     with runs.folder() as place:
         alone = runs.run(command, place)
     if alone.status != 0 or not alone.stdout:
-        return Outcome(Stage.NONE, f"it ended with status {alone.status}\n{alone.stderr}")
+        return CaseResult(Stage.NONE, f"it ended with status {alone.status}\n{alone.stderr}")
     with runs.folder() as place:
         recorded = runs.run(command, place, place / "take", check=name not in _TOO_LARGE_TO_CHECK)
         if (recorded.status, recorded.stdout) != (alone.status, alone.stdout):
-            return Outcome(Stage.UNRECORDED, f"{recorded}, where unrecorded it gave {alone}")
+            return CaseResult(Stage.UNRECORDED, f"{recorded}, where unrecorded it gave {alone}")
         replay = runs.replay(place / "take")
         if replay.problem or replay.stdout != recorded.stdout:
             store.keep(place / "take", name)
-            return Outcome(Stage.RECORDED, replay.problem or "the replay printed other text")
-    return Outcome(Stage.REPLAYED)
+            return CaseResult(Stage.RECORDED, replay.problem or "the replay printed other text")
+    return CaseResult(Stage.REPLAYED)

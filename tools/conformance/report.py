@@ -3,7 +3,7 @@
 import fnmatch
 from collections.abc import Iterator, Mapping
 
-from overdub.tools.conformance.results import Outcome, Outcomes, Stage
+from overdub.tools.conformance.results import CaseResult, Outcomes, Stage
 
 TARGET = 0.99
 
@@ -39,7 +39,7 @@ def row(name: str, outcomes: Outcomes) -> str:
     return f"| {name} | {' | '.join(f'{count:,}' for count in _counts(outcomes))} |"
 
 
-def _remaining(name: str, outcome: Outcome) -> str:
+def _remaining(name: str, outcome: CaseResult) -> str:
     what = "fails when recorded" if outcome.stage == Stage.UNRECORDED else "does not replay"
     last_line = outcome.detail.strip().rpartition("\n")[2]
     return f"- `{name}` {what}: {reason_for(name) or f'NO KNOWN REASON ({last_line})'}"

@@ -17,7 +17,7 @@ class Stage(enum.IntEnum):
 
 
 @dataclass(frozen=True)
-class Outcome:
+class CaseResult:
     stage: Stage
     detail: str = ""
     """What went wrong at the next stage."""
@@ -27,7 +27,7 @@ class Outcome:
         return Stage.NONE < self.stage < Stage.REPLAYED
 
 
-Outcomes = dict[str, Outcome]
+Outcomes = dict[str, CaseResult]
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,9 @@ class Store:
             saved = json.loads((self.folder / f"{group}.json").read_text())
         except FileNotFoundError:
             return None
-        return {name: Outcome(Stage(case["stage"]), case["detail"]) for name, case in saved.items()}
+        return {
+            name: CaseResult(Stage(case["stage"]), case["detail"]) for name, case in saved.items()
+        }
 
     def save(self, group: str, outcomes: Outcomes) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from overdub.tools.recorder import Request, drain_command
+from overdub.tools.recording.recorder import Request, drain_command
 
 PATIENCE = 120
 """Seconds with no output, after which a run counts as hung."""
@@ -23,7 +23,7 @@ _SETUP = 'ip link set lo up && mount -t tmpfs shm /dev/shm && mount -t tmpfs run
 
 
 @dataclass(frozen=True)
-class Run:
+class Execution:
     status: int | None
     """None if it hung."""
     stdout: str
@@ -44,7 +44,9 @@ def folder() -> Iterator[Path]:
         yield Path(name)
 
 
-def run(command: Sequence[str], place: Path, take: Path | None = None, check: bool = False) -> Run:
+def run(
+    command: Sequence[str], place: Path, take: Path | None = None, check: bool = False
+) -> Execution:
     """Run `command` in a new directory of `place`, and record it to `take` if that is given."""
     work = place / "w"
     work.mkdir()
@@ -75,7 +77,7 @@ def run(command: Sequence[str], place: Path, take: Path | None = None, check: bo
             status = _wait_while_growing(process, stdout)
         finally:
             process.kill()
-    return Run(status, stdout.read_text(errors="replace"), stderr.read_text(errors="replace"))
+    return Execution(status, stdout.read_text(errors="replace"), stderr.read_text(errors="replace"))
 
 
 def _wait_while_growing(process: subprocess.Popen[bytes], output: Path) -> int | None:

@@ -11,8 +11,8 @@ from urllib.parse import quote
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response, StreamingResponse
 
-from overdub.explorer.index import Index
-from overdub.explorer.scratch import private_directory
+from overdub.explorer.host.scratch import private_directory
+from overdub.explorer.index.index import Index
 from overdub.logfmt.errors import BadInput
 from overdub.tools.service import schemas
 from overdub.tools.service.errors import NotFound

@@ -8,7 +8,7 @@ import zlib
 from pathlib import Path, PurePosixPath
 
 from overdub.logfmt.errors import BadInput
-from overdub.tools import wording
+from overdub.tools.render import wording
 from overdub.tools.service.errors import TooLarge
 
 _ENTRY_COST = 4096

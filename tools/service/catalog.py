@@ -11,12 +11,12 @@ from typing import Any
 
 from overdub.logfmt import Recording
 from overdub.logfmt.errors import BadInput
-from overdub.tools import store
-from overdub.tools.commands.info import as_json
+from overdub.tools.cli.commands.info import as_json
+from overdub.tools.recording import store
 from overdub.tools.service.errors import NotFound
 from overdub.tools.service.jobs import MUTATED, Job, Jobs, Kind, State
-from overdub.tools.service.shelf import Shelf
 from overdub.tools.service.stamps import stamp
+from overdub.tools.service.uploads import UploadStore
 
 
 class Origin(StrEnum):
@@ -44,7 +44,7 @@ class Entry:
 
 
 class Catalog:
-    def __init__(self, uploads: Shelf, jobs: Jobs) -> None:
+    def __init__(self, uploads: UploadStore, jobs: Jobs) -> None:
         self._uploads, self._jobs = uploads, jobs
 
     def entries(self) -> list[Entry]:

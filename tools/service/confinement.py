@@ -12,10 +12,10 @@ from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, TypeVar
 
-from overdub.explorer.limits import Limits, Meter
-from overdub.explorer.scratch import private_directory
+from overdub.explorer.host.limits import Limits, Meter
+from overdub.explorer.host.scratch import private_directory
 from overdub.logfmt.errors import OverdubError
-from overdub.tools import wording
+from overdub.tools.render import wording
 from overdub.tools.service.settings import JobLimits
 
 T = TypeVar("T")

@@ -7,7 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import HTMLResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from overdub.tools import wording
+from overdub.tools.render import wording
 from overdub.tools.service import page
 from overdub.tools.service.answers import refusal
 from overdub.tools.service.settings import Settings

@@ -19,7 +19,7 @@ from typing import Any
 
 from overdub.logfmt.errors import OverdubError
 from overdub.tools.service.errors import NotFound
-from overdub.tools.service.shelf import discard
+from overdub.tools.service.uploads import discard
 
 MUTATED, INDEX = "recording", "index"
 """The names of what jobs leave among their results."""

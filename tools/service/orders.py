@@ -9,22 +9,22 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from overdub.explorer.candidates import candidates
-from overdub.explorer.options import Changes, Comparison
-from overdub.explorer.sizes import read_size
+from overdub.explorer.model.options import Changes, Comparison
+from overdub.explorer.model.sizes import read_size
+from overdub.explorer.validate.candidates import candidates
 from overdub.logfmt.errors import BadInput
 from overdub.tools.service import schemas
 from overdub.tools.service.catalog import Catalog
 from overdub.tools.service.errors import NotFound
 from overdub.tools.service.settings import JobLimits
-from overdub.tools.service.shelf import Shelf
 from overdub.tools.service.stamps import stamp
+from overdub.tools.service.uploads import UploadStore
 
 _BUILD = "=build:"
 
 
 class Orders:
-    def __init__(self, catalog: Catalog, builds: Shelf, limits: JobLimits) -> None:
+    def __init__(self, catalog: Catalog, builds: UploadStore, limits: JobLimits) -> None:
         self._catalog, self._builds, self._limits = catalog, builds, limits
 
     def exploration(self, request: schemas.ExplorationRequest) -> dict[str, Any]:

@@ -9,15 +9,15 @@ from collections.abc import Iterable
 from functools import cache
 from importlib.resources import files
 
-from overdub.explorer.diff import Diff
-from overdub.explorer.diff_index import index_diff
-from overdub.explorer.diff_rows import Alignment
-from overdub.explorer.index import Index
-from overdub.explorer.scratch import private_directory
-from overdub.explorer.text import printable
-from overdub.explorer.watch import Progress
+from overdub.explorer.diff.diff import Diff
+from overdub.explorer.diff.index import index_diff
+from overdub.explorer.diff.rows import Alignment
+from overdub.explorer.engine.watch import Progress
+from overdub.explorer.host.scratch import private_directory
+from overdub.explorer.index.index import Index
+from overdub.explorer.model.text import printable
 from overdub.logfmt import Recording
-from overdub.tools import diff_view, terminal
+from overdub.tools.render import diff_view, terminal
 
 _IMPORT = re.compile(r'^import (\{[^}]*\}) from "\./(\w+\.js)";$', re.MULTILINE)
 _EXPORT = re.compile(r"^export ((?:async )?\w+ (\w+))", re.MULTILINE)

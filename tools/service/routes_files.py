@@ -12,20 +12,20 @@ import anyio
 from fastapi import APIRouter, Depends, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from overdub.explorer.candidates import version_key
-from overdub.explorer.index import Index
-from overdub.explorer.index_events import page_of_events
+from overdub.explorer.index.events import page_of_events
+from overdub.explorer.index.index import Index
+from overdub.explorer.validate.candidates import version_key
 from overdub.logfmt import Recording, pack
 from overdub.logfmt.errors import BadInput
-from overdub.tools import wording
+from overdub.tools.render import wording
 from overdub.tools.service import answers, builds, schemas
 from overdub.tools.service.answers import Json
 from overdub.tools.service.catalog import Entry, Origin
 from overdub.tools.service.errors import Conflict, TooLarge
 from overdub.tools.service.jobs import Job, Kind
-from overdub.tools.service.shelf import Shelf, discard
 from overdub.tools.service.stamps import stamp
 from overdub.tools.service.state import Limit, Ours, Service, Start, Wait, events_index_id
+from overdub.tools.service.uploads import UploadStore, discard
 
 recordings = APIRouter(prefix="/api/recordings", tags=["recordings"])
 candidates = APIRouter(prefix="/api/builds", tags=["builds"])
@@ -148,17 +148,17 @@ def delete_build(service: Ours, name: str) -> None:
 
 
 async def _upload(
-    request: Request, shelf: Shelf, name: str, finish: Callable[[Path], None]
+    request: Request, store: UploadStore, name: str, finish: Callable[[Path], None]
 ) -> Path:
     """Stream the body to a file, which `finish` checks or changes before it gets its name."""
     with ExitStack() as stack:
-        path = await run_in_threadpool(stack.enter_context, shelf.adding(name))
+        path = await run_in_threadpool(stack.enter_context, store.adding(name))
         async with await anyio.open_file(path, "xb") as file:
             async for chunk in request.stream():
                 await file.write(chunk)
         await run_in_threadpool(finish, path)
         await run_in_threadpool(stack.close)
-    return shelf.directory / name
+    return store.directory / name
 
 
 def _check_pack(path: Path, limit: int) -> None:

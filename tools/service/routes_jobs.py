@@ -9,8 +9,8 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
 from starlette.concurrency import run_in_threadpool
 
-from overdub.explorer.diff_index import page_of_rows
-from overdub.explorer.index import Index
+from overdub.explorer.diff.index import page_of_rows
+from overdub.explorer.index.index import Index
 from overdub.logfmt import Recording, pack
 from overdub.tools.service import answers, page, schemas
 from overdub.tools.service.answers import Json

@@ -17,19 +17,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from overdub.explorer.candidates import Candidate
 from overdub.explorer.cluster import Cluster, open_cluster
-from overdub.explorer.options import Changes, Comparison, Swap
-from overdub.explorer.scratch import private_directory
-from overdub.explorer.validation import validate
-from overdub.explorer.validation_report import Result
+from overdub.explorer.host.scratch import private_directory
+from overdub.explorer.model.options import Changes, Comparison, Swap
+from overdub.explorer.model.validation_report import Result
+from overdub.explorer.validate.candidates import Candidate
+from overdub.explorer.validate.validation import validate
 from overdub.logfmt.errors import OverdubError
 from overdub.tools.service import work
 from overdub.tools.service.errors import NotFound
 from overdub.tools.service.jobs import MUTATED, Job, Jobs, Kind, State, diff_index_job
 from overdub.tools.service.settings import JobLimits
-from overdub.tools.service.shelf import discard
 from overdub.tools.service.stamps import stamp
+from overdub.tools.service.uploads import discard
 
 T = TypeVar("T")
 _Outcome = tuple[str | None, object]

@@ -10,7 +10,7 @@ import anyio
 from fastapi import Depends, Query, Request
 from starlette.concurrency import run_in_threadpool
 
-from overdub.explorer.index import Index
+from overdub.explorer.index.index import Index
 from overdub.logfmt.errors import BadInput
 from overdub.tools.service.catalog import Catalog, recording_id, recordings_of
 from overdub.tools.service.dispatcher import Dispatcher
@@ -18,7 +18,7 @@ from overdub.tools.service.errors import Conflict
 from overdub.tools.service.jobs import INDEX, Job, Jobs, Kind, State
 from overdub.tools.service.orders import Orders
 from overdub.tools.service.settings import Settings
-from overdub.tools.service.shelf import Shelf, discard
+from overdub.tools.service.uploads import UploadStore, discard
 
 _POLL = 0.05
 _INDEXES_KEPT = 8
@@ -35,8 +35,8 @@ class Service:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.jobs = Jobs(settings.data)
-        self.uploads = Shelf(settings.data / "recordings", "recording")
-        self.builds = Shelf(settings.data / "builds", "build")
+        self.uploads = UploadStore(settings.data / "recordings", "recording")
+        self.builds = UploadStore(settings.data / "builds", "build")
         self.catalog = Catalog(self.uploads, self.jobs)
         self.orders = Orders(self.catalog, self.builds, settings.limits)
         self.dispatcher = Dispatcher(self.jobs, settings)

@@ -10,16 +10,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from overdub.explorer.cluster import Parcel, Task
-from overdub.explorer.diff import diff
-from overdub.explorer.diff_index import index_diff
-from overdub.explorer.diff_rows import Alignment
-from overdub.explorer.index_events import index_events
-from overdub.explorer.options import Changes, Comparison
-from overdub.explorer.replay import replay
-from overdub.explorer.report import Report
-from overdub.explorer.search_log import SearchLog
-from overdub.explorer.validation import Work
+from overdub.explorer.cluster import Blob, Task
+from overdub.explorer.diff.diff import diff
+from overdub.explorer.diff.index import index_diff
+from overdub.explorer.diff.rows import Alignment
+from overdub.explorer.index.events import index_events
+from overdub.explorer.model.options import Changes, Comparison
+from overdub.explorer.model.report import Report
+from overdub.explorer.replay.replay import replay
+from overdub.explorer.search.log import SearchLog
+from overdub.explorer.validate.validation import Work
 from overdub.logfmt import Recording
 from overdub.tools.service.confinement import Tell, confined
 from overdub.tools.service.jobs import INDEX, MUTATED
@@ -35,8 +35,8 @@ _DUTY = 20
 def exploration_task(
     task: Task,
     limits: JobLimits,
-    recording: Parcel,
-    swapped: Sequence[Parcel],
+    recording: Blob,
+    swapped: Sequence[Blob],
     changes: Changes,
     comparison: Comparison,
     timeout: float | None,
@@ -54,7 +54,7 @@ def validation_task(limits: JobLimits, task: Task, work: Work) -> Report:
 def diff_task(
     task: Task,
     limits: JobLimits,
-    recordings: Sequence[Parcel],
+    recordings: Sequence[Blob],
     names: tuple[str, str],
     outputs: bool | list[dict[str, Any]],
     timeout: float | None,
@@ -66,7 +66,7 @@ def diff_task(
     return _confined(task, work, limits)
 
 
-def events_task(task: Task, limits: JobLimits, recording: Parcel) -> None:
+def events_task(task: Task, limits: JobLimits, recording: Blob) -> None:
     _confined(task, partial(_index_events, task.fetch(recording), task.outbox), limits)
 
 

@@ -10,8 +10,8 @@ from typing import Annotated
 import typer
 
 from overdub.logfmt.errors import BadInput, OverdubError
-from overdub.tools import status
-from overdub.tools.commands.common import Linux
+from overdub.tools.cli.commands.common import Linux
+from overdub.tools.render import status
 from overdub.tools.vm import build, packages, source
 from overdub.tools.vm.progress import build_progress
 

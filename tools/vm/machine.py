@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO
 
 from overdub.logfmt.errors import BadInput, OverdubError
-from overdub.tools import wording
+from overdub.tools.render import wording
 from overdub.tools.vm import kvm, packages, protocol
 from overdub.tools.vm.relay import Relay
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from overdub.tools import terminal
+from overdub.tools.render import terminal
 from overdub.tools.vm.build import Progress
 
 

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterable, Iterator, Sequence
 from enum import IntEnum
 
-from overdub.explorer import native
+from overdub.explorer.host import native
 
 MAX_PAYLOAD = 32768
 _HEADER = struct.Struct("<II")

@@ -1,4 +1,4 @@
-// Reads the index that explorer/index.py writes. `load(name)` gives the inflated bytes of a part.
+// Reads the index that explorer/index/index.py writes. `load(name)` gives the inflated bytes of a part.
 
 export const TRAITS = { failed: 1, input: 2, stored: 4, output: 8 };
 const BLOCKS_KEPT = 256;

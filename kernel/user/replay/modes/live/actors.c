@@ -7,7 +7,8 @@
 /* So that the message fits. To leave some out only takes rights away. */
 #define MAX_GROUPS 8192u
 
-/* Followed by its groups, and by the directory that paths start from. See explorer/actor.py. */
+/* Followed by its groups, and by the directory that paths start from. See explorer/live/actor.py.
+ */
 struct od_actor {
 	__u32 uids[OD_ID_KINDS], gids[OD_ID_KINDS];
 	__u64 effective, permitted;

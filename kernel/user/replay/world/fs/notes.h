@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Writes the inodes out for explorer/notes.py. */
+/* Writes the inodes out for explorer/sandbox/notes.py. */
 #ifndef OD_REPLAY_FS_NOTES_H
 #define OD_REPLAY_FS_NOTES_H
 

@@ -3,7 +3,7 @@
  * What a changed program does with the files that were swapped in.
  *
  * A candidate that never ran must not pass. So each swapped path has a byte of od_swap_use bits on
- * the control block, from which explorer/swap_use.py tells whether its contents reached the
+ * the control block, from which explorer/compare/swap_use.py tells whether its contents reached the
  * program.
  */
 #ifndef OD_REPLAY_FS_SWAPS_H

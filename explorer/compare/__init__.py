@@ -1,0 +1,1 @@
+"""Compares what two runs did, and gives the verdict."""

@@ -1,0 +1,91 @@
+"""What the recorded run wrote. The log holds only checksums, so an exact replay makes it again."""
+
+import fcntl
+import itertools
+import os
+import pickle
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from overdub.explorer.engine.control import Ending
+from overdub.explorer.engine.conversation import End
+from overdub.explorer.engine.driver import Driver, Run
+from overdub.explorer.engine.spool import Spool
+from overdub.explorer.engine.watch import Watch
+from overdub.explorer.model.errors import Inconclusive
+from overdub.explorer.plan.plan import ObjectKind
+from overdub.explorer.sandbox.layers import opened
+from overdub.explorer.sandbox.tree import Tree
+from overdub.explorer.sandbox.upper import Effects
+
+
+@dataclass(frozen=True)
+class Baseline:
+    tree: Tree
+    spool: Spool
+    effects: Effects
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        return cls(run.tree, run.spool, run.upper.effects())
+
+
+def exact_run(driver: Driver, spool_from: Mapping[int, int] | None = None) -> Run:
+    """Replay exactly, by default spooling every output whole. Raises Inconclusive."""
+    run = _replay(driver, spool_from)
+    _require_finished(driver, run.end)
+    return run
+
+
+def shared_baseline(driver: Driver, cache: Path) -> Baseline:
+    """Return the baseline in `cache`. The first process to ask makes it, while the others wait."""
+    folder = cache / "baseline"
+    with _locked(cache / "baseline.lock", driver.watch):
+        if not (folder / "index").exists():
+            run = _replay(driver, None)
+            if run.end.ending is Ending.FAILED:
+                _require_finished(driver, run.end)  # As a timeout, it may not recur: keep nothing.
+            _store(run, folder)
+    end, effects = pickle.loads((folder / "index").read_bytes())
+    _require_finished(driver, end)
+    return Baseline(driver.recorded, Spool(folder / "spool"), effects)
+
+
+def _replay(driver: Driver, spool_from: Mapping[int, int] | None) -> Run:
+    if spool_from is None:
+        outputs = driver.plan.objects.of_kinds(ObjectKind.SOCKET, ObjectKind.STREAM)
+        spool_from = {output.number: 0 for output in outputs}
+    return driver.exact("comparing", spool_from)
+
+
+def _require_finished(driver: Driver, end: End) -> None:
+    if not end.finished:
+        what = f"the exact replay of {driver.recording.path}, needed for comparison, failed"
+        raise Inconclusive(f"{what}: {end.reason}", end.event)
+
+
+def _store(run: Run, folder: Path) -> None:
+    """The index comes last, so a process that dies here leaves nothing that looks complete."""
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir(0o700)
+    shutil.move(run.spool.path, folder / "spool")
+    numbers = itertools.count()
+    effects = run.upper.effects().moved(lambda path: shutil.move(path, f"{folder}/{next(numbers)}"))
+    (folder / "index.new").write_bytes(pickle.dumps((run.end, effects)))
+    (folder / "index.new").rename(folder / "index")
+
+
+@contextmanager
+def _locked(path: Path, watch: Watch) -> Iterator[None]:
+    with opened(path, os.O_RDWR | os.O_CREAT) as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                watch.wait()
+        yield

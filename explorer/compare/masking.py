@@ -1,0 +1,172 @@
+"""Masks the credentials in what a report quotes.
+
+A mask has the length of what it hides, so offsets hold. Only known forms are found: a report
+still quotes whatever else the program read and wrote.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from overdub.explorer.engine.spool import Bytes
+from overdub.explorer.model.options import Comparison
+from overdub.explorer.model.report import Report
+
+LOOKBACK = 8192
+"""How far before a quotation the name of a credential that reaches into it may stand."""
+_LOOKAHEAD = 1024
+_MASK, _CHANGED_MASK = b"*", b"#"
+
+_Span = tuple[int, int]
+_Finder = Callable[[bytes, int], Iterator[_Span]]
+"""Takes text in lower case, and the end of a keyword in it."""
+
+
+def quote(
+    data: Bytes, start: int, stop: int, show_secrets: bool, changed: int | None = None
+) -> bytes:
+    """Return `data[start:stop]`. A credential that holds offset `changed` gets another mask."""
+    shown = bytearray(data[start:stop])
+    for first, end in () if show_secrets else _secrets(data, start, start + len(shown)):
+        low, high = max(first, start), min(end, start + len(shown))
+        shown[low - start : high - start] = _MASK * (high - low)
+        if changed is not None and first <= changed < high:
+            low = max(low, changed)
+            shown[low - start : high - start] = _CHANGED_MASK * (high - low)
+    return bytes(shown)
+
+
+def is_secret(data: Bytes, offset: int) -> bool:
+    return any(_secrets(data, offset, offset + 1))
+
+
+def mask(text: str) -> str:
+    data = text.encode(errors="surrogateescape")
+    return quote(data, 0, len(data), show_secrets=False).decode(errors="surrogateescape")
+
+
+def with_masked_words(report: Report, comparison: Comparison) -> Report:
+    """Mask what explanations repeat of the program's words. Outputs are masked as they are cut."""
+    if comparison.show_secrets:
+        return report
+    failure = report.failure and replace(report.failure, reason=mask(report.failure.reason))
+    reason = report.reason and mask(report.reason)
+    return replace(report, failure=failure, reason=reason, guesses=tuple(map(mask, report.guesses)))
+
+
+def _secrets(data: Bytes, start: int, stop: int) -> Iterator[_Span]:
+    """Yield the credentials that overlap a range. Keywords are far faster to find than patterns."""
+    base = max(0, start - LOOKBACK)
+    text = bytes(data[base : stop + _LOOKAHEAD]).lower()
+    for keywords, finder in _FORMS:
+        for keyword in keywords:
+            at = text.find(keyword)
+            while 0 <= at < stop - base:
+                at += len(keyword)
+                for first, end in finder(text, at):
+                    at = max(at, end)
+                    if first < end and base + first < stop and base + end > start:
+                        yield base + first, base + end
+                at = text.find(keyword, at)
+
+
+def _groups(*patterns: bytes) -> _Finder:
+    """The groups of the first pattern that matches are the secrets."""
+    source = b"|".join(patterns)
+
+    def find(text: bytes, at: int) -> Iterator[_Span]:
+        if found := re.compile(source, re.DOTALL).match(text, at):
+            yield from (found.span(group + 1) for group in range(found.re.groups))
+
+    return find
+
+
+def _cookies(text: bytes, at: int) -> Iterator[_Span]:
+    """Their names stay, and so do the attributes of one that is set."""
+    if header := re.compile(rb"""s?\\?["']?[ \t]*:[ \t]*([^\r\n]*)""").match(text, at):
+        for value in re.compile(rb"=([^;]*)").finditer(text, *header.span(1)):
+            yield value.span(1)
+            if text.endswith(b"set-cookie", 0, at):
+                return
+
+
+def _postgresql(text: bytes, at: int) -> Iterator[_Span]:
+    """A message of type "p" holds a password, its hash, or a step of SASL."""
+    size = int.from_bytes(text[at : at + 2]) - 4
+    body = text[at + 2 : at + 2 + size].removesuffix(b"\0")
+    if size > 1 and len(body) >= size - 1 and not re.search(rb"[\0-\x1f]", body):
+        yield at + 2, at + 2 + len(body)
+
+
+def _mysql(text: bytes, at: int) -> Iterator[_Span]:
+    """A login has reserved zeros, the user's name, and the length of the proof that follows."""
+    login = re.compile(rb".{4}[!-~]{1,128}\0[\x01-\xfa]", re.DOTALL).match(text, at)
+    if login and text.endswith(b"\0\x01", 0, max(0, at - 28)):  # The packet's number.
+        yield login.end(), login.end() + text[login.end() - 1]
+
+
+_PASSWORDS = (b"password", b"passwd", b"passphrase", b"secret", b"requirepass", b"masterauth")
+_KEYS = tuple(
+    kind + joint + b"key"
+    for kind in (b"api", b"access", b"secret", b"private")
+    for joint in (b"_", b"-", b"")
+)
+_LOOSE_NAMES = (
+    b"token",
+    b"credential",
+    b"credentials",
+    b"sessionid",
+    b"session_id",
+    b"pwd",
+    b"_pass",
+    b"&pass",
+    b"?pass",
+    b'"pass',
+)
+"""These also stand before paths and plain words."""
+_IS = rb"""["']?[ \t]*(?::|=>?)\s{0,8}"""
+_QUOTED = (
+    _IS + rb'"((?:[^"\\\n]|\\.)*)',
+    _IS + rb"'((?:[^'\\\n]|\\.)*)",
+    rb'\\"[ \t]*:[ \t]*\\"((?:(?!\\")[^\n])*)',  # JSON inside a string
+)
+_VALUES = (
+    *_QUOTED,
+    rb'"\s*:\s*(-?\d+)',
+    rb"""=(?!/)([^&;\s"'\0]*)""",
+    rb'"\r\n\r\n([^\r]*)',  # a part of a form
+    rb">([^<\n]*)</",
+)
+_LINE = rb"([^\r\n\0]*)"
+_BULK = rb"\r\n\$\d+\r\n([^\r]*)"
+_FORMS: tuple[tuple[tuple[bytes, ...], _Finder], ...] = (
+    (
+        (b"authorization",),
+        _groups(*_QUOTED, rb"[ \t]*[:=][ \t]*(?:(?:basic|bearer|digest|token) +)?" + _LINE),
+    ),
+    ((b"bearer ",), _groups(rb"([\w.~+/=-]{8,})")),
+    ((b"cookie",), _cookies),
+    ((b"://",), _groups(rb"[^\s/:@]{0,256}:([^\s/]{1,1024}(?=@)|(?!\d)[^\s/@]{1,1024}\Z)")),
+    (
+        _PASSWORDS,
+        _groups(
+            *_VALUES,
+            rb"""=([^&;\s"'\0]*)""",
+            rb"[ \t]*[:=][ \t]*" + _LINE,
+            rb" +'([^']*)'",
+            _BULK,
+        ),
+    ),
+    (_KEYS, _groups(*_VALUES, rb"""[ \t]*[:=][ \t]*([^&;\s"'\0]*)""")),
+    (_LOOSE_NAMES, _groups(*_VALUES)),
+    ((b"token",), _groups(rb"[ \t]*[:=][ \t]*((?=[a-z_.-]{0,256}\d)[\w.~+/=-]{8,})")),
+    ((b"-token", b"-key"), _groups(rb": *([!-~]{8,})\r?\n")),
+    ((b"--password", b"requirepass"), _groups(rb"[ \0]([^\s\0]+)")),
+    ((b"--token", b"--secret", b"--api-key"), _groups(rb"[ \0](?!--)([^\s\0]+)")),
+    ((b"identified by",), _groups(rb" +'([^']*)")),
+    ((b"\r\nauth",), _groups(_BULK + rb"(?:" + _BULK + rb")?")),
+    ((b"auth ", b"pass "), _groups(rb"(?<![^\n].{5})((?:\S+ )?\S+)\r\n")),
+    ((b"private key-----",), _groups(rb"\s+((?:[^-]|-(?!----))+)(?:-----end|\Z)")),
+    ((b"p\0\0",), _postgresql),
+    ((bytes(19),), _mysql),
+)

@@ -1,0 +1,105 @@
+"""Compares what two replays wrote."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from overdub.explorer.compare.baseline import Baseline, exact_run, shared_baseline
+from overdub.explorer.compare.channels import Channel, channels, judge_channel, whole, with_input
+from overdub.explorer.compare.files import judge_files, list_files
+from overdub.explorer.compare.streams import judge_bytes
+from overdub.explorer.engine.driver import Driver, Run, driving
+from overdub.explorer.engine.watch import Progress, Watch
+from overdub.explorer.model.options import Comparison
+from overdub.explorer.model.report import Kind, Output
+from overdub.explorer.plan.plan import Plan
+from overdub.explorer.sandbox.tree import recorded_tree
+from overdub.logfmt import Recording
+
+
+def exact_outputs(plan: Plan, run: Run, comparison: Comparison) -> tuple[Output, ...]:
+    """An exact replay that finished has made every recorded write."""
+    streams = (channel.output(comparison, True) for channel in channels(plan, run))
+    return (*streams, *list_files(run, comparison, True))
+
+
+def mutated_outputs(
+    driver: Driver, run: Run, comparison: Comparison, cache: Path | None = None
+) -> tuple[Output, ...]:
+    """A recording holds only checksums of its outputs, so this may take an exact replay.
+
+    Replays of one recording that have the same `cache` share that one.
+    """
+    found = list(channels(driver.plan, run))
+    suspects = [channel for channel in found if channel.suspect]
+    files_in_doubt = comparison.decides(Kind.FILE) and bool(
+        driver.recorded.changed or run.upper.effects().files
+    )
+    baseline = None
+    if files_in_doubt or any(comparison.decides(channel.kind) for channel in suspects):
+        if cache:
+            baseline = shared_baseline(driver, cache)
+        else:
+            starts = {channel.number: channel.start(comparison) for channel in suspects}
+            baseline = Baseline.of(exact_run(driver, starts))
+    streams = (judge_channel(channel, driver.plan, run, baseline, comparison) for channel in found)
+    if baseline is None:
+        return (*streams, *list_files(run, comparison, None))
+    return (*streams, *judge_files(baseline, run, comparison, driver.plan.truncated))
+
+
+def compare_recordings(
+    first: Recording,
+    second: Recording,
+    comparison: Comparison = Comparison(),
+    *,
+    timeout: float | None = None,
+    progress: Progress | None = None,
+) -> tuple[Output, ...]:
+    """Replay both exactly and compare their outputs, paired by kind and name.
+
+    `first` is the "recorded" side of each Output. Raises OverdubError if either does not replay.
+    """
+    watch = Watch(timeout, progress)
+    with ExitStack() as stack:
+        sides = []
+        for recording in (first, second):
+            driver = stack.enter_context(driving(recording, recorded_tree(recording), watch))
+            sides.append(_Side(driver.plan, exact_run(driver)))
+        old, new = sides
+        files = judge_files(old.run, new.run, comparison, truncated=False)
+        return (*_judge_pairs(old, new, comparison), *files)
+
+
+class _Side:
+    """An exact run with all its output spooled. Channels of one name pair up in their order."""
+
+    def __init__(self, plan: Plan, run: Run) -> None:
+        self.plan, self.run = plan, run
+        self.channels: dict[tuple[Kind, str, int], Channel] = {}
+        seen: Counter[tuple[Kind, str]] = Counter()
+        for channel in channels(plan, run):
+            seen[channel.kind, channel.name] += 1
+            self.channels[channel.kind, channel.name, seen[channel.kind, channel.name]] = channel
+
+
+def _judge_pairs(old: _Side, new: _Side, comparison: Comparison) -> Iterator[Output]:
+    for key in old.channels | new.channels:
+        kind, name, _ = key
+        before, after = old.channels.get(key), new.channels.get(key)
+        sizes = (before.size if before else None, after.size if after else None)
+        output, parting = judge_bytes(
+            Output(kind, name, None, comparison.decides(kind), *sizes),
+            whole(before, old.run) if before else b"",
+            whole(after, new.run) if after else b"",
+            comparison,
+        )
+        if parting and after:
+            output = with_input(output, after, new.plan, new.run, parting.replayed, comparison)
+        if not before or not after:
+            same = output.same and not any(side and side.connection for side in (before, after))
+            note = f"only the {'first' if before else 'second'} has it"
+            output = replace(output, same=same, note=note)
+        yield output

@@ -1,0 +1,1 @@
+"""Compares two recordings, event by event."""

@@ -1,0 +1,1 @@
+"""Starts the replayer, talks to it and watches it."""

@@ -1,0 +1,152 @@
+"""Reads the output that the replayer set aside."""
+
+import mmap
+import os
+import select
+import struct
+from array import array
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from overdub.explorer.engine.control import STDERR, STDOUT
+from overdub.explorer.model.errors import Inconclusive
+
+_RECORD = struct.Struct("<IIQI4x")
+_ECHO_BATCH = 1 << 16
+
+Bytes = bytes | mmap.mmap
+
+
+def mapped(file: int) -> Bytes:
+    return mmap.mmap(file, 0, prot=mmap.PROT_READ) if os.fstat(file).st_size else b""
+
+
+class Answer(NamedTuple):
+    """Consecutive bytes of an output, written with no input read in between."""
+
+    input: int
+    """The position of the input before them, or 0."""
+    start: int
+    end: int
+
+
+class Guess(NamedTuple):
+    """A reason why no pass is earned."""
+
+    text: str
+    steers: bool
+    """The program went on with a made-up answer, which may have caused what differs after it."""
+
+
+class Spool:
+    """The spool of a run that has ended. A torn last record is left out."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            self._data = mapped(file.fileno())
+
+    def pieces(self, number: int, start: int, end: int) -> Iterator[bytes]:
+        """Yield bytes `start` to `end` of an object's output."""
+        places = self._index.get(number, ())
+        for place in places[max(0, self._holder(places, start)) :]:
+            if start >= end:
+                return
+            _, size, offset, _ = _RECORD.unpack_from(self._data, place)
+            if offset <= start < min(offset + size, end):
+                base, stop = place + _RECORD.size - offset, min(offset + size, end)
+                yield self._data[base + start : base + stop]
+                start = stop
+        if start < end:
+            raise Inconclusive("the replayer lost part of the program's output")
+
+    def input_before(self, number: int, offset: int) -> int:
+        """Return the position of the input that led to a byte of an object's output, or 0."""
+        return self.answer(number, offset, reach=0).input
+
+    def answer(self, number: int, offset: int, reach: int) -> Answer:
+        """Return the answer that holds a byte, or else the last one before it.
+
+        It is followed for about `reach` bytes in each direction.
+        """
+        places = self._index.get(number, ())
+        if (at := self._holder(places, offset)) < 0:
+            return Answer(0, offset, offset)
+        _, size, start, position = _RECORD.unpack_from(self._data, places[at])
+        end = start + size
+        for index in range(at - 1, -1, -1):
+            _, _, earlier, other = _RECORD.unpack_from(self._data, places[index])
+            if other != position or offset - start >= reach:
+                break
+            start = earlier
+        for index in range(at + 1, len(places)):
+            _, size, later, other = _RECORD.unpack_from(self._data, places[index])
+            if other != position or end - offset >= reach:
+                break
+            end = later + size
+        return Answer(position, start, end)
+
+    def guesses(self) -> list[Guess]:
+        found = []
+        for place in self._index.get(0, ()):
+            _, size, is_doubt, _ = _RECORD.unpack_from(self._data, place)
+            text = self._data[place + _RECORD.size : place + _RECORD.size + size]
+            found.append(Guess(os.fsdecode(text), not is_doubt))
+        return list(dict.fromkeys(found))
+
+    def size_before_guess(self, number: int) -> int:
+        """Return how far an object's spooled output had come when the first guess was made."""
+        places = self._index.get(number, ())
+        if not (count := bisect_right(places, self._index.get(0, [len(self._data)])[0])):
+            return 0
+        _, size, offset, _ = _RECORD.unpack_from(self._data, places[count - 1])
+        return int(offset + size)
+
+    def echo(self) -> None:
+        """Print the program's stdout and stderr, in the order of its writes."""
+        batch, batch_number = bytearray(), STDOUT
+        for place, number, size in self._records():
+            if number in (STDOUT, STDERR):
+                if number != batch_number or len(batch) > _ECHO_BATCH:
+                    _write_out(batch_number, batch)
+                batch_number = number
+                batch += self._data[place + _RECORD.size : place + _RECORD.size + size]
+        _write_out(batch_number, batch)
+
+    def _holder(self, places: Sequence[int], offset: int) -> int:
+        """The index of the last record that starts at `offset` or before it, or -1."""
+        return (
+            bisect_right(places, offset, key=lambda at: _RECORD.unpack_from(self._data, at)[2]) - 1
+        )
+
+    @cached_property
+    def _index(self) -> dict[int, Sequence[int]]:
+        places: defaultdict[int, array[int]] = defaultdict(lambda: array("Q"))
+        for place, number, _ in self._records():
+            places[number].append(place)
+        return dict(places)
+
+    def _records(self) -> Iterator[tuple[int, int, int]]:
+        place, end = 0, len(self._data) - _RECORD.size
+        while place <= end:
+            number, size, _, _ = _RECORD.unpack_from(self._data, place)
+            if place + size > end:
+                return
+            yield place, number, size
+            place += _RECORD.size + (size + 7 & ~7)
+
+
+def _write_out(number: int, batch: bytearray) -> None:
+    """Empty `batch` into this process's stdout or stderr."""
+    fd = 1 if number == STDOUT else 2
+    while batch:
+        try:
+            del batch[: os.write(fd, batch)]
+        except BlockingIOError:
+            select.select([], [fd], [])
+        except BrokenPipeError:
+            batch.clear()  # The reader has seen enough, and the verdict is still wanted.

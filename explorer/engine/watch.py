@@ -1,0 +1,87 @@
+"""Shows a replay's progress, and decides when it has taken too long or too much."""
+
+import select
+import time
+from collections.abc import Callable
+
+from overdub.explorer.host.limits import Limits, Meter, OverLimit
+from overdub.explorer.model.errors import Inconclusive
+
+Progress = Callable[[str, int, int], None]
+"""Takes the stage ("preparing", "replaying" or "comparing"), events done, and their total."""
+
+INTERVAL = 0.1
+"""Seconds between two looks at a run."""
+PATIENCE = 60.0
+"""Seconds that a run may spend at one event, besides SLOWDOWN times the recorded duration."""
+SLOWDOWN = 10
+
+
+class Watch:
+    """Its timeout starts when it is made, and covers all runs."""
+
+    def __init__(
+        self, timeout: float | None, progress: Progress | None, limits: Limits | None = None
+    ) -> None:
+        self.meter = Meter(limits or Limits.parse())
+        self.stalled: float | None = None
+        """For how many seconds the run had stood still, if that is why it was stopped."""
+        self._timeout = timeout
+        self._progress = progress
+        self._started = time.monotonic()
+        self.begin("replaying", 0, 0)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def show(self, stage: str, done: int, total: int) -> None:
+        if self._progress:
+            self._progress(stage, done, total)
+
+    def begin(self, stage: str, total: int, duration: float, echo: bool = False) -> None:
+        """Start on a run of `total` events, whose recording took `duration` seconds."""
+        self._stage, self._total, self._echo = stage, total, echo
+        self._patience = PATIENCE + SLOWDOWN * duration
+        self._reached = 0
+        self._moved = time.monotonic()
+        self._looked = self._moved - INTERVAL
+
+    def check(self, reached: int) -> None:
+        """Raise Inconclusive if the run must stop."""
+        now = time.monotonic()
+        if now - self._looked < INTERVAL:
+            return
+        self._looked = now
+        if reached > self._reached or (self._echo and _reader_is_behind()):
+            self._reached, self._moved = reached, now
+        self.show(self._stage, min(reached, self._total), self._total)
+        still = now - self._moved
+        if self._timeout is not None and self.seconds > self._timeout:
+            self.stalled = still if still > min(self._timeout / 2, PATIENCE) else None
+            raise Inconclusive(f"timed out after {self._timeout:g} s", reached)
+        if self._timeout is None and still > self._patience:
+            self.stalled = still
+            reason = f"no progress for {self._patience:.0f} s; --timeout allows more"
+            raise Inconclusive(reason, reached)
+        try:
+            self.meter.check()
+        except OverLimit as error:
+            # A program that loops on an error often logs it each time.
+            self.stalled = still if error.resource == "disk" and still > INTERVAL else None
+            raise Inconclusive(error.with_remedy(), reached) from None
+
+    def wait(self) -> None:
+        """Spend a moment waiting for another process. Raise Inconclusive once time is up."""
+        self.show("comparing", 0, self._total)
+        if self._timeout is not None and self.seconds > self._timeout:
+            raise Inconclusive(f"timed out after {self._timeout:g} s")
+        time.sleep(INTERVAL / 10)
+
+
+def _reader_is_behind() -> bool:
+    """A pager that holds back the program's output is no fault of the replay."""
+    outputs = select.poll()
+    for fd in (1, 2):
+        outputs.register(fd, select.POLLOUT)
+    return len(outputs.poll(0)) < 2

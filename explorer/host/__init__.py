@@ -1,0 +1,1 @@
+"""This machine: its binaries, CPU, limits and directories."""

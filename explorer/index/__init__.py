@@ -1,0 +1,1 @@
+"""Long lists, stored so that any page can be read at once."""

@@ -1,0 +1,1 @@
+"""Lets a replay go on for real, on the host."""

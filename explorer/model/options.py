@@ -1,0 +1,126 @@
+"""What to change in a replay, and what counts when its outputs are compared."""
+
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+from overdub.explorer.model.report import Kind
+from overdub.logfmt.errors import BadInput
+
+_KINDS = {"sockets": Kind.SOCKET, "files": Kind.FILE, "stdout": Kind.STDOUT, "stderr": Kind.STDERR}
+
+
+@dataclass(frozen=True)
+class Swap:
+    """The replay finds today's `new` at the recorded path `old`."""
+
+    old: Path
+    new: Path
+    relative: Path | None = field(default=None, compare=False)
+    """`old` as it was given, if not absolute. It may be meant from the recorded directory."""
+    optional: bool = field(default=False, compare=False)
+    """The replay has a verdict even if it never uses this swap, as one of a validation does."""
+
+    def __post_init__(self) -> None:
+        if not os.path.isabs(self.old):
+            object.__setattr__(self, "relative", Path(self.old))
+            object.__setattr__(self, "old", Path(self.old).absolute())
+
+    def __str__(self) -> str:
+        return f"{self.relative or self.old}={self.new}"
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """Read "OLD=NEW" or "PATH", relative to the current directory.
+
+        Either path may hold "=", so this takes the first reading whose NEW exists.
+        """
+        splits = [(text[:at], text[at + 1 :]) for at, char in enumerate(text) if char == "="]
+        readings = [(old, new) for old, new in [(text, text), *splits] if old and new]
+        for old, new in readings:
+            if os.path.exists(new):
+                return cls(Path(old), Path(new).absolute())
+        if not readings or (splits and len(readings) == 1):
+            raise BadInput(f"--swap takes OLD=NEW or PATH, not {text!r}")
+        missing = readings[1 if splits else 0][1]
+        raise BadInput(f"cannot swap in {missing}: {_why_missing(missing)}")
+
+
+def _why_missing(path: str) -> str:
+    try:
+        os.stat(path)
+    except OSError as error:
+        return str(error.strerror).lower()
+    except ValueError:
+        pass
+    return "no such file or directory"
+
+
+@dataclass(frozen=True)
+class Changes:
+    """False when there are none: the replay is then exact."""
+
+    swaps: tuple[Swap, ...] = ()
+    env: tuple[tuple[str, str], ...] = ()
+    command: tuple[str, ...] = ()
+
+    @classmethod
+    def parse(
+        cls, swaps: Iterable[str] = (), env: Iterable[str] = (), command: Iterable[str] = ()
+    ) -> Self:
+        """Read the texts of --swap and --env, and the words after "--"."""
+        return cls(
+            tuple(map(Swap.parse, texts(swaps))), tuple(map(_variable, texts(env))), texts(command)
+        )
+
+    def __bool__(self) -> bool:
+        return bool(self.swaps or self.env or self.command)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    only: frozenset[Kind] = frozenset()
+    """The kinds of output that decide the verdict; empty for all."""
+    ignore: tuple[re.Pattern[bytes], ...] = ()
+    show_secrets: bool = False
+    """The report quotes credentials as they are, and does not mask them."""
+
+    @classmethod
+    def parse(
+        cls, only: Iterable[str] = (), ignore: Iterable[str] = (), show_secrets: bool = False
+    ) -> Self:
+        """Read the texts of --only and --ignore. "^" and "$" match at each line."""
+        return cls(
+            frozenset(map(_kind, texts(only))), tuple(map(_pattern, texts(ignore))), show_secrets
+        )
+
+    def decides(self, kind: Kind) -> bool:
+        return not self.only or kind in self.only
+
+
+def texts(given: Iterable[str]) -> tuple[str, ...]:
+    """A lone string is one text, though Python would go through it letter by letter."""
+    return (given,) if isinstance(given, str) else tuple(given)
+
+
+def _variable(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals or "\0" in text:
+        raise BadInput(f"--env takes NAME=VALUE, not {text!r}")
+    return name, value
+
+
+def _kind(text: str) -> Kind:
+    if text not in _KINDS:
+        raise BadInput(f"--only takes {', '.join(_KINDS)}, not {text!r}")
+    return _KINDS[text]
+
+
+def _pattern(text: str) -> re.Pattern[bytes]:
+    try:
+        return re.compile(os.fsencode(text), re.MULTILINE)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise BadInput(f"--ignore {text!r} is not a regular expression: {error}") from None

@@ -1,0 +1,172 @@
+# cython: auto_pickle=False
+"""The C planner, and the structures of a finished plan. _planner.pyi gives the types."""
+
+import mmap
+import os
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pycapsule cimport PyCapsule_GetPointer
+from libc.errno cimport ENOMEM
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
+from libc.string cimport memcpy
+
+from logfmt.declarations cimport od_event, od_find_item, od_item, od_item_data, od_log, od_problem
+
+
+cdef extern from "kernel/abi/plan.h" nogil:
+    enum:
+        OD_ITEM_OUTPUT, OD_ITEM_RANGE, OD_SLOT_DATA
+
+    struct od_range:
+        uint32_t file
+        uint64_t offset
+
+    struct od_section:
+        uint64_t offset, count
+
+    struct od_plan:
+        uint32_t first_step, end_step
+        bint truncated
+        uint64_t step_count
+        od_section tasks, objects, names
+
+    struct od_step:
+        uint32_t number
+
+    struct od_plan_task:
+        uint32_t pid
+
+    struct od_plan_object:
+        uint8_t kind, flags
+        uint32_t peer, name
+        uint64_t output_size
+
+
+cdef extern from "explorer/plan/planner/planner.h" nogil:
+    struct od_planner_files:
+        int plan, objects, names, keys
+
+    struct od_planner:
+        pass
+
+    od_planner *od_planner_new(const od_log *log, od_planner_files files, od_problem *problem)
+    void od_planner_free(od_planner *planner)
+    int od_planner_advance(od_planner *planner, uint32_t count)
+
+
+cdef enum:
+    BATCH = 1 << 16  # events between two looks at signals and progress
+
+
+def write_plan(log, int plan, int objects, int names, int keys, progress):
+    cdef const od_log *source = <const od_log *>PyCapsule_GetPointer(log.capsule(), "od_log")
+    cdef od_planner_files files = od_planner_files(plan, objects, names, keys)
+    cdef od_planner *planner
+    cdef od_problem problem
+    cdef uint64_t done = 0
+    cdef int status = 1
+
+    problem.text[0] = 0
+    planner = od_planner_new(source, files, &problem)
+    if not planner:
+        raise MemoryError()
+    try:
+        while status > 0:
+            with nogil:
+                status = od_planner_advance(planner, BATCH)
+            PyErr_CheckSignals()
+            done = min(done + BATCH, source.event_count)
+            if progress is not None and status >= 0:
+                progress(done, source.event_count)
+    finally:
+        od_planner_free(planner)
+    if problem.text[0] or status == -ENOMEM:
+        raise log.error(-status, problem.text)
+    if status:
+        raise OSError(-status, os.strerror(-status))
+
+
+cdef class PlanView:
+    """Decodes parts of a mapped plan. It keeps no pointer, so the mapping can close at any time."""
+
+    cdef object mapping
+    cdef od_plan header
+
+    def __init__(self, mapping):
+        self.mapping = mapping
+        self.load(&self.header, 0, sizeof(od_plan))
+
+    cdef bytes span(self, uint64_t offset, size_t size):
+        cdef bytes data = self.mapping[offset:offset + size]
+        if <size_t>len(data) != size:
+            raise IndexError(f"the plan has no {size} bytes at {offset}")
+        return data
+
+    cdef int load(self, void *value, uint64_t offset, size_t size) except -1:
+        cdef bytes data = self.span(offset, size)
+        memcpy(value, <const char *>data, size)
+        return 0
+
+    cdef int load_entry(self, void *value, od_section array, uint64_t index, size_t size) except -1:
+        if index >= array.count:
+            raise IndexError(f"the plan has no entry {index}, only {array.count}")
+        return self.load(value, array.offset + index * size, size)
+
+    cdef uint64_t step_offset(self, uint64_t position) except 0:
+        if not self.header.first_step <= position < self.header.end_step:
+            raise IndexError(f"the plan has no step at {position}")
+        return 8 * position
+
+    @property
+    def step_count(self):
+        return self.header.step_count
+
+    @property
+    def truncated(self):
+        return bool(self.header.truncated)
+
+    @property
+    def object_count(self):
+        return self.header.objects.count
+
+    def object_fields(self, number):
+        cdef od_plan_object entry
+        self.load_entry(&entry, self.header.objects, number, sizeof(entry))
+        start = self.header.names.offset + entry.name
+        name = self.mapping[start:self.mapping.find(b"\0", start)]
+        return entry.kind, entry.flags, name, entry.peer, entry.output_size
+
+    def objects_of(self, uint64_t kinds):
+        cdef od_plan_object entry
+        cdef uint64_t number
+        for number in range(self.header.objects.count):
+            self.load_entry(&entry, self.header.objects, number, sizeof(entry))
+            if kinds >> entry.kind & 1:
+                yield number
+            if number % BATCH == BATCH - 1:
+                self.mapping.madvise(mmap.MADV_DONTNEED)
+
+    def pid_of(self, task):
+        cdef od_plan_task entry
+        self.load_entry(&entry, self.header.tasks, task, sizeof(entry))
+        return entry.pid
+
+    def event_number(self, position):
+        cdef od_step step
+        self.load(&step, self.step_offset(position), sizeof(step))
+        return step.number
+
+    def input_at(self, position):
+        cdef uint64_t offset = self.step_offset(position) + sizeof(od_step)
+        cdef od_event header
+        self.load(&header, offset, sizeof(header))
+
+        cdef bytes raw = self.span(offset, header.size)
+        cdef const od_event *event = <const od_event *><const char *>raw
+        cdef const od_item *item = od_find_item(event, OD_ITEM_RANGE, 0)
+        cdef const od_range *stored
+        if item:
+            stored = <const od_range *>od_item_data(item)
+            return stored.file, stored.offset, max(event.result, 0)
+        item = od_find_item(event, OD_ITEM_OUTPUT, OD_SLOT_DATA)
+        return (<const char *>od_item_data(item))[:item.size] if item else b""

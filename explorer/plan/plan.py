@@ -1,0 +1,142 @@
+"""A recording laid out for the replayer, as kernel/abi/plan.h describes."""
+
+import errno
+import mmap
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, IntFlag
+from tempfile import TemporaryFile
+from typing import Self, overload
+
+from overdub.explorer.plan._planner import PlanView, write_plan
+from overdub.logfmt import BadInput, OverdubError, Recording
+
+Progress = Callable[[int, int], None]
+"""Is told how many events are done, and how many there are."""
+
+
+class ObjectKind(IntEnum):
+    """enum od_object_kind"""
+
+    NONE = 0
+    FILE = 1
+    DIRECTORY = 2
+    STREAM = 3
+    SOCKET = 4
+    PIPE = 5
+    COUNTER = 6
+    TIMER = 7
+    EPOLL = 8
+
+
+class ObjectFlags(IntFlag):
+    """enum od_object_flags"""
+
+    DATAGRAM = 1
+    WRITTEN = 2
+    BOUND = 4
+    CONNECTED = 8
+    ACCEPTED = 16
+    DISCARDS = 32
+    ESTABLISHED = 64
+    WELL_KNOWN = 128
+
+
+@dataclass(frozen=True, slots=True)
+class PlanObject:
+    """An open file description, or one end of a pipe."""
+
+    number: int
+    kind: ObjectKind
+    flags: ObjectFlags
+    name: str
+    peer: int
+    """The number of the other end, if both are inside the recording; otherwise 0."""
+    output_size: int
+
+
+class Objects(Sequence[PlanObject]):
+    """A plan's objects by number, decoded on demand. Number 0 is no object."""
+
+    def __init__(self, view: PlanView) -> None:
+        self._view = view
+        self._numbers = range(view.object_count)
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    @overload
+    def __getitem__(self, index: int) -> PlanObject: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[PlanObject]: ...
+    def __getitem__(self, index: int | slice) -> PlanObject | list[PlanObject]:
+        if isinstance(index, slice):
+            return [self[number] for number in self._numbers[index]]
+        number = self._numbers[index]
+        kind, flags, name, peer, output_size = self._view.object_fields(number)
+        return PlanObject(
+            number, ObjectKind(kind), ObjectFlags(flags), os.fsdecode(name), peer, output_size
+        )
+
+    def of_kinds(self, *kinds: ObjectKind) -> Iterator[PlanObject]:
+        """Those of the given kinds, by number. The others are not decoded."""
+        mask = sum(1 << kind for kind in set(kinds))
+        return (self[number] for number in self._view.objects_of(mask))
+
+
+class Plan:
+    """The finished plan in `fd`. It maps the file, and so does not need `fd` to stay open."""
+
+    def __init__(self, recording: Recording, fd: int) -> None:
+        self._recording = recording
+        self._mapping = mmap.mmap(fd, 0, access=mmap.ACCESS_READ)
+        self._view = PlanView(self._mapping)
+        self.step_count = self._view.step_count
+        self.truncated = self._view.truncated
+        self.objects = Objects(self._view)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._mapping.close()
+
+    def pid_of(self, task: int) -> int:
+        return self._view.pid_of(task)
+
+    def event_number(self, position: int) -> int:
+        """The number that the step's event has in `Recording.events`."""
+        return self._view.event_number(position)
+
+    def input_at(self, position: int) -> bytes:
+        """The bytes that the step read. Position 0, which means no step, has none."""
+        found = self._view.input_at(position) if position else b""
+        if isinstance(found, bytes):
+            return found
+        file, offset, length = found
+        with self._recording.files[file].path.open("rb") as stream:
+            stream.seek(offset)
+            return stream.read(length)
+
+
+def build_plan(recording: Recording, fd: int, progress: Progress | None = None) -> Plan:
+    """Write the plan of `recording` into `fd`, an empty file open for reading and writing.
+
+    Other threads run meanwhile. An exception from `progress` or a signal handler stops the work.
+    """
+    try:
+        with TemporaryFile() as objects, TemporaryFile() as names, TemporaryFile() as keys:
+            write_plan(recording.log, fd, objects.fileno(), names.fileno(), keys.fileno(), progress)
+        return Plan(recording, fd)
+    except OSError as error:
+        if error.errno == errno.EOVERFLOW:
+            raise BadInput(
+                f"{recording.path} is too long to replay: uncompressed, its events pass 32 GB"
+            ) from None
+        raise OverdubError(
+            f"cannot write the scratch files for replaying {recording.path}: {error.strerror}"
+        ) from None

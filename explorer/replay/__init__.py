@@ -1,0 +1,1 @@
+"""One replay from start to report: the search, the verdict, and what is kept."""

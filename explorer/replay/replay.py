@@ -1,0 +1,117 @@
+"""Replays a recording, exactly or with changes, and judges the result."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import replace
+from pathlib import Path
+
+from overdub.explorer.compare.failure import failure
+from overdub.explorer.compare.judge import judge
+from overdub.explorer.compare.masking import with_masked_words
+from overdub.explorer.compare.verdict import unless_blind
+from overdub.explorer.engine.driver import Driver, Run, driving
+from overdub.explorer.engine.watch import Progress, Watch
+from overdub.explorer.host.destinations import check_destinations
+from overdub.explorer.host.limits import Limits
+from overdub.explorer.live.files import live_files
+from overdub.explorer.live.live import OnLive, go_live
+from overdub.explorer.model.options import Changes, Comparison, Swap
+from overdub.explorer.model.report import Report, Verdict
+from overdub.explorer.replay.export import check_export, export_files
+from overdub.explorer.replay.saving import copy_recording, publish, staging
+from overdub.explorer.sandbox.mutation import Mutation, mutate
+from overdub.explorer.sandbox.tree import recorded_tree
+from overdub.explorer.search.log import SearchLog
+from overdub.logfmt import Recording
+from overdub.logfmt.errors import OverdubError
+
+__all__ = ["Changes", "Comparison", "Limits", "Progress", "Swap", "replay"]
+
+
+def replay(
+    recording: Recording | str | os.PathLike[str],
+    changes: Changes = Changes(),
+    comparison: Comparison = Comparison(),
+    *,
+    output: str | os.PathLike[str] | None = None,
+    export: str | os.PathLike[str] | None = None,
+    timeout: float | None = None,
+    limits: Limits | None = None,
+    progress: Progress | None = None,
+    echo: bool = False,
+    cache: Path | None = None,
+    live: bool = False,
+    on_live: OnLive | None = None,
+    search_log: SearchLog | None = None,
+    alone: bool = True,
+) -> Report:
+    """Replay `recording`. A divergence or a timeout is a verdict; bad input raises BadInput.
+
+    `output` receives the mutated recording, and `export` the files that the replay wrote.
+    With `echo`, the program's stdout and stderr go to this process's descriptors 1 and 2.
+    `cache` is a directory in which replays of this one recording keep what they can share.
+    With `live`, a program that outlasts the log goes on, with the host's network and this
+    process's standard streams, and the call returns when it has ended. `on_live` is told first.
+    Its files are written to `export` as it goes, or else to the report's `live_files`.
+    `search_log` receives the search's runs and decisions as they are made.
+    Unless it stands `alone`, it may pass with no output compared: other replays may compare some.
+    """
+    watch = Watch(timeout, progress, limits)
+    if not isinstance(recording, Recording):
+        recording = Recording(recording)
+    output, export = (None if path is None else Path(path) for path in (output, export))
+    if export:
+        check_export(export)
+    check_destinations({"the new recording": output, "the export": export}, changes.swaps)
+    recorded = recorded_tree(recording)
+    mutation = mutate(recording, recorded, changes) if changes or live else None
+    try:
+        with ExitStack() as stack:
+            stage = stack.enter_context(staging(output)) if output else None
+            files = None
+            if live:
+                name = Path(recording.path).absolute().name
+                files = stack.enter_context(live_files(export, name, changes.swaps))
+            staged = files.staging if files else None
+            driver = stack.enter_context(driving(recording, recorded, watch, mutation, live=staged))
+            run, statistics = _best_run(driver, mutation, stage, echo, search_log)
+            driver.end_paused(but=run)
+            report = judge(driver, run, mutation, comparison, cache)
+            if mutation:
+                report = replace(report, failure=failure(driver, run, mutation, report))
+            if mutation and alone:
+                report = unless_blind(report)
+            report = with_masked_words(report, comparison)
+            report = replace(report, search=statistics, seconds=watch.seconds)
+            # A guess leaves the verdict open, but the run is still one that the program can have.
+            complete = report.verdict is not Verdict.INCONCLUSIVE or (
+                bool(mutation) and run.end.finished and not report.untouched
+            )
+            if output and stage and complete:
+                publish(run.saved or copy_recording(recording, stage), output)
+            if files and run.paused and complete:
+                report = go_live(run.paused, run, report, on_live, files)
+            driver.end_paused()
+            if files and (export or report.went_live):
+                if not files.settle(run.upper, run.tree) and not export:
+                    report = replace(report, live_files=None)
+            elif export:
+                export_files(run.upper.written(), export)
+    except OSError as error:
+        raise OverdubError(f"cannot replay {recording.path}: {error}") from error
+    return report
+
+
+def _best_run(
+    driver: Driver, mutation: Mutation | None, stage: Path | None, echo: bool, log: SearchLog | None
+) -> tuple[Run, dict[str, int]]:
+    if mutation is None:
+        return driver.exact("replaying", {}, echo), {}
+    from overdub.explorer.replay.exploration import (
+        explore,  # It takes longer to load than most replays.
+    )
+
+    run, statistics = explore(driver, mutation, stage, log)
+    if echo:
+        run.spool.echo()
+    return run, statistics

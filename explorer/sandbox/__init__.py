@@ -1,0 +1,1 @@
+"""The files that a replay starts from, the sandbox around it, and what it leaves there."""

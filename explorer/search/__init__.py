@@ -1,0 +1,1 @@
+"""The search for the closest replay of a changed program. It runs nothing itself."""

@@ -1,0 +1,167 @@
+"""One run of the search: the decisions made on the way, and the doubts left at its end."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from overdub.explorer.model.report import EventCounts
+from overdub.explorer.search.divergence import ADD, MATCH, Decision, Divergence, cost, ranked
+
+_PAYOFFS_FOR_RULE = 2
+_TRIPS_FOR_RULE = 8
+"""A signature that recurs this often gets a rule though it never pays, as in a loop of prints."""
+_TRIPS_WITH_DOUBT = 2000
+"""After this many trips, every decision is a rule at once."""
+
+_SLUMP = 64
+"""How far the cost must rise before the run may have lost its place."""
+_SLUMP_SHARE = 0.05
+"""The part of the log that a slump must have lost to be worth another run."""
+
+
+@dataclass(frozen=True)
+class Trip:
+    """A divergence, the counts when it arose, and the answer."""
+
+    divergence: Divergence
+    counts: EventCounts
+    decision: Decision
+
+
+@dataclass(frozen=True)
+class Route:
+    """How a run departs from the estimates."""
+
+    prefix: tuple[tuple[int, Decision], ...] = ()
+    """The signature and the decision at each of the first divergences."""
+    preferences: Mapping[int, int] = field(default_factory=dict)
+    """The choice for a signature, wherever it arises after those."""
+
+
+@dataclass(frozen=True)
+class Trouble:
+    """The trip near which a run went wrong, and the cost that this added."""
+
+    trip: int
+    loss: int
+
+
+def consumed(counts: EventCounts) -> int:
+    """How many recorded events a run has left behind."""
+    return counts.matched + counts.replaced + counts.deleted
+
+
+class Attempt:
+    """Advises the replayer along a route.
+
+    With a `rival`, the counts of a finished run, it gives up once it cannot be the cheaper.
+    """
+
+    def __init__(self, route: Route, rival: EventCounts | None = None) -> None:
+        self.route = route
+        self.trips: list[Trip] = []
+        self.regrets: Counter[int] = Counter()
+        self.abandoned = False
+        self.skipped = 0
+        """How many recorded events lay before the checkpoint at which it began."""
+        self._rival = rival
+        self._prefix = iter(route.prefix)
+        self._latest: dict[int, Trip] = {}
+        self._latest_of_task: dict[int, Trip] = {}
+        self._repeats: Counter[int] = Counter()
+        self._payoffs: Counter[int] = Counter()
+
+    def decide(self, divergence: Divergence, counts: EventCounts) -> Decision | None:
+        if self._is_beaten(counts):
+            self.abandoned = True
+            return None
+        self._credit(divergence.signature, counts)
+        decision = self._prescribed(divergence) or self._chosen(divergence)
+        trip = Trip(divergence, counts, decision)
+        self._notice_missed_clock(trip)
+        self.trips.append(trip)
+        self._latest[divergence.signature] = self._latest_of_task[divergence.task] = trip
+        return decision
+
+    def regret(self, signature: int) -> None:
+        self.regrets[signature] += 1
+
+    def would_repeat(self, trips: Sequence[Trip]) -> bool:
+        twin = Attempt(self.route, self._rival)
+        return all(twin.decide(trip.divergence, trip.counts) == trip.decision for trip in trips)
+
+    def resume(self, trips: Sequence[Trip], regrets: Iterable[int], counts: EventCounts) -> None:
+        for trip in trips:
+            self.decide(trip.divergence, trip.counts)
+        self.regrets.update(regrets)
+        self.skipped = consumed(counts)
+
+    def _is_beaten(self, counts: EventCounts) -> bool:
+        if self._rival is None:
+            return False
+        remaining = max(0, consumed(self._rival) - consumed(counts))
+        return cost(counts) + MATCH * remaining >= cost(self._rival)
+
+    def _credit(self, signature: int, counts: EventCounts) -> None:
+        """Note whether the cost has fallen since `signature` was last decided."""
+        if previous := self._latest.get(signature):
+            self._repeats[signature] += 1
+            self._payoffs[signature] += cost(counts) < cost(previous.counts)
+
+    def _prescribed(self, divergence: Divergence) -> Decision | None:
+        signature, decision = next(self._prefix, (None, None))
+        if signature == divergence.signature:
+            return decision
+        # A task that was stopped by force may have run for longer this time.
+        self._prefix = iter(())
+        return None
+
+    def _chosen(self, divergence: Divergence) -> Decision:
+        signature = divergence.signature
+        preferred = self.route.preferences.get(signature)
+        rule = (
+            self._payoffs[signature] >= _PAYOFFS_FOR_RULE
+            or self._repeats[signature] + 1 >= _TRIPS_FOR_RULE
+            or len(self.trips) >= _TRIPS_WITH_DOUBT
+        )
+        return Decision(ranked(divergence)[0] if preferred is None else preferred, rule)
+
+    def _notice_missed_clock(self, trip: Trip) -> None:
+        """Regret an added clock read if the next decision deletes the one it stood for.
+
+        Other additions get the same answer from the recorded world, but this one lost its value.
+        """
+        previous = self._latest_of_task.get(trip.divergence.task)
+        if previous is None or trip.decision.value == ADD:
+            return
+        added_since = trip.divergence.streak - previous.divergence.streak
+        agreed = trip.divergence.candidates[trip.decision.value - 1].run
+        was_added = previous.decision.value == ADD and previous.divergence.reads_clock
+        if was_added and 0 < added_since <= agreed:
+            self.regret(previous.divergence.signature)
+
+
+def slump(trips: Sequence[Trip], end: EventCounts) -> Trouble | None:
+    """Return where the cost began its greatest rise, if the run seems to have lost its place.
+
+    New code only adds events and removed code only deletes them. A run that is lost does both.
+    """
+    samples = [*(trip.counts for trip in trips), end]
+    for rise, low, high in sorted(_rises(samples), reverse=True):
+        before, after = samples[low], samples[high]
+        lost = min(after.added - before.added, after.deleted - before.deleted)
+        lost -= (after.weightless - before.weightless) // 2
+        if rise >= _SLUMP and lost >= _SLUMP_SHARE * consumed(end):
+            return Trouble(low, rise)
+    return None
+
+
+def _rises(samples: Sequence[EventCounts]) -> Iterator[tuple[int, int, int]]:
+    """Yield, for each sample, how far it lies above the cheapest before it, and both indexes."""
+    low = 0
+    for index, counts in enumerate(samples):
+        rise = cost(counts) - cost(samples[low])
+        if rise <= 0:
+            low = index
+        else:
+            yield rise, low, index

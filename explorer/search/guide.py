@@ -1,0 +1,53 @@
+"""Puts the replayer's questions to the search, and remembers the answers."""
+
+import struct
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from overdub.explorer.model.errors import Inconclusive
+from overdub.explorer.model.report import EventCounts
+from overdub.explorer.search.attempt import Trip
+from overdub.explorer.search.search import Advisor, Divergence, Match
+
+_DIVERGENCE = struct.Struct("<QIHHII")
+_CANDIDATE = struct.Struct("<IHH??Bx")
+
+
+@dataclass
+class SearchGuide:
+    advisor: Advisor
+    on_divergence: Callable[["SearchGuide", EventCounts], None] | None = None
+    """Called while the replayer waits for a decision, before that is among `trips`."""
+    trips: list[Trip] = field(default_factory=list)
+    regrets: list[int] = field(default_factory=list)
+
+    def decide(self, divergence: bytes, counts: EventCounts) -> tuple[int, bool] | None:
+        parsed = _parse(divergence)
+        decision = self.advisor.decide(parsed, counts)
+        if decision is None:
+            return None
+        if self.on_divergence:
+            self.on_divergence(self, counts)
+        self.trips.append(Trip(parsed, counts, decision))
+        return decision.value, decision.rule
+
+    def regret(self, signature: int) -> None:
+        self.regrets.append(signature)
+        self.advisor.regret(signature)
+
+    def resume(self, trips: Sequence[Trip], regrets: Sequence[int], counts: EventCounts) -> None:
+        """Begin with what another run had met when it reached `counts`."""
+        self.trips, self.regrets = list(trips), list(regrets)
+        self.advisor.resume(trips, regrets, counts)
+
+
+def _parse(data: bytes) -> Divergence:
+    try:
+        signature, task, call, flags, streak, count = _DIVERGENCE.unpack_from(data)
+        candidates = tuple(
+            Match(*_CANDIDATE.unpack_from(data, _DIVERGENCE.size + index * _CANDIDATE.size))
+            for index in range(count)
+        )
+    except struct.error:
+        raise Inconclusive("the replayer sent a malformed divergence") from None
+    return Divergence(signature, task, call, flags, streak, candidates)

@@ -1,0 +1,255 @@
+"""Best-first search for the replay of a changed program that is closest to the recording.
+
+The replayer continues in place with the best estimate at each divergence, so the usual search is
+one run. The decisions form a tree, and each other choice at a doubted decision is a branch that
+a later run can take. docs/search.md explains when that happens.
+"""
+
+import heapq
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Generic, Protocol, TypeVar
+
+import networkx as nx
+
+from overdub.explorer.model.report import EventCounts
+from overdub.explorer.search.attempt import Attempt, Route, Trip, Trouble, consumed, slump
+from overdub.explorer.search.divergence import (
+    ADD,
+    Decision,
+    Divergence,
+    Match,
+    cost,
+    estimates,
+    ranked,
+)
+from overdub.explorer.search.log import SearchLog
+
+__all__ = [
+    "Advisor",
+    "Budget",
+    "Decision",
+    "Divergence",
+    "Found",
+    "Match",
+    "RunEnd",
+    "Runner",
+    "search",
+]
+
+R_co = TypeVar("R_co", covariant=True)
+R = TypeVar("R")
+
+_ROOT = 0
+_SUSPECTS = 12
+"""How many decisions around a trouble are doubted."""
+_REGRET_GAIN = 5
+"""What one regretted call would gain as a match, in place of an addition and a deletion."""
+
+
+class Advisor(Protocol):
+    """Answers the replayer during one run."""
+
+    def decide(self, divergence: Divergence, counts: EventCounts) -> Decision | None:
+        """Return the decision, or None to give this run up."""
+
+    def regret(self, signature: int) -> None:
+        """Note that a call would have matched, had `signature` been decided otherwise."""
+
+    def would_repeat(self, trips: Sequence[Trip]) -> bool:
+        """Say whether it would begin with these decisions, if it met their divergences."""
+
+    def resume(self, trips: Sequence[Trip], regrets: Iterable[int], counts: EventCounts) -> None:
+        """Take over a beginning that it would repeat, and go on where that reached `counts`."""
+
+
+@dataclass(frozen=True)
+class RunEnd(Generic[R_co]):
+    """How a run ended. `result` is the runner's own."""
+
+    result: R_co
+    counts: EventCounts
+    finished: bool
+    retry: bool = True
+    """False if no other decisions can help, as after a timeout."""
+
+
+class Runner(Protocol[R_co]):
+    def __call__(self, advisor: Advisor, /) -> RunEnd[R_co]:
+        """Replay from the start or from a checkpoint, asking `advisor` at each divergence."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    rescues: int = 6
+    """Further runs while none has finished."""
+    improvements: int = 3
+    """Further runs that look for a cheaper replay than a finished one."""
+    events: int = 500_000
+    """Once this many events have been replayed, only a first improvement is still tried."""
+
+
+@dataclass(frozen=True)
+class Found(Generic[R_co]):
+    outcome: RunEnd[R_co]
+    """The cheapest finished run, or else the one that got furthest."""
+    statistics: dict[str, int]
+
+
+def search(runner: Runner[R], budget: Budget = Budget(), log: SearchLog | None = None) -> Found[R]:
+    """Run until nothing is in doubt or the budget is spent. Equal runs favour the earlier."""
+    tree, log = _Tree(), log or SearchLog()
+    run = best_run = Attempt(Route())
+    log.began(run)
+    outcome = best = runner(run)
+    log.ended(outcome.counts, outcome.finished, best_run)
+    runs, trips, events, improvements = 1, len(run.trips), consumed(outcome.counts), 0
+
+    def may_go_on() -> bool:
+        if not best.finished:
+            return runs <= budget.rescues
+        return improvements < budget.improvements and (events < budget.events or not improvements)
+
+    tree.grow(run, outcome, doubt=True)
+    while outcome.retry and may_go_on() and (route := tree.pop(best)):
+        improvements += best.finished
+        run = Attempt(route, rival=best.counts if best.finished else None)
+        log.began(run)
+        outcome = runner(run)
+        runs, trips, events = runs + 1, trips + len(run.trips), events + consumed(outcome.counts)
+        if _rank(outcome) < _rank(best):
+            best, best_run = outcome, run
+        log.ended(outcome.counts, outcome.finished, best_run)
+        tree.grow(run, outcome, doubt=not run.abandoned and (outcome is best or not best.finished))
+
+    statistics = {
+        "runs": runs,
+        "trips": trips,
+        "rules": sum(trip.decision.rule for trip in best_run.trips),
+        "nodes": tree.size,
+        "cost": cost(best.counts),
+        "unexplored": tree.unexplored(best),
+    }
+    return Found(best, statistics)
+
+
+def _rank(outcome: RunEnd[object]) -> tuple[bool, int]:
+    return not outcome.finished, cost(outcome.counts)
+
+
+@dataclass(frozen=True, order=True)
+class _Branch:
+    """An untried choice at a node. Equal estimates come out oldest first."""
+
+    estimate: float
+    serial: int
+    node: int = field(compare=False)
+    choice: int = field(compare=False)
+    preferences: dict[int, int] = field(compare=False)
+    from_finished: bool = field(compare=False)
+
+
+class _Tree:
+    """Each node is a divergence, reached from the root by the decisions on its edges."""
+
+    def __init__(self) -> None:
+        self._graph: nx.DiGraph[int] = nx.DiGraph()
+        self._graph.add_node(_ROOT)
+        self._frontier: list[_Branch] = []
+        self._serials = itertools.count()
+
+    @property
+    def size(self) -> int:
+        return len(self._graph)
+
+    def unexplored(self, best: RunEnd[object]) -> int:
+        return sum(self._is_open(branch, best) for branch in self._frontier)
+
+    def grow(self, run: Attempt, outcome: RunEnd[object], *, doubt: bool) -> None:
+        """Add the run's path and, with `doubt`, the branches that might do better."""
+        nodes = self._add_path(run.trips)
+        if not doubt:
+            return
+        for index, choice, change, lasting in _doubts(run, outcome):
+            preferences = dict(run.route.preferences)
+            if lasting:
+                preferences[run.trips[index].divergence.signature] = choice
+            estimate, serial = cost(outcome.counts) + change, next(self._serials)
+            branch = _Branch(estimate, serial, nodes[index], choice, preferences, outcome.finished)
+            heapq.heappush(self._frontier, branch)
+
+    def pop(self, best: RunEnd[object]) -> Route | None:
+        """Return the route to the most promising branch that might still beat `best`."""
+        while self._frontier:
+            branch = heapq.heappop(self._frontier)
+            if self._is_open(branch, best):
+                return self._route(branch)
+        return None
+
+    def _is_open(self, branch: _Branch, best: RunEnd[object]) -> bool:
+        if branch.choice in self._graph.nodes[branch.node]["tried"]:
+            return False
+        return not best.finished or (branch.from_finished and branch.estimate < cost(best.counts))
+
+    def _route(self, branch: _Branch) -> Route:
+        path = nx.shortest_path(self._graph, _ROOT, branch.node)[1:]
+        signatures = [self._graph.nodes[node]["signature"] for node in path]
+        decisions = [self._graph.edges[edge]["decision"] for edge in itertools.pairwise(path)]
+        prefix = zip(signatures, [*decisions, Decision(branch.choice)], strict=True)
+        return Route(tuple(prefix), branch.preferences)
+
+    def _add_path(self, trips: list[Trip]) -> list[int]:
+        nodes = [_ROOT]
+        decision = None
+        for trip in trips:
+            nodes.append(self._child(nodes[-1], decision, trip.divergence.signature))
+            decision = trip.decision
+            self._graph.nodes[nodes[-1]]["tried"].add(decision.value)
+        return nodes[1:]
+
+    def _child(self, parent: int, decision: Decision | None, signature: int) -> int:
+        for child, edge in self._graph[parent].items():
+            if (edge["decision"], self._graph.nodes[child]["signature"]) == (decision, signature):
+                return child
+        child = len(self._graph)
+        self._graph.add_node(child, signature=signature, tried=set())
+        self._graph.add_edge(parent, child, decision=decision)
+        return child
+
+
+def _doubts(run: Attempt, outcome: RunEnd[object]) -> Iterator[tuple[int, int, float, bool]]:
+    """Yield a trip, another choice, its likely change in cost, and whether to keep making it."""
+    first: dict[int, int] = {}
+    for index, trip in enumerate(run.trips):
+        first.setdefault(trip.divergence.signature, index)
+
+    for signature, times in run.regrets.items():
+        if signature in first and signature not in run.route.preferences:
+            index = first[signature]
+            yield index, _opposite(run.trips[index]), -_REGRET_GAIN * times, True
+
+    troubles = [slump(run.trips, outcome.counts)]
+    if not outcome.finished:
+        troubles.append(Trouble(len(run.trips) - 1, loss=0))
+    ruled = {trip.divergence.signature for trip in run.trips if trip.decision.rule}
+    for trouble in filter(None, troubles):
+        for index in _suspects(trouble, len(run.trips)):
+            trip = run.trips[index]
+            # What a rule decided can only be changed everywhere, from its first use.
+            lasting = trip.divergence.signature in ruled
+            start = first[trip.divergence.signature] if lasting else index
+            expected = estimates(trip.divergence)
+            baseline = expected[trip.decision.value] + trouble.loss - abs(index - trouble.trip)
+            for choice, estimate in enumerate(expected):
+                yield start, choice, estimate - baseline, lasting
+
+
+def _suspects(trouble: Trouble, trips: int) -> list[int]:
+    return heapq.nsmallest(_SUSPECTS, range(trips), key=lambda index: abs(index - trouble.trip))
+
+
+def _opposite(trip: Trip) -> int:
+    if trip.decision.value != ADD:
+        return ADD
+    return next((choice for choice in ranked(trip.divergence) if choice != ADD), ADD)

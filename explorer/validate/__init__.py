@@ -1,0 +1,1 @@
+"""Replays many recordings against many candidates."""

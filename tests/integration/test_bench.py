@@ -1,0 +1,115 @@
+"""The bench's own judgement, and the demo. No test here depends on how fast anything is."""
+
+import json
+import subprocess
+import sys
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from overdub.tools.bench import loads, memory, processes, recordings, report, takes
+from overdub.tools.bench.processes import Failure
+from overdub.tools.bench.results import Result, Target, Unit, ratio
+from overdub.tools.bench.rounds import Settings, interleave, with_control
+from overdub.tools.render.terminal import plain
+
+WRK_OUTPUT = "  900 requests in 2.00s, 1.00MB read\n{}Requests/sec:    450.00\n"
+
+
+def run_module(name, *arguments):
+    command = [sys.executable, "-m", f"overdub.tools.{name}", *arguments]
+    return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+def test_demo_shows_the_line_that_was_never_written():
+    demo = run_module("demo")
+    assert demo.returncode == 0, demo.stderr
+    assert "404 /secrets.txt NosyBot/0.1" in demo.stdout.splitlines()
+
+
+def test_exit_status_follows_the_target():
+    bench = run_module("bench", "getppid", "--rounds=1", "--seconds=1", "--json=-")
+    [benchmark] = json.loads(bench.stdout)["benchmarks"]
+    [row] = benchmark["rows"]
+    assert row["median"] == row["measured"]["values"][0] - row["baseline"]["values"][0]
+    assert bench.returncode == (0 if row["met"] else 1)
+
+
+def test_unknown_benchmark_is_named():
+    bench = run_module("bench", "teapot")
+    assert bench.returncode == 2
+    assert "teapot" in bench.stderr and "Traceback" not in bench.stderr
+
+
+def test_missing_program_is_named_with_its_package(monkeypatch):
+    monkeypatch.setattr(processes.shutil, "which", lambda name, path: None)
+    with pytest.raises(processes.BadInput, match=r"install redis-tools wrk$"):
+        processes.require(["wrk", "redis-benchmark"])
+
+
+def test_sides_take_turns_to_go_first():
+    clock = iter(range(6))
+    assert interleave(3, clock.__next__, clock.__next__) == ([0, 3, 4], [1, 2, 5])
+
+
+def test_rounds_go_on_until_the_baseline_agrees_with_itself():
+    baselines = iter([150, 100, 100, 100, 100, 100])
+    found = with_control(1, baselines.__next__, lambda: 7, key=float)
+    assert found.control.met and (found.baselines, found.measurements) == ([100] * 3, [7] * 3)
+
+
+def test_noise_that_never_settles_is_reported():
+    baselines = iter([150, 100, 100, 150] * 2)
+    assert with_control(1, baselines.__next__, lambda: 7, key=float).control.met is False
+
+
+def test_ratio_is_taken_within_each_round():
+    row = ratio("rate", [100, 10, 50], [90, 5, 20], Unit.RATE, Target(">=", 0.7))
+    assert row.figure.median == 0.5
+    lines = report.markdown([Result("server", [row])], Settings())
+    expected = "| server | rate | 50/s | 20/s | 0.50x | 0.40 to 0.90 | >= 0.7x | MISSED |"
+    assert expected in map(plain, lines)
+
+
+@pytest.mark.parametrize(
+    "error", ["Socket errors: connect 0, read 3", "Non-2xx or 3xx responses: 9"]
+)
+def test_load_with_errors_fails(error):
+    assert loads.parse_wrk(WRK_OUTPUT.format("")) == loads.Load(900, 450)
+    with pytest.raises(Failure, match=error):
+        loads.parse_wrk(WRK_OUTPUT.format(f"  {error}\n"))
+
+
+def test_truncated_recording_fails(tmp_path):
+    loop = processes.compile_source("call_loop", tmp_path)
+    record = ["overdub", "record", "-o", recordings.NAME, "--max-size", "1K", "--"]
+    processes.run([*record, loop, "clock_gettime", "100000"], tmp_path)
+    with pytest.raises(Failure, match="incomplete"):
+        recordings.check(tmp_path, 1)
+
+
+def test_wrong_replayed_log_fails():
+    with processes.scratch() as folder:
+        take = takes.record_requests(folder, 40)
+        takes.replay_verbosely(take)
+        with pytest.raises(Failure, match="user agents"):
+            takes.replay_verbosely(takes.Take(folder, ["someone else", *take.agents[1:]]))
+
+
+def test_peak_memory_counts_descendants(tmp_path, monkeypatch):
+    # The child holds its memory until the sampler has paused twice, so a whole sample saw it.
+    hold = "import os; block = b'x' * 50_000_000; os.mkfifo('held'); open('held').read()"
+    pauses = []
+
+    def pause(_):
+        if (tmp_path / "held").exists():
+            pauses.append(None)
+            if len(pauses) == 2:
+                (tmp_path / "held").write_text("")
+
+    monkeypatch.setattr(memory, "time", SimpleNamespace(monotonic=time.monotonic, sleep=pause))
+    with processes.start(
+        ["sh", "-c", '"$@"; true', "sh", sys.executable, "-c", hold], tmp_path
+    ) as job:
+        assert memory.peak(job) > 50_000_000

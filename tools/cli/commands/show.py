@@ -1,0 +1,100 @@
+import json
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from functools import cache
+from typing import Annotated
+
+import typer
+
+from overdub.explorer.plan.describe import PREVIEW, Describer
+from overdub.logfmt import Event, Own, Recording
+from overdub.logfmt.errors import BadInput
+from overdub.tools.cli.commands.common import Name, open_recording
+from overdub.tools.render import terminal
+
+_STYLES = {"signal": "yellow", "own": "dim", "insn": "dim"}
+
+
+def show(
+    recording_name: Name = None,
+    jsonl: Annotated[bool, typer.Option("--jsonl", help="Write a JSON object for each.")] = False,
+    task: Annotated[
+        list[int] | None,
+        typer.Option("--task", "-t", metavar="N", help="Only this task (see ps). Repeatable."),
+    ] = None,
+    name: Annotated[
+        list[str] | None,
+        typer.Option("--name", "-e", metavar="NAMES", help="Only these, such as 'open*,SIGCHLD'."),
+    ] = None,
+    first: Annotated[
+        int, typer.Option("--from", metavar="N", min=0, help="Start at this event.")
+    ] = 0,
+    last: Annotated[
+        int | None, typer.Option("--to", metavar="N", min=0, help="End with this event.")
+    ] = None,
+    failed: Annotated[bool, typer.Option("--failed", help="Only calls that failed.")] = False,
+    preview: Annotated[
+        int, typer.Option("--bytes", "-s", metavar="N", min=0, help="How much of a buffer to show.")
+    ] = PREVIEW,
+) -> None:
+    """List a recording's events.
+
+    Each line has the event's number, the seconds since the start, the task and the call.
+    """
+    recording = open_recording(recording_name)
+    recording.verify_files()  # What the program read is shown from them.
+    tasks = set(task or ())
+    if unknown := tasks - {known.number for known in recording.tasks}:
+        raise BadInput(f"{recording.path} has no task {min(unknown)}: `overdub ps` lists them")
+    if last is not None and last < first:
+        raise BadInput(f"--to {last} comes before --from {first}")
+    patterns = [pattern for names in name or ["*"] for pattern in names.split(",")]
+
+    @cache
+    def is_named(event_name: str) -> bool:
+        return any(fnmatchcase(event_name, pattern) for pattern in patterns)
+
+    def is_wanted(event: Event) -> bool:
+        if event.number < first or (tasks and event.task not in tasks):
+            return False
+        return is_named(event.name) and (not failed or (bool(event.row) and event.result < 0))
+
+    start = min((known.start for known in recording.tasks), default=0)
+    render = _as_json if jsonl else _as_text
+    described = _described(recording, is_wanted, last, preview)
+    terminal.show(render(event, (event.time - start) / 1e9, text) for event, text in described)
+
+
+def _described(
+    recording: Recording, is_wanted: Callable[[Event], bool], last: int | None, preview: int
+) -> Iterator[tuple[Event, str]]:
+    describer = Describer(recording, preview)
+    for event in recording.events():
+        if is_wanted(event):
+            yield event, describer.describe(event)
+        if event.number == last:
+            return
+        describer.follow(event)
+
+
+def _as_text(event: Event, seconds: float, text: str) -> terminal.Line:
+    style = _STYLES.get(event.kind)
+    place = f"{event.number:>7} {seconds:11.6f} {event.task:>3}  "
+    return [(place, "dim"), (text, style) if style else text]
+
+
+def _as_json(event: Event, seconds: float, text: str) -> terminal.Line:
+    data: dict[str, object] = {
+        "number": event.number,
+        "time": seconds,
+        "task": event.task,
+        "kind": event.kind,
+        "name": event.name,
+        "args": event.args,
+        "result": event.result,
+        "text": text,
+    }
+    if event.kind == "own":
+        names_page = event.code in (Own.SHARED, Own.ACCESS) and event.args
+        data["page"] = event.args[0] if names_page else None
+    return [json.dumps(data)]

@@ -1,0 +1,1 @@
+"""Shows results on a terminal, or as JSON or JUnit XML."""

@@ -1,0 +1,52 @@
+"""A directory of uploads, each of which appears whole or not at all, and never changes."""
+
+import os
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from overdub.explorer.host.scratch import private_directory
+from overdub.logfmt.errors import BadInput
+from overdub.tools.service.errors import Conflict, NotFound
+
+_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+~@-]{0,127}")
+
+
+class UploadStore:
+    def __init__(self, directory: Path, noun: str) -> None:
+        self.directory, self._noun = directory, noun
+        self._placing = threading.Lock()
+        directory.mkdir(mode=0o700, exist_ok=True)
+
+    def paths(self) -> list[Path]:
+        return [path for path in self.directory.iterdir() if _NAME.fullmatch(path.name)]
+
+    def find(self, name: str) -> Path:
+        if not _NAME.fullmatch(name) or not os.path.lexists(self.directory / name):
+            raise NotFound(f"no {self._noun} named {name!r} has been uploaded")
+        return self.directory / name
+
+    @contextmanager
+    def adding(self, name: str) -> Iterator[Path]:
+        """Yield a path in a private directory. What is there after the block gets the name."""
+        self._require_free(name)
+        with private_directory(self.directory, ".upload-") as stage:
+            yield stage / name
+            with self._placing:
+                self._require_free(name)
+                (stage / name).rename(self.directory / name)
+
+    def _require_free(self, name: str) -> None:
+        if not _NAME.fullmatch(name):
+            rule = "up to 128 letters, digits and _.+~@-, and starts with a letter, a digit or _"
+            raise BadInput(f"a name has {rule}; {name!r} does not")
+        if os.path.lexists(self.directory / name):
+            raise Conflict(f"there is already a {self._noun} named {name!r}: delete it first")
+
+
+def discard(path: Path, scratch: Path) -> None:
+    """Remove a file or a tree at one stroke, by way of `scratch` on the same file system."""
+    with private_directory(scratch, ".trash-") as trash, suppress(FileNotFoundError):
+        path.rename(trash / "discarded")
