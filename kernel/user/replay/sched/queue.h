@@ -10,12 +10,8 @@
 #ifndef OD_REPLAY_SCHED_QUEUE_H
 #define OD_REPLAY_SCHED_QUEUE_H
 
+#include "kernel/abi/tuning.h"
 #include "kernel/user/replay/base/world.h"
-
-/* A recorded wait that ends this soon is left to end as recorded. */
-#define OD_SOON (20 * OD_MILLISECOND)
-/* Added calls in a row, after which a task that keeps itself busy gets its input anyway. */
-#define OD_BUSY 1024
 
 #define OD_MAX_IDLE_CALLS 200
 
