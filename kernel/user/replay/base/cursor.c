@@ -7,7 +7,7 @@
  */
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/core/key.h"
-#include "kernel/user/clone.h"
+#include "kernel/user/replay/base/assert.h"
 
 #include <asm/prctl.h>
 
@@ -30,6 +30,7 @@ static void advance(const struct od_step *step)
 {
 	__u32 head = od_world->head;
 
+	od_assert(step && head && od_position(step) >= head);
 	od_world->cursors[step->task] = step->next;
 	if (od_position(step) != head)
 		return;
@@ -80,10 +81,8 @@ void od_unmatch(struct od_task *task)
 
 bool od_has_steps(const struct od_process *process)
 {
-	for_each_task(task)
-		if (task->process == process &&
-		    (od_next_step(task) ||
-		     (task->number && !od_recorded_task(task->number)->killed)))
+	for_each_thread(task, process)
+		if (od_next_step(task) || (task->number && !od_recorded_task(task->number)->killed))
 			return true;
 	return false;
 }

@@ -6,10 +6,16 @@
 #include "kernel/user/elf.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/assert.h"
 
 #include <asm/hwcap2.h>
 #include <asm/prctl.h>
 #include <linux/wait.h>
+
+struct counted_place {
+	struct od_place place;
+	__u32 users;
+};
 
 struct od_world *od_world;
 struct od_control_block *od_control;
@@ -20,6 +26,38 @@ struct od_process *od_find_process(__u32 pid)
 		if (process->pid == pid)
 			return process;
 	return NULL;
+}
+
+struct od_process *od_hold_process(struct od_process *process)
+{
+	if (process)
+		process->holds++;
+	return process;
+}
+
+void od_put_process(struct od_process *process)
+{
+	if (process)
+		process->holds--;
+}
+
+struct od_place *od_inherit_place(struct od_place *place, bool shares)
+{
+	struct counted_place *counted = shares ? (void *)place : od_new(struct counted_place);
+
+	if (place && !shares)
+		counted->place = *place;
+	counted->users++;
+	return &counted->place;
+}
+
+void od_put_place(struct od_place *place)
+{
+	struct counted_place *counted = (void *)place;
+
+	od_assert(counted->users);
+	if (!--counted->users)
+		od_free(counted, sizeof(*counted));
 }
 
 struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carried_too)

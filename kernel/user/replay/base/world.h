@@ -29,6 +29,7 @@ struct od_object;
 struct od_space {
 	__u32 run_token; /* a futex: set when one of its tasks is to run, or it is to end */
 	__u32 tasks;
+	__u32 visited; /* see sched/errands.c */
 	bool entangled; /* it maps what a task of another can change */
 };
 
@@ -59,8 +60,17 @@ struct od_pending {
 	siginfo_t info;
 };
 
+/*
+ * A pointer to one is good until the current task waits. To keep one longer, even past the
+ * process's end, use od_hold_process.
+ */
 struct od_process {
-	struct od_process *next, *parent;
+	struct od_process *next, **link; /* among those that have not been waited for */
+	struct od_process *next_by_pid, **link_by_pid;
+	struct od_process *parent, *next_sibling, **sibling_link;
+	struct od_process *children, **children_end; /* oldest first */
+	struct od_task *threads; /* that have not ended, newest first */
+	__u32 holds;
 	__u32 pid, ppid, pgid, sid;
 	__u32 uids[3], gids[3]; /* real, effective and saved */
 	struct rlimit64 limits[16];
@@ -128,8 +138,11 @@ struct od_interest {
 #define OD_RECENT 4
 #define OD_POOL 16
 
+/* It is freed some time after it has ended, so a pointer is good until the current task waits. */
 struct od_task {
-	struct od_task *next; /* among those that have not ended */
+	struct od_task *next, **link; /* among those that have not ended */
+	struct od_task *next_thread, **thread_link;
+	struct od_task *next_ended;
 	struct od_process *process;
 	struct od_space *space;
 	struct od_fd_table *table;
@@ -200,7 +213,7 @@ struct od_world {
 	struct od_task *tasks;
 	struct od_process *processes; /* that have not been waited for */
 	struct od_process *first_process;
-	struct od_task **by_number;
+	struct od_task **by_number; /* NULL until it starts, and once it has been freed */
 	__u32 *cursors; /* by task number: its next step, or 0 */
 	__u32 head; /* the first step that is neither matched nor deleted, or 0 */
 	__u32 blocked; /* how many tasks are */
@@ -225,6 +238,8 @@ extern struct od_control_block *od_control;
 #define for_each_task(task) for (struct od_task *task = od_world->tasks; task; task = task->next)
 #define for_each_process(process)                                                                  \
 	for (struct od_process *process = od_world->processes; process; process = process->next)
+#define for_each_thread(task, process)                                                             \
+	for (struct od_task *task = (process)->threads; task; task = task->next_thread)
 
 static inline bool od_mutated(void)
 {
@@ -262,7 +277,14 @@ static inline bool od_is_epoll(const struct od_call *call)
 	return call->row->args[0].type == OD_ARG_FD;
 }
 
+/* NULL once it has been waited for. */
 struct od_process *od_find_process(__u32 pid);
+/* These take NULL too. The first returns @process. */
+struct od_process *od_hold_process(struct od_process *process);
+void od_put_process(struct od_process *process);
+/* Returns @place itself for a task that @shares it, and otherwise a copy. NULL is an empty one. */
+struct od_place *od_inherit_place(struct od_place *place, bool shares);
+void od_put_place(struct od_place *place);
 struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carried_too);
 siginfo_t od_dequeue_signal(struct od_pending **link);
 

@@ -6,6 +6,7 @@
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/base/hooks.h"
+#include "kernel/user/replay/base/list.h"
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/ownership.h"
@@ -28,8 +29,7 @@ struct od_task *od_new_task(__u32 number, __u32 tid)
 	task->tid = task->own_tid = tid;
 	if (od_is_event(od_next_step(task), OD_EVENT_OWN, OD_OWN_START))
 		task->own_tid = od_arg_of(od_next_step(task), 0) ?: tid;
-	task->next = od_world->tasks;
-	od_world->tasks = task;
+	od_list_insert(&od_world->tasks, task, next, link);
 	if (number)
 		od_world->by_number[number] = task;
 	return task;
@@ -39,6 +39,9 @@ void od_join_process(struct od_task *task, struct od_process *process)
 {
 	task->process = process;
 	task->handling.actions = &process->actions;
+	if (!process->tasks)
+		process->threads = NULL;
+	od_list_insert(&process->threads, task, next_thread, thread_link);
 	if (process->tasks++)
 		return;
 	process->pid = task->tid;
@@ -83,13 +86,10 @@ static void send_death_signals(const struct od_task *task)
 
 void od_end_task(struct od_task *task)
 {
-	struct od_task **link = &od_world->tasks;
-
 	if (task->space == od_world->running->space)
 		od_abandon_locks(&task->exit_cleanup, task->own_tid, od_wake_one);
-	while (*link != task)
-		link = &(*link)->next;
-	*link = task->next;
+	od_list_remove(task, next, link);
+	od_list_remove(task, next_thread, thread_link);
 	od_world->blocked -= task->state == OD_BLOCKED;
 	task->state = OD_ENDED;
 	task->process->tasks--;
@@ -103,9 +103,18 @@ void od_end_task(struct od_task *task)
 
 void od_end_threads(struct od_process *process, struct od_task *spared)
 {
-	for_each_task(task)
-		if (task->process == process && task != spared)
+	for_each_thread(task, process)
+		if (task != spared)
 			od_end_task(task);
+}
+
+void od_reap(struct od_process *process)
+{
+	struct od_process **link = &od_world->processes;
+
+	while (*link != process)
+		link = &(*link)->next;
+	*link = process->next;
 }
 
 static void tell_parent(struct od_process *process, bool as_recorded)

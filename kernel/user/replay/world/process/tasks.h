@@ -5,11 +5,17 @@
 
 #include "kernel/user/replay/base/world.h"
 
+/* Those that have not been waited for. */
+#define for_each_child(child, process)                                                             \
+	for_each_process(child)                                                                    \
+		if (child->parent == (process))
+
 struct od_task *od_new_task(__u32 number, __u32 tid);
 void od_join_process(struct od_task *task, struct od_process *process);
 void od_release_vfork_parent(struct od_task *task);
-/* Its structure is kept, since other processes may still point to it. */
 void od_end_task(struct od_task *task);
+/* An ended process has been waited for. */
+void od_reap(struct od_process *process);
 /* Ends all tasks of @process but @spared, which may be NULL. */
 void od_end_threads(struct od_process *process, struct od_task *spared);
 /* Does not return if the running task is among its own. @status is as wait gives it. */
