@@ -10,6 +10,7 @@
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/world/io/kinds.h"
 #include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/io/streams.h"
@@ -297,8 +298,8 @@ void od_drop_interests(struct od_task *task)
 static void note_source(struct od_wait *wait, const struct od_object *object)
 {
 	wait->outside |= object->kind != OD_OBJECT_EPOLL && !od_is_inside(object);
-	if (object->deadline)
-		wait->deadline = od_min(wait->deadline, object->deadline);
+	if (od_ready_at(object) > od_world->now)
+		wait->deadline = od_min(wait->deadline, od_ready_at(object));
 }
 
 static enum od_wake block(struct od_task *task, __u64 deadline)

@@ -13,6 +13,8 @@ bool od_is_local_netlink(const struct od_object *object)
 
 const struct od_kind *od_kind_of(const struct od_object *object)
 {
+	if (object->operations && !object->hosted)
+		return object->operations;
 	switch (object->kind) {
 	case OD_OBJECT_FILE:
 		return &od_kinds.file;
@@ -28,4 +30,11 @@ const struct od_kind *od_kind_of(const struct od_object *object)
 	if (od_is_local_netlink(object))
 		return &od_kinds.netlink;
 	return object->severed ? &od_kinds.severed : &od_kinds.stream;
+}
+
+__u64 od_ready_at(const struct od_object *object)
+{
+	const struct od_kind *kind = object->operations;
+
+	return kind && kind->deadline ? kind->deadline(object) : object->deadline ?: OD_NEVER;
 }

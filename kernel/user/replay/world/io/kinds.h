@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/* Each kind of object is one table of operations. An object's kind follows from its state. */
+/* Each kind of object is one table of operations. */
 #ifndef OD_REPLAY_IO_KINDS_H
 #define OD_REPLAY_IO_KINDS_H
 
@@ -22,6 +22,12 @@ struct od_kind {
 	void (*splice)(struct od_task *task, struct od_object *source, struct od_object *sink);
 	/* Optional. It is being closed. */
 	void (*release)(struct od_object *object);
+	/* Optional. Whether it has input of its own, beside what the recording has released. */
+	bool (*has_input)(const struct od_object *object);
+	/* Optional. When time alone gives it such input, or OD_NEVER. */
+	__u64 (*deadline)(const struct od_object *object);
+	/* Optional. What FIONREAD gives, or a negative errno. */
+	long (*unread)(const struct od_object *object);
 };
 
 /* main/tables.c fills it in. */
@@ -39,6 +45,8 @@ extern const struct od_kinds od_kinds;
 
 /* Whether it is a netlink socket that only the change has. The sandbox's kernel answers those. */
 bool od_is_local_netlink(const struct od_object *object);
+/* Its @operations, or else what follows from the plan. */
 const struct od_kind *od_kind_of(const struct od_object *object);
+__u64 od_ready_at(const struct od_object *object);
 
 #endif

@@ -70,7 +70,7 @@ __u32 od_watch_readiness(const struct od_watch *watch)
 {
 	/* Nothing marks the edge when a timer runs out. */
 	if (!watch->events ||
-	    (watch->events & EPOLLET && !watch->edge && !watch->object->deadline) ||
+	    (watch->events & EPOLLET && !watch->edge && od_ready_at(watch->object) == OD_NEVER) ||
 	    !od_has_fresh_input(watch))
 		return 0;
 	return od_readiness(watch->object) & (watch->events | POLLERR | POLLHUP);
@@ -107,7 +107,7 @@ static bool is_still_ready_unrecorded(struct od_object *object)
 {
 	if (!object->users)
 		return false;
-	if (object->deadline ||
+	if (od_ready_at(object) != OD_NEVER ||
 	    (od_is_inside(object) ? od_readiness(object) & ~OD_WRITABLE : od_has_input(object)))
 		return true;
 	for (struct od_watch *watch = object->watches; watch; watch = watch->next_of_object)

@@ -12,6 +12,7 @@
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/world/fs/nodes.h"
+#include "kernel/user/replay/world/io/kinds.h"
 #include "kernel/user/replay/world/io/messages.h"
 #include "kernel/user/replay/world/io/observers.h"
 #include "kernel/user/replay/world/io/pipes.h"
@@ -37,7 +38,10 @@ static bool has_released_input(const struct od_object *object)
 
 bool od_has_input(const struct od_object *object)
 {
+	const struct od_kind *kind = object->operations;
+
 	return is_due(object) || has_released_input(object) || od_has_observed(object) ||
+	       (kind && kind->has_input && kind->has_input(object)) ||
 	       (object->socket && object->socket->callers);
 }
 
@@ -46,10 +50,12 @@ bool od_gives_up(const struct od_task *task, const struct od_object *object)
 	return od_is_nonblocking(task, object) || od_socket_timeout(object, false) != OD_NEVER;
 }
 
-__u64 od_unread(const struct od_object *object)
+long od_unread(const struct od_object *object)
 {
 	__u64 unread = 0, size;
 
+	if (od_kind_of(object)->unread)
+		return od_kind_of(object)->unread(object);
 	if (od_is_inside(object))
 		return od_pipe_unread(object);
 	if (object->flags & OD_OBJECT_DATAGRAM)
@@ -84,7 +90,7 @@ static bool can_read(struct od_task *task)
 	const struct od_object *object = task->wait.object;
 
 	return od_has_input(object) || has_ended(object) || has_moved(object) ||
-	       object->deadline != task->wait.values[2];
+	       od_ready_at(object) != task->wait.values[2];
 }
 
 /* Whether the call may have the next input, although that is not released yet. */
@@ -107,11 +113,9 @@ long od_await_input(struct od_task *task, struct od_object *object)
 	if (limit != OD_NEVER)
 		limit = od_deadline(task, limit, false, CLOCK_MONOTONIC);
 	while (!is_ahead(task, object) && !od_has_input(object) && !has_ended(object)) {
-		struct od_wait wait = {
-			can_read,	  od_min(object->deadline ?: OD_NEVER, limit),
-			.outside = true,  .what = "input from",
-			.object = object, .values = { [2] = object->deadline }
-		};
+		struct od_wait wait = { can_read,	  od_min(od_ready_at(object), limit),
+					.outside = true,  .what = "input from",
+					.object = object, .values = { [2] = od_ready_at(object) } };
 
 		if (od_is_nonblocking(task, object) || od_world->now >= limit) {
 			object->filled_at = 0;

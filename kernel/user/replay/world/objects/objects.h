@@ -16,6 +16,7 @@
 
 struct od_chunk;
 struct od_inode;
+struct od_kind;
 struct od_recipe;
 struct od_socket;
 struct od_watch;
@@ -36,6 +37,9 @@ struct od_object {
 	bool counts_down; /* a counter that gives 1 at a time */
 	bool random, zeros; /* what it gives where the recording has nothing */
 	bool second_hand; /* its inputs are another object's, so all are released */
+
+	const struct od_kind *operations; /* see world/io/kinds.h; may be NULL */
+	void *state; /* belongs to the module of @operations */
 
 	struct od_descriptor descriptor; /* as opened; @open_flags are current */
 	struct od_object *next_ready_unrecorded;
