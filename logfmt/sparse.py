@@ -5,9 +5,8 @@ import os
 import struct
 from collections.abc import Iterator
 
-from overdub.logfmt import _native
+from overdub.logfmt._native import BLOCK_SIZE as BLOCK_SIZE
 
-BLOCK_SIZE = _native.BLOCK_SIZE
 _RECORD = struct.Struct(f"<Q{BLOCK_SIZE}s")
 RECORD_SIZE = _RECORD.size
 _CHUNK_SIZE = 256 * BLOCK_SIZE

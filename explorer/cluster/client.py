@@ -19,7 +19,7 @@ from distributed import Client, Future, KilledWorker
 from distributed.utils import silence_logging_cmgr
 from distributed.versions import VersionMismatchWarning
 
-import overdub
+from overdub.about import VERSION
 from overdub.explorer.cluster import blobs, shared, worker
 from overdub.explorer.cluster.blobs import Blob
 from overdub.explorer.cluster.tasks import (
@@ -93,7 +93,7 @@ class Dask(Concurrent):
         call = pickle.dumps((function, arguments))
         for _ in range(_ATTEMPTS):
             key = f"overdub-{uuid.uuid4().hex}"
-            order = Order(key, self._topic, overdub.__version__, self.remote, bool(into), call)
+            order = Order(key, self._topic, VERSION, self.remote, bool(into), call)
             try:
                 receipt = self._attempt(order, listen, stop or threading.Event())
                 if into and receipt.outbox:

@@ -20,7 +20,7 @@ import dask.config
 from dask.utils import parse_bytes
 from distributed import Worker, get_worker
 
-import overdub
+from overdub.about import VERSION
 from overdub.explorer.cluster import blobs, shared
 from overdub.explorer.cluster.blobs import Blob, Layout
 from overdub.explorer.cluster.tasks import Cancelled, ClusterError, Scratch, Task
@@ -71,10 +71,8 @@ class Receipt:
 
 def execute(order: Order) -> Receipt:
     worker = get_worker()
-    if order.version != overdub.__version__:
-        raise ClusterError(
-            f"{worker.address} has overdub {overdub.__version__}, and not {order.version}"
-        )
+    if order.version != VERSION:
+        raise ClusterError(f"{worker.address} has overdub {VERSION}, and not {order.version}")
     function, arguments = pickle.loads(order.call)
     with private_directory(Path(worker.local_directory), "task-") as folder:
         task = (_RemoteTask if order.remote else _LocalTask)(worker, order, folder)

@@ -4,14 +4,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from overdub.explorer.compare.baseline import Baseline
-from overdub.explorer.compare.masking import LOOKBACK, quote
 from overdub.explorer.compare.streams import CONTEXT, Parting, as_text, join, judge_bytes
 from overdub.explorer.engine.control import STDERR, STDOUT, Mark
 from overdub.explorer.engine.driver import Run
-from overdub.explorer.engine.spool import Bytes, Spool
+from overdub.explorer.engine.spool import Spool
 from overdub.explorer.model.errors import Inconclusive
+from overdub.explorer.model.masking import LOOKBACK, quote
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Exchange, Kind, Output
+from overdub.explorer.model.spans import Bytes
 from overdub.explorer.plan import netlink
 from overdub.explorer.plan.plan import ObjectFlags, ObjectKind, Plan, PlanObject
 

@@ -12,10 +12,10 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from overdub.explorer.compare.streams import join, judge_bytes
-from overdub.explorer.engine.spool import Bytes, mapped
+from overdub.explorer.engine.spool import mapped
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Output
-from overdub.explorer.model.spans import Spans, intersection, union, without
+from overdub.explorer.model.spans import Bytes, Spans, intersection, union, without
 from overdub.explorer.sandbox.layers import extents, opened
 from overdub.explorer.sandbox.notes import Note
 from overdub.explorer.sandbox.tree import Node

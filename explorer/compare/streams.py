@@ -6,10 +6,11 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from overdub.explorer.compare.masking import is_secret, quote
-from overdub.explorer.engine.spool import Bytes, mapped
+from overdub.explorer.engine.spool import mapped
+from overdub.explorer.model.masking import is_secret, quote
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Difference, Output
+from overdub.explorer.model.spans import Bytes
 
 CONTEXT = 80
 """How many bytes a Difference shows on each side of the place."""

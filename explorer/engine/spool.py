@@ -14,11 +14,10 @@ from typing import NamedTuple
 
 from overdub.explorer.engine.control import STDERR, STDOUT
 from overdub.explorer.model.errors import Inconclusive
+from overdub.explorer.model.spans import Bytes
 
 _RECORD = struct.Struct("<IIQI4x")
 _ECHO_BATCH = 1 << 16
-
-Bytes = bytes | mmap.mmap
 
 
 def mapped(file: int) -> Bytes:

@@ -2,7 +2,7 @@
 
 import os
 
-import overdub
+from overdub.about import DIRECTORY
 from overdub.logfmt.errors import OverdubError
 
 TYPE_CHECKING = False
@@ -12,10 +12,9 @@ if TYPE_CHECKING:
 
 def locate(name: str) -> str:
     """Return the binary `name`, such as "overdub-drain", from the package's libexec folder."""
-    for folder in overdub.__path__:
-        path = os.path.join(folder, "libexec", name)
-        if os.path.isfile(path):
-            return path
+    path = os.path.join(DIRECTORY, "libexec", name)
+    if os.path.isfile(path):
+        return path
     raise OverdubError(f"{name} is not built: run `make` in the checkout, or install again")
 
 

@@ -1,7 +1,10 @@
-"""Sets of offsets in a file."""
+"""The bytes of a file, and sets of offsets in it."""
 
+import mmap
 from collections.abc import Iterable, Iterator, Sequence
 
+Bytes = bytes | mmap.mmap
+"""The contents of a file or a stream, which may be too large to read into memory."""
 Spans = Sequence[tuple[int, int]]
 """Starts and ends, in order, of spans that do not overlap."""
 

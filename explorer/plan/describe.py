@@ -5,7 +5,7 @@ import os
 import signal
 from collections.abc import Mapping
 
-from overdub.explorer.compare.masking import quote
+from overdub.explorer.model.masking import quote
 from overdub.explorer.model.text import printable, quoted
 from overdub.explorer.plan.descriptors import AT_FDCWD, Descriptors, address_text, field, int32
 from overdub.logfmt import (

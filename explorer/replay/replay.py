@@ -7,7 +7,6 @@ from pathlib import Path
 
 from overdub.explorer.compare.failure import failure
 from overdub.explorer.compare.judge import judge
-from overdub.explorer.compare.masking import with_masked_words
 from overdub.explorer.compare.verdict import unless_blind
 from overdub.explorer.engine.driver import Driver, Run, driving
 from overdub.explorer.engine.watch import Progress, Watch
@@ -15,6 +14,7 @@ from overdub.explorer.host.destinations import check_destinations
 from overdub.explorer.host.limits import Limits
 from overdub.explorer.live.files import live_files
 from overdub.explorer.live.live import OnLive, go_live
+from overdub.explorer.model.masking import with_masked_words
 from overdub.explorer.model.options import Changes, Comparison, Swap
 from overdub.explorer.model.report import Report, Verdict
 from overdub.explorer.replay.export import check_export, export_files

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from overdub.explorer.compare.masking import mask
+from overdub.explorer.model.masking import mask
 from overdub.explorer.model.options import Changes, Swap, texts
 from overdub.logfmt.errors import BadInput
 

@@ -8,7 +8,9 @@ docs/python.md is the manual. Names load on first use, because `overdub record` 
 here and must start fast.
 """
 
-__version__ = "0.1.0"
+from overdub.about import VERSION
+
+__version__ = VERSION
 
 _EXPORTS = {
     "explorer.validate.candidates": "Candidate candidates",

@@ -13,7 +13,7 @@ from overdub.explorer.plan.describe import Describer
 from overdub.explorer.plan.plan import build_plan
 from overdub.explorer.sandbox.tree import recorded_tree
 from overdub.logfmt import BadInput, Recording
-from overdub.tools.cli.commands import info
+from overdub.tools.render import facts
 
 TESTS = Path(__file__).parent.parent
 SAMPLE = TESTS / "stored/version-1"
@@ -58,7 +58,7 @@ def _show(recording):
         assert describer.describe(event).isprintable()
         describer.follow(event)
     assert count == recording.event_count
-    assert dict(info.rows(recording))
+    assert dict(facts.rows(recording))
 
 
 def _plan(recording):

@@ -6,7 +6,7 @@ import pytest
 from harness import OVERDUB
 
 import overdub
-from overdub.explorer.compare.masking import mask, quote
+from overdub.explorer.model.masking import mask, quote
 
 SECRET = b"Sw0rdf1sh9"
 MYSQL = b"\x40\0\0\1\x85\xa6\xff\1\0\0\0\1\x21" + bytes(23)

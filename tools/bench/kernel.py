@@ -13,10 +13,10 @@ from overdub.tools.bench import guest, report
 from overdub.tools.bench.processes import Failure, compile_source, scratch
 from overdub.tools.bench.results import Result, Row, Series, Target, Unit, ratio
 from overdub.tools.bench.rounds import Settings
-from overdub.tools.cli.commands.common import Linux
 from overdub.tools.render import status, terminal
 from overdub.tools.vm import build, machine
 from overdub.tools.vm.machine import Machine
+from overdub.tools.vm.options import Linux
 from overdub.tools.vm.progress import build_progress
 
 

@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPBearer
 from starlette.requests import ClientDisconnect
 
-import overdub
+from overdub.about import VERSION
 from overdub.logfmt.errors import BadInput, OverdubError
 from overdub.tools.service import page, routes_files, routes_jobs, schemas
 from overdub.tools.service.answers import Json, refusal
@@ -31,7 +31,7 @@ def get_service(service: Ours) -> dict[str, Any]:
     """Get the version, the limits of a job, and the largest upload in bytes."""
     settings = service.settings
     return {
-        "version": overdub.__version__,
+        "version": VERSION,
         "limits": asdict(settings.limits),
         "max_upload": settings.max_upload,
         "jobs": settings.slots,
@@ -64,7 +64,7 @@ def application(service: Service) -> FastAPI:
     app = FastAPI(
         title="overdub",
         summary="Explore recordings: replay them against changes, and read what differs.",
-        version=overdub.__version__,
+        version=VERSION,
         openapi_url="/api/openapi.json",
         docs_url=None,  # FastAPI's pages load from a CDN. Ours lists the routes itself.
         redoc_url=None,

@@ -11,8 +11,8 @@ from typing import Any
 
 from overdub.logfmt import Recording
 from overdub.logfmt.errors import BadInput
-from overdub.tools.cli.commands.info import as_json
 from overdub.tools.recording import store
+from overdub.tools.render.facts import as_json
 from overdub.tools.service.errors import NotFound
 from overdub.tools.service.jobs import MUTATED, Job, Jobs, Kind, State
 from overdub.tools.service.stamps import stamp

@@ -10,9 +10,9 @@ from typing import Annotated
 import typer
 
 from overdub.logfmt.errors import BadInput, OverdubError
-from overdub.tools.cli.commands.common import Linux
 from overdub.tools.render import status
 from overdub.tools.vm import build, packages, source
+from overdub.tools.vm.options import Linux
 from overdub.tools.vm.progress import build_progress
 
 _RUNNING = Path(f"/boot/config-{os.uname().release}")

@@ -9,10 +9,10 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import overdub
+from overdub.about import DIRECTORY
 from overdub.logfmt.errors import BadInput, OverdubError
 
-_PACKAGE = Path(overdub.__file__).parent
+_PACKAGE = Path(DIRECTORY)
 OURS = _PACKAGE / "kernel" / "linux"
 _ORIGINALS = ".overdub-originals"
 """In a work tree, the files that we replaced. An empty one stands for a file that we added."""

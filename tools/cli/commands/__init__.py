@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-import overdub
+from overdub.about import VERSION
 from overdub.tools.render import terminal
 
 
@@ -76,7 +76,7 @@ def application(names: Iterable[str] = COMMANDS) -> typer.Typer:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        terminal.show([[f"overdub {overdub.__version__}"]])
+        terminal.show([[f"overdub {VERSION}"]])
         raise typer.Exit
 
 

@@ -35,14 +35,6 @@ Name = Annotated[
 Json = Annotated[
     str | None, typer.Option("--json", metavar="FILE", help="Write JSON here, or to stdout for -.")
 ]
-Linux = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="PATH",
-        envvar="OVERDUB_LINUX",
-        help="Build from this tree or archive of Linux 6.12, and not from Debian's.",
-    ),
-]
 Timeout = Annotated[
     float | None,
     typer.Option(

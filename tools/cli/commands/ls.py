@@ -3,9 +3,9 @@ from pathlib import Path
 from overdub.explorer.model.text import printable
 from overdub.logfmt import Recording
 from overdub.logfmt.errors import BadInput
-from overdub.tools.cli.commands.info import ending, started
 from overdub.tools.recording import store
 from overdub.tools.render import terminal, wording
+from overdub.tools.render.facts import ending, started
 
 
 def ls() -> None:

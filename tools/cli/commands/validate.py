@@ -69,20 +69,24 @@ def validate(
     candidate. Exits with 0 if all outputs are the same, with 1 if any differ, and otherwise with
     125 if a replay is inconclusive.
     """
-    import overdub
+    from overdub.explorer.host.limits import Limits
+    from overdub.explorer.model.options import Changes, Comparison
+    from overdub.explorer.model.report import Verdict
+    from overdub.explorer.validate.candidates import candidates as candidates_of
+    from overdub.explorer.validate.validation import validate as replay_all
     from overdub.tools.render import validation_view
 
-    changes = overdub.Changes.parse(swap or (), env or (), changed_command(context))
-    candidates = overdub.candidates(each or (), changes)
-    comparison = overdub.Comparison.parse(only or (), ignore or (), show_secrets)
-    limits = overdub.Limits.parse(max_memory, max_disk, max_processes)
+    changes = Changes.parse(swap or (), env or (), changed_command(context))
+    candidates = candidates_of(each or (), changes)
+    comparison = Comparison.parse(only or (), ignore or (), show_secrets)
+    limits = Limits.parse(max_memory, max_disk, max_processes)
     swaps = [one for candidate in candidates for one in candidate.changes.swaps]
     terminal.check_outputs({"--json": json, "--junit": junit}, swaps=swaps)
     recordings = [store.find(name) for name in names] if names else [store.find(None)]
 
     done, total = itertools.count(1), len(recordings) * len(candidates)
     with terminal.progress_bar() as progress:
-        validation = overdub.validate(
+        validation = replay_all(
             recordings,
             candidates,
             comparison,
@@ -100,5 +104,5 @@ def validate(
         terminal.save(document(validation), junit)
     terminal.show(validation_view.lines(validation), stderr="-" in (json, junit))
     if not validation.passed:
-        different = validation.verdict is overdub.Verdict.DIFFERENT_OUTPUT
+        different = validation.verdict is Verdict.DIFFERENT_OUTPUT
         raise typer.Exit(DIFFERENT if different else INCONCLUSIVE)

@@ -4,8 +4,9 @@ from typing import Annotated
 import typer
 
 from overdub.logfmt.errors import BadInput
-from overdub.tools.cli.commands.common import Linux, positive_timeout
+from overdub.tools.cli.commands.common import positive_timeout
 from overdub.tools.render.status import CommandEnded
+from overdub.tools.vm.options import Linux
 
 
 def vm(

@@ -8,9 +8,9 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from overdub.explorer.engine.spool import Bytes
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Report
+from overdub.explorer.model.spans import Bytes
 
 LOOKBACK = 8192
 """How far before a quotation the name of a credential that reaches into it may stand."""
