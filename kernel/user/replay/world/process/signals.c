@@ -42,8 +42,10 @@ static void enqueue(struct od_process *process, __u32 tid, const siginfo_t *info
 	while (*last)
 		last = &(*last)->next;
 	*last = od_new(struct od_pending);
-	**last = (struct od_pending){ NULL, tid, carried, is_from_timer(info) ? 0 : PATIENCE,
-				      *info };
+	**last = (struct od_pending){ .tid = tid,
+				      .carried = carried,
+				      .patience = is_from_timer(info) ? 0 : PATIENCE,
+				      .info = *info };
 	od_tell_observers(process);
 	od_stir();
 }
