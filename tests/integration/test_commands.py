@@ -209,7 +209,7 @@ def test_record_options_are_read_without_typer():
 def test_record_leaves_no_trace_of_python():
     """The drain's place is taken by a program that prints what it inherited."""
     start = """if True:
-        from overdub.tools import recorder
+        from overdub.tools.recording import recorder
         recorder.drain_command = lambda request, output: request.command
         command = ["/bin/cat", "/proc/self/environ", "/proc/self/status"]
         recorder.become(recorder.Request(command, "d"))
