@@ -1,0 +1,164 @@
+"""RESP 2 and 3, the protocol of Redis and Valkey.
+
+hiredis gives neither a reply's length nor its type on the wire, and both are compared here.
+"""
+
+import re
+
+from overdub.explorer.protocols.exchange import (
+    MAX_TITLE,
+    Exchange,
+    Framer,
+    Reading,
+    Stream,
+    at_once,
+    starred,
+)
+from overdub.explorer.protocols.fields import MAX_DEPTH, MAX_FIELDS, Fields, Undecodable, text_of
+
+_MAX_LINE = 1 << 16
+_LINE_END = re.compile(rb"\r\n")
+_INLINE_END = re.compile(rb"\n")
+_COMMAND = re.compile(rb"\*[1-9]\d{0,8}\r\n\$\d")
+_COMMAND_BEGUN = re.compile(rb"\*\d{0,9}(?:\r(?:\n\$?)?)?")
+_INLINE_PING = re.compile(rb"PING\r?\n", re.IGNORECASE)
+_COUNT = re.compile(rb"-1|0|[1-9]\d{0,17}")
+_PUBLISHED = re.compile(rb"[*>][34]\r\n\$[78]\r\n[ps]?message\r\n")
+_CONFIRMED = re.compile(rb"[*>]3\r\n\$\d+\r\n[ps]?(?:un)?subscribe\r\n")
+_SUBSCRIPTION = re.compile(rb"([PS]?)(UN)?SUBSCRIBE")
+_UNFRAMED = {b"MONITOR", b"SYNC", b"PSYNC"}
+
+_BLOBS, _LINES = b"$=!", b"+-:_#,("
+_PARTS = {ord("*"): 1, ord("~"): 1, ord(">"): 1, ord("%"): 2, ord("|"): 2}
+
+
+class RespExchange(Exchange):
+    __slots__ = ()
+    protocol = "resp"
+
+    def _title(self) -> str:
+        return title_of(at_once(command(Stream(self.request))))
+
+    def _route(self) -> str:
+        return " ".join(map(starred, self.title.split(" ")[:2]))
+
+    def _request_fields(self) -> Fields:
+        words = at_once(command(Stream(self.request)))
+        if not words or len(words) > MAX_FIELDS:
+            raise Undecodable
+        arguments = {f"argument[{index}]": word for index, word in enumerate(words[1:])}
+        return {"command": words[0].upper(), **arguments}
+
+    def _answer_fields(self) -> Fields:
+        stream, count = Stream(self.answer), 0
+        fields: Fields = {}
+        while stream.at < len(stream.data):
+            at_once(_value(stream, fields, f"reply{count + 1}" if count else "reply"))
+            count += 1
+        return fields
+
+
+def title_of(words: list[bytes]) -> str:
+    return text_of(b" ".join(word[: 4 * MAX_TITLE] for word in words[:MAX_TITLE]))
+
+
+def command(client: Stream) -> Reading[list[bytes]]:
+    """Read the words of one command."""
+    while client.at == len(client.data):
+        yield from client.more()
+    if client.data[client.at] != ord("*"):
+        line = yield from client.until(_INLINE_END, _MAX_LINE)
+        if b'"' in line or b"'" in line:
+            raise Undecodable
+        return line.split()
+    words = []
+    for _ in range(_count((yield from client.until(_LINE_END, _MAX_LINE)))):
+        line = yield from client.until(_LINE_END, _MAX_LINE)
+        if not line.startswith(b"$") or (size := _count(line)) < 0:
+            raise Undecodable
+        words.append((yield from client.read(size)))
+        yield from _blob_end(client)
+    return words
+
+
+def _count(line: bytes) -> int:
+    if not _COUNT.fullmatch(line, 1, len(line) - 2):
+        raise Undecodable
+    return int(line[1:])
+
+
+def _blob_end(stream: Stream) -> Reading[None]:
+    if (yield from stream.read(2)) != b"\r\n":
+        raise Undecodable
+
+
+def _value(
+    stream: Stream, fields: Fields | None = None, path: str = "", depth: int = 0
+) -> Reading[None]:
+    """Read one value, and add it to `fields` if there are any. All but strings keep their sigil."""
+    line = yield from stream.until(_LINE_END, _MAX_LINE)
+    kind = line[0]
+    if depth > MAX_DEPTH or (fields and len(fields) > MAX_FIELDS):
+        raise Undecodable
+    if kind in _BLOBS and (size := _count(line)) >= 0:
+        yield from stream.skip(size)
+        if fields is not None:
+            blob = bytes(stream.data[stream.at - size : stream.at])
+            fields[path] = blob if kind == ord("$") else chr(kind) + text_of(blob)
+        yield from _blob_end(stream)
+    elif kind in _PARTS and (size := _count(line)) > 0:
+        if fields is not None and kind != ord("*"):
+            fields[f"{path}.type"] = chr(kind)
+        for index in range(size * _PARTS[kind] + (kind == ord("|"))):
+            yield from _value(stream, fields, path and f"{path}[{index}]", depth + 1)
+    elif kind not in _BLOBS + _LINES and kind not in _PARTS:
+        raise Undecodable
+    elif fields is not None:
+        fields[path] = text_of(line[:-2])
+
+
+class RespFramer(Framer):
+    exchange = RespExchange
+
+    def __init__(self) -> None:
+        self._replies = 0
+        self._subscribing = False
+        self._channels: dict[bytes, set[bytes]] = {b"": set(), b"P": set(), b"S": set()}
+
+    @staticmethod
+    def detect(client: bytearray, server: bytearray) -> bool | None:
+        if _COMMAND.match(client):
+            return True
+        if _INLINE_PING.match(client):
+            return server.startswith((b"+PONG", b"-NOAUTH", b"-LOADING")) if server else None
+        return None if _COMMAND_BEGUN.fullmatch(client) else False
+
+    def request(self, client: Stream) -> Reading[None]:
+        words = yield from command(client)
+        name = words[0].upper() if words else b""
+        if name in _UNFRAMED or (name == b"CLIENT" and words[1:2] in ([b"REPLY"], [b"reply"])):
+            raise Undecodable
+        self._replies, self._subscribing = min(len(words), 1), False
+        if change := _SUBSCRIPTION.fullmatch(name):
+            channels = self._channels[change[1]]
+            self._replies, self._subscribing = len(words) - 1 or len(channels) or 1, True
+            if change[2]:
+                channels -= set(words[1:] or channels)
+            else:
+                channels |= set(words[1:])
+
+    def answer(self, server: Stream) -> Reading[None]:
+        while self._replies:
+            start = server.at
+            yield from _value(server)
+            if self._subscribing and _CONFIRMED.match(server.data, start):
+                self._replies -= 1
+            elif server.data[start] != ord(">") and not self._is_published(server, start):
+                self._replies = 0
+
+    def _is_published(self, server: Stream, start: int) -> bool:
+        listening = self._subscribing or any(self._channels.values())
+        return listening and bool(_PUBLISHED.match(server.data, start))
+
+    def unasked(self, server: Stream) -> Reading[None]:
+        return _value(server)
