@@ -60,14 +60,28 @@ void od_put_place(struct od_place *place)
 		od_free(counted, sizeof(*counted));
 }
 
+/* Linux takes a thread's own signals before its process's, and the lowest number first. */
+static int rank_of(const struct od_pending *pending)
+{
+	return pending->info.si_signo + (pending->tid ? 0 : OD_SIGNALS);
+}
+
 struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carried_too)
 {
-	for (struct od_pending **link = &task->process->pending; *link; link = &(*link)->next)
-		if ((!(*link)->tid || (*link)->tid == task->tid) &&
-		    (carried_too || !(*link)->carried) &&
-		    !(mask & OD_SIGNAL_BIT((*link)->info.si_signo)))
+	struct od_pending **found = NULL, *pending;
+
+	for (struct od_pending **link = &task->process->pending; (pending = *link);
+	     link = &pending->next) {
+		if ((pending->tid && pending->tid != task->tid) ||
+		    (pending->carried && !carried_too) ||
+		    mask & OD_SIGNAL_BIT(pending->info.si_signo))
+			continue;
+		if (!found && pending->logged)
 			return link;
-	return NULL;
+		if (!found || rank_of(pending) < rank_of(*found))
+			found = link;
+	}
+	return found;
 }
 
 siginfo_t od_dequeue_signal(struct od_pending **link)

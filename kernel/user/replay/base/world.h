@@ -16,6 +16,7 @@
 #include "kernel/user/thread_exit.h"
 #include "kernel/user/fpu.h"
 #include "kernel/user/replay/base/mode.h"
+#include "kernel/user/replay/base/properties.h"
 #include "kernel/user/signals.h"
 
 struct od_confinement;
@@ -56,6 +57,7 @@ struct od_pending {
 	struct od_pending *next;
 	__u32 tid; /* 0 for any thread */
 	bool carried; /* its call was deleted, so it waits for a matched call or for idleness */
+	bool logged; /* it comes from a recorded step, and keeps that order */
 	__u32 patience; /* matched calls for which it may yet wait behind unread input */
 	siginfo_t info;
 };
@@ -98,6 +100,11 @@ struct od_process {
 	bool has_timers, has_alarm; /* set as recorded: any timer, and the one behind SIGALRM */
 	bool own_identity; /* its ids or limits have been set otherwise than recorded */
 	__u64 alarm, alarm_interval; /* of a timer that the recording did not set */
+	struct od_traits traits;
+	struct od_usage usage;
+	struct od_accounts accounts;
+	struct od_timers timers;
+	struct od_notices notices;
 	/* By clock: the latest value that it gave, and the latest that was made up. */
 	__u64 clock_seen[OD_CLOCKS], clock_invented[OD_CLOCKS];
 };
@@ -160,6 +167,8 @@ struct od_task {
 	__u64 wait_mask; /* the signal mask while it is blocked */
 	bool has_wait_mask; /* the current call gave one of its own */
 	struct od_confinement *confinement; /* see world/rights/rights.h */
+	struct od_traits traits;
+	struct od_usage usage;
 	struct od_exit_cleanup exit_cleanup;
 	struct od_coroutine *coroutine;
 	struct od_ring ring; /* to the mutated recording */
