@@ -42,7 +42,7 @@ struct od_task *od_task_first(void)
 	od_join_process(task, process);
 	od_confine_first(task);
 	task->table = od_table_copy(NULL);
-	task->place = od_new(struct od_place);
+	task->place = od_inherit_place(NULL, false);
 	od_coroutine_start(task, &(struct od_registers){ 0 }, od_task_begin);
 	od_save_task(task);
 	return task;
@@ -124,9 +124,7 @@ static struct od_task *make_child(struct od_task *task, const struct od_clone *c
 	od_confine_child(task, child, clone->flags);
 	child->table = clone->flags & CLONE_FILES ? task->table : od_table_copy(task->table);
 	child->table->users += child->table == task->table;
-	child->place = clone->flags & CLONE_FS
-			       ? task->place
-			       : memcpy(od_new(struct od_place), task->place, sizeof(*task->place));
+	child->place = od_inherit_place(task->place, clone->flags & CLONE_FS);
 	child->fs_base = clone->flags & CLONE_SETTLS ? clone->tls : task->fs_base;
 	child->handling.mask = child->wait_mask = task->handling.mask;
 	if (!(clone->flags & CLONE_VM) || clone->flags & CLONE_VFORK)

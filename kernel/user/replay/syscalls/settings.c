@@ -121,8 +121,12 @@ static void unshare(struct od_task *task, __u64 flags)
 		task->table->users--;
 		task->table = od_table_copy(task->table);
 	}
-	if (flags & (CLONE_FS | CLONE_NEWNS | CLONE_NEWUSER))
-		task->place = memcpy(od_new(struct od_place), task->place, sizeof(*task->place));
+	if (flags & (CLONE_FS | CLONE_NEWNS | CLONE_NEWUSER)) {
+		struct od_place *shared = task->place;
+
+		task->place = od_inherit_place(shared, false);
+		od_put_place(shared);
+	}
 }
 
 void od_replay_setting(struct od_task *task)

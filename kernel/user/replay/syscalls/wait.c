@@ -27,13 +27,16 @@ static long wanted_by(const struct od_task *task)
 
 static struct od_process *find_child(const struct od_task *task, long wanted, bool ended)
 {
-	struct od_process *oldest = NULL;
+	struct od_process *named = wanted > 0 ? od_find_process(wanted) : NULL;
 
-	for_each_process(child)
-		if (child->parent == task->process && (child->ended || !ended) &&
-		    (wanted == -1 || wanted == child->pid || -wanted == child->pgid))
-			oldest = child;
-	return oldest;
+	if (wanted > 0)
+		return named && named->parent == task->process && (named->ended || !ended) ? named
+											   : NULL;
+	for_each_child(child, task->process) {
+		if ((child->ended || !ended) && (wanted == -1 || -wanted == child->pgid))
+			return child;
+	}
+	return NULL;
 }
 
 static bool has_news(struct od_task *task)
@@ -58,13 +61,8 @@ bool od_wait_ends_sooner(const struct od_task *task, const struct od_step *step)
 
 static void reap(const struct od_call *call, struct od_process *child)
 {
-	struct od_process **link = &od_world->processes;
-
-	if (options_of(call) & WNOWAIT)
-		return;
-	while (*link != child)
-		link = &(*link)->next;
-	*link = child->next;
+	if (!(options_of(call) & WNOWAIT))
+		od_reap(child);
 }
 
 static void report(struct od_task *task, struct od_process *child)
@@ -79,12 +77,14 @@ static void report(struct od_task *task, struct od_process *child)
 		info->si_pid = child->pid;
 		info->si_uid = child->uids[0];
 		info->si_status = child->status & 0x7f ?: child->status >> 8;
-		reap(call, child);
 	}
 	if (call->number == __NR_waitid)
 		od_answer(call, OD_SLOT_OTHER, info, offsetof(siginfo_t, si_utime));
 	else if (child)
-		od_answer(call, OD_SLOT_OTHER, &child->status, sizeof(child->status));
+		od_answer(call, OD_SLOT_OTHER, memcpy(info, &child->status, sizeof(int)),
+			  sizeof(int));
+	if (child)
+		reap(call, child);
 }
 
 /* The child whose end, or stop, the step reported. */

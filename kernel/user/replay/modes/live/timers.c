@@ -44,6 +44,7 @@ static struct timer *find(struct od_process *process, struct od_object *object, 
 	while ((timer = *link)) {
 		if (is_gone(timer)) {
 			*link = timer->next;
+			od_put_process(timer->process);
 			od_free(timer, sizeof(*timer));
 		} else if (timer->process == process && timer->object == object &&
 			   timer->id == id) {
@@ -55,7 +56,7 @@ static struct timer *find(struct od_process *process, struct od_object *object, 
 	if (!makes)
 		return NULL;
 	timer = *link = od_new(struct timer);
-	*timer = (struct timer){ .process = process, .object = object, .id = id };
+	*timer = (struct timer){ .process = od_hold_process(process), .object = object, .id = id };
 	timer->info.si_signo = SIGALRM;
 	timer->info.si_code = SI_KERNEL;
 	return timer;
@@ -139,10 +140,10 @@ void od_note_timer(struct od_task *task)
 	timer = object ? find(NULL, object, 0, true) : named_by(task);
 	if (call->number == __NR_timer_create && id)
 		create(task, *(int *)id->copy);
-	else if (timer && call->number == __NR_timer_delete)
-		timer->process = NULL;
-	else if (timer)
+	else if (timer && call->number != __NR_timer_delete)
 		set(task, timer);
+	else if (timer)
+		od_put_process(timer->process), timer->process = NULL;
 }
 
 void od_revive_timers(void)

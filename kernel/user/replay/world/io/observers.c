@@ -23,7 +23,7 @@ void od_note_pidfd(struct od_task *task, struct od_object *pidfd)
 {
 	pidfd->pid = task->call.args[0];
 	if (od_mutated() && od_find_process(pidfd->pid)) {
-		pidfd->reader = od_find_process(pidfd->pid);
+		pidfd->reader = od_hold_process(od_find_process(pidfd->pid));
 		enlist(pidfd);
 	} else if (!task->step || task->replaced) {
 		od_guess("process %u, which is not in the recording, never ended", pidfd->pid);
@@ -40,7 +40,7 @@ void od_note_signalfd(struct od_task *task)
 	if (!object->reader)
 		enlist(object);
 	object->signals = *mask & ~OD_UNBLOCKABLE;
-	object->reader = task->process;
+	object->reader = od_hold_process(task->process);
 	task->call.result = task->objects[0] ? (int)task->call.args[0] : task->call.result;
 }
 
@@ -81,7 +81,7 @@ void od_read_signalfd(struct od_task *task, struct od_object *signalfd)
 	struct od_call *call = &task->call;
 	siginfo_t info;
 
-	signalfd->reader = task->process;
+	signalfd->reader = od_hold_process(task->process);
 	call->result = call->data.size < sizeof(*record) ? -EINVAL : await(task, signalfd);
 	if (call->result)
 		return;
