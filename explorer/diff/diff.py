@@ -224,10 +224,9 @@ def _texts(
     last = max((number for number in numbers if number is not None), default=-1)
     describer = Describer(recording, show_secrets=show_secrets)
     texts: dict[int | None, str] = {}
-    for event in recording.events():
+    for event in describer.steps:
         if event.number > last:
             break
         if event.number in numbers:
             texts[event.number] = describer.describe(event)
-        describer.follow(event)
     return texts

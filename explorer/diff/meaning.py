@@ -4,33 +4,13 @@ from array import array
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
-from overdub.explorer.plan import descriptors
+from overdub.explorer.plan._planner import Steps
 from overdub.explorer.plan.describe import command_line, data_read
-from overdub.explorer.plan.descriptors import CLONE_THREAD, Descriptors, address_text, int32
-from overdub.logfmt import ArgType, Event, Family, ItemType, Recording, Row
+from overdub.explorer.plan.describe import field as unsigned
+from overdub.logfmt import Event, Family, ItemType, Recording, Row
 
+_CLONE_THREAD = 0x10000
 _PROGRESS_STEP = 8192
-
-_INTERCHANGEABLE = frozenset(
-    {
-        Family.ACCEPT,
-        Family.CLOCK,
-        Family.CLONE,
-        Family.DUPLICATE,
-        Family.EXEC,
-        Family.EXIT,
-        Family.LIST,
-        Family.OPEN,
-        Family.POLL,
-        Family.READ,
-        Family.SLEEP,
-        Family.TRANSFER,
-        Family.WAIT,
-        Family.WRITE,
-    }
-)
-"""Families in which any call does the work of any other."""
-_STATS = frozenset({"stat", "lstat", "fstat", "newfstatat", "statx"})
 
 
 @dataclass
@@ -39,7 +19,7 @@ class Trace:
 
     numbers: "array[int]" = field(default_factory=lambda: array("q"))
     keys: "array[int]" = field(default_factory=lambda: array("q"))
-    """Equal for the same kind of call on the same object."""
+    """The planner's: equal for the same kind of call on the same object."""
     signatures: "array[int]" = field(default_factory=lambda: array("q"))
     """Equal if the contents are too."""
     children: list[int] = field(default_factory=list)
@@ -51,50 +31,28 @@ class Trace:
 def traces(recording: Recording, advance: Callable[[int], None]) -> dict[int, Trace]:
     """Return each task's trace. `advance` is told how many more events have been read."""
     found = {1: Trace()} | {task.number: Trace() for task in recording.tasks}
-    tables = Descriptors()
-    for event in recording.events():
+    steps = Steps(recording)
+    for event in steps:
         if event.number % _PROGRESS_STEP == _PROGRESS_STEP - 1:
             advance(_PROGRESS_STEP)
         row = event.row
         if event.kind == "own" or (row and row.family == Family.MEMORY):
             continue
         trace = found[event.task]
-        key = hash(_call_key(event, row, tables) if row else event.name)
+        key = steps.key
         signature = hash((key, _contents(recording, event, row))) if row else key
         trace.numbers.append(event.number)
         trace.keys.append(key)
         trace.signatures.append(signature)
-        tables.follow(event)
 
         if row and row.family == Family.EXEC and event.result == 0:
             trace.program = trace.program or signature
         elif row and row.family == Family.CLONE and (child := event.item(ItemType.CHILD)):
-            number, flags = descriptors.field(child, 0, 8), descriptors.field(child, 8, 8)
+            number, flags = unsigned(child, 0, 8), unsigned(child, 8, 8)
             if number > event.task:
                 trace.children.append(number)
-                found.setdefault(number, Trace()).is_thread = bool(flags & CLONE_THREAD)
+                found.setdefault(number, Trace()).is_thread = bool(flags & _CLONE_THREAD)
     return found
-
-
-def _call_key(event: Event, row: Row, tables: Descriptors) -> Hashable:
-    key: list[Hashable]
-    if row.family in _INTERCHANGEABLE:
-        key = [row.family]
-    else:
-        key = ["stat"] if event.name in _STATS else [event.name, row.variant]
-    if row.family in (Family.EXEC, Family.POLL):
-        return tuple(key)
-    for index, (argument, value) in enumerate(zip(row.arguments, event.args, strict=False)):
-        kind = argument.type
-        if kind == ArgType.FD and not (index and row.family == Family.DUPLICATE):
-            key.append(tables.target(event.task, value).identity)
-        elif kind in (ArgType.PATH, ArgType.CHANGED_PATH, ArgType.STRING):
-            key.append(tables.path(event, index))
-        elif kind == ArgType.SIGNAL:
-            key.append(int32(value))
-        elif kind == ArgType.SOCKADDR and (address := event.item(ItemType.INPUT, index)):
-            key.append(address_text(address))
-    return tuple(key)
 
 
 def _contents(recording: Recording, event: Event, row: Row) -> Hashable:

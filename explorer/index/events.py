@@ -4,7 +4,6 @@ Under a prefix, it has the JSON `summary`, the blocks `text`, and a column for e
 `Columns`.
 """
 
-import stat
 from array import array
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -18,9 +17,7 @@ from typing import Any
 from overdub.explorer.engine.watch import Progress
 from overdub.explorer.index.index import BLOCK, Index, IndexWriter, writing
 from overdub.explorer.plan.describe import Describer, command_line
-from overdub.explorer.plan.descriptors import Descriptors
-from overdub.explorer.plan.descriptors import field as unsigned
-from overdub.logfmt import ArgType, Event, Family, ItemType, Recording, Row
+from overdub.logfmt import Event, Family, ItemType, Recording, Row
 
 EVENTS = "events"
 """The prefix in the index of a single recording."""
@@ -62,8 +59,8 @@ def add_events(
 ) -> tuple[Columns, list[str]]:
     """Write the parts under `prefix`. Returns the columns and the targets."""
     reader = _Reader(recording, show_secrets)
-    events, number = recording.events(), 0
-    while lines := [reader.take(event) for event in islice(events, BLOCK)]:
+    number = 0
+    while lines := [reader.take(event) for event in islice(reader.steps, BLOCK)]:
         index.block(f"{prefix}.text", number, lines)
         number += 1
         if progress:
@@ -115,8 +112,7 @@ class _Reader:
         self.targets = {"": 0}
         self._recording = recording
         self._describer = Describer(recording, _PREVIEW, show_secrets)
-        self._descriptors = Descriptors()
-        self._files: set[str] = set()
+        self.steps = self._describer.steps
         self._names: dict[tuple[str, str], int] = {}
         self._commands: dict[int, tuple[str, ...]] = {}
         self._start = min((task.start for task in recording.tasks), default=0)
@@ -124,14 +120,12 @@ class _Reader:
     def take(self, event: Event) -> str:
         """Add an event to the columns, and return its line."""
         line = self._describer.describe(event)
-        self._describer.follow(event)
         row, columns, names = event.row, self.columns, self._names
         columns.task.append(event.task)
         columns.time.append(event.time - self._start)
         columns.name.append(names.setdefault((event.kind, event.name), len(names)))
-        label = self._target(event, row) if row else ""
-        columns.target.append(self.targets.setdefault(label, len(self.targets)))
-        columns.traits.append(_traits(event, row, label in self._files) if row else 0)
+        columns.target.append(self.targets.setdefault(self.steps.target, len(self.targets)))
+        columns.traits.append(_traits(event, row, self.steps.target_is_file) if row else 0)
         if row and row.family == Family.EXEC and event.result == 0:
             self._commands[event.task] = command_line(event)
         return line
@@ -158,20 +152,6 @@ class _Reader:
             "names": list(self._names),
             "targets": list(self.targets),
         }
-
-    def _target(self, event: Event, row: Row) -> str:
-        tables, label = self._descriptors, ""
-        for argument, value in zip(row.arguments, event.args, strict=False):
-            if argument.type == ArgType.FD:
-                label = tables.target(event.task, value).label
-                break
-        tables.follow(event)
-        if row.family in (Family.OPEN, Family.ACCEPT) and event.result >= 0:
-            label = tables.target(event.task, event.result).label
-            opened = event.item(ItemType.DESCRIPTOR)
-            if opened and stat.S_ISREG(unsigned(opened, 8, 4)):
-                self._files.add(label)
-        return label
 
 
 def _traits(event: Event, row: Row, is_file: bool) -> int:

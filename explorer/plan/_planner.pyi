@@ -1,6 +1,7 @@
 from collections.abc import Callable, Iterator
 from mmap import mmap
 
+from overdub.logfmt import Event, Recording
 from overdub.logfmt._native import Log
 
 def write_plan(
@@ -12,6 +13,22 @@ def write_plan(
     progress: Callable[[int, int], None] | None,
 ) -> None:
     """The numbers are the descriptors of od_planner_files. Raises OSError if writing fails."""
+
+def address_text(sockaddr: bytes) -> str:
+    """Empty for an unnamed socket."""
+
+class Steps(Iterator[Event]):
+    """A recording's events, with what the planner knows of the last one. follower.h explains it."""
+
+    def __init__(self, recording: Recording) -> None: ...
+    def __next__(self) -> Event: ...
+    @property
+    def key(self) -> int: ...
+    @property
+    def target(self) -> str: ...
+    @property
+    def target_is_file(self) -> bool: ...
+    def name(self, argument: int) -> str: ...
 
 class PlanView:
     def __init__(self, mapping: mmap) -> None: ...

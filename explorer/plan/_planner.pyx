@@ -4,6 +4,7 @@
 import mmap
 import os
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.errno cimport ENOMEM
@@ -54,6 +55,31 @@ cdef extern from "explorer/plan/planner/planner.h" nogil:
     int od_planner_advance(od_planner *planner, uint32_t count)
 
 
+cdef extern from "explorer/plan/planner/follower.h" nogil:
+    enum:
+        OD_MAX_ARGS, PATH_MAX
+
+    struct od_followed:
+        uint32_t key
+        char names[OD_MAX_ARGS][PATH_MAX]
+        char target[PATH_MAX]
+        bint target_is_file
+
+    od_planner *od_follower_new(const od_log *log, od_problem *problem)
+    int od_follower_next(od_planner *planner, od_followed *followed)
+
+
+cdef extern from "explorer/plan/planner/address.h" nogil:
+    struct address:
+        char text[1]
+
+    void address_read(address *address, const void *sockaddr, size_t size)
+
+
+cdef extern from "Python.h":
+    str PyUnicode_DecodeFSDefault(const char *text)
+
+
 cdef enum:
     BATCH = 1 << 16  # events between two looks at signals and progress
 
@@ -84,6 +110,59 @@ def write_plan(log, int plan, int objects, int names, int keys, progress):
         raise log.error(-status, problem.text)
     if status:
         raise OSError(-status, os.strerror(-status))
+
+
+def address_text(bytes sockaddr not None):
+    cdef address parsed
+    address_read(&parsed, <const char *>sockaddr, len(sockaddr))
+    return PyUnicode_DecodeFSDefault(parsed.text)
+
+
+@cython.no_gc  # The planner needs the log until it is freed.
+cdef class Steps:
+    cdef object log, events
+    cdef od_planner *planner
+    cdef od_problem problem
+    cdef od_followed followed
+    cdef int status
+
+    def __cinit__(self, recording):
+        self.log, self.events = recording.log, recording.events()
+        cdef const od_log *log = <const od_log *>PyCapsule_GetPointer(self.log.capsule(), "od_log")
+        self.planner = od_follower_new(log, &self.problem)
+        if not self.planner:
+            raise MemoryError()
+
+    def __dealloc__(self):
+        od_planner_free(self.planner)
+
+    def __iter__(self):
+        return self
+
+    def __next__(self):
+        event = next(self.events)
+        if self.status >= 0:
+            self.status = od_follower_next(self.planner, &self.followed)
+        if self.status < 0:
+            raise self.log.error(-self.status, self.problem.text)
+        return event
+
+    @property
+    def key(self):
+        return self.followed.key
+
+    @property
+    def target(self):
+        return PyUnicode_DecodeFSDefault(self.followed.target)
+
+    @property
+    def target_is_file(self):
+        return self.followed.target_is_file
+
+    def name(self, unsigned int argument):
+        if argument >= OD_MAX_ARGS:
+            raise IndexError(f"a call has no argument {argument}")
+        return PyUnicode_DecodeFSDefault(self.followed.names[argument])
 
 
 cdef class PlanView:

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from overdub.explorer.model.masking import quote
 from overdub.explorer.model.text import printable, quoted
-from overdub.explorer.plan.descriptors import AT_FDCWD, Descriptors, address_text, field, int32
+from overdub.explorer.plan._planner import Steps, address_text
 from overdub.logfmt import (
     ArgType,
     DamagedRecording,
@@ -22,6 +22,7 @@ from overdub.logfmt import (
 PREVIEW = 48
 """How many bytes of a buffer are shown, unless the caller says otherwise."""
 
+_AT_FDCWD = -100
 _RESTART = -512
 _SIGNAL_FAULT = 2
 _ACCESS_MODES = ("O_RDONLY", "O_WRONLY", "O_RDWR", "O_ACCMODE")
@@ -66,6 +67,11 @@ _SENDS = (ArgType.SEND, ArgType.SEND_IOVEC, ArgType.SEND_MESSAGE)
 _RECEIVES = (ArgType.OUT_RESULT, ArgType.RECEIVE_IOVEC, ArgType.RECEIVE_MESSAGE)
 
 
+def field(data: bytes, offset: int, size: int) -> int:
+    """Read an unsigned number. What lies past the end of `data` reads as zero."""
+    return int.from_bytes(data[offset : offset + size], "little")
+
+
 def signal_name(number: int) -> str:
     try:
         return signal.Signals(number).name
@@ -95,7 +101,7 @@ def data_read(recording: Recording, event: Event, limit: int) -> bytes | None:
 
 
 class Describer:
-    """Must be given every event of the recording in turn, through `follow`."""
+    """Describes the events that `steps` gives, each before the next is taken."""
 
     def __init__(
         self, recording: Recording, preview: int = PREVIEW, show_secrets: bool = True
@@ -103,11 +109,9 @@ class Describer:
         self._show_secrets = show_secrets
         self._recording = recording
         self._preview = preview
-        self._descriptors = Descriptors()
-        self.follow = self._descriptors.follow
+        self.steps = Steps(recording)
 
     def describe(self, event: Event) -> str:
-        """Describe the event that is to be followed next."""
         if event.kind == "signal":
             place, fatal = (*event.args, 0, 0)[:2]
             notes = ["fault"] * (place == _SIGNAL_FAULT) + ["fatal"] * bool(fatal)
@@ -140,7 +144,7 @@ class Describer:
             return "|".join(_bits(value % 2**32, names)) or "0"
         match ArgType.FD if (event.name, index) == ("mmap", 4) else kind:
             case ArgType.INT:
-                return str(int32(value))
+                return str(_int32(value))
             case ArgType.LONG:
                 return str((value + 2**63) % 2**64 - 2**63)
             case ArgType.HEX:
@@ -148,16 +152,16 @@ class Describer:
             case ArgType.MODE:
                 return f"0{value % 2**16:o}" if value % 2**16 else "0"
             case ArgType.SIGNAL:
-                return signal_name(int32(value))
+                return signal_name(_int32(value))
             case ArgType.FD | ArgType.DIRFD:
-                return self._descriptor(event, value)
+                return self._descriptor(index, _int32(value))
         return self._contents(event, index, kind) or (hex(value) if value else "NULL")
 
-    def _descriptor(self, event: Event, fd: int) -> str:
-        if int32(fd) == AT_FDCWD:
+    def _descriptor(self, index: int, fd: int) -> str:
+        if fd == _AT_FDCWD:
             return "AT_FDCWD"
-        label = self._descriptors.target(event.task, fd).label
-        return f"{int32(fd)}<{printable(label)}>" if label else str(int32(fd))
+        name = self.steps.name(index)
+        return f"{fd}<{printable(name)}>" if name else str(fd)
 
     def _contents(self, event: Event, index: int, kind: ArgType) -> str | None:
         """Show what a pointer refers to, if the recording holds that and it reads well."""
@@ -166,9 +170,9 @@ class Describer:
         if given is not None and kind in _TEXTS:
             return quoted(given)
         if given is not None and kind == ArgType.SOCKADDR:
-            return f"{{{printable(address_text(given))}}}"
+            return _address(given)
         if kind == ArgType.OUT_SOCKLEN and (peer := event.item(ItemType.PEER)):
-            return f"{{{printable(address_text(peer))}}}"
+            return _address(peer)
         if kind in _SENDS and (sent := event.item(ItemType.SENT)):
             return self._buffer(sent[8:], event.result)
         if kind in _RECEIVES and family not in (Family.POLL, Family.LIST):
@@ -188,6 +192,14 @@ class Describer:
         is_binary = b"\0" in data[: self._preview]
         data = quote(data, 0, self._preview, self._show_secrets) + data[self._preview :]
         return quoted(data, self._preview // 4 if is_binary else self._preview, size)
+
+
+def _int32(value: int) -> int:
+    return (value + 2**31) % 2**32 - 2**31
+
+
+def _address(sockaddr: bytes) -> str:
+    return f"{{{printable(address_text(sockaddr)) or 'unnamed'}}}"
 
 
 def _bits(value: int, names: Mapping[str, int]) -> list[str]:

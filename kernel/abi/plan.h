@@ -138,7 +138,7 @@ struct od_plan_object {
 	__u32 peer;
 	__u32 created; /* step */
 	__u32 ended; /* the step that shut a socket's sending down, or closed it for good; or 0 */
-	__u32 unused;
+	__u32 asking_size; /* the bytes at the end of its output that are netlink queries */
 	__u32 first_input, first_output; /* steps */
 	__u32 name; /* offset into @names of a NUL-terminated path or address, for people */
 	__u64 output_size; /* the sum of its outputs */

@@ -53,10 +53,9 @@ class Logs:
 
 def _show(recording):
     describer, count = Describer(recording), 0
-    for count, event in enumerate(recording, 1):
+    for count, event in enumerate(describer.steps, 1):
         assert event.number == count - 1 and len(event.items) < len(event.raw)
         assert describer.describe(event).isprintable()
-        describer.follow(event)
     assert count == recording.event_count
     assert dict(facts.rows(recording))
 

@@ -1,6 +1,8 @@
 """Comparing the events of two recordings."""
 
 import random
+import socket
+import stat
 import struct
 import zlib
 from itertools import pairwise
@@ -14,7 +16,7 @@ from overdub.explorer.diff.align import align
 from overdub.explorer.diff.diff import Edit, diff
 from overdub.explorer.diff.rows import ABSENT, Alignment
 from overdub.explorer.model.report import EventCounts
-from overdub.logfmt import Item, ItemType
+from overdub.logfmt import Item, ItemType, Recording, Slot
 
 
 def write(script, fd, data, task=1, call="write"):
@@ -67,6 +69,72 @@ def test_same_number_for_another_file_is_a_change(compare):
 
     result = compare(writing_to(b"/one"), writing_to(b"/two"))
     assert result.events == EventCounts(matched=1, added=2, deleted=2)
+
+
+def test_pipes_and_sockets_do_not_depend_on_how_many_objects_came_before(compare):
+    def fill(script, extra=False):
+        if extra:
+            open_file(script, b"/extra", 3)
+        script.call(1, "pipe", 8, items=[output(struct.pack("<ii", 4, 5), Slot.OTHER)])
+        write(script, 5, b"text")
+        script.call(1, "socket", socket.AF_UNIX, socket.SOCK_STREAM, 0, result=6)
+        script.call(1, "bind", 6, 8, 5, items=[given(b"\1\0/at", 1)])
+        for _ in range(1 + extra):
+            script.call(1, "accept", 6, 0, 0, result=7)
+        write(script, 7, b"answer")
+
+    result = compare(fill, lambda script: fill(script, True))
+    assert result.events == EventCounts(matched=7, added=2)
+
+
+def test_same_bytes_to_another_server_are_a_change(compare):
+    def asking(server):
+        def fill(script):
+            script.call(1, "socket", socket.AF_UNIX, socket.SOCK_STREAM, 0, result=3)
+            script.call(1, "connect", 3, 8, 6, items=[given(b"\1\0" + server, 1)])
+            write(script, 3, b"question")
+
+        return fill
+
+    result = compare(asking(b"/one"), asking(b"/two"))
+    assert result.events == EventCounts(matched=2, added=2, deleted=2)
+
+
+def test_same_name_in_another_directory_is_a_change(compare):
+    def reading_in(directory):
+        def fill(script):
+            script.call(1, "chdir", 8, items=[given(directory)])
+            open_file(script, b"data", 3)
+
+        return fill
+
+    result = compare(reading_in(b"/one"), reading_in(b"/two"))
+    assert result.events == EventCounts(matched=1, added=2, deleted=2)
+
+
+def test_a_file_is_named_with_the_directory_that_it_was_opened_from(compare):
+    def fill(script):
+        opened = [given(b"/etc", 1), descriptor(3, stat.S_IFDIR)]
+        script.call(1, "openat", AT_FDCWD, 8, 0, result=3, items=opened)
+        script.call(1, "openat", 3, 8, 0, result=4, items=[given(b"hosts", 1), descriptor(4)])
+        script.call(1, "close", 4)
+        script.call(1, "close", 4, result=-9)
+
+    texts = [line.second_text for line in compare(lambda _: None, fill).hunks[0].lines]
+    assert texts[-2:] == ["close(4</etc/hosts>) = 0", "close(4) = -1 EBADF (Bad file descriptor)"]
+
+
+@pytest.mark.parametrize(
+    "case, edits",
+    [("stdout_by_its_path", (1, 0)), ("other_clock", (1, 1)), ("other_call_for_the_time", (1, 1))],
+)
+def test_diff_counts_as_the_replay_did(studio, build, case, edits):
+    before, after = (build("respellings.c", f"-DCHANGED={changed}") for changed in (0, 1))
+    take = studio.record(before, case)
+    replay = studio.replay(take.path, swap=[f"{before}={after}"], output=studio / "changed")
+    result = diff(take.recording, Recording(studio / "changed"), outputs=False)
+    for counts in (replay.report.events, result.events):
+        assert (counts.added, counts.deleted, counts.replaced) == (*edits, 0)
 
 
 def test_other_error_is_a_replacement(compare):

@@ -22,7 +22,7 @@ from overdub.logfmt.errors import BadInput
 REPLAY = """
 import sys
 from pathlib import Path
-from overdub.explorer import native
+from overdub.explorer.host import native
 from overdub.explorer.replay.replay import replay
 from overdub.logfmt import Recording
 real = native.program

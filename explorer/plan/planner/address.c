@@ -49,17 +49,13 @@ static void parse_local(struct address *address, const char *path, size_t size)
 		address->text[i] = path[i] ?: '@';
 }
 
-void address_parse(struct address *address, const struct od_item *item)
+void address_read(struct address *address, const void *sockaddr, size_t size)
 {
 	union any_address any = {};
-	size_t size;
 
-	*address = (struct address){};
-	if (!item)
-		return;
-	size = item->size < sizeof(any.local) ? item->size : sizeof(any.local);
-	memcpy(&any, od_item_data(item), size);
-	address->identity = od_address_identity(od_item_data(item), item->size);
+	*address = (struct address){ .identity = od_address_identity(sockaddr, size) };
+	size = size < sizeof(any.local) ? size : sizeof(any.local);
+	memcpy(&any, sockaddr, size);
 	if (size < sizeof(sa_family_t))
 		return;
 
@@ -74,4 +70,12 @@ void address_parse(struct address *address, const struct od_item *item)
 		strcpy(address->text, "netlink");
 	else if (address->family != AF_UNSPEC)
 		snprintf(address->text, sizeof(address->text), "family %d", address->family);
+}
+
+void address_parse(struct address *address, const struct od_item *item)
+{
+	if (item)
+		address_read(address, od_item_data(item), item->size);
+	else
+		*address = (struct address){};
 }

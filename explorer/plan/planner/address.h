@@ -3,6 +3,8 @@
 #ifndef OD_ADDRESS_H
 #define OD_ADDRESS_H
 
+#include <stddef.h>
+
 #include "logfmt/format.h"
 
 #define ADDRESS_TEXT_SIZE 128
@@ -14,7 +16,9 @@ struct address {
 	char text[ADDRESS_TEXT_SIZE]; /* "" for an unnamed socket */
 };
 
-/* @item may be NULL, and may be of any size. */
+/* @size may be any. */
+void address_read(struct address *address, const void *sockaddr, size_t size);
+/* @item may be NULL. */
 void address_parse(struct address *address, const struct od_item *item);
 
 #endif

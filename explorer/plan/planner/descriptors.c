@@ -229,8 +229,11 @@ void follow_create(struct od_planner *planner)
 
 	if (!object)
 		return;
-	if (maker.kind == OD_OBJECT_SOCKET)
+	if (maker.kind == OD_OBJECT_SOCKET) {
+		object->family = call->args[0];
+		object->protocol = call->args[2];
 		set_socket_type(object, call->args[1]);
+	}
 	if (maker.kind == OD_OBJECT_FILE)
 		object->record.plan.flags |= OD_OBJECT_WRITTEN;
 	object->nonblocking = maker.close_on_exec && call->args[maker.flags_argument] & O_NONBLOCK;

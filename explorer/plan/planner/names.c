@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
+#include <linux/limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "explorer/plan/planner/state.h"
@@ -17,11 +19,26 @@ static __u32 store(struct od_planner *planner, const char *text, size_t size)
 	return offset;
 }
 
+/* Where no plan is written, an object carries its own name. Returns whether that is so. */
+static bool carry(struct od_planner *planner, struct object *object, const char *text, size_t size)
+{
+	if (planner->name_bytes.fd != NO_FILE)
+		return false;
+	if (object) {
+		free(object->name);
+		object->name = strndup(text, size < PATH_MAX ? size : PATH_MAX - 1);
+		succeeded(planner, object->name ? 0 : -ENOMEM);
+	}
+	return true;
+}
+
 void name_as(struct od_planner *planner, struct object *object, const char *text, size_t size)
 {
 	__u64 hash = XXH3_64bits(text, size);
 	__u32 offset = od_map_get(&planner->names, hash, 0);
 
+	if (carry(planner, object, text, size))
+		return;
 	if (!offset) {
 		offset = store(planner, text, size);
 		succeeded(planner, od_map_put(&planner->names, hash, 0, offset));
@@ -41,7 +58,8 @@ void name_uniquely(struct od_planner *planner, struct object *object, const char
 		snprintf(suffixed, sizeof(suffixed), "%s (%u)", text, uses);
 		text = suffixed;
 	}
-	object->record.plan.name = store(planner, text, strlen(text));
+	if (!carry(planner, object, text, strlen(text)))
+		object->record.plan.name = store(planner, text, strlen(text));
 }
 
 static void copy(void *plan, const void *bytes, size_t count)

@@ -60,6 +60,7 @@ static void store_and_free(struct od_planner *planner, struct object *object)
 	if (object->older)
 		object->older->newer = object->newer;
 	*(object->newer ? &object->newer->older : &planner->alive) = object->older;
+	free(object->name);
 	free(object);
 }
 

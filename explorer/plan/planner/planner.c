@@ -71,6 +71,13 @@ static __u32 input_identity(const struct od_planner *planner, int index)
 	return od_path_identity(base, od_item_data(input), input->size);
 }
 
+struct object *argument_object(const struct od_planner *planner, int index)
+{
+	const struct call *call = &planner->call;
+
+	return fd_object_since(planner, call->args[index], planner->tasks[call->step.task].last);
+}
+
 /* Finds what the arguments refer to, as things were before the call. */
 static void resolve_arguments(struct od_planner *planner)
 {
@@ -82,8 +89,7 @@ static void resolve_arguments(struct od_planner *planner)
 	for (int i = 0; i < call->row->arg_count; i++) {
 		switch (call->row->args[i].type) {
 		case OD_ARG_FD:
-			objects[found] = fd_object_since(planner, call->args[i],
-							 planner->tasks[call->step.task].last);
+			objects[found] = argument_object(planner, i);
 			call->identities[i] = identity_of(objects[found++]);
 			break;
 		case OD_ARG_PATH:
@@ -141,33 +147,51 @@ static void follow_call(struct od_planner *planner)
 	object_release(planner, object);
 }
 
-static void plan_event(struct od_planner *planner, const struct od_placed *placed)
+void begin_event(struct od_planner *planner, const struct od_placed *placed, __u32 position)
 {
-	struct od_plan_task *task = &planner->tasks[placed->task];
-	const struct od_event *event = placed->event;
 	struct call *call = &planner->call;
 
-	call->event = event;
-	call->row = od_event_row(event, call->args);
+	call->event = placed->event;
+	call->row = od_event_row(placed->event, call->args);
 	call->task_files = &planner->task_files[placed->task];
-	call->position = planner->header.last_step = planner->plan.size / 8;
+	call->position = planner->header.last_step = position;
 	call->step = (struct od_step){ .number = placed->number, .task = placed->task };
+}
+
+void follow_event(struct od_planner *planner)
+{
+	struct call *call = &planner->call;
+
 	if (call->row)
 		follow_call(planner);
 	else
-		call->step.key = od_key_mix(event->kind, event->number);
-	follow_task(planner, placed->task);
+		call->step.key = od_key_mix(call->event->kind, call->event->number);
+	follow_task(planner, call->step.task);
+}
 
-	keys_add(planner, call->step.key, call->position);
+void end_event(struct od_planner *planner, const struct od_placed *placed)
+{
+	struct od_plan_task *task = &planner->tasks[placed->task];
+
 	chain_step(planner, &task->first, &task->last, offsetof(struct od_step, next));
+	if (placed->last)
+		task_files_release(planner, planner->call.task_files, od_is_ending(placed->event));
+}
+
+static void plan_event(struct od_planner *planner, const struct od_placed *placed)
+{
+	struct call *call = &planner->call;
+
+	begin_event(planner, placed, planner->plan.size / 8);
+	follow_event(planner);
+	keys_add(planner, call->step.key, call->position);
 	spool_append(&planner->plan, &call->step, sizeof(call->step));
-	spool_append(&planner->plan, event, event->size);
+	spool_append(&planner->plan, placed->event, placed->event->size);
 	spool_append(&planner->plan, planner->links,
 		     call->step.link_count * sizeof(struct od_link));
 	if (planner->plan.size / 8 > UINT32_MAX)
 		succeeded(planner, -EOVERFLOW);
-	if (placed->last)
-		task_files_release(planner, call->task_files, od_is_ending(event));
+	end_event(planner, placed);
 }
 
 static void finish(struct od_planner *planner)

@@ -58,6 +58,10 @@ void spool_flush(struct spool *spool)
 
 void spool_append(struct spool *spool, const void *data, size_t size)
 {
+	if (spool->fd == NO_FILE) {
+		spool->flushed = spool->size += size;
+		return;
+	}
 	for (size_t done = 0, part; done < size; done += part) {
 		if (spool->size - spool->flushed == SPOOL_RING)
 			flush_block(spool);
@@ -78,6 +82,8 @@ void spool_patch(struct spool *spool, __u64 offset, const void *data, size_t siz
 {
 	size_t done = offset < spool->flushed ? smaller(size, spool->flushed - offset) : 0;
 
+	if (spool->fd == NO_FILE)
+		return;
 	write_at(spool, offset, data, done);
 	for (size_t part; done < size; done += part) {
 		part = contiguous(offset + done, size - done);

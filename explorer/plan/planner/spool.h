@@ -13,9 +13,10 @@
 #include <stddef.h>
 
 #define SPOOL_RING (4u << 20)
+#define NO_FILE (-1)
 
 struct spool {
-	int fd;
+	int fd; /* with NO_FILE, appended bytes are only counted, and patches are dropped */
 	int *error;
 	__u64 flushed, size;
 	char ring[SPOOL_RING] __attribute__((aligned(8)));

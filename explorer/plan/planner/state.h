@@ -39,6 +39,7 @@ struct object {
 	struct inflight *first_inflight,
 		*last_inflight; /* descriptors sent, and not yet received */
 	struct watch *watches;
+	char *name; /* only where no plan is written; shorter than PATH_MAX */
 	bool nonblocking;
 	/* For sockets. */
 	struct object *next_in_backlog;
@@ -46,6 +47,7 @@ struct object {
 	bool backlogged;
 	bool shut;
 	bool connectionless;
+	int family, protocol; /* if the recording made it */
 };
 
 struct table;
@@ -132,6 +134,12 @@ void *allocate(struct od_planner *planner, size_t size); /* zeroed */
 void add_link(struct od_planner *planner, __u32 object, __u32 value);
 /* Appends the current step to the chain from *@first to *@last, which @field of od_step links. */
 void chain_step(struct od_planner *planner, __u32 *first, __u32 *last, size_t field);
+/* What the descriptor in argument @index referred to when the current call began. */
+struct object *argument_object(const struct od_planner *planner, int index);
+/* Each event goes through these three. The first makes it the current one. */
+void begin_event(struct od_planner *planner, const struct od_placed *placed, __u32 position);
+void follow_event(struct od_planner *planner);
+void end_event(struct od_planner *planner, const struct od_placed *placed);
 
 /* objects.c: the life of an object, from its number to its record in the plan */
 

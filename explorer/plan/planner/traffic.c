@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "explorer/plan/planner/state.h"
+#include "kernel/abi/netlink.h"
 
 /* A descriptor that was sent with SCM_RIGHTS. */
 struct inflight {
@@ -50,9 +51,20 @@ void chain_input(struct od_planner *planner)
 		source->input_size += result;
 }
 
+static bool only_asks(const struct call *call, const struct object *socket)
+{
+	const struct od_item *sent = od_find_item(call->event, OD_ITEM_SENT, 0);
+
+	return socket->family == AF_NETLINK && sent &&
+	       od_netlink_only_reads(socket->protocol,
+				     (const __u8 *)od_item_data(sent) + sizeof(struct od_sent),
+				     sent->size - sizeof(struct od_sent), call->event->result);
+}
+
 static void chain_output(struct od_planner *planner, struct object *destination)
 {
 	struct call *call = &planner->call;
+	__u32 *asking;
 
 	if (!is_channel(destination) || call->event->result <= 0)
 		return;
@@ -60,6 +72,8 @@ static void chain_output(struct od_planner *planner, struct object *destination)
 	chain_step(planner, &destination->record.plan.first_output, &destination->last_output,
 		   offsetof(struct od_step, next_output));
 	destination->record.plan.output_size += call->event->result;
+	asking = &destination->record.plan.asking_size;
+	*asking = only_asks(call, destination) ? *asking + call->event->result : 0;
 }
 
 static void send_inflight(struct od_planner *planner, struct object *sender,

@@ -69,12 +69,11 @@ def _described(
     recording: Recording, is_wanted: Callable[[Event], bool], last: int | None, preview: int
 ) -> Iterator[tuple[Event, str]]:
     describer = Describer(recording, preview)
-    for event in recording.events():
+    for event in describer.steps:
         if is_wanted(event):
             yield event, describer.describe(event)
         if event.number == last:
             return
-        describer.follow(event)
 
 
 def _as_text(event: Event, seconds: float, text: str) -> terminal.Line:

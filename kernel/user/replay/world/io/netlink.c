@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/world/io/netlink.h"
+#include "kernel/abi/netlink.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/world/io/socket_options.h"
@@ -39,10 +40,8 @@ __u32 od_netlink_readiness(struct od_object *object)
 long od_ask_netlink(struct od_task *task, struct od_object *object)
 {
 	const struct od_data *data = &task->call.data;
-	const __u16 *header = data->staged;
 
-	/* Of the routing messages, every fourth kind only reads. */
-	if (!object->socket->protocol && data->size >= 16 && header[2] % 4 == 2) {
+	if (od_netlink_only_reads(object->socket->protocol, data->staged, data->size, data->size)) {
 		od_assume("the machine's network interfaces, as the sandbox has them");
 		od_touch(object, true);
 		return od_sys(write, real_socket(object), data->staged, data->size);
