@@ -95,6 +95,10 @@ void od_capture_moved(struct od_draft *draft, void *bytes, __u64 size);
 /* The CRC-32C of what moved. */
 __u32 od_data_checksum(const struct od_data *data);
 
+/* A task waits for the drain in naps, and gives it up after this long without a heartbeat. */
+#define OD_DRAIN_NAP (100 * OD_MILLISECOND)
+#define OD_DRAIN_PATIENCE (5 * OD_SECOND)
+
 #define OD_PREFETCH 1024ul
 
 /* A task's end of its channel. Only that task uses it. */
@@ -126,6 +130,17 @@ static inline void *od_ring_reserve(struct od_ring *ring, __u64 size)
 	od_ring_prefetch(ring, size);
 	ring->head += size;
 	return ring->bytes + (ring->head - size) % OD_RING_SIZE;
+}
+
+/* The bytes that the drain has yet to take. */
+static inline __u64 od_ring_backlog(const struct od_ring *ring)
+{
+	return ring->head - __atomic_load_n(&ring->channel->tail, __ATOMIC_ACQUIRE);
+}
+
+static inline bool od_ring_needs_draining(const struct od_ring *ring)
+{
+	return od_ring_backlog(ring) >= OD_RING_SIZE / 2;
 }
 
 static inline void od_ring_publish(struct od_ring *ring)

@@ -11,6 +11,10 @@
 
 #define OD_PAGE 4096ul
 
+#define OD_MICROSECOND 1000ul
+#define OD_MILLISECOND 1000000ul
+#define OD_SECOND 1000000000ul
+
 #define od_min(a, b)                                                                               \
 	({                                                                                         \
 		__auto_type first_ = (a);                                                          \
@@ -43,6 +47,18 @@ int od_poke(__u64 to, const void *from, __u64 size);
  * page if @size is a multiple of 512, as direct I/O needs.
  */
 void *od_scratch(__u64 size);
+
+/* Tells the user, through the drain, unless the task logs nothing more. */
+void od_warn(const char *format, ...) __attribute__((__format__(printf, 1, 2)));
+
+/* Of CLOCK_REALTIME. */
+__s64 od_wall_seconds(void);
+
+/* A regular file that the calling task has open, as the host sees it. */
+struct od_open_file;
+
+/* Makes an OD_ASK_STORE request, and returns its answer, or 0. */
+__u32 od_ask_to_store(const struct od_open_file *file, __u32 flags);
 
 struct od_ring;
 

@@ -2,8 +2,6 @@
 #include "kernel/user/client.h"
 #include "kernel/user/streak.h"
 
-#define PATIENCE (5 * OD_SECOND) /* without a heartbeat */
-#define NAP (100 * OD_MILLISECOND)
 #define SHORT_NAP (200 * OD_MICROSECOND)
 #define SPINS_PER_LOOK 512 /* at the clock */
 
@@ -55,12 +53,12 @@ static bool still_alive(struct vigil *vigil)
 	__u32 heartbeat = od_load(&od_session->heartbeat);
 	__u64 now = od_read_clock(CLOCK_MONOTONIC);
 
-	vigil->silence += od_min(now - vigil->looked, NAP);
+	vigil->silence += od_min(now - vigil->looked, OD_DRAIN_NAP);
 	if (heartbeat != vigil->heartbeat)
 		vigil->silence = 0;
 	vigil->heartbeat = heartbeat;
 	vigil->looked = now;
-	if (vigil->silence > PATIENCE)
+	if (vigil->silence > OD_DRAIN_PATIENCE)
 		od_store(&od_session->state, OD_SESSION_STOPPED);
 	return od_recording();
 }
@@ -76,7 +74,7 @@ static bool send(struct od_request *request, const char *text, const int *fds, i
 				     .control = &attachment,
 				     .control_size = fd_count ? sizeof(attachment) : 0 };
 	struct vigil vigil = { 0 };
-	struct timespec nap = od_timespec(NAP);
+	struct timespec nap = od_timespec(OD_DRAIN_NAP);
 	long result;
 
 	memcpy(attachment.fds, fds, fd_count * sizeof(*fds));
@@ -122,7 +120,7 @@ static bool nap(struct od_channel *channel, __u32 seen, struct vigil *vigil)
 {
 	struct pollfd socket = { od_session_socket(), 0, 0 };
 
-	od_futex_wait(&channel->progress, seen, NAP);
+	od_futex_wait(&channel->progress, seen, OD_DRAIN_NAP);
 	if (od_load(&channel->progress) != seen)
 		return od_recording();
 	if (od_sys(poll, &socket, 1, 0) > 0) /* the drain has died */
@@ -174,7 +172,7 @@ static __u32 ask(struct od_channel *channel, enum od_ask ask, __u32 flags, const
 
 void od_ring_filling(struct od_ring *ring)
 {
-	if (od_recording() && ring->head - od_load(&ring->channel->tail) >= OD_RING_SIZE / 2)
+	if (od_recording() && od_ring_needs_draining(ring))
 		od_tell(OD_ASK_DRAIN, 0, "");
 }
 
@@ -187,7 +185,7 @@ bool od_ring_wait(struct od_ring *ring)
 	while (od_recording()) {
 		__u32 seen = od_load(&channel->progress);
 
-		if (ring->head - od_load(&channel->tail) < OD_RING_SIZE)
+		if (od_ring_backlog(ring) < OD_RING_SIZE)
 			break;
 		if (!vigil.looked)
 			od_ring_filling(ring);
@@ -238,57 +236,44 @@ struct od_channel *od_channel_open(void)
 	od_session_stop(od_session->missing_rings
 				? "the program has more threads and processes at once than the "
 				  "limit on a file's size (ulimit -f) leaves room for"
-				: "the program has too many threads and processes at once");
+				: OD_TOO_MANY_TASKS);
 	return NULL;
 }
 
-static bool copy_entry(const struct od_stored *entry, struct od_stored *stored)
+__s64 od_wall_seconds(void)
 {
-	__u32 file = od_load(&entry->file);
+	return od_sys(time);
+}
 
-	*stored = *entry;
-	__atomic_thread_fence(__ATOMIC_ACQUIRE);
-	return file && od_load(&entry->file) == file && stored->file == file;
+__u32 od_ask_to_store(const struct od_open_file *file, __u32 flags)
+{
+	return file->channel ? ask(file->channel, OD_ASK_STORE, flags, "", &file->fd, 1) : 0;
 }
 
 bool od_stored_any(const struct stat *status, struct od_stored *stored)
 {
-	__u32 slot = od_stored_slot(status->st_dev, status->st_ino);
+	struct od_stored version = od_version_of(status);
 
-	for (int i = 0; i < OD_STORED_PROBES; i++)
-		if (copy_entry(&od_session->stored[(slot + i) % OD_STORED_SLOTS], stored) &&
-		    stored->device == status->st_dev && stored->inode == status->st_ino)
-			return true;
-	return false;
+	return od_find_any_version(od_session, &version, stored);
 }
 
 bool od_stored_find(const struct stat *status, __u32 flags, struct od_stored *stored)
 {
-	return od_stored_any(status, stored) && (stored->flags & flags) == flags &&
-	       stored->size == (__u64)status->st_size &&
-	       (__u64)stored->mtime == status->st_mtime * OD_SECOND + status->st_mtime_nsec &&
-	       (__u64)stored->ctime == status->st_ctime * OD_SECOND + status->st_ctime_nsec;
+	struct od_stored version = od_version_of(status);
+
+	return od_find_version(od_session, &version, flags, stored);
 }
 
 bool od_store_file(struct od_channel *channel, int fd, __u32 flags, struct od_stored *stored)
 {
-	__u32 needed = OD_STORED_SETTLED | (flags & OD_ASK_CODE ? OD_STORED_SCANNED : 0);
+	struct od_stored version;
 	struct stat status;
 
 	if (od_sys(fstat, fd, &status) || !S_ISREG(status.st_mode))
 		return false;
-	if (od_stored_find(&status, needed, stored))
-		return true;
-	/* Another task's request can be replacing the entry. */
-	for (int tries = 0; tries < 3; tries++) {
-		__u32 answer = ask(channel, OD_ASK_STORE, flags, "", &fd, 1);
-
-		if (!answer || answer > OD_STORED_SLOTS)
-			break;
-		if (copy_entry(&od_session->stored[answer - 1], stored))
-			return true;
-	}
-	return false;
+	version = od_version_of(&status);
+	return od_store_version(od_session, &(struct od_open_file){ channel, fd }, &version, flags,
+				stored);
 }
 
 bool od_store_path(struct od_channel *channel, int base, const char *path, __u32 flags)
@@ -309,8 +294,5 @@ bool od_store_path(struct od_channel *channel, int base, const char *path, __u32
 
 void od_draft_mapped(struct od_draft *draft, int slot, const struct od_stored *stored, bool code)
 {
-	od_draft_value(draft, OD_ITEM_MAPPED, slot, (__u32)stored->file + 0);
-	if (code && stored->site_count)
-		od_draft_item(draft, OD_ITEM_SITES, slot, od_stored_sites(stored),
-			      stored->site_count * sizeof(__u64));
+	od_draft_stored(draft, slot, stored, code ? od_stored_sites(stored) : NULL);
 }

@@ -9,7 +9,9 @@
 #define OD_CLIENT_H
 
 #include "kernel/core/arguments.h"
-#include "kernel/core/draft.h"
+#include "kernel/core/events.h"
+#include "kernel/core/stored.h"
+#include "kernel/core/support.h"
 #include "kernel/user/sys.h"
 
 extern struct od_session *od_session;
@@ -43,13 +45,26 @@ static inline void od_channel_close(struct od_channel *channel)
 
 /* A request that needs no answer. */
 void od_tell(enum od_ask ask, __s64 value, const char *text);
-void od_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Copies the entry for some version of a file. Returns false if there is none. */
+struct od_open_file {
+	struct od_channel *channel; /* of the task that asks */
+	int fd;
+};
+
+static inline struct od_stored od_version_of(const struct stat *status)
+{
+	return (struct od_stored){
+		.device = status->st_dev,
+		.inode = status->st_ino,
+		.size = status->st_size,
+		.mtime = status->st_mtime * OD_SECOND + status->st_mtime_nsec,
+		.ctime = status->st_ctime * OD_SECOND + status->st_ctime_nsec,
+	};
+}
+
+/* These three are od_find_any_version, od_find_version and od_store_version, for this host. */
 bool od_stored_any(const struct stat *status, struct od_stored *stored);
-/* Likewise, for this very version, and only if it has all of the od_stored_flags in @flags. */
 bool od_stored_find(const struct stat *status, __u32 flags, struct od_stored *stored);
-/* Has the file stored unless it is. @flags are od_ask_flags. */
 bool od_store_file(struct od_channel *channel, int fd, __u32 flags, struct od_stored *stored);
 /*
  * Has the drain log what @path is now. @base is a directory's descriptor, or AT_FDCWD.

@@ -3,6 +3,7 @@
 #ifndef OD_CLONE_H
 #define OD_CLONE_H
 
+#include "kernel/core/support.h"
 #include "kernel/user/sys.h"
 
 struct od_clone {
@@ -18,7 +19,7 @@ static inline bool od_clone_of(const struct od_call *call, struct od_clone *clon
 		*clone = (struct od_clone){ .flags = CLONE_VM | CLONE_VFORK | SIGCHLD };
 	else
 		*clone = (struct od_clone){ .flags = SIGCHLD };
-	return call->number != __NR_clone3 && !(clone->flags & CLONE_PIDFD);
+	return !od_is_withheld(call);
 }
 
 #endif

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/snapshot.h"
+#include "kernel/core/events.h"
 #include "kernel/core/hash.h"
 #include "kernel/user/pages.h"
 #include "kernel/user/resident.h"
@@ -31,13 +32,11 @@ static __u64 hash_page(const __u64 *words)
 
 static void flush(struct run *run)
 {
-	__u64 size = sizeof(run->pages) + (run->changed ? run->pages.count * OD_PAGE : 0);
 	struct od_draft draft;
 
 	if (!run->pages.count)
 		return;
-	od_draft_start(&draft, OD_EVENT_OWN, OD_OWN_PAGES, NULL, 0);
-	od_draft_item(&draft, OD_ITEM_PAGES, run->changed, run, size);
+	od_draft_pages(&draft, &run->pages, run->changed ? run->pages.count * OD_PAGE : 0);
 	run->log(&draft);
 	run->pages.count = 0;
 }
@@ -79,9 +78,7 @@ void od_snapshot_memory(bool shared_too, void (*log)(struct od_draft *draft))
 void od_snapshot_registers(struct od_draft *draft, struct od_fpu *fpu)
 {
 	od_fpu_save(fpu);
-	od_draft_start(draft, OD_EVENT_OWN, OD_OWN_STOP, NULL, 0);
-	od_draft_item(draft, OD_ITEM_REGISTERS, 0, &od_cpu()->regs, sizeof(od_cpu()->regs));
-	od_draft_item(draft, OD_ITEM_REGISTERS, 1, fpu, od_fpu_size());
+	od_draft_stop(draft, &od_cpu()->regs, fpu, od_fpu_size());
 }
 
 void od_snapshot_forget(void)

@@ -6,6 +6,7 @@ OVERDUB_TEST_DEBUG=1 boots the kernel with lockdep and KASAN.
 import os
 import shlex
 import subprocess
+import sys
 
 import pytest
 from harness import OVERDUB, PATIENCE, PROGRAMS, Completed, Take, cases, steady
@@ -30,9 +31,13 @@ LEFT_OUT = {
     "filter_kills_one_thread",
     # These list the network interfaces, and the guest has fewer.
     *("interface_list", "namespace_descriptor_closes_on_exec"),
-    # Only the user recorder lets a late signal pass a short sleep.
-    "signal_during_computation_spares_the_next_sleep",
 }
+# A large file that was stored for a private mapping, and is then mapped to be written.
+MAPS_TWICE = """
+import mmap, os
+for access in (mmap.ACCESS_COPY, mmap.ACCESS_WRITE):
+    print(mmap.mmap(os.open("large", os.O_RDWR), 0, access=access)[:5])
+"""
 BAD_DRAINS = cases("kernel_device.c")
 LINKS = ["-static", "-static-pie", "-no-pie"]
 AS_NOBODY = "setpriv --reuid=65534 --regid=65534 --clear-groups"
@@ -82,6 +87,10 @@ def jobs(build):
     script = "printf '#!%s\\necho $0 $1' >script; chmod +x script;"
     yield "script", script % "/bin/sh" + recorded("./script", "word")
     yield "no-interpreter", script % "/missing" + recorded("./script")
+    yield "lazy-free", recorded(build("mappings.c"), "lazy_free_spares_files")
+    large = "printf first >large; truncate -s 65M large;"
+    yield "large", large + recorded(sys.executable, "-S", "-c", MAPS_TWICE)
+    yield "refused", recorded("perl", "-e", "syscall(323, 0)")
     yield "traces", recorded("sh", "-c", "cat /proc/$$/maps; ls /proc/$$/fd")
     yield "nested", recorded("sh", "-c", "mkdir inner; cd inner;" + recorded("true"))
     yield "setuid", guarded(4755)
@@ -152,6 +161,19 @@ def test_each_kind_of_executable(folder, studio, link):
 
 def test_script(folder, studio):
     studio.replay_exactly(take_of(folder / "script").path, "./script word\n")
+
+
+def test_lazy_freeing_spares_what_was_stored_in_a_private_mapping(folder, studio):
+    studio.replay_exactly(take_of(folder / "lazy-free").path, "the program's\n")
+
+
+def test_a_large_file_is_whole_in_each_kind_of_mapping(folder, studio):
+    studio.replay_exactly(take_of(folder / "large").path, "b'first'\n" * 2)
+
+
+def test_a_refused_call_is_named(folder):
+    (warning,) = take_of(folder / "refused").recording.warnings
+    assert "userfaultfd failed with ENOSYS" in warning
 
 
 def test_a_first_exec_that_fails_leaves_no_recording(folder):

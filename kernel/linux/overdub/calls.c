@@ -2,12 +2,12 @@
 /* The path of every system call that a recorded task makes. */
 #include <linux/compat.h>
 #include <linux/fs.h>
-#include <linux/futex.h>
 #include <linux/nospec.h>
 #include <linux/overdub.h>
 #include <linux/sched/signal.h>
 #include <linux/sem.h>
 #include <linux/syscalls.h>
+#include <linux/uaccess.h>
 
 #include <asm/syscall.h>
 
@@ -93,19 +93,19 @@ void od_perform(struct od_task *task)
 {
 	struct od_call *call = &task->call;
 	struct od_order order = od_order_enter(task);
-	bool timed_first = order.serial || call->row->flags & OD_RELEASES;
+	enum od_timing timing = od_timing_of(call, order.serial);
 	bool resumes = task->resumable == call->number;
 
-	if (timed_first)
+	if (timing == OD_TIMED_AT_START)
 		task->time = od_now();
 	if (call->row->family == OD_CLOSE)
 		note_closing(task);
 	call->result = call_kernel(resumes ? __NR_restart_syscall : call->number, call->passed);
 	od_order_leave(task, order);
 	/* It may have got a number that another thread freed after it began. */
-	if (timed_first && call->row->family == OD_OPEN)
+	if (timing == OD_TIMED_AT_START && call->row->family == OD_OPEN)
 		task->time = max_t(u64, task->time, atomic64_read(&task->process->closed) + 1);
-	if (!timed_first && !(call->row->flags & OD_PRIVATE) && !task->program)
+	if (timing == OD_TIMED_AT_END && !task->program)
 		task->time = od_now();
 	read_outputs(call);
 }
@@ -118,37 +118,21 @@ static void record_plain(struct od_task *task)
 
 static void record_unknown(struct od_task *task)
 {
-	const struct od_call *call = &task->call;
-
 	record_plain(task);
-	if (od_failed(call->result))
-		return;
-	if (call->row->reason)
-		od_warn(task, "replay may not be exact: the program called %s, and %s",
-			call->row->name, call->row->reason);
-	else
-		od_warn(task, "replay may not be exact: the program made unknown system call %llu",
-			call->number);
+	od_warn_unknown(&task->call);
 }
 
 void od_record_refused(struct od_task *task)
 {
-	task->call.result = __x64_sys_ni_syscall(current_pt_regs());
+	od_refuse(&task->call);
 }
 
 static void record_futex(struct od_task *task)
 {
-	struct od_call *call = &task->call;
-	int operation = call->args[1] & FUTEX_CMD_MASK;
-
-	/* The kernel would write to these locks at no sync point. C libraries probe for them. */
-	if (operation >= FUTEX_LOCK_PI && operation != FUTEX_WAIT_BITSET &&
-	    operation != FUTEX_WAKE_BITSET)
+	if (od_is_withheld(&task->call))
 		return od_record_refused(task);
 	od_perform(task);
-	if (operation == FUTEX_WAKE_OP &&
-	    od_add_buffer(call, OD_SLOT_OTHER, call->args[4], sizeof(u32)))
-		od_measure(call);
+	od_measure_futex(&task->call);
 }
 
 static void (*const handlers[OD_FAMILY_COUNT])(struct od_task *task) = {
@@ -221,7 +205,7 @@ static void record_answered(struct od_task *task, u64 number, const u64 *args, l
 	begin_call(task, number, args);
 	task->call.result = result;
 	if (result >= 0 && sigismember(&current->pending.signal, SIGSYS))
-		od_record_refused(task);
+		task->call.result = __x64_sys_ni_syscall(current_pt_regs());
 }
 
 /* A message is logged when the next one begins, since its size is stored in between. */
@@ -248,17 +232,17 @@ static long record_batch(struct od_task *task, u64 number, const u64 *args)
 	return result;
 }
 
-/*
- * A signal that came during the program's code is usually handed over after the next call, which
- * it may cut short. Before the call, the handler could set a flag that the program has just
- * checked, and the program would sleep through it. But these calls change who gets a signal.
- */
-static bool signal_goes_first(const struct od_row *row, u64 number, const u64 *args)
+/* The task has not arrived at a sync point, so it must acquire no page. */
+static int peek_owned(void *to, __u64 from, __u64 size)
 {
-	int mask = number == __NR_pselect6 ? 5 : od_find_arg(row, OD_ARG_SIGMASK, 0);
+	return copy_from_user_nofault(to, u64_to_user_ptr(from), size);
+}
 
-	return row->family == OD_HANDLING || row->family == OD_EXEC || row->family == OD_EXIT ||
-	       row->family == OD_CLONE || (mask >= 0 && args[mask]);
+static bool signal_goes_first(struct od_task *task, u64 number, const u64 *args)
+{
+	return task->signal_waits && task->resumable < 0 &&
+	       od_signal_goes_first(number, args, ktime_get_ns() - task->signal_came > OD_OVERDUE,
+				    peek_owned);
 }
 
 static long record(struct od_task *task, struct pt_regs *regs, bool answered, const u64 *args)
@@ -277,7 +261,7 @@ static long record(struct od_task *task, struct pt_regs *regs, bool answered, co
 	/* With no message it has no event, and so is no sync point. */
 	if (row->family == OD_BATCH && !(u32)args[2])
 		return 0;
-	if (task->signal_waits && !answered && signal_goes_first(row, number, args)) {
+	if (!answered && signal_goes_first(task, number, args)) {
 		task->call.number = number;
 		task->signal_first = true;
 		task->signal_waits = false;

@@ -13,7 +13,6 @@
 #include <linux/sched/task_stack.h>
 #include <linux/sizes.h>
 
-#include "kernel/core/arguments.h"
 #include "task.h"
 
 /* calls.c */
@@ -52,7 +51,8 @@ void od_describe_passed(struct od_task *task);
 u32 od_stored_id(struct od_task *task, struct file *file);
 /* Like it, but a small file that has changed since it was stored is stored again. */
 u32 od_store_again(struct od_task *task, struct file *file);
-bool od_is_stored_somehow(struct od_task *task, struct file *file);
+/* Whether a new mapping that can write to @file must store it. */
+bool od_writer_must_store(struct od_task *task, struct file *file);
 /* Stores @file, and adds the items that say that a mapping shows it. Returns false if it cannot. */
 bool od_store_mapped(struct od_task *task, struct file *file, int slot, bool code);
 /* Has the drain note what @path is, unless it has been asked the same before. */

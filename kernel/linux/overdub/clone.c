@@ -12,11 +12,7 @@
 
 void od_record_clone(struct od_task *task)
 {
-	struct od_call *call = &task->call;
-
-	/* Programs do without these, as on an older kernel. */
-	if (call->number == __NR_clone3 ||
-	    (call->number == __NR_clone && call->args[0] & CLONE_PIDFD))
+	if (od_is_withheld(&task->call))
 		od_record_refused(task);
 	else
 		od_perform(task);
@@ -32,9 +28,8 @@ static struct od_task *adopt(struct od_task *parent, struct task_struct *thread,
 	child = od_task_new(parent->recording, process, thread);
 	if (!IS_ERR(child))
 		return child;
-	od_stop(parent->recording,
-		PTR_ERR(child) == -ENOMEM ? "the kernel has no memory for a new task"
-					  : "the program has too many threads and processes at once");
+	od_stop(parent->recording, PTR_ERR(child) == -ENOMEM ?
+		"the kernel has no memory for a new task" : OD_TOO_MANY_TASKS);
 	return NULL;
 }
 
@@ -66,11 +61,10 @@ void overdub_forked(struct task_struct *thread, pid_t tid, u64 clone_flags)
 void overdub_child_starts(void)
 {
 	struct od_task *task = current->overdub;
-	u64 tid = task_pid_vnr(current);
 
 	task->at_sync = true;
 	task->time = od_now();
-	od_draft_start(&task->draft, OD_EVENT_OWN, OD_OWN_START, &tid, 1);
+	od_draft_first(&task->draft, task_pid_vnr(current));
 	od_commit(task);
 }
 

@@ -8,11 +8,7 @@
 #include <net/inet_connection_sock.h>
 
 #include "calls.h"
-
-/* Below this, logging the bytes costs less than checking the file. */
-#define MIN_RANGE 4096
-#define MAX_COPIED SZ_16M
-#define MAX_SPLICED SZ_64K
+#include "member.h"
 
 /*
  * Where the call's bytes began, or a negative number if another user of @file has moved its
@@ -40,23 +36,21 @@ static bool discards(const struct od_call *call)
 void od_record_read(struct od_task *task)
 {
 	struct od_call *call = &task->call;
-	bool large = call->flow && call->data.size >= MIN_RANGE;
+	bool large = call->flow && call->data.size >= OD_MIN_RANGE;
 	struct file *file __free(fput) = large ? fget(call->args[0]) : NULL;
 	loff_t start = file ? READ_ONCE(file->f_pos) : 0;
-	struct od_range range = {};
+	u32 id = 0;
 
 	call->data.discards = od_io_flags(call) & OD_MSG_TRUNC && discards(call);
 	od_perform(task);
 	od_describe_passed(task);
-	if (file && call->result >= MIN_RANGE && od_is_plain_file(file)) {
+	if (file && call->result >= OD_MIN_RANGE && od_is_plain_file(file)) {
 		start = start_of(call, file, od_io_offset(call), start);
-		range.file = start >= 0 ? od_stored_id(task, file) : 0;
+		id = start >= 0 ? od_stored_id(task, file) : 0;
 	}
-	if (!range.file)
+	if (!id)
 		return od_capture_data(&task->draft, call);
-	range.checksum = od_data_checksum(&call->data);
-	range.offset = start;
-	od_draft_value(&task->draft, OD_ITEM_RANGE, 0, range);
+	od_capture_read_range(&task->draft, call, id, start);
 }
 
 /* The bytes never passed through the program, so they are read again. */
@@ -66,7 +60,7 @@ static void capture_moved(struct od_task *task, struct file *file, loff_t start)
 	char *bytes = od_scratch(size);
 
 	if (!bytes || kernel_read(file, bytes, size, &start) != size)
-		return od_stop(task->recording, "a file shrank while the program was sending it");
+		return od_stop(task->recording, OD_SENT_FILE_SHRANK);
 	od_capture_moved(&task->draft, bytes, size);
 }
 
@@ -97,7 +91,7 @@ static long preview(struct file *file, char *bytes, size_t size, unsigned int fl
 static void record_splice(struct od_task *task, struct file *file)
 {
 	struct od_call *call = &task->call;
-	size_t size = min_t(u64, call->args[4], MAX_SPLICED);
+	size_t size = min_t(u64, call->args[4], OD_MAX_SPLICED);
 	char *bytes = call->number == __NR_splice ? od_scratch(size) : NULL;
 
 	call->result = bytes ? preview(file, bytes, size, call->args[5]) : -EINVAL;
@@ -116,9 +110,8 @@ void od_record_transfer(struct od_task *task)
 	struct od_transfer args = od_transfer_of(call->number);
 	const u64 *offset = od_input(call, args.from_offset);
 	struct file *file __free(fput) = fget(call->args[args.from]);
-	struct od_sent sent = { .offered = call->args[args.size] };
-	struct od_range range = {};
 	loff_t start;
+	u32 id;
 
 	if (!file) {
 		call->result = -EBADF;
@@ -128,20 +121,18 @@ void od_record_transfer(struct od_task *task)
 	if (!od_is_plain_file(file) || !file->f_op->read_iter || file->f_op->read)
 		return record_splice(task, file);
 	if (!od_stored_id(task, file))
-		call->passed[args.size] = min_t(u64, call->args[args.size], MAX_COPIED);
+		call->passed[args.size] = min_t(u64, call->args[args.size], OD_MAX_COPIED);
 	start = READ_ONCE(file->f_pos);
 	od_perform(task);
 	if (call->result <= 0)
 		return;
 	start = start_of(call, file, offset ? *offset : OD_NO_OFFSET, start);
 	if (start < 0)
-		return od_stop(task->recording, "two tasks sent from one file position at once");
-	range.file = od_stored_id(task, file);
-	if (!range.file)
+		return od_stop(task->recording, OD_OFFSET_SHARED);
+	id = od_stored_id(task, file);
+	if (!id)
 		return capture_moved(task, file, start);
-	range.offset = start;
-	od_draft_value(&task->draft, OD_ITEM_RANGE, 0, range);
-	od_draft_value(&task->draft, OD_ITEM_SENT, 0, sent);
+	od_capture_sent_range(&task->draft, call, id, start);
 }
 
 static void add_mapped(struct od_task *task, struct file *file)
@@ -150,17 +141,37 @@ static void add_mapped(struct od_task *task, struct file *file)
 	const struct inode *inode = file_inode(file);
 	bool shared = (call->args[3] & MAP_TYPE) != MAP_PRIVATE;
 
-	if (!S_ISREG(inode->i_mode)) {
-		if (new_encode_dev(inode->i_rdev) != OD_DEVICE_ZERO)
-			od_warn(task, "replay may not be exact: the program mapped a device");
-		return;
-	}
-	/* Replay repeats the changes to such a file, so one version of it is enough. */
-	if (shared && file->f_mode & FMODE_WRITE && od_is_stored_somehow(task, file))
+	if (!S_ISREG(inode->i_mode))
+		return od_warn_of_device(new_encode_dev(inode->i_rdev));
+	if (shared && file->f_mode & FMODE_WRITE && !od_writer_must_store(task, file))
 		return;
 	if (!od_store_mapped(task, file, 0, !shared && call->args[2] & PROT_EXEC))
-		od_warn(task,
-			"replay may not be exact: the program mapped a file that could not be stored");
+		od_warn_unstored();
+}
+
+/* Where a file's pages begin in the range, or else its end. */
+static u64 end_of_anonymous(u64 start, u64 end)
+{
+	VMA_ITERATOR(iterator, current->mm, start);
+	struct vm_area_struct *vma;
+
+	if (start >= end)
+		return end;
+	guard(od_mappings)(current->mm);
+	for_each_vma_range(iterator, vma, end)
+		if (!vma_is_anonymous(vma))
+			return max_t(u64, start, vma->vm_start);
+	return end;
+}
+
+static void free_at_once(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	u64 stop = end_of_anonymous(call->args[0], call->args[0] + call->args[1]);
+
+	od_begin_freeing(call, stop);
+	od_perform(task);
+	od_end_freeing(call, stop);
 }
 
 void od_record_memory(struct od_task *task)
@@ -169,9 +180,8 @@ void od_record_memory(struct od_task *task)
 	bool maps_file = call->number == __NR_mmap && !(call->args[3] & MAP_ANONYMOUS);
 	struct file *file __free(fput) = maps_file ? fget(call->args[4]) : NULL;
 
-	/* The kernel would drop such pages whenever it liked. */
-	if (call->number == __NR_madvise && call->args[2] == MADV_FREE)
-		call->passed[2] = MADV_DONTNEED;
+	if (od_frees_lazily(call))
+		return free_at_once(task);
 	od_perform(task);
 	if (file && !od_failed(call->result))
 		add_mapped(task, file);

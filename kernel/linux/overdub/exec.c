@@ -30,8 +30,7 @@ void overdub_exec_begins(struct linux_binprm *bprm)
 static void run_unrecorded(struct od_task *task, const char *why)
 {
 	if (task->started)
-		od_warn(task, "the recording is incomplete: %s ran unrecorded, because %s",
-			task->program, why);
+		od_warn_unrecorded(task->program, why);
 	else
 		od_stop(task->recording, why);
 	task->ended = true;
@@ -125,7 +124,7 @@ static void log_program(struct od_task *task)
 	if (!task->started)
 		od_describe_all(task);
 	if (!add_image(task) && od_logging(task))
-		od_stop(task->recording, "a program's file could not be stored");
+		od_stop(task->recording, OD_PROGRAM_NOT_STORED);
 	if (!od_logging(task))
 		return;
 	od_log(task, &task->draft, task->time);
@@ -151,7 +150,7 @@ void od_record_exec(struct od_task *task)
 	if (call->result)
 		task->ended = true;
 	else if (!user_64bit_mode(current_pt_regs()) || test_thread_flag(TIF_ADDR32))
-		run_unrecorded(task, "the program is not an x86-64 one");
+		run_unrecorded(task, OD_OTHER_ARCHITECTURE);
 	else if (od_logging(task))
 		log_program(task);
 	task->program = NULL;

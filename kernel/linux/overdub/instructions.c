@@ -19,17 +19,9 @@ void od_trap_instructions(bool trap)
 
 static void answer_cpuid(struct od_task *task, struct pt_regs *regs)
 {
-	const struct od_facts *facts = &task->recording->shared->facts;
-	u32 count = min_t(u32, READ_ONCE(facts->cpuid_count), OD_MAX_CPUID);
-	struct od_cpuid answer = {};
+	struct od_cpuid answer =
+		od_cpuid_answer(&task->recording->shared->facts, regs->ax, regs->cx);
 
-	for (const struct od_cpuid *row = facts->cpuid; row < facts->cpuid + count; row++) {
-		if (row->leaf == (u32)regs->ax &&
-		    (row->subleaf == OD_ANY_SUBLEAF || row->subleaf == (u32)regs->cx)) {
-			answer = *row;
-			break;
-		}
-	}
 	regs->ax = answer.eax;
 	regs->bx = answer.ebx;
 	regs->cx = answer.ecx;
@@ -38,7 +30,7 @@ static void answer_cpuid(struct od_task *task, struct pt_regs *regs)
 
 static void read_counter(struct od_task *task, struct pt_regs *regs, enum od_insn insn)
 {
-	u64 processor = 0, counter;
+	u64 processor = 0;
 
 	od_arrive(task);
 	if (insn == OD_INSN_RDTSCP) {
@@ -47,9 +39,7 @@ static void read_counter(struct od_task *task, struct pt_regs *regs, enum od_ins
 	} else {
 		asm volatile("rdtsc" : "=a"(regs->ax), "=d"(regs->dx));
 	}
-	counter = regs->dx << 32 | regs->ax;
-	od_draft_start(&task->draft, OD_EVENT_INSN, insn, &processor, 1);
-	task->draft.event.result = counter;
+	od_draft_counter(&task->draft, insn, regs->dx << 32 | regs->ax, processor);
 	task->time = 0;
 	od_commit(task);
 }

@@ -4,24 +4,14 @@
 #include <linux/net.h>
 
 #include "calls.h"
-#include "kernel/core/hash.h"
 #include "recording.h"
 
-/* A writer that holds a turnstile for longer is blocked, and its place in the order is taken. */
-#define PATIENCE msecs_to_jiffies(50)
+#define PATIENCE nsecs_to_jiffies(OD_ORDER_PATIENCE)
 #define TURNSTILES ARRAY_SIZE(((struct od_recording *)0)->turnstiles)
 
-/* Names take the odd turnstiles, and files the even ones. */
-static u64 name_resource(const char *path)
+static u64 file_resource(struct od_target target)
 {
-	const char *name = kbasename(path);
-
-	return OD_RESOURCE(OD_RESOURCE_NAME, (od_crc(0, name, strlen(name)) | 1) % TURNSTILES);
-}
-
-static u64 file_resource(int fd)
-{
-	CLASS(fd, held)(fd);
+	CLASS(fd, held)(target.value);
 	struct socket *socket;
 	struct inode *inode;
 
@@ -32,21 +22,16 @@ static u64 file_resource(int fd)
 	if (socket && READ_ONCE(socket->ops)->family != AF_UNIX)
 		return 0;
 	inode = file_inode(fd_file(held));
-	return OD_RESOURCE(OD_RESOURCE_INODE,
-			   (od_mix(inode->i_sb->s_dev, inode->i_ino) & ~1ull) % TURNSTILES);
+	return od_resource_of(target, od_mix(inode->i_sb->s_dev, inode->i_ino), TURNSTILES);
 }
 
 static u64 resource_of(const struct od_call *call)
 {
-	int family = call->row->family, path = -1;
+	struct od_target target = od_target_of(call);
 
-	if (family == OD_OPEN || family == OD_MODIFY)
-		path = od_find_arg(call->row, OD_ARG_CHANGED_PATH, 0);
-	if (path >= 0 && od_input(call, path))
-		return name_resource(od_input(call, path));
-	if (family == OD_TRANSFER)
-		return file_resource(call->args[od_transfer_of(call->number).to]);
-	return family == OD_WRITE || family == OD_MODIFY ? file_resource(call->args[0]) : 0;
+	if (target.kind == OD_TARGET_NAME)
+		return od_resource_of(target, target.value, TURNSTILES);
+	return target.kind == OD_TARGET_FD ? file_resource(target) : 0;
 }
 
 static bool pass(struct od_recording *recording, struct od_order *order, bool by_force)

@@ -7,8 +7,8 @@
 
 #include "recording.h"
 
-#define NAP (HZ / 10)
-#define PATIENCE (5 * HZ) /* without a heartbeat */
+#define NAP nsecs_to_jiffies(OD_DRAIN_NAP)
+#define PATIENCE nsecs_to_jiffies(OD_DRAIN_PATIENCE)
 #define GRACE HZ /* for a task that has been killed, and is logging its last events */
 #define MAX_BACKLOG 256 /* beyond it, requests that can be lost are dropped */
 #define MAX_WARNING 256
@@ -86,8 +86,9 @@ void od_stop(struct od_recording *recording, const char *reason)
 		od_tell(recording, OD_ASK_STOP, 0, reason);
 }
 
-void od_warn(struct od_task *task, const char *format, ...)
+void od_warn(const char *format, ...)
 {
+	struct od_task *task = current->overdub;
 	char text[MAX_WARNING];
 	va_list args;
 
@@ -155,7 +156,7 @@ void od_ring_filling(struct od_ring *ring)
 	struct od_task *task = container_of(ring, struct od_task, ring);
 	struct od_message *message;
 
-	if (!od_logging(task) || ring->head - READ_ONCE(ring->channel->tail) < OD_RING_SIZE / 2)
+	if (!od_logging(task) || !od_ring_needs_draining(ring))
 		return;
 	message = od_message_new(OD_ASK_DRAIN, "");
 	if (!message)

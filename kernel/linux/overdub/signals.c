@@ -16,12 +16,6 @@
 #include "calls.h"
 #include "crew.h"
 
-/* The arguments and the item of a signal's event, which must last until it is logged. */
-struct signal_parts {
-	u64 args[3];
-	siginfo_t info;
-};
-
 static sigset_t handled_signals(void)
 {
 	sigset_t handled = {};
@@ -55,6 +49,8 @@ int overdub_dequeue_signal(kernel_siginfo_t *info, enum pid_type *type)
 	current->blocked = held;
 	recalc_sigpending();
 	current->blocked = blocked;
+	if (!task->signal_waits)
+		task->signal_came = ktime_get_ns();
 	task->signal_waits = true;
 	set_thread_flag(TIF_NOTIFY_RESUME);
 	return 0;
@@ -93,14 +89,10 @@ static void reach(struct od_task *task, const struct pt_regs *regs, bool fault)
 /* The scratch memory is empty, so it has room. */
 static void draft_signal(struct od_task *task, int signal, const kernel_siginfo_t *info, bool fatal)
 {
-	struct signal_parts *parts = od_scratch(sizeof(*parts));
+	siginfo_t *kept = od_scratch(sizeof(*kept));
 
-	parts->args[0] = task->place;
-	parts->args[1] = fatal;
-	parts->args[2] = task->place == OD_SIGNAL_BEFORE ? task->call.number : 0;
-	copy_siginfo_to_external(&parts->info, info);
-	od_draft_start(&task->draft, OD_EVENT_SIGNAL, signal, parts->args, ARRAY_SIZE(parts->args));
-	od_draft_item(&task->draft, OD_ITEM_SIGINFO, 0, &parts->info, sizeof(parts->info));
+	copy_siginfo_to_external(kept, info);
+	od_draft_signal(&task->draft, signal, kept, task->place, fatal, task->call.number);
 }
 
 /* Between sync points, only a fault gets past overdub_dequeue_signal() to a handler. */

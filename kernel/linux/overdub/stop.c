@@ -14,9 +14,7 @@
 
 #include "member.h"
 
-#define MIN_PATIENCE (10 * NSEC_PER_MSEC)
 #define MIN_REMINDERS 5
-#define RUN_PER_STOP 25 /* code runs this many times as long as its last stop took */
 #define BATCH 256
 
 /* What replay restores: up to AVX-512, in the standard layout. */
@@ -42,7 +40,7 @@ struct snapshot {
 bool od_stop_is_due(struct od_task *task)
 {
 	struct od_crew *crew = task->crew;
-	u64 patience = max_t(u64, MIN_PATIENCE, crew->stop_cost * RUN_PER_STOP);
+	u64 patience = od_longest_stretch(OD_MIN_STRETCH, crew->stop_cost);
 
 	/*
 	 * Time alone could be a slow page fault, or a virtual processor that was not running. A
@@ -62,9 +60,7 @@ static void log_pages(struct snapshot *snapshot, const struct od_pages *pages, b
 {
 	if (!pages->count)
 		return;
-	od_draft_start(snapshot->draft, OD_EVENT_OWN, OD_OWN_PAGES, NULL, 0);
-	od_draft_item(snapshot->draft, OD_ITEM_PAGES, contents, pages,
-		      contents ? sizeof(snapshot->changed) : sizeof(*pages));
+	od_draft_pages(snapshot->draft, pages, contents ? PAGE_SIZE : 0);
 	od_log(snapshot->task, snapshot->draft, 0);
 }
 
@@ -170,9 +166,7 @@ static void draft_registers(struct snapshot *snapshot, const struct pt_regs *reg
 		regs->dx, regs->ax, regs->cx, regs->sp, regs->ip, regs->flags & PROGRAM_FLAGS,
 	};
 
-	od_draft_start(snapshot->draft, OD_EVENT_OWN, OD_OWN_STOP, NULL, 0);
-	od_draft_value(snapshot->draft, OD_ITEM_REGISTERS, 0, saved);
-	od_draft_item(snapshot->draft, OD_ITEM_REGISTERS, 1, snapshot->fpu, save_fpu(snapshot));
+	od_draft_stop(snapshot->draft, &saved, snapshot->fpu, save_fpu(snapshot));
 }
 
 void od_force_stop(struct od_task *task, struct pt_regs *regs, bool last)

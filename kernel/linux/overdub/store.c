@@ -5,11 +5,12 @@
 #include <linux/nospec.h>
 
 #include "calls.h"
-#include "kernel/core/hash.h"
 #include "recording.h"
 
-#define SETTLING_SECONDS 2
-#define MAX_STORED_AGAIN SZ_1M
+struct od_open_file {
+	struct od_task *task;
+	struct file *file;
+};
 
 /* Fills in the fields that tell one version of a file from another. */
 static bool identify(struct file *file, struct od_stored *version)
@@ -28,107 +29,71 @@ static bool identify(struct file *file, struct od_stored *version)
 	return true;
 }
 
-/* Returns false if the slot is empty, is being changed, or has sites outside the table. */
-static bool copy_entry(struct od_task *task, u32 slot, struct od_stored *stored)
+__s64 od_wall_seconds(void)
 {
-	struct od_stored *entry = &task->recording->shared->stored[slot % OD_STORED_SLOTS];
-	/* The drain clears this before it changes the rest, and sets it afterwards. */
-	u32 file = smp_load_acquire(&entry->file);
-
-	/* The drain may be writing, which the second look finds out. */
-	*stored = data_race(*entry);
-	/* The copy must be complete before that look. */
-	smp_rmb();
-	return file && READ_ONCE(entry->file) == file && stored->file == file &&
-	       (u64)stored->first_site + stored->site_count <= OD_MAX_SITES;
+	return ktime_get_real_seconds();
 }
 
-static bool find_any(struct od_task *task, const struct od_stored *version,
-		     struct od_stored *stored)
+__u32 od_ask_to_store(const struct od_open_file *open, __u32 flags)
 {
-	u32 slot = od_stored_slot(version->device, version->inode);
+	struct od_message *message;
+	u32 answer;
 
-	for (int i = 0; i < OD_STORED_PROBES; i++)
-		if (copy_entry(task, slot + i, stored) && stored->device == version->device &&
-		    stored->inode == version->inode)
-			return true;
-	return false;
-}
-
-static bool find(struct od_task *task, const struct od_stored *version, u32 flags,
-		 struct od_stored *stored)
-{
-	return find_any(task, version, stored) && (stored->flags & flags) == flags &&
-	       stored->size == version->size && stored->mtime == version->mtime &&
-	       stored->ctime == version->ctime;
-}
-
-static bool store(struct od_task *task, struct file *file, u32 flags, struct od_stored *stored)
-{
-	/* Another task's request can be replacing the entry. */
-	for (int tries = 0; tries < 3 && od_logging(task); tries++) {
-		struct od_message *message = od_message_new(OD_ASK_STORE, "");
-		u32 answer;
-
-		if (message) {
-			message->request.flags = flags;
-			message->file = get_file(file);
-		}
-		if (!od_ask(task, message, &answer) || !answer)
-			break;
-		if (copy_entry(task, answer - 1, stored))
-			return true;
+	if (!od_logging(open->task))
+		return 0;
+	message = od_message_new(OD_ASK_STORE, "");
+	if (message) {
+		message->request.flags = flags;
+		message->file = get_file(open->file);
 	}
-	return false;
+	return od_ask(open->task, message, &answer) ? answer : 0;
 }
 
 u32 od_stored_id(struct od_task *task, struct file *file)
 {
 	struct od_stored version, stored;
 
-	if (!identify(file, &version) || !find(task, &version, OD_STORED_SETTLED, &stored))
+	if (!identify(file, &version) ||
+	    !od_find_version(task->recording->shared, &version, OD_STORED_SETTLED, &stored))
 		return 0;
 	return stored.file;
 }
 
 u32 od_store_again(struct od_task *task, struct file *file)
 {
-	struct od_stored version, stored;
+	struct od_open_file open = { task, file };
+	struct od_stored version;
 
 	if (!identify(file, &version))
 		return 0;
-	if (find(task, &version, OD_STORED_SETTLED, &stored))
-		return stored.file;
-	if (version.size <= MAX_STORED_AGAIN &&
-	    version.ctime / NSEC_PER_SEC + SETTLING_SECONDS < ktime_get_real_seconds() &&
-	    store(task, file, 0, &stored) && stored.flags & OD_STORED_SETTLED)
-		return stored.file;
-	return 0;
+	return od_store_opened(task->recording->shared, &open, &version);
 }
 
-bool od_is_stored_somehow(struct od_task *task, struct file *file)
+bool od_writer_must_store(struct od_task *task, struct file *file)
 {
-	struct od_stored version, stored;
+	struct od_recording *recording = task->recording;
+	struct od_stored version;
+	u64 hash, *known;
 
-	return identify(file, &version) && find_any(task, &version, &stored);
+	if (!identify(file, &version))
+		return true;
+	hash = od_mix(version.device, version.inode);
+	known = &recording->written[hash % ARRAY_SIZE(recording->written)];
+	return od_writer_stores(recording->shared, &version, xchg(known, hash) != hash);
 }
 
 bool od_store_mapped(struct od_task *task, struct file *file, int slot, bool code)
 {
-	u32 needed = OD_STORED_SETTLED | (code ? OD_STORED_SCANNED : 0);
+	const struct od_session *session = task->recording->shared;
+	u32 flags = OD_ASK_MAPPED | (code ? OD_ASK_CODE : 0);
+	struct od_open_file open = { task, file };
 	struct od_stored version, stored;
 	const u64 *sites;
 
-	if (!identify(file, &version))
+	if (!identify(file, &version) || !od_store_version(session, &open, &version, flags, &stored))
 		return false;
-	if (!find(task, &version, needed, &stored) &&
-	    !store(task, file, OD_ASK_MAPPED | (code ? OD_ASK_CODE : 0), &stored))
-		return false;
-	od_draft_value(&task->draft, OD_ITEM_MAPPED, slot, stored.file);
-	sites = task->recording->shared->sites + array_index_nospec(stored.first_site, OD_MAX_SITES);
-	if (code && stored.site_count)
-		od_draft_item(&task->draft, OD_ITEM_SITES, slot, sites,
-			      stored.site_count * sizeof(*sites));
+	sites = session->sites + array_index_nospec(stored.first_site, OD_MAX_SITES);
+	od_draft_stored(&task->draft, slot, &stored, code ? sites : NULL);
 	return true;
 }
 
@@ -156,13 +121,9 @@ static bool get_base(int fd, const char *path, struct path *base)
 static u64 hash_request(const struct path *base, const char *path, u32 flags)
 {
 	const struct inode *inode = d_inode(base->dentry);
-	u64 hash = od_mix(od_mix(inode->i_sb->s_dev, inode->i_ino), flags), last = 0;
-	size_t size = strlen(path);
+	u64 seed = od_mix(od_mix(inode->i_sb->s_dev, inode->i_ino), flags);
 
-	for (; size >= sizeof(last); size -= sizeof(last), path += sizeof(last))
-		hash = od_mix(hash, od_load64(path));
-	memcpy(&last, path, size);
-	return od_mix(hash, last);
+	return od_hash_path(seed, path, strlen(path));
 }
 
 void od_note_path(struct od_task *task, int fd, const char *path, u32 flags)
@@ -173,8 +134,7 @@ void od_note_path(struct od_task *task, int fd, const char *path, u32 flags)
 	u64 hash, *known;
 	u32 answer;
 
-	if (!*path || !od_logging(task) || strstarts(path, "/proc/") || strstarts(path, "/sys/") ||
-	    !get_base(fd, path, &base))
+	if (!od_is_worth_noting(path) || !od_logging(task) || !get_base(fd, path, &base))
 		return;
 	hash = hash_request(&base, path, flags);
 	known = &recording->paths[hash % ARRAY_SIZE(recording->paths)];

@@ -17,7 +17,11 @@
 #include <linux/timekeeping.h>
 #include <linux/timer.h>
 
-#include "kernel/core/draft.h"
+#include "kernel/core/events.h"
+#include "kernel/core/interrupt.h"
+#include "kernel/core/order.h"
+#include "kernel/core/stored.h"
+#include "kernel/core/support.h"
 
 struct od_crew;
 struct od_recording;
@@ -49,6 +53,7 @@ struct od_task {
 	u32 id; /* in the log */
 	u32 index; /* of its channel */
 	u64 time; /* of the event in @draft; 0 if it needs none of its own */
+	u64 signal_came; /* when @signal_waits was set */
 	bool started; /* its first event is logged */
 	bool ended; /* its last event is logged, or was cut short */
 	bool exiting; /* it has been through overdub_exit */
@@ -65,10 +70,9 @@ struct od_task {
 	struct od_channel dead_end; /* where @ring points once an event was cut short */
 };
 
-/* Events need no finer time, and the digits below it would not compress. */
 static inline u64 od_now(void)
 {
-	return round_down(ktime_get_ns(), 256);
+	return od_event_time(ktime_get_ns());
 }
 
 /* Gives @thread a channel and a place in @process, or in a new one if that is NULL. */
@@ -96,9 +100,8 @@ void od_arrive(struct od_task *task);
 /* Logs @task->draft at @task->time. */
 void od_commit(struct od_task *task);
 
-/* Both may sleep. The first ends the recording, and the second only tells the user. */
+/* Ends the recording. Like od_warn, it may sleep. */
 void od_stop(struct od_recording *recording, const char *reason);
-__printf(2, 3) void od_warn(struct od_task *task, const char *format, ...);
 
 /* clone.c: whether the task is the first to end its process, and so must log that end. */
 bool od_claim_end(struct od_task *task);

@@ -1,22 +1,16 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/drain/store.h"
 
-#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "kernel/core/synthetic.h"
 #include "kernel/user/drain/blobs.h"
 #include "kernel/user/drain/output.h"
 #include "kernel/user/drain/shared.h"
-
-/* The kernel's headers do not export these, or only lately. */
-#define CONFIGFS 0x62656570
-#define FUSECTL 0x65735543
-#define MQUEUE 0x19800202
-#define PIDFS 0x50494446
 
 #define ANY_SIZE (OD_ASK_MAPPED | OD_ASK_CODE)
 
@@ -31,38 +25,9 @@ static __u32 last_id;
 
 bool store_is_synthetic(int fd)
 {
-	static const __u32 synthetic[] = {
-		PROC_SUPER_MAGIC,
-		SYSFS_MAGIC,
-		CGROUP_SUPER_MAGIC,
-		CGROUP2_SUPER_MAGIC,
-		DEBUGFS_MAGIC,
-		TRACEFS_MAGIC,
-		SECURITYFS_MAGIC,
-		SELINUX_MAGIC,
-		SMACK_MAGIC,
-		AAFS_MAGIC,
-		BPF_FS_MAGIC,
-		PSTOREFS_MAGIC,
-		EFIVARFS_MAGIC,
-		BINFMTFS_MAGIC,
-		NSFS_MAGIC,
-		ANON_INODE_FS_MAGIC,
-		DEVPTS_SUPER_MAGIC,
-		RDTGROUP_SUPER_MAGIC,
-		CONFIGFS,
-		FUSECTL,
-		MQUEUE,
-		PIDFS,
-	};
 	struct statfs system;
 
-	if (fstatfs(fd, &system))
-		return false;
-	for (size_t i = 0; i < ARRAY_SIZE(synthetic); i++)
-		if ((__u32)system.f_type == synthetic[i])
-			return true;
-	return false;
+	return !fstatfs(fd, &system) && od_is_synthetic_system(system.f_type);
 }
 
 static int by_inode(const void *left, const void *right)

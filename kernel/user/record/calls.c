@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* The path of every system call that the program makes. */
-#include "kernel/core/key.h"
-#include "kernel/core/table_abi.h"
+#include "kernel/core/interrupt.h"
+#include "kernel/core/order.h"
 #include "kernel/user/files.h"
 #include "kernel/user/futex_pi.h"
 #include "kernel/user/maps.h"
@@ -10,46 +10,31 @@
 #include "kernel/user/resident.h"
 #include "kernel/user/snapshot.h"
 
-#include <asm/prctl.h>
-
-/* A writer that holds a file's lock for longer is blocked, and its place in the order is taken. */
-#define ORDER_PATIENCE (20 * OD_MILLISECOND)
 #define DYING_MILLISECONDS 500
 
 /* The lock that orders this call's change among other tasks', or NULL. */
 static struct od_lock *order_lock(struct od_task *task, __u64 *resource)
 {
-	const struct od_call *call = &task->call;
-	int family = call->row->family, path = -1;
-	__u32 identity;
+	struct od_target target = od_target_of(&task->call);
+	__u32 hash = target.value, locks = od_count(od_common()->files);
 
-	if (family == OD_OPEN || family == OD_MODIFY)
-		path = od_find_arg(call->row, OD_ARG_CHANGED_PATH, 0);
-	if (path >= 0 && od_input(call, path)) {
-		const char *name = od_input(call, path), *end = name + call->inputs[path].size;
-
-		for (name = end; name > (char *)od_input(call, path) && name[-1] != '/';)
-			name--;
-		identity = od_crc(0, name, end - name) | 1;
-	} else if (family == OD_WRITE || family == OD_TRANSFER || family == OD_MODIFY) {
-		bool second = family == OD_TRANSFER && call->number != __NR_sendfile;
-		const struct od_fd *fd = od_fd(task, call->args[second ? 2 : 0]);
+	if (target.kind == OD_NO_TARGET)
+		return NULL;
+	if (target.kind == OD_TARGET_FD) {
+		const struct od_fd *fd = od_fd(task, target.value);
 
 		if (fd->kind != OD_FD_FILE && fd->kind != OD_FD_OTHER)
 			return NULL;
 		od_check_viewers(fd);
-		identity = fd->identity & ~1;
-	} else {
-		return NULL;
+		hash = fd->identity;
 	}
-	identity %= od_count(od_common()->files);
-	*resource = OD_RESOURCE(identity & 1 ? OD_RESOURCE_NAME : OD_RESOURCE_INODE, identity);
-	return &od_common()->files[identity];
+	*resource = od_resource_of(target, hash, locks);
+	return &od_common()->files[*resource % locks];
 }
 
 static void take_order(struct od_task *task, struct od_lock *lock, __u64 resource)
 {
-	while (!od_lock_try(lock, task->tid) && !od_lock_wait(lock, task->tid, ORDER_PATIENCE) &&
+	while (!od_lock_try(lock, task->tid) && !od_lock_wait(lock, task->tid, OD_ORDER_PATIENCE) &&
 	       !od_lock_steal(lock, od_lock_holder(lock), task->tid))
 		;
 	lock->processor = od_processor();
@@ -138,6 +123,7 @@ void od_perform(struct od_task *task)
 	bool releases = call->row->flags & OD_RELEASES;
 	__u64 resource = 0;
 	struct od_lock *order = order_lock(task, &resource);
+	enum od_timing timing = od_timing_of(call, order);
 
 	if (needs_staging(call, leaves)) {
 		call->result = od_stage(call);
@@ -150,14 +136,14 @@ void od_perform(struct od_task *task)
 		od_leave_for(task, od_is_brief);
 	if (order)
 		take_order(task, order, resource);
-	if (releases || order)
+	if (timing == OD_TIMED_AT_START)
 		task->time = od_now();
 	if (leaves && call->number == __NR_close)
 		od_note_closing(task);
 	call->result = od_call_kernel(task, call->number, call->passed);
 	if (order)
 		od_unlock(order, task->tid);
-	else if (!releases && !(call->row->flags & OD_PRIVATE))
+	if (timing == OD_TIMED_AT_END)
 		task->time = od_now();
 	task->away_writing = leaves && releases;
 	od_measure(call);
@@ -175,45 +161,12 @@ static void record_unknown(struct od_task *task)
 
 	if (call->number != __NR_ptrace || !od_record_tracing(task))
 		record_plain(task);
-	if (od_failed(call->result))
-		return;
-	if (call->row->reason)
-		od_warn("replay may not be exact: the program called %s, and %s", call->row->name,
-			call->row->reason);
-	else
-		od_warn("replay may not be exact: the program made unknown system call %lu",
-			(long)call->number);
-}
-
-/* Many programs try these, and do as well without. */
-static bool is_routine(const struct od_call *call)
-{
-	switch (call->number) {
-	case __NR_rseq:
-	case __NR_io_uring_setup:
-	case __NR_io_setup:
-	case __NR_openat2:
-	case __NR_name_to_handle_at:
-	case __NR_pkey_alloc:
-	case __NR_mseal:
-	case __NR_ioctl:
-	case __NR_getsockopt:
-	case __NR_setsockopt:
-		return true;
-	case __NR_arch_prctl:
-		return call->args[0] != ARCH_SET_GS;
-	}
-	return !call->row->reason;
+	od_warn_unknown(call);
 }
 
 static void record_refused(struct od_task *task)
 {
-	const struct od_row *row = task->call.row;
-
-	task->call.result = -ENOSYS;
-	if (!is_routine(&task->call))
-		od_warn("the program's %s failed with ENOSYS, because %s",
-			row->variant ?: row->name, row->reason);
+	od_refuse(&task->call);
 }
 
 static void record_change(struct od_task *task)
@@ -320,9 +273,8 @@ static void record_futex(struct od_task *task)
 	struct od_call *call = &task->call;
 	int operation = call->args[1] & FUTEX_CMD_MASK;
 
-	/* These move waiters to a lock that inherits priority. */
-	if (operation >= FUTEX_LOCK_PI && operation != FUTEX_WAIT_BITSET &&
-	    operation != FUTEX_WAKE_BITSET)
+	/* Of the calls on locks that inherit priority, only those that move waiters get here. */
+	if (od_is_withheld(call))
 		return record_refused(task);
 	od_open_shared(task, call->args[0], call->args[0] + 1);
 	od_open_shared(task, call->args[4], call->args[4] + 1);
@@ -337,8 +289,7 @@ static void record_futex(struct od_task *task)
 	if (call->result == -EFAULT && od_space.closed_at && od_space.threaded &&
 	    !od_sys(msync, od_page_down(call->args[0]), 1, MS_ASYNC))
 		call->result = -EINTR;
-	if (operation == FUTEX_WAKE_OP && od_add_buffer(call, OD_SLOT_OTHER, call->args[4], 4))
-		od_measure(call);
+	od_measure_futex(call);
 }
 
 /* The kernel releases a victim's robust locks as it dies, which must be at this sync point. */
@@ -425,48 +376,10 @@ void od_finish_filtered(struct od_task *task)
 	od_finish_call(task);
 }
 
-/* How long the current call would wait at most, or ~0 if that is not known. */
-static __u64 timeout_of(const struct od_call *call)
-{
-	const struct __kernel_old_timeval *coarse = od_input(call, 4);
-	const struct timespec *time = NULL;
-
-	switch (call->number) {
-	case __NR_poll:
-	case __NR_epoll_wait:
-	case __NR_epoll_pwait:
-		return (__u32)call->args[call->number == __NR_poll ? 2 : 3] * OD_MILLISECOND;
-	case __NR_select:
-		return coarse ? od_nanoseconds(&(struct timespec){
-					coarse->tv_sec, coarse->tv_usec * OD_MICROSECOND })
-			      : ~0ul;
-	case __NR_nanosleep:
-		time = od_input(call, 0);
-		break;
-	case __NR_clock_nanosleep:
-	case __NR_ppoll:
-		time = od_input(call, 2);
-		break;
-	case __NR_pselect6:
-		time = od_input(call, 4);
-	}
-	return time ? od_nanoseconds(time) : ~0ul;
-}
-
-/*
- * A signal that came during the program's code is usually handed over after the next call, which
- * it may cut short. Before the call, the handler could set a flag that the program has just
- * checked, and the program would sleep through it. But a short sleep does no such harm, nor does
- * a short wait that began long after the signal. The other calls here change who gets a signal.
- */
 static bool signal_goes_first(struct od_task *task)
 {
-	int family = task->call.row->family;
-
-	if (timeout_of(&task->call) <= OD_SECOND && (family == OD_SLEEP || od_is_overdue(task)))
-		return true;
-	return family == OD_HANDLING || family == OD_EXEC || family == OD_EXIT ||
-	       family == OD_CLONE || od_wait_mask(&task->call) ||
+	return od_signal_goes_first(task->call.number, task->call.args, od_is_overdue(task),
+				    od_peek) ||
 	       od_signal_effect(task->handling.actions, task->inbox.signal.si_signo) == OD_KILLS;
 }
 

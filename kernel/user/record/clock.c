@@ -1,10 +1,8 @@
 // SPDX-License-Identifier: MIT
 /* Reads the time through the kernel's own vDSO, which the program no longer sees. */
+#include "kernel/core/order.h"
 #include "kernel/user/elf.h"
 #include "kernel/user/record/task.h"
-
-/* Events need no finer time, and the digits below it would not compress. */
-#define GRAIN 256ul
 
 typedef long (*vdso_function)(__u64, __u64, __u64);
 
@@ -51,9 +49,9 @@ __u64 od_now(void)
 	struct timespec now;
 
 	if (!clock_gettime || od_task()->traps)
-		return od_read_clock(CLOCK_MONOTONIC) & -GRAIN;
+		return od_event_time(od_read_clock(CLOCK_MONOTONIC));
 	clock_gettime(CLOCK_MONOTONIC, (__u64)&now, 0);
-	return od_nanoseconds(&now) & -GRAIN;
+	return od_event_time(od_nanoseconds(&now));
 }
 
 bool od_vdso_time(__u64 number, int clock, void *value)

@@ -7,9 +7,7 @@
 
 static void begin(struct od_task *task)
 {
-	__u64 tid = task->tid;
-
-	od_draft_start(&task->draft, OD_EVENT_OWN, OD_OWN_START, &tid, 1);
+	od_draft_first(&task->draft, task->tid);
 	task->time = od_now();
 	od_commit(task);
 	od_install_mask(task);

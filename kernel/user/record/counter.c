@@ -23,9 +23,8 @@ static void record_counter(struct od_cpu *cpu, enum od_insn insn)
 		cpu->regs.rcx = processor = aux;
 	cpu->regs.rax = (__u32)counter;
 	cpu->regs.rdx = counter >> 32;
-	od_draft_start(&task->draft, OD_EVENT_INSN, insn, &processor, 1);
+	od_draft_counter(&task->draft, insn, counter, processor);
 	od_check_memory(task);
-	task->draft.event.result = counter;
 	task->time = 0;
 	task->wait_mask = NULL;
 	od_commit(task);

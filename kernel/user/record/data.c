@@ -3,10 +3,6 @@
 #include "kernel/user/files.h"
 #include "kernel/user/record/turns.h"
 
-/* Below this, logging the bytes costs less than checking the file. */
-#define MIN_RANGE 4096
-#define MAX_COPIED (16ul << 20)
-#define MAX_SPLICED (64ul << 10)
 #define JUST_NOW (100 * OD_MICROSECOND)
 
 static bool is_unchanged(int fd, __u32 file)
@@ -50,7 +46,7 @@ static void record_discarding(struct od_task *task)
 
 	call->data.discards = true;
 	if (!(od_io_flags(call) & OD_MSG_WAITALL))
-		call->data.size = od_min(call->data.size, MAX_COPIED);
+		call->data.size = od_min(call->data.size, OD_MAX_COPIED);
 	call->result = od_stage(call);
 	if (call->result)
 		return;
@@ -72,18 +68,17 @@ void od_record_read(struct od_task *task)
 		return od_read_mappings(task);
 	if (call->flow && od_io_flags(call) & OD_MSG_TRUNC && discards(call))
 		return record_discarding(task);
-	if (call->flow && call->data.size >= MIN_RANGE)
+	if (call->flow && call->data.size >= OD_MIN_RANGE)
 		range.file = od_fd(task, fd)->file;
 	if (range.file && seeks)
 		range.offset = position_of(fd);
 	od_perform(task);
 	od_describe_passed(task);
 	/* Another task may share the offset, and have moved it. */
-	if (call->result < MIN_RANGE || !is_unchanged(fd, range.file) ||
+	if (call->result < OD_MIN_RANGE || !is_unchanged(fd, range.file) ||
 	    (seeks && position_of(fd) != range.offset + call->result))
 		return od_capture_data(&task->draft, call);
-	range.checksum = od_data_checksum(&call->data);
-	od_draft_value(&task->draft, OD_ITEM_RANGE, 0, range);
+	od_capture_read_range(&task->draft, call, range.file, range.offset);
 }
 
 /* The bytes never passed through the program, so they are read again. */
@@ -93,7 +88,7 @@ static void capture_moved(struct od_task *task, int fd, __u64 offset)
 	char *bytes = od_scratch(size);
 
 	if (!bytes || od_sys(pread64, fd, bytes, size, offset) != size)
-		return od_session_stop("a file shrank while the program was sending it");
+		return od_session_stop(OD_SENT_FILE_SHRANK);
 	od_capture_moved(&task->draft, bytes, size);
 }
 
@@ -134,8 +129,8 @@ static long preview(struct od_task *task, int fd, char *bytes, __u64 size, int f
 static void record_splice(struct od_task *task, int fd)
 {
 	struct od_call *call = &task->call;
-	__u64 size = od_min(call->args[4], MAX_SPLICED);
-	char *bytes = od_scratch(MAX_SPLICED);
+	__u64 size = od_min(call->args[4], OD_MAX_SPLICED);
+	char *bytes = od_scratch(OD_MAX_SPLICED);
 
 	call->result = call->number == __NR_splice ? preview(task, fd, bytes, size, call->args[5])
 						   : -EINVAL;
@@ -155,26 +150,24 @@ void od_record_transfer(struct od_task *task)
 	const __u64 *offset = od_input(call, args.from_offset);
 	int fd = call->args[args.from];
 	struct od_fd source = *od_fd(task, fd);
-	struct od_range range = { .file = source.file };
-	struct od_sent sent = { .offered = call->args[args.size] };
+	__u64 start;
 
 	if (source.kind != OD_FD_FILE && source.kind != OD_FD_UNSEEN)
 		return record_splice(task, fd);
 	if (!source.file)
-		call->passed[args.size] = od_min(call->args[args.size], MAX_COPIED);
-	range.offset = offset ? *offset : position_of(fd);
+		call->passed[args.size] = od_min(call->args[args.size], OD_MAX_COPIED);
+	start = offset ? *offset : position_of(fd);
 	od_perform(task);
 	if (call->result <= 0)
 		return;
-	if (!offset && position_of(fd) != range.offset + call->result)
-		return od_session_stop("tasks sent one file through one offset at the same time");
+	if (!offset && position_of(fd) != start + call->result)
+		return od_session_stop(OD_OFFSET_SHARED);
 	/* The kernel sends from the file's own pages, so no check can rule out a change just now.
 	 */
 	if (!(source.file && task->time - source.opened < JUST_NOW) &&
 	    !is_unchanged(fd, source.file))
-		return capture_moved(task, fd, range.offset);
-	od_draft_value(&task->draft, OD_ITEM_RANGE, 0, range);
-	od_draft_value(&task->draft, OD_ITEM_SENT, 0, sent);
+		return capture_moved(task, fd, start);
+	od_capture_sent_range(&task->draft, call, source.file, start);
 }
 
 static long record_message(__u64 number, const __u64 *args)

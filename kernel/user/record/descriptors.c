@@ -1,15 +1,12 @@
 // SPDX-License-Identifier: MIT
 /* Calls that make or end descriptors, and what the recorder knows about each. */
 #include "kernel/core/hash.h"
+#include "kernel/core/synthetic.h"
 #include "kernel/user/files.h"
 #include "kernel/user/record/turns.h"
 
 #include <asm/statfs.h>
 #include <linux/close_range.h>
-#include <linux/magic.h>
-
-#define SETTLING_SECONDS 2
-#define MAX_STORED_AGAIN (1 << 20)
 
 static void remember(struct od_task *task, long fd, struct od_fd known)
 {
@@ -20,17 +17,12 @@ static void remember(struct od_task *task, long fd, struct od_fd known)
 
 static bool is_synthetic(struct od_process *process, int fd, const struct stat *status)
 {
-	static const __u32 kinds[] = { PROC_SUPER_MAGIC,    SYSFS_MAGIC,	CGROUP_SUPER_MAGIC,
-				       CGROUP2_SUPER_MAGIC, DEBUGFS_MAGIC,	TRACEFS_MAGIC,
-				       SECURITYFS_MAGIC,    SELINUX_MAGIC,	NSFS_MAGIC,
-				       DEVPTS_SUPER_MAGIC,  ANON_INODE_FS_MAGIC };
 	struct statfs filesystem;
 
 	if (status->st_dev == process->plain_device || od_sys(fstatfs, fd, &filesystem))
 		return false;
-	for (__u64 i = 0; i < od_count(kinds); i++)
-		if (filesystem.f_type == kinds[i])
-			return true;
+	if (od_is_synthetic_system(filesystem.f_type))
+		return true;
 	process->plain_device = status->st_dev;
 	return false;
 }
@@ -61,62 +53,52 @@ const struct od_fd *od_fd(struct od_task *task, int fd)
 	return known;
 }
 
-/* A small file that has changed since it was stored, such as a configuration, is stored again. */
-static __u32 stored_version(struct od_task *task, int fd, const struct stat *status)
+static __u32 stored_contents(struct od_task *task, int fd, const struct stat *status)
 {
-	struct od_stored stored;
+	struct od_stored version = od_version_of(status);
 
-	if (od_stored_find(status, OD_STORED_SETTLED, &stored))
-		return stored.file;
-	if (od_logging(task) && status->st_size <= MAX_STORED_AGAIN &&
-	    (long)status->st_ctime + SETTLING_SECONDS < od_sys(time) &&
-	    od_store_file(task->ring.channel, fd, 0, &stored) && stored.flags & OD_STORED_SETTLED)
-		return stored.file;
-	return 0;
+	return od_store_opened(od_session, &(struct od_open_file){ task->ring.channel, fd },
+			       &version);
 }
 
 bool od_describe(struct od_task *task, int fd, int flags, struct od_descriptor *descriptor)
 {
 	int type = OD_SOCK_STREAM, size = sizeof(type);
+	bool opened = flags >= 0;
 	struct stat status;
 	struct od_fd known;
 
 	if (od_sys(fstat, fd, &status))
 		return false;
 	known = classify(task->process, fd, &status);
-	if (flags < 0)
+	if (!opened)
 		flags = od_sys(fcntl, fd, F_GETFL) | (od_sys(fcntl, fd, F_GETFD) ? O_CLOEXEC : 0);
-	else if (known.kind == OD_FD_FILE && !(flags & (O_ACCMODE | O_PATH)))
-		known.file = stored_version(task, fd, &status);
 	if (S_ISSOCK(status.st_mode))
 		od_sys(getsockopt, fd, OD_SOL_SOCKET, OD_SO_TYPE, &type, &size);
-	*descriptor =
-		(struct od_descriptor){ fd,	    flags,	    status.st_mode, 0,
-					known.file, status.st_rdev, status.st_dev,  status.st_ino };
-	if (known.kind == OD_FD_OTHER && (S_ISREG(status.st_mode) || S_ISDIR(status.st_mode)))
-		descriptor->flags |= OD_DESCRIPTOR_SYNTHETIC;
-	if (type != OD_SOCK_STREAM)
-		descriptor->flags |= OD_DESCRIPTOR_DATAGRAM;
+	*descriptor = (struct od_descriptor){
+		.fd = fd,
+		.open_flags = flags,
+		.mode = status.st_mode,
+		.flags = od_descriptor_flags(status.st_mode, known.kind == OD_FD_OTHER, type),
+		.rdev = status.st_rdev,
+		.device = status.st_dev,
+		.inode = status.st_ino,
+	};
+	if (opened && od_reads_contents(descriptor))
+		descriptor->file = known.file = stored_contents(task, fd, &status);
 	known.opened = task->time;
 	remember(task, fd, known);
 	return true;
 }
 
+static bool describe_received(int fd, struct od_descriptor *descriptor)
+{
+	return od_describe(od_task(), fd, -1, descriptor);
+}
+
 void od_describe_passed(struct od_task *task)
 {
-	const struct od_buffer *control = od_output(&task->call, OD_SLOT_CONTROL);
-	struct od_descriptor *descriptors;
-	__u32 count, described = 0;
-	int *fds;
-
-	count = control ? od_passed_fds(control->copy, control->stored, &fds) : 0;
-	if (!count)
-		return;
-	descriptors = od_scratch(count * sizeof(*descriptors));
-	for (__u32 i = 0; descriptors && i < count; i++)
-		described += od_describe(task, fds[i], -1, &descriptors[described]);
-	od_draft_array(&task->draft, OD_ITEM_DESCRIPTOR, 0, descriptors, sizeof(*descriptors),
-		       described);
+	od_capture_passed(&task->draft, &task->call, describe_received);
 }
 
 void od_note_closing(struct od_task *task)
@@ -240,12 +222,9 @@ void od_record_connection(struct od_task *task)
 	const struct od_buffer *peer;
 
 	od_perform(task);
-	if (call->row->family != OD_ACCEPT) {
-		if (!call->result || call->result == -EINPROGRESS)
-			add_address(task, OD_ITEM_LOCAL, __NR_getsockname, call->args[0]);
-		return;
-	}
-	if (call->result < 0)
+	if (od_address_item(call) == OD_ITEM_LOCAL)
+		add_address(task, OD_ITEM_LOCAL, __NR_getsockname, call->args[0]);
+	if (od_address_item(call) != OD_ITEM_PEER)
 		return;
 	remember(task, call->result, (struct od_fd){ .kind = OD_FD_SOCKET });
 	peer = od_output(call, OD_SLOT_ADDRESS);

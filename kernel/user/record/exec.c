@@ -100,7 +100,7 @@ static long exec_unrecorded(struct od_task *task, const __u64 *args, const char 
 
 	if (error)
 		return error;
-	od_warn("the recording is incomplete: %s ran unrecorded, because %s", name, why);
+	od_warn_unrecorded(name, why);
 	set_inherited(task->process, false);
 	od_block(task->handling.mask);
 	error = call_exec(task, args, task->filter);
@@ -189,7 +189,7 @@ long od_exec(struct od_task *task, int base, const char *path, __u64 argv, __u64
 	if (error == -EMFILE)
 		return exec_unrecorded(task, native, name, "no descriptor was free");
 	if (error == -ELIBBAD)
-		return exec_unrecorded(task, native, name, "it is not an x86-64 program");
+		return exec_unrecorded(task, native, name, OD_OTHER_ARCHITECTURE);
 	if (error == -ELIBACC)
 		return exec_unrecorded(task, native, name, "it cannot be read");
 	if (error)

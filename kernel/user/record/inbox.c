@@ -4,10 +4,10 @@
  *
  * The inbox has room for one. While it is full, the kernel keeps the others blocked.
  */
+#include "kernel/core/interrupt.h"
 #include "kernel/user/record/turns.h"
 
 #define HURRY_INTERVAL (100 * OD_MICROSECOND)
-#define OVERDUE OD_MILLISECOND
 #define GRACE (100 * OD_MILLISECOND)
 #define WATCH_INTERVAL (5 * OD_MILLISECOND)
 
@@ -62,7 +62,7 @@ static void poke_every(struct od_task *task, __u64 interval)
 bool od_is_overdue(const struct od_task *task)
 {
 	return task->inbox.came_at &&
-	       od_read_clock(CLOCK_MONOTONIC) - task->inbox.came_at > OVERDUE;
+	       od_read_clock(CLOCK_MONOTONIC) - task->inbox.came_at > OD_OVERDUE;
 }
 
 /* Unrecorded, an overdue signal would not have touched this call, so it gets a chance to end. */
@@ -126,20 +126,19 @@ void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 		poke_every(task, in_program ? WATCH_INTERVAL : HURRY_INTERVAL);
 }
 
-static void draft_signal(struct od_task *task, const siginfo_t *info, __u64 *args)
+static void draft_signal(struct od_task *task, const siginfo_t *info, enum od_signal_place place,
+			 bool fatal)
 {
-	od_draft_start(&task->draft, OD_EVENT_SIGNAL, info->si_signo, args, 3);
-	od_draft_item(&task->draft, OD_ITEM_SIGINFO, 0, info, sizeof(*info));
+	od_draft_signal(&task->draft, info->si_signo, info, place, fatal, task->call.number);
 	task->time = od_now();
 }
 
 static void die(struct od_task *task, const siginfo_t *info, enum od_signal_place place)
 {
 	int signal = info->si_signo;
-	__u64 args[] = { place, true, place == OD_SIGNAL_BEFORE ? task->call.number : 0 };
 
 	od_block(~OD_RESERVED_SIGNALS);
-	draft_signal(task, info, args);
+	draft_signal(task, info, place, true);
 	od_end_process(task);
 	od_set_action(signal, SIG_DFL, 0);
 	od_block(~OD_SIGNAL_BIT(signal));
@@ -153,9 +152,7 @@ static void die(struct od_task *task, const siginfo_t *info, enum od_signal_plac
 static void enter_handler(struct od_task *task, const siginfo_t *info, enum od_signal_place place,
 			  __u64 mask)
 {
-	__u64 args[] = { place, false, place == OD_SIGNAL_BEFORE ? task->call.number : 0 };
-
-	draft_signal(task, info, args);
+	draft_signal(task, info, place, false);
 	if (od_is_seccomp_trap(info)) {
 		od_draft_item(&task->draft, OD_ITEM_FILTERED, 0, "", 0);
 		task->cpu.regs.rax = info->si_syscall;

@@ -29,6 +29,7 @@ static bool store(struct od_task *task, const struct stat *status, bool code,
 		  struct od_stored *stored)
 {
 	int fd = task->call.args[4];
+
 	if (!od_logging(task))
 		return false;
 	if ((!code && od_stored_find(status, OD_STORED_SETTLED, stored)) ||
@@ -37,7 +38,7 @@ static bool store(struct od_task *task, const struct stat *status, bool code,
 		od_draft_mapped(&task->draft, 0, stored, code);
 		return true;
 	}
-	od_warn("replay may not be exact: the program mapped a file that could not be stored");
+	od_warn_unstored();
 	return false;
 }
 
@@ -72,8 +73,7 @@ static void add_file(struct od_task *task, struct od_mapping mapping, bool share
 
 	od_sys(fstat, fd, &status);
 	if (!S_ISREG(status.st_mode)) {
-		if (status.st_rdev != OD_DEVICE_ZERO)
-			od_warn("replay may not be exact: the program mapped a device");
+		od_warn_of_device(status.st_rdev);
 		return add_anonymous(task, mapping, shared);
 	}
 	writable = shared && (od_sys(fcntl, fd, F_GETFL) & O_ACCMODE) == O_RDWR;
@@ -85,12 +85,9 @@ static void add_file(struct od_task *task, struct od_mapping mapping, bool share
 					  writable ? 0 : od_space.resource };
 	}
 	if (writable) {
-		/*
-		 * Replay repeats the changes to such a file, so one version of it is enough. A
-		 * large one reaches the sandbox only this way, whatever else it was stored for.
-		 */
-		if (!od_stored_any(&status, &stored) ||
-		    (is_first && (__u64)status.st_size > OD_LARGE_FILE))
+		struct od_stored version = od_version_of(&status);
+
+		if (od_writer_stores(od_session, &version, is_first))
 			store(task, &status, false, &stored);
 		return add_shared(task, mapping, od_mix(status.st_dev, status.st_ino));
 	}
@@ -146,18 +143,15 @@ static bool unmap_in_parallel(struct od_task *task)
 	return true;
 }
 
-/* The kernel would drop such pages whenever it liked. It takes this advice for no file's pages. */
 static void free_at_once(struct od_task *task)
 {
 	struct od_call *call = &task->call;
-	__u64 start = call->args[0], end = start + call->args[1];
-	__u64 stop = od_maps_first_of(start, end, OD_NOT_ANONYMOUS);
+	__u64 stop =
+		od_maps_first_of(call->args[0], call->args[0] + call->args[1], OD_NOT_ANONYMOUS);
 
-	call->passed[1] = stop - start;
-	call->passed[2] = MADV_DONTNEED;
+	od_begin_freeing(call, stop);
 	od_perform(task);
-	if (start < end && stop < end && (!call->result || call->result == -ENOMEM))
-		call->result = -EINVAL;
+	od_end_freeing(call, stop);
 }
 
 void od_record_memory(struct od_task *task)
@@ -182,7 +176,7 @@ void od_record_memory(struct od_task *task)
 	if (call->number != __NR_shmdt && call->number != __NR_shmat && task->has_token &&
 	    !od_maps_shared(start, call->args[1]))
 		od_leave_group(task);
-	if (call->number == __NR_madvise && (int)call->args[2] == MADV_FREE)
+	if (od_frees_lazily(call))
 		free_at_once(task);
 	else
 		od_perform(task);

@@ -24,23 +24,14 @@ static __u32 base_identity(struct od_task *task, int base, const char *path)
 	return od_fd(task, base)->identity;
 }
 
-static __u64 hash_text(__u64 hash, const char *text, __u64 size)
-{
-	__u64 last = 0;
-
-	for (; size >= 8; size -= 8, text += 8)
-		hash = od_mix(hash, od_load64(text));
-	memcpy(&last, text, size);
-	return od_mix(hash, last);
-}
-
 void od_note_path(struct od_task *task, int base, const char *path, __u32 flags)
 {
 	__u64 hash, *known;
 
-	if (!*path || !od_logging(task) || od_after(path, "/proc/") || od_after(path, "/sys/"))
+	if (!od_is_worth_noting(path) || !od_logging(task))
 		return;
-	hash = hash_text((__u64)flags << 32 | base_identity(task, base, path), path, strlen(path));
+	hash = od_hash_path((__u64)flags << 32 | base_identity(task, base, path), path,
+			    strlen(path));
 	known = &od_common()->paths[hash % od_count(od_common()->paths)];
 	if (od_load(known) == hash)
 		return;
@@ -66,8 +57,9 @@ static __u64 hash_directory(struct od_task *task, int arg, __u64 size)
 	const char *path = od_input(&task->call, arg);
 	__u64 removals = od_load(&od_common()->removals);
 
-	return hash_text(removals << 32 | base_identity(task, od_path_base(&task->call, arg), path),
-			 path, size);
+	return od_hash_path(removals << 32 |
+				    base_identity(task, od_path_base(&task->call, arg), path),
+			    path, size);
 }
 
 static __u64 *made_slot(__u64 hash)

@@ -124,7 +124,7 @@ static void load(struct od_task *task, struct od_elf *elf, int fd, __u64 base, i
 	if (!od_logging(task))
 		return;
 	if (!od_store_file(task->ring.channel, fd, OD_ASK_MAPPED | OD_ASK_CODE, &stored))
-		return od_session_stop("a program's file could not be stored");
+		return od_session_stop(OD_PROGRAM_NOT_STORED);
 	od_draft_mapped(&task->draft, slot, &stored, true);
 	od_elf_patch(elf, od_stored_sites(&stored), stored.site_count);
 }

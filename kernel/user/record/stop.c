@@ -1,18 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* Stops code that reaches no sync point while others wait. */
+#include "kernel/core/interrupt.h"
 #include "kernel/user/record/turns.h"
 #include "kernel/user/snapshot.h"
-
-#define MIN_THRESHOLD (20 * OD_MILLISECOND)
-#define RUN_PER_STOP 25 /* code runs this many times as long as its last stop took */
 
 static __u64 last_cost;
 
 __u64 od_stop_threshold(struct od_task *task)
 {
-	__u64 least = od_chaos() ? od_chaos_slice(task, MIN_THRESHOLD) : MIN_THRESHOLD;
+	__u64 least = od_chaos() ? od_chaos_slice(task, OD_MIN_STRETCH) : OD_MIN_STRETCH;
 
-	return od_max(least, last_cost * RUN_PER_STOP);
+	return od_longest_stretch(least, last_cost);
 }
 
 static void log_pages(struct od_draft *draft)
