@@ -28,6 +28,7 @@ MAKEFLAGS += --no-print-directory
 PROGRAM_MAKEFILES := $(wildcard kernel/Makefile kernel/user/*/Makefile)
 EXTENSION_SOURCES := $(shell find logfmt explorer kernel/core kernel/abi/plan.h \
 			-name '*.pyx' -o -name '*.px[di]' -o -name '*.[ch]')
+ABI_HEADERS := $(wildcard kernel/abi kernel/abi/*.h kernel/core/*.h logfmt/format.h)
 C_SOURCES = $(shell find kernel logfmt explorer tools tests -name '*.[ch]' -not -path 'kernel/linux/*')
 
 PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev libzydis-dev
@@ -41,7 +42,7 @@ all: programs python
 
 programs: $(PROGRAM_MAKEFILES:=.run)
 
-python: build/extensions.stamp
+python: build/abi.stamp build/extensions.stamp
 
 $(PROGRAM_MAKEFILES:=.run): | build/packages.stamp
 	@$(MAKE) -s -f $(basename $@)
@@ -58,6 +59,10 @@ build/packages.stamp: scripts/require
 
 build/extensions.stamp: setup.py $(EXTENSION_SOURCES) .venv/install.stamp
 	$(BIN)/python setup.py --quiet build_ext --inplace
+	@touch $@
+
+build/abi.stamp: scripts/generate_abi.py $(ABI_HEADERS) .venv/install.stamp
+	$(BIN)/python scripts/generate_abi.py
 	@touch $@
 
 test: all
@@ -122,5 +127,6 @@ checkpatch: python
 
 clean:
 	rm -rf build .venv src/*.egg-info .mypy_cache .pytest_cache .ruff_cache
+	rm -f src/overdub/abi/[a-z]*.py
 	find src logfmt explorer tools tests \( -name '*.so' -o -name __pycache__ \) -prune \
 		-exec rm -rf {} +

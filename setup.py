@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -22,7 +23,7 @@ C_SOURCES = {
 
 
 class BuildWithPrograms(build_py):
-    """Builds the C programs, and puts them in the package."""
+    """Builds the C programs and overdub.abi, and puts them in the package."""
 
     def run(self) -> None:
         # In a checkout, `make` keeps them up to date itself.
@@ -30,6 +31,7 @@ class BuildWithPrograms(build_py):
             super().run()
             return
         subprocess.run(["make", "programs"], check=True)
+        subprocess.run([sys.executable, "scripts/generate_abi.py"], check=True)
         package = Path(self.build_lib, "overdub")
         shutil.rmtree(package, ignore_errors=True)  # Or a file deleted since would stay in it.
         super().run()

@@ -5,15 +5,15 @@ Names load on first use, because `overdub record` needs only the errors, and mus
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from overdub.abi.format import Insn as Insn
+    from overdub.abi.format import ItemType as ItemType
+    from overdub.abi.format import Own as Own
+    from overdub.abi.format import Resource as Resource
+    from overdub.abi.format import Slot as Slot
+    from overdub.abi.table import ArgType as ArgType
+    from overdub.abi.table import Family as Family
     from overdub.logfmt._native import Event as Event
     from overdub.logfmt._native import call_name as call_name
-    from overdub.logfmt.enums import ArgType as ArgType
-    from overdub.logfmt.enums import Family as Family
-    from overdub.logfmt.enums import Insn as Insn
-    from overdub.logfmt.enums import ItemType as ItemType
-    from overdub.logfmt.enums import Own as Own
-    from overdub.logfmt.enums import Resource as Resource
-    from overdub.logfmt.enums import Slot as Slot
     from overdub.logfmt.errors import BadInput as BadInput
     from overdub.logfmt.errors import DamagedRecording as DamagedRecording
     from overdub.logfmt.errors import OverdubError as OverdubError
@@ -34,11 +34,12 @@ if TYPE_CHECKING:
     from overdub.logfmt.writing import Writer as Writer
 
 _NAMES = {
-    "_native": ["Event", "call_name"],
-    "enums": ["ArgType", "Family", "Insn", "ItemType", "Own", "Resource", "Slot"],
-    "errors": ["BadInput", "DamagedRecording", "OverdubError"],
-    "invocation": ["Invocation", "invocation_of"],
-    "model": [
+    "..abi.format": ["Insn", "ItemType", "Own", "Resource", "Slot"],
+    "..abi.table": ["ArgType", "Family"],
+    "._native": ["Event", "call_name"],
+    ".errors": ["BadInput", "DamagedRecording", "OverdubError"],
+    ".invocation": ["Invocation", "invocation_of"],
+    ".model": [
         "Argument",
         "EventKind",
         "Facts",
@@ -49,9 +50,9 @@ _NAMES = {
         "StoredFile",
         "Task",
     ],
-    "packing": ["pack", "unpack"],
-    "recording": ["Recording"],
-    "writing": ["Writer"],
+    ".packing": ["pack", "unpack"],
+    ".recording": ["Recording"],
+    ".writing": ["Writer"],
 }
 __all__ = sorted(name for names in _NAMES.values() for name in names)
 
@@ -61,7 +62,7 @@ def __getattr__(name: str) -> object:
 
     for module, names in _NAMES.items():
         if name in names:
-            return globals().setdefault(name, getattr(import_module(f"{__name__}.{module}"), name))
+            return globals().setdefault(name, getattr(import_module(module, __name__), name))
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

@@ -2,7 +2,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self, final
 
-from overdub.logfmt.enums import ItemType
+from overdub.abi.format import ItemType
 from overdub.logfmt.model import EventKind, Facts, Item, PathEntry, Row, Seal, StoredFile, Task
 
 MAX_FRAME: int

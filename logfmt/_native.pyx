@@ -12,7 +12,8 @@ from posix.unistd cimport close
 
 from logfmt.declarations cimport *
 
-from overdub.logfmt.enums import ArgType, Family, Insn, ItemType, Own
+from overdub.abi.format import Insn, ItemType, Own
+from overdub.abi.table import ArgType, Family
 from overdub.logfmt.errors import BadInput, DamagedRecording
 from overdub.logfmt.model import Argument, Facts, Item, PathEntry, Row, Seal, StoredFile, Task
 

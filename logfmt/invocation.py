@@ -5,11 +5,10 @@ import struct
 from dataclasses import dataclass
 from itertools import takewhile
 
+from overdub.abi.format import Image, ItemType
 from overdub.logfmt._native import Event
-from overdub.logfmt.enums import ItemType
 
 WORD = struct.Struct("<Q")
-STACK_TOP = struct.Struct("<24xQ")  # of struct od_image
 
 
 @dataclass(frozen=True)
@@ -24,7 +23,7 @@ def invocation_of(event: Event) -> Invocation:
     image, stack = event.item(ItemType.IMAGE), event.item(ItemType.STACK)
     if image is None or stack is None:
         return Invocation()
-    bottom = STACK_TOP.unpack_from(image)[0] - len(stack)
+    bottom = Image.unpack(image).stack_top - len(stack)
     pointers = (word for (word,) in WORD.iter_unpack(stack[: len(stack) & -WORD.size]))
 
     def text_at(address: int) -> str:

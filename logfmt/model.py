@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from overdub.logfmt.enums import ArgType, Family, ItemType
+from overdub.abi.format import ItemType
+from overdub.abi.table import ArgType, Family
 
 EventKind = Literal["syscall", "signal", "own", "insn"]
 

@@ -2,12 +2,12 @@
 
 import errno
 import os
-import struct
 from collections.abc import Iterator
 
+from overdub.abi.format import SparseBlock
 from overdub.logfmt._native import BLOCK_SIZE as BLOCK_SIZE
 
-_RECORD = struct.Struct(f"<Q{BLOCK_SIZE}s")
+_RECORD = SparseBlock.layout_of("offset", "bytes")
 RECORD_SIZE = _RECORD.size
 _CHUNK_SIZE = 256 * BLOCK_SIZE
 _ZEROS = bytes(BLOCK_SIZE)

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from overdub.explorer.engine.control import Ending
+from overdub.abi.control import Ending
+from overdub.abi.plan import ObjectKind
 from overdub.explorer.engine.conversation import End
 from overdub.explorer.engine.driver import Driver, Run
 from overdub.explorer.engine.spool import Spool
 from overdub.explorer.engine.watch import Watch
 from overdub.explorer.model.errors import Inconclusive
-from overdub.explorer.plan.plan import ObjectKind
 from overdub.explorer.sandbox.layers import opened
 from overdub.explorer.sandbox.tree import Tree
 from overdub.explorer.sandbox.upper import Effects

@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from overdub.abi.control import SocketMark
+from overdub.abi.plan import STDERR, STDOUT, ObjectFlags, ObjectKind
 from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.streams import CONTEXT, Parting, as_text, join, judge_bytes
-from overdub.explorer.engine.control import STDERR, STDOUT, Mark
 from overdub.explorer.engine.driver import Run
 from overdub.explorer.engine.spool import Spool
 from overdub.explorer.model.errors import Inconclusive
@@ -14,7 +15,7 @@ from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Exchange, Kind, Output
 from overdub.explorer.model.spans import Bytes
 from overdub.explorer.plan import netlink
-from overdub.explorer.plan.plan import ObjectFlags, ObjectKind, Plan, PlanObject
+from overdub.explorer.plan.plan import Plan, PlanObject
 
 _INPUT_SHOWN = 400
 _ANSWER_SHOWN = 400
@@ -22,12 +23,12 @@ _ANSWER_SHOWN = 400
 _CONNECTION = ObjectFlags.ACCEPTED | ObjectFlags.ESTABLISHED
 _LATE = "the replay waits for more input before it answers, so a peer that waits will hang"
 _FAULTS = {
-    Mark.REDIRECTED: "a datagram goes to another address",
-    Mark.WITHHELD: _LATE,
-    Mark.SHORT: _LATE,
-    Mark.LEFT_OPEN: "the replay leaves it open, where the recorded program closed it",
-    Mark.UNREAD: "the replay closes it before it has read all that the recorded program read",
-    Mark.CLOSED_EARLY: "the replay closes it, where the recorded program kept it open",
+    SocketMark.REDIRECTED: "a datagram goes to another address",
+    SocketMark.WITHHELD: _LATE,
+    SocketMark.SHORT: _LATE,
+    SocketMark.LEFT_OPEN: "the replay leaves it open, where the recorded program closed it",
+    SocketMark.UNREAD: "the replay closes it before it has read all that the recorded program read",
+    SocketMark.CLOSED_EARLY: "the replay closes it, where the recorded program kept it open",
 }
 _SYSTEM_LOGS = ("/dev/log", "/run/systemd/journal/socket")
 """A change that begins to write to one of these has added a log, and no peer."""
@@ -89,7 +90,7 @@ def channels(plan: Plan, run: Run) -> Iterator[Channel]:
 
 def precedes_guess(channel: Channel, output: Output, run: Run) -> bool:
     """Say whether a channel is known to have differed before any answer was made up."""
-    if channel.marks & Mark.NOVEL:
+    if channel.marks & SocketMark.NOVEL:
         return True
     first = output.difference
     reach = run.spool.size_before_guess(channel.number)
@@ -110,13 +111,15 @@ def judge_channel(
 def _fault(channel: Channel, output: Output) -> str | None:
     """What a peer would notice beside the bytes."""
     if channel.recorded_size is None:
-        return "only the replay connects to it" if channel.marks & Mark.OPENED else None
+        return "only the replay connects to it" if channel.marks & SocketMark.OPENED else None
     if channel.connection and not (channel.marks or channel.size):
         return "only the recorded program has this connection"
-    if channel.marks <= Mark.OPENED:
+    if channel.marks <= SocketMark.OPENED:
         return None
     # Where some bytes do not count, an answer that is shorter may yet be whole.
-    marks = channel.marks & ~Mark.SHORT if output.ignored or not output.same else channel.marks
+    marks = (
+        channel.marks & ~SocketMark.SHORT if output.ignored or not output.same else channel.marks
+    )
     return next((text for mark, text in _FAULTS.items() if marks & mark), None)
 
 

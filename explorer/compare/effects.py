@@ -2,27 +2,29 @@
 
 from collections.abc import Iterable, Iterator
 
-from overdub.explorer.engine.control import Surplus
+from overdub.abi.control import Surplus, SurplusKind
+from overdub.abi.plan import NO_STATUS
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.report import Effect, EffectKind
 from overdub.explorer.plan.describe import signal_name
 
-_KINDS = {1: EffectKind.CRASH, 2: EffectKind.DAEMON, 3: EffectKind.SIGNAL}
-"""By enum od_surplus_kind."""
-_UNMODELLED_CALL = 4
-_NO_STATUS = 256
+_KINDS: dict[int, EffectKind] = {
+    SurplusKind.CRASH: EffectKind.CRASH,
+    SurplusKind.DAEMON: EffectKind.DAEMON,
+    SurplusKind.SIGNAL: EffectKind.SIGNAL,
+}
 
 
 def effects(surpluses: Iterable[Surplus]) -> Iterator[Effect]:
     """The replay's come first."""
-    for surplus in sorted(surpluses, key=lambda surplus: (surplus.times < 0, surplus)):
-        if surplus.kind == _UNMODELLED_CALL:
+    for surplus in sorted(surpluses, key=lambda one: (one.count < 0, one.kind, one.what, one.whom)):
+        if surplus.kind == SurplusKind.CALL:
             continue
         if not (kind := _KINDS.get(surplus.kind)):
             raise Inconclusive("the replayer counted an effect that does not exist")
-        side = "the replay" if surplus.times > 0 else "the recorded run"
-        times = f", {abs(surplus.times):,} times" if abs(surplus.times) > 1 else ""
-        yield Effect(kind, f"only in {side}, {_deed(kind, surplus)}{times}", surplus.times > 0)
+        side = "the replay" if surplus.count > 0 else "the recorded run"
+        times = f", {abs(surplus.count):,} times" if abs(surplus.count) > 1 else ""
+        yield Effect(kind, f"only in {side}, {_deed(kind, surplus)}{times}", surplus.count > 0)
 
 
 def _deed(kind: EffectKind, surplus: Surplus) -> str:
@@ -32,6 +34,6 @@ def _deed(kind: EffectKind, surplus: Surplus) -> str:
     if kind is EffectKind.SIGNAL:
         target = f"process {whom}" if whom > 0 else f"process group {-whom}"
         return f"{signal_name(what)} goes to {'every process' if whom == -1 else target}"
-    if what == _NO_STATUS:
+    if what == NO_STATUS:
         return "a daemon is still running at the end"
     return f"a daemon {f'is killed by {signal_name(-what)}' if what < 0 else f'exits with {what}'}"

@@ -7,9 +7,10 @@ import signal
 import struct
 from collections.abc import Sequence
 
+from overdub.abi.control import Ending
+from overdub.abi.plan import STDERR, STDOUT
 from overdub.explorer.compare.channels import Channel, channels
 from overdub.explorer.compare.streams import as_text
-from overdub.explorer.engine.control import STDERR, STDOUT, Ending
 from overdub.explorer.engine.driver import Driver, Run
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.report import EffectKind, Failure, FailureKind, Kind, Report, Verdict

@@ -4,8 +4,8 @@ import difflib
 import posixpath
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from enum import IntFlag
 
+from overdub.abi.control import SwapUse
 from overdub.explorer.engine.driver import Run
 from overdub.explorer.model.report import Disuse, Report, UnusedSwap, Verdict
 from overdub.explorer.sandbox.mutation import Mutation
@@ -14,15 +14,6 @@ from overdub.explorer.sandbox.tree import BARE, Node, Tree, within
 
 _NEAREST = 3
 _X86_64 = (b"\2", b"\x3e\0")
-
-
-class _Use(IntFlag):
-    """As in kernel/user/replay/world/fs/swaps.h."""
-
-    REACHED = 1
-    OPENED = 2
-    USED = 4
-    UNRECORDED = 8
 
 
 def with_unused_swaps(report: Report, run: Run, mutation: Mutation, recorded: Tree) -> Report:
@@ -75,31 +66,33 @@ def is_doubted(report: Report) -> bool:
 def _unused(run: Run, swaps: Sequence[Placed], recorded: Tree) -> Iterator[UnusedSwap]:
     for index, swap in enumerate(swaps):
         # The control block has each path as it was given, and then with its links resolved.
-        use = _Use(run.results.touched[2 * index + 1])
+        use = SwapUse(run.results.touched[2 * index + 1])
         if why := _disuse(swap, use, run, recorded):
             path, is_directory = swap.given, run.tree.nodes[swap.resolved].is_directory
             cause = _cause(why, is_directory)
-            if why is Disuse.UNREAD and _Use.USED in use:
+            if why is Disuse.UNREAD and SwapUse.USED in use:
                 cause = "it is built for another kind of machine"
             if why is Disuse.UNKNOWN and (nearest := _nearest(path, is_directory, recorded)):
                 cause += f"; the nearest recorded: {', '.join(nearest)}"
             yield UnusedSwap(index, path, why, f"the swap of {path} was never used: {cause}")
 
 
-def _disuse(swap: Placed, use: _Use, run: Run, recorded: Tree) -> Disuse | None:
+def _disuse(swap: Placed, use: SwapUse, run: Run, recorded: Tree) -> Disuse | None:
     path = swap.resolved
-    if _Use.UNRECORDED in use:
+    if SwapUse.UNRECORDED in use:
         return Disuse.UNRECORDED
-    if _Use.USED in use and _is_for_another_machine(run.tree.nodes[path], recorded.nodes.get(path)):
+    if SwapUse.USED in use and _is_for_another_machine(
+        run.tree.nodes[path], recorded.nodes.get(path)
+    ):
         return Disuse.UNREAD
-    if _Use.USED in use:
+    if SwapUse.USED in use:
         return None
-    if _Use.REACHED not in use:
+    if SwapUse.REACHED not in use:
         is_known = path in recorded.nodes or path in recorded.missing
         return Disuse.UNREACHED if is_known else Disuse.UNKNOWN
     # An empty file has nothing to read, and a new one may only have to be there.
     is_empty = not any(node.size for name, node in run.tree.nodes.items() if within(name, {path}))
-    if is_empty and _Use.OPENED in use:
+    if is_empty and SwapUse.OPENED in use:
         return None
     if any(within(name, {path}) for name in run.written):
         return Disuse.OVERWRITTEN

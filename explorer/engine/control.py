@@ -10,84 +10,18 @@ import os
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from enum import IntEnum, IntFlag
 from typing import NamedTuple, Self
 
+from overdub.abi import control as abi
+from overdub.abi.control import Msg, ReplayFlags, Surplus
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.report import EventCounts
 
-STDOUT, STDERR = 2, 3
-"""The objects that the first program had at descriptors 1 and 2."""
-NEW_OUTPUTS = 4096
 MAX_MESSAGE = 1 << 16
-REPLY = struct.Struct("<II")
-DIRECTIVE = struct.Struct("<QQ")
 
-_NEVER = 2**64 - 1
-_MESSAGE = struct.Struct("<IIQ")
-_SETTINGS = struct.Struct("<9I")
-_RESULTS = struct.Struct("<IiIII5Q")
-_SURPLUS = struct.Struct("<Hhiq")
-_OUTPUT = struct.Struct("<5Q")
-_SURPLUSES = _SETTINGS.size + _RESULTS.size
-_BLOCK_SIZE = _SURPLUSES + 64 * _SURPLUS.size
-
-
-class Flags(IntFlag):
-    MUTATED = 1
-    ECHO = 2
-    SAVE = 4
-    LIVE = 8
-
-
-class Msg(IntEnum):
-    DIVERGED = 1
-    MISSING = 2
-    LISTING = 3
-    GUESSED = 4
-    NEW_OUTPUT = 5
-    REGRET = 6
-    ENDED = 7
-    SOCKET = 8
-    BIND = 9
-    CONNECT = 10
-    BOUND = 11
-    LIVE = 12
-    FROZEN = 13
-    IDLE = 14
-    THAWED = 15
-    POLICY = 16
-    ACL = 17
-    ACTOR = 18
-    SOCKET_FILE = 19
-    FILE = 20
-    ABSENT = 21
-
-
-class Do(IntEnum):
-    FREEZE = 256
-    DROP = 257
-    HALT = 258
-    THAW = 259
-
-
-class Ending(IntEnum):
-    FINISHED = 0
-    DIVERGED = 1
-    STUCK = 2
-    FAILED = 3
-    PAUSED = 4
-
-
-class Mark(IntFlag):
-    OPENED = 1
-    WITHHELD = 2
-    SHORT = 4
-    LEFT_OPEN = 8
-    CLOSED_EARLY = 16
-    UNREAD = 32
-    REDIRECTED = 64
-    NOVEL = 128
+_BLOCK_SIZE = abi.ControlBlock.SIZE
+_REACHED = abi.ControlBlock.layout_of("reached")
+_TALLY = abi.Output.layout_of("size", "agreed", "past_cut", "marks")
 
 
 @dataclass(frozen=True)
@@ -100,8 +34,8 @@ class Message:
     @classmethod
     def parse(cls, data: bytes) -> Self:
         try:
-            kind, event, value = _MESSAGE.unpack_from(data)
-            return cls(Msg(kind), event, value, data[_MESSAGE.size :])
+            header = abi.Message.unpack(data)
+            return cls(Msg(header.type), header.event, header.value, data[header.SIZE :])
         except (struct.error, ValueError):
             raise Inconclusive("the replayer sent a malformed message") from None
 
@@ -118,7 +52,7 @@ class Message:
 class Orders:
     """What the explorer writes in the control block."""
 
-    flags: Flags
+    flags: ReplayFlags
     objects: int
     spool_from: Mapping[int, int]
     command: Sequence[str] = ()
@@ -133,15 +67,6 @@ class Tally(NamedTuple):
     agreed: int
     past_cut: int = 0
     marks: int = 0
-
-
-class Surplus(NamedTuple):
-    """struct od_surplus"""
-
-    kind: int
-    what: int
-    whom: int
-    times: int
 
 
 @dataclass(frozen=True)
@@ -166,12 +91,12 @@ class ControlBlock:
     """Most objects are files, whose outputs stay zeros. Those pages are never touched."""
 
     def __init__(self, orders: Orders) -> None:
-        self._count = orders.objects + NEW_OUTPUTS
-        start = _BLOCK_SIZE + _OUTPUT.size * self._count
+        self._count = orders.objects + abi.NEW_OUTPUTS
+        start = _BLOCK_SIZE + _TALLY.size * self._count
         tail = b""
-        lists: list[int] = []
+        offsets = []
         for texts in (orders.command, orders.environment, orders.swaps):
-            lists += start + len(tail), len(texts)
+            offsets.append(start + len(tail))
             tail += b"".join(os.fsencode(text) + b"\0" for text in texts)
         self._touched = slice(start + len(tail), start + len(tail) + len(orders.swaps))
 
@@ -179,10 +104,20 @@ class ControlBlock:
         os.ftruncate(self.fd, self._touched.stop)
         fcntl.fcntl(self.fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
         self._memory = mmap.mmap(self.fd, self._touched.stop)
-        _SETTINGS.pack_into(self._memory, 0, orders.flags, self._count, *lists, self._touched.start)
+        self._memory[:_BLOCK_SIZE] = abi.ControlBlock(
+            flags=orders.flags,
+            output_count=self._count,
+            command=offsets[0],
+            command_count=len(orders.command),
+            environment=offsets[1],
+            environment_count=len(orders.environment),
+            swaps=offsets[2],
+            swap_count=len(orders.swaps),
+            touched=self._touched.start,
+        ).pack()
         for number, offset in orders.spool_from.items():
-            at = _BLOCK_SIZE + number * _OUTPUT.size
-            _OUTPUT.pack_into(self._memory, at, _NEVER - offset, 0, 0, 0, 0)
+            at = _BLOCK_SIZE + number * _TALLY.size
+            self._memory[at : at + _TALLY.size] = abi.Output(spooling=abi.NEVER - offset).pack()
         self._memory[start : self._touched.start] = tail
 
     def close(self) -> None:
@@ -191,42 +126,41 @@ class ControlBlock:
 
     @property
     def reached(self) -> int:
-        return self._header()[2]
+        return int(_REACHED.unpack_from(self._memory)[0])
 
     @property
     def counts(self) -> EventCounts:
-        return EventCounts(*self._header()[5:])
+        counts = abi.Counts.unpack(self._memory, abi.ControlBlock.offset_of("counts"))
+        return EventCounts(
+            counts.matched, counts.added, counts.deleted, counts.replaced, counts.weightless
+        )
 
     def results(self) -> Results:
-        exited, status, _, guessed, ended_early = self._header()[:5]
-        entries = map(Surplus._make, _SURPLUS.iter_unpack(self._memory[_SURPLUSES:_BLOCK_SIZE]))
+        block = abi.ControlBlock.unpack(self._memory)
         return Results(
             self.counts,
-            status if exited else None,
+            block.status if block.exited else None,
             self._memory[self._touched],
             self._count,
             dict(self._tallies()),
-            bool(guessed),
-            bool(ended_early),
-            tuple(entry for entry in entries if entry.times),
+            bool(block.guessed),
+            bool(block.ended_early),
+            tuple(entry for entry in block.surpluses if entry.count),
         )
 
     def _tallies(self) -> Iterator[tuple[int, Tally]]:
         for start, end in _extents(self.fd):
-            first = max((start - _BLOCK_SIZE) // _OUTPUT.size, 0)
-            last = min((end - _BLOCK_SIZE - 1) // _OUTPUT.size, self._count - 1)
-            size = max(last + 1 - first, 0) * _OUTPUT.size
-            data = os.pread(self.fd, size, _BLOCK_SIZE + first * _OUTPUT.size)
-            for number, fields in enumerate(_OUTPUT.iter_unpack(data), first):
-                _, written, agreed, past_cut, marks = fields
+            first = max((start - _BLOCK_SIZE) // _TALLY.size, 0)
+            last = min((end - _BLOCK_SIZE - 1) // _TALLY.size, self._count - 1)
+            size = max(last + 1 - first, 0) * _TALLY.size
+            data = os.pread(self.fd, size, _BLOCK_SIZE + first * _TALLY.size)
+            for number, fields in enumerate(_TALLY.iter_unpack(data), first):
+                written, agreed, past_cut, marks = fields
                 if written or marks:
                     yield (
                         number,
                         Tally(written, min(written, agreed), min(written, past_cut), marks),
                     )
-
-    def _header(self) -> tuple[int, ...]:
-        return _RESULTS.unpack_from(self._memory, _SETTINGS.size)
 
 
 def _extents(fd: int) -> Iterator[tuple[int, int]]:

@@ -9,16 +9,8 @@ from dataclasses import dataclass, field
 from subprocess import TimeoutExpired
 from typing import Protocol
 
-from overdub.explorer.engine.control import (
-    DIRECTIVE,
-    MAX_MESSAGE,
-    REPLY,
-    ControlBlock,
-    Do,
-    Ending,
-    Message,
-    Msg,
-)
+from overdub.abi.control import Directive, Do, Ending, Msg, Reply
+from overdub.explorer.engine.control import MAX_MESSAGE, ControlBlock, Message
 from overdub.explorer.engine.watch import INTERVAL, Watch
 from overdub.explorer.host.policy import access_list, policy_for
 from overdub.explorer.model.errors import Inconclusive
@@ -87,7 +79,7 @@ class Conversation:
     def direct(self, what: Do, slot: int = 0, amount: int = 0, fds: Sequence[int] = ()) -> None:
         self.reply(what, fds=fds)
         with suppress(TimeoutError, ConnectionError):
-            self.sandbox.control.send(DIRECTIVE.pack(slot, amount), socket.MSG_NOSIGNAL)
+            self.sandbox.control.send(Directive(slot, amount).pack(), socket.MSG_NOSIGNAL)
 
     def expect(self, answer: Msg) -> Message:
         """Wait for the answer to a directive. Raises Inconclusive if anything else comes."""
@@ -162,7 +154,7 @@ class Conversation:
     def reply(self, value: int, rule: bool = False, fds: Sequence[int] = ()) -> None:
         # A replayer that cannot take its reply is dead or stuck, which the loop will find.
         with suppress(TimeoutError, ConnectionError):
-            reply = REPLY.pack(value, rule)
+            reply = Reply(value, rule).pack()
             if fds:
                 socket.send_fds(self.sandbox.control, [reply], fds)
             else:

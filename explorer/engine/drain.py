@@ -1,17 +1,14 @@
 """The drain of a mutated replay, which finds instruction sites and may save a recording."""
 
 import socket
-import struct
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from overdub.abi.format import Facts, FactsFlags
 from overdub.explorer.host import native
 from overdub.logfmt import Recording
-
-_FACTS_FLAGS = struct.Struct("<4xI")
-_FACTS_MUTATED = 1
 
 
 class Drain:
@@ -56,6 +53,6 @@ def draining(recording: Recording, folder: Path, output: Path | None) -> Iterato
             process.wait()
 
 
-def _mutated(facts: bytes) -> bytes:
-    (flags,) = _FACTS_FLAGS.unpack_from(facts)
-    return facts[:4] + struct.pack("<I", flags | _FACTS_MUTATED) + facts[_FACTS_FLAGS.size :]
+def _mutated(raw: bytes) -> bytes:
+    facts = Facts.unpack(raw)
+    return facts.replace(flags=facts.flags | FactsFlags.MUTATED).pack()

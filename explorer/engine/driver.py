@@ -9,15 +9,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
-from overdub.explorer.engine.control import (
-    STDERR,
-    STDOUT,
-    ControlBlock,
-    Ending,
-    Flags,
-    Orders,
-    Results,
-)
+from overdub.abi.control import Ending, ReplayFlags
+from overdub.abi.plan import STDERR, STDOUT
+from overdub.explorer.engine.control import ControlBlock, Orders, Results
 from overdub.explorer.engine.conversation import Conversation, End, Guide, Helpers
 from overdub.explorer.engine.drain import draining
 from overdub.explorer.engine.spool import Spool
@@ -115,7 +109,9 @@ class Driver:
 
     def exact(self, stage: str, spool_from: Mapping[int, int], echo: bool = False) -> Run:
         """Replay with no changes, spooling the given objects from the given offsets."""
-        orders = Orders(Flags.ECHO if echo else Flags(0), len(self.plan.objects), spool_from)
+        orders = Orders(
+            ReplayFlags.ECHO if echo else ReplayFlags(0), len(self.plan.objects), spool_from
+        )
         return self._run(stage, self.new_folder(), self.recorded, orders)
 
     def mutated(self, mutation: Mutation, guide: Guide, save_in: Path | None) -> Run:
@@ -156,7 +152,9 @@ class Driver:
 
     def _orders(self, mutation: Mutation, saves: bool) -> Orders:
         return Orders(
-            Flags.MUTATED | (Flags.SAVE if saves else 0) | (Flags.LIVE if self.live else 0),
+            ReplayFlags.MUTATED
+            | (ReplayFlags.SAVE if saves else 0)
+            | (ReplayFlags.LIVE if self.live else 0),
             len(self.plan.objects),
             spool_from={STDOUT: 0, STDERR: 0},
             command=(mutation.executable, *mutation.arguments),
@@ -176,9 +174,9 @@ class Driver:
     ) -> Run:
         with ExitStack() as stack:
             stage = self._stage(stack, folder, tree, orders, guide, drain, save_in)
-            self.begin(name, Flags.ECHO in orders.flags)
+            self.begin(name, ReplayFlags.ECHO in orders.flags)
             end = stage.conversation.serve()
-            if end.ending is Ending.PAUSED and Flags.LIVE in orders.flags:
+            if end.ending is Ending.PAUSED and ReplayFlags.LIVE in orders.flags:
                 self._paused[id(stage.conversation)] = stack.pop_all()
                 return replace(stage.outcome(end), paused=stage.conversation)
             stage.close()
@@ -194,7 +192,9 @@ class Driver:
         drain: int,
         save_in: Path | None = None,
     ) -> Stage:
-        lasting = self.live / folder.name if self.live and Flags.LIVE in orders.flags else None
+        lasting = (
+            self.live / folder.name if self.live and ReplayFlags.LIVE in orders.flags else None
+        )
         if lasting:
             lasting.mkdir(0o700)
         layout = Layout(self._scratch, folder.name, self._layers.lower(tree), self._store, lasting)

@@ -3,7 +3,6 @@
 import mmap
 import os
 import select
-import struct
 from array import array
 from bisect import bisect_right
 from collections import defaultdict
@@ -12,11 +11,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from overdub.explorer.engine.control import STDERR, STDOUT
+from overdub.abi.control import Spooled
+from overdub.abi.plan import STDERR, STDOUT
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.spans import Bytes
 
-_RECORD = struct.Struct("<IIQI4x")
+_RECORD = Spooled.layout_of("object", "size", "offset", "input")
 _ECHO_BATCH = 1 << 16
 
 

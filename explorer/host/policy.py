@@ -2,9 +2,11 @@
 
 import os
 import pwd
-import struct
 from contextlib import suppress
 from pathlib import Path
+
+from overdub.abi import pack_array
+from overdub.abi.control import Policy
 
 _FREE_PORTS = Path("/proc/sys/net/ipv4/ip_unprivileged_port_start")
 _USUAL_FREE_PORT = 1024
@@ -15,7 +17,7 @@ def policy_for(uid: int) -> bytes:
     port, groups = _USUAL_FREE_PORT, _groups(uid)
     with suppress(OSError, ValueError):
         port = int(_FREE_PORTS.read_text())
-    return struct.pack(f"<{3 + len(groups)}I", os.geteuid(), port, len(groups), *groups)
+    return Policy(os.geteuid(), port, len(groups)).pack() + pack_array("I", tuple(groups))
 
 
 def access_list(path: str) -> bytes:

@@ -9,11 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
+from overdub.abi import live
 from overdub.explorer.model.errors import Inconclusive
 
 _Result = TypeVar("_Result")
 
-_ACTOR = struct.Struct("<8I2Q4I")
 _SETGROUPS, _SETRESUID, _SETRESGID, _SETFSUID, _SETFSGID = 116, 117, 119, 122, 123
 _CAPGET, _CAPSET, _PRCTL, _UNSHARE = 125, 126, 157, 272
 _CLONE_FS, _PR_SET_KEEPCAPS, _CAPABILITY_VERSION = 0x200, 8, 0x20080522
@@ -39,13 +39,13 @@ class Actor:
     @classmethod
     def parse(cls, body: bytes) -> Self:
         try:
-            *ids, effective, permitted, umask, is_first, count, _ = _ACTOR.unpack_from(body)
-            groups = struct.unpack_from(f"<{count}I", body, _ACTOR.size)
+            sent = live.Actor.unpack(body)
+            groups = struct.unpack_from(f"<{sent.group_count}I", body, sent.SIZE)
         except struct.error:
             raise Inconclusive("the replayer sent malformed credentials") from None
-        directory = body[_ACTOR.size + 4 * count :].partition(b"\0")[0]
-        uids, gids = tuple(ids[:4]), tuple(ids[4:])
-        return cls(uids, gids, effective, permitted, umask, bool(is_first), groups, directory)
+        directory = body[sent.SIZE + 4 * len(groups) :].partition(b"\0")[0]
+        rights = sent.uids, sent.gids, sent.effective, sent.permitted
+        return cls(*rights, sent.umask, bool(sent.is_first), groups, directory)
 
     def can_become(self, other: "Actor") -> bool:
         if 0 in self.uids or self.permitted & _SETS_USERS:

@@ -15,10 +15,10 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from overdub.abi.notes import NOTES_FOLDER
 from overdub.explorer.host.destinations import check_destinations
 from overdub.explorer.host.scratch import private_directory, walk
 from overdub.explorer.model.options import Swap
-from overdub.explorer.sandbox import notes
 from overdub.explorer.sandbox.layers import opened
 from overdub.explorer.sandbox.sandbox import Sandbox
 from overdub.explorer.sandbox.tree import Tree, parents, within
@@ -26,7 +26,7 @@ from overdub.explorer.sandbox.upper import Upper
 from overdub.logfmt.errors import BadInput, OverdubError
 
 _HELD = ".live"
-_NOT_THE_PROGRAMS = {"/proc", "/sys", notes.FOLDER, "/.unionfs", "/.unionfs-fuse"}
+_NOT_THE_PROGRAMS = {"/proc", "/sys", NOTES_FOLDER, "/.unionfs", "/.unionfs-fuse"}
 _SET_ID = stat.S_ISUID | stat.S_ISGID
 _SPARE = re.compile(r"/descriptor-\d+")
 """The replayer makes these in case the program writes to a descriptor that leads nowhere."""

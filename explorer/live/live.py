@@ -5,14 +5,15 @@ import os
 import signal
 import socket
 import stat
-import struct
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
-from overdub.explorer.engine.control import MAX_MESSAGE, Ending, Message, Msg
+from overdub.abi.control import Ending, Msg
+from overdub.abi.live import SocketRequest, SocketRights
+from overdub.explorer.engine.control import MAX_MESSAGE, Message
 from overdub.explorer.engine.conversation import Conversation, End
 from overdub.explorer.engine.driver import Run
 from overdub.explorer.live.actor import Actor
@@ -27,8 +28,6 @@ from overdub.logfmt.errors import OverdubError
 OnLive = Callable[[Report, Sequence[str]], None]
 """Takes the report on the recorded part, and the addresses that the program is bound to again."""
 
-_SOCKET = struct.Struct("<3i")
-_RIGHTS = struct.Struct("<3I")
 _FORWARDED = (
     signal.SIGHUP,
     signal.SIGINT,
@@ -131,17 +130,19 @@ class _Host:
         match message.type, fds, self._actor:
             case Msg.ACTOR, _, _:
                 self._take_actor(Actor.parse(body), survives=bool(message.value))
-            case Msg.SOCKET, _, Actor() as actor if len(body) == _SOCKET.size:
+            case Msg.SOCKET, _, Actor() as actor if len(body) == SocketRequest.SIZE:
+                asked = SocketRequest.unpack(body)
                 with self._replying() as made:
-                    made.append(network.open(actor, *_SOCKET.unpack(body)))
+                    made.append(network.open(actor, asked.domain, asked.type, asked.protocol))
             case Msg.BIND, [fd], Actor() as actor:
                 with self._replying():
                     network.bind(actor, fd, body)
             case Msg.CONNECT, [fd], Actor() as actor:
                 with self._replying():
                     network.connect(actor, fd, body)
-            case Msg.SOCKET_FILE, _, _ if len(body) > _RIGHTS.size:
-                self._change_file(body[_RIGHTS.size :], *_RIGHTS.unpack_from(body))
+            case Msg.SOCKET_FILE, _, _ if len(body) > SocketRights.SIZE:
+                rights = SocketRights.unpack(body)
+                self._change_file(body[rights.SIZE :], rights.mode, rights.uid, rights.gid)
             case Msg.BOUND, _, _ if message.value and not self._is_live:
                 cause = os.strerror(min(message.value, 4095))
                 raise _Unbound(f"cannot go live on {message.text}: {cause}")

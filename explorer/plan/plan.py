@@ -5,42 +5,15 @@ import mmap
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import IntEnum, IntFlag
 from tempfile import TemporaryFile
 from typing import Self, overload
 
+from overdub.abi.plan import ObjectFlags, ObjectKind
 from overdub.explorer.plan._planner import PlanView, write_plan
 from overdub.logfmt import BadInput, OverdubError, Recording
 
 Progress = Callable[[int, int], None]
 """Is told how many events are done, and how many there are."""
-
-
-class ObjectKind(IntEnum):
-    """enum od_object_kind"""
-
-    NONE = 0
-    FILE = 1
-    DIRECTORY = 2
-    STREAM = 3
-    SOCKET = 4
-    PIPE = 5
-    COUNTER = 6
-    TIMER = 7
-    EPOLL = 8
-
-
-class ObjectFlags(IntFlag):
-    """enum od_object_flags"""
-
-    DATAGRAM = 1
-    WRITTEN = 2
-    BOUND = 4
-    CONNECTED = 8
-    ACCEPTED = 16
-    DISCARDS = 32
-    ESTABLISHED = 64
-    WELL_KNOWN = 128
 
 
 @dataclass(frozen=True, slots=True)

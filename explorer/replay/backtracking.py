@@ -13,7 +13,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from overdub.explorer.engine.control import Do, Ending, Message, Msg
+from overdub.abi.control import Do, Ending, Msg
+from overdub.explorer.engine.control import Message
 from overdub.explorer.engine.conversation import End
 from overdub.explorer.engine.driver import Driver, Run, Stage
 from overdub.explorer.model.errors import Inconclusive

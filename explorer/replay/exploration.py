@@ -3,7 +3,7 @@
 from contextlib import closing
 from pathlib import Path
 
-from overdub.explorer.engine.control import Ending
+from overdub.abi.control import Ending
 from overdub.explorer.engine.driver import Driver, Run
 from overdub.explorer.replay.backtracking import Backtracker, chosen_policy
 from overdub.explorer.sandbox.mutation import Mutation

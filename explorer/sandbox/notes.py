@@ -1,6 +1,6 @@
 """Reads what the replayer knew of the files, and the sandbox could not hold.
 
-kernel/user/replay/world/fs/notes.c writes it, in the scratch layer, when a run has finished.
+kernel/abi/notes.h describes the file, which is in the scratch layer once a run has finished.
 """
 
 import os
@@ -10,15 +10,11 @@ from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
 
+from overdub.abi import notes
+from overdub.abi.notes import NOTES_FOLDER, UNCHANGED_ID, NotedAttribute, NotedSpan
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.spans import Spans
 from overdub.explorer.sandbox.layers import opened, opened_beneath
-
-FOLDER = "/dev/.overdub"
-_NOTE = struct.Struct("<10I")
-_ATTRIBUTE = struct.Struct("<Ii")
-_SPAN = struct.Struct("<QQ")
-_UNSET = 2**32 - 1
 
 
 @dataclass(frozen=True)
@@ -45,7 +41,7 @@ def read_notes(upper: Path) -> dict[str, Note]:
     try:
         with (
             opened(upper, os.O_DIRECTORY) as layer,
-            opened_beneath(layer, f"{FOLDER}/notes", os.O_RDONLY) as fd,
+            opened_beneath(layer, f"{NOTES_FOLDER}/notes", os.O_RDONLY) as fd,
             open(fd, "rb", closefd=False) as file,
         ):
             return dict(_parse(file.read(), upper))
@@ -57,35 +53,29 @@ def read_notes(upper: Path) -> dict[str, Note]:
 
 def _parse(data: bytes, upper: Path) -> Iterator[tuple[str, Note]]:
     read = BytesIO(data).read
-    while header := read(_NOTE.size):
-        mode, uid, gid, device, number, *sizes = _NOTE.unpack(header)
-        path, origin = (os.fsdecode(read(size)) for size in sizes[:2])
-        attributes = {}
-        for _ in range(sizes[2]):
-            name_size, size = _ATTRIBUTE.unpack(read(_ATTRIBUTE.size))
-            name = os.fsdecode(read(name_size))
-            attributes[name] = None if size < 0 else read(size)
-        written, known = (tuple(_SPAN.iter_unpack(read(n * _SPAN.size))) for n in sizes[3:])
-        uid, gid = (None if value == _UNSET else value for value in (uid, gid))
-        originals = _originals(upper, number) if number else None
-        yield (
-            path,
-            Note(
-                origin or None,
-                mode or None,
-                uid,
-                gid,
-                device,
-                attributes,
-                written,
-                originals,
-                known,
-            ),
+
+    def spans(count: int) -> Spans:
+        return tuple(
+            (one.start, one.end) for one in NotedSpan.unpack_all(read(count * NotedSpan.SIZE))
         )
+
+    while header := read(notes.Note.SIZE):
+        note = notes.Note.unpack(header)
+        path, origin = os.fsdecode(read(note.path_size)), os.fsdecode(read(note.origin_size))
+        attributes = {}
+        for _ in range(note.attribute_count):
+            attribute = NotedAttribute.unpack(read(NotedAttribute.SIZE))
+            name = os.fsdecode(read(attribute.name_size))
+            attributes[name] = None if attribute.size < 0 else read(attribute.size)
+        written, known = spans(note.written_count), spans(note.known_count)
+        uid, gid = (None if value == UNCHANGED_ID else value for value in (note.uid, note.gid))
+        originals = _originals(upper, note.originals) if note.originals else None
+        access = note.mode or None, uid, gid
+        yield path, Note(origin or None, *access, note.rdev, attributes, written, originals, known)
 
 
 def _originals(upper: Path, number: int) -> str:
     """The program could have put a link there."""
-    path = f"{FOLDER}/{number}"
+    path = f"{NOTES_FOLDER}/{number}"
     with opened(upper, os.O_DIRECTORY) as layer, opened_beneath(layer, path, os.O_RDONLY):
         return f"{upper}{path}"

@@ -12,41 +12,28 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
-from enum import IntEnum, IntFlag
 from pathlib import Path
 from typing import Self
 
+from overdub.abi.questions import (
+    MAX_TODAY_READ,
+    FileFacts,
+    FileFlags,
+    Likeness,
+    Question,
+    Supply,
+    TodayBytes,
+    TodayRequest,
+)
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.sandbox.layers import beneath, create, lift
-from overdub.explorer.sandbox.today import Likeness, read_today
+from overdub.explorer.sandbox.today import read_today
 from overdub.explorer.sandbox.tree import Node, Tree, host_node, resolve, within
 from overdub.explorer.sandbox.upper import Upper
 
 _DIRENT = struct.Struct("<QqHB")
-_FACTS = struct.Struct("<4I3Q")
-_READ = struct.Struct("<QII")
-_BYTES = struct.Struct("<QQ")
-_MAX_READ = 1 << 20
 _MAX_TAKEN = 64 << 20
 """Of a larger file that the recording saw, only what is read comes from today's."""
-
-
-class _Question(IntEnum):
-    FACTS = 1
-    READ = 2
-    LISTED = 3
-    LIFT = 4
-
-
-class _Fact(IntFlag):
-    HOLLOW = 1
-    CHANGED = 2
-
-
-class Supply(IntFlag):
-    ADDED = 1
-    STALE = 2
-    """The recorded run listed it, and it has changed or gone since."""
 
 
 class Supervisor:
@@ -117,14 +104,15 @@ class Supervisor:
     def answer(self, question: int, body: bytes) -> bytes:
         """Answer an od_question."""
         try:
-            match _Question(question):
-                case _Question.FACTS:
+            match Question(question):
+                case Question.FACTS:
                     return self._facts(os.fsdecode(body))
-                case _Question.READ:
-                    return self._read(os.fsdecode(body[_READ.size :]), *_READ.unpack_from(body))
-                case _Question.LISTED:
+                case Question.READ:
+                    asked = TodayRequest.unpack(body)
+                    return self._read(os.fsdecode(body[asked.SIZE :]), asked)
+                case Question.LISTED:
                     self._note_listed(*body.split(b"\0"))
-                case _Question.LIFT:
+                case Question.LIFT:
                     self._lift(os.fsdecode(body))
         except (ValueError, OverflowError, struct.error):
             raise Inconclusive("the replayer asked a malformed question") from None
@@ -134,27 +122,28 @@ class Supervisor:
         return self._tree.nodes.get(origin) or self._upper.taken.get(origin)
 
     def _facts(self, origin: str) -> bytes:
-        flags = _Fact.CHANGED * within(origin, self._tree.changed)
+        flags = FileFlags.CHANGED * within(origin, self._tree.changed)
         node = self._start(origin) or self._tree.deferred.get(origin)
         if node is None:
-            return _FACTS.pack(0, *self._tree.user, flags, 0, 0, 0)
-        flags |= _Fact.HOLLOW * node.is_hollow
+            return FileFacts(0, *self._tree.user, flags).pack()
+        flags |= FileFlags.HOLLOW * node.is_hollow
         owner, identity = self._tree.owner_of(origin, node), node.identity or (0, 0)
-        return _FACTS.pack(node.true_mode, *owner, flags, *identity, node.size)
+        return FileFacts(node.true_mode, *owner, flags, *identity, node.size).pack()
 
-    def _read(self, origin: str, offset: int, size: int, least: int) -> bytes:
+    def _read(self, origin: str, asked: TodayRequest) -> bytes:
         node = self._start(origin)
         if not node or not node.is_hollow or within(origin, self._closed):
-            return _BYTES.pack(Likeness.GONE, 0)
+            return TodayBytes(Likeness.GONE).pack()
         if not (
             origin in self._tree.nodes or origin in self._tree.deferred or self.may_read(origin)
         ):
-            return _BYTES.pack(Likeness.GONE, 0)
-        likeness, hole, data = read_today(self._tree, origin, node, offset, min(size, _MAX_READ))
-        if likeness < least:
-            return _BYTES.pack(Likeness.GONE, 0)
+            return TodayBytes(Likeness.GONE).pack()
+        size = min(asked.size, MAX_TODAY_READ)
+        likeness, hole, data = read_today(self._tree, origin, node, asked.offset, size)
+        if likeness < asked.least:
+            return TodayBytes(Likeness.GONE).pack()
         self.files[origin] = None
-        return _BYTES.pack(likeness, hole) + data
+        return TodayBytes(likeness, hole).pack() + data
 
     def _note_listed(self, origin: bytes, *entries: bytes) -> None:
         """Each entry is a d_type with the high bit set, and then a name."""

@@ -2,21 +2,10 @@
 
 import errno
 import os
-from enum import IntEnum
 
+from overdub.abi.questions import Likeness
 from overdub.explorer.sandbox.layers import opened
 from overdub.explorer.sandbox.tree import Node, Tree, host_node
-
-
-class Likeness(IntEnum):
-    """As od_likeness."""
-
-    GONE = 0
-    OTHER = 1
-    AS_LEFT = 2
-    """Nothing has changed it since the recorded run did."""
-    AS_FOUND = 3
-    """It is as the recorded run found it."""
 
 
 def likeness(tree: Tree, path: str, recorded: Node, today: os.stat_result) -> Likeness:

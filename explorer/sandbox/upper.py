@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from overdub.abi.notes import NOTES_FOLDER
 from overdub.explorer.host.scratch import walk
 from overdub.explorer.sandbox.layers import (
     copy_contents,
@@ -19,7 +20,7 @@ from overdub.explorer.sandbox.layers import (
     starts_above,
     write_layer,
 )
-from overdub.explorer.sandbox.notes import FOLDER, Note, read_notes
+from overdub.explorer.sandbox.notes import Note, read_notes
 from overdub.explorer.sandbox.tree import Node, Tree, parents, within
 
 Written = Mapping[str, Node | None]
@@ -183,7 +184,7 @@ class Upper:
             if within(path, _FUSE_NOTES) or _FUSE_UNLINKED in path:
                 if path.endswith(_FUSE_WHITEOUT):
                     hiding.add(path[path.find("/", 1) :].removesuffix(_FUSE_WHITEOUT))
-            elif not within(path, {FOLDER}):
+            elif not within(path, {NOTES_FOLDER}):
                 if not stat.S_ISCHR(status.st_mode):  # Such are the whiteouts of overlayfs.
                     present[path] = status
                 if not stat.S_ISDIR(status.st_mode) or self._hides_lower(path):

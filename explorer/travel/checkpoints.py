@@ -5,9 +5,10 @@ from bisect import bisect_left, insort
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from overdub.abi.debug import Ask
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.travel.stepper import Stepper
-from overdub.explorer.travel.wire import Ask, Halt, Moment
+from overdub.explorer.travel.wire import Halt, Moment
 
 DEFAULT_BUDGET = 1 << 30
 _MAX_COUNT = 128

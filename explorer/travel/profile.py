@@ -3,13 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from enum import IntEnum
 from typing import NamedTuple
 
-from overdub.explorer.travel.wire import TALLY
+from overdub.abi.debug import IN_FILE, OFFSET_BITS, Tally, TallyKind
 
-_IN_FILE = 1 << 63
-_OFFSET_BITS = 40
+_TALLY = Tally.layout_of("kind", "task", "place", "target", "count", "cost", "stack")
 
 
 class Place(NamedTuple):
@@ -20,9 +18,9 @@ class Place(NamedTuple):
 
     @classmethod
     def of(cls, packed: int) -> "Place":
-        if packed < _IN_FILE:
+        if packed < IN_FILE:
             return cls(0, packed)
-        return cls(*divmod(packed - _IN_FILE, 1 << _OFFSET_BITS))
+        return cls(*divmod(packed - IN_FILE, 1 << OFFSET_BITS))
 
 
 Call = tuple[Place, Place]
@@ -43,16 +41,6 @@ class Profile:
         self.call_costs[call] += cost
 
 
-class _Kind(IntEnum):
-    """enum od_tally_kind"""
-
-    INSTRUCTION = 1
-    CALL = 2
-    RISE = 3
-    OPEN = 4
-    TASK = 5
-
-
 class _Frame(NamedTuple):
     call: Call
     stack: int
@@ -67,16 +55,16 @@ def join(intervals: Iterable[bytes]) -> Profile:
     elapsed: Counter[int] = Counter()
     for tallies in intervals:
         opened: list[tuple[int, _Frame]] = []
-        for kind, task, place, target, count, cost, stack in TALLY.iter_unpack(tallies):
-            if kind == _Kind.INSTRUCTION:
+        for kind, task, place, target, count, cost, stack in _TALLY.iter_unpack(tallies):
+            if kind == TallyKind.INSTRUCTION:
                 packed[place] += count
-            elif kind == _Kind.CALL:
+            elif kind == TallyKind.CALL:
                 profile.add_calls((Place.of(place), Place.of(target)), count, cost)
-            elif kind == _Kind.RISE:
+            elif kind == TallyKind.RISE:
                 while stacks[task] and stacks[task][-1].stack < stack:
                     frame = stacks[task].pop()
                     profile.add_calls(frame.call, 1, elapsed[task] + cost - frame.start)
-            elif kind == _Kind.OPEN:
+            elif kind == TallyKind.OPEN:
                 call = Place.of(place), Place.of(target)
                 opened.append((task, _Frame(call, stack, elapsed[task] + cost)))
             else:

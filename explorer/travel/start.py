@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
+from overdub.abi.debug import Ask
 from overdub.explorer.travel.checkpoints import DEFAULT_BUDGET
 from overdub.explorer.travel.stepper import Stepper
 from overdub.explorer.travel.timeline import Timeline
-from overdub.explorer.travel.wire import Ask
 from overdub.logfmt import BadInput, Recording
 
 

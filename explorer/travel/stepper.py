@@ -7,9 +7,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
+from overdub.abi import Structure, pack_array
+from overdub.abi.control import Ending, Message, Msg, ReplayFlags, Reply
+from overdub.abi.debug import MAX_BODY, Ask, Inquiry, Mode, ProgramImage, Reason, Thread, Told
+from overdub.abi.mapping import Mapping
 from overdub.explorer.engine import control
-from overdub.explorer.engine.control import ControlBlock, Ending, Flags, Msg
+from overdub.explorer.engine.control import ControlBlock
 from overdub.explorer.engine.watch import INTERVAL, Progress
 from overdub.explorer.host import cpu, native
 from overdub.explorer.host.limits import Limits, Meter, OverLimit
@@ -19,12 +24,13 @@ from overdub.explorer.plan.plan import build_plan
 from overdub.explorer.sandbox.layers import opened, readable_store, write_layer
 from overdub.explorer.sandbox.sandbox import Descriptors, Layout, sandboxed
 from overdub.explorer.sandbox.tree import BARE
-from overdub.explorer.travel import wire
-from overdub.explorer.travel.wire import Ask, Halt, Image, Mapping, Mode, Moment, Orders, Told
+from overdub.explorer.travel.wire import PLAIN, Halt, Image, Moment, Orders
 from overdub.logfmt import BadInput, Recording
 
 Listener = Callable[[int, bytes], None]
 """Takes the value and the body of a message."""
+
+_Row = TypeVar("_Row", bound=Structure)
 
 
 class Stepper:
@@ -39,14 +45,14 @@ class Stepper:
         """Why the replay ended before its log did, if it has."""
         self.halt = self._await_halt()
         """The latest."""
-        if self.halt.here.reason is wire.Reason.END:
+        if self.halt.here.reason is Reason.END:
             raise Inconclusive(self.trouble or "the program never started", 0)
 
     def while_waiting(self, check: Callable[[], None]) -> None:
         """Call `check` at intervals during a long run. If it raises, the stepper is of no use."""
         self._check = check
 
-    def run(self, orders: Orders, focus: int, until: Moment, mode: Mode = Mode.PLAIN) -> Halt:
+    def run(self, orders: Orders, focus: int, until: Moment, mode: Mode = PLAIN) -> Halt:
         self._send(Ask.RUN, 0, 0, orders.pack(focus, until, mode))
         self.halt = self._await_halt()
         return self.halt
@@ -58,7 +64,7 @@ class Stepper:
     def read(self, address: int, size: int) -> bytes:
         """Return as many of the bytes as can be read."""
         data = b""
-        while (wanted := min(size - len(data), wire.MAX_BODY)) > 0:
+        while (wanted := min(size - len(data), MAX_BODY)) > 0:
             part = self._exchange(Ask.READ_MEMORY, (address + len(data)) % 2**64, wanted)[1]
             data += part
             if len(part) < wanted:
@@ -67,26 +73,27 @@ class Stepper:
 
     def threads(self) -> dict[int, Moment]:
         """The halted process's threads, oldest first, each with its moment before this one."""
-        rows = self._list(Ask.LIST_THREADS, wire.THREAD)
-        return {thread: Moment(tick, pc) for thread, tick, pc in reversed(rows)}
+        rows = self._list(Ask.LIST_THREADS, Thread)
+        return {thread.tid: Moment.of(thread.previous) for thread in reversed(rows)}
 
     def mappings(self) -> list[Mapping]:
-        return [Mapping(*row) for row in self._list(Ask.LIST_MAPPINGS, wire.MAPPING)]
+        return self._list(Ask.LIST_MAPPINGS, Mapping)
 
     def registers(self, thread: int) -> bytes:
         """Its od_thread_state and XSAVE area; nothing if the process has no such thread."""
         return self._exchange(Ask.READ_REGISTERS, thread)[1]
 
     def image(self) -> Image:
-        event, file, auxv, name = wire.IMAGE.unpack(self._exchange(Ask.READ_IMAGE)[1])
-        size = next((at for at in range(0, len(auxv), 16) if not any(auxv[at : at + 8])), 0) + 16
-        return Image(event, file, auxv[:size], os.fsdecode(name.partition(b"\0")[0]))
+        sent = ProgramImage.unpack(self._exchange(Ask.READ_IMAGE)[1])
+        count = next((at for at in range(0, len(sent.auxv), 2) if not sent.auxv[at]), 0) + 2
+        name = os.fsdecode(sent.name.partition(b"\0")[0])
+        return Image(sent.event, sent.file, pack_array("Q", sent.auxv[:count]), name)
 
-    def _list(self, request: Ask, row: struct.Struct) -> list[tuple[int, ...]]:
-        rows: list[tuple[int, ...]] = []
+    def _list(self, request: Ask, row: type[_Row]) -> list[_Row]:
+        rows: list[_Row] = []
         while True:
             count, data = self._exchange(request, len(rows))
-            rows += row.iter_unpack(data)
+            rows += row.unpack_all(data)
             if len(rows) >= count or not data:
                 return rows
 
@@ -98,7 +105,7 @@ class Stepper:
 
     def _send(self, request: Ask, value: int, size: int, body: bytes) -> None:
         try:
-            self._channel.send(wire.INQUIRY.pack(request, value, size) + body, socket.MSG_NOSIGNAL)
+            self._channel.send(Inquiry(request, value, size).pack() + body, socket.MSG_NOSIGNAL)
         except ConnectionError:
             raise self._death() from None
 
@@ -118,20 +125,20 @@ class Stepper:
                 continue
             except ConnectionError:
                 data = b""
-            if len(data) < wire.MESSAGE.size:
+            if len(data) < Message.SIZE:
                 raise self._death()
-            kind, event, value = wire.MESSAGE.unpack_from(data)
-            body = data[wire.MESSAGE.size :]
+            header = Message.unpack(data)
+            kind, value, body = header.type, _signed(header.value), data[header.SIZE :]
             if kind == wanted:
                 return value, body
             if kind in (Told.HALTED, Told.ANSWER):
                 raise self._death()
             if kind == Msg.ENDED and value != Ending.FINISHED:
-                self.trouble = f"{os.fsdecode(body)}, at event {event}"
+                self.trouble = f"{os.fsdecode(body)}, at event {header.event}"
             elif kind == Msg.MISSING:
-                self._channel.send(control.REPLY.pack(0, 0), socket.MSG_NOSIGNAL)
+                self._channel.send(Reply().pack(), socket.MSG_NOSIGNAL)
             elif kind in self.listeners:
-                self.listeners[kind](value, body)
+                self.listeners[Told(kind)](value, body)
 
     def _check_limits(self) -> None:
         try:
@@ -141,6 +148,10 @@ class Stepper:
 
     def _death(self) -> Inconclusive:
         return Inconclusive(f"the replay has died: {self.trouble or 'it gave no reason'}")
+
+
+def _signed(word: int) -> int:
+    return word - (word >> 63 << 64)
 
 
 @contextmanager
@@ -175,7 +186,9 @@ def stepping_through(recording: Recording, plan: Path, objects: int) -> Iterator
         layout = Layout(scratch, "run", ("bare",), readable_store(recording, scratch))
         passed = Descriptors(
             stack.enter_context(opened(plan, os.O_RDONLY)),
-            stack.enter_context(closing(ControlBlock(control.Orders(Flags(0), objects, {})))).fd,
+            stack.enter_context(
+                closing(ControlBlock(control.Orders(ReplayFlags(0), objects, {})))
+            ).fd,
             stack.enter_context(opened(scratch / "run/spool", os.O_RDWR | os.O_CREAT)),
         )
         sandbox = stack.enter_context(sandboxed(native.program("overdub-stepper"), layout, passed))

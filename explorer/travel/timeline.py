@@ -8,24 +8,12 @@ import time
 from collections.abc import Callable
 from dataclasses import replace
 
+from overdub.abi.debug import MAX_BODY, Ask, Mode, Reason, Told
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.travel.checkpoints import DEFAULT_BUDGET, Checkpoint, Checkpoints
 from overdub.explorer.travel.notes import Notes
 from overdub.explorer.travel.stepper import Stepper
-from overdub.explorer.travel.wire import (
-    FOREVER,
-    MAX_BODY,
-    Ask,
-    Halt,
-    Hit,
-    Mode,
-    Moment,
-    Orders,
-    Reason,
-    Step,
-    Stops,
-    Told,
-)
+from overdub.explorer.travel.wire import FOREVER, PLAIN, Halt, Hit, Moment, Orders, Step, Stops
 
 _SLICE_SECONDS = 0.005
 """A run halts about this often, for a checkpoint or an interruption."""
@@ -176,9 +164,9 @@ class Timeline:
             return self._arrive(self.halt.previous, Reason.END)
         if hit.reason is Reason.EXEC:
             self._begin_here()
-        if hit.reason is Reason.INTERRUPTED and not self.halt.in_focus:
+        if hit.reason is Reason.INTERRUPTION and not self.halt.in_focus:
             self._travel(self.halt.previous)
-            return self.halt.here._replace(reason=Reason.INTERRUPTED)
+            return self.halt.here._replace(reason=Reason.INTERRUPTION)
         return hit
 
     def _advance(self, orders: Orders) -> Hit:
@@ -215,8 +203,8 @@ class Timeline:
             self._restore(checkpoint)
             if checkpoint.moment < floor:
                 self._run(Orders(), floor, interruptible=False)
-            if self._run(Orders(Mode.SCAN, stops), upper).reason is Reason.INTERRUPTED:
-                return self._arrive(upper, Reason.INTERRUPTED)
+            if self._run(Orders(Mode.SCAN, stops), upper).reason is Reason.INTERRUPTION:
+                return self._arrive(upper, Reason.INTERRUPTION)
             found = self.halt.found
             if found.reason is Reason.WATCHPOINT:
                 return self._arrive_before(found)
@@ -263,7 +251,7 @@ class Timeline:
         self._unsaved = 0.0
 
     def _run(self, orders: Orders, until: Moment, interruptible: bool = True) -> Hit:
-        mode = Mode.PLAIN
+        mode = PLAIN
         while True:
             start, started = self.now, time.monotonic()
             limit = Moment(start.tick + self._slice)
@@ -280,5 +268,5 @@ class Timeline:
             if not self._home and self._unsaved > self.checkpoints.interval:
                 self._save()
             if interruptible and self.interrupted():
-                return self.halt.here._replace(reason=Reason.INTERRUPTED)
+                return self.halt.here._replace(reason=Reason.INTERRUPTION)
             mode = Mode.ON

@@ -5,16 +5,19 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
 
+from overdub.abi.control import NEVER
+from overdub.abi.debug import Ask, Mode, Reason, Told
+from overdub.abi.format import Registers
 from overdub.explorer.cluster import Blob, Task, cores, open_cluster
 from overdub.explorer.engine.watch import Progress
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.travel.profile import Profile, join
 from overdub.explorer.travel.stepper import Stepper, stepping
 from overdub.explorer.travel.timeline import Timeline
-from overdub.explorer.travel.wire import FOREVER, NEVER, Ask, Mode, Orders, Reason, Told
+from overdub.explorer.travel.wire import FOREVER, Orders
 from overdub.logfmt import BadInput, Recording
 
-_REGISTER_BYTES = 17 * 8
+_REGISTER_BYTES = Registers.offset_of("rflags")
 """The general registers and the program counter."""
 
 

@@ -1,32 +1,15 @@
 """The explorer's side of kernel/abi/debug.h."""
 
-import struct
 from collections import abc
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
-from enum import IntEnum, IntFlag
 from typing import NamedTuple, Self
 
-MAX_BODY = 60 << 10
-MAX_MARKS = 2048
-MAX_WATCHED = 16
-MAX_WATCHED_BYTES = 64 << 10
-NEVER = 2**64 - 1
+from overdub.abi import debug
+from overdub.abi.control import NEVER
+from overdub.abi.debug import CONDITION_BYTES, MarkFlags, Mode, Reason
 
-INQUIRY = struct.Struct("<3Q")
-MESSAGE = struct.Struct("<IIq")
-THREAD = struct.Struct("<3Q")
-MAPPING = struct.Struct("<4QII")
-TALLY = struct.Struct("<II5Q")
-IMAGE = struct.Struct("<II1024s4096s")
-
-_ORDERS = struct.Struct("<9QII")
-_WATCHED = struct.Struct("<QII")
-_MARK = struct.Struct("<QII")
-_HIT = struct.Struct("<QQIIQ")
-_HALT = struct.Struct("<32s32s4Q4IiI")
-_BREAKS, _NOTED = 1, 2
-_CONDITION_BYTES, _MAX_CONDITION = 16 << 10, 255
+_MAX_CONDITION = 255
 
 
 class Moment(NamedTuple):
@@ -35,64 +18,13 @@ class Moment(NamedTuple):
     tick: int
     pc: int = 0
 
+    @classmethod
+    def of(cls, sent: debug.Moment) -> Self:
+        return cls(sent.tick, sent.pc)
+
 
 FOREVER = Moment(NEVER)
-
-
-class Told(IntEnum):
-    HALTED = 0x100
-    ANSWER = 0x101
-    NOTES = 0x102
-    PRINTED = 0x103
-    TALLIES = 0x104
-
-
-class Ask(IntEnum):
-    RUN = 1
-    READ_MEMORY = 2
-    LIST_THREADS = 3
-    LIST_MAPPINGS = 4
-    READ_REGISTERS = 5
-    READ_IMAGE = 6
-    FIND_EVENT = 7
-    FIND_EXEC = 8
-    COUNT_DEBUG_REGISTERS = 9
-    SAVE_CHECKPOINT = 10
-    RESTORE_CHECKPOINT = 11
-    DROP_CHECKPOINT = 12
-    WEIGH_CHECKPOINT = 13
-    SEND_PROFILE = 14
-    WRITE_MEMORY = 15
-    WRITE_REGISTERS = 16
-
-
-class Mode(IntFlag):
-    PLAIN = 0
-    SCAN = 1
-    ON = 2
-    ECHO = 4
-    STEP = 8
-    EXECS = 16
-    ASIDE = 32
-    PROFILE = 64
-    NATIVELY = 128
-
-
-class Reason(IntEnum):
-    NONE = 0
-    LIMIT = 1
-    BREAKPOINT = 2
-    WATCHPOINT = 3
-    SIGNAL = 4
-    STEP = 5
-    EXEC = 6
-    EVENT = 7
-    END = 8
-    FALSE_TRAIL = 9
-    GAP = 10
-    BEGINNING = 100
-    """This and the next are the timeline's own."""
-    INTERRUPTED = 101
+PLAIN = Mode(0)
 
 
 class Watchpoint(NamedTuple):
@@ -123,7 +55,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Orders:
-    mode: Mode = Mode.PLAIN
+    mode: Mode = PLAIN
     stops: Stops = Stops()
     step: Step | None = None
     noted: Set[int] = frozenset()
@@ -131,16 +63,30 @@ class Orders:
 
     def pack(self, focus: int, until: Moment, more: Mode) -> bytes:
         stops = self.stops
-        mode = self.mode | more | (Mode.STEP if self.step else Mode.PLAIN)
+        mode = self.mode | more | (Mode.STEP if self.step else PLAIN)
         signals = sum(1 << number - 1 for number in stops.signals)
         marks, conditions = [], bytearray(1)
         for at in sorted({*stops.breakpoints, *self.noted}):
-            flags = _BREAKS * (at in stops.breakpoints) | _NOTED * (at in self.noted)
-            marks.append(_MARK.pack(at, flags, _append(conditions, stops.conditions.get(at, ()))))
-        watched = [_WATCHED.pack(*watchpoint) for watchpoint in sorted(stops.watchpoints)]
-        fields = (*until, mode, focus, self.event, signals, *(self.step or Step()))
-        header = _ORDERS.pack(*fields, len(watched), len(marks))
-        return b"".join([header, *watched, *marks, conditions])
+            flags = MarkFlags.BREAKS * (at in stops.breakpoints)
+            flags |= MarkFlags.NOTED * (at in self.noted)
+            marks.append(debug.Mark(at, flags, _append(conditions, stops.conditions.get(at, ()))))
+        watched = [
+            debug.Watched(one.address, one.size, one.reads) for one in sorted(stops.watchpoints)
+        ]
+        step = self.step or Step()
+        header = debug.Orders(
+            until=debug.Moment(until.tick, until.pc),
+            flags=mode,
+            focus=focus,
+            event=self.event,
+            signals=signals,
+            thread=step.thread,
+            low=step.low,
+            high=step.high,
+            watched_count=len(watched),
+            mark_count=len(marks),
+        )
+        return b"".join(part.pack() for part in (header, *watched, *marks)) + conditions
 
 
 def _append(conditions: bytearray, more: Sequence[bytes]) -> int:
@@ -149,7 +95,7 @@ def _append(conditions: bytearray, more: Sequence[bytes]) -> int:
     if not more or not all(0 < len(code) <= _MAX_CONDITION for code in more):
         return 0
     packed = b"".join(bytes([len(code)]) + code for code in more) + b"\0"
-    if offset + len(packed) > _CONDITION_BYTES:
+    if offset + len(packed) > CONDITION_BYTES:
         return 0
     conditions += packed
     return offset
@@ -163,9 +109,8 @@ class Hit(NamedTuple):
     """A watched address, or a signal's number."""
 
     @classmethod
-    def parse(cls, data: bytes) -> Self:
-        tick, pc, reason, thread, detail = _HIT.unpack(data)
-        return cls(Moment(tick, pc), Reason(reason), thread, detail)
+    def of(cls, sent: debug.Hit) -> Self:
+        return cls(Moment.of(sent.moment), Reason(sent.reason), sent.tid, sent.detail)
 
 
 @dataclass(frozen=True)
@@ -184,22 +129,19 @@ class Halt:
 
     @classmethod
     def parse(cls, data: bytes) -> Self:
-        here, found, *times, pid, event, in_focus, exited, status, unsure = _HALT.unpack(data)
-        code = -(status & 0x7F) or status >> 8
-        moments = Moment(*times[:2]), Moment(*times[2:])
-        hits = Hit.parse(here), Hit.parse(found)
+        sent = debug.Halt.unpack(data)
+        code = -(sent.status & 0x7F) or sent.status >> 8
         return cls(
-            *hits, *moments, pid, event, bool(in_focus), bool(unsure), code if exited else None
+            Hit.of(sent.here),
+            Hit.of(sent.found),
+            Moment.of(sent.first),
+            Moment.of(sent.previous),
+            sent.pid,
+            sent.event,
+            bool(sent.in_focus),
+            bool(sent.unsure),
+            code if sent.exited else None,
         )
-
-
-class Mapping(NamedTuple):
-    start: int
-    end: int
-    shared_object: int
-    offset: int
-    protection: int
-    kind: int
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,14 @@ struct od_surplus {
 	__s64 count; /* the changed program's less the recorded one's; 0 for a free entry */
 };
 
+/* What a changed program did with a swapped path. */
+enum od_swap_use {
+	OD_SWAP_REACHED = 1, /* a path led to it, or into it */
+	OD_SWAP_OPENED = 2, /* for reading */
+	OD_SWAP_USED = 4, /* read, mapped or run */
+	OD_SWAP_UNRECORDED = 8, /* an exec of it was not followed, since the log ends there */
+};
+
 #define OD_SURPLUSES 64
 
 #define OD_NEW_OUTPUTS 4096
@@ -91,7 +99,7 @@ struct od_control_block {
 	__u32 environment, environment_count;
 	__u32 swaps, swap_count;
 	/* The replayer writes the rest. */
-	__u32 touched; /* offset of a byte for each swapped path: see swaps.h */
+	__u32 touched; /* offset of a byte of od_swap_use for each swapped path */
 	__u32 exited; /* the first process ended, with @status */
 	__s32 status; /* negative for a signal */
 	__u32 reached; /* the number of the first event that is neither matched nor deleted */
@@ -134,7 +142,7 @@ enum od_message_type {
 	OD_MSG_REGRET,
 	OD_MSG_ENDED, /* the last message: @value is an od_ending, and its explanation follows */
 	/* Only a live replay says the rest. Where there is a reply, its @value is 0 or an errno. */
-	OD_MSG_SOCKET, /* its domain, type and protocol follow as ints; the reply carries it */
+	OD_MSG_SOCKET, /* an od_socket_request follows; the reply carries the socket */
 	OD_MSG_BIND, /* an address follows, for the socket that comes with the message */
 	OD_MSG_CONNECT, /* likewise */
 	OD_MSG_BOUND, /* a recorded address follows as text; @value is 0 or an errno; no reply */
@@ -147,9 +155,8 @@ enum od_message_type {
 	OD_MSG_POLICY, /* of an od_policy; @value is the first process's user */
 	OD_MSG_ACL, /* of today's access control list for the path that follows; empty for none */
 	/* Only a live replay says these. The first has no reply. */
-	OD_MSG_ACTOR, /* an od_actor follows, as whom sockets are now made; see actors.h */
-	OD_MSG_SOCKET_FILE, /* a bound socket's new mode, uid and gid follow as ints, then its path
-			     */
+	OD_MSG_ACTOR, /* an od_actor follows, as whom sockets are now made; see live.h */
+	OD_MSG_SOCKET_FILE, /* od_socket_rights follow */
 	/* A question about a file: see questions.h. The reply carries a descriptor of the answer.
 	 */
 	OD_MSG_FILE,

@@ -121,6 +121,9 @@ enum od_halt_reason {
 	/* The code ran past a forced stop. The timeline is void from tick @detail on. */
 	OD_AT_FALSE_TRAIL,
 	OD_AT_GAP, /* likewise, and from now on that stretch of code is skipped */
+	/* The explorer gives these two itself. */
+	OD_AT_BEGINNING,
+	OD_AT_INTERRUPTION,
 };
 
 struct od_hit {
@@ -160,7 +163,9 @@ struct od_thread_state {
 };
 
 /* Where code lies in a stored file. The place of any other code is its address. */
-#define OD_PLACE(file, offset) (1ul << 63 | (__u64)(file) << 40 | (offset))
+#define OD_IN_FILE (1ul << 63)
+#define OD_OFFSET_BITS 40
+#define OD_PLACE(file, offset) (OD_IN_FILE | (__u64)(file) << OD_OFFSET_BITS | (offset))
 
 /* Costs are in instructions, and each task counts its own from 0. */
 enum od_tally_kind {

@@ -22,7 +22,7 @@ enum od_question {
 };
 
 /* The reply to OD_MSG_MISSING. */
-enum od_supply {
+enum od_supply_flags {
 	OD_SUPPLY_ADDED = 1,
 	OD_SUPPLY_STALE = 2, /* the recorded run listed it, and it has changed or gone since */
 };

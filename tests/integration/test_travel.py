@@ -8,7 +8,8 @@ from pathlib import Path
 from harness import installed
 from travel_rig import bind_now, run_to_end, travelling, wander  # noqa: F401
 
-from overdub.explorer.travel.wire import Reason, Step, Stops
+from overdub.abi.debug import Reason
+from overdub.explorer.travel.wire import Step, Stops
 
 ROOT = Path(__file__).parents[2]
 
@@ -28,7 +29,7 @@ def test_stepping_back_from_an_interruption(studio, build):
     with travelling(studio.record(build("travel.c", "-O0"), "compute").path) as timeline:
         timeline.interrupted = lambda: timeline.now.tick > 100_000
         hit = timeline.forward(Stops())
-        assert hit.reason is Reason.INTERRUPTED
+        assert hit.reason is Reason.INTERRUPTION
         assert timeline.step_back(Stops(), hit.thread).moment < hit.moment
         assert timeline.forward(Stops(), Step()).moment == hit.moment
 

@@ -7,9 +7,10 @@ import zlib
 import pytest
 
 import overdub
+from overdub.abi.debug import Reason, Told
 from overdub.explorer.travel.start import open_timeline
 from overdub.explorer.travel.stepper import stepping
-from overdub.explorer.travel.wire import Moment, Reason, Step, Stops, Told
+from overdub.explorer.travel.wire import Moment, Step, Stops
 from overdub.tools.gdb.registers import signal_information
 
 EDGE = 96 << 10

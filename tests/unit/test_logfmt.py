@@ -1,6 +1,5 @@
 """What a Writer writes, a Recording reads."""
 
-import re
 import signal
 import stat
 from pathlib import Path
@@ -20,41 +19,11 @@ from overdub.logfmt import (
     Own,
     PathEntry,
     Recording,
-    Resource,
     Seal,
     Slot,
     Task,
     Writer,
 )
-
-ROOT = Path(__file__).parents[2]
-
-
-def header_enum(header, declaration):
-    text = re.sub(r"/\*.*?\*/", "", (ROOT / header).read_text(), flags=re.DOTALL)
-    body = re.search(declaration + r" \{(.*?)\}", text, re.DOTALL)[1]
-    members, value = {}, -1
-    for name, number in re.findall(r"(\w+)(?: = (\d+))?,", body):
-        members[name] = value = int(number) if number else value + 1
-    return members
-
-
-@pytest.mark.parametrize(
-    ("enum", "header", "prefix"),
-    [
-        (Own, "logfmt/format.h", "OD_OWN_"),
-        (Insn, "logfmt/format.h", "OD_INSN_"),
-        (ItemType, "logfmt/format.h", "OD_ITEM_"),
-        (Slot, "logfmt/format.h", "OD_SLOT_"),
-        (Resource, "logfmt/format.h", "OD_RESOURCE_"),
-        (Family, "kernel/core/table.h", "OD_"),
-        (ArgType, "kernel/core/table.h", "OD_ARG_"),
-    ],
-)
-def test_enums_agree_with_the_headers(enum, header, prefix):
-    declared = header_enum(header, enum.__doc__)
-    declared.pop("OD_FAMILY_COUNT", None)
-    assert {prefix + member.name: member.value for member in enum} == declared
 
 
 def test_facts(tmp_path):

@@ -10,9 +10,9 @@ from tempfile import TemporaryFile
 import pytest
 from plan_reader import INSIDE, PlanFile, find_key
 from synthetic import CALLS, THREAD, Script, descriptor, given, output, program
-from test_logfmt import header_enum
 
-from overdub.explorer.plan.plan import ObjectFlags, ObjectKind, PlanObject, build_plan
+from overdub.abi.plan import ObjectFlags, ObjectKind
+from overdub.explorer.plan.plan import PlanObject, build_plan
 from overdub.logfmt import DamagedRecording, Item, ItemType, OverdubError, Recording, Slot, Writer
 from overdub.logfmt._native import encode_event
 
@@ -26,12 +26,6 @@ def script(tmp_path):
 def scratch():
     with TemporaryFile() as file:
         yield file.fileno()
-
-
-@pytest.mark.parametrize("enum", [ObjectKind, ObjectFlags])
-def test_enums_agree_with_the_header(enum):
-    declared = header_enum("kernel/abi/plan.h", enum.__doc__)
-    assert {f"OD_OBJECT_{member.name}": member.value for member in enum} == declared
 
 
 def test_tasks_say_how_they_ended(script):

@@ -20,7 +20,7 @@ from synthetic import (
     program,
 )
 
-from overdub.explorer.plan.plan import ObjectFlags, ObjectKind
+from overdub.abi.plan import ObjectFlags, ObjectKind
 from overdub.logfmt import Slot
 
 FIRST = 4  # the first object after stdin, stdout and stderr

@@ -15,7 +15,6 @@ import termios
 import zlib
 from contextlib import ExitStack
 from dataclasses import dataclass
-from enum import IntEnum
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import product
@@ -23,11 +22,12 @@ from pathlib import Path
 
 import pytest
 
+from overdub.abi.table import NO_COUNT, Family, RowFlags
+from overdub.abi.table import ArgType as Type
+
 ROOT = Path(__file__).resolve().parents[2]
 CORE = ROOT / "kernel/core"
-NO_COUNT = 0xFF
 FILLER = 7
-BLOCKS, PRIVATE, RELEASES, HARMLESS = 1, 2, 4, 8
 
 AT_FDCWD, NOFOLLOW, REMOVEDIR, EMPTY_PATH = -100, 0x100, 0x200, 0x1000
 IPC_RMID = 0
@@ -37,19 +37,12 @@ libc = ctypes.CDLL(None, use_errno=True)
 libc.syscall.restype = ctypes.c_long
 
 
-def header_enum(name, prefix):
-    body = re.search(rf"enum {name} {{(.*?)}};", (CORE / "table.h").read_text(), re.S)[1]
-    return IntEnum(name, re.findall(rf"^\t{prefix}(\w+),", body, re.M), start=0)
-
-
 def call_numbers():
     command = ["cc", "-E", "-dM", CORE / "table_abi.h"]
     macros = subprocess.check_output(command, text=True)
     return {name: int(number) for name, number in re.findall(r"__NR_(\w+) (\d+)", macros)}
 
 
-Family = header_enum("od_family", "OD_")
-Type = header_enum("od_arg_type", "OD_ARG_")
 NUMBERS = call_numbers()
 
 
@@ -205,9 +198,9 @@ def test_the_manual_names_what_is_refused_or_unknown(selections):
 
 def test_flags_agree_with_each_other(selections):
     for _, _, row in selections:
-        if row.flags & PRIVATE:
-            assert not row.flags & (BLOCKS | RELEASES), row
-        if row.flags & HARMLESS:
+        if row.flags & RowFlags.PRIVATE:
+            assert not row.flags & (RowFlags.BLOCKS | RowFlags.RELEASES), row
+        if row.flags & RowFlags.HARMLESS:
             assert row.family == Family.QUERY, row
             assert Type.FD not in [arg.type for arg in row.args], row
 

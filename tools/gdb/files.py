@@ -11,13 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from overdub.abi.format import VDSO_ADDRESS
+from overdub.abi.mapping import Mapping, MappingKind
 from overdub.explorer.sandbox.tree import recorded_tree, resolve
-from overdub.explorer.travel.wire import Image, Mapping
+from overdub.explorer.travel.wire import Image
 from overdub.logfmt import Recording
 from overdub.tools.gdb.packets import MAX_PACKET, escape
 
-_VDSO = 0x6F0000000000
-_STACK = 4
 _STATUS = struct.Struct(">7I3Q3I")
 
 
@@ -130,9 +130,10 @@ def _attached(data: bytes) -> bytes:
 def _describe(mappings: Iterable[Mapping]) -> bytes:
     """As /proc/PID/maps does, but for the names of files."""
     lines = []
-    for mapping in sorted([*mappings, Mapping(_VDSO, _VDSO + 4096, 0, 0, 5, 0)]):
+    vdso = Mapping(VDSO_ADDRESS, VDSO_ADDRESS + 4096, protection=5)
+    for mapping in sorted([*mappings, vdso], key=lambda mapping: mapping.start):
         rights = "".join(c if mapping.protection >> bit & 1 else "-" for bit, c in enumerate("rwx"))
-        rights += "s" if mapping.shared_object else "p"
-        name = "[vdso]" if mapping.start == _VDSO else "[stack]" if mapping.kind == _STACK else ""
+        rights += "s" if mapping.object else "p"
+        name = "[vdso]" if mapping is vdso else "[stack]" * (mapping.kind == MappingKind.STACK)
         lines.append(f"{mapping.start:x}-{mapping.end:x} {rights} 00000000 00:00 0 {name}\n")
     return "".join(lines).encode()

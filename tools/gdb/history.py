@@ -1,6 +1,7 @@
 """Answers the requests of the commands in gdb_commands.py, each in a line of text."""
 
-from overdub.explorer.travel.wire import MAX_MARKS, Moment
+from overdub.abi.debug import MAX_MARKS
+from overdub.explorer.travel.wire import Moment
 from overdub.logfmt import BadInput, Recording
 from overdub.tools.gdb.inferior import Inferior
 from overdub.tools.render import wording

@@ -5,13 +5,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from overdub.abi.debug import ThreadState
+from overdub.abi.format import Registers
 from overdub.explorer.host import native
 
-_SAVED = "r8 r9 r10 r11 r12 r13 r14 r15 rdi rsi rbp rbx rdx rax rcx rsp rip eflags"
 _SHOWN = "rax rbx rcx rdx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip"
-_PLACES = {name: 8 * index for index, name in enumerate(_SAVED.split())}
+_PLACES = {
+    name: ThreadState.offset_of("regs") + Registers.offset_of(name) for name in Registers.FIELDS
+}
 _POINTERS = {"rbp": "data_ptr", "rsp": "data_ptr", "rip": "code_ptr"}
-_FS_BASE, _SIGNAL, _FPU = 144, 152, 280
+_FS_BASE, _SIGNAL, _FPU = (
+    ThreadState.offset_of("fs_base"),
+    ThreadState.offset_of("signal"),
+    ThreadState.SIZE,
+)
 _AVX, _AVX512 = 0x4, 0xE0
 _FLAGS = {"CF": 0, "PF": 2, "AF": 4, "ZF": 6, "SF": 7, "TF": 8, "IF": 9, "DF": 10, "OF": 11}
 _LANES = {
@@ -109,7 +116,7 @@ def _tags(state: bytes) -> int:
 def _basic() -> Iterator[_Register]:
     for name in _SHOWN.split():
         yield _Register("core", name, 8, _POINTERS.get(name, "int64"), _PLACES[name])
-    yield _Register("core", "eflags", 4, "i386_eflags", _PLACES["eflags"])
+    yield _Register("core", "eflags", 4, "i386_eflags", _PLACES["rflags"])
     for name, selector in {"cs": 0x33, "ss": 0x2B, "ds": 0, "es": 0, "fs": 0, "gs": 0}.items():
         yield _Register("core", name, 4, "int32", constant=selector)
     for index in range(8):

@@ -6,9 +6,9 @@ import signal
 from collections.abc import Callable
 from contextlib import closing, suppress
 
+from overdub.abi.debug import MAX_MARKS, MAX_WATCHED, MAX_WATCHED_BYTES, Ask, Reason
 from overdub.explorer.model.text import printable
-from overdub.explorer.travel import wire
-from overdub.explorer.travel.wire import Ask, Hit, Reason, Step, Stops, Watchpoint
+from overdub.explorer.travel.wire import Hit, Step, Stops, Watchpoint
 from overdub.logfmt import BadInput, Recording
 from overdub.tools.gdb import history, packets, registers
 from overdub.tools.gdb.files import Files, HostIO
@@ -189,7 +189,7 @@ class Server:
             return UNKNOWN
         if kind in (_SOFTWARE, _HARDWARE) and not inserts:
             self._breakpoints.pop((kind, address), None)
-        elif kind in (_SOFTWARE, _HARDWARE) and len(self._breakpoints) < wire.MAX_MARKS // 2:
+        elif kind in (_SOFTWARE, _HARDWARE) and len(self._breakpoints) < MAX_MARKS // 2:
             conditions = re.findall(r"X[0-9a-f]+,([0-9a-f]+)", rest)
             self._breakpoints[kind, address] = [bytes.fromhex(code) for code in conditions]
         elif kind in (_WRITE, _ACCESS) and not inserts:
@@ -202,7 +202,7 @@ class Server:
 
     def _can_watch(self, more: Watchpoint) -> bool:
         wanted = {*self._watchpoints, more}
-        if len(wanted) > wire.MAX_WATCHED or not 0 < more.size <= wire.MAX_WATCHED_BYTES:
+        if len(wanted) > MAX_WATCHED or not 0 < more.size <= MAX_WATCHED_BYTES:
             return False
         needed = sum(_debug_registers(watchpoint) for watchpoint in wanted if watchpoint.reads)
         return not more.reads or needed <= self._stepper.ask(Ask.COUNT_DEBUG_REGISTERS)
@@ -245,7 +245,7 @@ class Server:
                 details = b"watch:%x;" % hit.detail
             case Reason.SIGNAL:
                 number = hit.detail
-            case Reason.INTERRUPTED:
+            case Reason.INTERRUPTION:
                 number = signal.SIGINT
             case Reason.EXEC:
                 self._breakpoints.clear()

@@ -10,9 +10,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from overdub.abi.debug import Told
 from overdub.explorer.host.scratch import private_directory
 from overdub.explorer.travel.timeline import Timeline
-from overdub.explorer.travel.wire import Told
 from overdub.logfmt import BadInput, Recording
 from overdub.tools.gdb.files import Files
 from overdub.tools.gdb.inferior import Inferior

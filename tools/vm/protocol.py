@@ -1,44 +1,29 @@
-"""What the host and the guest's init say to each other. kernel/user/init/init.h defines it."""
+"""What the host and the guest's init say to each other. kernel/abi/guest.h defines it."""
 
 import os
 import stat
-import struct
 from collections.abc import Iterable, Iterator, Sequence
-from enum import IntEnum
 
+from overdub.abi.guest import PortHeader, PortKind
 from overdub.explorer.host import native
 
-MAX_PAYLOAD = 32768
-_HEADER = struct.Struct("<II")
 _SCRATCH = b"/run/tmp"
 
 
-class Kind(IntEnum):
-    STDOUT = 1
-    STDERR = 2
-    WANT_INPUT = 3
-    ALIVE = 4
-    EXIT = 5
-    FAILURE = 6
-    INPUT = 7
-    SIGNAL = 8
-    CLOSE = 9
+def encode(kind: PortKind, payload: bytes) -> bytes:
+    return PortHeader(kind, len(payload)).pack() + payload
 
 
-def encode(kind: Kind, payload: bytes) -> bytes:
-    return _HEADER.pack(kind, len(payload)) + payload
-
-
-def take_messages(received: bytearray) -> Iterator[tuple[Kind, bytes]]:
+def take_messages(received: bytearray) -> Iterator[tuple[PortKind, bytes]]:
     """Remove and yield the messages that have arrived whole."""
-    while len(received) >= _HEADER.size:
-        kind, size = _HEADER.unpack_from(received)
-        end = _HEADER.size + size
+    while len(received) >= PortHeader.SIZE:
+        header = PortHeader.unpack(received)
+        end = header.SIZE + header.size
         if len(received) < end:
             return
-        payload = bytes(received[_HEADER.size : end])
+        payload = bytes(received[PortHeader.SIZE : end])
         del received[:end]
-        yield Kind(kind), payload
+        yield PortKind(header.kind), payload
 
 
 def initial_files(command: Sequence[str], directory: str, as_root: bool) -> bytes:

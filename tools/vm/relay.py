@@ -8,8 +8,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
+from overdub.abi.guest import MAX_PAYLOAD, PortKind
 from overdub.logfmt.errors import OverdubError
-from overdub.tools.vm.protocol import MAX_PAYLOAD, Kind, encode, take_messages
+from overdub.tools.vm.protocol import encode, take_messages
 
 _FORWARDED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 _SILENCE = 120
@@ -61,7 +62,7 @@ class Relay:
         readable, writable, _ = select.select(sources, [port] if self._unsent else [], [], 1)
         if 0 in readable:
             self._input_wanted = False
-            self._unsent += encode(Kind.INPUT, _read_input())
+            self._unsent += encode(PortKind.INPUT, _read_input())
         if writable:
             # The guest's last messages, still to be read, say why it has gone.
             with suppress(ConnectionError):
@@ -79,13 +80,13 @@ class Relay:
         self._received += data
         for kind, payload in take_messages(self._received):
             match kind:
-                case Kind.STDOUT | Kind.STDERR:
-                    self._write(1 if kind == Kind.STDOUT else 2, payload)
-                case Kind.WANT_INPUT:
+                case PortKind.STDOUT | PortKind.STDERR:
+                    self._write(1 if kind == PortKind.STDOUT else 2, payload)
+                case PortKind.WANT_INPUT:
                     self._input_wanted = True
-                case Kind.EXIT:
+                case PortKind.EXIT:
                     self._status = payload[0]
-                case Kind.FAILURE:
+                case PortKind.FAILURE:
                     raise OverdubError(f"the guest {payload.decode(errors='replace')}")
 
     def _write(self, fd: int, data: bytes) -> None:
@@ -94,7 +95,7 @@ class Relay:
                 select.select([], [fd], [])
                 data = data[os.write(fd, data) :]
         except BrokenPipeError:
-            self._unsent += encode(Kind.CLOSE, bytes([fd]))
+            self._unsent += encode(PortKind.CLOSE, bytes([fd]))
 
     @contextmanager
     def _forwarding_signals(self) -> Iterator[None]:
@@ -104,7 +105,7 @@ class Relay:
             if self._signalled:
                 raise SystemExit(128 + number)
             self._signalled = True
-            self._unsent += encode(Kind.SIGNAL, bytes([number]))
+            self._unsent += encode(PortKind.SIGNAL, bytes([number]))
 
         numbers = [number for number in _FORWARDED if signal.getsignal(number) != signal.SIG_IGN]
         previous = {number: signal.signal(number, forward) for number in numbers}

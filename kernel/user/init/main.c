@@ -44,7 +44,7 @@ int main(void)
 	}
 	must(mount("devtmpfs", "/dev", "devtmpfs", 0, NULL), "mount /dev");
 	port_open();
-	port_send(MESSAGE_ALIVE, NULL, 0);
+	port_send(OD_PORT_ALIVE, NULL, 0);
 	klogctl(SYSLOG_ACTION_CONSOLE_LEVEL, NULL, ALL_BUT_DEBUG);
 
 	job.directory = read_strings("/directory")[0];
@@ -60,6 +60,6 @@ int main(void)
 
 	status = run_job(&job);
 	must(syncfs(must(open(".", O_RDONLY), "open the current directory")), "write the files");
-	port_send(MESSAGE_EXIT, &status, sizeof(status));
+	port_send(OD_PORT_EXIT, &status, sizeof(status));
 	power_off();
 }

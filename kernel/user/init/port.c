@@ -28,7 +28,7 @@ long must(long result, const char *action)
 	snprintf(text, sizeof(text), "cannot %s: %m", action);
 	fprintf(stderr, "overdub-init: %s\n", text);
 	if (port >= 0 && !failing++)
-		port_send(MESSAGE_FAILURE, text, strlen(text));
+		port_send(OD_PORT_FAILURE, text, strlen(text));
 	power_off();
 }
 
@@ -43,14 +43,14 @@ void port_open(void)
 	globfree(&found);
 }
 
-void port_send(enum message_kind kind, const void *payload, size_t size)
+void port_send(enum od_port_kind kind, const void *payload, size_t size)
 {
 	static struct message message;
 	const char *next = (const char *)&message;
-	const char *end = next + HEADER_SIZE + size;
+	const char *end = next + sizeof(message.header) + size;
 
-	message.kind = kind;
-	message.size = size;
+	message.header.kind = kind;
+	message.header.size = size;
 	if (size)
 		memcpy(message.payload, payload, size);
 	while (next < end)
@@ -70,8 +70,8 @@ static void receive(void *buffer, size_t size)
 
 void port_receive(struct message *message)
 {
-	receive(message, HEADER_SIZE);
+	receive(&message->header, sizeof(message->header));
 	errno = EMSGSIZE;
-	must(message->size > MAX_PAYLOAD ? -1 : 0, "read the port");
-	receive(message->payload, message->size);
+	must(message->header.size > OD_MAX_PAYLOAD ? -1 : 0, "read the port");
+	receive(message->payload, message->header.size);
 }

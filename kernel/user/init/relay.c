@@ -113,11 +113,11 @@ static void close_stream(int stream)
 /* Returns whether there was any. */
 static bool forward_output(int stream)
 {
-	char bytes[MAX_PAYLOAD];
+	char bytes[OD_MAX_PAYLOAD];
 	ssize_t size = read(watches[stream].fd, bytes, sizeof(bytes));
 
 	if (size > 0)
-		port_send(stream == OUTPUT ? MESSAGE_STDOUT : MESSAGE_STDERR, bytes, size);
+		port_send(stream == OUTPUT ? OD_PORT_STDOUT : OD_PORT_STDERR, bytes, size);
 	else if (!size)
 		close_stream(stream);
 	return size > 0;
@@ -129,15 +129,15 @@ static void feed_input(void)
 
 	if (!(watches[INPUT].revents & POLLERR))
 		size = write(watches[INPUT].fd, input.payload + input_done,
-			     input.size - input_done);
+			     input.header.size - input_done);
 	if (size < 0) {
 		close_stream(INPUT);
 		return;
 	}
 	input_done += size;
-	if (input_done == input.size) {
+	if (input_done == input.header.size) {
 		watches[INPUT].events = 0;
-		port_send(MESSAGE_WANT_INPUT, NULL, 0);
+		port_send(OD_PORT_WANT_INPUT, NULL, 0);
 	}
 }
 
@@ -146,11 +146,11 @@ static void obey_host(void)
 	static struct message message;
 
 	port_receive(&message);
-	if (message.kind == MESSAGE_SIGNAL) {
+	if (message.header.kind == OD_PORT_SIGNAL) {
 		kill(-command, message.payload[0]);
-	} else if (message.kind == MESSAGE_CLOSE) {
+	} else if (message.header.kind == OD_PORT_CLOSE) {
 		close_stream(message.payload[0] == STDOUT_FILENO ? OUTPUT : ERRORS);
-	} else if (!message.size) {
+	} else if (!message.header.size) {
 		close_stream(INPUT);
 	} else {
 		input = message;
@@ -183,7 +183,7 @@ static int relay(void)
 {
 	int status = -1;
 
-	port_send(MESSAGE_WANT_INPUT, NULL, 0);
+	port_send(OD_PORT_WANT_INPUT, NULL, 0);
 	while (status < 0) {
 		must(poll(watches, WATCHES, -1), "poll");
 		if (watches[INPUT].revents)
@@ -196,7 +196,7 @@ static int relay(void)
 			obey_host();
 		if (watches[TIMER].revents) {
 			acknowledge(TIMER);
-			port_send(MESSAGE_ALIVE, NULL, 0);
+			port_send(OD_PORT_ALIVE, NULL, 0);
 		}
 		if (watches[CHILDREN].revents) {
 			acknowledge(CHILDREN);

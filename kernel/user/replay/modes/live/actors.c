@@ -1,22 +1,12 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/modes/live/actors.h"
+#include "kernel/abi/live.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/rights/policy.h"
 
 /* So that the message fits. To leave some out only takes rights away. */
 #define MAX_GROUPS 8192u
-
-/* Followed by its groups, and by the directory that paths start from. See explorer/live/actor.py.
- */
-struct od_actor {
-	__u32 uids[OD_ID_KINDS], gids[OD_ID_KINDS];
-	__u64 effective, permitted;
-	__u32 umask;
-	__u32 is_first; /* it is still the user that the program started as */
-	__u32 group_count, reserved;
-	__u32 groups[];
-};
 
 static void tell(const struct od_credentials *as, __u32 umask, const struct od_node *directory,
 		 bool survives)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/modes/live/socket_files.h"
+#include "kernel/abi/live.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/world/fs/attributes.h"
@@ -13,10 +14,7 @@ struct socket_file {
 	struct socket_file *next;
 	struct od_node *node;
 	__u32 serial; /* of the latest bind to it */
-	struct rights {
-		__u32 mode; /* 0 once it is removed */
-		__u32 uid, gid;
-	} rights; /* each UNCHANGED at first */
+	struct od_socket_rights rights; /* each UNCHANGED at first; mode 0 once it is removed */
 };
 
 struct socket_files {
@@ -42,7 +40,7 @@ __u32 od_note_socket_file(struct od_node *node)
 		*file = (struct socket_file){ .next = socket_files->first, .node = node };
 		socket_files->first = file;
 	}
-	file->rights = (struct rights){ UNCHANGED, UNCHANGED, UNCHANGED };
+	file->rights = (struct od_socket_rights){ UNCHANGED, UNCHANGED, UNCHANGED };
 	return ++file->serial;
 }
 
@@ -54,7 +52,7 @@ bool od_is_socket_file_gone(const struct od_node *node, __u32 serial)
 static void pass_on(const struct socket_file *file)
 {
 	const char *path = od_node_path(file->node);
-	struct rights *body = od_room(sizeof(*body) + strlen(path));
+	struct od_socket_rights *body = od_room(sizeof(*body) + strlen(path));
 
 	*body = file->rights;
 	memcpy(body + 1, path, strlen(path));

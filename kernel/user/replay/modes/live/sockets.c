@@ -7,6 +7,7 @@
  * It does each with the rights that the program had when it made the call.
  */
 #include "kernel/user/replay/modes/live/sockets.h"
+#include "kernel/abi/live.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/modes/live/actors.h"
@@ -130,10 +131,10 @@ void od_note_socket(struct od_task *task)
 
 static int open_socket(int domain, int type, int protocol)
 {
-	const int args[] = { domain, type & OD_SOCK_TYPE_MASK, protocol };
+	struct od_socket_request request = { domain, type & OD_SOCK_TYPE_MASK, protocol };
 	int fd, error;
 
-	od_send_message(OD_MSG_SOCKET, 0, args, sizeof(args));
+	od_send_message(OD_MSG_SOCKET, 0, &request, sizeof(request));
 	error = od_receive_reply(&fd).value;
 	return error ? -error : fd < 0 ? -EMFILE : fd;
 }

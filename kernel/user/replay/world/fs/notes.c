@@ -1,23 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/world/fs/notes.h"
+#include "kernel/abi/notes.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/world/fs/hollow.h"
 #include "kernel/user/replay/world/fs/inodes.h"
 #include "kernel/user/replay/world/fs/nodes.h"
 
-#define FOLDER "/dev/.overdub"
-
-/*
- * Followed by the path, the origin, the attributes (each an od_attribute from @name_size on), and
- * the starts and ends of the written and then the known spans.
- */
-struct note {
-	struct od_access set;
-	__u32 rdev;
-	__u32 originals; /* the name of the file in FOLDER that has the known spans, or 0 */
-	__u32 path_size, origin_size, attribute_count, written_count, known_count;
-};
+_Static_assert(OD_NO_ID == OD_UNCHANGED_ID, "ids are noted as the inode has them");
 
 struct writer {
 	int fd;
@@ -31,9 +21,9 @@ static int create(const char *name)
 	char path[64];
 	int fd;
 
-	od_format(path, sizeof(path), FOLDER "/%s", name);
-	od_sys(mkdir, FOLDER, 0700);
-	od_sys(chmod, FOLDER, 0700);
+	od_format(path, sizeof(path), OD_NOTES_FOLDER "/%s", name);
+	od_sys(mkdir, OD_NOTES_FOLDER, 0700);
+	od_sys(chmod, OD_NOTES_FOLDER, 0700);
 	fd = od_sys(open, path, O_WRONLY | O_CREAT | O_TRUNC, 0600);
 	od_sys(fchmod, fd, 0600);
 	if (fd < 0)
@@ -67,8 +57,8 @@ static __u32 count_spans(const struct od_span *set)
 
 static void put_spans(struct writer *writer, const struct od_span *set)
 {
-	od_for_each_span(span, set)
-		put(writer, (__u64[]){ span->start, span->end }, 2 * sizeof(__u64));
+	od_for_each_span(span, set) put(writer, &(struct od_noted_span){ span->start, span->end },
+					sizeof(struct od_noted_span));
 }
 
 static struct od_span *save_originals(struct writer *writer, struct od_inode *inode)
@@ -91,9 +81,16 @@ static void put_note(struct writer *writer, const struct od_node *node, struct o
 	struct od_span *known = (inode->altered || node->tainted) && od_is_hollow(inode)
 					? save_originals(writer, inode)
 					: NULL;
-	struct note note = {
-		inode->set,	inode->rdev, known ? writer->files : 0,	  strlen(path),
-		strlen(origin), 0,	     count_spans(inode->written), count_spans(known)
+	struct od_note note = {
+		.mode = inode->set.mode,
+		.uid = inode->set.uid,
+		.gid = inode->set.gid,
+		.rdev = inode->rdev,
+		.originals = known ? writer->files : 0,
+		.path_size = strlen(path),
+		.origin_size = strlen(origin),
+		.written_count = count_spans(inode->written),
+		.known_count = count_spans(known),
 	};
 
 	for (const struct od_attribute *each = inode->attributes; each; each = each->next)
@@ -101,10 +98,12 @@ static void put_note(struct writer *writer, const struct od_node *node, struct o
 	put(writer, &note, sizeof(note));
 	put(writer, path, note.path_size);
 	put(writer, origin, note.origin_size);
-	for (const struct od_attribute *each = inode->attributes; each; each = each->next)
-		put(writer, &each->name_size,
-		    each->bytes - (char *)&each->name_size + each->name_size +
-			    od_max(each->size, 0));
+	for (const struct od_attribute *each = inode->attributes; each; each = each->next) {
+		struct od_noted_attribute attribute = { each->name_size, each->size };
+
+		put(writer, &attribute, sizeof(attribute));
+		put(writer, each->bytes, each->name_size + od_max(each->size, 0));
+	}
 	put_spans(writer, inode->written);
 	put_spans(writer, known);
 }

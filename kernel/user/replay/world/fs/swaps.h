@@ -11,13 +11,6 @@
 
 #include "kernel/user/replay/base/world.h"
 
-enum od_swap_use {
-	OD_SWAP_REACHED = 1, /* a path led to it, or into it */
-	OD_SWAP_OPENED = 2, /* for reading */
-	OD_SWAP_USED = 4, /* read, mapped or run */
-	OD_SWAP_UNRECORDED = 8, /* an exec of it was not followed, since the log ends there */
-};
-
 /* A path has led to @node, which may be NULL. */
 void od_swap_reached(struct od_node *node);
 /* The program takes the contents of @node, which may be NULL. */
