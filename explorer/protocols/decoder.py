@@ -19,7 +19,7 @@ from overdub.explorer.protocols.resp import RespFramer
 MAX_MESSAGE = 64 << 20
 """A connection with a longer message is cut by turns from there on, and so is a longer turn."""
 
-_FRAMERS = (HttpFramer, RespFramer, PostgresFramer, MysqlFramer, dns.DnsFramer)
+FRAMERS = (HttpFramer, RespFramer, PostgresFramer, MysqlFramer, dns.DnsFramer)
 
 
 class Side(Enum):
@@ -49,12 +49,6 @@ class Decoder:
         if self.framed:
             return self._answering
         return bool(self._client.data) and not self._server.data and not self._server.closed
-
-    @property
-    def unfinished(self) -> Exchange:
-        """The bytes that are in no exchange yet."""
-        client, server = self._client, self._server
-        return Exchange(bytes(client.data), bytes(server.data), client.offset, server.offset)
 
     def feed(self, side: Side, data: bytes) -> list[Exchange]:
         stream = self._client if side is Side.CLIENT else self._server
@@ -129,9 +123,9 @@ class Decoder:
         client, server = self._client, self._server
         while True:
             if client.data or server.data:
-                verdicts = [framer.detect(client.data, server.data) for framer in _FRAMERS]
+                verdicts = [framer.detect(client.data, server.data) for framer in FRAMERS]
                 if True in verdicts:
-                    return _FRAMERS[verdicts.index(True)]()
+                    return FRAMERS[verdicts.index(True)]()
                 if None not in verdicts or (client.data and server.data):
                     raise Undecodable
             yield

@@ -13,7 +13,7 @@ MAX_PACKET = 0xFFFFFF
 OK, MORE_DATA, LOCAL_FILE, EOF, ERROR = b"\0", b"\1", b"\xfb", b"\xfe", b"\xff"
 MORE_RESULTS, CURSOR_EXISTS = 0x8, 0x40
 
-_FAST_LOGIN = b"\1\3"
+FAST_LOGIN = b"\1\3"
 _PROGRESS = b"\xff\xff\xff"
 
 
@@ -23,7 +23,6 @@ class Capability(IntEnum):
     COMPRESS = 1 << 5
     PROTOCOL_41 = 1 << 9
     SSL = 1 << 11
-    LONG_PASSWORD_DATA = 1 << 21
     DEPRECATE_EOF = 1 << 24
     OPTIONAL_METADATA = 1 << 25
     ZSTD = 1 << 26
@@ -238,7 +237,7 @@ class MysqlFramer(Framer):
         return payload
 
     def _login(self, server: Stream) -> Reading[None]:
-        while (payload := (yield from self._packet(server, "authentication"))) == _FAST_LOGIN:
+        while (payload := (yield from self._packet(server, "authentication"))) == FAST_LOGIN:
             pass
         if payload.startswith(OK):
             self.switched = self._has(Capability.COMPRESS | Capability.ZSTD)

@@ -26,7 +26,7 @@ _COUNT = re.compile(rb"-1|0|[1-9]\d{0,17}")
 _PUBLISHED = re.compile(rb"[*>][34]\r\n\$[78]\r\n[ps]?message\r\n")
 _CONFIRMED = re.compile(rb"[*>]3\r\n\$\d+\r\n[ps]?(?:un)?subscribe\r\n")
 _SUBSCRIPTION = re.compile(rb"([PS]?)(UN)?SUBSCRIBE")
-_UNFRAMED = {b"MONITOR", b"SYNC", b"PSYNC"}
+_UNFRAMED = re.compile(rb"(?:MONITOR|P?SYNC|CLIENT REPLY)\b", re.IGNORECASE)
 
 _BLOBS, _LINES = b"$=!", b"+-:_#,("
 _PARTS = {ord("*"): 1, ord("~"): 1, ord(">"): 1, ord("%"): 2, ord("|"): 2}
@@ -60,6 +60,11 @@ class RespExchange(Exchange):
 
 def title_of(words: list[bytes]) -> str:
     return text_of(b" ".join(word[: 4 * MAX_TITLE] for word in words[:MAX_TITLE]))
+
+
+def ends_framing(words: list[bytes]) -> bool:
+    """After these commands, replies no longer go one to a request."""
+    return bool(_UNFRAMED.match(b" ".join(words[:2])))
 
 
 def command(client: Stream) -> Reading[list[bytes]]:
@@ -136,7 +141,7 @@ class RespFramer(Framer):
     def request(self, client: Stream) -> Reading[None]:
         words = yield from command(client)
         name = words[0].upper() if words else b""
-        if name in _UNFRAMED or (name == b"CLIENT" and words[1:2] in ([b"REPLY"], [b"reply"])):
+        if ends_framing(words):
             raise Undecodable
         self._replies, self._subscribing = min(len(words), 1), False
         if change := _SUBSCRIPTION.fullmatch(name):
