@@ -2,7 +2,7 @@
 
 import signal
 
-pytest_plugins = ["drain_rig", "harness", "dask_rig", "mock_replay"]
+pytest_plugins = ["drain_rig", "harness", "dask_rig", "mock_replay", "checked_engine"]
 
 # A shell starts its background jobs with SIGINT ignored, and some tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Catches what the program does that must not run as it is. */
+#include "kernel/core/events.h"
 #include "kernel/user/patch.h"
 
 #include <asm/prctl.h>
@@ -163,18 +164,10 @@ void od_catch(int signal, __u64 flags)
 
 static void answer_cpuid(struct od_registers *regs)
 {
-	static const struct od_cpuid zeros;
-	const struct od_cpuid *answer = &zeros;
+	struct od_cpuid answer = od_cpuid_answer(od_facts, regs->rax, regs->rcx);
 
-	for (__u32 i = 0; i < od_facts->cpuid_count && answer == &zeros; i++) {
-		const struct od_cpuid *row = &od_facts->cpuid[i];
-
-		if (row->leaf == (__u32)regs->rax &&
-		    (row->subleaf == OD_ANY_SUBLEAF || row->subleaf == (__u32)regs->rcx))
-			answer = row;
-	}
-	regs->rax = answer->eax, regs->rbx = answer->ebx;
-	regs->rcx = answer->ecx, regs->rdx = answer->edx;
+	regs->rax = answer.eax, regs->rbx = answer.ebx;
+	regs->rcx = answer.ecx, regs->rdx = answer.edx;
 }
 
 /* The first byte is "hlt" at a rewritten site, and the original where the hardware trapped. */

@@ -20,13 +20,6 @@ void od_checkpoint_setup(void)
 	stores = od_session_memory(OD_FROZEN_SLOTS * sizeof(*stores));
 }
 
-/* Left to end in its own time, a process could wake in another timeline's arena. */
-void od_quit_with_task(struct od_task *task)
-{
-	if (task->space->tasks == 1 && !od_is_own_space(task->space))
-		od_quit_space(task->space);
-}
-
 static __u64 size_of(int file)
 {
 	return od_max(od_sys(lseek, file, 0, SEEK_END), 0);

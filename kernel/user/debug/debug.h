@@ -122,7 +122,6 @@ long od_save_checkpoint(__u64 slot);
 long od_restore_checkpoint(__u64 slot);
 long od_drop_checkpoint(__u64 slot);
 long od_weigh_checkpoint(__u64 slot);
-void od_quit_with_task(struct od_task *task);
 
 /* stores.c */
 void od_stores_setup(void);

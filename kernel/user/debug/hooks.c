@@ -74,9 +74,8 @@ bool od_finish_exec(void)
 
 static void forget_code(__u64 start, __u64 end)
 {
-	for (const struct od_mapping *mapping = od_maps_overlap(start, end);
-	     mapping && mapping < od_maps.entries + od_maps.count && mapping->start < end;
-	     mapping++)
+	for (const struct od_mapping *mapping = od_maps_overlap(start, end); mapping;
+	     mapping = mapping->end < end ? od_maps_overlap(mapping->end, end) : NULL)
 		if (mapping->protection & PROT_EXEC)
 			return od_cache_flush();
 }
@@ -103,6 +102,11 @@ static void echo(struct od_object *object, const char *bytes, __u64 size)
 		od_print(object->number - OD_STDIN, bytes, size);
 }
 
+static bool is_focus(const struct od_task *task)
+{
+	return task->number == od_debug->orders.focus;
+}
+
 const struct od_hooks od_hooks = {
 	.setup = setup,
 	.resume = od_resume_travel,
@@ -115,10 +119,10 @@ const struct od_hooks od_hooks = {
 	.write_file = od_write_store,
 	.emit = echo,
 	.runs_to_stop = od_runs_to_stop,
+	.needs_task = is_focus,
 	.unmapped_program = forget_program,
 	.loaded = od_profile_program,
 	.changes_mappings = forget_code,
 	.patched = note_sites,
 	.signal_acts = od_reach_signal,
-	.task_ends = od_quit_with_task,
 };

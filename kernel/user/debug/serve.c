@@ -103,9 +103,11 @@ static long list_threads(const struct od_inquiry *request)
 
 static long list_mappings(const struct od_inquiry *request)
 {
-	for (__u64 i = request->value;
-	     i < od_maps.count && outbox_size + sizeof(*od_maps.entries) <= sizeof(outbox); i++)
-		append(&od_maps.entries[i], sizeof(*od_maps.entries));
+	__u64 skipped = 0;
+
+	for_each_mapping(mapping)
+		if (skipped++ >= request->value && outbox_size + sizeof(*mapping) <= sizeof(outbox))
+			append(mapping, sizeof(*mapping));
 	return od_maps.count;
 }
 

@@ -1,9 +1,17 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/assert.h"
 #include "kernel/user/replay/base/channel.h"
 
 #define ARENA_SIZE (16ul << 30)
 #define SMALLEST 6 /* so that every block is aligned as an od_fpu must be */
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
+#endif
 
 struct arena {
 	__u64 used, size;
@@ -49,25 +57,44 @@ static int order_of(__u64 size)
 	return size <= 1 << SMALLEST ? SMALLEST : 64 - __builtin_clzl(size - 1);
 }
 
+static void *take_block(int order)
+{
+	void **block = arena->free[order];
+
+	ASAN_UNPOISON_MEMORY_REGION(block, sizeof(*block));
+	arena->free[order] = *block;
+	return block;
+}
+
 void *od_alloc(__u64 size)
 {
 	int order = order_of(size);
-	void **block = arena->free[order];
+	char *block;
 
-	if (block) {
-		arena->free[order] = *block;
-		return memset(block, 0, od_max(size, sizeof(*block)));
+	if (size <= arena->size && arena->free[order]) {
+		block = take_block(order);
+		ASAN_UNPOISON_MEMORY_REGION(block, size);
+		return memset(block, 0, od_max(size, sizeof(void *)));
 	}
-	if (1ul << order > arena->size - arena->used)
+	if (size > arena->size || 1ul << order > arena->size - arena->used)
 		od_end(OD_END_FAILED, "the replayer ran out of memory");
+	block = (char *)arena + arena->used;
 	arena->used += 1ul << order;
-	return (char *)arena + arena->used - (1ul << order);
+	ASAN_POISON_MEMORY_REGION(block + size, od_min((1ul << order) - size, OD_PAGE));
+	return block;
 }
 
 void od_free(void *block, __u64 size)
 {
+	int order = order_of(size);
+	__u64 offset = (char *)block - (char *)arena;
+
 	if (!block)
 		return;
-	*(void **)block = arena->free[order_of(size)];
-	arena->free[order_of(size)] = block;
+	od_assert(offset < arena->used && offset % (1 << SMALLEST) == 0);
+	od_assert(block != arena->free[order]);
+	ASAN_UNPOISON_MEMORY_REGION(block, sizeof(void *));
+	*(void **)block = arena->free[order];
+	arena->free[order] = block;
+	ASAN_POISON_MEMORY_REGION(block, size);
 }

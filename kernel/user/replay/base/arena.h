@@ -22,11 +22,12 @@ struct od_shared {
 /* The file behind it. */
 extern int od_arena_fd;
 
-/* Zeroed, shared memory. Running out ends the replay. */
 void od_arena_setup(void);
 /* Zeroed, shared memory that no checkpoint takes back. Only before the first fork. */
 void *od_session_memory(__u64 size);
+/* Zeroed, shared memory. Running out ends the replay. */
 void *od_alloc(__u64 size);
+/* @size is the one that was asked for. */
 void od_free(void *block, __u64 size);
 
 #endif

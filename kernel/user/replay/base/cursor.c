@@ -8,6 +8,7 @@
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/core/key.h"
 #include "kernel/user/replay/base/assert.h"
+#include "kernel/user/replay/base/orphans.h"
 
 #include <asm/prctl.h>
 
@@ -64,6 +65,7 @@ void od_delete_step(__u32 number)
 	od_world->mode.review(step, false);
 	od_control->counts.deleted++;
 	od_control->counts.weightless += od_is_weightless(step);
+	od_note_orphan(step);
 	od_world->mode.abandon(step);
 }
 
@@ -76,6 +78,7 @@ void od_unmatch(struct od_task *task)
 	od_control->counts.matched--;
 	od_control->counts.deleted++;
 	od_control->counts.added++;
+	od_note_orphan(step);
 	od_world->mode.abandon(step);
 }
 

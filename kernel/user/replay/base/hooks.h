@@ -29,6 +29,8 @@ struct od_hooks {
 	void (*emit)(struct od_object *object, const char *bytes, __u64 size);
 	/* Whether the task's next step is a forced stop that its code is to run up to. */
 	bool (*runs_to_stop)(struct od_task *task);
+	/* Whether a task that has ended must not be freed. */
+	bool (*needs_task)(const struct od_task *task);
 
 	/* The rest are only told. */
 	void (*unmapped_program)(void);
@@ -38,7 +40,6 @@ struct od_hooks {
 	void (*patched)(__u64 start, __u64 size, __u64 offset, const __u64 *sites, __u64 count);
 	/* A signal is about to enter its handler, or to end the running process. */
 	void (*signal_acts)(int signal);
-	void (*task_ends)(struct od_task *task);
 };
 
 extern const struct od_hooks od_hooks;

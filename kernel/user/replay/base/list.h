@@ -1,3 +1,4 @@
+/* SPDX-License-Identifier: MIT */
 /*
  * Lists from which an item is removed in constant time. Each item has a pointer to the next, and
  * a link: the address of the pointer to itself. A removed item keeps its @next, so that a walk

@@ -6,7 +6,7 @@
 #include "kernel/user/elf.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/arena.h"
-#include "kernel/user/replay/base/assert.h"
+#include "kernel/user/replay/base/list.h"
 
 #include <asm/hwcap2.h>
 #include <asm/prctl.h>
@@ -17,15 +17,70 @@ struct counted_place {
 	__u32 users;
 };
 
+struct pids {
+	struct od_process *buckets[1 << 14]; /* each newest first */
+};
+OD_SHARED(struct pids, pids);
+
 struct od_world *od_world;
 struct od_control_block *od_control;
 
+static struct od_process **bucket_of(__u32 pid)
+{
+	return &pids->buckets[pid % od_count(pids->buckets)];
+}
+
 struct od_process *od_find_process(__u32 pid)
 {
-	for_each_process(process)
-		if (process->pid == pid)
-			return process;
-	return NULL;
+	struct od_process *process = *bucket_of(pid);
+
+	while (process && process->pid != pid)
+		process = process->next_by_pid;
+	return process;
+}
+
+static void join_parent(struct od_process *process)
+{
+	if (!process->parent)
+		return;
+	od_list_insert(process->parent->children_end, process, next_sibling, sibling_link);
+	process->parent->children_end = &process->next_sibling;
+}
+
+static void leave_parent(struct od_process *process)
+{
+	if (!process->parent)
+		return;
+	od_list_remove(process, next_sibling, sibling_link);
+	if (!process->next_sibling)
+		process->parent->children_end = process->sibling_link;
+}
+
+void od_list_process(struct od_process *process)
+{
+	process->holds = 1;
+	process->children = NULL;
+	process->children_end = &process->children;
+	od_list_insert(&od_world->processes, process, next, link);
+	od_list_insert(bucket_of(process->pid), process, next_by_pid, link_by_pid);
+	join_parent(process);
+}
+
+void od_unlist_process(struct od_process *process)
+{
+	od_assert(process->ended && !process->children);
+	od_list_remove(process, next, link);
+	od_list_remove(process, next_by_pid, link_by_pid);
+	leave_parent(process);
+	process->parent = NULL;
+	process->link = NULL;
+}
+
+void od_set_parent(struct od_process *process, struct od_process *parent)
+{
+	leave_parent(process);
+	process->parent = parent;
+	join_parent(process);
 }
 
 struct od_process *od_hold_process(struct od_process *process)
@@ -37,8 +92,14 @@ struct od_process *od_hold_process(struct od_process *process)
 
 void od_put_process(struct od_process *process)
 {
-	if (process)
-		process->holds--;
+	if (!process)
+		return;
+	od_assert(process->holds);
+	if (--process->holds)
+		return;
+	while (process->pending)
+		od_dequeue_signal(&process->pending);
+	od_free(process, sizeof(*process));
 }
 
 struct od_place *od_inherit_place(struct od_place *place, bool shares)

@@ -154,7 +154,7 @@ struct od_task {
 	struct od_space *space;
 	struct od_fd_table *table;
 	struct od_place *place;
-	struct od_task *vfork_parent;
+	struct od_task *vfork_parent, *vfork_child; /* mutual, while the parent waits */
 	__u32 number; /* in the plan, or 0 for a task that the recording does not have */
 	__u32 tid;
 	__u32 own_tid; /* as it sees it, which differs in a new pid namespace */
@@ -288,6 +288,12 @@ static inline bool od_is_epoll(const struct od_call *call)
 
 /* NULL once it has been waited for. */
 struct od_process *od_find_process(__u32 pid);
+/* Makes a process that has its pid and its parent known. That counts as a hold. */
+void od_list_process(struct od_process *process);
+/* Leaves that hold to the caller. */
+void od_unlist_process(struct od_process *process);
+/* Makes it the youngest child of @parent, which may be NULL. */
+void od_set_parent(struct od_process *process, struct od_process *parent);
 /* These take NULL too. The first returns @process. */
 struct od_process *od_hold_process(struct od_process *process);
 void od_put_process(struct od_process *process);

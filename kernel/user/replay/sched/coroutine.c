@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/assert.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/hooks.h"
 #include "kernel/user/replay/sched/processor.h"
@@ -39,12 +40,12 @@ struct od_coroutine {
 	struct od_scratch scratch;
 	void *stack_pointer;
 	struct od_coroutine *next; /* in this process */
-	struct od_task *task; /* only to tell whether that task still has it */
+	struct od_coroutine *next_spare;
 };
 
 static struct od_cpu cpu;
 static char signal_stack[OD_SIGNAL_STACK_SIZE];
-static struct od_coroutine *coroutines, *current;
+static struct od_coroutine *coroutines, *spares, *current;
 static struct od_space *space;
 
 void od_space_enter(void)
@@ -81,29 +82,34 @@ static void load(struct od_task *task)
 	od_set_fs_base(task->fs_base);
 }
 
-static bool is_free(const struct od_coroutine *coroutine)
+/* It may be the current one: none is taken until another task runs. */
+static void spare(struct od_coroutine *coroutine)
 {
-	const struct od_task *task = coroutine->task;
+	coroutine->next_spare = spares;
+	spares = coroutine;
+}
 
-	return coroutine != current &&
-	       (!task || task->coroutine != coroutine || task->space != space);
+static struct od_coroutine *take_coroutine(void)
+{
+	struct od_coroutine *coroutine = spares;
+
+	if (coroutine) {
+		od_assert(coroutine != current);
+		spares = coroutine->next_spare;
+		return coroutine;
+	}
+	coroutine = od_map_memory(sizeof(*coroutine));
+	if (!coroutine)
+		od_end(OD_END_FAILED, "there is no room for another thread");
+	coroutine->next = coroutines;
+	return coroutines = coroutine;
 }
 
 void od_coroutine_start(struct od_task *task, const struct od_registers *regs, void (*begin)(void))
 {
-	struct od_coroutine *coroutine = coroutines;
+	struct od_coroutine *coroutine = take_coroutine();
 	void **top;
 
-	while (coroutine && !is_free(coroutine))
-		coroutine = coroutine->next;
-	if (!coroutine) {
-		coroutine = od_map_memory(sizeof(*coroutine));
-		if (!coroutine)
-			od_end(OD_END_FAILED, "there is no room for another thread");
-		coroutine->next = coroutines;
-		coroutines = coroutine;
-	}
-	coroutine->task = task;
 	coroutine->regs = *regs;
 	coroutine->scratch.base = coroutine->scratch_memory;
 	od_fpu_save(&coroutine->fpu);
@@ -123,8 +129,7 @@ static void await_run_token(void)
 			errands->latest();
 		else
 			od_sys(futex, &space->run_token, FUTEX_WAIT, HELD_ELSEWHERE);
-	if (!space->tasks)
-		od_sys(exit_group, 0);
+	od_assert(space->tasks);
 }
 
 static void pass_run_token(struct od_space *to)
@@ -198,7 +203,10 @@ bool od_space_fork(struct od_task *task)
 	if (pid)
 		return false;
 	space = new;
-	current->task = task;
+	spares = NULL;
+	for (struct od_coroutine *other = coroutines; other; other = other->next)
+		if (other != current)
+			spare(other);
 	od_space_enter();
 	await_run_token();
 	return true;
@@ -206,16 +214,20 @@ bool od_space_fork(struct od_task *task)
 
 void od_space_move(struct od_task *task)
 {
-	if (!od_space_fork(task))
-		od_switch_to(task);
+	if (od_space_fork(task))
+		return;
+	spare(current);
+	od_switch_to(task);
 }
 
 void od_coroutine_end(struct od_task *task)
 {
-	od_hook(task_ends, task);
+	/* Only its own process can reach it. Another ends a vfork's child too seldom to matter. */
+	if (task->space == space)
+		spare(task->coroutine);
 	task->coroutine = NULL;
-	if (!--task->space->tasks && task->space != space)
-		pass_run_token(task->space);
+	od_assert(task->space->tasks);
+	task->space->tasks--;
 }
 
 void od_switch_to(struct od_task *next)
@@ -228,12 +240,15 @@ void od_switch_to(struct od_task *next)
 		bool ends = !space->tasks;
 
 		od_note_wait();
+		if (ends)
+			od_free(space, sizeof(*space));
 		od_hand_over(next);
 		if (ends)
 			od_sys(exit_group, 0);
 		await_run_token();
 		next = od_world->running;
 	}
+	od_assert(next->space == space && next->coroutine);
 	if (next->coroutine == previous)
 		return;
 	if (previous) {

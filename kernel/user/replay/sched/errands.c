@@ -5,6 +5,7 @@
 
 static struct {
 	__u32 busy; /* a futex: the processes that have yet to do as they were told */
+	__u32 rounds; /* a space keeps the latest that has visited it */
 	void (*errand)(void);
 } * errands;
 
@@ -39,13 +40,13 @@ static void send(struct od_space *space, void (*errand)(void))
 
 static void send_to_others(void (*errand)(void))
 {
-	for_each_task(task) {
-		const struct od_task *first = od_world->tasks;
+	__u32 round = ++errands->rounds;
 
-		while (first->space != task->space)
-			first = first->next;
-		if (first == task && !od_is_own_space(task->space))
-			send(task->space, errand);
+	for_each_task(task) {
+		if (task->space->visited == round || od_is_own_space(task->space))
+			continue;
+		task->space->visited = round;
+		send(task->space, errand);
 	}
 }
 
@@ -75,4 +76,5 @@ void od_quit_elsewhere(void)
 void od_quit_space(struct od_space *space)
 {
 	send(space, od_acknowledge_and_quit);
+	od_free(space, sizeof(*space));
 }

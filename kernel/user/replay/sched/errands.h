@@ -15,6 +15,7 @@ void od_run_elsewhere(void (*errand)(void));
 void od_acknowledge_and_quit(void);
 /* These return once the processes have let go of the arena. */
 void od_quit_elsewhere(void);
+/* Frees @space, whose tasks have all ended. */
 void od_quit_space(struct od_space *space);
 
 #endif

@@ -5,6 +5,7 @@
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/base/hooks.h"
+#include "kernel/user/replay/base/orphans.h"
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/queue.h"
@@ -94,26 +95,11 @@ static struct od_process *copy_process(struct od_process *parent, const struct o
 	return process;
 }
 
-/* A recorded task whose clone was deleted, which an added one can stand for. */
-static __u32 find_orphan(const struct od_task *parent, bool thread)
-{
-	for (__u32 number = 2; parent->number && number < od_plan->tasks.count; number++) {
-		const struct od_plan_task *task = od_recorded_task(number);
-		const struct od_step *step = od_next_step(parent);
-
-		if (task->parent == parent->number && !od_world->by_number[number] &&
-		    od_world->cursors[number] && (task->pid != task->tid) == thread &&
-		    (!step || task->first < od_position(step)))
-			return number;
-	}
-	return 0;
-}
-
 static struct od_task *make_child(struct od_task *task, const struct od_clone *clone)
 {
 	const struct od_child *recorded = od_bytes_of(task->step, OD_ITEM_CHILD, 0);
 	bool thread = clone->flags & CLONE_THREAD;
-	__u32 number = recorded ? recorded->task : find_orphan(task, thread);
+	__u32 number = recorded ? recorded->task : od_find_orphan(task, thread);
 	struct od_task *child = od_new_task(number, recorded ? od_result_of(task->step)
 						    : number ? od_recorded_task(number)->tid
 							     : ++od_world->last_pid);
@@ -144,10 +130,7 @@ static struct od_task *make_child(struct od_task *task, const struct od_clone *c
 
 static bool is_released(struct od_task *task)
 {
-	for_each_task(child)
-		if (child->vfork_parent == task)
-			return false;
-	return true;
+	return !task->vfork_child;
 }
 
 static void store_tid(const struct od_clone *clone, __u64 flag, __u64 address, __u32 tid)
@@ -160,6 +143,7 @@ static void store_tid(const struct od_clone *clone, __u64 flag, __u64 address, _
 static void __attribute__((noreturn)) await_vfork_child(struct od_task *task, struct od_task *child)
 {
 	child->vfork_parent = task;
+	task->vfork_child = child;
 	task->waits = true;
 	od_complete(task);
 	task->waits = false;

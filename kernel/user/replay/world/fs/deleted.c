@@ -3,6 +3,7 @@
 #include "kernel/core/key.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/base/intern.h"
 #include "kernel/user/replay/world/fs/attributes.h"
 #include "kernel/user/replay/world/fs/inodes.h"
 #include "kernel/user/replay/world/fs/nodes.h"
@@ -11,10 +12,30 @@
 
 struct missed {
 	struct od_node **directories; /* by the number of a task that never started */
+	const struct od_place **last_places; /* by the number of one that has been freed */
 	struct od_node **files; /* by the number of an object that was never opened */
 	struct od_node *opened[1024]; /* likewise, by a hash of the task and the descriptor */
 };
 OD_SHARED(struct missed, missed);
+
+void od_leave_place(const struct od_task *task)
+{
+	struct od_place place = { .root = task->place->root, .cwd = task->place->cwd };
+
+	/* Only a task whose clone was deleted asks where its parent was. */
+	if (!task->number || !od_control->counts.deleted)
+		return;
+	if (!missed->last_places)
+		missed->last_places = od_alloc(od_plan->tasks.count * sizeof(*missed->last_places));
+	missed->last_places[task->number] = od_intern(&place, sizeof(place));
+}
+
+static const struct od_place *known_place(__u32 number)
+{
+	if (od_world->by_number[number])
+		return od_world->by_number[number]->place;
+	return missed->last_places ? missed->last_places[number] : NULL;
+}
 
 /* Where recorded task @number is, or would be if it had started. */
 static struct od_place place_of(__u32 number)
@@ -22,10 +43,10 @@ static struct od_place place_of(__u32 number)
 	struct od_node *cwd = NULL;
 	struct od_place place;
 
-	for (; number && !od_world->by_number[number]; number = od_recorded_task(number)->parent)
+	for (; number && !known_place(number); number = od_recorded_task(number)->parent)
 		cwd = cwd ?: missed->directories[number];
 	if (number)
-		place = *od_world->by_number[number]->place;
+		place = *known_place(number);
 	else
 		place = (struct od_place){ .root = od_root(),
 					   .cwd = od_resolve(od_root(), od_root(), od_facts->cwd,

@@ -10,5 +10,7 @@
 
 /* A step on files was deleted, or failed this time. @task is NULL if its task never started. */
 void od_taint_deleted(struct od_task *task, const struct od_step *step);
+/* The task is about to be freed. */
+void od_leave_place(const struct od_task *task);
 
 #endif

@@ -9,8 +9,10 @@
 #include "kernel/user/replay/base/list.h"
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/sched/coroutine.h"
+#include "kernel/user/replay/sched/errands.h"
 #include "kernel/user/replay/sched/ownership.h"
 #include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/world/fs/deleted.h"
 #include "kernel/user/replay/world/fs/swaps.h"
 #include "kernel/user/replay/world/io/locks.h"
 #include "kernel/user/replay/world/io/observers.h"
@@ -18,13 +20,63 @@
 #include "kernel/user/replay/world/process/effects.h"
 #include "kernel/user/replay/world/process/futex.h"
 #include "kernel/user/replay/world/process/signals.h"
+#include "kernel/user/replay/world/rights/rights.h"
 
 #include <asm/prctl.h>
 
+/* What has ended stays until the next task is made, since a caller may yet look at it. */
+struct remains {
+	struct od_task *tasks;
+	struct reaped {
+		struct reaped *next;
+		struct od_process *process;
+	} * processes;
+};
+OD_SHARED(struct remains, remains);
+
+static const struct od_fd_table no_descriptors;
+
+/* Steps that are deleted after their task has ended still need it. */
+static bool is_needed(const struct od_task *task)
+{
+	return od_next_step(task) || (od_hooks.needs_task && od_hooks.needs_task(task));
+}
+
+static void free_task(struct od_task *task)
+{
+	od_leave_place(task);
+	od_world->by_number[task->number] = NULL;
+	od_put_place(task->place);
+	od_put_process(task->process);
+	od_free(task->confinement, sizeof(*task->confinement));
+	od_free(task, sizeof(*task));
+}
+
+static void free_remains(void)
+{
+	for (struct od_task **link = &remains->tasks, *task; (task = *link);) {
+		if (is_needed(task)) {
+			link = &task->next_ended;
+		} else {
+			*link = task->next_ended;
+			free_task(task);
+		}
+	}
+	for (struct reaped *reaped; (reaped = remains->processes);) {
+		remains->processes = reaped->next;
+		if (reaped->process != od_world->first_process)
+			od_put_process(reaped->process);
+		od_free(reaped, sizeof(*reaped));
+	}
+}
+
 struct od_task *od_new_task(__u32 number, __u32 tid)
 {
-	struct od_task *task = od_new(struct od_task);
+	struct od_task *task;
 
+	free_remains();
+	od_assert(!od_world->by_number[number]);
+	task = od_new(struct od_task);
 	task->number = number;
 	task->tid = task->own_tid = tid;
 	if (od_is_event(od_next_step(task), OD_EVENT_OWN, OD_OWN_START))
@@ -39,29 +91,29 @@ void od_join_process(struct od_task *task, struct od_process *process)
 {
 	task->process = process;
 	task->handling.actions = &process->actions;
-	if (!process->tasks)
+	if (!process->tasks++) {
 		process->threads = NULL;
+		process->pid = task->tid;
+		process->recorded = task->number;
+		od_list_process(process);
+	}
 	od_list_insert(&process->threads, task, next_thread, thread_link);
-	if (process->tasks++)
-		return;
-	process->pid = task->tid;
-	process->recorded = task->number;
-	process->next = od_world->processes;
-	od_world->processes = process;
+	od_hold_process(process);
 }
 
 void od_release_vfork_parent(struct od_task *task)
 {
+	if (task->vfork_parent)
+		task->vfork_parent->vfork_child = NULL;
 	task->vfork_parent = NULL;
 	od_stir();
 }
 
 static bool has_signal_ahead(const struct od_process *process, int signal)
 {
-	for_each_task(task)
-		for (const struct od_step *step = task->process == process ? od_next_step(task)
-									   : NULL;
-		     step; step = od_step_at(step->next))
+	for_each_thread(task, process)
+		for (const struct od_step *step = od_next_step(task); step;
+		     step = od_step_at(step->next))
 			if (od_is_event(step, OD_EVENT_SIGNAL, signal))
 				return true;
 	return false;
@@ -69,10 +121,13 @@ static bool has_signal_ahead(const struct od_process *process, int signal)
 
 static void send_death_signals(const struct od_task *task)
 {
-	for_each_process(child) {
+	for_each_child(child, task->process) {
 		siginfo_t info = { .si_signo = child->death_signal, .si_code = SI_USER };
 
-		if (child->creator != task || !child->death_signal)
+		if (child->creator != task)
+			continue;
+		child->creator = NULL;
+		if (!child->death_signal)
 			continue;
 		info.si_pid = task->process->pid;
 		info.si_uid = task->process->uids[0];
@@ -86,6 +141,9 @@ static void send_death_signals(const struct od_task *task)
 
 void od_end_task(struct od_task *task)
 {
+	bool is_away = task->state == OD_AWAY;
+
+	od_assert(task->state != OD_ENDED && task->process->tasks);
 	if (task->space == od_world->running->space)
 		od_abandon_locks(&task->exit_cleanup, task->own_tid, od_wake_one);
 	od_list_remove(task, next, link);
@@ -95,26 +153,35 @@ void od_end_task(struct od_task *task)
 	task->process->tasks--;
 	od_drop_objects(task);
 	od_table_put(task->table);
+	task->table = (struct od_fd_table *)&no_descriptors;
 	od_release_vfork_parent(task);
+	if (task->vfork_child)
+		od_release_vfork_parent(task->vfork_child);
 	od_save_end(task);
 	send_death_signals(task);
 	od_coroutine_end(task);
+	/* One that is away takes no errand. It has steps left, so the replay will diverge. */
+	if (!is_away && !task->space->tasks && !od_is_own_space(task->space))
+		od_quit_space(task->space);
+	task->next_ended = remains->tasks;
+	remains->tasks = task;
 }
 
 void od_end_threads(struct od_process *process, struct od_task *spared)
 {
 	for_each_thread(task, process)
-		if (task != spared)
+		/* The end of one may bring about that of the rest. */
+		if (task != spared && task->state != OD_ENDED)
 			od_end_task(task);
 }
 
 void od_reap(struct od_process *process)
 {
-	struct od_process **link = &od_world->processes;
+	struct reaped *reaped = od_new(struct reaped);
 
-	while (*link != process)
-		link = &(*link)->next;
-	*link = process->next;
+	od_unlist_process(process);
+	*reaped = (struct reaped){ remains->processes, process };
+	remains->processes = reaped;
 }
 
 static void tell_parent(struct od_process *process, bool as_recorded)
@@ -138,29 +205,25 @@ static bool is_unwanted(const struct od_process *process)
 	return !action || action->sa_handler == SIG_IGN || action->sa_flags & SA_NOCLDWAIT;
 }
 
-static void bury_unwanted(void)
+static void announce_end(struct od_process *process)
 {
-	for (struct od_process **link = &od_world->processes; *link;) {
-		if ((*link)->ended && is_unwanted(*link))
-			*link = (*link)->next;
-		else
-			link = &(*link)->next;
-	}
+	tell_parent(process, !process->added);
+	/* The signal may have ended its parent, and so had it reaped. */
+	if (process->link && is_unwanted(process))
+		od_reap(process);
 }
 
 static void hand_over_children(const struct od_process *process)
 {
-	struct od_process *heir = process->parent;
+	for (struct od_process *child; (child = process->children);) {
+		struct od_process *heir = process->parent;
 
-	while (heir && !heir->adopts)
-		heir = heir->parent;
-	for_each_process(child) {
-		if (child->parent != process)
-			continue;
-		child->parent = heir;
+		while (heir && (!heir->adopts || heir->ended))
+			heir = heir->parent;
+		od_set_parent(child, heir);
 		child->ppid = heir ? heir->pid : 1;
-		if (child->ended)
-			tell_parent(child, !child->added);
+		if (child->ended && !child->children)
+			announce_end(child);
 	}
 }
 
@@ -184,8 +247,8 @@ void od_end_process(struct od_process *process, int status, bool as_recorded)
 		if (od_saving())
 			od_tell(OD_ASK_EXITED, od_control->status, "");
 	}
-	tell_parent(process, as_recorded);
-	bury_unwanted();
+	if (process->link)
+		announce_end(process);
 	od_stir();
 	if (od_world->running->state == OD_ENDED && od_world->running->process == process)
 		od_run_others();

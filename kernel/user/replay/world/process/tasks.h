@@ -5,14 +5,15 @@
 
 #include "kernel/user/replay/base/world.h"
 
-/* Those that have not been waited for. */
+/* Those that have not been waited for, oldest first. */
 #define for_each_child(child, process)                                                             \
-	for_each_process(child)                                                                    \
-		if (child->parent == (process))
+	for (struct od_process *child = (process)->children; child; child = child->next_sibling)
 
+/* Also frees what has ended. */
 struct od_task *od_new_task(__u32 number, __u32 tid);
 void od_join_process(struct od_task *task, struct od_process *process);
 void od_release_vfork_parent(struct od_task *task);
+/* It is left with no descriptors. */
 void od_end_task(struct od_task *task);
 /* An ended process has been waited for. */
 void od_reap(struct od_process *process);

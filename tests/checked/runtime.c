@@ -1,0 +1,94 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Stands in for AddressSanitizer's library, which cannot share a process with the program.
+ *
+ * The compiler calls this before each access to memory. Freed parts of the arena are filled with a
+ * word that no state holds, so a checkpoint takes the marks back with the rest. The number of
+ * accesses measures work, whatever else the machine is doing.
+ */
+#include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/assert.h"
+#include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/base/world.h"
+
+#define POISON 0xdeadf4eed0b10c55
+#define ASKS_FOR_COST 77 /* as the exit status of the first process */
+#define UNHEARD_OF (1ul << 30) /* a block of this size comes from the end of what is used */
+/* The allocator keeps a link there. */
+#define LINK_SIZE sizeof(void *)
+
+struct tally {
+	__u64 accesses;
+	__u64 start, end; /* of all that has been poisoned */
+	bool told;
+};
+OD_SHARED(struct tally, tally);
+
+void __asan_poison_memory_region(void *start, size_t size)
+{
+	__u64 at = OD_ALIGN8((__u64)start), end = (__u64)start + size;
+
+	if (at % 64 == 0)
+		at += LINK_SIZE;
+	if (tally) {
+		tally->start = od_min(tally->start ?: at, at);
+		tally->end = od_max(tally->end, end);
+	}
+	for (; at + sizeof(__u64) <= end; at += sizeof(__u64))
+		*(__u64 *)at = POISON;
+}
+
+void __asan_unpoison_memory_region(void *start, size_t size)
+{
+	for (__u64 *word = start; (char *)word < (char *)start + size; word++)
+		if (*word == POISON)
+			*word = 0;
+}
+
+/* For tests/support/checked_engine.py. */
+static void __attribute__((noinline)) tell(void)
+{
+	tally->told = true;
+	od_assume("cost %lu %lu %lu", (long)tally->accesses,
+		  (char *)od_alloc(UNHEARD_OF) - (char *)tally,
+		  (long)(od_zone_hint(0) - OD_ZONE_HEAP));
+}
+
+static void __attribute__((noinline, noreturn)) complain(void *caller)
+{
+	char text[96];
+
+	tally = NULL;
+	od_format(text, sizeof(text), "memory that is not allocated was used at 0x%lx",
+		  (long)caller);
+	od_internal_error(text);
+}
+
+static inline void check(__u64 address, void *caller)
+{
+	if (!tally)
+		return;
+	tally->accesses++;
+	if (address >= tally->start && address < tally->end && *(__u64 *)(address & ~7ul) == POISON)
+		complain(caller);
+	if (od_control->status == ASKS_FOR_COST && !tally->told)
+		tell();
+}
+
+#define CHECKER(access)                                                                            \
+	void __asan_##access##_noabort(__u64 address)                                              \
+	{                                                                                          \
+		check(address, __builtin_return_address(0));                                       \
+	}
+#define CHECKERS(size) CHECKER(load##size) CHECKER(store##size)
+
+CHECKERS(1)
+CHECKERS(2)
+CHECKERS(4)
+CHECKERS(8)
+CHECKERS(16)
+CHECKERS(N)
+
+void __asan_handle_no_return(void)
+{
+}
