@@ -1,4 +1,4 @@
-"""python -m scenarios: runs the scenarios, and prints the table of docs/scenarios.md."""
+"""python -m scenarios: runs the scenarios, and prints their table."""
 
 import argparse
 import shutil
@@ -10,7 +10,7 @@ from pathlib import Path
 from overdub import OverdubError
 from scenarios.framework.catalog import Scenario, select
 from scenarios.framework.lab import Lab
-from scenarios.framework.results import Result, Row, publish, table
+from scenarios.framework.results import Result, Row, page, table
 
 _CHECKOUT = Path(__file__).parent.parent
 
@@ -22,7 +22,7 @@ def main() -> int:
     parser.add_argument("--list", action="store_true", help="print the names, and run nothing")
     parser.add_argument("--saved", action="store_true", help="print saved results; run nothing")
     parser.add_argument("--keep", action="store_true", help="keep the recordings of passes too")
-    parser.add_argument("--publish", action="store_true", help="write docs/scenarios.md's table")
+    parser.add_argument("--publish", action="store_true", help="write docs/results/scenarios.md")
     parser.add_argument(
         "--results",
         type=Path,
@@ -45,7 +45,7 @@ def main() -> int:
     results = [Result.load(options.results, found.name) for found in chosen]
     print(table(results))
     if options.publish:
-        publish(results, _CHECKOUT / "docs/scenarios.md")
+        (_CHECKOUT / "docs/results/scenarios.md").write_text(page(results))
     failed = [result.name for result in results if not result.passed]
     if failed:
         _say(f"failed: {' '.join(failed)}")

@@ -1,14 +1,20 @@
 """What the scenarios found. Each result is saved, so a table can join those of several runs."""
 
 import json
-import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
 
 from overdub import Report
+from overdub.tools.render.machine import machine
 
+_PAGE = """\
+# Scenario results
+
+`make scenarios ONLY=--publish` writes this page.
+[scenarios.md](../scenarios.md#results) explains it.
+"""
 _HEADINGS = ["Scenario", "Change", "Events", "Added", "Deleted", "Replaced"]
 _HEADINGS += ["Runs", "Search", "Verdict", "Native"]
 
@@ -71,10 +77,8 @@ class Result:
         return cls(name, tuple(Row(**row) for row in data["rows"]), data["fault"])
 
 
-def publish(results: Iterable[Result], page: Path) -> None:
-    """Put the results in place of the table that `page` has."""
-    old = re.compile(rf"^\| {_HEADINGS[0]} \| {_HEADINGS[1]} \|.*(\n\|.*)*", re.MULTILINE)
-    page.write_text(old.sub(lambda _: table(results), page.read_text(), count=1))
+def page(results: Iterable[Result]) -> str:
+    return f"{_PAGE}\nOn {machine()}.\n\n{table(results)}\n"
 
 
 def table(results: Iterable[Result]) -> str:

@@ -23,7 +23,7 @@ def run_module(name, *arguments):
 
 
 def test_demo_shows_the_line_that_was_never_written():
-    demo = run_module("demo")
+    demo = run_module("bench.demo")
     assert demo.returncode == 0, demo.stderr
     assert "404 /secrets.txt NosyBot/0.1" in demo.stdout.splitlines()
 
@@ -113,3 +113,14 @@ def test_peak_memory_counts_descendants(tmp_path, monkeypatch):
         ["sh", "-c", '"$@"; true', "sh", sys.executable, "-c", hold], tmp_path
     ) as job:
         assert memory.peak(job) > 50_000_000
+
+
+def test_publishing_some_benchmarks_keeps_the_others():
+    def result(name, measured):
+        return Result(name, [ratio("time", [1.0], [measured], Unit.SECONDS)])
+
+    first = report.page([result("one", 2.0), result("two", 3.0)], Settings(3), "")
+    second = report.page([result("one", 4.0)], Settings(9), first)
+    one, two = second.split("## two")
+    assert "4.00x" in one and "2.00x" not in one and "9 rounds" in one
+    assert two == first.split("## two")[1] and "3.00x" in two

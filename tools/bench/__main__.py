@@ -35,6 +35,9 @@ def bench(
     picture: Annotated[
         Path | None, typer.Option("--plot", metavar="FILE", help="Save a chart, as SVG or PNG.")
     ] = None,
+    publish: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Update this Markdown page of results.")
+    ] = None,
 ) -> None:
     """Measure what recording and replay cost. Exits with 1 unless every target is met."""
     names = names or list(BENCHMARKS)
@@ -42,7 +45,7 @@ def bench(
         if name not in BENCHMARKS:
             raise BadInput(f"there is no benchmark {name!r}: choose from {', '.join(BENCHMARKS)}")
     require(program for name in names for program in BENCHMARKS[name].programs)
-    terminal.check_outputs({"--json": json})
+    terminal.check_outputs({"--json": json, "--publish": str(publish) if publish else None})
 
     settings = Settings(rounds, seconds)
     results = []
@@ -54,6 +57,9 @@ def bench(
         terminal.show((report.markdown if markdown else report.text)(results, settings))
     if json is not None:
         terminal.save_json(report.as_json(results, settings), json)
+    if publish:
+        earlier = publish.read_text() if publish.exists() else ""
+        publish.write_text(report.page(results, settings, earlier))
     if picture:
         plot.save(results, picture)
     raise typer.Exit(0 if all(result.passed for result in results) else 1)

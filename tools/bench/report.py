@@ -1,18 +1,23 @@
 """Renders results for a terminal, as Markdown or as JSON."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from pathlib import Path
 
 from overdub.explorer.model.text import printable
 from overdub.tools.bench.results import Result, Row, Series, Unit
 from overdub.tools.bench.rounds import Settings
 from overdub.tools.render import wording
-from overdub.tools.render.terminal import Line
+from overdub.tools.render.machine import machine
+from overdub.tools.render.terminal import Line, plain
 
 _HEADER = ("Benchmark", "Measure", "Baseline", "Measured", "Median", "Range", "Target", "Result")
+_PAGE = """\
+# Benchmark results
+
+`python -m overdub.tools.bench --publish docs/results/bench.md` writes this page, a section for each
+benchmark that it runs. [performance.md](../performance.md) explains the figures.
+"""
 _VERDICTS = {True: "met", False: "MISSED", None: ""}
 _FORMATS = {
     Unit.RATIO: (".2f", "x"),
@@ -43,12 +48,21 @@ def markdown(results: Sequence[Result], settings: Settings) -> Iterator[Line]:
         yield [note]
 
 
+def page(results: Sequence[Result], settings: Settings, earlier: str) -> str:
+    """Return the page of results. The other benchmarks keep their sections of the `earlier` one."""
+    _, *parts = re.split(r"^## (.*)\n", earlier, flags=re.MULTILINE)
+    sections = dict(zip(parts[::2], parts[1::2], strict=True))
+    for result in results:
+        sections[result.name] = "\n".join(map(plain, markdown([result], settings)))
+    return _PAGE + "".join(f"\n## {name}\n\n{text.strip()}\n" for name, text in sections.items())
+
+
 def as_json(results: Sequence[Result], settings: Settings) -> dict[str, object]:
     def benchmark(result: Result) -> dict[str, object]:
         rows = [asdict(row) | {"median": row.figure.median, "met": row.met} for row in result.rows]
         return asdict(result) | {"rows": rows, "passed": result.passed}
 
-    return {"machine": _machine(), **asdict(settings), "benchmarks": list(map(benchmark, results))}
+    return {"machine": machine(), **asdict(settings), "benchmarks": list(map(benchmark, results))}
 
 
 def _cells(results: Sequence[Result]) -> Iterator[list[str]]:
@@ -83,14 +97,7 @@ def _target(row: Row) -> str:
 
 
 def _notes(results: Sequence[Result], settings: Settings) -> Iterator[str]:
-    yield f"{wording.count(settings.rounds, 'round')} of {settings.seconds} s, on {_machine()}."
+    yield f"{wording.count(settings.rounds, 'round')} of {settings.seconds} s, on {machine()}."
     for result in results:
         if result.failure is not None:
             yield f"{result.name} failed: {printable(result.failure)}"
-
-
-def _machine() -> str:
-    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    cores = wording.count(len(os.sched_getaffinity(0)), "core")
-    release = os.uname().release.partition("-")[0]
-    return f"{cores} of {model[1] if model else 'an unknown CPU'} with Linux {release}"

@@ -8,10 +8,10 @@ from typing import Annotated
 import typer
 
 from overdub.explorer.model.text import printable
-from overdub.logfmt.errors import OverdubError
+from overdub.logfmt.errors import BadInput, OverdubError
 from overdub.tools.conformance import cpython, everyday, report
 from overdub.tools.conformance.results import Outcomes, Store
-from overdub.tools.render import status
+from overdub.tools.render import status, terminal
 
 _Group = cpython.Module | everyday.Programs
 
@@ -30,12 +30,18 @@ def conformance(
     results: Annotated[
         Path, typer.Option(metavar="DIR", help="Keep results, and recordings that diverged, here.")
     ] = Path("build/conformance"),
+    publish: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a Markdown page of all the results.")
+    ] = None,
 ) -> None:
     """Run tests unrecorded, recorded and replayed.
 
     Exits with 1 unless 99% of those that pass unrecorded pass all three ways, and each of the
     rest has a known reason.
     """
+    if publish and names:
+        raise BadInput("--publish needs all the groups")
+    terminal.check_outputs({"--publish": str(publish) if publish else None})
     python = os.path.abspath(python) if os.sep in python else python
     names = names or [*cpython.MODULES, everyday.Programs.name]
     groups: list[_Group] = [
@@ -50,6 +56,8 @@ def conformance(
         print(report.row(group.name, outcomes[group.name]), file=sys.stderr)
     for line in report.markdown(outcomes):
         print(printable(line))
+    if publish:
+        publish.write_text(report.page(outcomes, cpython.version(python)))
     raise typer.Exit(0 if report.passes(outcomes) else 1)
 
 

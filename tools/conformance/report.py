@@ -3,12 +3,21 @@
 import fnmatch
 from collections.abc import Iterator, Mapping
 
+from overdub.explorer.model.text import printable
 from overdub.tools.conformance.results import CaseResult, Outcomes, Stage
+from overdub.tools.render.machine import machine
 
 TARGET = 0.99
 
 REASONS: dict[str, str] = {}
 """Why a case is known to remain, by a pattern for its name."""
+
+_PAGE = """\
+# Conformance results
+
+`make conformance ONLY='--publish docs/results/conformance.md'` writes this page.
+[conformance.md](../conformance.md) gives the method.
+"""
 
 
 def reason_for(case: str) -> str | None:
@@ -53,3 +62,8 @@ def markdown(groups: Mapping[str, Outcomes]) -> Iterator[str]:
     yield row("All", outcomes)
     yield ""
     yield from (_remaining(name, outcome) for name, outcome in outcomes.items() if outcome.remains)
+
+
+def page(groups: Mapping[str, Outcomes], python: str) -> str:
+    table = "\n".join(map(printable, markdown(groups))).rstrip()
+    return f"{_PAGE}\nCPython {python}, on {machine()}.\n\n{table}\n"
