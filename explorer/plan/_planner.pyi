@@ -38,8 +38,8 @@ class PlanView:
     def truncated(self) -> bool: ...
     @property
     def object_count(self) -> int: ...
-    def object_fields(self, number: int) -> tuple[int, int, bytes, int, int]:
-        """Its kind, flags, name, peer and output size."""
+    def object_fields(self, number: int) -> tuple[int, int, bytes, int, int, int]:
+        """Its kind, flags, name, peer, output size and asking size."""
     def objects_of(self, kinds: int) -> Iterator[int]:
         """The numbers of the objects whose kind has its bit set in `kinds`."""
     def pid_of(self, task: int) -> int: ...

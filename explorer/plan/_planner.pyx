@@ -39,7 +39,7 @@ cdef extern from "kernel/abi/plan.h" nogil:
 
     struct od_plan_object:
         uint8_t kind, flags
-        uint32_t peer, name
+        uint32_t peer, name, asking_size
         uint64_t output_size
 
 
@@ -213,7 +213,7 @@ cdef class PlanView:
         self.load_entry(&entry, self.header.objects, number, sizeof(entry))
         start = self.header.names.offset + entry.name
         name = self.mapping[start:self.mapping.find(b"\0", start)]
-        return entry.kind, entry.flags, name, entry.peer, entry.output_size
+        return entry.kind, entry.flags, name, entry.peer, entry.output_size, entry.asking_size
 
     def objects_of(self, uint64_t kinds):
         cdef od_plan_object entry

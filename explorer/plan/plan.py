@@ -27,6 +27,8 @@ class PlanObject:
     peer: int
     """The number of the other end, if both are inside the recording; otherwise 0."""
     output_size: int
+    asking_size: int = 0
+    """The bytes at the end of its output that are netlink queries, which a change may drop."""
 
 
 class Objects(Sequence[PlanObject]):
@@ -47,10 +49,8 @@ class Objects(Sequence[PlanObject]):
         if isinstance(index, slice):
             return [self[number] for number in self._numbers[index]]
         number = self._numbers[index]
-        kind, flags, name, peer, output_size = self._view.object_fields(number)
-        return PlanObject(
-            number, ObjectKind(kind), ObjectFlags(flags), os.fsdecode(name), peer, output_size
-        )
+        kind, flags, name, *numbers = self._view.object_fields(number)
+        return PlanObject(number, ObjectKind(kind), ObjectFlags(flags), os.fsdecode(name), *numbers)
 
     def of_kinds(self, *kinds: ObjectKind) -> Iterator[PlanObject]:
         """Those of the given kinds, by number. The others are not decoded."""

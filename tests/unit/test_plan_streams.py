@@ -198,3 +198,30 @@ def test_a_descriptor_from_outside_is_a_new_object(script):
     receive_fds(script, 0, 3)
     plan = PlanFile(script.finish())
     assert (plan.steps[1].links, plan.objects[4].kind) == ([(4, 3)], ObjectKind.SOCKET)
+
+
+def netlink_request(kind, size=20):
+    return struct.pack("<IHH8x", size, kind, 0x301).ljust(size, b"\0")
+
+
+GET_ADDRESS, NEW_ADDRESS = netlink_request(22), netlink_request(20)
+
+
+@pytest.mark.parametrize(
+    "family, protocol, requests, asking_size",
+    [
+        (socket.AF_NETLINK, 0, [GET_ADDRESS, GET_ADDRESS], 40),
+        (socket.AF_NETLINK, 0, [GET_ADDRESS, NEW_ADDRESS, GET_ADDRESS], 20),
+        (socket.AF_NETLINK, 0, [netlink_request(22, 16) + netlink_request(20, 16)], 0),
+        (socket.AF_NETLINK, 0, [netlink_request(22, 16) + bytes(100)], 116),
+        (socket.AF_NETLINK, 0, [GET_ADDRESS + NEW_ADDRESS], 0),  # The log cuts the second off.
+        (socket.AF_NETLINK, 16, [GET_ADDRESS], 0),
+        (socket.AF_INET, 0, [GET_ADDRESS], 0),
+    ],
+)
+def test_netlink_requests_that_only_read(script, family, protocol, requests, asking_size):
+    script.call(1, "socket", family, socket.SOCK_DGRAM, protocol, result=3)
+    for data in requests:
+        sent = Item(ItemType.SENT, 0, struct.pack("<II", 0, len(data)) + data[:32])
+        script.call(1, "write", 3, 8, len(data), result=len(data), items=[sent])
+    assert PlanFile(script.finish()).plan.objects[4].asking_size == asking_size
