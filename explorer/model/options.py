@@ -67,6 +67,14 @@ class Changes:
     env: tuple[tuple[str, str], ...] = ()
     command: tuple[str, ...] = ()
 
+    def __post_init__(self) -> None:
+        # Two names that lead to one file can only be told from the recording, when it is replayed.
+        seen: dict[Path, Swap] = {}
+        for swap in self.swaps:
+            if earlier := seen.get(swap.relative or swap.old):
+                raise BadInput(f"{swap.old} is swapped twice: for {earlier.new} and {swap.new}")
+            seen[swap.relative or swap.old] = swap
+
     @classmethod
     def parse(
         cls, swaps: Iterable[str] = (), env: Iterable[str] = (), command: Iterable[str] = ()

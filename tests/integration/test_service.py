@@ -198,6 +198,7 @@ def test_bad_upload_is_named(service, route, complaint):
         ({"recording": "a\0b"}, "recording:"),
         ({"swap": ["job.sh=nowhere"]}, "cannot swap in nowhere"),
         ({"swap": ["job.sh=build:none"]}, "no build named 'none'"),
+        ({"swap": ["job.sh=/bin/true", "./job.sh=/bin/false"]}, "swapped twice"),
         ({"only": ["pipes"]}, "only.0"),
         ({"ignore": ["("]}, "not a regular expression"),
         ({"ignore": ["a{99999999999999999999}"]}, "not a regular expression"),
@@ -209,6 +210,12 @@ def test_bad_upload_is_named(service, route, complaint):
 def test_bad_request_is_refused_at_once(service, request_, complaint):
     answer = service.api.post("explorations", json={"recording": "greeter"} | request_)
     assert answer.status_code == 400 and complaint in answer.json()["detail"]
+
+
+def test_candidate_that_another_swap_undoes_is_refused_at_once(service):
+    swaps = {"each": ["job.sh=/bin/tru[e]"], "swap": ["job.sh=/bin/false"]}
+    answer = service.api.post("validations", json={"recordings": ["greeter"]} | swaps)
+    assert answer.status_code == 400 and "swapped twice" in answer.json()["detail"]
 
 
 @pytest.mark.parametrize("body", ["", "null", "[]"])
