@@ -3,8 +3,7 @@
 import os
 import posixpath
 import stat
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -12,6 +11,7 @@ from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.file_contents import Contents, judge_contents
 from overdub.explorer.compare.streams import judge_bytes
 from overdub.explorer.engine.driver import Run
+from overdub.explorer.model.masking import quote_value
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Kind, Output
 from overdub.explorer.model.text import quoted
@@ -29,6 +29,7 @@ _TYPES = {
     stat.S_IFBLK: "a block device",
 }
 _SHOWN = 40
+_Attributes = Mapping[str, bytes | None]
 
 
 def list_files(run: Run, comparison: Comparison, same: bool | None) -> Iterator[Output]:
@@ -101,17 +102,13 @@ class _Side:
         return uid if note.uid is None else note.uid, gid if note.gid is None else note.gid
 
     def describe(self, path: str, file: File) -> dict[str, str]:
-        """Return in words all that counts of a file, but for its type and contents."""
+        """Word all that counts of a file, but for its type, contents and attributes."""
         (uid, gid), device = self.owner(path, file), file.note.device
         return {
             "mode": f"{stat.S_IMODE(self.mode(file)):04o}",
             "owner": f"{uid}:{gid}",
             "device": f"{os.major(device)},{os.minor(device)}",
             "hard links": _links(path, file),
-            **{
-                f"attribute {name}": "removed" if value is None else _value(value)
-                for name, value in sorted(file.note.attributes.items())
-            },
         }
 
     @cached_property
@@ -165,11 +162,8 @@ def _judge(path: str, old: _Side, new: _Side, comparison: Comparison, truncated:
         contents = old.contents(before), new.contents(after)
         output = judge_contents(output, *contents, comparison, truncated)
     was, now = old.describe(path, before), new.describe(path, after)
-    notes = [
-        f"{what} {was.get(what, 'not set')}, now {now.get(what, 'not set')}"
-        for what in was | now
-        if was.get(what) != now.get(what)
-    ]
+    notes = [f"{what} {was[what]}, now {now[what]}" for what in was if was[what] != now[what]]
+    notes += _attribute_changes(before.note.attributes, after.note.attributes, comparison)
     if not notes:
         return output
     return replace(output, same=False, note="; ".join(filter(None, (*notes, output.note))))
@@ -196,9 +190,25 @@ def _links(path: str, file: File) -> str:
     return " and ".join(name for name in file.names if name != path) or "none"
 
 
-def _value(value: bytes) -> str:
-    checksum = f" ({len(value)} bytes, CRC {zlib.crc32(value):08x})" if len(value) > _SHOWN else ""
-    return quoted(value, _SHOWN) + checksum
+def _attribute_changes(old: _Attributes, new: _Attributes, comparison: Comparison) -> Iterator[str]:
+    def text(attributes: _Attributes, name: str, changed: int | None = None) -> str:
+        if (value := attributes.get(name)) is None:
+            return "removed" if name in attributes else "not set"
+        shown = quote_value(name, value, _SHOWN, comparison.show_secrets, changed)
+        return quoted(shown, size=len(value))
+
+    for name in sorted({*old, *new}):
+        before, after = old.get(name), new.get(name)
+        if (name in old, before) == (name in new, after):
+            continue
+        at = _first_difference(before, after) if before and after else None
+        unseen = f", which differs at byte {at}" if at and at >= _SHOWN else ""
+        yield f"attribute {name} {text(old, name)}, now {text(new, name, at)}{unseen}"
+
+
+def _first_difference(old: bytes, new: bytes) -> int:
+    size = min(len(old), len(new))
+    return next((at for at in range(size) if old[at] != new[at]), size)
 
 
 def _size(node: Node | None) -> int | None:

@@ -40,6 +40,17 @@ def is_secret(data: Bytes, offset: int) -> bool:
     return any(_secrets(data, offset, offset + 1))
 
 
+def quote_value(
+    name: str, value: bytes, stop: int, show_secrets: bool, changed: int | None = None
+) -> bytes:
+    """As `quote`, for a value that is kept apart from its name, which may make it a secret."""
+    example = name.encode(errors="surrogateescape") + b'="value"'
+    if show_secrets or not is_secret(example, len(example) - 2):
+        return quote(value, 0, stop, show_secrets, changed)
+    size = min(stop, len(value))
+    return (_MASK * min(size, size if changed is None else changed)).ljust(size, _CHANGED_MASK)
+
+
 def mask(text: str) -> str:
     data = text.encode(errors="surrogateescape")
     return quote(data, 0, len(data), show_secrets=False).decode(errors="surrogateescape")

@@ -1,6 +1,7 @@
 """Reports do not quote credentials, and still show that one differs."""
 
 import json
+import sys
 
 import pytest
 from harness import OVERDUB
@@ -97,3 +98,23 @@ def test_reports_mask_a_long_credential_that_differs(studio):
         masked = studio.run(OVERDUB, *command)
         assert masked.stdout and "Sw0rd" not in masked.stdout + masked.stderr
         assert "Sw0rd" in studio.run(OVERDUB, *command, "--show-secrets").stdout
+
+
+@pytest.mark.parametrize(
+    "name, value, note",
+    [
+        ("user.password", "Sw0rd f", '"********", now "*******#"'),
+        ("user.origin", "db://u:Sw0rd@h/", '"db://u:*****@h/1", now "db://u:*****@h/2"'),
+        ("user.api_key", "Sw0rd" * 10, "..., which differs at byte 50"),
+    ],
+)
+def test_reports_mask_extended_attributes(studio, name, value, note):
+    script = f"import os; os.setxattr(open('file', 'w').name, {name!r}, b'{value}' + {{}})"
+    studio.write("job.py", script.format("b'1'"))
+    studio.write("new.py", script.format("b'2'"))
+    take = studio.record(sys.executable, "-S", "job.py").path
+    command = OVERDUB, "replay", take, "--swap=job.py=new.py", "--json=-"
+    masked = studio.run(*command)
+    assert json.loads(masked.stdout)["outputs"][-1]["note"].endswith(note)
+    assert "Sw0rd" not in masked.stdout + masked.stderr
+    assert "Sw0rd" in studio.run(*command, "--show-secrets").stdout
