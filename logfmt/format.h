@@ -290,6 +290,7 @@ struct od_sent {
 enum od_descriptor_flags {
 	OD_DESCRIPTOR_SYNTHETIC = 1, /* looks like a file, but the kernel makes up its contents */
 	OD_DESCRIPTOR_DATAGRAM = 2, /* a socket that keeps message boundaries */
+	OD_DESCRIPTOR_FILE = 4, /* in a saved replay: a file, even if stdout has its inode */
 };
 
 struct od_descriptor {

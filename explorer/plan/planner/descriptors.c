@@ -159,7 +159,7 @@ static struct object *standard_output_like(struct od_planner *planner,
 					   const struct od_descriptor *descriptor)
 {
 	if ((descriptor->open_flags & O_ACCMODE) != O_WRONLY || discards(descriptor) ||
-	    !descriptor->inode ||
+	    !descriptor->inode || descriptor->flags & OD_DESCRIPTOR_FILE ||
 	    (S_ISREG(descriptor->mode) && !(planner->log->facts.flags & OD_FACTS_MUTATED)))
 		return NULL;
 	for (int fd = 1; fd < STANDARD_COUNT; fd++) {
