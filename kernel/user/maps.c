@@ -4,36 +4,23 @@
 
 struct od_maps od_maps;
 
-/* The index of the first entry that ends after @address. */
-static __u64 index_after(__u64 address)
-{
-	__u64 low = 0, high = od_maps.count;
-
-	while (low < high) {
-		__u64 middle = (low + high) / 2;
-
-		if (od_maps.entries[middle].end > address)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low;
-}
+/* Those that start before @end, from @first on. The body must erase none. */
+#define for_each_until(mapping, first, end)                                                        \
+	for (struct od_mapping *mapping = (first); mapping && mapping->start < (end);              \
+	     mapping = od_maps_next(mapping))
 
 struct od_mapping *od_maps_overlap(__u64 start, __u64 end)
 {
-	__u64 i = index_after(start);
+	struct od_mapping *mapping = od_maps_after(start);
 
-	return i < od_maps.count && od_maps.entries[i].start < end ? &od_maps.entries[i] : NULL;
+	return mapping && mapping->start < end ? mapping : NULL;
 }
 
 struct od_mapping *od_maps_shared(__u64 start, __u64 size)
 {
-	for (__u64 i = index_after(start); i < od_maps.count; i++) {
-		struct od_mapping *mapping = &od_maps.entries[i];
+	__u64 end = start + od_min(od_max(size, 1u), ~start);
 
-		if (mapping->start > start && mapping->start - start >= size)
-			break;
+	for_each_until(mapping, od_maps_after(start), end) {
 		if (mapping->kind == OD_MAPPING_SHARED)
 			return mapping;
 	}
@@ -42,9 +29,10 @@ struct od_mapping *od_maps_shared(__u64 start, __u64 size)
 
 __u64 od_maps_first_of(__u64 start, __u64 end, __u32 kinds)
 {
-	for (__u64 i = index_after(start); i < od_maps.count && od_maps.entries[i].start < end; i++)
-		if (kinds >> od_maps.entries[i].kind & 1)
-			return od_max(start, od_maps.entries[i].start);
+	for_each_until(mapping, od_maps_after(start), end) {
+		if (kinds >> mapping->kind & 1)
+			return od_max(start, mapping->start);
+	}
 	return end;
 }
 
@@ -53,81 +41,99 @@ struct od_mapping *od_maps_find(__u64 address)
 	return od_maps_overlap(address, address + 1);
 }
 
-/* Makes @added entries' room at @index, in place of @removed. */
-static bool splice(__u64 index, __u64 removed, __u64 added)
+/* What @mapping shows from @from on, as @size bytes at @to. */
+static struct od_mapping shifted(struct od_mapping mapping, __u64 from, __u64 to, __u64 size)
 {
-	struct od_mapping *at = &od_maps.entries[index];
-
-	if (od_maps.count + added - removed > od_count(od_maps.entries))
-		return false;
-	if (added != removed)
-		memmove(at + added, at + removed, (od_maps.count - index - removed) * sizeof(*at));
-	od_maps.count += added - removed;
-	return true;
+	mapping.offset += from - mapping.start;
+	mapping.start = to;
+	mapping.end = to + size;
+	return mapping;
 }
 
-/* Returns the index of the first entry from @address on, with none across it. */
-static __u64 split(__u64 address)
+static void account(const struct od_mapping *mapping, int sign)
 {
-	__u64 i = index_after(address);
-	struct od_mapping *left = &od_maps.entries[i];
+	__u64 size = mapping->kind == OD_MAPPING_STACK ? 0 : mapping->end - mapping->start;
 
-	if (i == od_maps.count || left->start >= address || !splice(i, 0, 1))
-		return i;
-	left[1].offset += address - left->start;
-	left[1].start = left->end = address;
-	return i + 1;
+	od_maps.size += sign * size;
+	od_maps.data_size += od_is_data(mapping) ? sign * size : 0;
 }
 
-static void join_to_previous(__u64 i)
+/* Returns the first entry from @address on, with none across it. */
+static struct od_mapping *split(__u64 address)
 {
-	struct od_mapping *right = &od_maps.entries[i], *left = right - 1;
+	struct od_mapping *left = od_maps_after(address), right;
 
-	if (!i || i >= od_maps.count || left->end != right->start || left->kind != right->kind ||
-	    left->protection != right->protection || left->object != right->object ||
-	    (left->object && left->offset + left->end - left->start != right->offset))
-		return;
-	left->end = right->end;
-	splice(i, 1, 0);
+	if (!left || left->start >= address || od_tree_is_full())
+		return left;
+	right = shifted(*left, address, address, left->end - address);
+	left->end = address;
+	od_tree_insert(right);
+	od_maps.count++;
+	return od_maps_next(left);
+}
+
+static bool continues(const struct od_mapping *left, const struct od_mapping *right)
+{
+	return left->end == right->start && left->kind == right->kind &&
+	       left->protection == right->protection && left->object == right->object &&
+	       (!left->object || left->offset + left->end - left->start == right->offset);
+}
+
+/* Merges what can be, at each border from @start up to and with @end. */
+static void join(__u64 start, __u64 end)
+{
+	struct od_mapping *left = od_maps_after(start - !!start), *right;
+
+	while (left && left->end <= end && (right = od_maps_next(left))) {
+		if (!continues(left, right)) {
+			left = right;
+			continue;
+		}
+		left->end = right->end;
+		od_tree_erase(right);
+		od_maps.count--;
+	}
 }
 
 void od_maps_add(struct od_mapping mapping)
 {
-	__u64 first = split(mapping.start), end = split(mapping.end);
-
 	if (mapping.protection & PROT_EXEC && mapping.kind != OD_MAPPING_FILE &&
 	    mapping.kind != OD_MAPPING_STACK)
 		od_maps.generates_code = true;
-	if (!splice(first, end - first, 1))
+	od_maps_remove(mapping.start, mapping.end);
+	if (mapping.start >= mapping.end || od_tree_is_full())
 		return;
-	od_maps.entries[first] = mapping;
-	join_to_previous(first + 1);
-	join_to_previous(first);
+	od_tree_insert(mapping);
+	od_maps.count++;
+	account(&mapping, 1);
+	join(mapping.start, mapping.end);
 }
 
 void od_maps_remove(__u64 start, __u64 end)
 {
-	__u64 first;
-
-	if (start >= end)
+	if (start >= end || !od_maps_overlap(start, end))
 		return;
-	first = split(start);
-	splice(first, split(end) - first, 0);
+	split(end);
+	for (struct od_mapping *mapping = split(start), *next; mapping && mapping->start < end;
+	     mapping = next) {
+		next = od_maps_next(mapping);
+		account(mapping, -1);
+		od_tree_erase(mapping);
+		od_maps.count--;
+	}
 }
 
 void od_maps_protect(__u64 start, __u64 end, __u32 protection)
 {
-	__u64 first = split(start), last = split(end);
-
-	for (__u64 i = first; i < last; i++) {
-		struct od_mapping *mapping = &od_maps.entries[i];
-
+	split(end);
+	for_each_until(mapping, split(start), end) {
 		if (protection & ~mapping->protection & PROT_EXEC)
 			od_maps.generates_code = true;
+		account(mapping, -1);
 		mapping->protection = protection & (OD_READ_WRITE | PROT_EXEC);
+		account(mapping, 1);
 	}
-	for (__u64 i = last + 1; i-- > first;)
-		join_to_previous(i);
+	join(start, end);
 }
 
 struct od_reach od_maps_reach(__u64 start, __u64 size, __u32 protection)
@@ -162,15 +168,6 @@ static void follow_mprotect(const struct od_call *call)
 		reach.end = od_page_up(call->args[0] + call->args[1]);
 	if (reach.start < reach.end && (!call->result || call->result == reach.error))
 		od_maps_protect(reach.start, reach.end, call->args[2]);
-}
-
-/* What @mapping shows from @from on, as @size bytes at @to. */
-static struct od_mapping shifted(struct od_mapping mapping, __u64 from, __u64 to, __u64 size)
-{
-	mapping.offset += from - mapping.start;
-	mapping.start = to;
-	mapping.end = to + size;
-	return mapping;
 }
 
 static void follow_mremap(const struct od_call *call)

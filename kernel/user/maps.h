@@ -9,41 +9,31 @@
 #ifndef OD_MAPS_H
 #define OD_MAPS_H
 
-#include "kernel/user/sys.h"
-
-enum od_mapping_kind {
-	OD_MAPPING_ANONYMOUS,
-	OD_MAPPING_FILE, /* private */
-	OD_MAPPING_SHARED,
-	OD_MAPPING_VIEW, /* shared, but from a descriptor that cannot write */
-	OD_MAPPING_STACK,
-};
+#include "kernel/user/maps_tree.h"
 
 /* As a mask of kinds. */
 #define OD_NOT_ANONYMOUS (1u << OD_MAPPING_FILE | 1u << OD_MAPPING_SHARED | 1u << OD_MAPPING_VIEW)
 
 #define OD_MAX_STACK (1ul << 36) /* that the engine follows */
 
-struct od_mapping {
-	__u64 start, end;
-	__u64 object; /* what a shared mapping shows, by a hash; otherwise 0 */
-	__u64 offset; /* of @start in that */
-	__u32 protection;
-	__u32 kind;
-};
-
 struct od_maps {
 	__u64 count;
+	__u64 size, data_size; /* of all but the stack, which is mapped ahead */
 	__u64 heap_start, brk;
 	bool generates_code; /* has made memory executable that no file's sites describe */
-	struct od_mapping entries[1 << 16];
 };
 
 extern struct od_maps od_maps;
 
 #define for_each_mapping(mapping)                                                                  \
-	for (struct od_mapping *mapping = od_maps.entries;                                         \
-	     mapping < od_maps.entries + od_maps.count; mapping++)
+	for (struct od_mapping *mapping = od_maps_after(0); mapping;                               \
+	     mapping = od_maps_next(mapping))
+
+/* Whether it counts against RLIMIT_DATA. */
+static inline bool od_is_data(const struct od_mapping *mapping)
+{
+	return mapping->protection & PROT_WRITE && mapping->kind != OD_MAPPING_SHARED;
+}
 
 struct od_mapping *od_maps_find(__u64 address);
 /* The first mapping that overlaps the range, or NULL. */

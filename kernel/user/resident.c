@@ -101,14 +101,16 @@ static void visit_by_mincore(struct od_census *census, __u64 start, __u64 end)
 
 __u64 od_start_of(const struct od_mapping *mapping)
 {
+	const struct od_mapping *below;
 	__u64 bottom = mapping->end;
 
 	if (mapping->kind != OD_MAPPING_STACK)
 		return mapping->start;
+	below = od_maps_before(mapping->start);
 	for (__u64 step = OD_MAX_STACK; step >= OD_PAGE; step /= 2)
 		if (!od_sys(msync, bottom - step, step, MS_ASYNC))
 			bottom -= step;
-	return od_max(bottom, mapping > od_maps.entries ? mapping[-1].end : 0);
+	return od_max(bottom, below ? below->end : 0);
 }
 
 void od_visit_written(struct od_census *census, const struct od_mapping *mapping)

@@ -6,18 +6,13 @@
 
 #define SURELY_GRANTED (1ul << 30)
 
-/* The stack is left out, since it is mapped ahead. */
 static bool exceeds(const struct od_task *task, int resource, __u64 more)
 {
 	__u64 limit = task->process->limits[resource].rlim_cur;
 
 	if (limit == RLIM64_INFINITY || (resource == RLIMIT_DATA && !limit))
 		return false;
-	for_each_mapping(mapping)
-		if (mapping->kind != OD_MAPPING_STACK &&
-		    (resource == RLIMIT_AS || od_is_data(mapping)))
-			more += mapping->end - mapping->start;
-	return more > limit;
+	return more + (resource == RLIMIT_AS ? od_maps.size : od_maps.data_size) > limit;
 }
 
 static bool overcommits(__u64 size)

@@ -50,16 +50,9 @@ bool od_make_way(__u64 start, __u64 size)
 	return is_free(start, size);
 }
 
-static __u64 first_gap(__u64 start, __u64 size)
-{
-	for (const struct od_mapping *taken; (taken = od_maps_overlap(start, start + size));)
-		start = taken->end;
-	return start;
-}
-
 __u64 od_added_address(__u64 size)
 {
-	__u64 start = first_gap(ADDED_START, size);
+	__u64 start = od_maps_gap(ADDED_START, size);
 
 	if (is_free(start, size))
 		return start;
@@ -89,7 +82,7 @@ void od_unmap_program(void)
 	od_forget_advice();
 	for_each_mapping(mapping)
 		od_sys(munmap, mapping->start, mapping->end - mapping->start);
-	od_maps.count = 0;
+	od_maps_remove(0, ~0ul);
 	od_maps.generates_code = false;
 	od_set_entangled(false);
 	/* The kernel's stack and vDSO may lie where the program's memory belongs. */
@@ -129,7 +122,7 @@ static __u64 place_low(const struct od_task *task, __u64 hint, __u64 size)
 {
 	__u64 start = od_place_mapping(task, hint, size);
 
-	return start + size > 2 * LOW_START && od_mutated() ? first_gap(LOW_START, size) : start;
+	return start + size > 2 * LOW_START && od_mutated() ? od_maps_gap(LOW_START, size) : start;
 }
 
 static long map_shared_memory(struct od_mapping mapping, int flags)
