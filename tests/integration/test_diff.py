@@ -8,6 +8,7 @@ import zlib
 from itertools import pairwise
 
 import pytest
+from harness import OVERDUB
 from synthetic import AT_FDCWD, THREAD, Script, descriptor, given, output, program
 from test_manual import paste
 
@@ -135,6 +136,13 @@ def test_diff_counts_as_the_replay_did(studio, build, case, edits):
     result = diff(take.recording, Recording(studio / "changed"), outputs=False)
     for counts in (replay.report.events, result.events):
         assert (counts.added, counts.deleted, counts.replaced) == (*edits, 0)
+
+
+def test_file_that_stdout_goes_to_stays_a_file_in_a_saved_replay(studio):
+    script = "$0 record -o take -- sh -c 'echo one >>log; echo two' >>log"
+    assert studio.run("sh", "-c", script, OVERDUB).status == 0
+    studio.replay(studio / "take", env=["UNUSED=1"], output=studio / "saved")
+    assert diff(Recording(studio / "take"), Recording(studio / "saved")).same
 
 
 def test_other_error_is_a_replacement(compare):

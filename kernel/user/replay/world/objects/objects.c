@@ -224,6 +224,8 @@ struct od_descriptor od_descriptor_at(const struct od_task *task, int fd)
 
 	descriptor.fd = fd;
 	descriptor.file = 0; /* the number is the old recording's */
+	if (od_object_at(task, fd)->kind == OD_OBJECT_FILE)
+		descriptor.flags |= OD_DESCRIPTOR_FILE;
 	descriptor.open_flags &= ~O_CLOEXEC;
 	descriptor.open_flags |= task->table->fds[fd].close_on_exec ? O_CLOEXEC : 0;
 	return descriptor;
