@@ -92,7 +92,7 @@ static __u32 events_of(const struct poll *poll, struct od_object *object)
 {
 	__u32 recorded = object->stamp == poll->stamp ? object->recorded_events : 0;
 
-	if (!poll->step || od_is_unreachable(object))
+	if (!poll->step || od_is_unreachable(object) || od_is_own(object))
 		return in_turn(poll, object, od_readiness(object));
 	if (od_is_inside(object) && object->diverged)
 		return od_readiness(object) &
@@ -297,7 +297,8 @@ void od_drop_interests(struct od_task *task)
 
 static void note_source(struct od_wait *wait, const struct od_object *object)
 {
-	wait->outside |= object->kind != OD_OBJECT_EPOLL && !od_is_inside(object);
+	wait->outside |=
+		object->kind != OD_OBJECT_EPOLL && !od_is_inside(object) && !od_is_own(object);
 	if (od_ready_at(object) > od_world->now)
 		wait->deadline = od_min(wait->deadline, od_ready_at(object));
 }

@@ -38,3 +38,9 @@ __u64 od_ready_at(const struct od_object *object)
 
 	return kind && kind->deadline ? kind->deadline(object) : object->deadline ?: OD_NEVER;
 }
+
+bool od_is_own(const struct od_object *object)
+{
+	return object->operations && object->operations->is_own &&
+	       object->operations->is_own(object);
+}

@@ -26,6 +26,8 @@ struct od_kind {
 	bool (*has_input)(const struct od_object *object);
 	/* Optional. When time alone gives it such input, or OD_NEVER. */
 	__u64 (*deadline)(const struct od_object *object);
+	/* Optional. Whether the replay alone decides when it is ready, whatever was recorded. */
+	bool (*is_own)(const struct od_object *object);
 	/* Optional. What FIONREAD gives, or a negative errno. */
 	long (*unread)(const struct od_object *object);
 };
@@ -48,5 +50,6 @@ bool od_is_local_netlink(const struct od_object *object);
 /* Its @operations, or else what follows from the plan. */
 const struct od_kind *od_kind_of(const struct od_object *object);
 __u64 od_ready_at(const struct od_object *object);
+bool od_is_own(const struct od_object *object);
 
 #endif

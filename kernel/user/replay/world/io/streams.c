@@ -113,9 +113,12 @@ long od_await_input(struct od_task *task, struct od_object *object)
 	if (limit != OD_NEVER)
 		limit = od_deadline(task, limit, false, CLOCK_MONOTONIC);
 	while (!is_ahead(task, object) && !od_has_input(object) && !has_ended(object)) {
-		struct od_wait wait = { can_read,	  od_min(od_ready_at(object), limit),
-					.outside = true,  .what = "input from",
-					.object = object, .values = { [2] = od_ready_at(object) } };
+		struct od_wait wait = { can_read,
+					od_min(od_ready_at(object), limit),
+					.outside = !od_is_own(object),
+					.what = "input from",
+					.object = object,
+					.values = { [2] = od_ready_at(object) } };
 
 		if (od_is_nonblocking(task, object) || od_world->now >= limit) {
 			object->filled_at = 0;

@@ -49,6 +49,9 @@ struct od_object {
 	int real; /* a descriptor in the sandbox, or 0 */
 	int listing; /* a descriptor of a directory's entries, or 0 */
 	__u64 offset;
+	__u32 seals; /* that the program has added to a memfd */
+	struct f_owner_ex owner; /* these three as fcntl has set them */
+	__u8 owner_signal, write_hint;
 
 	__u32 input, consumed; /* the first step with unread bytes, and how many were read */
 	__u32 output; /* the step that the next write should repeat */
