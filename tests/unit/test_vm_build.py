@@ -8,6 +8,7 @@ import pytest
 from harness import OVERDUB
 
 from overdub import BadInput, OverdubError
+from overdub.abi.guest import PortKind
 from overdub.tools.vm import build, machine, packages, protocol, relay, source
 
 MAKEFILE = """\
@@ -141,6 +142,6 @@ def test_a_silent_guest_counts_as_hung(monkeypatch):
 def test_a_status_that_was_cut_off_is_no_status():
     ours, theirs = socket.socketpair()
     with theirs:
-        theirs.sendall(protocol.encode(protocol.Kind.EXIT, b"\0")[:-1])
+        theirs.sendall(protocol.encode(PortKind.EXIT, b"\0")[:-1])
     with ours, pytest.raises(OverdubError, match="stopped before the command ended"):
         relay.Relay(ours, timeout=None).run()
