@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 from overdub.abi.control import SocketMark
 from overdub.abi.plan import STDERR, STDOUT, ObjectFlags, ObjectKind
 from overdub.explorer.compare.baseline import Baseline
+from overdub.explorer.compare.connections import role_of
 from overdub.explorer.compare.streams import CONTEXT, Parting, as_text, join, judge_bytes
 from overdub.explorer.engine.driver import Run
 from overdub.explorer.engine.spool import Spool
 from overdub.explorer.model.errors import Inconclusive
+from overdub.explorer.model.exchanges import Role
 from overdub.explorer.model.masking import LOOKBACK, quote
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Exchange, Kind, Output
 from overdub.explorer.model.spans import Bytes
-from overdub.explorer.plan import netlink
 from overdub.explorer.plan.plan import Plan, PlanObject
 
 _INPUT_SHOWN = 400
@@ -49,19 +50,23 @@ class Channel:
     datagram: bool = False
     connection: bool = False
     marks: int = 0
+    asking_size: int = 0
+    role: Role | None = None
 
     @property
     def suspect(self) -> bool:
         """Only the recorded bytes can tell whether it differs: they may just be cut otherwise."""
-        return self.recorded_size is not None and not self.agreed == self.size == self.recorded_size
+        if self.recorded_size is None:
+            return False
+        return not self.agreed == self.size >= self.recorded_size - self.asking_size
 
     def start(self, comparison: Comparison) -> int:
         """Return where a comparison starts. A pattern can match from anywhere before."""
         return 0 if comparison.ignore else max(0, self.agreed - CONTEXT - LOOKBACK)
 
     def output(self, comparison: Comparison, same: bool | None) -> Output:
-        decides = comparison.decides(self.kind)
-        return Output(self.kind, self.name, same, decides, self.recorded_size, self.size)
+        decides, sizes = comparison.decides(self.kind, self.role), (self.recorded_size, self.size)
+        return Output(self.kind, self.name, same, decides, *sizes, role=self.role)
 
 
 def channels(plan: Plan, run: Run) -> Iterator[Channel]:
@@ -79,13 +84,16 @@ def channels(plan: Plan, run: Run) -> Iterator[Channel]:
                 bool(item.flags & ObjectFlags.DATAGRAM),
                 bool(item.flags & _CONNECTION),
                 tally.marks,
+                item.asking_size,
+                role_of(plan, item) if kind is Kind.SOCKET else None,
             )
     for number in range(len(plan.objects), run.results.output_count):
         tally = run.results.tally(number)
         if (size := tally.size - tally.past_cut) or tally.marks:
             name = run.new_outputs.get(number, "a new socket")
             kind = Kind.FILE if name in _SYSTEM_LOGS else Kind.SOCKET
-            yield Channel(number, kind, name, None, size, 0, marks=tally.marks)
+            role = Role.UPSTREAM if kind is Kind.SOCKET else None
+            yield Channel(number, kind, name, None, size, 0, marks=tally.marks, role=role)
 
 
 def precedes_guess(channel: Channel, output: Output, run: Run) -> bool:
@@ -97,11 +105,10 @@ def precedes_guess(channel: Channel, output: Output, run: Run) -> bool:
     return first is not None and first.offset + output.ignored < reach
 
 
-def judge_channel(
-    channel: Channel, plan: Plan, run: Run, baseline: Baseline | None, comparison: Comparison
-) -> Output:
-    """`baseline` holds each suspect from its start, if an exact replay was made."""
-    output = _judge_contents(channel, plan, run, baseline, comparison)
+def with_fault(channel: Channel, output: Output) -> Output:
+    """Complete the judgement of a channel's contents."""
+    if output.same is None and output.note:
+        return output
     if output.same is False and (channel.marks or not channel.connection):
         return output
     fault = _fault(channel, output)
@@ -117,15 +124,15 @@ def _fault(channel: Channel, output: Output) -> str | None:
     if channel.marks <= SocketMark.OPENED:
         return None
     # Where some bytes do not count, an answer that is shorter may yet be whole.
-    marks = (
-        channel.marks & ~SocketMark.SHORT if output.ignored or not output.same else channel.marks
-    )
+    inexact = output.ignored or output.note or not output.same
+    marks = channel.marks & ~SocketMark.SHORT if inexact else channel.marks
     return next((text for mark, text in _FAULTS.items() if marks & mark), None)
 
 
-def _judge_contents(
+def judge_contents(
     channel: Channel, plan: Plan, run: Run, baseline: Baseline | None, comparison: Comparison
 ) -> Output:
+    """`baseline` holds each suspect from its start, if an exact replay was made."""
     if channel.recorded_size is None:
         output = replace(channel.output(comparison, None), note="only the replay writes it")
         output, parting = judge_bytes(output, b"", whole(channel, run), comparison)
@@ -139,11 +146,6 @@ def _judge_contents(
     if baseline is None:
         proven = channel.size != channel.recorded_size and not comparison.ignore
         return channel.output(comparison, False if proven else None)
-
-    if netlink.NAME.fullmatch(channel.name) and channel.agreed == channel.size:
-        dropped = _read(channel, [(baseline.spool, channel.size, channel.recorded_size)])
-        if netlink.only_asks(bytes(dropped)):
-            return channel.output(comparison, True)
 
     start = channel.start(comparison)
     recorded = _read(channel, [(baseline.spool, start, channel.recorded_size)])

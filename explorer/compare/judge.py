@@ -9,7 +9,7 @@ from overdub.explorer.compare.channels import channels, precedes_guess
 from overdub.explorer.compare.effects import effects
 from overdub.explorer.compare.outputs import exact_outputs, mutated_outputs
 from overdub.explorer.compare.swap_use import with_unused_swaps
-from overdub.explorer.compare.verdict import Caveats, with_verdict
+from overdub.explorer.compare.verdict import Caveats, Findings, with_verdict
 from overdub.explorer.engine.driver import Driver, Run
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.options import Comparison
@@ -34,14 +34,18 @@ def judge(
     if not run.end.finished:
         return replace(report, reason=run.end.reason, stuck_at=run.end.event)
     try:
+        findings = Findings()
         if mutation:
-            outputs = mutated_outputs(driver, run, comparison, cache)
+            outputs, findings = mutated_outputs(driver, run, comparison, cache)
         else:
             outputs = exact_outputs(driver.plan, run, comparison)
         report = replace(report, outputs=outputs, effects=tuple(effects(run.results.surpluses)))
     except Inconclusive as error:
         return replace(report, reason=str(error), stuck_at=error.event)
-    report = with_verdict(report, _caveats(driver, run, report))
+    report = replace(report, exchanges=findings.exchanges, upstream=findings.upstream)
+    report = with_verdict(
+        report, replace(_caveats(driver, run, report), crossing=findings.crossing)
+    )
     return with_unused_swaps(report, run, mutation, driver.recorded) if mutation else report
 
 

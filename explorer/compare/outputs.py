@@ -1,17 +1,26 @@
 """Compares what two replays wrote."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from overdub.explorer.compare.baseline import Baseline, exact_run, shared_baseline
-from overdub.explorer.compare.channels import Channel, channels, judge_channel, whole, with_input
+from overdub.explorer.compare.channels import (
+    Channel,
+    channels,
+    judge_contents,
+    whole,
+    with_fault,
+    with_input,
+)
 from overdub.explorer.compare.files import judge_files, list_files
 from overdub.explorer.compare.streams import judge_bytes
+from overdub.explorer.compare.verdict import Findings
 from overdub.explorer.engine.driver import Driver, Run, driving
 from overdub.explorer.engine.watch import Progress, Watch
+from overdub.explorer.model.exchanges import Role
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Kind, Output
 from overdub.explorer.plan.plan import Plan
@@ -27,27 +36,46 @@ def exact_outputs(plan: Plan, run: Run, comparison: Comparison) -> tuple[Output,
 
 def mutated_outputs(
     driver: Driver, run: Run, comparison: Comparison, cache: Path | None = None
-) -> tuple[Output, ...]:
+) -> tuple[tuple[Output, ...], Findings]:
     """A recording holds only checksums of its outputs, so this may take an exact replay.
 
     Replays of one recording that have the same `cache` share that one.
     """
-    found = list(channels(driver.plan, run))
-    suspects = [channel for channel in found if channel.suspect]
+    plan = driver.plan
+    found = list(channels(plan, run))
     files_in_doubt = comparison.decides(Kind.FILE) and bool(
         driver.recorded.changed or run.upper.effects().files
     )
     baseline = None
-    if files_in_doubt or any(comparison.decides(channel.kind) for channel in suspects):
+    if files_in_doubt or any(comparison.decides(one.kind) for one in found if one.suspect):
         if cache:
             baseline = shared_baseline(driver, cache)
         else:
-            starts = {channel.number: channel.start(comparison) for channel in suspects}
-            baseline = Baseline.of(exact_run(driver, starts))
-    streams = (judge_channel(channel, driver.plan, run, baseline, comparison) for channel in found)
+            baseline = Baseline.of(exact_run(driver, _starts(found, comparison)))
+    judged = {
+        one.number: (one, judge_contents(one, plan, run, baseline, comparison)) for one in found
+    }
+    findings = Findings()
+    if comparison.decides(Kind.SOCKET) and any(one.kind is Kind.SOCKET for one in found):
+        from overdub.explorer.compare.service import Service  # The protocols are slow to load.
+
+        findings = Service(plan, run, baseline and baseline.spool, comparison, judged).judge()
+    streams = (with_fault(*pair) for pair in judged.values())
     if baseline is None:
-        return (*streams, *list_files(run, comparison, None))
-    return (*streams, *judge_files(baseline, run, comparison, driver.plan.truncated))
+        return (*streams, *list_files(run, comparison, None)), findings
+    return (*streams, *judge_files(baseline, run, comparison, plan.truncated)), findings
+
+
+def _starts(found: Sequence[Channel], comparison: Comparison) -> dict[int, int]:
+    """From where to spool each output. Exchanges are cut from the start of a connection."""
+    starts = {one.number: one.start(comparison) for one in found if one.suspect}
+    if comparison.decides(Kind.SOCKET):
+        asks_otherwise = any(one.suspect and one.role is Role.UPSTREAM for one in found)
+        for one in found:
+            serves = one.role is not Role.UPSTREAM
+            if one.kind is Kind.SOCKET and (one.suspect or (asks_otherwise and serves)):
+                starts[one.number] = 0
+    return starts
 
 
 def compare_recordings(

@@ -4,9 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from overdub.explorer.engine.spool import Guess
+from overdub.explorer.model.exchanges import Exchanges, UpstreamChanges
 from overdub.explorer.model.report import Report, Verdict
 
 _REASONS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Findings:
+    """What the exchanges on the sockets showed."""
+
+    exchanges: Exchanges | None = None
+    upstream: UpstreamChanges | None = None
+    crossing: str | None = None
+    """Why the clients' answers prove nothing, from some point on."""
 
 
 @dataclass(frozen=True)
@@ -17,6 +28,7 @@ class Caveats:
     differs_before_guess: bool = False
     end_unknown: bool = False
     """The log ends early, so a first process that has not ended might yet end in any way."""
+    crossing: str | None = None
 
 
 def with_verdict(report: Report, caveats: Caveats) -> Report:
@@ -36,6 +48,8 @@ def with_verdict(report: Report, caveats: Caveats) -> Report:
         f"an answer was made up, and may have steered the program: {text}" if steers else text
         for text, steers in caveats.guesses
     ]
+    if caveats.crossing:
+        reasons.append(caveats.crossing)
     reasons += (f"{out.name}: {out.note}" for out in deciding if out.same is None)
     if len(reasons) > _REASONS_SHOWN:
         reasons[_REASONS_SHOWN:] = [f"and {len(reasons) - _REASONS_SHOWN:,} more"]

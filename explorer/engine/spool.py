@@ -18,6 +18,7 @@ from overdub.explorer.model.spans import Bytes
 
 _RECORD = Spooled.layout_of("object", "size", "offset", "input")
 _ECHO_BATCH = 1 << 16
+_FAULT_AROUND, _MAX_MAPPED = 1 << 16, 64 << 20
 
 
 def mapped(file: int) -> Bytes:
@@ -48,17 +49,23 @@ class Spool:
         self.path = path
         with path.open("rb") as file:
             self._data = mapped(file.fileno())
+        self._mapped = self._visited = 0
 
     def pieces(self, number: int, start: int, end: int) -> Iterator[bytes]:
         """Yield bytes `start` to `end` of an object's output."""
+        return (data for _, data in self.writes(number, start, end))
+
+    def writes(self, number: int, start: int, end: int) -> Iterator[tuple[int, bytes]]:
+        """Likewise, each piece with the position of the last input that its writer had read."""
         places = self._index.get(number, ())
         for place in places[max(0, self._holder(places, start)) :]:
             if start >= end:
                 return
-            _, size, offset, _ = _RECORD.unpack_from(self._data, place)
+            _, size, offset, position = _RECORD.unpack_from(self._data, place)
+            self._visit(place, size)
             if offset <= start < min(offset + size, end):
                 base, stop = place + _RECORD.size - offset, min(offset + size, end)
-                yield self._data[base + start : base + stop]
+                yield position, self._data[base + start : base + stop]
                 start = stop
         if start < end:
             raise Inconclusive("the replayer lost part of the program's output")
@@ -116,6 +123,14 @@ class Spool:
                 batch += self._data[place + _RECORD.size : place + _RECORD.size + size]
         _write_out(batch_number, batch)
 
+    def _visit(self, place: int, size: int) -> None:
+        """Give back the pages that were read, now and then."""
+        self._mapped += size + min(abs(place - self._visited), _FAULT_AROUND)
+        self._visited = place + size
+        if self._mapped > _MAX_MAPPED and isinstance(self._data, mmap.mmap):
+            self._data.madvise(mmap.MADV_DONTNEED)
+            self._mapped = 0
+
     def _holder(self, places: Sequence[int], offset: int) -> int:
         """The index of the last record that starts at `offset` or before it, or -1."""
         return (
@@ -136,6 +151,7 @@ class Spool:
             if place + size > end:
                 return
             yield place, number, size
+            self._visit(place, 0)
             place += _RECORD.size + (size + 7 & ~7)
 
 

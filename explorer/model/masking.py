@@ -7,6 +7,7 @@ still quotes whatever else the program read and wrote.
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Report
@@ -54,6 +55,36 @@ def quote_value(
 def mask(text: str) -> str:
     data = text.encode(errors="surrogateescape")
     return quote(data, 0, len(data), show_secrets=False).decode(errors="surrogateescape")
+
+
+def mask_request(title: str) -> str:
+    """A title spells out a command that the wire has in another form."""
+    if login := re.match(r"(?i)(?:hello \S+ )?auth |pass ", title):
+        return title[: login.end()] + "*" * (len(title) - login.end())
+    return mask(title)
+
+
+def quote_field(
+    path: str, value: bytes, start: int, stop: int, show_secrets: bool, changed: int | None = None
+) -> bytes:
+    """As `quote`, for a decoded value, whose name no longer stands before it."""
+    if show_secrets:
+        return value[start:stop]
+    stop = min(stop, len(value))
+    if path.startswith(("header.", "trailer.")):
+        name = path.partition(".")[2].partition("[")[0].encode(errors="replace") + b": "
+        line, at = name + value + b"\r\n", len(name)
+        return quote(line, at + start, at + stop, False, None if changed is None else at + changed)
+    if _names_secret(path):
+        kept = stop if changed is None else min(max(changed, start), stop)
+        return _MASK * (kept - start) + _CHANGED_MASK * (stop - kept)
+    return quote(value, start, stop, False, changed)
+
+
+@lru_cache(maxsize=1024)
+def _names_secret(path: str) -> bool:
+    names = re.findall(rb"[\w-]+", path.encode(errors="replace"))
+    return any(is_secret(b'"%s":"x"' % name, len(name) + 4) for name in names)
 
 
 def with_masked_words(report: Report, comparison: Comparison) -> Report:

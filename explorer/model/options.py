@@ -4,13 +4,23 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from overdub.explorer.model.exchanges import Role
 from overdub.explorer.model.report import Kind
 from overdub.logfmt.errors import BadInput
 
-_KINDS = {"sockets": Kind.SOCKET, "files": Kind.FILE, "stdout": Kind.STDOUT, "stderr": Kind.STDERR}
+_KINDS: dict[str, Kind | Role] = {
+    "sockets": Kind.SOCKET,
+    "clients": Role.CLIENT,
+    "upstreams": Role.UPSTREAM,
+    "files": Kind.FILE,
+    "stdout": Kind.STDOUT,
+    "stderr": Kind.STDERR,
+}
+_FIELD_PATH = re.compile(r"""[^\s.\[\]]+(?:\.[^\s.\[\]]+|\[(?:\d+|\*|"(?:[^"\\]|\\.)*")\])*""")
 
 
 @dataclass(frozen=True)
@@ -66,6 +76,8 @@ class Changes:
     swaps: tuple[Swap, ...] = ()
     env: tuple[tuple[str, str], ...] = ()
     command: tuple[str, ...] = ()
+    forward: tuple[tuple[str, str], ...] = ()
+    """Connections to each first address go to a real server at the second."""
 
     def __post_init__(self) -> None:
         # Two names that lead to one file can only be told from the recording, when it is replayed.
@@ -77,36 +89,63 @@ class Changes:
 
     @classmethod
     def parse(
-        cls, swaps: Iterable[str] = (), env: Iterable[str] = (), command: Iterable[str] = ()
+        cls,
+        swaps: Iterable[str] = (),
+        env: Iterable[str] = (),
+        command: Iterable[str] = (),
+        forward: Iterable[str] = (),
     ) -> Self:
-        """Read the texts of --swap and --env, and the words after "--"."""
+        """Read the texts of --swap, --env and --forward, and the words after "--"."""
         return cls(
-            tuple(map(Swap.parse, texts(swaps))), tuple(map(_variable, texts(env))), texts(command)
+            tuple(map(Swap.parse, texts(swaps))),
+            tuple(map(_variable, texts(env))),
+            texts(command),
+            _forwards(texts(forward)),
         )
 
     def __bool__(self) -> bool:
-        return bool(self.swaps or self.env or self.command)
+        return bool(self.swaps or self.env or self.command or self.forward)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    only: frozenset[Kind] = frozenset()
+    only: frozenset[Kind | Role] = frozenset()
     """The kinds of output that decide the verdict; empty for all."""
     ignore: tuple[re.Pattern[bytes], ...] = ()
     show_secrets: bool = False
     """The report quotes credentials as they are, and does not mask them."""
+    ignore_fields: tuple[str, ...] = ()
+    """Paths of decoded fields. Each takes in all beneath it, and * is any name or index."""
 
     @classmethod
     def parse(
-        cls, only: Iterable[str] = (), ignore: Iterable[str] = (), show_secrets: bool = False
+        cls,
+        only: Iterable[str] = (),
+        ignore: Iterable[str] = (),
+        show_secrets: bool = False,
+        ignore_fields: Iterable[str] = (),
     ) -> Self:
-        """Read the texts of --only and --ignore. "^" and "$" match at each line."""
+        """Read the texts of --only, --ignore and --ignore-field. "^" and "$" match at each line."""
         return cls(
-            frozenset(map(_kind, texts(only))), tuple(map(_pattern, texts(ignore))), show_secrets
+            frozenset(map(_kind, texts(only))),
+            tuple(map(_pattern, texts(ignore))),
+            show_secrets,
+            tuple(map(_field_path, texts(ignore_fields))),
         )
 
-    def decides(self, kind: Kind) -> bool:
-        return not self.only or kind in self.only
+    def decides(self, kind: Kind, role: Role | None = None) -> bool:
+        """A socket with no known role counts as both a client's and an upstream's."""
+        roles = () if kind is not Kind.SOCKET else (role,) if role else tuple(Role)
+        return not self.only or kind in self.only or not self.only.isdisjoint(roles)
+
+    def ignores_field(self, path: str) -> bool:
+        return bool(self.ignore_fields and self._ignored_fields.match(path))
+
+    @cached_property
+    def _ignored_fields(self) -> re.Pattern[str]:
+        paths = "|".join(map(re.escape, self.ignore_fields))
+        paths = paths.replace(r"\[\*\]", r"\[\d+\]").replace(r"\*", r"[^.\[]*")
+        return re.compile(rf"(?:{paths})(?:[.\[]|\Z)")
 
 
 def texts(given: Iterable[str]) -> tuple[str, ...]:
@@ -121,7 +160,32 @@ def _variable(text: str) -> tuple[str, str]:
     return name, value
 
 
-def _kind(text: str) -> Kind:
+def _forwards(given: Iterable[str]) -> tuple[tuple[str, str], ...]:
+    pairs: dict[str, str] = {}
+    for text in given:
+        recorded, _, real = text.partition("=")
+        if not _is_address(recorded) or not _is_address(real):
+            raise BadInput(f"--forward takes RECORDED=REAL, each HOST:PORT or a path, not {text!r}")
+        if pairs.setdefault(recorded, real) != real:
+            raise BadInput(f"--forward sends {recorded} to two servers")
+    return tuple(pairs.items())
+
+
+def _is_address(text: str) -> bool:
+    if text.startswith(("/", "@")):
+        return "\0" not in text
+    internet = re.fullmatch(r"(?:[\w.-]+|\[[\w:.%]+\]):([1-9]\d{0,4})", text, re.ASCII)
+    return bool(internet and int(internet[1]) < 1 << 16)
+
+
+def _field_path(text: str) -> str:
+    if not _FIELD_PATH.fullmatch(text):
+        example = "header.server or body.items[*].rank"
+        raise BadInput(f"--ignore-field takes a path such as {example}, not {text!r}")
+    return text.lower() if text.lower().startswith(("header.", "trailer.")) else text
+
+
+def _kind(text: str) -> Kind | Role:
     if text not in _KINDS:
         raise BadInput(f"--only takes {', '.join(_KINDS)}, not {text!r}")
     return _KINDS[text]

@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
+from overdub.explorer.model.exchanges import Exchanges, Role, UpstreamChanges
+
 
 class Verdict(StrEnum):
     IDENTICAL = "identical"
@@ -142,6 +144,8 @@ class Output:
     difference: Difference | None = None
     exchange: Exchange | None = None
     """For a stream's difference that an input led to."""
+    role: Role | None = None
+    """For a socket, unless it was inherited."""
 
 
 @dataclass(frozen=True)
@@ -177,6 +181,9 @@ class Report:
     effects: tuple[Effect, ...] = ()
     live_files: str | None = None
     """The directory with the files that such a program wrote, each under its whole path."""
+    exchanges: Exchanges | None = None
+    """None, as is `upstream`, unless the sockets of a changed replay were compared."""
+    upstream: UpstreamChanges | None = None
 
     @property
     def ignored(self) -> int:
@@ -191,6 +198,8 @@ class Report:
 def _plain(value: object) -> object:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, Exchanges | UpstreamChanges):
+        return value.to_json()
     if isinstance(value, Output | UnusedSwap | Failure | Effect):
         return {name: _plain(item) for name, item in vars(value).items()}
     if isinstance(value, EventCounts | Exit | Difference | Exchange):

@@ -7,6 +7,7 @@ import os
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pycapsule cimport PyCapsule_GetPointer
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.errno cimport ENOMEM
 from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
@@ -16,7 +17,7 @@ from logfmt.declarations cimport od_event, od_find_item, od_item, od_item_data, 
 
 cdef extern from "kernel/abi/plan.h" nogil:
     enum:
-        OD_ITEM_OUTPUT, OD_ITEM_RANGE, OD_SLOT_DATA
+        OD_ITEM_INPUT, OD_ITEM_OUTPUT, OD_ITEM_RANGE, OD_ITEM_PEER, OD_ITEM_LOCAL, OD_SLOT_DATA
 
     struct od_range:
         uint32_t file
@@ -32,7 +33,10 @@ cdef extern from "kernel/abi/plan.h" nogil:
         od_section tasks, objects, names
 
     struct od_step:
-        uint32_t number
+        uint32_t number, task, next_input, next_output, object, link_count, family
+
+    struct od_link:
+        uint32_t object
 
     struct od_plan_task:
         uint32_t pid
@@ -40,7 +44,17 @@ cdef extern from "kernel/abi/plan.h" nogil:
     struct od_plan_object:
         uint8_t kind, flags
         uint32_t peer, name, asking_size
+        uint32_t created, ended, first_input, first_output
         uint64_t output_size
+
+    const od_event *od_step_event(const od_step *step)
+    const od_link *od_step_links(const od_step *step)
+    uint32_t od_step_length(const od_step *step)
+
+
+cdef extern from "kernel/core/table.h" nogil:
+    enum:
+        OD_BIND, OD_CONNECT, OD_ACCEPT
 
 
 cdef extern from "explorer/plan/planner/planner.h" nogil:
@@ -82,6 +96,8 @@ cdef extern from "Python.h":
 
 cdef enum:
     BATCH = 1 << 16  # events between two looks at signals and progress
+    WINDOW = 1 << 13  # positions that one page fault maps
+    WINDOWS_MAPPED = 1 << 10
 
 
 def write_plan(log, int plan, int objects, int names, int keys, progress):
@@ -165,11 +181,17 @@ cdef class Steps:
         return PyUnicode_DecodeFSDefault(self.followed.names[argument])
 
 
+cdef bytes item_bytes(const od_event *event, int type, int slot):
+    cdef const od_item *item = od_find_item(event, type, slot)
+    return (<const char *>od_item_data(item))[:item.size] if item else b""
+
+
 cdef class PlanView:
     """Decodes parts of a mapped plan. It keeps no pointer, so the mapping can close at any time."""
 
     cdef object mapping
     cdef od_plan header
+    cdef uint64_t window, windows_seen
 
     def __init__(self, mapping):
         self.mapping = mapping
@@ -247,5 +269,68 @@ cdef class PlanView:
         if item:
             stored = <const od_range *>od_item_data(item)
             return stored.file, stored.offset, max(event.result, 0)
-        item = od_find_item(event, OD_ITEM_OUTPUT, OD_SLOT_DATA)
-        return (<const char *>od_item_data(item))[:item.size] if item else b""
+        return item_bytes(event, OD_ITEM_OUTPUT, OD_SLOT_DATA)
+
+    cdef const od_step *step_at(self, uint64_t position) except NULL:
+        """It is valid until Python code runs. Pages that were read are given back now and then."""
+        cdef Py_buffer view
+        if position // WINDOW != self.window:
+            self.window = position // WINDOW
+            self.windows_seen += 1
+            if self.windows_seen % WINDOWS_MAPPED == 0:
+                self.mapping.madvise(mmap.MADV_DONTNEED)
+        PyObject_GetBuffer(self.mapping, &view, PyBUF_SIMPLE)
+        cdef const char *start = <const char *>view.buf
+        PyBuffer_Release(&view)
+        return <const od_step *>(start + self.step_offset(position))
+
+    def task_at(self, position):
+        return self.step_at(position).task
+
+    def time_at(self, position):
+        return od_step_event(self.step_at(position)).time
+
+    def created(self, number):
+        cdef od_plan_object entry
+        self.load_entry(&entry, self.header.objects, number, sizeof(entry))
+        return entry.created
+
+    def traffic(self, number):
+        cdef od_plan_object entry
+        cdef const od_step *step
+        cdef const od_event *event
+        cdef uint32_t position
+        self.load_entry(&entry, self.header.objects, number, sizeof(entry))
+        cdef uint32_t input = entry.first_input, output = entry.first_output, end = entry.ended
+        while input or output or end:
+            position = min(input - 1u, output - 1u, end - 1u) + 1u  # 0, for none, comes last.
+            step = self.step_at(position)
+            event = od_step_event(step)
+            size, data = max(event.result, 0), None
+            if position == input:
+                input, data = step.next_input, item_bytes(event, OD_ITEM_OUTPUT, OD_SLOT_DATA)
+            elif position == output:
+                output = step.next_output
+            else:
+                end = size = 0
+            yield position, event.time, step.task, size, data
+
+    def openings(self):
+        cdef const od_step *step
+        cdef const od_event *event
+        cdef uint32_t position = self.header.first_step
+        bound, found = {}, {}
+        while position < self.header.end_step:
+            step = self.step_at(position)
+            event = od_step_event(step)
+            if step.family == OD_BIND and event.result == 0:
+                local = item_bytes(event, OD_ITEM_LOCAL, 0)
+                bound[step.object] = local or item_bytes(event, OD_ITEM_INPUT, 1)
+            elif step.family == OD_CONNECT and step.object not in found:
+                ends = item_bytes(event, OD_ITEM_LOCAL, 0), item_bytes(event, OD_ITEM_INPUT, 1)
+                found[step.object] = position, event.time, *ends, 0
+            elif step.family == OD_ACCEPT and step.link_count:
+                ends = bound.get(step.object, b""), item_bytes(event, OD_ITEM_PEER, 0)
+                found[od_step_links(step).object] = position, event.time, *ends, step.object
+            position += od_step_length(step)
+        return found

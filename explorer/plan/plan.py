@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from tempfile import TemporaryFile
-from typing import Self, overload
+from typing import NamedTuple, Self, overload
 
 from overdub.abi.plan import ObjectFlags, ObjectKind
 from overdub.explorer.plan._planner import PlanView, write_plan
@@ -29,6 +29,18 @@ class PlanObject:
     output_size: int
     asking_size: int = 0
     """The bytes at the end of its output that are netlink queries, which a change may drop."""
+
+
+class Opening(NamedTuple):
+    """The connect or accept of a socket."""
+
+    position: int
+    time: int
+    local: bytes
+    """A sockaddr; for an accepted socket, its listener's."""
+    peer: bytes
+    listener: int
+    """The object that accepted it, or 0."""
 
 
 class Objects(Sequence[PlanObject]):
@@ -84,6 +96,27 @@ class Plan:
     def event_number(self, position: int) -> int:
         """The number that the step's event has in `Recording.events`."""
         return self._view.event_number(position)
+
+    def task_at(self, position: int) -> int:
+        return self._view.task_at(position) if position else 0
+
+    def time_at(self, position: int) -> int:
+        return self._view.time_at(position)
+
+    def created(self, number: int) -> int:
+        """The position of the step that made an object."""
+        return self._view.created(number)
+
+    def traffic(self, number: int) -> Iterator[tuple[int, int, int, int, bytes | None]]:
+        """A socket's inputs and outputs in order, as position, time, task, size and bytes.
+
+        An output has None for its bytes. A size of 0 is the end of that direction, or an error.
+        """
+        return self._view.traffic(number)
+
+    def openings(self) -> dict[int, Opening]:
+        """By the socket's number. This reads every step."""
+        return {number: Opening(*found) for number, found in self._view.openings().items()}
 
     def input_at(self, position: int) -> bytes:
         """The bytes that the step read. Position 0, which means no step, has none."""

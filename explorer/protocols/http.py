@@ -22,6 +22,8 @@ from overdub.explorer.protocols.exchange import (
 from overdub.explorer.protocols.fields import Fields, Undecodable, named, text_of
 
 MAX_HEAD = 1 << 20
+DELIMITED = "delimited"
+"""The note of an exchange whose answer says where it ends."""
 
 _MAX_FIRST_LINE = 1 << 16
 _REQUEST_LINE = re.compile(rb"[\r\n]*([A-Z][A-Z_-]{1,23}) (\S+) (HTTP/1\.[01])\r?\n")
@@ -172,8 +174,13 @@ class HttpFramer(Framer):
         start, status = yield from _final_head(server)
         code = status[2]
         self.switched = code == b"101" or (self._method == b"CONNECT" and code.startswith(b"2"))
+        self.note = DELIMITED
         if not _has_no_body(self._method, code):
-            yield from _body(server, bytes(server.data[start : server.at]), server.rest())
+            yield from _body(server, bytes(server.data[start : server.at]), self._rest(server))
+
+    def _rest(self, server: Stream) -> Reading[None]:
+        self.note = None
+        yield from server.rest()
 
     def unasked(self, server: Stream) -> Reading[None]:
         self._method = b""

@@ -15,9 +15,14 @@ __version__ = VERSION
 _EXPORTS = {
     "explorer.validate.candidates": "Candidate candidates",
     "explorer.cluster": "Cancelled Cluster ClusterError open_cluster",
+    "explorer.compare.listing": "RecordedExchange exchanges",
     "explorer.diff.diff": "Diff diff",
     "explorer.host.limits": "Limits",
     "explorer.live.live": "OnLive",
+    "explorer.model.exchanges": (
+        "ChangedExchange ExchangeGroup Exchanges FieldDifference Role State UpstreamChanges "
+        "UpstreamRequest"
+    ),
     "explorer.model.options": "Changes Comparison Swap",
     "explorer.replay.replay": "replay",
     "explorer.model.report": (
@@ -41,11 +46,21 @@ if TYPE_CHECKING:
     from overdub.explorer.cluster import Cluster as Cluster
     from overdub.explorer.cluster import ClusterError as ClusterError
     from overdub.explorer.cluster import open_cluster as open_cluster
+    from overdub.explorer.compare.listing import RecordedExchange as RecordedExchange
+    from overdub.explorer.compare.listing import exchanges as exchanges
     from overdub.explorer.diff.diff import Diff as Diff
     from overdub.explorer.diff.diff import diff as diff
     from overdub.explorer.engine.watch import Progress as Progress
     from overdub.explorer.host.limits import Limits as Limits
     from overdub.explorer.live.live import OnLive as OnLive
+    from overdub.explorer.model.exchanges import ChangedExchange as ChangedExchange
+    from overdub.explorer.model.exchanges import ExchangeGroup as ExchangeGroup
+    from overdub.explorer.model.exchanges import Exchanges as Exchanges
+    from overdub.explorer.model.exchanges import FieldDifference as FieldDifference
+    from overdub.explorer.model.exchanges import Role as Role
+    from overdub.explorer.model.exchanges import State as State
+    from overdub.explorer.model.exchanges import UpstreamChanges as UpstreamChanges
+    from overdub.explorer.model.exchanges import UpstreamRequest as UpstreamRequest
     from overdub.explorer.model.options import Changes as Changes
     from overdub.explorer.model.options import Comparison as Comparison
     from overdub.explorer.model.options import Swap as Swap

@@ -29,11 +29,10 @@ def _case(result: Result, name: str) -> ElementTree.Element:
     case = ElementTree.Element(
         "testcase", classname=printable(result.recording), name=name, time=seconds
     )
-    if result.report.ignored:
+    if counts := _counts(result):
         properties = ElementTree.SubElement(case, "properties")
-        ElementTree.SubElement(
-            properties, "property", name="ignored", value=str(result.report.ignored)
-        )
+        for what, count in counts.items():
+            ElementTree.SubElement(properties, "property", name=what, value=str(count))
     if tag := _tag(result):
         finding = ElementTree.SubElement(case, tag, message=validation_view.headline(result))
         if tag != "skipped":
@@ -42,6 +41,15 @@ def _case(result: Result, name: str) -> ElementTree.Element:
     if ignored := validation_view.ignored(result):
         ElementTree.SubElement(case, "system-out").text = ignored
     return case
+
+
+def _counts(result: Result) -> dict[str, int]:
+    counts = {"ignored": result.report.ignored} if result.report.ignored else {}
+    if (exchanges := result.report.exchanges) and exchanges.total:
+        counts["exchanges.same"] = exchanges.same
+        counts["exchanges.different"] = exchanges.different
+        counts["exchanges.undecided"] = exchanges.undecided
+    return counts
 
 
 def _tag(result: Result) -> str | None:

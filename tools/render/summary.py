@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from overdub.explorer.model.report import Difference, Exit, Kind, Output, Report, Verdict
 from overdub.explorer.model.text import printable
-from overdub.tools.render import wording
+from overdub.tools.render import exchange_view, wording
 from overdub.tools.render.terminal import Line
 
 _Sides = tuple[str, str]
@@ -28,7 +28,9 @@ STYLES = {
 
 
 def summary(report: Report, recording: str) -> Iterator[Line]:
-    yield from changed_outputs([_unless_just_printed(output) for output in report.outputs])
+    outputs = exchange_view.unexplained(report, report.outputs)
+    yield from changed_outputs([_unless_just_printed(output) for output in outputs])
+    yield from exchange_view.lines(report)
     is_open = report.verdict == Verdict.INCONCLUSIVE and report.outputs and not report.truncated
     if report.verdict == Verdict.DIFFERENT_OUTPUT or is_open:
         yield from changed_exit(report.exit)
@@ -42,6 +44,8 @@ def summary(report: Report, recording: str) -> Iterator[Line]:
         yield ["The recording ends before the program did, and so does the replay."]
     if report.ignored:
         yield [f"--ignore hid {wording.count(report.ignored, 'byte')} from the comparison."]
+    if hidden := exchange_view.ignored(report):
+        yield [f"{hidden}."]
     if report.verdict == Verdict.INCONCLUSIVE:
         yield from _inconclusive(report, recording)
     verdict = (report.verdict.value, STYLES[report.verdict])
@@ -147,8 +151,12 @@ def _facts(report: Report) -> Iterator[str]:
     if report.verdict == Verdict.INCONCLUSIVE:
         return
     compared = [output.same for output in report.outputs if output.decides]
-    if different := compared.count(False):
+    if exchanges := exchange_view.headline(report):
+        yield exchanges
+    elif different := compared.count(False):
         yield f"{different:,} of {wording.count(len(compared), 'output')} changed"
     elif not report.exact:
         yield f"{wording.count(compared.count(True), 'output')} the same"
+        if report.exchanges and report.exchanges.same:
+            yield f"{wording.count(report.exchanges.same, 'exchange')} the same"
     yield wording.status(report.exit.replayed)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from overdub.explorer.model.report import Exchange, Kind, Output, Verdict
 from overdub.explorer.model.text import printable
 from overdub.explorer.model.validation_report import Outcome, Result, Validation
-from overdub.tools.render import summary, wording
+from overdub.tools.render import exchange_view, summary, wording
 from overdub.tools.render.terminal import Line, plain
 
 _HEADER = ("candidate", "verdict", "outcome", "time", "found")
@@ -61,6 +61,8 @@ def headline(result: Result) -> str:
     if result.outcome is Outcome.UNUSED:
         return f"it never uses {printable(', '.join(result.report.untouched))}"
     compared = sum(output.decides for output in result.report.outputs)
+    if exchanges := exchange_view.headline(result.report):
+        return exchanges
     if result.differences:
         return f"{len(result.differences):,} of {wording.count(compared, 'output')} changed"
     if result.report.effects:
@@ -68,16 +70,22 @@ def headline(result: Result) -> str:
     if result.verdict is Verdict.DIFFERENT_OUTPUT:
         status = result.report.exit
         return f"{wording.status(status.replayed)}, not {wording.status(status.recorded)}"
-    return f"{wording.count(compared, 'output')} the same"
+    same = f"{wording.count(compared, 'output')} the same"
+    if result.report.exchanges and result.report.exchanges.same:
+        same += f", with {wording.count(result.report.exchanges.same, 'exchange')}"
+    return same
 
 
 def ignored(result: Result) -> str | None:
     """How much of the outputs that decide was left out, on both sides together."""
     outputs = [output for output in result.report.outputs if output.decides]
+    fields = exchange_view.ignored(result.report)
     if not (hidden := sum(output.ignored for output in outputs)):
-        return None
+        return fields
     total = sum((output.recorded_size or 0) + (output.replayed_size or 0) for output in outputs)
-    return f"--ignore hid {hidden:,} of {wording.count(total, 'byte')}"
+    return f"--ignore hid {hidden:,} of {wording.count(total, 'byte')}" + f"; {fields}" * bool(
+        fields
+    )
 
 
 def explanation(result: Result) -> Iterator[Line]:
@@ -86,7 +94,8 @@ def explanation(result: Result) -> Iterator[Line]:
         yield [printable(line)]
     if result.outcome in (Outcome.DOES_NOT_START, Outcome.UNUSED):
         return
-    groups = _alike(result.differences)
+    yield from exchange_view.lines(result.report)
+    groups = _alike(exchange_view.unexplained(result.report, result.differences))
     for first, *others in groups[:_OUTPUTS_SHOWN]:
         yield from _output(first)
         if others:

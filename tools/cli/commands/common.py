@@ -70,11 +70,17 @@ Only = Annotated[
     Texts,
     typer.Option(
         metavar="KIND",
-        help="Judge by sockets, files, stdout or stderr alone. Repeatable.",
-        autocompletion=lambda: ["sockets", "files", "stdout", "stderr"],
+        help="Judge by sockets, clients, upstreams, files, stdout or stderr alone. Repeatable.",
+        autocompletion=lambda: ["sockets", "clients", "upstreams", "files", "stdout", "stderr"],
     ),
 ]
 Ignore = Annotated[Texts, _repeatable("REGEX", "Do not count matching bytes as a difference.")]
+IgnoreField = Annotated[
+    Texts, _repeatable("PATH", "Do not count a decoded field, such as header.server or body.id.")
+]
+Forward = Annotated[
+    Texts, _repeatable("RECORDED=REAL", "Send connections to a recorded address to a real server.")
+]
 ShowSecrets = Annotated[
     bool, typer.Option("--show-secrets", help="Do not mask the credentials that a report quotes.")
 ]

@@ -8,7 +8,9 @@ import typer
 
 from overdub.logfmt.errors import BadInput
 from overdub.tools.cli.commands.common import (
+    Forward,
     Ignore,
+    IgnoreField,
     Json,
     MaxDisk,
     MaxMemory,
@@ -36,6 +38,8 @@ def replay(
     env: Variables = None,
     only: Only = None,
     ignore: Ignore = None,
+    ignore_field: IgnoreField = None,
+    forward: Forward = None,
     output: Annotated[
         Path | None,
         typer.Option("--output", "-o", metavar="DIR", help="Save the replay as a recording."),
@@ -65,8 +69,10 @@ def replay(
     from overdub.tools.render import live_view
     from overdub.tools.render.summary import summary
 
-    changes = explorer.Changes.parse(swap or (), env or (), changed_command(context))
-    comparison = explorer.Comparison.parse(only or (), ignore or (), show_secrets)
+    changes = explorer.Changes.parse(swap or (), env or (), changed_command(context), forward or ())
+    comparison = explorer.Comparison.parse(
+        only or (), ignore or (), show_secrets, ignore_field or ()
+    )
     limits = explorer.Limits.parse(max_memory, max_disk, max_processes)
     if live and json == "-":
         raise BadInput("a live program has stdout to itself, so give --json a file")

@@ -2,16 +2,22 @@ import json
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache
-from typing import Annotated
+from itertools import takewhile
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from overdub.explorer.model.exchanges import Role
 from overdub.explorer.plan.describe import PREVIEW, Describer
 from overdub.logfmt import Event, Own, Recording
 from overdub.logfmt.errors import BadInput
-from overdub.tools.cli.commands.common import Name, open_recording
-from overdub.tools.render import terminal
+from overdub.tools.cli.commands.common import Name, ShowSecrets, open_recording
+from overdub.tools.render import exchange_list, terminal
 
+if TYPE_CHECKING:
+    from overdub.explorer.compare.listing import RecordedExchange
+
+_ROLES = {None: None, "clients": Role.CLIENT, "upstreams": Role.UPSTREAM}
 _STYLES = {"signal": "yellow", "own": "dim", "insn": "dim"}
 
 
@@ -36,8 +42,23 @@ def show(
     preview: Annotated[
         int, typer.Option("--bytes", "-s", metavar="N", min=0, help="How much of a buffer to show.")
     ] = PREVIEW,
+    exchanges: Annotated[
+        bool, typer.Option("--exchanges", help="List requests and answers, and not events.")
+    ] = False,
+    search: Annotated[
+        str | None,
+        typer.Option(
+            metavar="REGEX", help="Only exchanges with this in a request or a field=value."
+        ),
+    ] = None,
+    only: Annotated[
+        str | None,
+        typer.Option(metavar="clients|upstreams", help="Only the exchanges with these."),
+    ] = None,
+    fields: Annotated[bool, typer.Option("--fields", help="Show each exchange's fields.")] = False,
+    show_secrets: ShowSecrets = False,
 ) -> None:
-    """List a recording's events.
+    """List a recording's events, or its exchanges.
 
     Each line has the event's number, the seconds since the start, the task and the call.
     """
@@ -48,6 +69,16 @@ def show(
         raise BadInput(f"{recording.path} has no task {min(unknown)}: `overdub ps` lists them")
     if last is not None and last < first:
         raise BadInput(f"--to {last} comes before --from {first}")
+    if exchanges:
+        if name or failed:
+            raise BadInput("--name and --failed choose events: choose exchanges with --search")
+        found = _exchanges(recording, search, only, show_secrets)
+        found = (one for one in found if one.event >= first and (not tasks or one.task in tasks))
+        found = takewhile(lambda one: last is None or one.event <= last, found)
+        terminal.show(exchange_list.lines(found, preview, fields, jsonl))
+        return
+    if search is not None or only is not None or fields:
+        raise BadInput("--search, --only and --fields go with --exchanges")
     patterns = [pattern for names in name or ["*"] for pattern in names.split(",")]
 
     @cache
@@ -63,6 +94,16 @@ def show(
     render = _as_json if jsonl else _as_text
     described = _described(recording, is_wanted, last, preview)
     terminal.show(render(event, (event.time - start) / 1e9, text) for event, text in described)
+
+
+def _exchanges(
+    recording: Recording, search: str | None, only: str | None, show_secrets: bool
+) -> Iterator["RecordedExchange"]:
+    from overdub.explorer.compare.listing import exchanges
+
+    if only not in _ROLES:
+        raise BadInput(f"--only takes clients or upstreams, not {only!r}")
+    return exchanges(recording, search, role=_ROLES[only], show_secrets=show_secrets)
 
 
 def _described(

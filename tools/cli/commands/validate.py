@@ -4,7 +4,9 @@ from typing import Annotated
 import typer
 
 from overdub.tools.cli.commands.common import (
+    Forward,
     Ignore,
+    IgnoreField,
     Jobs,
     Json,
     MaxDisk,
@@ -46,6 +48,8 @@ def validate(
     env: Variables = None,
     only: Only = None,
     ignore: Ignore = None,
+    ignore_field: IgnoreField = None,
+    forward: Forward = None,
     json: Json = None,
     junit: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write JUnit XML here, or to stdout for -.")
@@ -76,9 +80,9 @@ def validate(
     from overdub.explorer.validate.validation import validate as replay_all
     from overdub.tools.render import validation_view
 
-    changes = Changes.parse(swap or (), env or (), changed_command(context))
+    changes = Changes.parse(swap or (), env or (), changed_command(context), forward or ())
     candidates = candidates_of(each or (), changes)
-    comparison = Comparison.parse(only or (), ignore or (), show_secrets)
+    comparison = Comparison.parse(only or (), ignore or (), show_secrets, ignore_field or ())
     limits = Limits.parse(max_memory, max_disk, max_processes)
     swaps = [one for candidate in candidates for one in candidate.changes.swaps]
     terminal.check_outputs({"--json": json, "--junit": junit}, swaps=swaps)

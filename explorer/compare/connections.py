@@ -1,0 +1,139 @@
+"""The recorded sockets that lead outside, and what went through each, in order."""
+
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from overdub.abi.plan import ObjectFlags, ObjectKind
+from overdub.explorer.engine.spool import Spool
+from overdub.explorer.model.exchanges import Role
+from overdub.explorer.plan.plan import Plan, PlanObject
+from overdub.explorer.protocols.decoder import DatagramDecoder, Decoder, Side
+from overdub.explorer.protocols.exchange import Exchange
+
+_SERIAL = re.compile(r" \(\d+\)$")
+_KERNEL = "netlink"
+_CONNECTION = ObjectFlags.ACCEPTED | ObjectFlags.ESTABLISHED
+
+
+@dataclass(frozen=True, slots=True)
+class Connection:
+    number: int
+    """Of its plan object."""
+    role: Role
+    name: str
+    datagram: bool
+
+    @property
+    def address(self) -> str:
+        return address_of(self.name)
+
+    @property
+    def own_side(self) -> Side:
+        return Side.SERVER if self.role is Role.CLIENT else Side.CLIENT
+
+
+class Piece(NamedTuple):
+    position: int
+    """Of its step in the plan."""
+    time: int
+    task: int
+    side: Side
+    """Who sent it."""
+    data: bytes
+    """Empty when that side ends the stream."""
+
+
+class Placed(NamedTuple):
+    exchange: Exchange
+    start: int
+    """The position of its first piece."""
+    end: int
+    task: int
+    """Of its first piece."""
+
+
+def address_of(name: str) -> str:
+    return _SERIAL.sub("", name)
+
+
+def role_of(plan: Plan, item: PlanObject) -> Role | None:
+    """None for an inherited connection, whose other end may be either."""
+    if item.flags & ObjectFlags.ACCEPTED:
+        return Role.CLIENT
+    if item.flags & ObjectFlags.CONNECTED or address_of(item.name) == _KERNEL:
+        return Role.UPSTREAM
+    if item.flags & ObjectFlags.DATAGRAM and (first := next(plan.traffic(item.number), None)):
+        return Role.UPSTREAM if first[4] is None else Role.CLIENT
+    return None
+
+
+def connections(plan: Plan, wanted: Role | None = None) -> Iterator[Connection]:
+    """In the order of their numbers. An inherited one counts as a client's."""
+    for item in plan.objects.of_kinds(ObjectKind.SOCKET):
+        used = item.output_size or item.flags & _CONNECTION
+        if used and not item.peer and address_of(item.name) != _KERNEL:
+            role, datagram = role_of(plan, item), bool(item.flags & ObjectFlags.DATAGRAM)
+            if wanted in (None, role or Role.CLIENT):
+                yield Connection(item.number, role or Role.CLIENT, item.name, datagram)
+
+
+def pieces(plan: Plan, connection: Connection, baseline: Spool) -> Iterator[Piece]:
+    """The recorded traffic. `baseline` is an exact replay's, with this output from its start."""
+    own = connection.own_side
+    other = Side.CLIENT if own is Side.SERVER else Side.SERVER
+    writes = baseline.writes(connection.number, 0, plan.objects[connection.number].output_size)
+    for position, time, task, size, data in plan.traffic(connection.number):
+        if data is not None:
+            yield Piece(position, time, task, other, data)
+            continue
+        data = next(writes)[1] if size else b""
+        if len(data) < size:
+            parts = bytearray(data)
+            while len(parts) < size:
+                parts += next(writes)[1]
+            data = bytes(parts)
+        yield Piece(position, time, task, own, data)
+
+
+def placed(traffic: Iterable[Piece], datagrams: bool = False) -> Iterator[Placed]:
+    """Cut a socket's traffic into exchanges."""
+    decoder = DatagramDecoder() if datagrams else Decoder()
+    requests, answers = _Places(), _Places()
+
+    def place(exchange: Exchange) -> Placed:
+        ends = requests.span(exchange.request_at, len(exchange.request))
+        ends += answers.span(exchange.answer_at, len(exchange.answer))
+        return Placed(exchange, ends[0][1], ends[-1][1], ends[0][2])
+
+    for position, _, task, side, data in traffic:
+        if data:
+            (requests if side is Side.CLIENT else answers).add(len(data), position, task)
+        if done := decoder.feed(side, data) if data else decoder.close(side):
+            yield from (place(one) for one in done if one.request or one.answer)
+    yield from (place(one) for one in decoder.finish() if one.request or one.answer)
+
+
+class _Places:
+    """Where each piece of one direction ends, with its position and task."""
+
+    def __init__(self) -> None:
+        self._pieces: deque[tuple[int, int, int]] = deque()
+        self._size = 0
+
+    def add(self, size: int, position: int, task: int) -> None:
+        self._size += size
+        self._pieces.append((self._size, position, task))
+
+    def span(self, offset: int, size: int) -> tuple[tuple[int, int, int], ...]:
+        """The first and last piece of a message. Those before it are forgotten."""
+        if not size:
+            return ()
+        while self._pieces[0][0] <= offset:
+            self._pieces.popleft()
+        first = self._pieces[0]
+        while self._pieces[0][0] < offset + size:
+            self._pieces.popleft()
+        return first, self._pieces[0]

@@ -1,0 +1,120 @@
+"""Lists the exchanges of a recording."""
+
+import heapq
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count
+
+from overdub.explorer.compare.baseline import exact_run
+from overdub.explorer.compare.connections import Connection, Placed, connections, pieces, placed
+from overdub.explorer.compare.streams import as_text
+from overdub.explorer.engine.driver import driving
+from overdub.explorer.engine.spool import Spool
+from overdub.explorer.engine.watch import Watch
+from overdub.explorer.model.errors import Inconclusive
+from overdub.explorer.model.exchanges import Role
+from overdub.explorer.model.masking import mask_request, quote_field
+from overdub.explorer.plan.plan import Plan
+from overdub.explorer.protocols.exchange import Exchange
+from overdub.explorer.protocols.fields import Fields, bytes_of
+from overdub.explorer.sandbox.tree import recorded_tree
+from overdub.logfmt import BadInput, OverdubError, Recording
+
+
+@dataclass(frozen=True)
+class RecordedExchange:
+    event: int
+    """The number of the event with its first byte."""
+    time: float
+    """Of that event, in seconds since the start."""
+    seconds: float
+    """From its first byte to its last."""
+    task: int
+    role: Role
+    connection: str
+    protocol: str
+    request: str
+    route: str
+    request_fields: dict[str, str]
+    answer_fields: dict[str, str]
+
+
+def exchanges(
+    recording: Recording | str | os.PathLike[str],
+    search: str | None = None,
+    *,
+    role: Role | None = None,
+    show_secrets: bool = False,
+    timeout: float | None = None,
+) -> Iterator[RecordedExchange]:
+    """Yield the exchanges in the order in which they began. It takes an exact replay.
+
+    `search` is a regular expression, for the request's title or any "field=value" of either side.
+    """
+    try:
+        pattern = None if search is None else re.compile(search)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise BadInput(f"--search {search!r} is not a regular expression: {error}") from None
+    if not isinstance(recording, Recording):
+        recording = Recording(recording)
+    start = min((task.start for task in recording.tasks), default=0)
+    with driving(recording, recorded_tree(recording), Watch(timeout, None)) as driver:
+        plan = driver.plan
+        try:
+            spool = exact_run(driver, {one.number: 0 for one in connections(plan, role)}).spool
+        except Inconclusive as error:
+            raise OverdubError(str(error)) from None
+        for connection, one in _in_order(plan, spool, role):
+            began, ended = plan.time_at(one.start), plan.time_at(one.end)
+            found = RecordedExchange(
+                plan.event_number(one.start),
+                (began - start) / 1e9,
+                max(0, ended - began) / 1e9,
+                one.task,
+                connection.role,
+                connection.name,
+                one.exchange.protocol,
+                *_names(one.exchange, show_secrets),
+                _texts(one.exchange.request_fields(), show_secrets),
+                _texts(one.exchange.answer_fields(), show_secrets),
+            )
+            if not pattern or _matches(found, pattern):
+                yield found
+
+
+def _in_order(plan: Plan, spool: Spool, role: Role | None) -> Iterator[tuple[Connection, Placed]]:
+    """Only the connections that are open at one time are being cut."""
+    heap: list[tuple[int, int, Placed, Connection, Iterator[Placed]]] = []
+    serials = count()
+
+    def advance(connection: Connection, rest: Iterator[Placed]) -> None:
+        if one := next(rest, None):
+            heapq.heappush(heap, (one.start, next(serials), one, connection, rest))
+
+    def up_to(position: float) -> Iterator[tuple[Connection, Placed]]:
+        while heap and heap[0][0] < position:
+            *_, one, connection, rest = heapq.heappop(heap)
+            yield connection, one
+            advance(connection, rest)
+
+    for connection in connections(plan, role):
+        yield from up_to(plan.created(connection.number))
+        advance(connection, placed(pieces(plan, connection, spool), connection.datagram))
+    yield from up_to(float("inf"))
+
+
+def _names(exchange: Exchange, show_secrets: bool) -> tuple[str, str]:
+    title, route = exchange.title, exchange.route
+    return (title, route) if show_secrets else (mask_request(title), mask_request(route))
+
+
+def _texts(fields: Fields, show_secrets: bool) -> dict[str, str]:
+    values = ((path, bytes_of(value)) for path, value in fields.items())
+    return {path: as_text(quote_field(path, v, 0, len(v), show_secrets)) for path, v in values}
+
+
+def _matches(found: RecordedExchange, pattern: re.Pattern[str]) -> bool:
+    fields = *found.request_fields.items(), *found.answer_fields.items()
+    return any(map(pattern.search, (found.request, *(f"{path}={text}" for path, text in fields))))

@@ -1,0 +1,118 @@
+"""Compares what was asked of the upstreams, in a replay that kept the recorded order."""
+
+from bisect import bisect_left, bisect_right
+from collections import deque
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import chain, zip_longest
+
+from overdub.explorer.compare.answers import compare_fields
+from overdub.explorer.compare.connections import Piece, Placed, placed
+from overdub.explorer.compare.tally import MAX_LISTED, Tally
+from overdub.explorer.model.options import Comparison
+from overdub.explorer.protocols.decoder import Side
+from overdub.explorer.protocols.question import Question
+from overdub.explorer.protocols.upstream import Upstream
+
+_MAX_UNPAIRED = 10 * MAX_LISTED
+
+
+def asks_the_same(
+    recorded: Iterable[Piece], replayed: Iterable[Piece], comparison: Comparison
+) -> bool:
+    """Whether each HTTP request means what the recorded one in its place did."""
+    for old, new in zip_longest(placed(recorded), placed(replayed)):
+        if not old or not new:
+            return False
+        if old.exchange.request != new.exchange.request:
+            if not old.exchange.protocol == new.exchange.protocol == "http":
+                return False
+            fields = old.exchange.request_fields(), new.exchange.request_fields()
+            if "bytes" in fields[0] or compare_fields(*fields, comparison).changes:
+                return False
+    return True
+
+
+@dataclass(slots=True)
+class _Request:
+    address: str
+    title: str
+    added: bool
+    position: int
+    task: int
+
+
+class Requests:
+    """Keeps the requests that only one of the runs made, on whichever connection."""
+
+    def __init__(self, comparison: Comparison) -> None:
+        self._ignored = comparison.ignores_field
+        self._unpaired: dict[int, list[_Request]] = {}
+        self._held = self._unlisted = 0
+
+    def compare(self, address: str, recorded: Iterable[Piece], replayed: Iterable[Piece]) -> None:
+        for pair in zip_longest(self._questions(recorded), self._questions(replayed)):
+            for added, found in enumerate(pair):
+                if found:
+                    question, piece = found
+                    request = _Request(
+                        address, question.title, bool(added), piece.position, piece.task
+                    )
+                    self._note(hash((address, question)), request)
+
+    def __bool__(self) -> bool:
+        return bool(self._unpaired)
+
+    def report(self, clients: Iterable[Placed], tally: Tally) -> None:
+        requests = [request for alike in self._unpaired.values() for request in alike]
+        requests.sort(key=lambda request: request.position)
+        for request, during in zip(requests, _causes(requests, clients), strict=True):
+            (tally.added if request.added else tally.dropped)(
+                request.address, request.title, during
+            )
+        tally.unlisted(self._unlisted)
+
+    def _questions(self, pieces: Iterable[Piece]) -> Iterator[tuple[Question, Piece]]:
+        """Each with the piece in which it ended."""
+        observer, sent = Upstream(self._ignored).observer(), 0
+        ends: deque[tuple[int, Piece]] = deque()
+        for piece in chain(pieces, [None]):
+            if not piece:
+                found = observer.finish()
+            elif not piece.data:
+                found = observer.close(piece.side)
+            else:
+                if piece.side is Side.CLIENT:
+                    sent += len(piece.data)
+                    ends.append((sent, piece))
+                found = observer.feed(piece.side, piece.data)
+            for asked in found:
+                while ends[0][0] < asked.request_end:
+                    ends.popleft()
+                yield asked.question, ends[0][1]
+
+    def _note(self, key: int, request: _Request) -> None:
+        alike = self._unpaired.get(key)
+        if alike and alike[0].added != request.added:
+            alike.pop()
+            self._held -= 1
+            if not alike:
+                del self._unpaired[key]
+        elif self._held < _MAX_UNPAIRED:
+            self._unpaired.setdefault(key, []).append(request)
+            self._held += 1
+        else:
+            self._unlisted += 1
+
+
+def _causes(requests: list[_Request], clients: Iterable[Placed]) -> Iterator[str | None]:
+    """The one client's request that was open, or else the one that the same task had read."""
+    positions = [request.position for request in requests]
+    found: dict[tuple[int, bool], str | None] = {}
+    for client in clients:
+        if client.exchange.request:
+            first, end = bisect_left(positions, client.start), bisect_right(positions, client.end)
+            for index in range(first, end):
+                for key in {(index, False), (index, requests[index].task == client.task)}:
+                    found[key] = None if key in found else client.exchange.title
+    return (found.get((index, True)) or found.get((index, False)) for index in range(len(requests)))

@@ -1,0 +1,112 @@
+"""What a replay found of a service's requests. Plain data, as in report.py."""
+
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+from typing import Any
+
+
+class Role(StrEnum):
+    """What the other end of a socket is to the program."""
+
+    CLIENT = "client"
+    UPSTREAM = "upstream"
+
+
+class State(StrEnum):
+    DIFFERENT = "different"
+    UNDECIDED = "undecided"
+
+
+@dataclass(frozen=True, slots=True)
+class FieldDifference:
+    field: str
+    recorded: str | None
+    """None if the answer has no such field. A long value is cut with "..."."""
+    replayed: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedExchange:
+    request: str
+    route: str
+    state: State
+    differences: tuple[FieldDifference, ...] = ()
+    """The first of them, where there are very many."""
+    reason: str | None = None
+    """Why it is undecided."""
+    connection: str | None = None
+    """The name of its output."""
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(difference.field for difference in self.differences)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "request": self.request,
+            "state": self.state.value,
+            "fields": list(self.fields),
+            "route": self.route,
+            "differences": [asdict(difference) for difference in self.differences],
+            "reason": self.reason,
+            "connection": self.connection,
+        }
+
+
+@dataclass(frozen=True, slots=True)
+class ExchangeGroup:
+    """The exchanges of one route that differ in the same fields."""
+
+    route: str
+    fields: tuple[str, ...]
+    """With [*] for each index."""
+    count: int
+    examples: tuple[int, ...]
+    """The first few, as indexes into `changed`."""
+
+
+@dataclass(frozen=True)
+class Exchanges:
+    """The clients' requests."""
+
+    same: int = 0
+    different: int = 0
+    undecided: int = 0
+    changed: tuple[ChangedExchange, ...] = ()
+    """Those that are not the same. Past a limit, only the examples of each group."""
+    groups: tuple[ExchangeGroup, ...] = ()
+    ignored: int = 0
+    """Of the same, how many differ in fields that were to be ignored."""
+
+    @property
+    def total(self) -> int:
+        return self.same + self.different + self.undecided
+
+    def to_json(self) -> dict[str, Any]:
+        groups = [
+            {**asdict(group), "fields": list(group.fields), "examples": list(group.examples)}
+            for group in self.groups
+        ]
+        return vars(self) | {"changed": [one.to_json() for one in self.changed], "groups": groups}
+
+
+@dataclass(frozen=True, slots=True)
+class UpstreamRequest:
+    address: str
+    request: str
+    during: str | None = None
+    """The client's request that led to it, if that is known."""
+
+
+@dataclass(frozen=True)
+class UpstreamChanges:
+    """A request with other contents is one added and one dropped."""
+
+    added: tuple[UpstreamRequest, ...] = ()
+    dropped: tuple[UpstreamRequest, ...] = ()
+    unlisted: int = 0
+    """How many more there are, past a limit."""
+
+    def to_json(self) -> dict[str, Any]:
+        added, dropped = (list(map(asdict, found)) for found in (self.added, self.dropped))
+        return {"added": added, "dropped": dropped, "unlisted": self.unlisted}

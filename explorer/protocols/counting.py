@@ -1,0 +1,80 @@
+"""Counts a client's requests without the answers, which only an exact replay would give."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import cache
+
+from overdub.explorer.protocols.decoder import MAX_MESSAGE
+from overdub.explorer.protocols.exchange import Ended, Framer, Stream
+from overdub.explorer.protocols.fields import Undecodable
+from overdub.explorer.protocols.http import HttpFramer
+from overdub.explorer.protocols.resp import RespFramer
+
+_BATCH = 1 << 16
+
+
+@cache
+def _plain_request(framer: type[Framer]) -> re.Pattern[bytes]:
+    """Matches the commonest requests whole, many times faster than their framer."""
+    if framer is HttpFramer:
+        header = rb"(?!(?i:content-length|transfer-encoding):)[^\r\n]++\r\n"
+        return re.compile(rb"[A-Z]++ \S++ HTTP/1\.[01]\r\n(?:%s)*+\r\n" % header)
+    sizes = b"|".join(rb"%d\r\n.{%d}" % (size, size) for size in range(40))
+    return re.compile(rb"\*\d++\r\n(?:\$(?:%s)\r\n)++(?=\*)" % sizes, re.DOTALL)
+
+
+def count_requests(traffic: Iterable[bytes | None]) -> int:
+    """`traffic` has what the client sent, and None for each write of the server.
+
+    Protocols whose requests cannot be told apart without the answers are counted by turns.
+    """
+    turns = 0
+
+    def batches() -> Iterator[bytearray]:
+        nonlocal turns
+        batch, answered = bytearray(), True
+        for data in traffic:
+            if data is None:
+                answered = True
+            elif data:
+                turns, answered = turns + answered, False
+                batch += data
+                if len(batch) >= _BATCH:
+                    yield batch
+                    batch = bytearray()
+        yield batch
+
+    sent = batches()
+    count, complete = _count_framed(sent)
+    for _ in sent:
+        pass
+    return count if complete else max(count, turns)
+
+
+def _count_framed(sent: Iterator[bytearray]) -> tuple[int, bool]:
+    client, count = Stream(), 0
+
+    def pull() -> None:
+        batch = next(sent, None)
+        client.data += batch or b""
+        client.closed = batch is None or len(client.data) > MAX_MESSAGE
+
+    pull()
+    kinds = HttpFramer, RespFramer
+    if kind := next((one for one in kinds if one.detect(client.data, bytearray(b"+PONG"))), None):
+        framer, plain = kind(), _plain_request(kind).match
+        with suppress(Ended, Undecodable):
+            while True:
+                while found := plain(client.data, client.at):
+                    client.at, count = found.end(), count + 1
+                client.take()
+                if client.data:
+                    for _ in framer.request(client):
+                        pull()
+                    count += 1
+                elif client.closed:
+                    return count, True
+                else:
+                    pull()
+    return count, False
