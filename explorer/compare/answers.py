@@ -60,7 +60,8 @@ def _with_recorded_matches(
     old, new = _matches(recorded, patterns), _matches(replayed, patterns)
     if len(old) != len(new):
         return replayed
-    parts, at = [], 0
+    parts: list[bytes] = []
+    at = 0
     for (old_start, old_end), (start, end) in zip(old, new, strict=True):
         parts += replayed[at:start], recorded[old_start:old_end]
         at = end

@@ -59,7 +59,8 @@ def mutated_outputs(
     if comparison.decides(Kind.SOCKET) and any(one.kind is Kind.SOCKET for one in found):
         from overdub.explorer.compare.service import Service  # The protocols are slow to load.
 
-        findings = Service(plan, run, baseline and baseline.spool, comparison, judged).judge()
+        spool = baseline.spool if baseline else run.spool
+        findings = Service(plan, run, spool, comparison, judged).judge()
     streams = (with_fault(*pair) for pair in judged.values())
     if baseline is None:
         return (*streams, *list_files(run, comparison, None)), findings

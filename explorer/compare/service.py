@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from heapq import merge
-from itertools import takewhile
 from operator import itemgetter
 
 from overdub.explorer.compare.channels import Channel, precedes_guess
@@ -36,12 +35,12 @@ class Service:
         self,
         plan: Plan,
         run: Run,
-        baseline: Spool | None,
+        baseline: Spool,
         comparison: Comparison,
         judged: dict[int, tuple[Channel, Output]],
     ) -> None:
         self._plan, self._run, self._comparison, self._judged = plan, run, comparison, judged
-        self._baseline = baseline or run.spool
+        self._baseline = baseline
         self._tally = Tally(comparison)
         self._steered = bool(run.results.guessed) and any(one.steers for one in run.spool.guesses())
 
@@ -125,10 +124,12 @@ class Service:
     def _output(self, connection: Connection) -> Iterator[tuple[int, bytes]]:
         """The changed program's writes, each with a position before which it was not made."""
         channel, size, latest = self._judged[connection.number][0], 0, 0
-        own = (piece for piece in self._recorded(connection) if piece.side is connection.own_side)
-        for piece in takewhile(lambda _: size < channel.agreed, own):
-            yield (latest := piece.position), piece.data[: channel.agreed - size]
-            size += len(piece.data)
+        for piece in self._recorded(connection):
+            if size >= channel.agreed:
+                break
+            if piece.side is connection.own_side:
+                yield (latest := piece.position), piece.data
+                size += len(piece.data)
         for position, data in self._run.spool.writes(channel.number, channel.agreed, channel.size):
             yield (latest := max(latest, position)), data
 

@@ -63,9 +63,9 @@ class Exchange:
 
     def _title(self) -> str:
         line = self.request[: MAX_TITLE + 1].strip().partition(b"\n")[0].rstrip()
-        if line and (text := text_of(line)).replace("\t", " ").isprintable():
-            return text
-        return f"({len(self.request)} bytes: {self.request[:8].hex(' ')})"
+        if line and _is_text(line):
+            return text_of(line)
+        return f"({len(self.request)} bytes: {self.request[:16].hex(' ')})"
 
     def _route(self) -> str:
         title = self.title
@@ -76,6 +76,14 @@ class Exchange:
 
     def _answer_fields(self) -> Fields:
         raise Undecodable
+
+
+def _is_text(line: bytes) -> bool:
+    """A stray control character does not make a line binary."""
+    text = text_of(line)
+    return text.isprintable() or (
+        0 not in line and sum(map(str.isprintable, text)) > 0.8 * len(text)
+    )
 
 
 def shortened(title: str) -> str:

@@ -8,7 +8,7 @@ from overdub.explorer.protocols.exchange import Ended, Exchange, Framer, Stream,
 from overdub.explorer.protocols.fields import Undecodable
 from overdub.explorer.protocols.http import DELIMITED
 
-_FRAMER_OF = {framer.exchange: framer for framer in FRAMERS}
+_FRAMER_OF: dict[type[Exchange], type[Framer]] = {framer.exchange: framer for framer in FRAMERS}
 
 
 class Follower:

@@ -34,7 +34,7 @@ def test_prints_after_the_fact(studio):
 def test_checking_a_patch(studio):
     shown = paste(studio, "patches.md")
     assert "recorded killed by SIGFPE, replayed still running" in shown
-    assert re.search(r"mean-careful +\S+ +same ", shown) and r"replayed  2147483643\n" in shown
+    assert re.search(r"mean-careful +\S+ +same ", shown) and r"-5\n → 2147483643\n" in shown
 
 
 def test_python_page(studio):

@@ -74,7 +74,7 @@ def test_series_names_the_first_release_that_differs(site, monkeypatch):
 
     shown = "\n".join(map(plain, validation_view.lines(validation)))
     assert "app-1.10, after app-1.9" in shown and "likewise: app-2.0" in shown
-    assert r"request   -2 <\x1b]\n" in shown and r"replayed  sum 7\n" in shown
+    assert r"-2 <\x1b]  answer  sum 3\n → sum 7\n" in shown
     suite = ElementTree.fromstring(junit.document(validation)).find("testsuite")
     assert (suite.get("tests"), suite.get("failures")) == ("4", "2")
     assert r"-2 <\x1b]" in suite.find("testcase[@name='app-1.10']/failure").text
