@@ -42,7 +42,9 @@ all: programs python
 
 programs: $(PROGRAM_MAKEFILES:=.run)
 
+# Where Python may not write its bytecode, it would compile everything at each start.
 python: build/abi.stamp build/extensions.stamp
+	@$(BIN)/python -m compileall -q explorer logfmt tools src/overdub
 
 $(PROGRAM_MAKEFILES:=.run): | build/packages.stamp
 	@$(MAKE) -s -f $(basename $@)

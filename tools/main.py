@@ -1,5 +1,6 @@
 """The `overdub` command's entry point, and the one place where errors become exit statuses."""
 
+import gc
 import os
 import signal
 import sys
@@ -9,9 +10,13 @@ from overdub.logfmt.errors import OverdubError
 from overdub.tools.recording import recorder
 from overdub.tools.render.status import BAD_INPUT, RUN_FAILED, ClosedPipe, CommandEnded
 
+_YOUNG_OBJECTS = 50_000
+"""Between two collections. Python's 700 would walk the modules again and again as they load."""
+
 
 def main() -> int:
     arguments = sys.argv[1:]
+    gc.set_threshold(_YOUNG_OBJECTS)
     is_record = arguments[:1] == ["record"]
     failure = RUN_FAILED if is_record or arguments[:1] == ["vm"] else BAD_INPUT
     try:
@@ -39,6 +44,8 @@ def main() -> int:
         if os.environ.get("OVERDUB_DEBUG"):
             raise
         _complain(f"internal error: {error!r}\nOVERDUB_DEBUG=1 shows where it arose.")
+    finally:
+        gc.freeze()  # The collection at exit would only delay it.
     return failure
 
 

@@ -4,16 +4,14 @@ import os
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from overdub.explorer.compare.failure import failure
 from overdub.explorer.compare.judge import judge
 from overdub.explorer.compare.verdict import unless_blind
 from overdub.explorer.engine.driver import Driver, Run, driving
 from overdub.explorer.engine.watch import Progress, Watch
 from overdub.explorer.host.destinations import check_destinations
 from overdub.explorer.host.limits import Limits
-from overdub.explorer.live.files import live_files
-from overdub.explorer.live.live import OnLive, go_live
 from overdub.explorer.model.masking import with_masked_words
 from overdub.explorer.model.options import Changes, Comparison, Swap
 from overdub.explorer.model.report import Report, Verdict
@@ -21,9 +19,13 @@ from overdub.explorer.replay.export import check_export, export_files
 from overdub.explorer.replay.saving import copy_recording, publish, staging
 from overdub.explorer.sandbox.mutation import Mutation, mutate
 from overdub.explorer.sandbox.tree import recorded_tree
-from overdub.explorer.search.log import SearchLog
 from overdub.logfmt import Recording
 from overdub.logfmt.errors import OverdubError
+
+# What only some replays need is imported where it is used: loading takes longer than many of them.
+if TYPE_CHECKING:
+    from overdub.explorer.live.live import OnLive
+    from overdub.explorer.search.log import SearchLog
 
 __all__ = ["Changes", "Comparison", "Limits", "Progress", "Swap", "replay"]
 
@@ -41,8 +43,8 @@ def replay(
     echo: bool = False,
     cache: Path | None = None,
     live: bool = False,
-    on_live: OnLive | None = None,
-    search_log: SearchLog | None = None,
+    on_live: "OnLive | None" = None,
+    search_log: "SearchLog | None" = None,
     alone: bool = True,
 ) -> Report:
     """Replay `recording`. A divergence or a timeout is a verdict; bad input raises BadInput.
@@ -70,6 +72,8 @@ def replay(
             stage = stack.enter_context(staging(output)) if output else None
             files = None
             if live:
+                from overdub.explorer.live.files import live_files
+
                 name = Path(recording.path).absolute().name
                 files = stack.enter_context(live_files(export, name, changes.swaps))
             staged = files.staging if files else None
@@ -78,6 +82,8 @@ def replay(
             driver.end_paused(but=run)
             report = judge(driver, run, mutation, comparison, cache)
             if mutation:
+                from overdub.explorer.compare.failure import failure
+
                 report = replace(report, failure=failure(driver, run, mutation, report))
             if mutation and alone:
                 report = unless_blind(report)
@@ -90,6 +96,8 @@ def replay(
             if output and stage and complete:
                 publish(run.saved or copy_recording(recording, stage), output)
             if files and run.paused and complete:
+                from overdub.explorer.live.live import go_live
+
                 report = go_live(run.paused, run, report, on_live, files)
             driver.end_paused()
             if files and (export or report.went_live):
@@ -103,7 +111,11 @@ def replay(
 
 
 def _best_run(
-    driver: Driver, mutation: Mutation | None, stage: Path | None, echo: bool, log: SearchLog | None
+    driver: Driver,
+    mutation: Mutation | None,
+    stage: Path | None,
+    echo: bool,
+    log: "SearchLog | None",
 ) -> tuple[Run, dict[str, int]]:
     if mutation is None:
         return driver.exact("replaying", {}, echo), {}
