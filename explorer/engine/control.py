@@ -7,13 +7,15 @@ import errno
 import fcntl
 import mmap
 import os
+import socket
 import struct
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from overdub.abi import control as abi
-from overdub.abi.control import Msg, ReplayFlags, Surplus
+from overdub.abi.control import Directive, Do, Msg, Obeyed, ReplayFlags, Reply, Surplus
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.report import EventCounts
 
@@ -46,6 +48,30 @@ class Message:
     @property
     def texts(self) -> list[str]:
         return os.fsdecode(self.body).split("\0")
+
+
+def send_directive(
+    channel: socket.socket, what: Do, slot: int, room: int, fds: Sequence[int]
+) -> None:
+    """A replayer that cannot take it is dead or stuck, which waiting for it will show."""
+    send_reply(channel, Reply(what), fds)
+    with suppress(TimeoutError, ConnectionError):
+        channel.send(Directive(slot, room).pack(), socket.MSG_NOSIGNAL)
+
+
+def send_reply(channel: socket.socket, reply: Reply, fds: Sequence[int] = ()) -> None:
+    """Likewise."""
+    with suppress(TimeoutError, ConnectionError):
+        if fds:
+            socket.send_fds(channel, [reply.pack()], fds)
+        else:
+            channel.send(reply.pack(), socket.MSG_NOSIGNAL)
+
+
+def parse_obeyed(body: bytes) -> Obeyed:
+    if len(body) != Obeyed.SIZE:
+        raise Inconclusive("the replayer sent a malformed message")
+    return Obeyed.unpack(body)
 
 
 @dataclass(frozen=True)

@@ -2,15 +2,21 @@
 
 import os
 import signal
-import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from subprocess import TimeoutExpired
 from typing import Protocol
 
-from overdub.abi.control import Directive, Do, Ending, Msg, Reply
-from overdub.explorer.engine.control import MAX_MESSAGE, ControlBlock, Message
+from overdub.abi.control import Do, Ending, Msg, Obeyed, Reply
+from overdub.explorer.engine.control import (
+    MAX_MESSAGE,
+    ControlBlock,
+    Message,
+    parse_obeyed,
+    send_directive,
+    send_reply,
+)
 from overdub.explorer.engine.watch import INTERVAL, Watch
 from overdub.explorer.host.policy import access_list, policy_for
 from overdub.explorer.model.errors import Inconclusive
@@ -76,19 +82,17 @@ class Conversation:
             return End(Ending.FAILED, str(error), self.control_block.reached)
         return end
 
-    def direct(self, what: Do, slot: int = 0, amount: int = 0, fds: Sequence[int] = ()) -> None:
-        self.reply(what, fds=fds)
-        with suppress(TimeoutError, ConnectionError):
-            self.sandbox.control.send(Directive(slot, amount).pack(), socket.MSG_NOSIGNAL)
+    def direct(self, what: Do, slot: int = 0, room: int = 0, fds: Sequence[int] = ()) -> None:
+        send_directive(self.sandbox.control, what, slot, room, fds)
 
-    def expect(self, answer: Msg) -> Message:
+    def obeyed(self) -> Obeyed:
         """Wait for the answer to a directive. Raises Inconclusive if anything else comes."""
         message = self._next()
         if message.type is Msg.ENDED:
             raise Inconclusive(_end(message).reason)
-        if message.type is not answer:
+        if message.type is not Msg.OBEYED:
             raise _out_of_place(message)
-        return message
+        return parse_obeyed(message.body)
 
     def _next(self) -> Message:
         while True:
@@ -152,13 +156,7 @@ class Conversation:
             self.reply(1, fds=[file.fileno()])
 
     def reply(self, value: int, rule: bool = False, fds: Sequence[int] = ()) -> None:
-        # A replayer that cannot take its reply is dead or stuck, which the loop will find.
-        with suppress(TimeoutError, ConnectionError):
-            reply = Reply(value, rule).pack()
-            if fds:
-                socket.send_fds(self.sandbox.control, [reply], fds)
-            else:
-                self.sandbox.control.send(reply, socket.MSG_NOSIGNAL)
+        send_reply(self.sandbox.control, Reply(value, rule), fds)
 
 
 def _out_of_place(message: Message) -> Inconclusive:

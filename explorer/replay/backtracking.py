@@ -1,19 +1,19 @@
 """Makes the search's runs, each from the latest checkpoint on its way or else from the start.
 
-A checkpoint is a frozen fork of each process, taken at a divergence, with a snapshot of the files.
-Its sandbox outlasts the run, halted, and a later run can take that run's place there.
-kernel/user/replay/checkpoint/backtrack.c is the other half.
+Checkpoints are saved at divergences. Their sandbox outlasts the run, halted, and a later run can
+take that run's place there.
 """
 
-import itertools
 import os
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from overdub.abi.control import Do, Ending, Msg
+from overdub.abi.control import Do, Ending
+from overdub.explorer.engine import checkpoints
+from overdub.explorer.engine.checkpoints import Checkpoint, Checkpoints
 from overdub.explorer.engine.control import Message
 from overdub.explorer.engine.conversation import End
 from overdub.explorer.engine.driver import Driver, Run, Stage
@@ -32,15 +32,13 @@ _MEGABYTE = 1 << 20
 
 
 @dataclass(frozen=True)
-class Policy:
-    """When a checkpoint is worth taking, and what all of them may hold."""
+class Policy(checkpoints.Policy):
+    """The search can do without any checkpoint, so it is frugal."""
 
     memory: int = 512 * _MEGABYTE
     count: int = 16
     spacing: float = 0.1
-    """The least seconds of replay between two."""
-    thrift: float = 20
-    """After each attempt, the replay goes on for this many times as long as that took."""
+    strict: bool = True
     copy_rate: float = 100 * _MEGABYTE
     """The bytes that one may copy, for each second of replay since the last."""
 
@@ -62,46 +60,40 @@ class _Site:
     stack: ExitStack
 
 
-@dataclass(frozen=True, eq=False)
-class _Checkpoint:
+@dataclass(frozen=True)
+class _Fork:
+    """What the explorer knew of a run at one of its checkpoints."""
+
     site: _Site
-    slot: int
     stage: Stage
     """A branch that is never run."""
     trips: Sequence[Trip]
     regrets: Sequence[int]
     counts: EventCounts
-    snapshot: Snapshot
-    descriptor_limit: int
     untouched: Sequence[str]
     spooled: int
-    size: int
-    worth: float
-    """The seconds of replay since the checkpoint before it."""
 
 
-@dataclass
 class Backtracker:
     """Close it before reading the files of any of its runs."""
 
-    driver: Driver
-    mutation: Mutation
-    policy: Policy
-    _sites: list[_Site] = field(default_factory=list)
-    """The last is the current run's."""
-    _kept: list[_Checkpoint] = field(default_factory=list)
-    _since: float = 0
-    """When the current run began, or last took a checkpoint."""
-    _not_before: float = 0
+    def __init__(self, driver: Driver, mutation: Mutation, policy: Policy) -> None:
+        self._driver, self._mutation, self._policy = driver, mutation, policy
+        self._checkpoints: Checkpoints[_Fork] = Checkpoints(policy)
+        self._sites: list[_Site] = []
+        """The last is the current run's."""
+        self._saved_at = self._tried_at = 0.0
+        """When the current run last saved a checkpoint, and tried to; or else when it began."""
 
     def run(self, advisor: Advisor) -> Run:
         guide = SearchGuide(advisor, self._consider)
         pending = self._resume(guide)
         if not pending:
             stack = ExitStack()
-            stage = stack.enter_context(self.driver.staged(self.mutation, guide))
+            stage = stack.enter_context(self._driver.staged(self._mutation, guide))
             self._sites.append(_Site(stage, stack))
-        site, self._since = self._sites[-1], time.monotonic()
+        site = self._sites[-1]
+        self._saved_at = self._tried_at = time.monotonic()
         end = site.stage.conversation.serve(pending)
         if not self._halt(site, end):
             self._forget(site)
@@ -110,145 +102,99 @@ class Backtracker:
         return run
 
     def close(self) -> None:
-        for checkpoint in self._kept:
-            checkpoint.snapshot.discard()
+        self._checkpoints.forget(lambda _: True)
         with ExitStack() as stack:
             for site in self._sites:
                 stack.push(site.stack)
 
+    def _sites_in_use(self) -> set[_Site]:
+        return {checkpoint.state.site for checkpoint in self._checkpoints}
+
     def _halt(self, site: _Site, end: End) -> bool:
         """Say whether the sandbox now waits for another run."""
-        if end.ending is Ending.FAILED or all(kept.site is not site for kept in self._kept):
+        if end.ending is Ending.FAILED or site not in self._sites_in_use():
             return False
         site.stage.conversation.direct(Do.HALT)
         try:
-            site.stage.conversation.expect(Msg.IDLE)
+            site.stage.conversation.obeyed()
         except Inconclusive:
             return False
         return True
 
     def _forget(self, site: _Site) -> None:
-        for checkpoint in [kept for kept in self._kept if kept.site is site]:
-            self._kept.remove(checkpoint)
-            checkpoint.snapshot.discard()
+        self._checkpoints.forget(lambda checkpoint: checkpoint.state.site is site)
         site.stage.close()
 
     def _close_empty_sites(self) -> None:
-        for site in set(self._sites) - {checkpoint.site for checkpoint in self._kept}:
+        for site in set(self._sites) - self._sites_in_use():
             self._sites.remove(site)
             site.stack.close()
 
-    def _drop(self, checkpoint: _Checkpoint) -> None:
-        self._kept.remove(checkpoint)
-        checkpoint.site.stage.conversation.direct(Do.DROP, checkpoint.slot)
-        checkpoint.snapshot.discard()
-
     def _resume(self, guide: SearchGuide) -> Message | None:
-        """Thaw the latest checkpoint that serves, and return the divergence at which it waits."""
-        for checkpoint in sorted(self._kept, key=lambda kept: len(kept.trips), reverse=True):
-            if checkpoint not in self._kept or not guide.advisor.would_repeat(checkpoint.trips):
-                continue
-            try:
-                self._thaw(checkpoint, guide)
-            except (Irreversible, OSError):
-                self._drop(checkpoint)
-            except Inconclusive:
-                self._forget(checkpoint.site)
-            else:
-                guide.resume(checkpoint.trips, checkpoint.regrets, checkpoint.counts)
-                return checkpoint.stage.conversation.question
+        """Restore the latest checkpoint that serves, and return the divergence there."""
+        for kept in sorted(self._checkpoints, key=lambda kept: -len(kept.state.trips)):
+            fork = kept.state
+            serves = kept in self._checkpoints and guide.advisor.would_repeat(fork.trips)
+            if serves and self._restore(kept, guide):
+                guide.resume(fork.trips, fork.regrets, fork.counts)
+                return fork.stage.conversation.question
         self._close_empty_sites()
         return None
 
-    def _thaw(self, checkpoint: _Checkpoint, guide: SearchGuide) -> None:
-        site, folder = checkpoint.site, self.driver.new_folder()
-        site.stage.upper.keep(folder / "kept")
-        checkpoint.snapshot.restore()
-        stage = checkpoint.stage.branch(guide, folder / "spool")
-        for path in checkpoint.untouched:
+    def _restore(self, checkpoint: Checkpoint[_Fork], guide: SearchGuide) -> bool:
+        fork, folder = checkpoint.state, self._driver.new_folder()
+        site, stage = fork.site, fork.stage.branch(guide, folder / "spool")
+        try:
+            site.stage.upper.keep(folder / "kept")
+            with opened(stage.spool, os.O_RDWR | os.O_CREAT) as spool:
+                _copy_start(fork.stage.spool, spool, fork.spooled)
+                self._driver.begin("replaying")
+                self._checkpoints.restore(checkpoint, [spool])
+        except (Irreversible, OSError):
+            self._checkpoints.drop(lambda kept: kept is checkpoint)
+            return False
+        except Inconclusive:
+            self._forget(site)
+            return False
+        for path in fork.untouched:
             stage.upper.note_planted(path)
-        with opened(stage.spool, os.O_RDWR | os.O_CREAT) as spool:
-            _copy_start(checkpoint.stage.spool, spool, checkpoint.spooled)
-            self.driver.begin("replaying")
-            stage.conversation.direct(
-                Do.THAW, checkpoint.slot, checkpoint.descriptor_limit, [spool]
-            )
-        stage.conversation.expect(Msg.THAWED)
         site.stage = stage
         self._sites.remove(site)
         self._sites.append(site)
+        return True
 
     def _consider(self, guide: SearchGuide, counts: EventCounts) -> None:
-        """Take a checkpoint at the divergence that waits for its decision, if that pays."""
-        began = time.monotonic()
-        worth = began - self._since
-        if worth < self.policy.spacing or began < self._not_before or not self._can_freeze():
+        """Save a checkpoint at the divergence that waits for its decision, if that pays."""
+        now, site = time.monotonic(), self._sites[-1]
+        if now - self._tried_at < self._checkpoints.interval or not self._can_save():
             return
-        room = int(min(self.policy.memory, worth * self.policy.copy_rate))
-        slot = next(n for n in itertools.count() if all(kept.slot != n for kept in self._kept))
-        conversation = self._sites[-1].stage.conversation
-        conversation.direct(Do.FREEZE, slot, room)
-        frozen = conversation.expect(Msg.FROZEN)
-        try:
-            self._kept.append(self._complete(frozen, slot, room, guide, counts, worth))
-            self._since = time.monotonic()
-        except (Irreversible, OSError):
-            conversation.direct(Do.DROP, slot)
-        ended = time.monotonic()
-        self._not_before = ended + self.policy.thrift * (ended - began)
+        stage, root = site.stage, site.stage.conversation.sandbox.root
 
-    def _can_freeze(self) -> bool:
+        def state() -> _Fork:
+            search = tuple(guide.trips), tuple(guide.regrets), counts
+            left = stage.upper.untouched(), stage.spool.stat().st_size
+            return _Fork(site, stage.branch(guide, stage.spool), *search, *left)
+
+        def layer(keeper: int) -> Snapshot:
+            open_files, folder = find_open_files(root, keeper), self._driver.new_folder()
+            return Snapshot(root, stage.upper.directory, stage.tree, open_files, folder)
+
+        calls = counts.matched + counts.added + counts.replaced
+        room = int(min(self._policy.memory, (now - self._saved_at) * self._policy.copy_rate))
+        saved = self._checkpoints.save(stage.conversation, calls, state, layer=layer, room=room)
+        self._tried_at = time.monotonic()
+        if saved:
+            self._saved_at = self._tried_at
+
+    def _can_save(self) -> bool:
         conversation = self._sites[-1].stage.conversation
         question = conversation.question
-        if not (self.policy.memory and question and question.value):
+        if not (self._policy.memory and question and question.value):
             return False
         # unionfs-fuse keeps state of its own, and writes mapped pages to the layer only later.
         return conversation.sandbox.union == "overlay" and all(
-            kept.stage.conversation.question is not question for kept in self._kept
+            kept.state.stage.conversation.question is not question for kept in self._checkpoints
         )
-
-    def _complete(
-        self,
-        frozen: Message,
-        slot: int,
-        room: int,
-        guide: SearchGuide,
-        counts: EventCounts,
-        worth: float,
-    ) -> _Checkpoint:
-        """Add the files to the processes that were just frozen."""
-        if not frozen.value:
-            raise Irreversible("the processes could not be frozen")
-        site = self._sites[-1]
-        stage, root = site.stage, site.stage.conversation.sandbox.root
-        open_files = find_open_files(root, int.from_bytes(frozen.body[:4], "little"))
-        snapshot = Snapshot(root, stage.upper.directory, stage.tree, open_files)
-        size = frozen.value + snapshot.size
-        if snapshot.size > room or size > self.policy.memory:
-            raise Irreversible("it would cost too much")
-        self._make_room(size)
-        snapshot.save(self.driver.new_folder())
-        return _Checkpoint(
-            site,
-            slot,
-            stage.branch(guide, stage.spool),
-            tuple(guide.trips),
-            tuple(guide.regrets),
-            counts,
-            snapshot,
-            open_files.limit,
-            stage.upper.untouched(),
-            stage.spool.stat().st_size,
-            size,
-            worth,
-        )
-
-    def _make_room(self, size: int) -> None:
-        while self._kept and (
-            len(self._kept) >= self.policy.count
-            or size + sum(kept.size for kept in self._kept) > self.policy.memory
-        ):
-            self._drop(min(self._kept, key=lambda kept: kept.worth))
 
 
 def _copy_start(source: Path, file: int, size: int) -> None:

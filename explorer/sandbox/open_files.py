@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-from overdub.explorer.sandbox.layers import beneath, opened
+from overdub.explorer.sandbox.layers import beneath
 
 _RUNNING_GROUP = 1
 
@@ -16,8 +16,6 @@ _RUNNING_GROUP = 1
 class OpenFiles:
     keeper: int
     """The process that keeps the descriptors, by its id in the sandbox."""
-    limit: int
-    """All descriptors are below this."""
     nameless: Mapping[int, os.stat_result]
     """The open files that have no path, by descriptor."""
     paths: frozenset[str]
@@ -40,7 +38,6 @@ def find_open_files(root: int, keeper: int) -> OpenFiles:
     private = frozenset(path for path, is_private in mapped if is_private)
     return OpenFiles(
         keeper,
-        max(files, default=0) + 1,
         nameless,
         frozenset({*paths.values(), *(path for path, _ in mapped)}),
         private,
@@ -48,16 +45,10 @@ def find_open_files(root: int, keeper: int) -> OpenFiles:
     )
 
 
-@contextmanager
-def reopened(root: int, open_files: OpenFiles, fd: int, flags: int) -> Iterator[int]:
-    """Open one of the nameless files."""
-    with (
-        _proc(root) as proc,
-        opened(f"{open_files.keeper}/fd/{fd}", flags | os.O_NONBLOCK, proc) as file,
-    ):
-        if not os.path.samestat(os.fstat(file), open_files.nameless[fd]):
-            raise OSError(errno.ESTALE, "the keeper has another file there")
-        yield file
+def nameless_now(root: int, open_files: OpenFiles) -> dict[int, os.stat_result]:
+    """What has become of the nameless files."""
+    with _proc(root) as proc, beneath(proc, f"{open_files.keeper}/fd") as table:
+        return {fd: os.stat(str(fd), dir_fd=table) for fd in open_files.nameless}
 
 
 def _is_nameless(status: os.stat_result) -> bool:

@@ -1,8 +1,8 @@
-"""Saves the files that a paused replay could go on to change, and puts them back.
+"""Saves the scratch layer of a paused replay, and puts it back.
 
-Those are the scratch layer, and the files with no name that it has open: the replayer's arena and
-the control block among them. A snapshot knows nothing of what the replay did since, so it can
-miss none of it. It compares, repairs what differs through the mounted union, and compares again.
+A snapshot knows nothing of what the replay did since, so it can miss none of it. It compares,
+repairs what differs through the mounted union, and compares again. The replayer itself saves the
+open files that have no name.
 """
 
 import os
@@ -23,7 +23,7 @@ from overdub.explorer.sandbox.layers import (
     opened,
     opened_beneath,
 )
-from overdub.explorer.sandbox.open_files import OpenFiles, reopened
+from overdub.explorer.sandbox.open_files import OpenFiles, nameless_now
 from overdub.explorer.sandbox.tree import Node, Tree
 from overdub.explorer.sandbox.upper import Stamp
 
@@ -66,27 +66,25 @@ class _Entry:
 class Snapshot:
     """Its methods raise Irreversible or OSError. No process may run during any of them."""
 
-    def __init__(self, root: int, upper: Path, tree: Tree, open_files: OpenFiles) -> None:
-        """Look at the files. Only `save` copies them."""
+    def __init__(
+        self, root: int, upper: Path, tree: Tree, open_files: OpenFiles, folder: Path
+    ) -> None:
+        """Look at the files. Only `save` copies them, into `folder`."""
         self._root, self._upper, self._tree, self._open_files = root, upper, tree, open_files
         self._entries = dict(_survey(upper))
         files = {path: entry for path, entry in self._entries.items() if stat.S_ISREG(entry.mode)}
         if any(entry.links > 1 for entry in files.values()):
             raise Irreversible("a file has several names")
-        self._files = [path for path in files if path not in open_files.private]
-        self._copies: dict[str | int, Path] = {}
-        self.size = sum(files[path].stored for path in self._files) + sum(
-            status.st_blocks * _BLOCK for status in open_files.nameless.values()
-        )
+        saved = [path for path in files if path not in open_files.private]
+        self._copies = {path: folder / str(number) for number, path in enumerate(saved)}
+        self.size = sum(files[path].stored for path in saved)
 
-    def save(self, folder: Path) -> None:
-        keys: list[str | int] = [*self._files, *self._open_files.nameless]
-        self._copies = {key: folder / str(number) for number, key in enumerate(keys)}
+    def save(self) -> None:
         try:
-            for key, path in self._copies.items():
+            for path, place in self._copies.items():
                 with (
-                    self._file(key, os.O_RDONLY) as file,
-                    opened(path, os.O_RDWR | os.O_CREAT) as copy,
+                    self._file(path, os.O_RDONLY) as file,
+                    opened(place, os.O_RDWR | os.O_CREAT) as copy,
                 ):
                     copy_contents(file, copy)
         except OSError:
@@ -101,21 +99,18 @@ class Snapshot:
         """After a failure, the files are fit only for another snapshot's `restore`."""
         found = dict(_survey(self._upper))
         for path in self._open_files.private & self._entries.keys():
-            # Truncating such a file also takes the pages that a frozen process has altered.
+            # Truncating such a file also takes the pages that the checkpoint's forks have altered.
             if path not in found or found[path].stamp != self._entries[path].stamp:
                 raise Irreversible(f"{path} changed while it was mapped")
-        for fd in self._open_files.nameless:
-            self._check_nameless(fd)
+        self._check_nameless()
         for path, entry in reversed(found.items()):
             if not entry.is_same_file(self._entries.get(path)):
                 self._remove(path, entry)
         for path, entry in self._entries.items():
             if not entry.is_same_file(found.get(path)):
                 self._recreate(path, entry)
-        for key in self._copies:
-            self._refill(key)
-        for fd in self._open_files.nameless:
-            self._retouch_nameless(fd)
+        for path in self._copies:
+            self._refill(path)
         for path, entry in list(_survey(self._upper)):
             if entry != (wanted := self._wanted(path, entry)):
                 self._retouch(path, wanted)
@@ -123,22 +118,14 @@ class Snapshot:
         if found != self._entries | {path: self._wanted(path, found[path]) for path in found}:
             raise Irreversible("the files did not come back as they were")
 
-    def _check_nameless(self, fd: int) -> None:
-        with self._file(fd, os.O_RDONLY) as file:
-            now, was = os.fstat(file), self._open_files.nameless[fd]
-        # Linux gives a name only once to a file that was made without one.
-        if now.st_nlink:
-            raise Irreversible("a file with no name has got one")
-        if fd in self._open_files.private_nameless and Stamp.of(now) != Stamp.of(was):
-            raise Irreversible("a file with no name changed while it was mapped")
-
-    def _retouch_nameless(self, fd: int) -> None:
-        with self._file(fd, os.O_RDONLY) as file:
-            now, was = os.fstat(file), self._open_files.nameless[fd]
-            if now.st_mode != was.st_mode:
-                os.fchmod(file, stat.S_IMODE(was.st_mode))
-            if _times(now) != _times(was):
-                os.utime(file, ns=_times(was))
+    def _check_nameless(self) -> None:
+        for fd, now in nameless_now(self._root, self._open_files).items():
+            # Linux gives a name only once to a file that was made without one.
+            if now.st_nlink:
+                raise Irreversible("a file with no name has got one")
+            was = self._open_files.nameless[fd]
+            if fd in self._open_files.private_nameless and Stamp.of(now) != Stamp.of(was):
+                raise Irreversible("a file with no name changed while it was mapped")
 
     def _wanted(self, path: str, found: _Entry) -> _Entry:
         """The union copies a lower directory up to change what is in it. Such a copy can stay."""
@@ -166,13 +153,13 @@ class Snapshot:
         with beneath(self._root, posixpath.dirname(path)) as parent:
             create(parent, posixpath.basename(path), node)
 
-    def _refill(self, key: str | int) -> None:
-        with opened(self._copies[key], os.O_RDONLY) as copy:
+    def _refill(self, path: str) -> None:
+        with opened(self._copies[path], os.O_RDONLY) as copy:
             # It may be a file that nobody can write.
-            with self._file(key, os.O_RDONLY) as file:
+            with self._file(path, os.O_RDONLY) as file:
                 if _size(file) == _size(copy) and not any(_differences(file, copy)):
                     return
-            with self._file(key, os.O_RDWR) as file:
+            with self._file(path, os.O_RDWR) as file:
                 _make_equal(file, copy)
 
     def _retouch(self, path: str, wanted: _Entry) -> None:
@@ -184,11 +171,8 @@ class Snapshot:
                     os.fchmod(file, stat.S_IMODE(wanted.mode))
             os.utime(name, ns=times, dir_fd=parent, follow_symlinks=False)
 
-    def _file(self, key: str | int, flags: int) -> AbstractContextManager[int]:
-        flags |= os.O_NOATIME
-        if isinstance(key, int):
-            return reopened(self._root, self._open_files, key, flags)
-        return opened_beneath(self._root, key, flags)
+    def _file(self, path: str, flags: int) -> AbstractContextManager[int]:
+        return opened_beneath(self._root, path, flags | os.O_NOATIME)
 
 
 def _survey(upper: Path) -> Iterator[tuple[str, _Entry]]:
@@ -220,10 +204,6 @@ def _entry(path: str) -> _Entry:
         Stamp.of(status),
         status.st_blocks * _BLOCK,
     )
-
-
-def _times(status: os.stat_result) -> tuple[int, int]:
-    return status.st_atime_ns, status.st_mtime_ns
 
 
 def _size(file: int) -> int:

@@ -3,9 +3,8 @@
 from collections.abc import Callable
 
 from overdub.abi.debug import Ask
-from overdub.explorer.travel.checkpoints import DEFAULT_BUDGET
 from overdub.explorer.travel.stepper import Stepper
-from overdub.explorer.travel.timeline import Timeline
+from overdub.explorer.travel.timeline import DEFAULT_BUDGET, Timeline
 from overdub.logfmt import BadInput, Recording
 
 

@@ -3,14 +3,14 @@
 import os
 import socket
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from overdub.abi import Structure, pack_array
-from overdub.abi.control import Ending, Message, Msg, ReplayFlags, Reply
+from overdub.abi.control import Do, Ending, Message, Msg, Obeyed, ReplayFlags, Reply
 from overdub.abi.debug import MAX_BODY, Ask, Inquiry, Mode, ProgramImage, Reason, Thread, Told
 from overdub.abi.mapping import Mapping
 from overdub.explorer.engine import control
@@ -60,6 +60,12 @@ class Stepper:
     def ask(self, request: Ask, value: int = 0, body: bytes = b"") -> int:
         """Return the result, which is a negative errno on failure."""
         return self._exchange(request, value, len(body), body)[0]
+
+    def direct(self, what: Do, slot: int = 0, room: int = 0, fds: Sequence[int] = ()) -> None:
+        control.send_directive(self._channel, what, slot, room, fds)
+
+    def obeyed(self) -> Obeyed:
+        return control.parse_obeyed(self._await(Msg.OBEYED)[1])
 
     def read(self, address: int, size: int) -> bytes:
         """Return as many of the bytes as can be read."""
@@ -115,7 +121,7 @@ class Stepper:
         except (struct.error, ValueError):
             raise Inconclusive("the replayer sent a malformed message") from None
 
-    def _await(self, wanted: Told) -> tuple[int, bytes]:
+    def _await(self, wanted: Told | Msg) -> tuple[int, bytes]:
         while True:
             try:
                 data = self._channel.recv(control.MAX_MESSAGE)
@@ -131,12 +137,12 @@ class Stepper:
             kind, value, body = header.type, _signed(header.value), data[header.SIZE :]
             if kind == wanted:
                 return value, body
-            if kind in (Told.HALTED, Told.ANSWER):
+            if kind in (Told.HALTED, Told.ANSWER, Msg.OBEYED):
                 raise self._death()
             if kind == Msg.ENDED and value != Ending.FINISHED:
                 self.trouble = f"{os.fsdecode(body)}, at event {header.event}"
             elif kind == Msg.MISSING:
-                self._channel.send(Reply().pack(), socket.MSG_NOSIGNAL)
+                control.send_reply(self._channel, Reply())
             elif kind in self.listeners:
                 self.listeners[Told(kind)](value, body)
 

@@ -5,15 +5,18 @@ a moment, the stretches between checkpoints are scanned from the latest to the e
 """
 
 import time
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 
 from overdub.abi.debug import MAX_BODY, Ask, Mode, Reason, Told
+from overdub.explorer.engine.checkpoints import Checkpoint, Checkpoints, Policy
 from overdub.explorer.model.errors import Inconclusive
-from overdub.explorer.travel.checkpoints import DEFAULT_BUDGET, Checkpoint, Checkpoints
 from overdub.explorer.travel.notes import Notes
 from overdub.explorer.travel.stepper import Stepper
 from overdub.explorer.travel.wire import FOREVER, PLAIN, Halt, Hit, Moment, Orders, Step, Stops
+
+DEFAULT_BUDGET = 1 << 30
 
 _SLICE_SECONDS = 0.005
 """A run halts about this often, for a checkpoint or an interruption."""
@@ -21,6 +24,10 @@ _MIN_SLICE, _MAX_SLICE = 1 << 10, 1 << 22
 _VOIDING = (Reason.FALSE_TRAIL, Reason.GAP)
 _NEAR = 2000
 """Ticks. Who goes back once will go back again, so a checkpoint is left this far behind."""
+
+
+def _moment(checkpoint: Checkpoint[Halt]) -> Moment:
+    return checkpoint.state.here.moment
 
 
 class Timeline:
@@ -32,7 +39,7 @@ class Timeline:
 
     def __init__(self, stepper: Stepper, focus: int = 1, budget: int = DEFAULT_BUDGET) -> None:
         self.stepper = stepper
-        self.checkpoints = Checkpoints(stepper, budget)
+        self.checkpoints: Checkpoints[Halt] = Checkpoints(Policy(budget, count=128, spacing=0.02))
         self.notes = Notes()
         self.halt = stepper.halt
         self.begin = self.now
@@ -44,11 +51,11 @@ class Timeline:
         self._focus = focus
         self._slice = _MIN_SLICE
         self._unsaved = 0.0
-        self._home: Checkpoint | None = None
+        self._home: Checkpoint[Halt] | None = None
         self._approached: Halt | None = None
         """A halt that was reached by single steps, and so knows the moments before it."""
         stepper.listeners[Told.NOTES] = lambda _, moments: self.notes.add(moments)
-        self.checkpoints.save(self.halt, pinned=True)
+        self.save(pinned=True)
 
     @property
     def now(self) -> Moment:
@@ -57,7 +64,7 @@ class Timeline:
     @property
     def recorded_moment(self) -> Moment:
         """Like `now`, but for a throwaway copy the moment at which it was made."""
-        return self._home.moment if self._home else self.now
+        return _moment(self._home) if self._home else self.now
 
     def start(self, events: int) -> None:
         """Go to the process's first moment by which that many events are done, or to its last."""
@@ -103,9 +110,17 @@ class Timeline:
         """Go to the first moment by which that many events are done, or this program's nearest."""
         self.return_home()
         while self.halt.event >= events and self.now > self.begin:
-            self._restore(self.checkpoints.before(self.now))
+            self._restore(self._before(self.now))
         if (self.halt.event < events or not self.halt.in_focus) and self.now != self.end:
             self._go_forward(Orders(Mode.EXECS, event=events), crosses_exec=False)
+
+    def save(self, pinned: bool = False) -> Checkpoint[Halt]:
+        """Leave a checkpoint at this moment."""
+        saved = self.checkpoints.save(self.stepper, self.now.tick, lambda: self.halt, pinned=pinned)
+        if not saved:
+            raise Inconclusive("there is no memory or process left for a checkpoint")
+        self._unsaved = 0.0
+        return saved
 
     def profile(self, events: int) -> bool:
         """Count instructions until that many events are done. False if the counts are void."""
@@ -144,14 +159,14 @@ class Timeline:
             self.checkpoints.drop(lambda checkpoint: checkpoint is home)
 
     def _leave_home(self) -> None:
-        self._home = self._home or self.checkpoints.save(self.halt, pinned=True)
+        self._home = self._home or self.save(pinned=True)
 
     def _begin_here(self) -> None:
         self.begin = self.now
         self.notes.forget()
         self.notes.addresses.clear()
         self.checkpoints.drop(lambda _: True)
-        self.checkpoints.save(self.halt, pinned=True)
+        self.save(pinned=True)
 
     def _go_forward(self, orders: Orders, crosses_exec: bool = True) -> Hit:
         hit = self._advance(orders)
@@ -191,17 +206,17 @@ class Timeline:
                 f"the code after event {self.halt.event - 1} never came to the state in which the "
                 "recorder stopped it, so it is skipped, and its breakpoints with it"
             )
-        first = self.checkpoints.before(Moment(0))
-        self.checkpoints.drop(lambda kept: kept.moment.tick >= hit.detail and kept is not first)
+        first = self._before(Moment(0))
+        self.checkpoints.drop(lambda kept: kept.position >= hit.detail and kept is not first)
         self.notes.forget(Moment(hit.detail))
 
     def _go_back(self, stops: Stops, floor: Moment) -> Hit | None:
         """Go to the last hit from `floor` on. With none, stay anywhere."""
         upper = bound = self.now
         while upper > floor:
-            checkpoint = self.checkpoints.before(bound)
+            checkpoint = self._before(bound)
             self._restore(checkpoint)
-            if checkpoint.moment < floor:
+            if _moment(checkpoint) < floor:
                 self._run(Orders(), floor, interruptible=False)
             if self._run(Orders(Mode.SCAN, stops), upper).reason is Reason.INTERRUPTION:
                 return self._arrive(upper, Reason.INTERRUPTION)
@@ -210,10 +225,10 @@ class Timeline:
                 return self._arrive_before(found)
             if found.reason:
                 return self._arrive(found.moment, found.reason, found.detail)
-            upper, bound = self.halt.first, checkpoint.moment
+            upper, bound = self.halt.first, _moment(checkpoint)
             # While other processes ran, nothing happened in this one.
-            if not checkpoint.halt.in_focus:
-                bound = checkpoint.halt.previous._replace(pc=checkpoint.halt.previous.pc + 1)
+            if not checkpoint.state.in_focus:
+                bound = checkpoint.state.previous._replace(pc=checkpoint.state.previous.pc + 1)
         return None
 
     def _arrive_before(self, change: Hit) -> Hit:
@@ -230,25 +245,26 @@ class Timeline:
     def _travel(self, target: Moment, near: bool = False) -> None:
         """It starts over a tick early, so that the halt knows the moment before its own."""
         early = Moment(target.tick - 1)
-        checkpoint = self.checkpoints.before(max(early, self.begin._replace(pc=self.begin.pc + 1)))
-        if not checkpoint.moment <= self.now < early or self.halt.here.reason is Reason.END:
+        checkpoint = self._before(max(early, self.begin._replace(pc=self.begin.pc + 1)))
+        if not _moment(checkpoint) <= self.now < early or self.halt.here.reason is Reason.END:
             self._restore(checkpoint)
         if near and target.tick - self.now.tick > 4 * _NEAR:
             self._run(Orders(), Moment(target.tick - _NEAR), interruptible=False)
-            self._save()
+            self.save()
         self._run(Orders(), target, interruptible=False)
         self._approached = self.halt if target.pc else None
         if target.pc and self.now != target:
             reason = self.stepper.trouble or f"it came to {self.now}, and not to {target}"
             raise Inconclusive(f"the replay did not repeat itself: {reason}", self.halt.event)
 
-    def _restore(self, checkpoint: Checkpoint) -> None:
-        self.halt = self.checkpoints.restore(checkpoint)
-        self._unsaved = 0.0
+    def _before(self, moment: Moment) -> Checkpoint[Halt]:
+        """The latest checkpoint that is earlier, or else the first."""
+        kept = sorted(self.checkpoints, key=_moment)
+        return kept[max(bisect_left(kept, moment, key=_moment) - 1, 0)]
 
-    def _save(self) -> None:
-        self.checkpoints.save(self.halt)
-        self._unsaved = 0.0
+    def _restore(self, checkpoint: Checkpoint[Halt]) -> None:
+        self.checkpoints.restore(checkpoint)
+        self.halt, self._unsaved = checkpoint.state, 0.0
 
     def _run(self, orders: Orders, until: Moment, interruptible: bool = True) -> Hit:
         mode = PLAIN
@@ -263,10 +279,10 @@ class Timeline:
                 return self.halt.here
             wanted = int(self._slice * min(_SLICE_SECONDS / seconds, 4))
             self._slice = min(max(wanted, _MIN_SLICE), _MAX_SLICE)
-            if not self._home and self.checkpoints.before(self.now).moment > start:
+            if not self._home and _moment(self._before(self.now)) > start:
                 self._unsaved = 0.0
             if not self._home and self._unsaved > self.checkpoints.interval:
-                self._save()
+                self.save()
             if interruptible and self.interrupted():
                 return self.halt.here._replace(reason=Reason.INTERRUPTION)
             mode = Mode.ON

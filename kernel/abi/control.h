@@ -147,10 +147,7 @@ enum od_message_type {
 	OD_MSG_CONNECT, /* likewise */
 	OD_MSG_BOUND, /* a recorded address follows as text; @value is 0 or an errno; no reply */
 	OD_MSG_LIVE, /* the program is about to go on; no reply */
-	/* These answer directives. */
-	OD_MSG_FROZEN, /* @value is the most memory it can hold, or 0; its keeper's pid follows */
-	OD_MSG_IDLE, /* the run is halted */
-	OD_MSG_THAWED, /* the divergence at which it was frozen waits for its reply again */
+	OD_MSG_OBEYED, /* an od_obeyed follows, which answers a directive */
 	/* The replies to these two carry a file. */
 	OD_MSG_POLICY, /* of an od_policy; @value is the first process's user */
 	OD_MSG_ACL, /* of today's access control list for the path that follows; empty for none */
@@ -236,23 +233,34 @@ struct od_reply {
 
 /*
  * A directive is an od_reply with one of these for its @value, and then an od_directive. The
- * replayer takes them at a divergence, after OD_MSG_ENDED, and while it is halted.
+ * replayer takes them at a divergence, after OD_MSG_ENDED, and while it is halted. The stepper
+ * takes them in place of an od_inquiry. All but OD_DO_DROP are answered by OD_MSG_OBEYED.
  */
 enum od_directive_type {
 	OD_FIRST_DIRECTIVE = 256,
-	/* At a divergence: take a checkpoint, with at most @amount bytes of shared mappings. */
-	OD_DO_FREEZE = OD_FIRST_DIRECTIVE,
-	OD_DO_DROP, /* it has no answer */
-	OD_DO_HALT, /* end the run's processes, but no checkpoint's */
+	OD_DO_SAVE = OD_FIRST_DIRECTIVE, /* a checkpoint, in a free slot; not while halted */
+	OD_DO_DROP,
+	OD_DO_WEIGH,
+	OD_DO_HALT, /* end the run's processes, but no checkpoint's, so that files can be put back
+		     */
 	/*
-	 * While halted, and once all files are as they were: go on from a checkpoint, whose keeper
-	 * has no descriptor from @amount on. The od_reply carries the new run's spool.
+	 * The replay is then as it was just after the checkpoint was saved. A halted one takes the
+	 * new run's spool from the od_reply.
 	 */
-	OD_DO_THAW,
+	OD_DO_RESTORE,
 };
 
+#define OD_CHECKPOINT_SLOTS 1024
+
 struct od_directive {
-	__u64 slot, amount;
+	__u64 slot;
+	__u64 room; /* the most bytes to copy, of shared mappings and again of open files */
+};
+
+struct od_obeyed {
+	__u64 size; /* the most memory that a new checkpoint can hold, or what a weighed one does */
+	__u32 keeper; /* the process that keeps a new one's descriptors open, or 0 */
+	__u32 error; /* why none was saved: EFBIG for lack of @room, ENOMEM, or another */
 };
 
 #endif

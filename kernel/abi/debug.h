@@ -8,7 +8,8 @@
  * times do, and neither depends on what is being watched.
  *
  * It speaks on the replayer's control socket. While it is halted it takes requests, and gives
- * each one answer. It starts halted, before the first program's first instruction.
+ * each one answer, or control.h's directives. It starts halted, before the first program's first
+ * instruction.
  */
 #ifndef OD_DEBUG_PROTOCOL_H
 #define OD_DEBUG_PROTOCOL_H
@@ -20,7 +21,6 @@
 #define OD_CONDITION_BYTES (16u << 10)
 #define OD_MAX_WATCHED 16
 #define OD_MAX_WATCHED_BYTES (64u << 10)
-#define OD_MAX_CHECKPOINTS 1024
 
 /* The state just before the instruction at @pc. With @pc 0, the first moment of the tick. */
 struct od_moment {
@@ -46,11 +46,6 @@ enum od_inquiry_type {
 	OD_FIND_EVENT, /* the task of event @value */
 	OD_FIND_EXEC, /* the event at which task @value's process last ran a new program, or 0 */
 	OD_COUNT_DEBUG_REGISTERS, /* which watching for reads takes, one for each aligned piece */
-	OD_SAVE_CHECKPOINT, /* in slot @value; the result is a bound on the bytes that it can hold
-			     */
-	OD_RESTORE_CHECKPOINT,
-	OD_DROP_CHECKPOINT,
-	OD_WEIGH_CHECKPOINT, /* its share of the memory that is in use */
 	OD_SEND_PROFILE, /* all that has been counted, after which the counts begin anew */
 	/* After these two, the timeline is good only for OD_RUN_ASIDE, until one is restored. */
 	OD_WRITE_MEMORY, /* the bytes that follow, at @value */

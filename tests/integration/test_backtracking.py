@@ -77,6 +77,7 @@ def record(studio, build):
         "files",
         "files_of_the_host",
         "modes_and_times",
+        "holes_and_appends",
         "huge_shared_mappings",
     ],
 )
@@ -114,13 +115,13 @@ def test_first_run_keeps_its_files_and_output_when_it_stays_the_best(record, exp
     assert result.files and skipped[1] > WARM_UP
 
 
-@pytest.mark.parametrize("limit", [{"count": 2}, {"memory": 16 << 20}], ids=["count", "memory"])
+@pytest.mark.parametrize("limit", [{"count": 2}, {"memory": 4 << 20}], ids=["count", "memory"])
 def test_checkpoints_stay_within_their_budget(record, explore, monkeypatch, limit):
     policy, held = replace(ALWAYS, **limit), []
 
     def consider(self, *arguments, real=backtracking.Backtracker._consider):
         real(self, *arguments)
-        held.append([checkpoint.size for checkpoint in self._kept])
+        held.append([checkpoint.size for checkpoint in self._checkpoints])
 
     monkeypatch.setattr(backtracking.Backtracker, "_consider", consider)
     take, swap = record("files")

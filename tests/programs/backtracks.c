@@ -247,6 +247,29 @@ CASE(modes_and_times)
 	}
 }
 
+CASE(holes_and_appends)
+{
+	int sparse = fill(CHECK(memfd_create("sparse", 0)), "start");
+	int appends = fill(CHECK(open("log", O_WRONLY | O_CREAT | O_APPEND, 0600)), "first");
+	int reads = CHECK(open("log", O_RDONLY));
+	char bytes[3][8] = { "" };
+
+	CHECK(unlink("log"));
+	CHECK(pwrite(sparse, "end", 3, 100 * PAGE));
+	warm_up();
+	mislead();
+	/* No recorded call has these offsets, so the changed program's come from the files. */
+	for (int i = 0; CHANGED && i < 3; i++) {
+		CHECK(pread(sparse, bytes[i], 7, 50 * i * PAGE));
+		EXPECT(!strcmp(bytes[i], (char *[]){ "start", "", "end" }[i]));
+	}
+	show(reads);
+	CHECK(ftruncate(sparse, 0));
+	CHECK(pwrite(sparse, "middle", 6, 50 * PAGE));
+	CHECK(ftruncate(appends, 0));
+	put(appends, "other, and longer");
+}
+
 CASE(named_later)
 {
 	int fd = fill(CHECK(open(".", O_TMPFILE | O_RDWR, 0644)), "text");
@@ -259,7 +282,7 @@ CASE(named_later)
 	show_path("result");
 }
 
-/* That takes the page which the program altered, from its frozen copy too. */
+/* That takes the page which the program altered, from its checkpoint too. */
 CASE(truncated_while_mapped)
 {
 	int fd = fill(create("file"), "aaaa");

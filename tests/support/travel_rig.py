@@ -50,9 +50,11 @@ def registers(timeline):
 def memory(timeline):
     read = timeline.stepper.read
     return {
-        (start, end): zlib.crc32(read(start, size) + read(end - size, size))
-        for start, end, _, _, protection, _ in timeline.stepper.mappings()
-        if protection & 2 and (size := min(end - start, EDGE))
+        (mapping.start, mapping.end): zlib.crc32(
+            read(mapping.start, size) + read(mapping.end - size, size)
+        )
+        for mapping in timeline.stepper.mappings()
+        if mapping.protection & 2 and (size := min(mapping.end - mapping.start, EDGE))
     }
 
 

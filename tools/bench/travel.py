@@ -37,7 +37,7 @@ def measure_checkpoint(target: Target, settings: Settings) -> list[Row]:
             for _ in range(settings.rounds):
                 timeline.seek_event(timeline.halt.event + 10)
                 began = time.perf_counter()
-                timeline.checkpoints.save(timeline.halt)
+                timeline.save()
                 times.append((time.perf_counter() - began) * 1e3)
     return [Row("a checkpoint of 100 MB", Series(times, Unit.MILLISECONDS), target)]
 

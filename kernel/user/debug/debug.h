@@ -114,20 +114,8 @@ __u64 od_watch_check(void);
 /* Points the sentries at what is watched. Needed after a check, and after the engine has run. */
 void od_watch_arm(struct od_style *style);
 
-/* checkpoint.c. Each returns a negative errno on failure. */
-void od_checkpoint_setup(void);
-/* Returns again, with 0, in the process that takes over after each od_restore_checkpoint. */
-long od_save_checkpoint(__u64 slot);
-/* Returns only on failure. */
-long od_restore_checkpoint(__u64 slot);
-long od_drop_checkpoint(__u64 slot);
-long od_weigh_checkpoint(__u64 slot);
-
 /* stores.c */
 void od_stores_setup(void);
-/* Returns a file with all that the stores hold, or a negative errno. */
-int od_save_stores(void);
-void od_restore_stores(int file);
 /* These keep in the stores what the replayer's own would keep in the sandbox. */
 od_handler od_open_in_store, od_create_in_store, od_modify_store, od_map_store;
 long od_write_store(struct od_task *task, struct od_object *object, const char *bytes, __u64 size,

@@ -29,7 +29,6 @@ static void setup(void)
 	od_cache_setup();
 	od_moments_setup();
 	od_watch_setup();
-	od_checkpoint_setup();
 	od_stores_setup();
 	od_recur_setup();
 	od_profile_setup();

@@ -5,6 +5,7 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/steps.h"
+#include "kernel/user/replay/checkpoint/backtrack.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/ownership.h"
 
@@ -196,14 +197,6 @@ static long answer(const struct od_inquiry *request)
 		return find_exec(request);
 	case OD_COUNT_DEBUG_REGISTERS:
 		return od_count_debug_registers();
-	case OD_SAVE_CHECKPOINT:
-		return od_save_checkpoint(request->value);
-	case OD_RESTORE_CHECKPOINT:
-		return od_restore_checkpoint(request->value);
-	case OD_DROP_CHECKPOINT:
-		return od_drop_checkpoint(request->value);
-	case OD_WEIGH_CHECKPOINT:
-		return od_weigh_checkpoint(request->value);
 	case OD_SEND_PROFILE:
 		od_send_profile();
 		return 0;
@@ -273,6 +266,10 @@ void od_halt(enum od_halt_reason reason, __u64 detail)
 			od_sys(exit_group, 1);
 		if (inbox.request.type == OD_RUN && take_orders())
 			break;
+		if (inbox.request.type >= OD_FIRST_DIRECTIVE) {
+			od_obey(inbox.request.type);
+			continue;
+		}
 		outbox_size = 0;
 		result = answer(&inbox.request);
 		say(OD_MSG_ANSWER, result, outbox, outbox_size);

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
  * A store is a file in memory that holds what processes share, since a fork does not copy that:
- * the arena, the program's shared memory, and each file that it both writes and maps.
+ * the arena, the program's shared memory, and each file that it both writes and maps. All are
+ * declared to the checkpoints.
  *
  * The program's other effects on files are left out. An exact replay reads from the log, so it
  * never sees them, and no object is left with a real descriptor that would have to go back.
@@ -12,6 +13,7 @@
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/blobs.h"
 #include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/checkpoint/files.h"
 #include "kernel/user/replay/syscalls/descriptors.h"
 #include "kernel/user/replay/syscalls/open.h"
 #include "kernel/user/replay/world/fs/files.h"
@@ -46,11 +48,6 @@ struct states {
 };
 OD_SHARED(struct states, states);
 
-/* In a saved file, followed by @size bytes. With none, @offset is the size of the store. */
-struct extent {
-	__u64 store, offset, size;
-};
-
 static struct stores *stores;
 
 static __u64 identity_of(const struct od_descriptor *descriptor, __u32 object)
@@ -77,6 +74,7 @@ static __u32 add_store(__u64 identity)
 		od_end(OD_END_FAILED, "the program maps too many files that it writes");
 	stores->of[stores->count].identity = identity;
 	stores->of[stores->count].fd = fd;
+	od_declare_file(fd);
 	return stores->count++;
 }
 
@@ -153,67 +151,10 @@ void od_stores_setup(void)
 {
 	stores = od_session_memory(sizeof(*stores));
 	stores->of[stores->count++].fd = od_arena_fd;
+	od_declare_file(od_arena_fd);
 	add_store(0);
 	od_sys(ftruncate, stores->of[POOL].fd, __LONG_MAX__ & ~(OD_PAGE - 1));
 	find_mapped_files();
-}
-
-static bool copy(int to, int from, __u64 offset, __u64 size)
-{
-	for (__u64 end = offset + size; offset < end;)
-		if (od_sys(sendfile, to, from, &offset, end - offset) <= 0)
-			return false;
-	return true;
-}
-
-static bool save_store(int file, __u32 store)
-{
-	int fd = stores->of[store].fd;
-	struct extent extent = { store, od_sys(lseek, fd, 0, SEEK_END), 0 };
-	long start;
-
-	if (od_sys(write, file, &extent, sizeof(extent)) != sizeof(extent))
-		return false;
-	for (long end = 0; (start = od_sys(lseek, fd, end, SEEK_DATA)) >= 0;) {
-		end = od_sys(lseek, fd, start, SEEK_HOLE);
-		extent = (struct extent){ store, start, end - start };
-		if (od_sys(write, file, &extent, sizeof(extent)) != sizeof(extent) ||
-		    !copy(file, fd, start, end - start))
-			return false;
-	}
-	return true;
-}
-
-int od_save_stores(void)
-{
-	int file = od_sys(memfd_create, "checkpoint", 0);
-
-	for (__u32 i = 0; file >= 0 && i < stores->count; i++) {
-		if (save_store(file, i))
-			continue;
-		od_sys(close, file);
-		return -ENOMEM;
-	}
-	return file;
-}
-
-void od_restore_stores(int file)
-{
-	struct extent extent;
-
-	for (__u32 i = 0; i < stores->count; i++)
-		od_sys(ftruncate, stores->of[i].fd, 0);
-	for (__u64 at = 0; od_sys(pread64, file, &extent, sizeof(extent), at) == sizeof(extent);
-	     at += sizeof(extent) + extent.size) {
-		int fd = stores->of[extent.store].fd;
-
-		if (!extent.size)
-			od_sys(ftruncate, fd, extent.offset);
-		od_sys(lseek, fd, extent.offset, SEEK_SET);
-		/* With half an arena, there is no saying why. */
-		if (!copy(fd, file, at + sizeof(extent), extent.size))
-			od_sys(exit_group, 1);
-	}
 }
 
 static __u32 store_of(const struct od_object *object)

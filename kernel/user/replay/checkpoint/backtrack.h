@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * The replayer's half of the search's checkpoints. The explorer saves and restores the contents of
- * files, the arena and the control block among them. What is left is processes and descriptors.
+ * Carries out the directives of control.h, which save and restore checkpoints for the search and
+ * the debugger alike. explorer/engine/checkpoints.py is the other half.
  */
 #ifndef OD_REPLAY_CHECKPOINT_BACKTRACK_H
 #define OD_REPLAY_CHECKPOINT_BACKTRACK_H
@@ -9,8 +9,14 @@
 #include "kernel/abi/control.h"
 #include "kernel/user/sys.h"
 
-void od_backtrack_setup(void);
-/* Carries out a directive, in one of the program's processes. */
+/* The wait status of a process that has halted the run. */
+#define OD_HALTED (86 << 8)
+
+void od_checkpoint_setup(void);
+/*
+ * In one of the program's processes, while the others wait. After OD_DO_SAVE it returns again
+ * each time that the checkpoint is restored.
+ */
 void od_obey(enum od_directive_type type);
 /* In the first process: ends the run's others, and takes directives until a new run begins. */
 void od_await_resumption(void);

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * To thaw is to have each frozen process fork again. Those forks wake where their originals were:
- * one in od_freeze, and the rest waiting for the run token.
+ * To restore them is to have each fork again. Those forks wake where their originals were: one in
+ * od_save_forks, and the rest waiting for the run token.
  */
 #include "kernel/user/replay/checkpoint/forks.h"
 #include "kernel/user/replay/base/arena.h"
@@ -13,36 +13,29 @@
 #define RUNNING_GROUP 1
 
 enum order {
-	THAW,
+	RESTORE,
 	WEIGH,
 	DROP
-};
-
-struct frozen {
-	__u32 serial; /* a futex: counts its orders */
-	enum order order;
-	__u32 processes; /* 0 for a free slot */
 };
 
 static struct {
 	__u32 failures;
 	__u64 bytes;
-	struct frozen *newest;
-	struct frozen slots[OD_FROZEN_SLOTS];
+	struct od_forks *newest;
 } * all;
 
-void od_frozen_setup(void)
+void od_forks_setup(void)
 {
 	all = od_session_memory(sizeof(*all));
 }
 
-static void tell(struct frozen *frozen, enum order order)
+static void tell(struct od_forks *forks, enum order order)
 {
 	all->bytes = 0;
-	od_expect_acknowledgements(frozen->processes);
-	frozen->order = order;
-	od_add(&frozen->serial, 1);
-	od_futex_wake(&frozen->serial, __INT_MAX__);
+	od_expect_acknowledgements(forks->processes);
+	forks->order = order;
+	od_add(&forks->serial, 1);
+	od_futex_wake(&forks->serial, __INT_MAX__);
 }
 
 static __u64 most_memory(void)
@@ -77,18 +70,20 @@ static long fork(void)
 	return od_sys(clone, CLONE_FILES | CLONE_PARENT | SIGCHLD);
 }
 
-/* Returns in each process that is thawed. */
-static void stay_frozen(struct frozen *frozen, __u32 seen)
+/* Returns in each process that is restored, and never in a keeper. */
+static void stay_idle(struct od_forks *forks, __u32 seen, bool is_keeper)
 {
 	for (;; seen++) {
 		long pid;
 
-		while (od_load(&frozen->serial) == seen)
-			od_sys(futex, &frozen->serial, FUTEX_WAIT, seen);
-		if (frozen->order == DROP)
+		while (od_load(&forks->serial) == seen)
+			od_sys(futex, &forks->serial, FUTEX_WAIT, seen);
+		if (forks->order == DROP)
 			od_acknowledge_and_quit();
-		if (frozen->order == WEIGH) {
+		if (forks->order == WEIGH) {
 			od_add(&all->bytes, own_memory());
+			od_acknowledge();
+		} else if (is_keeper) {
 			od_acknowledge();
 		} else if (!(pid = fork())) {
 			return;
@@ -98,11 +93,11 @@ static void stay_frozen(struct frozen *frozen, __u32 seen)
 	}
 }
 
-/* Returns true in a process that has been thawed. */
-static bool freeze(void)
+/* Returns true in a process that has been restored. */
+static bool save(void)
 {
-	struct frozen *frozen = all->newest;
-	__u32 seen = frozen->serial;
+	struct od_forks *forks = all->newest;
+	__u32 seen = forks->serial;
 	long pid = -ENOMEM;
 
 	/* The fork acknowledges too, once it has left the group. */
@@ -112,11 +107,11 @@ static bool freeze(void)
 	if (!pid) {
 		od_sys(setpgid, 0, 0);
 		od_acknowledge();
-		stay_frozen(frozen, seen);
+		stay_idle(forks, seen, false);
 		od_sys(setpgid, 0, RUNNING_GROUP);
 		od_space_enter();
 	} else if (pid > 0) {
-		frozen->processes++;
+		forks->processes++;
 		all->bytes += most_memory();
 	} else {
 		all->failures++;
@@ -126,52 +121,66 @@ static bool freeze(void)
 	return !pid;
 }
 
-static void freeze_on_errand(void)
+static void save_on_errand(void)
 {
-	freeze();
+	save();
 }
 
-bool od_is_frozen(__u64 slot)
+long od_save_forks(struct od_forks *forks)
 {
-	return slot < OD_FROZEN_SLOTS && all->slots[slot].processes;
-}
+	bool restored;
 
-long od_freeze(__u64 slot)
-{
-	bool thawed;
-
-	if (slot >= OD_FROZEN_SLOTS || od_is_frozen(slot))
-		return -EEXIST;
-	all->newest = &all->slots[slot];
+	all->newest = forks;
 	all->bytes = all->failures = 0;
-	od_run_elsewhere(freeze_on_errand);
-	thawed = freeze();
-	if (thawed)
+	od_run_elsewhere(save_on_errand);
+	restored = save();
+	if (restored)
 		od_acknowledge();
 	od_await_acknowledgements();
-	if (thawed)
+	if (restored)
 		return 0;
 	if (!all->failures)
 		return all->bytes;
-	od_drop_frozen(slot);
+	od_drop_forks(forks);
 	return -ENOMEM;
 }
 
-void od_thaw(__u64 slot)
+bool od_add_keeper(struct od_forks *forks)
 {
-	tell(&all->slots[slot], THAW);
-}
+	__u32 seen = forks->serial;
+	long pid;
 
-void od_drop_frozen(__u64 slot)
-{
-	tell(&all->slots[slot], DROP);
+	od_expect_acknowledgements(1);
+	pid = od_sys(clone, CLONE_PARENT | SIGCHLD);
+	if (!pid)
+		od_sys(setpgid, 0, 0);
+	if (pid <= 0)
+		od_acknowledge();
+	if (!pid)
+		stay_idle(forks, seen, true);
 	od_await_acknowledgements();
-	all->slots[slot].processes = 0;
+	if (pid < 0)
+		return false;
+	forks->keeper = pid;
+	forks->processes++;
+	return true;
 }
 
-__u64 od_weigh_frozen(__u64 slot)
+void od_restore_forks(struct od_forks *forks)
 {
-	tell(&all->slots[slot], WEIGH);
+	tell(forks, RESTORE);
+}
+
+void od_drop_forks(struct od_forks *forks)
+{
+	tell(forks, DROP);
+	od_await_acknowledgements();
+	forks->processes = forks->keeper = 0;
+}
+
+__u64 od_weigh_forks(struct od_forks *forks)
+{
+	tell(forks, WEIGH);
 	od_await_acknowledgements();
 	return all->bytes;
 }

@@ -6,7 +6,6 @@
 #include "kernel/user/replay/base/hooks.h"
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/checkpoint/backtrack.h"
-#include "kernel/user/replay/checkpoint/forks.h"
 #include "kernel/user/replay/modes/exact/exact.h"
 #include "kernel/user/replay/modes/live/live.h"
 #include "kernel/user/replay/modes/mutated/mutated.h"
@@ -86,8 +85,7 @@ void od_main(__u64 *stack)
 	if (!od_world->head)
 		od_end(OD_END_FINISHED, "%s", "");
 	od_errands_setup();
-	od_frozen_setup();
-	od_backtrack_setup();
+	od_checkpoint_setup();
 	od_objects_setup();
 	od_hook(setup);
 	enter_mode();

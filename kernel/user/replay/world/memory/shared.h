@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * A frozen fork shares the program's shared mappings with the processes that go on. So it takes a
+ * A checkpoint shares the program's shared mappings with the processes that go on. So it takes a
  * private copy of them along, which its own forks put back.
  */
 #ifndef OD_REPLAY_MEMORY_SHARED_H
