@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 import frames
 from synthetic import CALLS
 
-EVENT, ITEM = struct.Struct("<IBBHqQ"), struct.Struct("<HHI")
+from overdub.abi import format as abi
+from overdub.abi.format import FrameType
+
+EVENT, ITEM = abi.Event.LAYOUT, abi.Item.LAYOUT
 EDGES = [0, 1, 2, 7, 8, 9, 16, 63, 64, 127, 128, 255, 256, 1023, 4095, 4096]
 EDGES += [2**bits + step for bits in (15, 16, 22, 31, 32, 47, 56, 63, 64) for step in (-2, -1, 0)]
 ITEM_SIZES = [0, 1, 2, 4, 8, 12, 16, 24, 28, 40, 56, 110, 128]
@@ -15,6 +18,10 @@ ITEM_SIZES = [0, 1, 2, 4, 8, 12, 16, 24, 28, 40, 56, 110, 128]
 def number(chance):
     """Mostly a small one, which may be a descriptor, a task or a file."""
     return chance.randrange(12) if chance.random() < 0.6 else chance.choice(EDGES) % 2**64
+
+
+def signed(word):
+    return word - (word >> 63 << 64)
 
 
 def scramble(chance, data, places=None):
@@ -71,16 +78,16 @@ class Event:
         body = struct.pack(f"<{len(self.args)}Q", *self.args)
         for item_type, slot, data in self.items:
             body += ITEM.pack(item_type, slot, len(data)) + data + bytes(-len(data) % 8)
-        fields = self.kind, len(self.args), self.code, self.result, self.delay
-        header = struct.pack("<IBBHQQ", EVENT.size + len(body), *fields)
-        return frames.Frame(frames.EVENTS, self.task, header + body)
+        fields = self.kind, len(self.args), self.code, signed(self.result), self.delay
+        header = EVENT.pack(EVENT.size + len(body), *fields)
+        return frames.Frame(FrameType.EVENTS, self.task, header + body)
 
 
 def parts_of(log):
     """Return a log as a list of frames that hold no events, and of events."""
     streams, others = {}, []
     for frame in frames.split(log):
-        if frame.type == frames.EVENTS:
+        if frame.type == FrameType.EVENTS:
             streams[frame.task] = streams.get(frame.task, b"") + frame.body
         else:
             others.append(frame)

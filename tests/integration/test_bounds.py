@@ -1,7 +1,6 @@
 """A small recording cannot ask for much memory or time, and no honest one is refused for that."""
 
 import stat
-import struct
 import subprocess
 import sys
 
@@ -10,6 +9,8 @@ import pytest
 import zstandard
 from synthetic import Script, output
 
+from overdub.abi import format as abi
+from overdub.abi.format import FrameType
 from overdub.explorer.sandbox.tree import recorded_tree
 from overdub.logfmt import DamagedRecording, PathEntry, Recording, pack
 
@@ -47,10 +48,10 @@ def log(tmp_path):
 @pytest.mark.parametrize(
     "kind, record",
     [
-        (frames.EVENTS, struct.pack("<IBBHqQ8x", 32, 1, 1, 39, 1, 0)),
-        (frames.EVENTS, struct.pack("<I28x", 2**32 - 8)),
-        (frames.PATHS, struct.pack("<12xH18x32s", 32, b"/" + b"a" * 31)),
-        (frames.WARNING, b"a"),
+        (FrameType.EVENTS, abi.Event(32, abi.EventKind.SYSCALL, 1, 39, 1).pack() + bytes(8)),
+        (FrameType.EVENTS, abi.Event(2**32 - 8).pack() + bytes(8)),
+        (FrameType.PATHS, abi.Path(path_size=32).pack() + b"/" + b"a" * 31),
+        (FrameType.WARNING, b"a"),
     ],
     ids=["events", "one-event", "paths", "warnings"],
 )
@@ -62,9 +63,9 @@ def test_log_that_expands_to_160_gigabytes(tmp_path, log, kind, record):
 
 
 def test_pack_that_expands_to_160_gigabytes(tmp_path, log):
-    stored = frames.Frame(frames.FILES, 0, struct.pack("<I4xQ16x", 1, 10_000 * 16 * MIB))
+    stored = frames.Frame(FrameType.FILES, 0, abi.File(1, size=10_000 * 16 * MIB).pack())
     start = frames.join([*frames.split(log[0]), stored])
-    data = start + repeated(frames.CONTENTS, b"a" * 16 * MIB, 10_000, 0)
+    data = start + repeated(FrameType.CONTENTS, b"a" * 16 * MIB, 10_000, 0)
     (tmp_path / "pack").write_bytes(frames.with_trailer(data, len(start)))
     assert "expand more than" in refusal(tmp_path / "pack")
 

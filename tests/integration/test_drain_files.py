@@ -4,7 +4,9 @@ import os
 import stat
 
 import pytest
-from drain_rig import CHANGING, MAPPED, OPENING, SETTLED, in_namespace
+from drain_rig import in_namespace
+
+from overdub.abi.session import AskFlags, StoredFlags
 
 LARGE = (64 << 20) + 1
 
@@ -55,12 +57,12 @@ def test_version_keeps_its_id_as_it_settles(rig):
     rig.write("a", b"text")
     lines = rig.record("store a sh 'sleep 0.05' store a store a").stdout.splitlines()
     file = lines[0].split()[0]
-    assert lines[1:] == [f"{file} {SETTLED}"] * 2
+    assert lines[1:] == [f"{file} {StoredFlags.SETTLED}"] * 2
 
 
 def test_large_file_is_stored_only_when_mapped(rig):
     rig.write("a", b"start".ljust(LARGE, b"\0"))
-    unmapped, mapped = stored(rig, f"store a flags {MAPPED} store a")
+    unmapped, mapped = stored(rig, f"store a flags {AskFlags.MAPPED} store a")
     assert (unmapped, len(mapped), mapped[:5]) == (None, LARGE, b"start")
 
 
@@ -82,7 +84,7 @@ def test_each_step_is_logged_once(rig):
     (rig / "a/far").symlink_to(rig / "near/file")
     (rig / "loop").symlink_to("loop")
     paths = ["near/../far", "./a//b/file", "a/no/more", "a/pipe", "loop", "a/b/file/x"]
-    rig.record(f"flags {OPENING}" + "".join(f" path {path}" for path in paths * 2))
+    rig.record(f"flags {AskFlags.OPENING}" + "".join(f" path {path}" for path in paths * 2))
     assert tree(rig) == {
         "near": "a/b",
         "a": "directory",
@@ -107,7 +109,7 @@ def test_working_directory_is_logged_with_its_ancestors(rig):
 
 def test_contents_follow_when_they_are_needed(rig):
     rig.write("a", b"text")
-    rig.record(f"path a flags {OPENING} path a")
+    rig.record(f"path a flags {AskFlags.OPENING} path a")
     looked, opened = rig.log().paths(rig.folder)
     assert (looked.file, looked.size) == (0, 4)
     assert rig.log().files[opened.file] == b"text"
@@ -116,8 +118,9 @@ def test_contents_follow_when_they_are_needed(rig):
 def test_what_the_run_changed_is_logged_as_it_was(rig):
     os.link(rig.write("old", b"before"), rig / "twin")
     rig.record(
-        f"flags {CHANGING} path old path new sh 'echo after >old; mkdir new; echo x >new/x'"
-        f" flags {OPENING} path old path twin path new/x cd new path x"
+        f"flags {AskFlags.CHANGING} path old path new"
+        " sh 'echo after >old; mkdir new; echo x >new/x'"
+        f" flags {AskFlags.OPENING} path old path twin path new/x cd new path x"
     )
     assert tree(rig) == {"old": b"before", "twin": b"before", "new": "missing"}
     assert changed(rig) == {"old", "new"}
@@ -127,8 +130,8 @@ def test_renamed_directory_is_logged_under_its_old_name(rig):
     rig.write("old/a", b"a")
     rig.write("old/deep/b", b"b")
     rig.record(
-        f"flags {CHANGING} path old path new sh 'mv old new; mkdir old; echo c >old/c'"
-        f" flags {OPENING} path new/a path old/c cd new/deep path b"
+        f"flags {AskFlags.CHANGING} path old path new sh 'mv old new; mkdir old; echo c >old/c'"
+        f" flags {AskFlags.OPENING} path new/a path old/c cd new/deep path b"
     )
     assert tree(rig) == {
         "old": "directory",
@@ -141,13 +144,16 @@ def test_renamed_directory_is_logged_under_its_old_name(rig):
 
 def test_change_that_leaves_a_directory_in_place_hides_nothing(rig):
     rig.write("a/file", b"text")
-    rig.record(f"flags {CHANGING} path a flags {OPENING} path a/file")
+    rig.record(f"flags {AskFlags.CHANGING} path a flags {AskFlags.OPENING} path a/file")
     assert tree(rig) == {"a": "directory", "a/file": b"text"}
 
 
 def test_link_made_by_the_run_leads_to_an_original(rig):
     rig.write("file", b"text")
-    rig.record(f"flags {CHANGING} path link sh 'ln -s file link' flags {OPENING} path link")
+    rig.record(
+        f"flags {AskFlags.CHANGING} path link sh 'ln -s file link'"
+        f" flags {AskFlags.OPENING} path link"
+    )
     assert tree(rig) == {"link": "missing", "file": b"text"}
 
 
@@ -161,7 +167,7 @@ def test_links_stay_inside_the_tasks_root(rig):
     rig.write("jail/etc/passwd", b"inside")
     rig.write("outside", b"outside")
     (rig / "jail/link").symlink_to("/../etc/passwd")
-    script = f"chroot jail flags {OPENING} path outside path /link path /../outside"
+    script = f"chroot jail flags {AskFlags.OPENING} path outside path /link path /../outside"
     assert rig.run(in_namespace(*rig.command(script))).returncode == 0
     assert tree(rig) == {
         "outside": b"outside",

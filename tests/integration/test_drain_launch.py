@@ -12,8 +12,9 @@ import struct
 import termios
 
 import pytest
-from drain_rig import EXITED, FACTS, Rig
+from drain_rig import Rig
 
+from overdub.abi.format import FrameType, SealFlags
 from overdub.logfmt import Recording
 
 
@@ -22,7 +23,7 @@ from overdub.logfmt import Recording
 )
 def test_status_is_the_programs(rig, script, status, sealed):
     result = rig.record(script, status=status)
-    assert rig.log().seal == (EXITED, sealed)
+    assert rig.log().seal == (SealFlags.EXITED, sealed)
     assert result.stderr.startswith("overdub: recorded ")
     assert result.stderr.endswith("overdub replay take\n")
     assert (rig / "take").stat().st_mode & 0o777 == 0o700
@@ -117,7 +118,7 @@ def test_output_ends_when_the_program_closes_it(rig):
 
 def test_facts(rig):
     result = rig.record("sh 'echo $PPID'", "--chaos")
-    assert rig.log().frames[0].type == FACTS
+    assert rig.log().frames[0].type == FrameType.FACTS
     facts = Recording(rig / "take").facts
     assert (facts.pid, facts.cwd) == (int(result.stdout), str(rig.folder))
     assert facts.chaos

@@ -8,20 +8,10 @@ import subprocess
 import time
 
 import pytest
-from drain_rig import (
-    CODE,
-    DRAIN,
-    EVENTS,
-    EXITED,
-    FACTS,
-    FILES,
-    MARK,
-    OPENING,
-    SCANNED,
-    TRUNCATED,
-    WARNING,
-    in_namespace,
-)
+from drain_rig import DRAIN, in_namespace
+
+from overdub.abi.format import FrameType, SealFlags
+from overdub.abi.session import AskFlags, StoredFlags
 
 MEGABYTE = 1 << 20
 FACTS_SIZE = 10968
@@ -36,9 +26,9 @@ def test_streams_arrive_whole(rig):
     rig.record("emit a child b emit b daemon 4 emit a", status=4)
     log = rig.log()
     assert [log.stream(task) for task in (1, 2, 3)] == [first + second, second, first]
-    marks = [struct.unpack("<Q", body) for body in log.bodies(MARK)]
+    marks = [struct.unpack("<Q", body) for body in log.bodies(FrameType.MARK)]
     assert marks == sorted(marks)
-    assert log.frames[-2].type == MARK
+    assert log.frames[-2].type == FrameType.MARK
 
 
 def test_dead_tasks_channel_is_used_again(rig):
@@ -51,12 +41,12 @@ def test_file_is_logged_before_later_events(rig):
     noise(rig, MEGABYTE)
     rig.record("store noise emit noise")
     kinds = [frame.type for frame in rig.log().frames]
-    assert FILES not in kinds[kinds.index(EVENTS) :]
+    assert FrameType.FILES not in kinds[kinds.index(FrameType.EVENTS) :]
 
 
 def test_warning_is_given_once(rig):
     result = rig.record("warn 'odd\x07call' warn other warn 'odd\x07call'")
-    assert rig.log().bodies(WARNING) == [b"odd\x07call", b"other"]
+    assert rig.log().bodies(FrameType.WARNING) == [b"odd\x07call", b"other"]
     assert result.stderr.count("overdub: warning: odd\\x07call\n") == 1
 
 
@@ -64,7 +54,7 @@ def test_program_outlives_a_killed_drain(rig):
     data = noise(rig, 100)
     with rig.start(rig.command("emit noise print ready await input print alive")) as drain:
         assert drain.stdout.readline() == "ready\n"
-        while not (rig.log().stream() and rig.log().frames[-1].type == MARK):
+        while not (rig.log().stream() and rig.log().frames[-1].type == FrameType.MARK):
             time.sleep(0.02)
         drain.kill()
         drain.wait()
@@ -76,7 +66,7 @@ def assert_stopped(rig, result, reason):
     assert (result.returncode, result.stdout.splitlines()[-1]) == (0, "alive")
     assert result.stderr.count("recording stopped") == 1
     assert reason in result.stderr
-    assert rig.log().seal == (EXITED | TRUNCATED, 0)
+    assert rig.log().seal == (SealFlags.EXITED | SealFlags.TRUNCATED, 0)
 
 
 def test_size_limit_keeps_a_marked_prefix(rig):
@@ -86,7 +76,7 @@ def test_size_limit_keeps_a_marked_prefix(rig):
     assert (rig / "take/log").stat().st_size <= 8 * MEGABYTE
     assert data.startswith(rig.log().stream())
     assert len(rig.log().stream()) > 7 * MEGABYTE
-    assert rig.log().bodies(MARK)
+    assert rig.log().bodies(FrameType.MARK)
 
 
 def test_file_over_the_limit_ends_the_log_after_earlier_events(rig):
@@ -95,13 +85,13 @@ def test_file_over_the_limit_ends_the_log_after_earlier_events(rig):
     result = rig.record("emit a store noise emit a print alive", "--max-size", MEGABYTE)
     assert_stopped(rig, result, "--max-size")
     assert rig.log().stream() == data
-    assert rig.log().frames[-2].type == MARK
+    assert rig.log().frames[-2].type == FrameType.MARK
 
 
 def test_duplicate_does_not_count_towards_the_limit(rig):
     rig.write("copy", noise(rig, 2 * MEGABYTE))
     rig.record("store noise store copy", "--max-size", 3 * MEGABYTE)
-    assert rig.log().seal == (EXITED, 0)
+    assert rig.log().seal == (SealFlags.EXITED, 0)
 
 
 @pytest.mark.parametrize("verb", ["emit", "store"])
@@ -132,7 +122,7 @@ def test_impossible_head_stops_the_recording(rig, head):
 def test_malformed_requests_are_ignored(rig):
     data = noise(rig, 100)
     rig.record("nonsense all emit noise")
-    assert (rig.log().stream(), rig.log().seal) == (data, (EXITED, 0))
+    assert (rig.log().stream(), rig.log().seal) == (data, (SealFlags.EXITED, 0))
 
 
 def serve(rig, script, *options, wrap=lambda *command: command):
@@ -155,20 +145,20 @@ def serve(rig, script, *options, wrap=lambda *command: command):
 
 @pytest.mark.parametrize(
     ("script", "options", "seal"),
-    [("exited -9", [], (EXITED, -9)), ("", ["--truncated"], (TRUNCATED, 0))],
+    [("exited -9", [], (SealFlags.EXITED, -9)), ("", ["--truncated"], (SealFlags.TRUNCATED, 0))],
 )
 def test_serve_saves_a_replay(rig, script, options, seal):
     facts, data = noise(rig, FACTS_SIZE, "facts"), noise(rig, 2 * MEGABYTE)
     serve(rig, f"emit noise warn odd {script}", "--output", "take", "--facts", "facts", *options)
     log = rig.log()
-    assert (log.bodies(FACTS), log.stream(), log.seal) == ([facts], data, seal)
-    assert log.bodies(WARNING) == [b"odd"]
+    assert (log.bodies(FrameType.FACTS), log.stream(), log.seal) == ([facts], data, seal)
+    assert log.bodies(FrameType.WARNING) == [b"odd"]
 
 
 def test_serve_names_paths_from_the_tasks_root(rig):
     noise(rig, FACTS_SIZE, "facts")
     rig.write("jail/a/b", b"inside")
-    script = f"chroot jail cd /a flags {OPENING} path ../../a/b"
+    script = f"chroot jail cd /a flags {AskFlags.OPENING} path ../../a/b"
     serve(rig, script, "--output", "take", "--facts", "facts", wrap=in_namespace)
     log = rig.log()
     assert [record.path for record in log.paths()] == ["", "a", "a/b"]
@@ -177,10 +167,10 @@ def test_serve_names_paths_from_the_tasks_root(rig):
 
 def test_serve_without_output_only_finds_sites(rig):
     expected = subprocess.check_output([DRAIN, "sites", DRAIN], text=True).split()
-    printed = serve(rig, f"store {DRAIN} path . flags {CODE} store {DRAIN}")
+    printed = serve(rig, f"store {DRAIN} path . flags {AskFlags.CODE} store {DRAIN}")
     plain, (file, flags, *sites) = (line.split() for line in printed.splitlines())
     assert plain == ["0"]
     assert int(file)
-    assert int(flags) & SCANNED
+    assert int(flags) & StoredFlags.SCANNED
     assert [hex(int(site)) for site in sites] == expected != []
     assert not os.listdir(rig.folder)

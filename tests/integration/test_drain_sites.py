@@ -7,7 +7,9 @@ import shutil
 import subprocess
 
 import pytest
-from drain_rig import CODE, DRAIN, SCANNED
+from drain_rig import DRAIN
+
+from overdub.abi.session import AskFlags, StoredFlags
 
 SOURCE = r"""
 int main(void)
@@ -90,11 +92,15 @@ def test_stripped_go_program_agrees_with_objdump(tmp_path, flags):
 
 def test_engine_gets_the_sites(rig):
     program = build(rig.folder, SOURCE)
-    printed = rig.record(f"store program flags {CODE} store program store program").stdout
+    printed = rig.record(f"store program flags {AskFlags.CODE} store program store program").stdout
     plain, *scanned = ([int(word) for word in line.split()] for line in printed.splitlines())
-    assert not plain[1] & SCANNED
+    assert not plain[1] & StoredFlags.SCANNED
     for file, flags, *offsets in scanned:
-        assert (file, flags & SCANNED, offsets) == (plain[0], SCANNED, sites_of_main(program))
+        assert (file, flags & StoredFlags.SCANNED, offsets) == (
+            plain[0],
+            StoredFlags.SCANNED,
+            sites_of_main(program),
+        )
 
 
 def test_damaged_file_is_survived(tmp_path):

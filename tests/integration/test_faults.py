@@ -11,6 +11,7 @@ import pytest
 from harness import OVERDUB
 from leftovers import leftovers
 
+from overdub.abi.format import FrameType
 from overdub.logfmt import Recording, pack
 
 LINES = 600
@@ -118,7 +119,7 @@ def test_program_killed_from_outside(studio, shell, shape):
 def test_idle_program_adds_nothing_to_its_log(studio):
     recording = studio.record("sleep", "2").recording
     marks = [
-        f for f in frames.split((recording.path / "log").read_bytes()) if f.type == frames.MARK
+        f for f in frames.split((recording.path / "log").read_bytes()) if f.type == FrameType.MARK
     ]
     times = [int.from_bytes(mark.body, "little") for mark in marks]
     assert max(later - earlier for earlier, later in itertools.pairwise(times)) > 10**9

@@ -21,8 +21,6 @@
 #include "kernel/abi/control.h"
 #include "kernel/abi/plan.h"
 
-#define SWAP_USED 4 /* as in swaps.h, which needs the engine */
-
 static struct od_control_block *control_block;
 static int received = -1;
 
@@ -188,7 +186,7 @@ static void report(const char *verb, const char *a, const char *b)
 	ON("diverge") diverge();
 	ON("match") control_block->counts.matched = control_block->reached = atoi(a);
 	ON("add") control_block->counts.added = atoi(a);
-	ON("touch")((char *)control_block)[control_block->touched + (atoi(a) | 1)] = SWAP_USED;
+	ON("touch")((char *)control_block)[control_block->touched + (atoi(a) | 1)] = OD_SWAP_USED;
 	ON("exit") control_block->exited = 1, control_block->status = atoi(a);
 	ON("command") show_strings(control_block->command, control_block->command_count);
 	ON("environment")

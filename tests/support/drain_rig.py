@@ -4,24 +4,20 @@ import contextlib
 import os
 import shlex
 import signal
-import struct
 import subprocess
 from collections import namedtuple
 from pathlib import Path
 
+import frames
 import pytest
 import xxhash
-import zstandard
+
+from overdub.abi import format as abi
+from overdub.abi.format import FrameType
 
 ROOT = Path(__file__).resolve().parents[2]
 DRAIN = os.environ.get("OVERDUB_DRAIN", ROOT / "build/libexec/overdub-drain")
 
-FACTS, EVENTS, FILES, PATHS, MARK, WARNING, SEAL = range(1, 8)
-MAPPED, CODE, CHANGING, OPENING = 1, 2, 4, 8
-SCANNED, SETTLED = 1, 2
-EXITED, TRUNCATED = 1, 2
-
-Frame = namedtuple("Frame", "type task data")
 PathRecord = namedtuple("PathRecord", "path mode changed file size target")
 Seal = namedtuple("Seal", "flags status")
 
@@ -31,23 +27,23 @@ class Log:
 
     def __init__(self, directory):
         self.directory = directory
-        self.frames = list(read_frames((directory / "log").read_bytes()))
+        self.frames = frames.split((directory / "log").read_bytes())
 
     def bodies(self, kind):
-        return [frame.data for frame in self.frames if frame.type == kind]
+        return [frame.body for frame in self.frames if frame.type == kind]
 
     def stream(self, task=1):
-        return b"".join(f.data for f in self.frames if (f.type, f.task) == (EVENTS, task))
+        return b"".join(f.body for f in self.frames if (f.type, f.task) == (FrameType.EVENTS, task))
 
     @property
     def seal(self):
         last = self.frames[-1]
-        return Seal(*struct.unpack_from("<Ii", last.data)) if last.type == SEAL else None
+        return _seal(last.body) if last.type == FrameType.SEAL else None
 
     @property
     def files(self):
         contents = {}
-        records = struct.iter_unpack("<IIQ16s", b"".join(self.bodies(FILES)))
+        records = abi.File.LAYOUT.iter_unpack(b"".join(self.bodies(FrameType.FILES)))
         for number, sparse, size, digest in records:
             data = (self.directory / "files" / digest.hex()).read_bytes()
             assert (number, size) == (len(contents) + 1, len(data))
@@ -65,30 +61,27 @@ class Log:
         prefix = os.path.join(below, "")
         return [
             record._replace(path=record.path.removeprefix(prefix))
-            for record in read_paths(b"".join(self.bodies(PATHS)))
+            for record in read_paths(b"".join(self.bodies(FrameType.PATHS)))
             if record.path.startswith(prefix)
         ]
 
 
-def read_frames(data):
-    offset = 24
-    while offset + 40 <= len(data):
-        kind, task, size = struct.unpack_from("<III", data, offset)
-        offset += 40 + size
-        if offset <= len(data):
-            yield Frame(kind, task, zstandard.decompress(data[offset - size : offset]))
+def _seal(body):
+    seal = abi.Seal.unpack(body)
+    return Seal(seal.flags, seal.status)
 
 
 def read_paths(data):
     offset = 0
     while offset < len(data):
-        mode, flags, file, path_size, target_size, size = struct.unpack_from(
-            "<IIIHHQ", data, offset
-        )
-        text = data[offset + 32 : offset + 32 + path_size + target_size]
-        path, target = os.fsdecode(text[:path_size]), os.fsdecode(text[path_size:])
-        yield PathRecord(path, mode, bool(flags & 1), file, size, target)
-        offset += 32 + (len(text) + 7) // 8 * 8 + (24 if flags & 2 else 0)
+        record = abi.Path.unpack(data, offset)
+        offset += record.SIZE
+        text = data[offset : offset + record.path_size + record.target_size]
+        path, target = os.fsdecode(text[: record.path_size]), os.fsdecode(text[record.path_size :])
+        changed = bool(record.flags & abi.PathFlags.CHANGED)
+        yield PathRecord(path, record.mode, changed, record.file, record.size, target)
+        offset += len(text) + 7 & ~7
+        offset += abi.PathIdentity.SIZE * bool(record.flags & abi.PathFlags.IDENTIFIED)
 
 
 class Rig:
@@ -158,4 +151,4 @@ def rig(tmp_path, mock_engine):
 
 def sparse_form(data):
     blocks = ((at, data[at : at + 4096]) for at in range(0, len(data), 4096))
-    return [struct.pack("<Q4096s", at, block) for at, block in blocks if block.strip(b"\0")]
+    return [abi.SparseBlock(at, block).pack() for at, block in blocks if block.strip(b"\0")]

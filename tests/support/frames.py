@@ -1,13 +1,11 @@
 """Takes a log apart into frames, and puts frames together with good checksums."""
 
-import struct
 from typing import NamedTuple
 
 import xxhash
 import zstandard
 
-HEADER_SIZE, FRAME_SIZE = 24, 40
-FACTS, EVENTS, FILES, PATHS, MARK, WARNING, SEAL, CONTENTS = range(1, 9)
+from overdub.abi import format as abi
 
 
 class Frame(NamedTuple):
@@ -17,30 +15,38 @@ class Frame(NamedTuple):
 
 
 def checksummed(fields):
-    return fields + struct.pack("<Q", xxhash.xxh3_64_intdigest(fields))
+    return fields + xxhash.xxh3_64_intdigest(fields).to_bytes(8, "little")
 
 
-def split(data, at=HEADER_SIZE):
+def packed(header):
+    """Its bytes, with a good checksum."""
+    return checksummed(header.pack()[: header.offset_of("checksum")])
+
+
+def split(data, at=abi.LogHeader.SIZE):
+    """A last frame that is not whole is left out."""
     frames = []
-    while at < len(data):
-        kind, task, stored, raw = struct.unpack_from("<4I", data, at)
-        at += FRAME_SIZE + stored
-        frames.append(Frame(kind, task, zstandard.decompress(data[at - stored : at], raw)))
+    while at + abi.Frame.SIZE <= len(data):
+        header = abi.Frame.unpack(data, at)
+        at += header.SIZE + header.stored_size
+        if at > len(data):
+            break
+        body = zstandard.decompress(data[at - header.stored_size : at], header.raw_size)
+        frames.append(Frame(header.type, header.task, body))
     return frames
 
 
 def encode(kind, task, stored, raw_size, sequence):
     digest = xxhash.xxh3_64_intdigest(stored)
-    fields = struct.pack("<4I2Q", kind, task, len(stored), raw_size, sequence, digest)
-    return checksummed(fields) + stored
+    return packed(abi.Frame(kind, task, len(stored), raw_size, sequence, digest)) + stored
 
 
 def join(frames):
     """Return a log of `frames`. A seal is corrected to give the log's length."""
-    log = checksummed(struct.pack("<8sI4x", b"overdub", 1))
+    log = packed(abi.LogHeader(abi.MAGIC.encode(), 1))
     for sequence, (kind, task, body) in enumerate(frames):
-        if kind == SEAL and len(body) == 24:
-            body = body[:8] + struct.pack("<Q", len(log)) + body[16:]
+        if kind == abi.FrameType.SEAL and len(body) == abi.Seal.SIZE:
+            body = abi.Seal.unpack(body).replace(log_size=len(log)).pack()
         log += encode(kind, task, zstandard.compress(body, 1), len(body), sequence)
     return log
 
@@ -48,9 +54,12 @@ def join(frames):
 def join_pack(log, chunks):
     data = log
     for sequence, chunk in enumerate(chunks):
-        data += encode(CONTENTS, 0, zstandard.compress(chunk, 1), len(chunk), sequence)
+        data += encode(
+            abi.FrameType.CONTENTS, 0, zstandard.compress(chunk, 1), len(chunk), sequence
+        )
     return with_trailer(data, len(log))
 
 
 def with_trailer(data, log_size):
-    return data + checksummed(struct.pack("<8s2Q", b"od-pack", log_size, len(data) + 32))
+    size = len(data) + abi.PackTrailer.SIZE
+    return data + packed(abi.PackTrailer(abi.PACK_MAGIC.encode(), log_size, size))

@@ -2,7 +2,6 @@
 
 import os
 import stat
-import struct
 import subprocess
 import tempfile
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 import pytest
 from synthetic import FIRST_PID, Script, output
 
+from overdub.abi.format import Sent
 from overdub.explorer.host import native
 from overdub.explorer.model.options import Changes, Comparison
 from overdub.explorer.replay.replay import replay
@@ -52,7 +52,7 @@ class Stage:
         self.log.call(1, "read", fd, 0, len(data), result=len(data), items=[output(data)])
 
     def write(self, fd, text):
-        sent = Item(ItemType.SENT, 0, struct.pack("<II", 0, len(text)))
+        sent = Item(ItemType.SENT, 0, Sent(offered=len(text)).pack())
         self.log.call(1, "write", fd, 0, len(text), result=len(text), items=[sent])
 
     def accept(self):

@@ -1,23 +1,15 @@
 """Reads a plan as the replayer would, and checks what plan.h promises of every plan."""
 
-import struct
 from collections import defaultdict, namedtuple
 from tempfile import TemporaryFile
 
+from overdub.abi import plan as abi
+from overdub.abi.format import Event, File
 from overdub.explorer.plan.plan import build_plan
 
-INPUT, OUTPUT, INSIDE = 1, 2, 4
-
-Step = namedtuple(
-    "Step",
-    "number task next next_input next_output key object second link_count flags family"
-    " position event links",
-)
-Task = namedtuple("Task", "first last step_count parent pid tid ends killed")
-Object = namedtuple(
-    "Object",
-    "kind flags identity address peer created ended first_input first_output name output_size",
-)
+Step = namedtuple("Step", [*abi.Step.FIELDS, "position", "event", "links"])
+Task = namedtuple("Task", abi.PlanTask.FIELDS)
+Object = namedtuple("Object", abi.PlanObject.FIELDS)
 
 
 class PlanFile:
@@ -25,16 +17,15 @@ class PlanFile:
         with TemporaryFile() as file:
             self.plan = build_plan(recording, file.fileno())
             self.data = file.read()
-        first, end, _, self.truncated, self.last_pid, *spans = struct.unpack_from(
-            "<II8xQH2xI10Q", self.data
-        )
-        tasks, objects, keys, files, names = zip(spans[::2], spans[1::2], strict=True)
-        self.names = self.data[names[0] : sum(names)]
-        self.tasks = [Task(*fields) for fields in self._array("<7IH2x", *tasks)]
-        self.objects = [self._named(Object(*f)) for f in self._array("<BB2x5I4x3IQ", *objects)]
-        self.keys = self._array("<4I", *keys)
-        self.files = self._array("<I4xQ16s", *files)
-        self.steps = list(self._steps(first, end))
+        header = abi.Plan.unpack(self.data)
+        self.truncated, self.last_pid = header.truncated, header.last_pid
+        self.names = self.data[header.names.offset :][: header.names.count]
+        self.tasks = [Task(*fields) for fields in self._array(abi.PlanTask, header.tasks)]
+        objects = self._array(abi.PlanObject, header.objects)
+        self.objects = [self._named(Object(*fields)) for fields in objects]
+        self.keys = self._array(abi.PlanKey, header.keys)
+        self.files = [File(*fields) for fields in self._array(File, header.files)]
+        self.steps = list(self._steps(header.first_step, header.end_step))
         self.at = {step.position: step for step in self.steps}
 
         assert [(step.number, step.task, step.event) for step in self.steps] == [
@@ -43,10 +34,10 @@ class PlanFile:
         self._check_chains()
         self._check_keys()
 
-    def _array(self, layout, offset, count):
-        assert offset % 8 == 0
-        data = self.data[offset : offset + count * struct.calcsize(layout)]
-        return list(struct.iter_unpack(layout, data))
+    def _array(self, kind, section):
+        assert section.offset % 8 == 0
+        data = self.data[section.offset : section.offset + section.count * kind.SIZE]
+        return list(kind.LAYOUT.iter_unpack(data))
 
     def _named(self, entry):
         name = self.names[entry.name : self.names.index(0, entry.name)]
@@ -54,10 +45,11 @@ class PlanFile:
 
     def _steps(self, position, end):
         while position < end:
-            *fields, size = struct.unpack_from("<9I2HI", self.data, 8 * position)
-            start = 8 * position + 40
-            links = self._array("<II", start + size, fields[8])
-            yield Step(*fields, position, self.data[start : start + size], links)
+            step = Step(*abi.Step.LAYOUT.unpack_from(self.data, 8 * position), position, b"", [])
+            start = 8 * position + abi.Step.SIZE
+            size = Event.unpack(self.data, start).size
+            links = self._array(abi.Link, abi.Section(start + size, step.link_count))
+            yield step._replace(event=self.data[start : start + size], links=links)
             position = (start + size) // 8 + len(links)
         assert position == end
 
@@ -83,7 +75,10 @@ class PlanFile:
             steps = by_task[number]
             assert self.chain(task.first, "next") == steps
             assert (task.step_count, task.last) == (len(steps), steps[-1].position if steps else 0)
-        for flag, chain in ((INPUT, self.inputs), (OUTPUT, self.outputs)):
+        for flag, chain in (
+            (abi.StepFlags.INPUT, self.inputs),
+            (abi.StepFlags.OUTPUT, self.outputs),
+        ):
             chained = sorted(step for number in range(len(self.objects)) for step in chain(number))
             assert chained == [step.number for step in self.steps if step.flags & flag]
 

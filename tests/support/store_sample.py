@@ -3,7 +3,6 @@
 Do this once for each new version of the format, and never replace an earlier one.
 """
 
-import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -11,11 +10,11 @@ from pathlib import Path
 import frames
 from harness import PROGRAMS
 
+from overdub.abi.format import Facts
 from overdub.logfmt import Recording, pack
 from overdub.tools.recording.recorder import Request, drain_command
 
 STORED = Path(__file__).absolute().parents[1] / "stored"
-XCR0_AT, CPUID_COUNT_AT, CPUID_AT = 32, 76, 4824
 
 # In namespaces of its own, the run sees none of this machine's names, files or ports.
 SCRIPT = """
@@ -45,10 +44,8 @@ def main(name):
 def forget_processor(log):
     """The program never asks cpuid, so a table without features lets it replay anywhere."""
     first, *rest = frames.split(log.read_bytes())
-    facts = bytearray(first.body[:CPUID_AT].ljust(len(first.body), b"\0"))
-    struct.pack_into("<Q", facts, XCR0_AT, 0)
-    struct.pack_into("<I", facts, CPUID_COUNT_AT, 0)
-    log.write_bytes(frames.join([first._replace(body=bytes(facts)), *rest]))
+    facts = Facts.unpack(first.body).replace(xcr0=0, cpuid_count=0, cpuid=())
+    log.write_bytes(frames.join([first._replace(body=facts.pack()), *rest]))
 
 
 if __name__ == "__main__":

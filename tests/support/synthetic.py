@@ -3,6 +3,7 @@
 import stat
 import struct
 
+from overdub.abi.format import Child, Descriptor, Image, Order
 from overdub.logfmt import Facts, Item, ItemType, Own, Recording, Slot, Writer
 
 CALLS = {
@@ -32,11 +33,11 @@ def output(data, slot=Slot.DATA):
 
 
 def order(resource_class, number, serial):
-    return Item(ItemType.ORDER, 0, struct.pack("<QQ", resource_class << 56 | number, serial))
+    return Item(ItemType.ORDER, 0, Order(resource_class << 56 | number, serial).pack())
 
 
 def descriptor(fd, mode=stat.S_IFREG, open_flags=0, flags=0, file=0, rdev=0, inode=0):
-    fields = struct.pack("<i5I2Q", fd, open_flags, mode, flags, file, rdev, 1, inode)
+    fields = Descriptor(fd, open_flags, mode, flags, file, rdev, 1, inode).pack()
     return Item(ItemType.DESCRIPTOR, 0, fields)
 
 
@@ -56,7 +57,7 @@ def program(command, environment=()):
     words = [count, *pointers[:count], 0, *pointers[count:], 0, 0, 0]
     return [
         given(command[0].encode()),
-        Item(ItemType.IMAGE, 0, struct.pack("<7Q", 0, 0, 0, STACK_TOP, 1 << 23, 0, 0)),
+        Item(ItemType.IMAGE, 0, Image(stack_top=STACK_TOP, stack_limit=1 << 23).pack()),
         Item(ItemType.STACK, 0, struct.pack(f"<{len(words)}Q", *words) + b"".join(texts)),
     ]
 
@@ -100,7 +101,7 @@ class Script(Writer):
     def clone(self, parent, flags=0, time=None):
         """Log the making of a task, but not its start. Returns its number."""
         self.last_task += 1
-        child = Item(ItemType.CHILD, 0, struct.pack("<QQ", self.last_task, flags))
+        child = Item(ItemType.CHILD, 0, Child(self.last_task, flags).pack())
         self.call(parent, "clone", flags, result=100 + self.last_task, items=[child], time=time)
         return self.last_task
 

@@ -4,11 +4,12 @@ import random
 import resource
 import struct
 
+import frames
 import pytest
-import xxhash
 import zstandard
 from synthetic import Script, descriptor, order, output, program
 
+from overdub.abi import format as abi
 from overdub.logfmt import (
     BadInput,
     DamagedRecording,
@@ -20,7 +21,7 @@ from overdub.logfmt import (
     Writer,
 )
 
-HEADER_SIZE, FRAME_SIZE = 24, 40
+HEADER_SIZE, FRAME_SIZE = abi.LogHeader.SIZE, abi.Frame.SIZE
 
 
 @pytest.fixture
@@ -49,12 +50,8 @@ def reopen(tmp_path):
 def frame_ends(log):
     ends = [HEADER_SIZE]
     while ends[-1] < len(log):
-        ends.append(ends[-1] + FRAME_SIZE + struct.unpack_from("<8xI", log, ends[-1])[0])
+        ends.append(ends[-1] + FRAME_SIZE + abi.Frame.unpack(log, ends[-1]).stored_size)
     return ends
-
-
-def checksummed(fields):
-    return fields + struct.pack("<Q", xxhash.xxh3_64_intdigest(fields))
 
 
 def test_every_flipped_bit_is_damage(log, reopen):
@@ -99,7 +96,7 @@ def test_bytes_added_to_a_sealed_log_are_damage(log, reopen):
 
 def test_a_newer_version_is_not_called_damage(log, reopen):
     with pytest.raises(BadInput, match=r"newer overdub.*version 3") as caught:
-        reopen(checksummed(b"overdub\0" + struct.pack("<II", 3, 0)) + log[HEADER_SIZE:])
+        reopen(frames.packed(abi.LogHeader(abi.MAGIC.encode(), 3)) + log[HEADER_SIZE:])
     assert not isinstance(caught.value, DamagedRecording)
 
 
@@ -114,8 +111,8 @@ def test_a_newer_version_is_not_called_damage(log, reopen):
         (2, 1, b"abc", -1, "cannot decompress"),
         (2, 1, b"", 2**30, "larger than a frame can be"),
         (3, 0, bytes(31), 0, "cut short"),
-        (3, 0, struct.pack("<I28x", 7), 0, "file 7"),
-        (4, 0, struct.pack("<12xH18x", 100), 0, "cut short"),
+        (3, 0, abi.File(id=7).pack(), 0, "file 7"),
+        (4, 0, abi.Path(path_size=100).pack(), 0, "cut short"),
         (5, 0, b"abc", 0, "need 8 bytes, it holds 3"),
         (7, 0, bytes(24), 0, "sealed at 0 bytes"),
     ],
@@ -123,21 +120,13 @@ def test_a_newer_version_is_not_called_damage(log, reopen):
 def test_a_malformed_frame_with_good_checksums(
     log, reopen, frame_type, task, body, excess, message
 ):
-    stored = zstandard.compress(body)
-    fields = (
-        frame_type,
-        task,
-        len(stored),
-        len(body) + excess,
-        1,
-        xxhash.xxh3_64_intdigest(stored),
-    )
+    frame = frames.encode(frame_type, task, zstandard.compress(body), len(body) + excess, 1)
     with pytest.raises(DamagedRecording, match=f"frame at byte .*{message}"):
-        reopen(log[: frame_ends(log)[1]] + checksummed(struct.pack("<4I2Q", *fields)) + stored)
+        reopen(log[: frame_ends(log)[1]] + frame)
 
 
 def event_bytes(size=24, kind=1, arg_count=0, number=39, time=0):
-    return struct.pack("<IBBHqQ", size, kind, arg_count, number, 0, time)
+    return abi.Event(size, kind, arg_count, number, time=time).pack()
 
 
 @pytest.mark.parametrize(
@@ -151,8 +140,8 @@ def event_bytes(size=24, kind=1, arg_count=0, number=39, time=0):
         (event_bytes(arg_count=1), "1 arguments do not fit"),
         (event_bytes(size=80, arg_count=7) + bytes(56), "7 arguments do not fit"),
         (event_bytes(time=2**64 - 1), "time overflows"),
-        (event_bytes(size=40) + struct.pack("<HHI8x", 3, 0, 16), "need 16 bytes, 8 remain"),
-        (event_bytes(size=32) + struct.pack("<HHI", 99, 0, 0), "unknown item type 99"),
+        (event_bytes(size=40) + abi.Item(3, 0, 16).pack() + bytes(8), "need 16 bytes, 8 remain"),
+        (event_bytes(size=32) + abi.Item(99).pack(), "unknown item type 99"),
     ],
 )
 def test_a_malformed_event(tmp_path, data, message):
@@ -162,8 +151,8 @@ def test_a_malformed_event(tmp_path, data, message):
         script.finish()
 
 
-def packed(item_type, layout, *fields, slot=0):
-    return Item(item_type, slot, struct.pack("<" + layout, *fields))
+def packed(item_type, layout, *fields):
+    return Item(item_type, 0, struct.pack("<" + layout, *fields))
 
 
 @pytest.mark.parametrize(
@@ -180,12 +169,12 @@ def packed(item_type, layout, *fields, slot=0):
         (descriptor(-1), "negative"),
         (descriptor(3, file=2), "not stored"),
         (packed(ItemType.MAPPED, "I", 2), "not stored"),
-        (packed(ItemType.RANGE, "IIQ", 0, 0, 0), "not stored"),
-        (packed(ItemType.RANGE, "IIQ", 1, 0, 1), "past the end"),
-        (packed(ItemType.RANGE, "IIQ", 1, 0, 2**64 - 1), "past the end"),
-        (packed(ItemType.CHILD, "QQ", 2**40, 0), "out of range"),
-        (packed(ItemType.CHILD, "QQ", 1, 0), "task 1 already exists"),
-        (packed(ItemType.PAGES, "QQ4096x", 0, 2, slot=1), "pages that it counts"),
+        (Item(ItemType.RANGE, 0, abi.Range(0, 0, 0).pack()), "not stored"),
+        (Item(ItemType.RANGE, 0, abi.Range(1, 0, 1).pack()), "past the end"),
+        (Item(ItemType.RANGE, 0, abi.Range(1, 0, 2**64 - 1).pack()), "past the end"),
+        (Item(ItemType.CHILD, 0, abi.Child(2**40, 0).pack()), "out of range"),
+        (Item(ItemType.CHILD, 0, abi.Child(1, 0).pack()), "task 1 already exists"),
+        (Item(ItemType.PAGES, 1, abi.Pages(0, 2).pack() + bytes(4096)), "pages that it counts"),
     ],
 )
 def test_a_malformed_item(tmp_path, item, message):
@@ -199,7 +188,7 @@ def test_a_malformed_item(tmp_path, item, message):
 @pytest.mark.parametrize("item_type", ItemType)
 def test_the_reader_knows_every_type_of_item(tmp_path, item_type):
     script = Script(tmp_path)
-    script.stream(1, event_bytes(size=32) + struct.pack("<HHI", item_type, 0, 1))
+    script.stream(1, event_bytes(size=32) + abi.Item(item_type, size=1).pack())
     with pytest.raises(DamagedRecording, match=f"{item_type.name.lower()} item: need 1 bytes"):
         script.finish()
 

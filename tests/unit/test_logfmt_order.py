@@ -9,6 +9,7 @@ from collections import defaultdict
 import pytest
 from synthetic import THREAD, Script, order, output, program, siginfo
 
+from overdub.abi.format import Order
 from overdub.logfmt import ItemType, Own, Resource, Slot
 
 
@@ -173,7 +174,7 @@ def test_many_tasks_with_skewed_clocks_keep_every_order(script):
         seen["task", event.task].append(event.time)
         for item in event.items:
             if item.type == ItemType.ORDER:
-                resource, serial = struct.unpack("<QQ", item.data)
-                seen["resource", resource].append(serial)
+                place = Order.unpack(item.data)
+                seen["resource", place.resource].append(place.serial)
     assert [event.number for event in events] == list(range(24_001))
     assert all(values == sorted(values) for values in seen.values())

@@ -8,10 +8,11 @@ import struct
 from tempfile import TemporaryFile
 
 import pytest
-from plan_reader import INSIDE, PlanFile, find_key
+from plan_reader import PlanFile, find_key
 from synthetic import CALLS, THREAD, Script, descriptor, given, output, program
 
-from overdub.abi.plan import ObjectFlags, ObjectKind
+from overdub.abi.format import Range
+from overdub.abi.plan import ObjectFlags, ObjectKind, Plan, PlanKey, Step, StepFlags
 from overdub.explorer.plan.plan import PlanObject, build_plan
 from overdub.logfmt import DamagedRecording, Item, ItemType, OverdubError, Recording, Slot, Writer
 from overdub.logfmt._native import encode_event
@@ -36,7 +37,9 @@ def test_tasks_say_how_they_ended(script):
     script.signal(crashes, signal.SIGSEGV, fatal=True)
     script.call(1, "exit_group", 0)
     plan = PlanFile(script.finish())
-    assert [task[3:] for task in plan.tasks[1:]] == [
+    assert [
+        (task.parent, task.pid, task.tid, task.ends, task.killed) for task in plan.tasks[1:]
+    ] == [
         (0, 101, 101, 1, 0),
         (1, 102, 102, 1, 0),
         (1, 101, 103, 0, 0),
@@ -74,17 +77,17 @@ def test_truncation_is_not_taken_for_a_kill(script):
 def test_signals_from_recorded_processes_are_flagged(script, number, code, pid, inside):
     script.spawn(1)
     script.signal(1, number, code, pid)
-    assert PlanFile(script.finish()).steps[-1].flags == (INSIDE if inside else 0)
+    assert PlanFile(script.finish()).steps[-1].flags == (StepFlags.INSIDE if inside else 0)
 
 
 def test_the_python_view(script):
-    stored = Item(ItemType.RANGE, 0, struct.pack("<IIQ", script.file(b"0123456789"), 0, 2))
+    stored = Item(ItemType.RANGE, 0, Range(script.file(b"0123456789"), offset=2).pack())
     script.call(1, "read", 0, 0, 9, result=5, items=[output(b"hello")])
     script.call(1, "read", 0, 0, 9, result=3, items=[stored])
     script.call(1, "write", 1, 0, 9, result=9)
     file = PlanFile(script.finish())
     positions = [step.position for step in file.steps]
-    assert [entry[:2] for entry in file.files] == [(0, 0), (1, 10)]
+    assert [(entry.id, entry.size) for entry in file.files] == [(0, 0), (1, 10)]
     with file.plan as plan:
         assert (plan.step_count, plan.truncated, len(plan.objects)) == (4, False, 4)
         assert plan.objects[2] == PlanObject(2, ObjectKind.STREAM, ObjectFlags(0), "stdout", 0, 9)
@@ -124,16 +127,19 @@ def test_keys_are_complete_when_they_outgrow_memory(script, scratch):
     build_plan(script.finish(), scratch).close()
 
     with mmap.mmap(scratch, 0) as data:
-        _, end, *_, offset, size = struct.unpack_from("<II8xQII6Q", data)
+        header = Plan.unpack(data)
+        end, keys = header.end_step, header.keys
+
+        def slot(index):
+            return PlanKey.LAYOUT.unpack_from(data, keys.offset + PlanKey.SIZE * index)
 
         def lookup(position):
-            (key,) = struct.unpack_from("<I", data, 8 * position + 20)
-            return find_key(lambda i: struct.unpack_from("<4I", data, offset + 16 * i), size, key)
+            return find_key(slot, keys.count, Step.unpack(data, 8 * position).key)
 
         create, read, close = 10, 9, 9  # the lengths of the steps
         length = create + read + close
         first = end - rounds * length
-        assert size > 2 * 2 * rounds
+        assert keys.count > 2 * 2 * rounds
         count, earliest, latest = lookup(first)
         assert (count, earliest, latest) == (rounds, first, end - length)
         for position in range(first + create, end, 97 * length):

@@ -9,6 +9,7 @@ import pytest
 from plan_reader import PlanFile
 from synthetic import AT_FDCWD, Script, descriptor, given, output
 
+from overdub.abi.format import Sent
 from overdub.explorer.plan.plan import ObjectFlags, ObjectKind
 from overdub.logfmt import Item, ItemType, Slot
 
@@ -222,6 +223,6 @@ GET_ADDRESS, NEW_ADDRESS = netlink_request(22), netlink_request(20)
 def test_netlink_requests_that_only_read(script, family, protocol, requests, asking_size):
     script.call(1, "socket", family, socket.SOCK_DGRAM, protocol, result=3)
     for data in requests:
-        sent = Item(ItemType.SENT, 0, struct.pack("<II", 0, len(data)) + data[:32])
+        sent = Item(ItemType.SENT, 0, Sent(offered=len(data)).pack() + data[:32])
         script.call(1, "write", 3, 8, len(data), result=len(data), items=[sent])
     assert PlanFile(script.finish()).plan.objects[4].asking_size == asking_size
