@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
- * A frozen fork shares the program's shared mappings with the processes that go on. So it takes a
+ * A checkpoint shares the program's shared mappings with the processes that go on. So it takes a
  * private copy of them along, which its own forks put back.
  *
  * Reading a mapping would fill its holes in. So the file behind a large one is kept open instead,
- * and the explorer saves it along with the other open files, at the cost of its data.
+ * and is saved along with the other open files, at the cost of its data.
  */
 #include "kernel/user/replay/world/memory/shared.h"
 #include "kernel/user/replay/base/arena.h"
