@@ -5,7 +5,7 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/steps.h"
-#include "kernel/user/replay/checkpoint/backtrack.h"
+#include "kernel/user/replay/checkpoint/checkpoint.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/ownership.h"
 

@@ -3,7 +3,7 @@
  * A checkpoint is forks, and a copy of the files that they share. Unless those are declared, it
  * also copies the shared mappings that have no file, and has a keeper for the descriptors.
  */
-#include "kernel/user/replay/checkpoint/backtrack.h"
+#include "kernel/user/replay/checkpoint/checkpoint.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/assert.h"
 #include "kernel/user/replay/base/channel.h"

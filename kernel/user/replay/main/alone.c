@@ -2,7 +2,7 @@
 /* How the program enters and leaves the replayer when there is no debugger. See base/hooks.h. */
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/hooks.h"
-#include "kernel/user/replay/checkpoint/backtrack.h"
+#include "kernel/user/replay/checkpoint/checkpoint.h"
 #include "kernel/user/replay/main/counter.h"
 #include "kernel/user/replay/main/dispatch.h"
 #include "kernel/user/replay/main/faults.h"

@@ -5,7 +5,7 @@
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/hooks.h"
 #include "kernel/user/replay/base/save.h"
-#include "kernel/user/replay/checkpoint/backtrack.h"
+#include "kernel/user/replay/checkpoint/checkpoint.h"
 #include "kernel/user/replay/modes/exact/exact.h"
 #include "kernel/user/replay/modes/live/live.h"
 #include "kernel/user/replay/modes/mutated/mutated.h"

@@ -2,7 +2,7 @@
 /* The tables through which the lower layers reach those above them. */
 #include "kernel/user/replay/base/hooks.h"
 #include "kernel/user/replay/base/upcalls.h"
-#include "kernel/user/replay/checkpoint/backtrack.h"
+#include "kernel/user/replay/checkpoint/checkpoint.h"
 #include "kernel/user/replay/modes/live/io.h"
 #include "kernel/user/replay/modes/live/schedule.h"
 #include "kernel/user/replay/world/fs/files.h"

@@ -3,8 +3,8 @@
  * Carries out the directives of control.h, which save and restore checkpoints for the search and
  * the debugger alike. explorer/engine/checkpoints.py is the other half.
  */
-#ifndef OD_REPLAY_CHECKPOINT_BACKTRACK_H
-#define OD_REPLAY_CHECKPOINT_BACKTRACK_H
+#ifndef OD_REPLAY_CHECKPOINT_CHECKPOINT_H
+#define OD_REPLAY_CHECKPOINT_CHECKPOINT_H
 
 #include "kernel/abi/control.h"
 #include "kernel/user/sys.h"
