@@ -1,5 +1,6 @@
 """The drain of a mutated replay, which finds instruction sites and may save a recording."""
 
+import signal
 import socket
 import subprocess
 from collections.abc import Iterator
@@ -21,8 +22,10 @@ class Drain:
         """The replayer's end of the session's socket."""
         return self._session.fileno()
 
-    def finish(self) -> bool:
+    def finish(self, truncated: bool = False) -> bool:
         """Once the sandbox has gone, wait for the recording, and say whether the drain did well."""
+        if truncated:
+            self._process.send_signal(signal.SIGUSR1)
         self._session.close()
         return self._process.wait() == 0
 

@@ -1,8 +1,8 @@
 """What a replay found of a service's requests. Plain data, as in report.py."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
-from typing import Any
+from typing import Any, Self
 
 
 class Role(StrEnum):
@@ -82,6 +82,17 @@ class Exchanges:
     def total(self) -> int:
         return self.same + self.different + self.undecided
 
+    def abridged(self, count: int) -> Self:
+        """With only that many groups, and beside their examples that many exchanges."""
+        groups = self.groups[:count]
+        examples = (at for group in groups for at in group.examples)
+        kept = sorted({*examples, *range(min(count, len(self.changed)))})
+        index = {old: new for new, old in enumerate(kept)}
+        groups = tuple(
+            replace(one, examples=tuple(index[at] for at in one.examples)) for one in groups
+        )
+        return replace(self, changed=tuple(self.changed[at] for at in kept), groups=groups)
+
     def to_json(self) -> dict[str, Any]:
         groups = [
             {**asdict(group), "fields": list(group.fields), "examples": list(group.examples)}
@@ -106,6 +117,10 @@ class UpstreamChanges:
     dropped: tuple[UpstreamRequest, ...] = ()
     unlisted: int = 0
     """How many more there are, past a limit."""
+
+    def abridged(self, count: int) -> Self:
+        unlisted = self.unlisted + len(self.added[count:]) + len(self.dropped[count:])
+        return type(self)(self.added[:count], self.dropped[:count], unlisted)
 
     def to_json(self) -> dict[str, Any]:
         added, dropped = (list(map(asdict, found)) for found in (self.added, self.dropped))

@@ -93,7 +93,7 @@ def replay(
             complete = report.verdict is not Verdict.INCONCLUSIVE or (
                 bool(mutation) and run.end.finished and not report.untouched
             )
-            if output and stage and complete:
+            if output and stage and (complete or (run.saved and not run.end.finished)):
                 publish(run.saved or copy_recording(recording, stage), output)
             if files and run.paused and complete:
                 from overdub.explorer.live.live import go_live

@@ -1,43 +1,22 @@
 """A report on a service names the requests whose answers changed."""
 
-import contextlib
-import http.client
 import json
-import socketserver
 import sys
-import threading
 from xml.etree import ElementTree
 
 import pytest
-from harness import OVERDUB, PROGRAMS, Studio, free_port, listening
+from harness import OVERDUB
+from shop_rig import record_shop
 
 import overdub
 from overdub.tools.render import junit
 from overdub.tools.render.summary import summary
 from overdub.tools.render.terminal import plain
 
-TARGETS = ["/items/1?token=s3cret", *(f"/items/{item}" for item in range(2, 11))]
-
-
-class Prices(socketserver.StreamRequestHandler):
-    def handle(self):
-        for line in self.rfile:
-            self.wfile.write(b"%d\n" % (100 * int(line.split()[1])))
-
 
 @pytest.fixture(scope="module")
 def take(tmp_path_factory):
-    studio, port = Studio(tmp_path_factory.mktemp("shop")), free_port()
-    with socketserver.TCPServer(("127.0.0.1", 0), Prices) as prices:
-        threading.Thread(target=prices.handle_request, daemon=True).start()
-        command = sys.executable, "-S", PROGRAMS / "shop.py", port, prices.server_address[1]
-        with studio.serve(*command, ready=listening(port)) as path:
-            for targets in (TARGETS[:4], TARGETS[4:]):
-                with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as client:
-                    for target in targets:
-                        client.request("GET", target)
-                        client.getresponse().read()
-    return path
+    return record_shop(tmp_path_factory.mktemp("shop"))
 
 
 def changed(take, change, *arguments, **options):
@@ -152,3 +131,11 @@ def test_bad_comparison(options):
 def test_bad_forward(text):
     with pytest.raises(overdub.BadInput, match="RECORDED=REAL"):
         overdub.Changes.parse(forward=text)
+
+
+def test_stuck_replay_is_saved_as_far_as_it_came(studio):
+    script = "import _thread, os; print(os.environ.get('STUCK'), flush=True)\n"
+    script += "if 'STUCK' in os.environ: [*map(_thread.allocate_lock().acquire, [1, 1])]"
+    take = studio.record(sys.executable, "-Sc", script).path
+    assert studio.replay(take, env=["STUCK=yes"], output=studio / "saved").verdict == "inconclusive"
+    assert studio.replay_exactly(studio / "saved", "yes\n").report.truncated

@@ -7,6 +7,7 @@ import pytest
 from harness import OVERDUB, PATIENCE, Studio, installed
 from playwright.sync_api import expect, sync_playwright
 from service_rig import GREETER, SPIN, TOKEN, serving
+from shop_rig import record_shop
 
 from overdub.explorer.index.index import BLOCK, Index, writing
 from overdub.tools.service.page import standalone
@@ -156,6 +157,19 @@ def test_table_of_releases_leads_to_an_exploration(page, service):
     with page.expect_download() as download:
         page.get_by_role("button", name="Recording").click()
     assert download.value.path().read_bytes().startswith(b"overdub")
+
+
+def test_exchanges_are_shown_as_text(page, service):
+    take = str(record_shop(service.folder, ["/<img/src=x/onerror=hit=1>/2", "/items/7"]))
+    options = {"env": ["CHANGE=price server ask"], "ignore_field": ["header.server"]}
+    enter(page, service, service.submit("validations", recordings=[take], **options))
+    rows = page.locator(".exchanges tbody tr")
+    expect(rows.first).to_have_text("GET /<img/src=x/onerror=hit=1>/2body.price200201")
+    expect(rows.filter(has_text="cost 7")).to_contain_text("GET /items/7")
+    assert page.locator("img").count() == 0
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("tab", selected=True)).to_contain_text("Exchanges")
+    expect(rows.first).to_have_text("GET /<img/src=x/onerror=hit=1>/2body.price200201")
 
 
 def long_diff(path, rows, rare):

@@ -65,7 +65,7 @@ class Orders:
         return request.model_dump() | {"limits": asdict(replace(self._limits, **lower))}
 
     def _changes(self, request: schemas.ReplayRequest) -> Changes:
-        Comparison.parse(request.only, request.ignore)
+        Comparison.parse(request.only, request.ignore, ignore_fields=request.ignore_field)
         return Changes.parse(map(self._with_build, request.swap), request.env, request.command)
 
     def _with_build(self, swap: str) -> str:

@@ -38,6 +38,7 @@ _Outcome = tuple[str | None, object]
 _INTERVAL = 0.2
 _GRACE = 10
 """Seconds that the work gets to stop. It notices at once, unless it is checking a recording."""
+_EXCHANGES_SHOWN = 50
 _DIFFERENCES_SHOWN = 3
 _DIFF_VERDICTS = {True: "same", False: "different", None: "inconclusive"}
 
@@ -165,7 +166,9 @@ class Runner:
         return Changes.parse(swaps, self._request["env"], self._request["command"])
 
     def _comparison(self) -> Comparison:
-        return Comparison.parse(self._request["only"], self._request["ignore"], self._show_secrets)
+        only, ignore = self._request["only"], self._request["ignore"]
+        fields = self._request.get("ignore_field", ())
+        return Comparison.parse(only, ignore, self._show_secrets, fields)
 
     def _task(self, cluster: Cluster, function: Callable[..., T], *arguments: object) -> T:
         results = self._jobs.results(self._job.id)
@@ -218,6 +221,10 @@ def _cell(result: Result) -> dict[str, Any]:
     differences = result.differences
     counts = {"differing": len(differences), "ignored": result.report.ignored}
     report = replace(result.report, outputs=tuple(differences[:_DIFFERENCES_SHOWN]))
+    if report.exchanges:
+        report = replace(report, exchanges=report.exchanges.abridged(_EXCHANGES_SHOWN))
+    if report.upstream:
+        report = replace(report, upstream=report.upstream.abridged(_EXCHANGES_SHOWN))
     return replace(result, report=report).to_json() | counts
 
 

@@ -38,10 +38,11 @@ class ReplayRequest(JobRequest):
     swap: list[Text] = Field([], description='"OLD=NEW" or "PATH". NEW may be "build:NAME".')
     env: list[Text] = Field([], description='"NAME=VALUE".')
     command: list[Word] = Field([], description="Another command line.")
-    only: list[Literal["sockets", "files", "stdout", "stderr"]] = Field(
+    only: list[Literal["sockets", "clients", "upstreams", "files", "stdout", "stderr"]] = Field(
         [], description="The outputs that decide the verdict. By default, all."
     )
     ignore: list[Text] = Field([], description="Bytes that match these are no difference.")
+    ignore_field: list[Text] = Field([], description='Nor are these fields, as "header.server".')
 
 
 class ExplorationRequest(ReplayRequest):

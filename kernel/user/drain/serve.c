@@ -34,8 +34,13 @@ int serve(const struct options *options)
 	struct outcome outcome = { 0 };
 	struct od_facts facts = { 0 };
 	__u32 flags = options->truncated ? OD_SEAL_TRUNCATED : 0;
+	sigset_t signals;
 	int error;
 
+	/* The caller sends this for a replay that stopped before the program's end. */
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	warnings_silence();
@@ -56,6 +61,8 @@ int serve(const struct options *options)
 	while (requests_serve(options->socket, &outcome))
 		;
 	rings_finish();
+	if (!sigpending(&signals) && sigismember(&signals, SIGUSR1))
+		flags |= OD_SEAL_TRUNCATED;
 	if (outcome.exited)
 		flags |= OD_SEAL_EXITED;
 	return output_seal(flags, outcome.status) ? 0 : EXIT_TROUBLE;

@@ -5,6 +5,7 @@ import { Diff, diffTabs, eventCounts } from "./diff.js";
 import { button, facts, fill, h, notice } from "./dom.js";
 import { link, progressBar, waiting } from "./frame.js";
 import { follow, jobHeader } from "./jobs.js";
+import { exchangeShare, exchangesView, findingCount } from "./exchanges.js";
 import { outputsView } from "./outputs.js";
 import { SearchView } from "./search.js";
 import { Tabs } from "./tabs.js";
@@ -36,7 +37,11 @@ export async function explorationView(show, signal, id, tab) {
   const { report } = job;
   const graph = await get(`${path}/search`, signal);
   const tabs = tabsAt(path, signal, (name) => (tab = name));
+  const findings = findingCount(report);
+  if (findings) tab ??= "exchanges";
+  const exchanges = findings > 0 && { exchanges: { title: "Exchanges", badge: findings, show: () => h(".page", exchangesView(report)) } };
   const others = {
+    ...exchanges,
     search: { title: "Search", show: (shown) => new SearchView(shown).show(graph, job).element },
     report: { title: "Report", show: () => h(".page", reportFacts(job)) },
   };
@@ -50,7 +55,7 @@ export async function explorationView(show, signal, id, tab) {
   const effects = (report.effects ?? []).map(({ text }) => h("p.warning", printable(text)));
   const line = h(".tabline", tabs.bar, report.ignored > 0 && h("span.dim", `${count(report.ignored, "byte")} ignored`));
   show(jobHeader(job, h(".segments", saves), failure, effects, line), tabs.panel);
-  if (!isFound) return tabs.set({ report: others.report, search: others.search }, tab);
+  if (!isFound) return tabs.set({ ...exchanges, report: others.report, search: others.search }, tab);
 
   // All but the log can be read while its index is being built.
   const changed = report.outputs.filter(({ same }) => same === false);
@@ -116,6 +121,7 @@ function reportFacts({ report, request, recordings, progress, id }) {
     "Events, as the replay paired them": eventCounts(report.events),
     Exit: `recorded: ${exitStatus(report.exit.recorded)}; replayed: ${exitStatus(report.exit.replayed)}`,
     Outputs: `${number(compared.filter(({ same }) => same === false).length)} changed, of ${number(compared.length)} that decide`,
+    Exchanges: exchangeShare(report.exchanges),
     Ignored: report.ignored > 0 && count(report.ignored, "byte"),
     Truncated: report.truncated && "The recording ends before the program did, and so does the replay.",
     Warnings: listed(report.warnings),

@@ -6,7 +6,7 @@ import { go } from "./frame.js";
 import { showDialog } from "./keys.js";
 import { commandLine, printable, printableLines } from "./wording.js";
 
-const KINDS = ["sockets", "files", "stdout", "stderr"];
+const KINDS = ["sockets", "clients", "upstreams", "files", "stdout", "stderr"];
 
 export async function startJob(kind, request) {
   go(`${kind}s/${(await post(`${kind}s`, request)).id}`);
@@ -41,6 +41,7 @@ export async function replayForm(kind, earlier = {}) {
     Command: text("command", "Another command line, one word to a line"),
     "Compare only": h(".checks", only),
     Ignore: text("ignore", "Regular expressions, one to a line"),
+    "Ignore fields": text("ignore_field", "Such as header.server or body.items[*].rank, one to a line"),
     Secrets: h("label", h("input", { type: "checkbox", name: "show_secrets", checked: earlier.show_secrets }), "quote credentials unmasked"),
     Timeout: h("input", { name: "timeout", type: "number", step: "any", min: 0, placeholder: "Seconds", value: earlier.timeout }),
   };
@@ -50,7 +51,7 @@ export async function replayForm(kind, earlier = {}) {
       ? { recordings: data.getAll("recording"), each: each.texts() }
       : { recording: data.get("recording") };
     const changes = { swap: swaps.texts(), env: lines("env"), command: lines("command") };
-    const comparison = { only: data.getAll("only"), ignore: lines("ignore"), show_secrets: data.has("show_secrets") };
+    const comparison = { only: data.getAll("only"), ignore: lines("ignore"), ignore_field: lines("ignore_field"), show_secrets: data.has("show_secrets") };
     return startJob(kind, { ...subjects, ...changes, ...comparison, timeout: Number(data.get("timeout")) || null });
   });
 }

@@ -14,7 +14,7 @@ export class Tabs {
   constructor(signal, changed) {
     this.signal = signal;
     this.changed = changed;
-    bindKeys(signal, [["1 2 3 4", "Choose a tab", ({ key }) => this.choose(Object.keys(this.#tabs)[key - 1])]]);
+    bindKeys(signal, [["1 2 3 4 5", "Choose a tab", ({ key }) => this.choose(Object.keys(this.#tabs)[key - 1])]]);
   }
 
   // `tabs` maps names to {title, badge, show}. `show(signal)` returns the panel's content.

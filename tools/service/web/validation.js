@@ -3,6 +3,7 @@
 import { attempt, get } from "./api.js";
 import { eventCounts } from "./diff.js";
 import { button, clamp, fill, h } from "./dom.js";
+import { exchangeShare, exchangesView, findingCount } from "./exchanges.js";
 import { saveButton, unfinished } from "./exploration.js";
 import { startJob } from "./forms.js";
 import { badge, link, progressBar } from "./frame.js";
@@ -108,21 +109,22 @@ class Matrix {
     if (!cell) return fill(this.#details, h(".title", pair, h("span.dim", "has no result"), explore));
     const differing = cell.differing > 0 && `${count(cell.differing, "output")} changed`;
     const ignored = cell.ignored > 0 && `${count(cell.ignored, "byte")} ignored`;
-    const notes = [differing, ignored, duration(cell.seconds), cell.worker].filter(Boolean).join(" · ");
+    const notes = [exchangeShare(cell.exchanges), differing, ignored, duration(cell.seconds), cell.worker].filter(Boolean).join(" · ");
     const roles = ["recorded", "replayed"];
     fill(
       this.#details,
       h(".title", badge(cell.outcome), pair, eventCounts(cell.events), h("span.dim", notes), explore),
       cell.reason && h("pre.warning", printableLines(cell.reason)),
       cell.warnings.map((text) => h("p.warning", printable(text))),
+      findingCount(cell) > 0 && exchangesView(cell),
       cell.verdict === "different-output" && outputsView({ ...cell, changed: cell.differing, roles }),
     );
   }
 
   #explore = attempt(() => {
-    const { env, command, only, ignore, show_secrets, timeout } = this.job.request;
+    const { env, command, only, ignore, ignore_field, show_secrets, timeout } = this.job.request;
     const [recording, { swap }] = [this.recordings[this.#place[0]], this.candidates[this.#place[1]]];
-    return startJob("exploration", { recording, swap, env, command, only, ignore, show_secrets, timeout });
+    return startJob("exploration", { recording, swap, env, command, only, ignore, ignore_field, show_secrets, timeout });
   });
 }
 
