@@ -4,19 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from overdub.abi.divergence import CallTraits, Divergence
+from overdub.abi.tuning import COST_MATCH, FEW, NEAR, SELDOM
 from overdub.explorer.model.report import EventCounts
-from overdub.explorer.search.divergence import ADD, MATCH, Decision, Divergence, cost, ranked
-
-_PAYOFFS_FOR_RULE = 2
-_TRIPS_FOR_RULE = 8
-"""A signature that recurs this often gets a rule though it never pays, as in a loop of prints."""
-_TRIPS_WITH_DOUBT = 2000
-"""After this many trips, every decision is a rule at once."""
-
-_SLUMP = 64
-"""How far the cost must rise before the run may have lost its place."""
-_SLUMP_SHARE = 0.05
-"""The part of the log that a slump must have lost to be worth another run."""
+from overdub.explorer.search.divergence import ADD, Decision, cost, ranked
 
 
 @dataclass(frozen=True)
@@ -66,21 +57,19 @@ class Attempt:
         """How many recorded events lay before the checkpoint at which it began."""
         self._rival = rival
         self._prefix = iter(route.prefix)
-        self._latest: dict[int, Trip] = {}
         self._latest_of_task: dict[int, Trip] = {}
-        self._repeats: Counter[int] = Counter()
-        self._payoffs: Counter[int] = Counter()
+        self._occurrences: Counter[int] = Counter()
 
     def decide(self, divergence: Divergence, counts: EventCounts) -> Decision | None:
         if self._is_beaten(counts):
             self.abandoned = True
             return None
-        self._credit(divergence.signature, counts)
+        self._occurrences[divergence.signature] += 1
         decision = self._prescribed(divergence) or self._chosen(divergence)
         trip = Trip(divergence, counts, decision)
         self._notice_missed_clock(trip)
         self.trips.append(trip)
-        self._latest[divergence.signature] = self._latest_of_task[divergence.task] = trip
+        self._latest_of_task[divergence.call.task] = trip
         return decision
 
     def regret(self, signature: int) -> None:
@@ -100,13 +89,7 @@ class Attempt:
         if self._rival is None:
             return False
         remaining = max(0, consumed(self._rival) - consumed(counts))
-        return cost(counts) + MATCH * remaining >= cost(self._rival)
-
-    def _credit(self, signature: int, counts: EventCounts) -> None:
-        """Note whether the cost has fallen since `signature` was last decided."""
-        if previous := self._latest.get(signature):
-            self._repeats[signature] += 1
-            self._payoffs[signature] += cost(counts) < cost(previous.counts)
+        return cost(counts) + COST_MATCH * remaining >= cost(self._rival)
 
     def _prescribed(self, divergence: Divergence) -> Decision | None:
         signature, decision = next(self._prefix, (None, None))
@@ -119,11 +102,7 @@ class Attempt:
     def _chosen(self, divergence: Divergence) -> Decision:
         signature = divergence.signature
         preferred = self.route.preferences.get(signature)
-        rule = (
-            self._payoffs[signature] >= _PAYOFFS_FOR_RULE
-            or self._repeats[signature] + 1 >= _TRIPS_FOR_RULE
-            or len(self.trips) >= _TRIPS_WITH_DOUBT
-        )
+        rule = self._occurrences[signature] >= FEW
         return Decision(ranked(divergence)[0] if preferred is None else preferred, rule)
 
     def _notice_missed_clock(self, trip: Trip) -> None:
@@ -131,13 +110,13 @@ class Attempt:
 
         Other additions get the same answer from the recorded world, but this one lost its value.
         """
-        previous = self._latest_of_task.get(trip.divergence.task)
+        previous = self._latest_of_task.get(trip.divergence.call.task)
         if previous is None or trip.decision.value == ADD:
             return
-        added_since = trip.divergence.streak - previous.divergence.streak
+        added_since = trip.divergence.call.streak - previous.divergence.call.streak
         agreed = trip.divergence.candidates[trip.decision.value - 1].run
-        was_added = previous.decision.value == ADD and previous.divergence.reads_clock
-        if was_added and 0 < added_since <= agreed:
+        read_clock = previous.divergence.call.traits & CallTraits.READS_CLOCK
+        if read_clock and previous.decision.value == ADD and 0 < added_since <= agreed:
             self.regret(previous.divergence.signature)
 
 
@@ -151,7 +130,7 @@ def slump(trips: Sequence[Trip], end: EventCounts) -> Trouble | None:
         before, after = samples[low], samples[high]
         lost = min(after.added - before.added, after.deleted - before.deleted)
         lost -= (after.weightless - before.weightless) // 2
-        if rise >= _SLUMP and lost >= _SLUMP_SHARE * consumed(end):
+        if rise >= NEAR and lost * SELDOM >= consumed(end):
             return Trouble(low, rise)
     return None
 

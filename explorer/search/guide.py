@@ -4,13 +4,11 @@ import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from overdub.abi.divergence import Divergence
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.report import EventCounts
 from overdub.explorer.search.attempt import Trip
-from overdub.explorer.search.search import Advisor, Divergence, Match
-
-_DIVERGENCE = struct.Struct("<QIHHII")
-_CANDIDATE = struct.Struct("<IHH??Bx")
+from overdub.explorer.search.search import Advisor
 
 
 @dataclass
@@ -43,11 +41,6 @@ class SearchGuide:
 
 def _parse(data: bytes) -> Divergence:
     try:
-        signature, task, call, flags, streak, count = _DIVERGENCE.unpack_from(data)
-        candidates = tuple(
-            Match(*_CANDIDATE.unpack_from(data, _DIVERGENCE.size + index * _CANDIDATE.size))
-            for index in range(count)
-        )
+        return Divergence.unpack(data)
     except struct.error:
         raise Inconclusive("the replayer sent a malformed divergence") from None
-    return Divergence(signature, task, call, flags, streak, candidates)

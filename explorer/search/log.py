@@ -5,7 +5,7 @@ from typing import Any
 
 from overdub.explorer.model.report import EventCounts
 from overdub.explorer.search.attempt import Attempt, Trip, consumed
-from overdub.explorer.search.divergence import ADD, cost, estimates
+from overdub.explorer.search.divergence import ADD, cost, estimates, offered
 from overdub.logfmt import call_name
 
 
@@ -87,11 +87,11 @@ def _decision(trip: Trip) -> dict[str, Any]:
             "deletes": candidate.distance,
             "estimate": round(estimate, 2),
         }
-        for candidate, estimate in zip(divergence.candidates, expected[1:], strict=True)
+        for candidate, estimate in zip(offered(divergence), expected[1:], strict=True)
     ]
     return {
-        "task": divergence.task,
-        "call": call_name(divergence.call),
+        "task": divergence.call.task,
+        "call": call_name(divergence.call.number),
         "position": consumed(trip.counts),
         "cost": cost(trip.counts),
         "choices": choices,

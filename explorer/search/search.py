@@ -9,42 +9,24 @@ import heapq
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Protocol, TypeVar
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
-import networkx as nx
-
+from overdub.abi.divergence import CallTraits, Divergence
+from overdub.abi.tuning import COST_EDIT, COST_MATCH, EVENT_BUDGET, IMPROVEMENTS, RESCUES
 from overdub.explorer.model.report import EventCounts
 from overdub.explorer.search.attempt import Attempt, Route, Trip, Trouble, consumed, slump
-from overdub.explorer.search.divergence import (
-    ADD,
-    Decision,
-    Divergence,
-    Match,
-    cost,
-    estimates,
-    ranked,
-)
+from overdub.explorer.search.divergence import ADD, Decision, cost, estimates, ranked
 from overdub.explorer.search.log import SearchLog
 
-__all__ = [
-    "Advisor",
-    "Budget",
-    "Decision",
-    "Divergence",
-    "Found",
-    "Match",
-    "RunEnd",
-    "Runner",
-    "search",
-]
+if TYPE_CHECKING:
+    import networkx as nx
 
 R_co = TypeVar("R_co", covariant=True)
 R = TypeVar("R")
 
 _ROOT = 0
-_SUSPECTS = 12
-"""How many decisions around a trouble are doubted."""
-_REGRET_GAIN = 5
+_REGRET_GAIN = 2 * COST_EDIT - COST_MATCH
 """What one regretted call would gain as a match, in place of an addition and a deletion."""
 
 
@@ -82,11 +64,11 @@ class Runner(Protocol[R_co]):
 
 @dataclass(frozen=True)
 class Budget:
-    rescues: int = 6
+    rescues: int = RESCUES
     """Further runs while none has finished."""
-    improvements: int = 3
+    improvements: int = IMPROVEMENTS
     """Further runs that look for a cheaper replay than a finished one."""
-    events: int = 500_000
+    events: int = EVENT_BUDGET
     """Once this many events have been replayed, only a first improvement is still tried."""
 
 
@@ -154,27 +136,31 @@ class _Tree:
     """Each node is a divergence, reached from the root by the decisions on its edges."""
 
     def __init__(self) -> None:
-        self._graph: nx.DiGraph[int] = nx.DiGraph()
-        self._graph.add_node(_ROOT)
+        self.size = 1
         self._frontier: list[_Branch] = []
         self._serials = itertools.count()
 
-    @property
-    def size(self) -> int:
-        return len(self._graph)
+    @cached_property
+    def _graph(self) -> "nx.DiGraph[int]":
+        import networkx as nx  # It takes as long as a short replay.
+
+        graph: nx.DiGraph[int] = nx.DiGraph()
+        graph.add_node(_ROOT)
+        return graph
 
     def unexplored(self, best: RunEnd[object]) -> int:
         return sum(self._is_open(branch, best) for branch in self._frontier)
 
     def grow(self, run: Attempt, outcome: RunEnd[object], *, doubt: bool) -> None:
         """Add the run's path and, with `doubt`, the branches that might do better."""
-        nodes = self._add_path(run.trips)
-        if not doubt:
+        doubts = list(_doubts(run, outcome)) if doubt else []
+        if not doubts and not run.route.prefix:
+            self.size += len(run.trips)  # No second run will come, so it needs no graph.
             return
-        for index, choice, change, lasting in _doubts(run, outcome):
-            preferences = dict(run.route.preferences)
-            if lasting:
-                preferences[run.trips[index].divergence.signature] = choice
+        nodes = self._add_path(run.trips)
+        self.size = len(self._graph)
+        for index, choice, change, lasting in doubts:
+            preferences = {**run.route.preferences, **lasting}
             estimate, serial = cost(outcome.counts) + change, next(self._serials)
             branch = _Branch(estimate, serial, nodes[index], choice, preferences, outcome.finished)
             heapq.heappush(self._frontier, branch)
@@ -193,6 +179,8 @@ class _Tree:
         return not best.finished or (branch.from_finished and branch.estimate < cost(best.counts))
 
     def _route(self, branch: _Branch) -> Route:
+        import networkx as nx
+
         path = nx.shortest_path(self._graph, _ROOT, branch.node)[1:]
         signatures = [self._graph.nodes[node]["signature"] for node in path]
         decisions = [self._graph.edges[edge]["decision"] for edge in itertools.pairwise(path)]
@@ -218,16 +206,21 @@ class _Tree:
         return child
 
 
-def _doubts(run: Attempt, outcome: RunEnd[object]) -> Iterator[tuple[int, int, float, bool]]:
-    """Yield a trip, another choice, its likely change in cost, and whether to keep making it."""
+def _doubts(
+    run: Attempt, outcome: RunEnd[object]
+) -> Iterator[tuple[int, int, float, dict[int, int]]]:
+    """Yield a trip, another choice, its likely change in cost, and the choices to keep making."""
     first: dict[int, int] = {}
     for index, trip in enumerate(run.trips):
         first.setdefault(trip.divergence.signature, index)
 
-    for signature, times in run.regrets.items():
-        if signature in first and signature not in run.route.preferences:
-            index = first[signature]
-            yield index, _opposite(run.trips[index]), -_REGRET_GAIN * times, True
+    regretted = [each for each in first if run.regrets[each] and each not in run.route.preferences]
+    # Values that were missed do not depend on each other, so one run may try to get them all.
+    values = [each for each in regretted if _missed_value(run.trips[first[each]])]
+    for group in [[each] for each in regretted] + [values] * (len(values) > 1):
+        choices = {each: _opposite(run.trips[first[each]]) for each in group}
+        times = sum(run.regrets[each] for each in group)
+        yield first[group[0]], choices[group[0]], -_REGRET_GAIN * times, choices
 
     troubles = [slump(run.trips, outcome.counts)]
     if not outcome.finished:
@@ -237,16 +230,24 @@ def _doubts(run: Attempt, outcome: RunEnd[object]) -> Iterator[tuple[int, int, f
         for index in _suspects(trouble, len(run.trips)):
             trip = run.trips[index]
             # What a rule decided can only be changed everywhere, from its first use.
-            lasting = trip.divergence.signature in ruled
-            start = first[trip.divergence.signature] if lasting else index
+            signature = trip.divergence.signature
+            start = first[signature] if signature in ruled else index
             expected = estimates(trip.divergence)
             baseline = expected[trip.decision.value] + trouble.loss - abs(index - trouble.trip)
             for choice, estimate in enumerate(expected):
+                lasting = {signature: choice} if signature in ruled else {}
                 yield start, choice, estimate - baseline, lasting
 
 
 def _suspects(trouble: Trouble, trips: int) -> list[int]:
-    return heapq.nsmallest(_SUSPECTS, range(trips), key=lambda index: abs(index - trouble.trip))
+    """The nearest decisions, as many as the budget has further runs."""
+    runs = RESCUES + IMPROVEMENTS
+    return heapq.nsmallest(runs, range(trips), key=lambda index: abs(index - trouble.trip))
+
+
+def _missed_value(trip: Trip) -> bool:
+    reads_value = trip.divergence.call.traits & (CallTraits.READS_CLOCK | CallTraits.DRAWS)
+    return bool(reads_value) and trip.decision.value == ADD
 
 
 def _opposite(trip: Trip) -> int:

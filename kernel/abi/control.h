@@ -8,6 +8,8 @@
 #ifndef OD_CONTROL_H
 #define OD_CONTROL_H
 
+#include "kernel/abi/divergence.h"
+
 #include <linux/types.h>
 
 enum {
@@ -186,44 +188,6 @@ struct od_message {
 	__u32 type;
 	__u32 event; /* the number of the running task's next recorded event */
 	__u64 value;
-};
-
-/* A later event that the call could be matched with. */
-struct od_candidate {
-	__u32 distance; /* weighty events to delete first; 0 for the next event */
-	__u16 inputs; /* of those: inputs of open objects, and waits that found something ready */
-	__u16 barriers; /* of those: clone, exec and waits for readiness */
-	__u8 exact; /* same contents too; otherwise taking it is a replacement */
-	__u8 distinct; /* exact, and by a path or contents that the recording seldom holds */
-	__u8 run; /* how many of the calls just added agree with the events just before it */
-	__u8 reserved;
-};
-
-enum od_divergence_flags {
-	OD_WOULD_WAIT = 1, /* added, the call would wait for input that only deletions release */
-};
-
-#define OD_MAX_CANDIDATES 4
-#define OD_MAX_DELETED 10000
-
-/*
- * The call does not match the task's next event, and some later event could. A call that
- * matches nothing ahead is added without asking.
- *
- * Replay is deterministic: the same decisions lead to the same divergences.
- */
-struct od_divergence {
-	/*
-	 * A hash of the kind of call, the kind of event expected, @flags, and the candidates and
-	 * @streak with large numbers rounded. A rule applies wherever it recurs.
-	 */
-	__u64 signature;
-	__u32 task;
-	__u16 call; /* its number */
-	__u16 flags;
-	__u32 streak; /* weighty calls that this task has added since its last match */
-	__u32 candidate_count; /* nearest first */
-	struct od_candidate candidates[OD_MAX_CANDIDATES];
 };
 
 struct od_reply {

@@ -33,10 +33,13 @@ enum {
 	OD_SPINNING = 65536, /* it polls for something that no call shows */
 };
 
-/* Spans of the replay's time, in the units of kernel/user/sys.h. */
-#define OD_SOON (20 * OD_MILLISECOND) /* times that differ by less are the same */
-#define OD_GRACE OD_SECOND /* a peer or a task is kept waiting this long at no risk */
-#define OD_PATIENCE (60 * OD_SECOND) /* after this long, a real peer may have given up */
+/* Nanoseconds of the replay's time. */
+enum {
+	OD_MOMENT = 1000000, /* long enough for others to get a turn */
+	OD_SOON = 20000000, /* times that differ by less are the same */
+	OD_GRACE = 1000000000, /* a peer or a task is kept waiting this long at no risk */
+	OD_PATIENCE = 60000000000, /* after this long, a real peer may have given up */
+};
 
 /* The search's budget. */
 enum {

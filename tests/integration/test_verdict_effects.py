@@ -70,6 +70,7 @@ def test_only_what_comes_before_a_guess_is_judged(studio, build, case, verdict, 
     [
         ("crashes_on_input", "different-output"),
         ("crashes_at_the_cut", "inconclusive"),
+        ("loops_at_the_cut", "inconclusive"),
         ("prints_past_the_cut", "same-output"),
     ],
 )

@@ -155,6 +155,15 @@ CASE(crashes_at_the_cut)
 	}
 }
 
+CASE(loops_at_the_cut)
+{
+	while (*get(0)) {
+		say("got it");
+		while (CHANGED)
+			getppid();
+	}
+}
+
 CASE(prints_past_the_cut)
 {
 	while (*get(0)) {

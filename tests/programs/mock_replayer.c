@@ -163,9 +163,9 @@ static void diverge(void)
 {
 	struct od_divergence divergence = {
 		.signature = 7,
-		.task = 1,
+		.call.task = 1,
 		.candidate_count = 1,
-		.candidates = { { .distance = 1, .exact = 1, .distinct = 1 } },
+		.candidates = { { .distance = 1, .exact = 1 } },
 	};
 
 	answer("%u\n", ask(OD_MSG_DIVERGED, &divergence, sizeof(divergence)));

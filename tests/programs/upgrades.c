@@ -6,11 +6,13 @@
  */
 #include "cases.h"
 
+#include <linux/futex.h>
 #include <poll.h>
 #include <semaphore.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
 #define CLIENTS 2
@@ -214,6 +216,47 @@ CASE(work_for_an_idle_thread)
 	EXPECT(!pthread_create(&worker, NULL, work, NULL));
 	serve(CHANGED ? hand_over : answer_at_once);
 	sem_post(&jobs);
+	pthread_join(worker, NULL);
+}
+
+static int posted, unrelated;
+
+static void post(int *word)
+{
+	__atomic_store_n(word, 1, __ATOMIC_SEQ_CST);
+	syscall(SYS_futex, word, FUTEX_WAKE_PRIVATE, 1);
+}
+
+static void *answer_when_posted(void *unused)
+{
+	while (open_count) {
+		while (!__atomic_exchange_n(&posted, 0, __ATOMIC_SEQ_CST))
+			syscall(SYS_futex, &posted, FUTEX_WAIT_PRIVATE, 0, NULL);
+		for (int client = 0; client < CLIENTS; client++)
+			answer(client);
+	}
+	return unused;
+}
+
+/* The change deletes the answer by matching the next call, and its wake matches another. */
+static void post_after_a_call(int client)
+{
+	if (!receive(client))
+		return;
+	if (!CHANGED)
+		answer(client);
+	getppid();
+	post(CHANGED ? &posted : &unrelated);
+}
+
+CASE(woken_thread_owes_the_answer)
+{
+	pthread_t worker;
+
+	accept_clients();
+	EXPECT(!pthread_create(&worker, NULL, answer_when_posted, NULL));
+	serve(post_after_a_call);
+	post(&posted);
 	pthread_join(worker, NULL);
 }
 

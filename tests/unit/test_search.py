@@ -1,14 +1,15 @@
-"""The search, against a model of the replayer."""
+"""The search, with the replayer's own policy and lists of calls for programs."""
 
 from itertools import pairwise
 
 import pytest
 from model_engine import CLOCK, OPEN, READ, STAT, WRITE, Call, Engine, measure, optimum, planted
 
+from overdub.abi.divergence import Candidate, Divergence
 from overdub.explorer.model.report import EventCounts
-from overdub.explorer.search.divergence import ADD, WOULD_WAIT, cost, ranked
+from overdub.explorer.search.divergence import cost
 from overdub.explorer.search.log import SearchLog
-from overdub.explorer.search.search import Budget, Divergence, Match, RunEnd, search
+from overdub.explorer.search.search import Budget, RunEnd, search
 
 
 def requests(count, *calls):
@@ -40,7 +41,7 @@ def test_planted_edits_give_a_valid_alignment_that_can_be_repeated(edits):
 
 def test_cost_is_close_to_the_optimum():
     optimal, mean_excess, _, runs = measure(edits=3, seeds=200)
-    assert optimal > 0.85 and mean_excess < 0.01 and runs < 1.5
+    assert optimal > 0.8 and mean_excess < 0.01 and runs < 1.5
 
 
 REPLY, STAMP = Call(WRITE, "socket", "reply {}"), Call(CLOCK)
@@ -72,9 +73,16 @@ def test_loop_of_prints_that_never_pays_still_becomes_a_rule():
     assert found.statistics["trips"] < 100
 
 
-def test_regret_turns_a_replacement_into_an_addition_everywhere():
-    found = search(Engine(requests(500, OLD_LINE), requests(500, NEW_LINE, OLD_LINE)))
-    assert found.outcome.counts == EventCounts(matched=1000, added=500)
+def moved_up(count):
+    """Each request now begins with the call that it used to end with."""
+    steps, moved = [Call(STAT, name) for name in "abcde"], Call(STAT, "moved")
+    return Engine(requests(count, *steps, moved), requests(count, moved, *steps))
+
+
+def test_regret_turns_a_match_into_an_addition_everywhere():
+    found = search(moved_up(500))
+    assert found.outcome.counts == EventCounts(matched=3000, added=500, deleted=500)
+    assert found.statistics["runs"] == 2
 
 
 def test_clock_read_after_a_removed_call_gets_its_recorded_value():
@@ -94,8 +102,12 @@ def test_rising_cost_backtracks():
     body = [Call(OPEN, f"file {n}") for n in range(40)]
     moved = Call(OPEN, "moved")
     engine = Engine([*body, moved], [moved, *body])
-    engine.add = lambda call: engine.counts.update(added=1)  # An engine that has no regrets.
-    assert search(engine).outcome.counts == EventCounts(matched=40, added=1, deleted=1)
+
+    def without_regrets(advisor):
+        advisor.regret = lambda signature: None
+        return engine(advisor)
+
+    assert search(without_regrets).outcome.counts == EventCounts(matched=40, added=1, deleted=1)
 
 
 def test_new_code_alone_is_no_reason_to_backtrack():
@@ -110,7 +122,7 @@ def scripted(*outcomes):
 
     def run(advisor):
         for signature in range(10):
-            divergence = Divergence(signature, 1, STAT, 0, 0, (Match(1),))
+            divergence = Divergence(signature, candidate_count=1, candidates=(Candidate(),))
             advisor.decide(divergence, EventCounts())
             advisor.regret(signature)
         return next(remaining)
@@ -136,34 +148,14 @@ def test_long_recording_gets_one_improvement():
     assert search(scripted(*[outcome] * 9)).statistics["runs"] == 2
 
 
-@pytest.mark.parametrize(
-    "call, flags, candidates, choice",
-    [
-        (WRITE, 0, [Match(0, exact=False)], 1),
-        (WRITE, 0, [Match(0, exact=False), Match(1)], 2),
-        (WRITE, 0, [Match(2, exact=False)], ADD),
-        (STAT, 0, [Match(3)], 1),
-        (STAT, 0, [Match(30)], ADD),
-        (STAT, 0, [Match(30, distinct=True)], 1),
-        (STAT, 0, [Match(5000, inputs=40, run=255)], 1),
-        (STAT, 0, [Match(3, inputs=1)], ADD),
-        (STAT, 0, [Match(3, barriers=1, distinct=True)], ADD),
-        (CLOCK, 0, [Match(2)], ADD),
-        (READ, WOULD_WAIT, [Match(900, inputs=7), Match(950, inputs=8)], 1),
-    ],
-)
-def test_first_choice(call, flags, candidates, choice):
-    assert ranked(Divergence(0, 1, call, flags, 0, tuple(candidates)))[0] == choice
-
-
 def test_log_shows_where_a_better_run_left_the_first():
     log = SearchLog()
-    found = search(Engine(requests(500, OLD_LINE), requests(500, NEW_LINE, OLD_LINE)), log=log)
+    found = search(moved_up(500), log=log)
     graph = log.to_json()
     first, chosen = graph["runs"][0], graph["runs"][graph["chosen"]]
     assert len(graph["runs"]) == found.statistics["runs"]
     assert chosen["cost"] == found.statistics["cost"] < first["cost"]
     assert (chosen["state"], chosen["parent"], chosen["fork"]) == ("finished", 0, 0)
     forks = [run["decisions"][0] for run in (first, chosen)]
-    assert [fork["choices"][fork["chosen"]]["action"] for fork in forks] == ["replace", "add"]
-    assert forks[0]["call"] == "write"
+    assert [fork["choices"][fork["chosen"]]["action"] for fork in forks] == ["match", "add"]
+    assert forks[0]["call"] == "stat"

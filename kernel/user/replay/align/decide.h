@@ -1,7 +1,5 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Lays out the choices at a divergence, and has the explorer's search, or one of its rules, pick.
- */
+/* Has the explorer's search, or one of its rules, pick among the candidates for a call. */
 #ifndef OD_REPLAY_ALIGN_DECIDE_H
 #define OD_REPLAY_ALIGN_DECIDE_H
 

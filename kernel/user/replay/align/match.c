@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/align/match.h"
 #include "kernel/user/replay/align/decide.h"
-#include "kernel/user/replay/align/doze.h"
 #include "kernel/user/replay/align/fit.h"
-#include "kernel/user/replay/align/pools.h"
 #include "kernel/user/replay/align/roles.h"
+#include "kernel/user/replay/align/waits.h"
+#include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/syscalls/poll.h"
@@ -12,14 +12,6 @@
 #include "kernel/user/replay/world/io/streams.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/tasks.h"
-
-/* How far a memory call looks among its like for its own step. */
-#define WEIGHTLESS_REACH 16
-/* Added calls in a row, after which a task lets others run: it may be polling their memory. */
-#define LONG_STREAK 65536
-#define STRIDE 256
-/* How many calls a runtime may make to print a stack trace. */
-#define LAST_WORDS 1000
 
 static bool is_weightless(const struct od_call *call)
 {
@@ -39,8 +31,7 @@ static const struct od_step *find_at_hand(struct od_task *task)
 			continue;
 		/* A memory call must not push a signal or a handover out of its place. */
 		if (!od_is_weightless(step) ||
-		    (weightless &&
-		     (i >= WEIGHTLESS_REACH || od_step_event(step)->kind != OD_EVENT_SYSCALL)))
+		    (weightless && (i >= OD_NEAR || od_step_event(step)->kind != OD_EVENT_SYSCALL)))
 			break;
 	}
 	return NULL;
@@ -98,7 +89,7 @@ static bool may_be_last_words(const struct od_task *task)
 	const struct od_object *object = task->objects[0];
 	const struct od_call *call = &task->call;
 
-	if (!call->row || task->last_words >= LAST_WORDS || od_recorded_task(task->number)->shot)
+	if (!call->row || od_recorded_task(task->number)->shot)
 		return false;
 	switch (call->row->family) {
 	case OD_WRITE:
@@ -119,6 +110,19 @@ static bool may_be_last_words(const struct od_task *task)
 	return call->row->flags & OD_PRIVATE || call->row->family == OD_INSPECT;
 }
 
+/* Reading on is no loop, however long the file is. */
+static bool is_new_loop(const struct od_task *task)
+{
+	const struct od_plan_key *key = od_find_key(task->key);
+	const struct od_step *last = od_step_at(od_recorded_task(task->number)->last);
+	bool repeats = false;
+
+	for (int i = 0; i < OD_FEW; i++)
+		repeats |= task->added_keys[i] == task->key;
+	return repeats && last && !od_is_call(task, OD_READ) &&
+	       (!key || od_time_of(od_step_at(key->last)) + OD_SOON < od_time_of(last));
+}
+
 static const struct od_step *find_step(struct od_task *task)
 {
 	const struct od_step *step;
@@ -126,8 +130,11 @@ static const struct od_step *find_step(struct od_task *task)
 	if (has_backlog(task))
 		return NULL;
 	if (is_cut_off(task) && may_be_last_words(task)) {
-		task->last_words++;
-		return NULL;
+		if (task->last_words++ < OD_BUSY)
+			return NULL;
+		if (is_new_loop(task))
+			od_doubt(
+				"the program is in a loop that it was not in when the log was cut");
 	}
 	if (is_cut_off(task) && !may_trail_memory_calls(task))
 		od_park(task);
@@ -146,8 +153,9 @@ static void add(struct od_task *task)
 	}
 	od_review_addition(task);
 	task->streak++;
-	task->waits = task->streak % STRIDE == 0 &&
-		      (task->streak >= LONG_STREAK || (task->number && !od_next_step(task)));
+	/* Now and then it lets others run: it may be polling their memory. */
+	task->waits = task->streak % OD_LOST == 0 &&
+		      (task->streak >= OD_SPINNING || (task->number && !od_next_step(task)));
 	memmove(task->added_keys + 1, task->added_keys,
 		sizeof(task->added_keys) - sizeof(*task->added_keys));
 	task->added_keys[0] = task->key;
@@ -165,7 +173,7 @@ static bool take(struct od_task *task, const struct od_step *step)
 			od_pass_step(task->number);
 		else
 			od_delete_step(task->number);
-	if (!od_doze(task))
+	if (!od_await_match(task))
 		return false;
 	od_take_due_step(task);
 	task->replaced = replaces;
@@ -186,6 +194,4 @@ void od_align(struct od_task *task)
 		task->step = NULL;
 		add(task);
 	}
-	od_note_work(task);
-	od_rouse_futex(task);
 }

@@ -15,14 +15,6 @@
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/steps.h"
 
-#define EARLY_CLONES 32
-#define EARLY_TASKS 128
-#define LOOKAHEAD 64
-#define LEAST_MISSES 4
-/* The regret counts for this many missed matches, and then for each step that a new task loses. */
-#define LEAST_WEIGHT 32u
-#define MOST_WEIGHT 4096u
-
 enum question {
 	ADD,
 	SKIP
@@ -37,7 +29,7 @@ struct roles {
 	__u32 regretted[2];
 	struct {
 		__u32 clone, matched, deleted;
-	} of[EARLY_TASKS];
+	} of[OD_NEAR]; /* by task number */
 };
 OD_SHARED(struct roles, roles);
 
@@ -46,14 +38,17 @@ static __u64 signature_of(__u32 clone, enum question question)
 	return od_mix(clone, 1 + question);
 }
 
+/* The first answer is to take the clone at hand, and not to skip to one at a @distance. */
 static bool takes(const struct od_task *task, enum question question, __u32 distance)
 {
+	int cost = distance ? OD_COST_EDIT * (1 + (int)distance) : OD_COST_MATCH;
 	struct od_divergence divergence = {
 		.signature = signature_of(roles->clones, question),
-		.task = task->number,
-		.call = task->call.number,
+		.call = { .task = task->number, .number = task->call.number },
 		.candidate_count = 1,
-		.candidates = { { .distance = distance, .barriers = !!distance, .exact = true } },
+		.candidates = { { .estimate = cost * OD_ESTIMATE_UNIT,
+				  .distance = distance,
+				  .exact = true } },
 	};
 
 	return od_choose(&divergence);
@@ -63,7 +58,7 @@ static const struct od_step *or_next(struct od_task *task, const struct od_step 
 {
 	const struct od_step *next = step;
 
-	for (__u32 distance = 1; distance <= LOOKAHEAD; distance++) {
+	for (__u32 distance = 1; distance <= OD_NEAR; distance++) {
 		next = od_step_at(next->next);
 		if (!next || next->flags & OD_STEP_INPUT)
 			break;
@@ -75,9 +70,9 @@ static const struct od_step *or_next(struct od_task *task, const struct od_step 
 
 const struct od_step *od_cast(struct od_task *task, const struct od_step *step)
 {
-	const struct od_child *child;
+	const struct od_child *child = od_bytes_of(step, OD_ITEM_CHILD, 0);
 
-	if (!od_item_of(step, OD_ITEM_CHILD, 0) || roles->clones == EARLY_CLONES)
+	if (!child || child->task >= od_count(roles->of))
 		return step;
 	roles->clones++;
 	if (!takes(task, ADD, 0)) {
@@ -86,7 +81,7 @@ const struct od_step *od_cast(struct od_task *task, const struct od_step *step)
 	}
 	step = or_next(task, step);
 	child = od_bytes_of(step, OD_ITEM_CHILD, 0);
-	if (child && child->task < EARLY_TASKS)
+	if (child && child->task < od_count(roles->of))
 		roles->of[child->task].clone = roles->clones;
 	return step;
 }
@@ -96,9 +91,10 @@ bool od_is_reserved(const struct od_step *step)
 	return step == roles->reserved;
 }
 
+/* It is sent once for each match that it may have cost, so a greater loss is tried sooner. */
 static void regret(void)
 {
-	__u32 weight = od_min(LEAST_WEIGHT + roles->lost, MOST_WEIGHT);
+	__u32 weight = od_min(OD_NEAR + roles->lost, (__u32)OD_FAR);
 
 	for (enum question question = ADD; roles->miscast && question <= SKIP; question++)
 		for (; roles->suspected[question] && roles->regretted[question] < weight;
@@ -118,7 +114,7 @@ static void blame(__u32 clone)
 
 void od_review_step(const struct od_step *step, bool matched)
 {
-	__auto_type role = &roles->of[step->task < EARLY_TASKS ? step->task : 0];
+	__auto_type role = &roles->of[step->task < od_count(roles->of) ? step->task : 0];
 
 	if (od_is_weightless(step))
 		return;
@@ -128,7 +124,7 @@ void od_review_step(const struct od_step *step, bool matched)
 	}
 	roles->suspected[SKIP] |= step->family == OD_CLONE && od_result_of(step) > 0;
 	roles->lost += step->task > 1;
-	if (role->clone && ++role->deleted >= LEAST_MISSES && 2 * role->deleted > role->matched)
+	if (role->clone && ++role->deleted >= OD_FEW && 2 * role->deleted > role->matched)
 		blame(role->clone);
 	regret();
 }

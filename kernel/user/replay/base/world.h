@@ -142,9 +142,6 @@ struct od_interest {
 	__u32 events;
 };
 
-#define OD_RECENT 4
-#define OD_POOL 16
-
 /* It is freed some time after it has ended, so a pointer is good until the current task waits. */
 struct od_task {
 	struct od_task *next, **link; /* among those that have not ended */
@@ -201,13 +198,13 @@ struct od_task {
 	bool faulted; /* where the recorded task did not */
 	bool outlives_crash; /* its remaining steps are the handler of a fault that has not come */
 	__u32 spins; /* added stops since the last match */
-	__u32 added_keys[OD_RECENT]; /* newest first */
+	__u32 added_keys[OD_FEW]; /* newest first */
 	__u32 last_input; /* a position */
 	struct {
 		__u64 signature;
 		__u32 step;
 	} declined; /* the random read that the latest added one could have taken */
-	__u32 pool[OD_POOL]; /* deleted steps whose values a moved call can take */
+	__u32 pool[OD_NEAR]; /* deleted steps whose values a moved call can take */
 	struct {
 		__u64 signature;
 		__u32 next, end; /* the steps that the decision deleted and no added call has been

@@ -21,13 +21,6 @@
 #include "kernel/user/replay/world/process/tasks.h"
 #include "kernel/user/snapshot.h"
 
-#define MIN_PATIENCE OD_SECOND
-#define SLOWDOWN 20
-#define LOOKAHEAD 1024
-#define PATIENT_STOPS                                                                              \
-	8 /* after these, it may be waiting for a signal further on in its own log                 \
-	   */
-
 static struct {
 	const struct od_task *task;
 	__u64 syncs;
@@ -37,7 +30,7 @@ static struct {
 /* How long the recorded task took to reach its next event that has a time of its own. */
 static __u64 recorded_run(const struct od_step *step)
 {
-	for (int i = 0; step && i < LOOKAHEAD; step = od_step_at(step->next), i++)
+	for (int i = 0; step && i < OD_FAR; step = od_step_at(step->next), i++)
 		if (od_step_event(step)->time > od_world->now)
 			return od_step_event(step)->time - od_world->now;
 	return 0;
@@ -54,7 +47,7 @@ static bool could_be_spinning(const struct od_task *task)
 	for_each_mapping(mapping)
 		if (mapping->object)
 			return true;
-	for (int i = 0; step && i < LOOKAHEAD; step = od_step_at(step->next), i++) {
+	for (int i = 0; step && i < OD_FAR; step = od_step_at(step->next), i++) {
 		was_stopped |= od_is_stop(step);
 		/* A fatal one would hide an endless loop where the recorded task only waited. */
 		if (od_step_event(step)->kind == OD_EVENT_SIGNAL && !(step->flags & OD_STEP_INSIDE))
@@ -70,13 +63,13 @@ static __u64 patience(const struct od_task *task)
 	if (od_world->live)
 		return OD_TICK;
 	if (!od_mutated())
-		return step ? OD_NEVER : MIN_PATIENCE;
+		return step ? OD_NEVER : OD_GRACE;
 	if (od_is_stop(step))
 		return recorded_run(step);
 	if (!could_be_spinning(task))
 		return OD_NEVER;
 	return task->spins ? OD_TICK
-			   : MIN_PATIENCE + SLOWDOWN * od_min(recorded_run(step), OD_SECOND);
+			   : OD_GRACE + OD_SELDOM * od_min(recorded_run(step), (__u64)OD_GRACE);
 }
 
 void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
@@ -135,9 +128,10 @@ void od_on_stop(struct od_cpu *cpu)
 		for (struct od_pending *pending = task->process->pending; pending;
 		     pending = pending->next)
 			pending->carried = false;
+		/* After a few, it may be waiting for a signal further on in its own log. */
 		od_wait_for(task,
 			    (struct od_wait){ .deadline = od_world->now + OD_TICK * task->spins,
-					      .outside = task->spins > PATIENT_STOPS,
+					      .outside = task->spins > OD_FEW,
 					      .what = "its turn" });
 	}
 	od_settle(task);

@@ -126,12 +126,11 @@ void od_idle(struct od_task *task)
 {
 	__u64 excess;
 
-	if (od_world->live || ++task->idle_calls < OD_MAX_IDLE_CALLS)
+	if (od_world->live || ++task->idle_calls < OD_LOST)
 		return;
-	excess = task->idle_calls - OD_MAX_IDLE_CALLS;
-	od_wait_for(task, (struct od_wait){ .deadline = od_world->now +
-							od_min(1 + excess * excess / 16, 100000u) *
-								OD_MICROSECOND,
+	excess = od_min(task->idle_calls - OD_LOST + 1, (__u32)OD_BUSY);
+	/* The cube is in nanoseconds, so the waits grow from nothing to about a second. */
+	od_wait_for(task, (struct od_wait){ .deadline = od_world->now + excess * excess * excess,
 					    .outside = task->call.row->family == OD_POLL ||
 						       task->call.row->family == OD_READ ||
 						       task->call.row->family == OD_ACCEPT,
@@ -151,4 +150,11 @@ void od_wake_dozer(struct od_task *task)
 	task->state = OD_BLOCKED;
 	od_world->blocked++;
 	od_stir();
+}
+
+void od_wake_process(const struct od_process *process)
+{
+	for_each_task(task)
+		if (task->process == process && task->dozing)
+			od_wake_dozer(task);
 }

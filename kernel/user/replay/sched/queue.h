@@ -11,9 +11,13 @@
 #define OD_REPLAY_SCHED_QUEUE_H
 
 #include "kernel/abi/tuning.h"
+#include "kernel/user/replay/base/steps.h"
 #include "kernel/user/replay/base/world.h"
 
-#define OD_MAX_IDLE_CALLS 200
+static inline bool od_ends_within(const struct od_step *step, __u64 time)
+{
+	return od_time_of(step) <= od_world->now + time;
+}
 
 /* Whether a blocked task's wait is over, but for time. Sets @task->wake if so. */
 bool od_can_go_on(struct od_task *task);
@@ -39,5 +43,7 @@ enum od_wake od_wait_for(struct od_task *task, struct od_wait wait);
 void od_idle(struct od_task *task);
 /* The task itself finds out whether there is news, since only it can read its call. */
 void od_wake_dozer(struct od_task *task);
+/* Likewise for each of its tasks that is in an interruptible wait, since it has a signal. */
+void od_wake_process(const struct od_process *process);
 
 #endif

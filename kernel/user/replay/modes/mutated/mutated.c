@@ -4,14 +4,19 @@
 #include "kernel/user/replay/align/match.h"
 #include "kernel/user/replay/modes/mutated/order.h"
 #include "kernel/user/replay/modes/mutated/review.h"
-#include "kernel/user/replay/world/process/order.h"
+
+static void match(struct od_task *task)
+{
+	od_hold_input_back(task);
+	od_align(task);
+}
 
 void od_enter_mutated_mode(void)
 {
 	od_world->mode = (struct od_mode){
-		.choose = od_follow_order,
+		.choose = od_choose_task,
 		.overrule = od_bend_order,
-		.match = od_align,
+		.match = match,
 		.fit = od_fit,
 		.review = od_review,
 		.abandon = od_abandon,

@@ -12,17 +12,52 @@
  *  - Otherwise others run ahead of the order, earliest first, and get their input on time.
  */
 #include "kernel/user/replay/modes/mutated/order.h"
-#include "kernel/user/replay/align/demand.h"
-#include "kernel/user/replay/align/doze.h"
+#include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/world/io/grace.h"
+#include "kernel/user/replay/world/io/readiness.h"
+#include "kernel/user/replay/world/io/streams.h"
+#include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/alarms.h"
 #include "kernel/user/replay/world/process/order.h"
 
-#define PATIENT_TIMEOUTS 3
-/* How long a wait or a read of the clock is kept for a task that lags. */
-#define STALE (100 * OD_MILLISECOND)
+/* The tasks whose input is held back. Any task's next wait may end that. */
+struct held {
+	__u32 count;
+};
+OD_SHARED(struct held, held);
+
+static void consider(__u32 *first, const struct od_object *object, __u32 events)
+{
+	if (events & POLLIN && object->users && !od_is_inside(object) && object->input &&
+	    !od_has_input(object) && object->input < *first)
+		*first = object->input;
+}
+
+static void consider_interest(__u32 *first, const struct od_interest *interest)
+{
+	for (const struct od_watch *watch = interest->object->set; watch;
+	     watch = watch->next_of_set)
+		consider(first, watch->object, watch->events);
+	consider(first, interest->object, interest->events);
+}
+
+/* The earliest input from outside that is not released yet and that a task waits for, or NULL. */
+static const struct od_step *wanted_input(void)
+{
+	__u32 first = od_plan->end_step;
+
+	for_each_task(task) {
+		if (!task->dozing && !(task->state == OD_BLOCKED && task->wait.outside))
+			continue;
+		if (task->wait.object)
+			consider(&first, task->wait.object, POLLIN);
+		for (__u64 i = 0; task->interests && i < task->wait.values[0]; i++)
+			consider_interest(&first, &task->interests[i]);
+	}
+	return first < od_plan->end_step ? od_step_at(first) : NULL;
+}
 
 static struct od_task *find_earliest_ordered(void)
 {
@@ -51,16 +86,16 @@ static bool awaits_timeout(const struct od_task *owner, const struct od_step *he
 {
 	const struct od_step *input;
 
-	if (owner->wait.deadline == OD_NEVER || is_passive(head) ||
-	    owner->idle_calls > PATIENT_TIMEOUTS)
+	if (owner->wait.deadline == OD_NEVER || is_passive(head) || owner->idle_calls >= OD_FEW)
 		return false;
-	input = od_wanted_input();
+	input = wanted_input();
 	return !input || od_time_of(input) > owner->wait.deadline;
 }
 
+/* A wait or a read of the clock is not kept for long for a task that lags. */
 static bool is_stale(const struct od_step *step)
 {
-	return od_time_of(step) + STALE < od_world->now &&
+	return od_time_of(step) + OD_SOON < od_world->now &&
 	       (is_passive(step) || step->family == OD_FUTEX);
 }
 
@@ -75,7 +110,7 @@ static __u64 patience_for(const struct od_task *owner, const struct od_step *hea
 /* The input to release before @other runs ahead of the order, or NULL. @other may be NULL. */
 static const struct od_step *find_overdue_input(const struct od_task *other)
 {
-	const struct od_step *input = od_wanted_input();
+	const struct od_step *input = wanted_input();
 	const struct od_task *reader = input ? od_world->by_number[input->task] : NULL;
 
 	if (!input || (other && od_next_step(other) < input) ||
@@ -108,6 +143,37 @@ static struct od_task *go_ahead(struct od_task *task, const struct od_step *step
 	return task;
 }
 
+/* Whether it waits only for its turn, and not for input. */
+static bool is_busy(const struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	if (task->state != OD_ORDERED)
+		return false;
+	if (task->dozing)
+		return task->wait.overdue;
+	return !(step->flags & OD_STEP_INPUT) && od_ends_within(step, OD_GRACE);
+}
+
+static struct od_task *find_busy(void)
+{
+	struct od_task *found = NULL;
+
+	for_each_task(task)
+		if (is_busy(task) && (!found || od_next_step(task) < od_next_step(found)))
+			found = task;
+	return found;
+}
+
+/* Has a busy task go on ahead of the order. Returns NULL after making other progress. */
+static struct od_task *hurry(struct od_task *task)
+{
+	if (!task->dozing)
+		return go_ahead(task, od_next_step(task));
+	od_wake_dozer(task);
+	return NULL;
+}
+
 /* The order has reached a step of @owner, which is blocked. Returns NULL after making progress. */
 static struct od_task *give_way(struct od_task *owner, const struct od_step *head)
 {
@@ -117,8 +183,9 @@ static struct od_task *give_way(struct od_task *owner, const struct od_step *hea
 
 	if (!patience)
 		return drop_head(owner, od_time_of(head));
-	if (od_grace_for(head) && od_rouse_woken())
-		return NULL;
+	other = od_grace_for(head) ? find_busy() : NULL;
+	if (other)
+		return hurry(other);
 	other = find_earliest_ordered();
 	input = find_overdue_input(other);
 	if (input) {
@@ -132,7 +199,7 @@ static struct od_task *give_way(struct od_task *owner, const struct od_step *hea
 	}
 	if (other && od_time_of(od_next_step(other)) <= patience)
 		return go_ahead(other, od_next_step(other));
-	if (owner->idle_calls >= OD_MAX_IDLE_CALLS ||
+	if (owner->idle_calls >= OD_LOST ||
 	    (owner->wait.deadline == OD_NEVER && !od_allow_overtime()))
 		patience = 0;
 	return drop_head(owner, patience);
@@ -144,4 +211,40 @@ struct od_task *od_bend_order(struct od_task *owner, const struct od_step *head)
 		return give_way(owner, head);
 	od_delete_step(head->task);
 	return NULL;
+}
+
+static bool others_are_idle(struct od_task *waiter)
+{
+	if (!od_is_in_arrears())
+		return true;
+	for_each_task(task)
+		if (task != waiter &&
+		    (is_busy(task) || (task->state == OD_BLOCKED && task->streak < OD_BUSY &&
+				       task->wait.ready != others_are_idle && od_can_go_on(task))))
+			return false;
+	return true;
+}
+
+void od_hold_input_back(struct od_task *task)
+{
+	const struct od_object *object = task->objects[0];
+	bool reads = (od_is_call(task, OD_READ) || od_is_call(task, OD_ACCEPT)) && object &&
+		     object->socket && !od_is_inside(object);
+
+	if (!od_is_in_arrears() || !(reads || od_is_call(task, OD_POLL)))
+		return;
+	held->count++;
+	od_wait_for(task, (struct od_wait){ others_are_idle, OD_NEVER, .deaf = true,
+					    .what = "the others to finish their work" });
+	held->count--;
+}
+
+struct od_task *od_choose_task(void)
+{
+	struct od_task *busy;
+
+	if (held->count)
+		od_stir();
+	busy = od_is_in_arrears() && !od_find_freed() ? find_busy() : NULL;
+	return busy ? hurry(busy) : od_follow_order();
 }

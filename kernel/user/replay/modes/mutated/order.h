@@ -5,6 +5,10 @@
 
 #include "kernel/user/replay/base/world.h"
 
+/* The task to run next, or NULL after making other progress. */
+struct od_task *od_choose_task(void);
+/* If an answer is overdue and the current call asks for input, first lets the others finish. */
+void od_hold_input_back(struct od_task *task);
 /* The order has reached a step that no task waits for. Returns NULL after making progress. */
 struct od_task *od_bend_order(struct od_task *owner, const struct od_step *head);
 

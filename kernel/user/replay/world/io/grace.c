@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/world/io/grace.h"
 #include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/world/io/peers.h"
 #include "kernel/user/replay/world/objects/objects.h"
@@ -10,6 +11,8 @@ struct grace {
 	__u32 step;
 	__u64 start;
 	__u32 given, wasted;
+	__u32 missed; /* the latest owed answer that was deleted */
+	__u32 released; /* all requests before this position are */
 };
 OD_SHARED(struct grace, grace);
 
@@ -27,9 +30,14 @@ static bool is_owed(const struct od_step *step)
 		       od_section_of(struct od_plan_object, objects)[number].output_size;
 }
 
+bool od_is_awaited_answer(const struct od_step *step)
+{
+	return is_owed(step) && grace->wasted <= 1 + grace->given / OD_SELDOM;
+}
+
 __u64 od_grace_for(const struct od_step *step)
 {
-	if (!is_owed(step) || grace->wasted > 1 + grace->given / 16)
+	if (!od_is_awaited_answer(step))
 		return 0;
 	if (grace->step != od_position(step)) {
 		grace->step = od_position(step);
@@ -46,7 +54,40 @@ __u64 od_owed_since(const struct od_step *step)
 
 void od_end_grace(const struct od_step *step)
 {
-	if (grace->step == od_position(step) && is_owed(step) &&
-	    od_world->now > grace->start + OD_SOON)
+	if (!is_owed(step))
+		return;
+	if (step->flags & OD_STEP_OUTPUT)
+		grace->missed = od_position(step);
+	if (grace->step == od_position(step) && od_world->now > grace->start + OD_SOON)
 		grace->wasted++;
+}
+
+bool od_is_in_arrears(void)
+{
+	if (grace->missed && !is_owed(od_step_at(grace->missed)))
+		grace->missed = 0;
+	return grace->missed;
+}
+
+static bool is_request(const struct od_step *step)
+{
+	const struct od_plan_object *object = od_recorded_object(step->object);
+
+	return step->flags & OD_STEP_INPUT && !object->peer &&
+	       (object->kind == OD_OBJECT_SOCKET || step->object == OD_STDIN);
+}
+
+bool od_comes_after_request(const struct od_step *step)
+{
+	__u32 *at = &grace->released;
+
+	*at = od_max(*at, od_world->head);
+	while (*at < od_position(step) && (od_is_done(*at) || !is_request(od_step_at(*at))))
+		*at += od_step_length(od_step_at(*at));
+	return *at < od_position(step);
+}
+
+bool od_is_imminent(const struct od_step *step)
+{
+	return od_ends_within(step, OD_SOON) && !od_comes_after_request(step);
 }

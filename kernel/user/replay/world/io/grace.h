@@ -10,11 +10,19 @@
 
 struct od_step;
 
-/* If @step is an answer that the program still owes a peer, until when to keep it. Otherwise 0. */
+/* Whether @step is an answer that the program still owes a peer, and that is worth a wait. */
+bool od_is_awaited_answer(const struct od_step *step);
+/* If it is, until when to keep it. Otherwise 0. */
 __u64 od_grace_for(const struct od_step *step);
 /* When the program began to owe what @step, which has just been passed, did. */
 __u64 od_owed_since(const struct od_step *step);
 /* @step is being deleted. */
 void od_end_grace(const struct od_step *step);
+/* Whether input from a socket or stdin is yet to be released before @step, which is not done. */
+bool od_comes_after_request(const struct od_step *step);
+/* Whether the order will come to @step soon, and before any more such input. */
+bool od_is_imminent(const struct od_step *step);
+/* Whether the program has yet to give the latest owed answer whose step was deleted. */
+bool od_is_in_arrears(void);
 
 #endif

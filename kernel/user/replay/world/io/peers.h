@@ -10,12 +10,8 @@
 #ifndef OD_REPLAY_IO_PEERS_H
 #define OD_REPLAY_IO_PEERS_H
 
+#include "kernel/abi/tuning.h"
 #include "kernel/user/replay/base/world.h"
-
-/* How long a peer is taken to wait for what it is owed, in the replay's time. */
-#define OD_GRACE OD_SECOND
-/* After this long, a real one may have given up. */
-#define OD_PATIENCE (60 * OD_SECOND)
 
 /* What the recorded program had given a connection by now, and the changed one may not have. */
 struct od_debt {

@@ -24,7 +24,7 @@ void od_take_handovers(struct od_task *task)
 	if (task->waits && !od_mutated())
 		od_park(task);
 	if (task->waits)
-		od_wait_for(task, (struct od_wait){ .deadline = od_world->now + OD_MILLISECOND,
+		od_wait_for(task, (struct od_wait){ .deadline = od_world->now + OD_MOMENT,
 						    .deaf = true,
 						    .what = "its turn" });
 	task->waits = false;

@@ -16,10 +16,8 @@
 #include "kernel/user/replay/world/process/effects.h"
 #include "kernel/user/replay/world/process/tasks.h"
 
-#define MAX_OVERTIME 1000 /* timeouts after the end of the log */
-
 struct overtime {
-	__u32 timeouts;
+	__u32 timeouts; /* in a row, that the log did not lead to */
 };
 OD_SHARED(struct overtime, overtime);
 
@@ -61,7 +59,7 @@ static void __attribute__((noreturn)) finish(void)
 		od_end(OD_END_FINISHED, "%s", "");
 	}
 	od_end(OD_END_STUCK, "%s:%s",
-	       overtime->timeouts >= MAX_OVERTIME
+	       overtime->timeouts >= OD_BUSY
 		       ? "the log has ended, and the program only sleeps and waits"
 		       : "deadlock: tasks wait for each other",
 	       text);
@@ -69,7 +67,7 @@ static void __attribute__((noreturn)) finish(void)
 
 bool od_allow_overtime(void)
 {
-	return overtime->timeouts++ < MAX_OVERTIME;
+	return overtime->timeouts++ < OD_BUSY;
 }
 
 struct od_task *od_follow_order(void)

@@ -13,7 +13,7 @@ void od_expire_pooled_times(const struct od_step *step)
 
 	if (!task || step->family != OD_POLL)
 		return;
-	for (int i = 0; i < OD_POOL && task->pool[i]; i++) {
+	for (int i = 0; i < OD_NEAR && task->pool[i]; i++) {
 		__u32 position = task->pool[i];
 
 		task->pool[i] = 0;
@@ -24,25 +24,25 @@ void od_expire_pooled_times(const struct od_step *step)
 
 void od_pool_step(struct od_task *task, const struct od_step *step)
 {
-	for (int i = 0; i < OD_POOL; i++)
+	for (int i = 0; i < OD_NEAR; i++)
 		if (!task->pool[i]) {
 			task->pool[i] = od_position(step);
 			return;
 		}
 	memmove(task->pool, task->pool + 1, sizeof(task->pool) - sizeof(*task->pool));
-	task->pool[OD_POOL - 1] = od_position(step);
+	task->pool[OD_NEAR - 1] = od_position(step);
 }
 
 const struct od_step *od_take_pooled(struct od_task *task)
 {
-	for (int i = 0; i < OD_POOL && task->pool[i]; i++) {
+	for (int i = 0; i < OD_NEAR && task->pool[i]; i++) {
 		const struct od_step *step = od_step_at(task->pool[i]);
 
 		if (step->key != task->key)
 			continue;
 		memmove(&task->pool[i], &task->pool[i + 1],
-			(OD_POOL - 1 - i) * sizeof(*task->pool));
-		task->pool[OD_POOL - 1] = 0;
+			(OD_NEAR - 1 - i) * sizeof(*task->pool));
+		task->pool[OD_NEAR - 1] = 0;
 		return step;
 	}
 	return NULL;
