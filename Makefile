@@ -13,6 +13,7 @@
 #   make cycles         record and replay the concurrent tests 1,000 times
 #   make soak           record nginx for ten minutes, watch the memory, and replay it
 #   make fuzz           fuzz the readers under sanitizers; FUZZ='--inputs 100000' goes further
+#                       and the replayer, for which FUZZ_REPLAYER does
 #   make check-install  install from a wheel and from git, and try both
 #
 #   make kernel-test    test the kernel recorder and `overdub vm`, in QEMU
@@ -35,7 +36,7 @@ PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev lib
 require = PYTHON=$(PYTHON) scripts/require
 
 .PHONY: all programs python test lint demo bench clean $(PROGRAM_MAKEFILES:=.run)
-.PHONY: scenarios conformance breakage cycles soak fuzz check-install
+.PHONY: scenarios conformance breakage cycles soak fuzz fuzz-readers fuzz-replayer check-install
 .PHONY: kernel-test kernel-check kernel-bench kernel-deb checkpatch
 
 all: programs python
@@ -103,8 +104,13 @@ cycles: all
 check-install: programs
 	@PYTHON=$(PYTHON) scripts/check-install
 
-fuzz: python
+fuzz: fuzz-readers fuzz-replayer
+
+fuzz-readers: python
 	@$(MAKE) -s -f tests/fuzz/Makefile
+
+fuzz-replayer: all
+	@PYTHONPATH=tests/support $(BIN)/python tests/fuzz/replays.py $(FUZZ_REPLAYER)
 
 soak: all
 	@$(BIN)/python -m overdub.tools.bench.soak $(SOAK)

@@ -14,11 +14,13 @@
 #define POISON 0xdeadf4eed0b10c55
 #define ASKS_FOR_COST 77 /* as the exit status of the first process */
 #define UNHEARD_OF (1ul << 30) /* a block of this size comes from the end of what is used */
+#define MAX_AT_ONE_EVENT (1 << 26) /* accesses */
 /* The allocator keeps a link there. */
 #define LINK_SIZE sizeof(void *)
 
 struct tally {
 	__u64 accesses;
+	__u64 events; /* at the latest look */
 	__u64 start, end; /* of all that has been poisoned */
 	bool told;
 };
@@ -54,23 +56,33 @@ static void __attribute__((noinline)) tell(void)
 		  (long)(od_zone_hint(0) - OD_ZONE_HEAP));
 }
 
-static void __attribute__((noinline, noreturn)) complain(void *caller)
+static void __attribute__((noinline, noreturn)) complain(const char *fault, void *caller)
 {
 	char text[96];
 
 	tally = NULL;
-	od_format(text, sizeof(text), "memory that is not allocated was used at 0x%lx",
-		  (long)caller);
+	od_format(text, sizeof(text), "%s at 0x%lx", fault, (long)caller);
 	od_internal_error(text);
+}
+
+static void __attribute__((noinline)) check_progress(void *caller)
+{
+	const struct od_counts *counts = &od_control->counts;
+	__u64 events = counts->matched + counts->added + counts->deleted + counts->replaced;
+
+	if (events == tally->events && !od_world->live)
+		complain("it loops", caller);
+	tally->events = events;
 }
 
 static inline void check(__u64 address, void *caller)
 {
 	if (!tally)
 		return;
-	tally->accesses++;
+	if (++tally->accesses % MAX_AT_ONE_EVENT == 0)
+		check_progress(caller);
 	if (address >= tally->start && address < tally->end && *(__u64 *)(address & ~7ul) == POISON)
-		complain(caller);
+		complain("it uses memory that is not allocated", caller);
 	if (od_control->status == ASKS_FOR_COST && !tally->told)
 		tell();
 }

@@ -4,6 +4,7 @@
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/hooks.h"
+#include "kernel/user/replay/base/plan_check.h"
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/checkpoint/checkpoint.h"
 #include "kernel/user/replay/modes/exact/exact.h"
@@ -17,14 +18,19 @@
 #include <asm/hwcap2.h>
 #include <linux/wait.h>
 
-static void *map_file(int fd, int protection)
+static __u64 size_of(int fd)
 {
 	struct stat status = { 0 };
-	long address;
 
 	od_sys(fstat, fd, &status);
-	address = od_sys(mmap, od_zone_hint(status.st_size), status.st_size, protection, MAP_SHARED,
-			 fd);
+	return status.st_size;
+}
+
+static void *map_file(int fd, int protection)
+{
+	__u64 size = size_of(fd);
+	long address = od_sys(mmap, od_zone_hint(size), size, protection, MAP_SHARED, fd);
+
 	if (od_failed(address))
 		od_end(OD_END_FAILED, "the replayer cannot map its plan (errno %ld)", -address);
 	return (void *)address;
@@ -79,6 +85,7 @@ void od_main(__u64 *stack)
 
 	od_plan = map_file(OD_FD_PLAN, PROT_READ);
 	od_control = map_file(OD_FD_CONTROL_BLOCK, OD_READ_WRITE);
+	od_check_plan(size_of(OD_FD_PLAN));
 	od_facts = &od_plan->facts;
 	od_arena_setup();
 	make_world(od_stack_auxv(stack));
