@@ -6,15 +6,14 @@ from dataclasses import dataclass, replace
 from overdub.abi.control import SocketMark
 from overdub.abi.plan import STDERR, STDOUT, ObjectFlags, ObjectKind
 from overdub.explorer.compare.baseline import Baseline
-from overdub.explorer.compare.connections import role_of
+from overdub.explorer.compare.roles import role_of
 from overdub.explorer.compare.streams import CONTEXT, Parting, as_text, join, judge_bytes
 from overdub.explorer.engine.driver import Run
 from overdub.explorer.engine.spool import Spool
 from overdub.explorer.model.errors import Inconclusive
-from overdub.explorer.model.exchanges import Role
 from overdub.explorer.model.masking import LOOKBACK, quote
 from overdub.explorer.model.options import Comparison
-from overdub.explorer.model.report import Exchange, Kind, Output
+from overdub.explorer.model.report import Exchange, Kind, Output, Role
 from overdub.explorer.model.spans import Bytes
 from overdub.explorer.plan.plan import Plan, PlanObject
 

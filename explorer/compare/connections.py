@@ -1,20 +1,18 @@
 """The recorded sockets that lead outside, and what went through each, in order."""
 
-import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from overdub.abi.plan import ObjectFlags, ObjectKind
+from overdub.explorer.compare.roles import KERNEL, address_of, role_of
 from overdub.explorer.engine.spool import Spool
-from overdub.explorer.model.exchanges import Role
-from overdub.explorer.plan.plan import Plan, PlanObject
+from overdub.explorer.model.report import Role
+from overdub.explorer.plan.plan import Plan
 from overdub.explorer.protocols.decoder import DatagramDecoder, Decoder, Side
 from overdub.explorer.protocols.exchange import Exchange
 
-_SERIAL = re.compile(r" \(\d+\)$")
-_KERNEL = "netlink"
 _CONNECTION = ObjectFlags.ACCEPTED | ObjectFlags.ESTABLISHED
 
 
@@ -55,26 +53,11 @@ class Placed(NamedTuple):
     """Of its first piece."""
 
 
-def address_of(name: str) -> str:
-    return _SERIAL.sub("", name)
-
-
-def role_of(plan: Plan, item: PlanObject) -> Role | None:
-    """None for an inherited connection, whose other end may be either."""
-    if item.flags & ObjectFlags.ACCEPTED:
-        return Role.CLIENT
-    if item.flags & ObjectFlags.CONNECTED or address_of(item.name) == _KERNEL:
-        return Role.UPSTREAM
-    if item.flags & ObjectFlags.DATAGRAM and (first := next(plan.traffic(item.number), None)):
-        return Role.UPSTREAM if first[4] is None else Role.CLIENT
-    return None
-
-
 def connections(plan: Plan, wanted: Role | None = None) -> Iterator[Connection]:
     """In the order of their numbers. An inherited one counts as a client's."""
     for item in plan.objects.of_kinds(ObjectKind.SOCKET):
         used = item.output_size or item.flags & _CONNECTION
-        if used and not item.peer and address_of(item.name) != _KERNEL:
+        if used and not item.peer and address_of(item.name) != KERNEL:
             role, datagram = role_of(plan, item), bool(item.flags & ObjectFlags.DATAGRAM)
             if wanted in (None, role or Role.CLIENT):
                 yield Connection(item.number, role or Role.CLIENT, item.name, datagram)

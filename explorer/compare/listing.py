@@ -14,8 +14,8 @@ from overdub.explorer.engine.driver import driving
 from overdub.explorer.engine.spool import Spool
 from overdub.explorer.engine.watch import Watch
 from overdub.explorer.model.errors import Inconclusive
-from overdub.explorer.model.exchanges import Role
 from overdub.explorer.model.masking import mask_request, quote_field
+from overdub.explorer.model.report import Role
 from overdub.explorer.plan.plan import Plan
 from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.fields import Fields, bytes_of

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from operator import itemgetter
 from pathlib import Path
 
 from overdub.explorer.compare.baseline import Baseline, exact_run, shared_baseline
@@ -20,9 +21,8 @@ from overdub.explorer.compare.streams import judge_bytes
 from overdub.explorer.compare.verdict import Findings
 from overdub.explorer.engine.driver import Driver, Run, driving
 from overdub.explorer.engine.watch import Progress, Watch
-from overdub.explorer.model.exchanges import Role
 from overdub.explorer.model.options import Comparison
-from overdub.explorer.model.report import Kind, Output
+from overdub.explorer.model.report import Kind, Output, Role
 from overdub.explorer.plan.plan import Plan
 from overdub.explorer.sandbox.tree import recorded_tree
 from overdub.logfmt import Recording
@@ -55,16 +55,37 @@ def mutated_outputs(
     judged = {
         one.number: (one, judge_contents(one, plan, run, baseline, comparison)) for one in found
     }
-    findings = Findings()
-    if comparison.decides(Kind.SOCKET) and any(one.kind is Kind.SOCKET for one in found):
-        from overdub.explorer.compare.service import Service  # The protocols are slow to load.
-
-        spool = baseline.spool if baseline else run.spool
-        findings = Service(plan, run, spool, comparison, judged).judge()
+    findings = _findings(plan, run, baseline, comparison, judged)
     streams = (with_fault(*pair) for pair in judged.values())
     if baseline is None:
         return (*streams, *list_files(run, comparison, None)), findings
     return (*streams, *judge_files(baseline, run, comparison, plan.truncated)), findings
+
+
+def _findings(
+    plan: Plan,
+    run: Run,
+    baseline: Baseline | None,
+    comparison: Comparison,
+    judged: dict[int, tuple[Channel, Output]],
+) -> Findings:
+    """The protocols are slow to load, so only what is needed is."""
+    sockets = [pair for pair in judged.values() if pair[0].kind is Kind.SOCKET]
+    if not sockets or not comparison.decides(Kind.SOCKET):
+        return Findings()
+    if baseline and any(output.difference for _, output in sockets):
+        from overdub.explorer.compare.service import Service
+
+        return Service(plan, run, baseline.spool, comparison, judged).judge()
+
+    from overdub.explorer.model.exchanges import Exchanges, UpstreamChanges
+    from overdub.explorer.protocols.counting import count_requests
+
+    if not comparison.decides(Kind.SOCKET, Role.CLIENT):
+        return Findings(None, UpstreamChanges())
+    clients = (one for one, _ in sockets if one.role is not Role.UPSTREAM and not one.datagram)
+    same = sum(count_requests(map(itemgetter(4), plan.traffic(one.number))) for one in clients)
+    return Findings(Exchanges(same), UpstreamChanges())
 
 
 def _starts(found: Sequence[Channel], comparison: Comparison) -> dict[int, int]:

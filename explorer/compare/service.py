@@ -13,9 +13,9 @@ from overdub.explorer.compare.upstreams import Requests, asks_the_same
 from overdub.explorer.compare.verdict import Findings
 from overdub.explorer.engine.driver import Run
 from overdub.explorer.engine.spool import Spool
-from overdub.explorer.model.exchanges import Role, State
+from overdub.explorer.model.exchanges import State
 from overdub.explorer.model.options import Comparison
-from overdub.explorer.model.report import Kind, Output
+from overdub.explorer.model.report import Kind, Output, Role
 from overdub.explorer.plan.plan import Plan
 from overdub.explorer.protocols.counting import count_requests
 from overdub.explorer.protocols.decoder import Side

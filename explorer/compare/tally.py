@@ -47,6 +47,8 @@ class Tally:
         self._same = self._ignored = self._undecided = self._differences = self._unlisted = 0
         self._changed: list[ChangedExchange] = []
         self._groups: dict[tuple[str, tuple[str, ...]], _Group] = {}
+        self._latest: tuple[Sequence[FieldChange], tuple[FieldDifference, ...]] = (), ()
+        """A header often changes alike in every answer."""
         self._added: list[UpstreamRequest] = []
         self._dropped: list[UpstreamRequest] = []
 
@@ -68,7 +70,9 @@ class Tally:
             group.examples.append(len(self._changed))
         elif len(self._changed) >= MAX_LISTED or self._differences >= _MAX_DIFFERENCES:
             return
-        shown = tuple(map(self._shown, changes[:MAX_FIELDS_LISTED]))
+        if changes != self._latest[0]:
+            self._latest = changes, tuple(map(self._shown, changes[:MAX_FIELDS_LISTED]))
+        shown = self._latest[1]
         self._differences += len(shown)
         names = self._request(title), self._request(route)
         self._changed.append(ChangedExchange(*names, State.DIFFERENT, shown, None, connection))

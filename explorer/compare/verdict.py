@@ -2,20 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from overdub.explorer.engine.spool import Guess
-from overdub.explorer.model.exchanges import Exchanges, UpstreamChanges
 from overdub.explorer.model.report import Report, Verdict
+
+if TYPE_CHECKING:
+    from overdub.explorer.model.exchanges import Exchanges, UpstreamChanges
 
 _REASONS_SHOWN = 8
 
 
-@dataclass(frozen=True)
-class Findings:
+class Findings(NamedTuple):
     """What the exchanges on the sockets showed."""
 
-    exchanges: Exchanges | None = None
-    upstream: UpstreamChanges | None = None
+    exchanges: "Exchanges | None" = None
+    upstream: "UpstreamChanges | None" = None
     crossing: str | None = None
     """Why the clients' answers prove nothing, from some point on."""
 

@@ -5,13 +5,6 @@ from enum import StrEnum
 from typing import Any, Self
 
 
-class Role(StrEnum):
-    """What the other end of a socket is to the program."""
-
-    CLIENT = "client"
-    UPSTREAM = "upstream"
-
-
 class State(StrEnum):
     DIFFERENT = "different"
     UNDECIDED = "undecided"

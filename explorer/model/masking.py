@@ -7,7 +7,7 @@ still quotes whatever else the program read and wrote.
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Report
@@ -16,6 +16,8 @@ from overdub.explorer.model.spans import Bytes
 LOOKBACK = 8192
 """How far before a quotation the name of a credential that reaches into it may stand."""
 _LOOKAHEAD = 1024
+_SHORT = 128
+"""In so few bytes, one pattern finds a keyword sooner than a search for each."""
 _MASK, _CHANGED_MASK = b"*", b"#"
 
 _Span = tuple[int, int]
@@ -100,6 +102,8 @@ def _secrets(data: Bytes, start: int, stop: int) -> Iterator[_Span]:
     """Yield the credentials that overlap a range. Keywords are far faster to find than patterns."""
     base = max(0, start - LOOKBACK)
     text = bytes(data[base : stop + _LOOKAHEAD]).lower()
+    if len(text) < _SHORT and not _any_keyword().search(text):
+        return
     for keywords, finder in _FORMS:
         for keyword in keywords:
             at = text.find(keyword)
@@ -110,6 +114,11 @@ def _secrets(data: Bytes, start: int, stop: int) -> Iterator[_Span]:
                     if first < end and base + first < stop and base + end > start:
                         yield base + first, base + end
                 at = text.find(keyword, at)
+
+
+@cache
+def _any_keyword() -> re.Pattern[bytes]:
+    return re.compile(b"|".join(re.escape(one) for keywords, _ in _FORMS for one in keywords))
 
 
 def _groups(*patterns: bytes) -> _Finder:

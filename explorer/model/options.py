@@ -8,8 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from overdub.explorer.model.exchanges import Role
-from overdub.explorer.model.report import Kind
+from overdub.explorer.model.report import Kind, Role
 from overdub.logfmt.errors import BadInput
 
 _KINDS: dict[str, Kind | Role] = {

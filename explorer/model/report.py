@@ -6,9 +6,10 @@ Every text here may come from the recorded program. Names carry bytes that are n
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from overdub.explorer.model.exchanges import Exchanges, Role, UpstreamChanges
+if TYPE_CHECKING:
+    from overdub.explorer.model.exchanges import Exchanges, UpstreamChanges
 
 
 class Verdict(StrEnum):
@@ -23,6 +24,13 @@ class Kind(StrEnum):
     STDERR = "stderr"
     SOCKET = "socket"
     FILE = "file"
+
+
+class Role(StrEnum):
+    """What the other end of a socket is to the program."""
+
+    CLIENT = "client"
+    UPSTREAM = "upstream"
 
 
 class FailureKind(StrEnum):
@@ -181,9 +189,9 @@ class Report:
     effects: tuple[Effect, ...] = ()
     live_files: str | None = None
     """The directory with the files that such a program wrote, each under its whole path."""
-    exchanges: Exchanges | None = None
+    exchanges: "Exchanges | None" = None
     """None, as is `upstream`, unless the sockets of a changed replay were compared."""
-    upstream: UpstreamChanges | None = None
+    upstream: "UpstreamChanges | None" = None
 
     @property
     def ignored(self) -> int:
@@ -198,7 +206,7 @@ class Report:
 def _plain(value: object) -> object:
     if isinstance(value, tuple):
         return [_plain(item) for item in value]
-    if isinstance(value, Exchanges | UpstreamChanges):
+    if hasattr(value, "to_json"):
         return value.to_json()
     if isinstance(value, Output | UnusedSwap | Failure | Effect):
         return {name: _plain(item) for name, item in vars(value).items()}

@@ -3,13 +3,11 @@
 import json
 import re
 import zlib
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from typing import NoReturn
 from urllib.parse import unquote_to_bytes
-
-import brotli
-import zstandard
 
 from overdub.explorer.protocols.fields import (
     MAX_DECODED,
@@ -24,6 +22,7 @@ from overdub.explorer.protocols.fields import (
 LAYOUT = "layout"
 """The spacing and escapes of a body that reads as JSON, but is not declared to be."""
 
+_SMALL = 1 << 16
 _MAX_CODINGS = 4
 _ZSTD_WINDOW = 8 << 20
 """What RFC 9659 allows in HTTP."""
@@ -35,6 +34,12 @@ def body_fields(body: bytes, media_type: bytes, codings: bytes) -> Fields:
     """`media_type` and `codings` are the values of Content-Type and Content-Encoding."""
     if not body:
         return {}
+    # The two answers that are compared often have one body, and other headers.
+    decode = _decode_small if len(body) <= _SMALL and not codings else _decode
+    return decode(body, media_type, codings).copy()
+
+
+def _decode(body: bytes, media_type: bytes, codings: bytes) -> Fields:
     try:
         body = _expanded(body, codings)
     except Undecodable:
@@ -50,6 +55,8 @@ def body_fields(body: bytes, media_type: bytes, codings: bytes) -> Fields:
                 return _json_fields(body) | {LAYOUT: _SCALAR.sub(_unless_escaped, body)}
     return {"body": body}
 
+
+_decode_small = lru_cache(maxsize=1)(_decode)
 
 _FORM_PAIR = re.compile(rb"([^=;]+)=([^;]*)")
 _BAD_ESCAPE = re.compile(rb"%(?![0-9A-Fa-f]{2})")
@@ -71,17 +78,23 @@ def _expanded(body: bytes, codings: bytes) -> bytes:
     names = [name for name in codings.lower().replace(b",", b" ").split() if name != b"identity"]
     if len(names) > _MAX_CODINGS or not _EXPANDERS.keys() >= set(names):
         raise Undecodable
-    try:
-        for name in reversed(names):
-            body = _EXPANDERS[name](body)
-    except (zlib.error, brotli.error, zstandard.ZstdError):
-        raise Undecodable from None
+    for name in reversed(names):
+        body = _EXPANDERS[name](body)
     return body
+
+
+@contextmanager
+def _undecodable_on(error: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except error:
+        raise Undecodable from None
 
 
 def _inflate(data: bytes, window_bits: int = zlib.MAX_WBITS) -> bytes:
     inflater = zlib.decompressobj(window_bits)
-    plain = inflater.decompress(data, MAX_DECODED + 1)
+    with _undecodable_on(zlib.error):
+        plain = inflater.decompress(data, MAX_DECODED + 1)
     if len(plain) > MAX_DECODED or not inflater.eof or inflater.unused_data:
         raise Undecodable
     return plain
@@ -92,18 +105,24 @@ def _gunzip(data: bytes) -> bytes:
 
 
 def _unbrotli(data: bytes) -> bytes:
+    import brotli
+
     expander = brotli.Decompressor()
-    plain: bytes = expander.process(data, output_buffer_limit=MAX_DECODED + 1)
+    with _undecodable_on(brotli.error):
+        plain: bytes = expander.process(data, output_buffer_limit=MAX_DECODED + 1)
     if len(plain) > MAX_DECODED or not expander.is_finished():
         raise Undecodable
     return plain
 
 
 def _unzstd(data: bytes) -> bytes:
+    import zstandard
+
     expander = zstandard.ZstdDecompressor(max_window_size=_ZSTD_WINDOW).decompressobj()
     plain = bytearray()
     for at in range(0, len(data), _ZSTD_STEP):
-        plain += expander.decompress(data[at : at + _ZSTD_STEP])
+        with _undecodable_on(zstandard.ZstdError):
+            plain += expander.decompress(data[at : at + _ZSTD_STEP])
         if len(plain) > MAX_DECODED:
             raise Undecodable
     if not expander.eof or expander.unused_data:

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
-from overdub.explorer.protocols.decoder import MAX_MESSAGE
-from overdub.explorer.protocols.exchange import Ended, Framer, Stream
+from overdub.explorer.protocols.exchange import MAX_MESSAGE, Ended, Framer, Stream
 from overdub.explorer.protocols.fields import Undecodable
 from overdub.explorer.protocols.http import HttpFramer
 from overdub.explorer.protocols.resp import RespFramer

@@ -9,15 +9,19 @@ from collections.abc import Iterable, Iterator
 from enum import Enum
 
 from overdub.explorer.protocols import dns
-from overdub.explorer.protocols.exchange import Ended, Exchange, Framer, Reading, Stream
+from overdub.explorer.protocols.exchange import (
+    MAX_MESSAGE,
+    Ended,
+    Exchange,
+    Framer,
+    Reading,
+    Stream,
+)
 from overdub.explorer.protocols.fields import Undecodable
 from overdub.explorer.protocols.http import HttpFramer
 from overdub.explorer.protocols.mysql import MysqlFramer
 from overdub.explorer.protocols.postgres import PostgresFramer
 from overdub.explorer.protocols.resp import RespFramer
-
-MAX_MESSAGE = 64 << 20
-"""A connection with a longer message is cut by turns from there on, and so is a longer turn."""
 
 FRAMERS = (HttpFramer, RespFramer, PostgresFramer, MysqlFramer, dns.DnsFramer)
 

@@ -1,14 +1,13 @@
 """DNS, in datagrams or on a stream, where each message follows its length."""
 
 import re
-
-import dns.exception
-import dns.message
-import dns.rcode
-import dns.rdatatype
+from typing import TYPE_CHECKING
 
 from overdub.explorer.protocols.exchange import Exchange, Framer, Reading, Stream
 from overdub.explorer.protocols.fields import Fields, Undecodable
+
+if TYPE_CHECKING:
+    from dns.message import Message
 
 _QUERY_HEAD = re.compile(rb"..[\0\x01][\0\x10\x20\x30]\0\x01\0{5}[\0\x01]", re.DOTALL)
 _HEAD_SIZE = 12
@@ -40,7 +39,10 @@ def is_query(data: bytes) -> bool:
         return False
 
 
-def parsed(data: bytes) -> dns.message.Message:
+def parsed(data: bytes) -> "Message":
+    import dns.exception  # It takes longer to load than all the other protocols.
+    import dns.message
+
     try:
         return dns.message.from_wire(data, one_rr_per_rrset=True)
     except (dns.exception.DNSException, ValueError):
@@ -49,7 +51,7 @@ def parsed(data: bytes) -> dns.message.Message:
 
 def title_of(query: bytes) -> str:
     return ", ".join(
-        f"{dns.rdatatype.to_text(question.rdtype)} {question.name.to_text(omit_final_dot=True)}"
+        f"{question.rdtype.to_text(question.rdtype)} {question.name.to_text(omit_final_dot=True)}"
         for question in parsed(query).question
     )
 
@@ -59,7 +61,7 @@ def _fields(data: bytes) -> Fields:
     fields: Fields = {
         "id": str(message.id),
         "flags": f"{message.flags:#06x}",
-        "status": dns.rcode.to_text(message.rcode()),
+        "status": message.rcode().name,
     }
     sections = ("question", "answer", "authority", "additional")
     for section, records in zip(sections, message.sections, strict=True):

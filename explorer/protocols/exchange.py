@@ -8,6 +8,8 @@ from typing import Any, ClassVar, TypeVar
 from overdub.explorer.protocols.fields import Fields, Undecodable, text_of
 
 MAX_TITLE = 200
+MAX_MESSAGE = 64 << 20
+"""A connection with a longer message is cut by turns from there on, and so is a longer turn."""
 
 T = TypeVar("T")
 Reading = Generator[None, None, T]

@@ -3,8 +3,15 @@
 from collections import deque
 from collections.abc import Iterator
 
-from overdub.explorer.protocols.decoder import FRAMERS, MAX_MESSAGE
-from overdub.explorer.protocols.exchange import Ended, Exchange, Framer, Stream, at_once
+from overdub.explorer.protocols.decoder import FRAMERS
+from overdub.explorer.protocols.exchange import (
+    MAX_MESSAGE,
+    Ended,
+    Exchange,
+    Framer,
+    Stream,
+    at_once,
+)
 from overdub.explorer.protocols.fields import Undecodable
 from overdub.explorer.protocols.http import DELIMITED
 

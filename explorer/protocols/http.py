@@ -4,7 +4,10 @@ llhttp decodes the messages. It does not say at which byte one ends, so the fram
 """
 
 import re
+from collections import defaultdict
 from contextlib import suppress
+from functools import cached_property, lru_cache
+from itertools import groupby
 from operator import itemgetter
 
 import httptools
@@ -59,10 +62,12 @@ class HttpExchange(Exchange):
         fields: Fields = {"status": code.decode(), "reason": reason, "version": version}
         if start:
             fields["interim"] = self.answer[:start]
-        parts = _Parts(self.answer[start:], httptools.HttpResponseParser)
+        head = _head(status.string, httptools.HttpResponseParser)
         if _has_no_body(method, code):
-            return fields | named("header", sorted(parts.headers, key=itemgetter(0)))
-        return fields | parts.fields(stream)
+            if stream.at < len(self.answer):
+                raise Undecodable
+            return fields | named("header", head.headers)
+        return fields | _content_fields(head, self.answer[start:], stream.at - start)
 
 
 def request_line(request: bytes) -> tuple[bytes, bytes, bytes]:
@@ -80,23 +85,22 @@ def request_fields(request: bytes) -> Fields:
             fields |= form_fields("query", query)
         except Undecodable:
             fields["query"] = query
-    stream = Stream(request)
-    at_once(stream.until(_HEAD_END, MAX_HEAD))
-    return fields | _Parts(request, httptools.HttpRequestParser).fields(stream)
+    head = at_once(Stream(request).until(_HEAD_END, MAX_HEAD))
+    return fields | _content_fields(_head(head, httptools.HttpRequestParser), request, len(head))
+
+
+_Parser = type[httptools.HttpRequestParser | httptools.HttpResponseParser]
 
 
 class _Parts:
-    """What llhttp finds in one message."""
+    """What llhttp finds in one message, or in its head. Headers are sorted by their names."""
 
-    def __init__(
-        self,
-        message: bytes,
-        parser: type[httptools.HttpRequestParser | httptools.HttpResponseParser],
-    ) -> None:
+    def __init__(self, message: bytes, parser: _Parser) -> None:
+        self.parser = parser
         self.headers: list[tuple[bytes, bytes]] = []
-        self._trailers: list[tuple[bytes, bytes]] = []
+        self.trailers: list[tuple[bytes, bytes]] = []
+        self.body = bytearray()
         self._section = self.headers
-        self._body = bytearray()
         self._messages = 0
         try:
             parser(self).feed_data(message)
@@ -107,6 +111,8 @@ class _Parts:
             raise Undecodable from None
         if self._messages != 1 or self._section is self.headers:
             raise Undecodable
+        self.headers.sort(key=itemgetter(0))
+        self.trailers.sort(key=itemgetter(0))
 
     def on_message_begin(self) -> None:
         self._messages += 1
@@ -115,32 +121,46 @@ class _Parts:
         self._section.append((name.lower(), value.strip(b" \t")))
 
     def on_headers_complete(self) -> None:
-        self._section = self._trailers
+        self._section = self.trailers
 
     def on_body(self, data: bytes) -> None:
-        self._body += data
+        self.body += data
 
-    def fields(self, body: Stream) -> Fields:
-        """Leaves out how the body was framed, and the order of headers with different names."""
-        headers = [
-            (name, value)
-            for name, value in sorted(self.headers, key=itemgetter(0))
-            if name != b"content-length" and (name, value.lower()) != _CHUNKED
-        ]
-        fields = named("header", headers)
-        if self._all(_CHUNKED[0]).lower().endswith(_CHUNKED[1]):
-            if extensions := at_once(_chunks(body)):
-                fields["chunk-extensions"] = extensions
-        elif not self._all(b"content-length") and body.at < len(body.data):
+    @cached_property
+    def fields(self) -> Fields:
+        """Leaves out how the body is framed."""
+        kept = (one for one in self.headers if (one[0], one[1].lower()) != _CHUNKED)
+        return named("header", (one for one in kept if one[0] != b"content-length"))
+
+    @cached_property
+    def joined(self) -> defaultdict[bytes, bytes]:
+        groups = groupby(self.headers, itemgetter(0))
+        return defaultdict(bytes, {n: b",".join(map(itemgetter(1), group)) for n, group in groups})
+
+
+_repeated_head = lru_cache(maxsize=64)(_Parts)
+
+
+def _head(head: bytes, parser: _Parser) -> _Parts:
+    return _repeated_head(head, parser) if len(head) < _MAX_FIRST_LINE else _Parts(head, parser)
+
+
+def _content_fields(head: _Parts, message: bytes, head_size: int) -> Fields:
+    fields, headers, body = head.fields.copy(), head.joined, message[head_size:]
+    if headers[_CHUNKED[0]].lower().endswith(_CHUNKED[1]):
+        if extensions := at_once(_chunks(Stream(body))):
+            fields["chunk-extensions"] = extensions
+        whole = _Parts(message, head.parser)
+        fields |= named("trailer", whole.trailers)
+        body = bytes(whole.body)
+    elif not headers[b"content-length"]:
+        if head.parser is httptools.HttpResponseParser:
             fields["ends-at-close"] = "true"
-        media_type, codings = self._all(b"content-type"), self._all(b"content-encoding")
-        if self._all(b"content-range"):
-            media_type, codings = b"", b""  # The peer joins these bytes to others.
-        fields |= body_fields(bytes(self._body), media_type, codings)
-        return fields | named("trailer", sorted(self._trailers, key=itemgetter(0)))
-
-    def _all(self, header: bytes) -> bytes:
-        return b",".join(value for name, value in self.headers if name == header)
+    elif headers[b"content-length"] != b"%d" % len(body):
+        raise Undecodable
+    if headers[b"content-range"]:
+        return fields | body_fields(body, b"", b"")  # The peer joins these bytes to others.
+    return fields | body_fields(body, headers[b"content-type"], headers[b"content-encoding"])
 
 
 _CHUNKED = b"transfer-encoding", b"chunked"

@@ -20,14 +20,14 @@ _EXPORTS = {
     "explorer.host.limits": "Limits",
     "explorer.live.live": "OnLive",
     "explorer.model.exchanges": (
-        "ChangedExchange ExchangeGroup Exchanges FieldDifference Role State UpstreamChanges "
+        "ChangedExchange ExchangeGroup Exchanges FieldDifference State UpstreamChanges "
         "UpstreamRequest"
     ),
     "explorer.model.options": "Changes Comparison Swap",
     "explorer.replay.replay": "replay",
     "explorer.model.report": (
         "Difference Disuse Effect EffectKind EventCounts Exchange Exit Failure FailureKind Kind "
-        "Output Report UnusedSwap Verdict"
+        "Output Report Role UnusedSwap Verdict"
     ),
     "explorer.search.log": "SearchLog",
     "explorer.validate.validation": "validate",
@@ -57,7 +57,6 @@ if TYPE_CHECKING:
     from overdub.explorer.model.exchanges import ExchangeGroup as ExchangeGroup
     from overdub.explorer.model.exchanges import Exchanges as Exchanges
     from overdub.explorer.model.exchanges import FieldDifference as FieldDifference
-    from overdub.explorer.model.exchanges import Role as Role
     from overdub.explorer.model.exchanges import State as State
     from overdub.explorer.model.exchanges import UpstreamChanges as UpstreamChanges
     from overdub.explorer.model.exchanges import UpstreamRequest as UpstreamRequest
@@ -76,6 +75,7 @@ if TYPE_CHECKING:
     from overdub.explorer.model.report import Kind as Kind
     from overdub.explorer.model.report import Output as Output
     from overdub.explorer.model.report import Report as Report
+    from overdub.explorer.model.report import Role as Role
     from overdub.explorer.model.report import UnusedSwap as UnusedSwap
     from overdub.explorer.model.report import Verdict as Verdict
     from overdub.explorer.model.validation_report import Outcome as Outcome

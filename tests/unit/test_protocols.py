@@ -12,6 +12,7 @@ import pytest
 import zstandard
 
 from overdub.explorer.protocols import decoder, mysql
+from overdub.explorer.protocols.counting import count_requests
 from overdub.explorer.protocols.decoder import Decoder, Side, exchanges_of
 from overdub.explorer.protocols.fields import MAX_DECODED, differences
 from overdub.explorer.protocols.postgres import message
@@ -261,3 +262,22 @@ def test_request_fields():
     [one] = exchanges_of([(C, b"POST /a?q=%41 HTTP/1.1\r\n" + form + b"\r\n\r\nn=a+b&n=%26")])
     expected = {"path": b"/a", "query.q": b"A", "body.n": b"a b", "body.n[1]": b"&"}
     assert expected.items() <= one.request_fields().items()
+
+
+@pytest.mark.parametrize("size", [1, 7, 100_000])
+@pytest.mark.parametrize(
+    "requests",
+    [
+        [GET, b"PUT / HTTP/1.1\r\ncontent-length: %d\r\n\r\n%s" % (len(GET), GET)],
+        [resp(b"GET", b"k"), resp(b"SET", b"k", resp(b"PING")), resp(b"ECHO", bytes(99))],
+    ],
+    ids=["http", "resp"],
+)
+def test_pipelined_requests_are_counted_without_their_answers(requests, size):
+    sent = b"".join(requests) * 1000
+    pieces = [sent[at : at + size] for at in range(0, len(sent), size)]
+    assert count_requests([*pieces, None]) == 1000 * len(requests)
+
+
+def test_other_requests_are_counted_by_turns():
+    assert count_requests([None, b"one", b" more", None, None, b"two", None, b""]) == 2

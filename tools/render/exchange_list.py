@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from overdub.explorer.model.exchanges import Role
+from overdub.explorer.model.report import Role
 from overdub.explorer.model.text import printable
 from overdub.tools.render.terminal import Line
 

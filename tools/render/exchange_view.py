@@ -1,21 +1,24 @@
 """Which requests of a service got other answers, and what else it asked of its upstreams."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from overdub.explorer.model.exchanges import (
-    ChangedExchange,
-    ExchangeGroup,
-    Exchanges,
-    FieldDifference,
-    Role,
-    State,
-    UpstreamRequest,
-)
-from overdub.explorer.model.report import Output, Report
+from overdub.explorer.model.report import Output, Report, Role
 from overdub.explorer.model.text import printable
 from overdub.tools.render import wording
 from overdub.tools.render.terminal import Line
+
+if TYPE_CHECKING:
+    from overdub.explorer.model.exchanges import (
+        ChangedExchange,
+        ExchangeGroup,
+        Exchanges,
+        FieldDifference,
+        UpstreamRequest,
+    )
 
 _GROUPS_SHOWN = 8
 _FIELDS_SHOWN = 4
@@ -144,7 +147,7 @@ def _undecided(exchanges: Exchanges) -> Iterator[Line]:
     if not exchanges.undecided:
         return
     yield [(_share(exchanges.undecided, exchanges, "is undecided", "are undecided"), "bold")]
-    undecided = [one for one in exchanges.changed if one.state is State.UNDECIDED]
+    undecided = [one for one in exchanges.changed if one.state == "undecided"]
     examples = {one.reason: one for one in reversed(undecided)}
     reasons = Counter(one.reason for one in undecided).most_common(_REASONS_SHOWN)
     for reason, count in reasons:

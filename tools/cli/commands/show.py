@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from overdub.explorer.model.exchanges import Role
+from overdub.explorer.model.report import Role
 from overdub.explorer.plan.describe import PREVIEW, Describer
 from overdub.logfmt import Event, Own, Recording
 from overdub.logfmt.errors import BadInput

@@ -1,0 +1,25 @@
+"""Tells a program's clients from its upstreams."""
+
+import re
+
+from overdub.abi.plan import ObjectFlags
+from overdub.explorer.model.report import Role
+from overdub.explorer.plan.plan import Plan, PlanObject
+
+KERNEL = "netlink"
+_SERIAL = re.compile(r" \(\d+\)$")
+
+
+def address_of(name: str) -> str:
+    return _SERIAL.sub("", name)
+
+
+def role_of(plan: Plan, item: PlanObject) -> Role | None:
+    """None for an inherited connection, whose other end may be either."""
+    if item.flags & ObjectFlags.ACCEPTED:
+        return Role.CLIENT
+    if item.flags & ObjectFlags.CONNECTED or address_of(item.name) == KERNEL:
+        return Role.UPSTREAM
+    if item.flags & ObjectFlags.DATAGRAM and (first := next(plan.traffic(item.number), None)):
+        return Role.UPSTREAM if first[4] is None else Role.CLIENT
+    return None
