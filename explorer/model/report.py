@@ -192,6 +192,8 @@ class Report:
     exchanges: "Exchanges | None" = None
     """None, as is `upstream`, unless the sockets of a changed replay were compared."""
     upstream: "UpstreamChanges | None" = None
+    steady: bool = False
+    """Steady replays had a part in the verdict. `events` are still those of the recorded order."""
 
     @property
     def ignored(self) -> int:

@@ -5,6 +5,7 @@ llhttp decodes the messages. It does not say at which byte one ends, so the fram
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import groupby
@@ -138,7 +139,7 @@ class _Parts:
         return defaultdict(bytes, {n: b",".join(map(itemgetter(1), group)) for n, group in groups})
 
 
-_repeated_head = lru_cache(maxsize=64)(_Parts)
+_repeated_head: Callable[[bytes, _Parser], _Parts] = lru_cache(maxsize=64)(_Parts)
 
 
 def _head(head: bytes, parser: _Parser) -> _Parts:
