@@ -3,6 +3,7 @@
 With OVERDUB_TEST_CHECKED=1, every test that replays in its own process uses that build.
 """
 
+import functools
 import os
 import subprocess
 from dataclasses import dataclass
@@ -33,6 +34,7 @@ class Cost:
         return cls(*map(int, text.split()[1:]))
 
 
+@functools.cache
 def make(target):
     """Build one of the programs of tests/checked."""
     path = f"build/checked/{target}"
@@ -44,15 +46,10 @@ def make(target):
 def substitute(patch, replayer):
     usual = native.program
     patch.setattr(
-        native, "program", lambda name: replayer if name == replayer.name else usual(name)
+        native, "program", lambda name: replayer if name == "overdub-replayer" else usual(name)
     )
 
 
-@pytest.fixture(scope="session")
-def checked_replayer():
-    return make("overdub-replayer")
-
-
 @pytest.fixture(autouse=bool(os.environ.get("OVERDUB_TEST_CHECKED")))
-def checked(checked_replayer, monkeypatch):
-    substitute(monkeypatch, checked_replayer)
+def checked(monkeypatch):
+    substitute(monkeypatch, make("overdub-replayer"))

@@ -96,5 +96,5 @@ void od_free(void *block, __u64 size)
 	ASAN_UNPOISON_MEMORY_REGION(block, sizeof(void *));
 	*(void **)block = arena->free[order];
 	arena->free[order] = block;
-	ASAN_POISON_MEMORY_REGION(block, size);
+	ASAN_POISON_MEMORY_REGION(block, od_max(size, sizeof(void *)));
 }
