@@ -4,6 +4,7 @@ A file's origin is the path that it had when the run began, which is where today
 kernel/abi/questions.h describes what the replayer asks.
 """
 
+import errno
 import os
 import posixpath
 import stat
@@ -19,6 +20,7 @@ from overdub.abi.questions import (
     MAX_TODAY_READ,
     FileFacts,
     FileFlags,
+    KernelFile,
     Likeness,
     Question,
     Supply,
@@ -27,6 +29,7 @@ from overdub.abi.questions import (
 )
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.sandbox.layers import beneath, create, lift
+from overdub.explorer.sandbox.sysfs import is_plain_sysfs, read_attribute
 from overdub.explorer.sandbox.today import read_today
 from overdub.explorer.sandbox.tree import Node, Tree, host_node, resolve, within
 from overdub.explorer.sandbox.upper import Upper
@@ -114,6 +117,8 @@ class Supervisor:
                     self._note_listed(*body.split(b"\0"))
                 case Question.LIFT:
                     self._lift(os.fsdecode(body))
+                case Question.KERNEL:
+                    return self._kernel_file(os.fsdecode(body[1:]), follows=any(body[:1]))
         except (ValueError, OverflowError, struct.error):
             raise Inconclusive("the replayer asked a malformed question") from None
         return b""
@@ -144,6 +149,25 @@ class Supervisor:
             return TodayBytes(Likeness.GONE).pack()
         self.files[origin] = None
         return TodayBytes(likeness, hole).pack() + data
+
+    def _kernel_file(self, path: str, follows: bool) -> bytes:
+        if not is_plain_sysfs(path):
+            return KernelFile(0, 0).pack()
+        mode, contents = 0, b""
+        try:
+            mode = os.stat(path, follow_symlinks=follows).st_mode
+            if stat.S_ISLNK(mode):
+                contents = os.fsencode(os.readlink(path))
+            elif stat.S_ISDIR(mode):
+                names = (".", "..", *os.listdir(path))
+                contents = _dirents({name: _entry(os.lstat(f"{path}/{name}")) for name in names})
+            elif (text := read_attribute(path) if self.may_read(path) else None) is None:
+                return KernelFile(0, 0).pack()
+            else:
+                contents = text
+        except OSError as error:
+            return KernelFile(mode, error.errno or errno.EIO).pack()
+        return KernelFile(mode, 0).pack() + contents
 
     def _note_listed(self, origin: bytes, *entries: bytes) -> None:
         """Each entry is a d_type with the high bit set, and then a name."""

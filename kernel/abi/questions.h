@@ -19,6 +19,7 @@ enum od_question {
 	 */
 	OD_FILE_LISTED,
 	OD_FILE_LIFT, /* a path, which is about to be renamed */
+	OD_FILE_KERNEL, /* a byte that says to follow a link, and a path; see od_kernel_file */
 };
 
 /* The reply to OD_MSG_MISSING. */
@@ -47,6 +48,15 @@ enum od_likeness {
 	OD_TODAY_OTHER,
 	OD_TODAY_AS_LEFT, /* nothing has changed it since the recorded run did */
 	OD_TODAY_AS_FOUND,
+};
+
+/*
+ * What this machine has at a path under /sys. Its bytes follow, or a link's target, or a
+ * directory's linux_dirent64 records. All is 0 if the replay may not know.
+ */
+struct od_kernel_file {
+	__u32 mode; /* 0 if there is none */
+	__u32 error; /* in finding it, or else in reading it */
 };
 
 #define OD_MAX_TODAY_READ (1ul << 20)

@@ -122,11 +122,11 @@ int od_elf_map(struct od_elf *elf, __u64 base, __u64 fallback)
 	return 0;
 }
 
-void od_elf_patch(const struct od_elf *elf, const __u64 *sites, __u64 count)
+void od_elf_patch(const struct od_elf *elf, const __u64 *sites, __u64 count, od_patcher *patch)
 {
 	od_for_each_segment(segment, elf, PT_LOAD)
-		od_patch_instructions(elf->base + segment->p_vaddr, segment->p_filesz,
-				      segment->p_offset, sites, count);
+		patch(elf->base + segment->p_vaddr, segment->p_filesz, segment->p_offset, sites,
+		      count);
 }
 
 static __u64 segments_address(const struct od_elf *elf)

@@ -108,8 +108,8 @@ def test_replay_under_a_limit_on_the_size_of_files(studio):
 
 @pytest.mark.parametrize(
     ("case", "verdict"),
-    [("timer_falls_due", "inconclusive"), ("timer_never_falls_due", "same-output")],
+    [("timer_falls_due", "different-output"), ("timer_never_falls_due", "same-output")],
 )
-def test_added_timer_is_a_guess_once_it_falls_due(studio, build, case, verdict):
+def test_added_timer_kills_once_it_falls_due(studio, build, case, verdict):
     take = studio.record(build("effects.c"), case)
     assert studio.replay(take.path, env=["CHANGED=1"]).verdict == verdict

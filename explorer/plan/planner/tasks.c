@@ -11,6 +11,8 @@ static struct process *process_of(struct od_planner *planner, __u32 task)
 
 static void follow_clone(struct od_planner *planner)
 {
+	const struct od_item *pidfd = od_find_item(planner->call.event, OD_ITEM_DESCRIPTOR, 0);
+
 	od_for_each_item(item, planner->call.event) {
 		const struct od_child *child = od_item_data(item);
 
@@ -20,6 +22,9 @@ static void follow_clone(struct od_planner *planner)
 		if (planner->log->tasks[child->task].event_count)
 			task_files_inherit(planner, &planner->task_files[child->task],
 					   planner->call.task_files, child->clone_flags);
+		/* Only a saved replay has one. */
+		if (child->clone_flags & CLONE_PIDFD && pidfd)
+			install_new(planner, od_item_data(pidfd));
 	}
 }
 

@@ -126,7 +126,7 @@ static void load(struct od_task *task, struct od_elf *elf, int fd, __u64 base, i
 	if (!od_store_file(task->ring.channel, fd, OD_ASK_MAPPED | OD_ASK_CODE, &stored))
 		return od_session_stop(OD_PROGRAM_NOT_STORED);
 	od_draft_mapped(&task->draft, slot, &stored, true);
-	od_elf_patch(elf, od_stored_sites(&stored), stored.site_count);
+	od_elf_patch(elf, od_stored_sites(&stored), stored.site_count, od_patch_instructions);
 }
 
 static void add_inherited(struct od_task *task, const struct od_handoff *handoff)

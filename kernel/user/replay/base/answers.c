@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/base/answers.h"
 #include "kernel/core/hash.h"
+#include "kernel/core/key.h"
 #include "kernel/user/bpf.h"
 #include "kernel/user/futex_pi.h"
 #include "kernel/user/maps.h"
@@ -41,4 +42,11 @@ const struct od_step *od_like_step(struct od_task *task)
 	if (od_item_of(step, OD_ITEM_FILTERED, 0))
 		return NULL;
 	return step && od_world->mode.fit(task, step) != OD_MISFIT ? step : NULL;
+}
+
+const struct od_plan_key *od_calls_like(int number, int arg)
+{
+	const __u64 args[6] = { arg };
+
+	return od_find_key(od_call_key(od_row_of(number, args), number, args, (__u32[6]){ 0 }));
 }

@@ -7,8 +7,8 @@
 
 #define OD_NAME_SIZE 16
 
-struct od_observer;
 struct od_pending;
+struct od_pidfd;
 struct od_timer;
 
 /* What one call sets and another tells: see syscalls/traits.h. */
@@ -48,11 +48,13 @@ struct od_usage {
 	__u64 invented; /* the latest that was made up */
 	__u64 spent_when_seen;
 	__u32 counted; /* of a task: the last step that @spent covers */
+	__u32 upcoming; /* of a task: the step of its next getrusage, if that is known */
 };
 
 /* What getrusage and times have told a process. */
 struct od_accounts {
 	struct rusage own, children;
+	long ticks[5]; /* those of struct tms, and then the result */
 	bool departed; /* its children are not only the recorded ones */
 };
 
@@ -68,9 +70,8 @@ struct od_timers {
 struct od_notices {
 	/* Signals that were sent as recorded while they were blocked. Each has a step to come. */
 	struct od_pending *promised;
-	struct od_observer *pidfds;
-	int change; /* the wait status of a stop or a continuation that no wait has taken, or 0 */
-	bool change_added; /* the recorded process did not have it */
+	struct od_pidfd *pidfds;
+	int change; /* the wait status of an added stop or continuation, until a wait takes it */
 	bool stopped; /* by a signal that only the change sends */
 	bool has_executed; /* since it was forked */
 };

@@ -96,10 +96,9 @@ struct od_process {
 	struct od_pending *pending;
 	/* Signals sent as recorded, less those that arrived. Negative if one is overdue. */
 	__s16 credit[OD_SIGNALS + 1];
-	__u64 silent_timer; /* when an added timer that the replay does not run falls due, or 0 */
-	bool has_timers, has_alarm; /* set as recorded: any timer, and the one behind SIGALRM */
+	bool has_timers; /* it has set one, so time alone may wake it */
+	bool alarm;
 	bool own_identity; /* its ids or limits have been set otherwise than recorded */
-	__u64 alarm, alarm_interval; /* of a timer that the recording did not set */
 	struct od_traits traits;
 	struct od_usage usage;
 	struct od_accounts accounts;

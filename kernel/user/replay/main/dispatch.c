@@ -17,11 +17,13 @@
 #include "kernel/user/replay/syscalls/clone.h"
 #include "kernel/user/replay/syscalls/descriptors.h"
 #include "kernel/user/replay/syscalls/exec.h"
+#include "kernel/user/replay/syscalls/file_events.h"
 #include "kernel/user/replay/syscalls/identity.h"
 #include "kernel/user/replay/syscalls/io.h"
 #include "kernel/user/replay/syscalls/listings.h"
 #include "kernel/user/replay/syscalls/metadata.h"
 #include "kernel/user/replay/syscalls/modify.h"
+#include "kernel/user/replay/syscalls/observers.h"
 #include "kernel/user/replay/syscalls/open.h"
 #include "kernel/user/replay/syscalls/poll.h"
 #include "kernel/user/replay/syscalls/queries.h"
@@ -32,11 +34,13 @@
 #include "kernel/user/replay/syscalls/signals.h"
 #include "kernel/user/replay/syscalls/sockets.h"
 #include "kernel/user/replay/syscalls/thread.h"
+#include "kernel/user/replay/syscalls/timers.h"
 #include "kernel/user/replay/syscalls/tracing.h"
 #include "kernel/user/replay/syscalls/wait.h"
 #include "kernel/user/replay/world/fs/files.h"
 #include "kernel/user/replay/world/fs/saved_paths.h"
 #include "kernel/user/replay/world/fs/swaps.h"
+#include "kernel/user/replay/world/io/inotify.h"
 #include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/world/memory/space.h"
 #include "kernel/user/replay/world/objects/arguments.h"
@@ -67,18 +71,13 @@ static void replay_unknown(struct od_task *task)
 	task->call.result = -ENOSYS;
 }
 
-static void replay_handling(struct od_task *task)
-{
-	task->call.result = od_signals_call(&task->handling, &task->call, &od_cpu()->regs);
-}
-
 static od_handler *const handlers[OD_FAMILY_COUNT] = {
 	[OD_UNKNOWN] = replay_unknown,	      [OD_REFUSED] = replay_refused,
 	[OD_QUERY] = od_replay_query,	      [OD_SETTING] = od_replay_setting,
 	[OD_IDENTITY] = od_replay_identity,   [OD_THREAD] = od_replay_thread,
 	[OD_CLOCK] = od_replay_clock,	      [OD_RANDOM] = od_replay_random,
 	[OD_MEMORY] = od_replay_memory,	      [OD_OPEN] = od_replay_open,
-	[OD_CREATE] = od_replay_create,	      [OD_PAIR] = od_replay_pair,
+	[OD_CREATE] = od_replay_observer,     [OD_PAIR] = od_replay_pair,
 	[OD_DUPLICATE] = od_replay_duplicate, [OD_CLOSE] = od_replay_close,
 	[OD_FLAGS] = od_replay_flags,	      [OD_READ] = od_replay_read,
 	[OD_WRITE] = od_replay_write,	      [OD_TRANSFER] = od_replay_transfer,
@@ -91,7 +90,7 @@ static od_handler *const handlers[OD_FAMILY_COUNT] = {
 	[OD_EXEC] = od_replay_exec,	      [OD_EXIT] = od_replay_exit,
 	[OD_WAIT] = od_replay_wait,	      [OD_FUTEX] = od_replay_futex,
 	[OD_SLEEP] = od_replay_sleep,	      [OD_KILL] = od_replay_kill,
-	[OD_HANDLING] = replay_handling,      [OD_SIGWAIT] = od_replay_sigwait,
+	[OD_HANDLING] = od_replay_handling,   [OD_SIGWAIT] = od_replay_sigwait,
 	[OD_TIMER] = od_replay_timer,	      [OD_SYSV] = od_replay_sysv,
 };
 
@@ -172,7 +171,10 @@ static void dispatch(struct od_task *task)
 		return;
 	if ((family == OD_WAIT || task->call.number == __NR_ptrace) && od_replay_tracing(task))
 		return;
-	(od_hooks.handlers[family] ?: handlers[family])(task);
+	if (od_has_inotify_watches())
+		od_replay_watched(task, handlers[family]);
+	else
+		(od_hooks.handlers[family] ?: handlers[family])(task);
 	od_swap_note_call(task);
 }
 
@@ -196,6 +198,8 @@ static void carry_out(struct od_task *task)
 {
 	struct od_call *call = &task->call;
 
+	if (!task->step && task->has_wait_mask)
+		od_redeem_signals(task, ~task->wait_mask);
 	if (!task->step && call->unreadable)
 		call->result = -EFAULT;
 	else if (od_mutated() && task->step && od_is_interrupted(od_result_of(task->step)) &&

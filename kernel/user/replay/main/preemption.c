@@ -19,6 +19,8 @@
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/syscalls/settle.h"
 #include "kernel/user/replay/world/process/tasks.h"
+#include "kernel/user/replay/world/time/timers.h"
+#include "kernel/user/replay/world/time/usage.h"
 #include "kernel/user/snapshot.h"
 
 static struct {
@@ -42,7 +44,7 @@ static bool could_be_spinning(const struct od_task *task)
 	const struct od_step *step = od_next_step(task);
 	bool was_stopped = false;
 
-	if (task->space->tasks > 1 || task->process->alarm || task->process->pending)
+	if (task->space->tasks > 1 || od_has_running_timer(task->process) || task->process->pending)
 		return true;
 	for_each_mapping(mapping)
 		if (mapping->object)
@@ -125,6 +127,7 @@ void od_on_stop(struct od_cpu *cpu)
 		od_assume("code that ran long with no system call was stopped, to let others run");
 		od_control->counts.added++;
 		task->spins++;
+		od_charge(task, OD_TICK * task->spins);
 		for (struct od_pending *pending = task->process->pending; pending;
 		     pending = pending->next)
 			pending->carried = false;

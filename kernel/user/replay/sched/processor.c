@@ -14,7 +14,7 @@
 #define FEW_WAITS 16
 
 struct processors {
-	__u64 all[16], chosen[16];
+	__u64 all[OD_PROCESSOR_WORDS], chosen[OD_PROCESSOR_WORDS];
 };
 OD_SHARED(struct processors, processors);
 
@@ -30,6 +30,15 @@ static void choose(void)
 	od_sys(getcpu, &processor);
 	if (processor < sizeof(processors->chosen) * 8)
 		processors->chosen[processor / 64] = 1ul << processor % 64;
+}
+
+__u64 od_all_processors(__u64 *words)
+{
+	long size = od_sys(sched_getaffinity, 0, sizeof(processors->all), words);
+
+	if (od_world->pinned)
+		memcpy(words, processors->all, sizeof(processors->all));
+	return size > 0 ? (__u64)size : sizeof(processors->all);
 }
 
 void od_pin(void)

@@ -5,6 +5,10 @@
 
 #include "kernel/user/sys.h"
 
+#define OD_PROCESSOR_WORDS 16
+
+/* Stores the set of those that the replay may use. Returns its size in bytes. */
+__u64 od_all_processors(__u64 *words);
 /* Keeps this process, and those that it forks, on the one processor that the replay has chosen. */
 void od_pin(void);
 /* This process waits for another. One that does little else is pinned. */

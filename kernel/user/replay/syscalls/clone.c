@@ -2,7 +2,9 @@
 #include "kernel/user/replay/syscalls/clone.h"
 #include "kernel/core/key.h"
 #include "kernel/user/clone.h"
+#include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/base/hooks.h"
 #include "kernel/user/replay/base/orphans.h"
@@ -10,7 +12,9 @@
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/syscalls/exec.h"
+#include "kernel/user/replay/syscalls/observers.h"
 #include "kernel/user/replay/syscalls/settle.h"
+#include "kernel/user/replay/syscalls/traits.h"
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/fs/saved_paths.h"
 #include "kernel/user/replay/world/memory/advice.h"
@@ -87,10 +91,9 @@ static struct od_process *copy_process(struct od_process *parent, const struct o
 	process->exit_signal = clone->flags & CSIGNAL;
 	process->tasks = 0;
 	process->pending = NULL;
-	process->has_timers = process->has_alarm = false;
-	process->silent_timer = 0;
+	process->has_timers = false;
 	process->fate = OD_UNDECIDED;
-	process->alarm = process->death_signal = process->adopts = 0;
+	process->death_signal = process->adopts = 0;
 	memset(process->credit, 0, sizeof(process->credit));
 	return process;
 }
@@ -107,6 +110,7 @@ static struct od_task *make_child(struct od_task *task, const struct od_clone *c
 	od_join_process(child, thread ? task->process : copy_process(task->process, clone));
 	if (!thread)
 		child->process->creator = task;
+	od_inherit_properties(task, child);
 	od_confine_child(task, child, clone->flags);
 	child->table = clone->flags & CLONE_FILES ? task->table : od_table_copy(task->table);
 	child->table->users += child->table == task->table;
@@ -154,6 +158,25 @@ static void __attribute__((noreturn)) await_vfork_child(struct od_task *task, st
 	od_run_program();
 }
 
+static long refuse(struct od_task *task, const struct od_clone *clone)
+{
+	__u64 flags = clone->flags;
+
+	if (task->step && od_result_of(task->step) < 0)
+		return od_result_of(task->step);
+	if (task->call.number == __NR_clone3) {
+		if (!od_like_step(task))
+			od_assume("clone3 failed with ENOSYS, as it does while recorded");
+		return -ENOSYS;
+	}
+	if ((flags & CLONE_THREAD && !(flags & CLONE_SIGHAND)) ||
+	    (flags & CLONE_SIGHAND && !(flags & CLONE_VM)) ||
+	    (flags & CLONE_FS && flags & (CLONE_NEWNS | CLONE_NEWUSER)) ||
+	    (flags & CLONE_PIDFD && flags & (CLONE_THREAD | CLONE_PARENT_SETTID | CLONE_DETACHED)))
+		return -EINVAL;
+	return 0;
+}
+
 void od_replay_clone(struct od_task *task)
 {
 	struct od_registers regs = od_cpu()->regs;
@@ -161,8 +184,9 @@ void od_replay_clone(struct od_task *task)
 	struct od_clone clone;
 	struct od_child made;
 
-	task->call.result = task->step ? od_result_of(task->step) : -ENOSYS;
-	if (!od_clone_of(&task->call, &clone) || (task->step && task->call.result < 0))
+	od_clone_of(&task->call, &clone);
+	task->call.result = refuse(task, &clone);
+	if (task->call.result)
 		return;
 	child = make_child(task, &clone);
 	made = (struct od_child){ od_save_task(child), clone.flags };
@@ -181,6 +205,8 @@ void od_replay_clone(struct od_task *task)
 		od_task_begin();
 	}
 	store_tid(&clone, CLONE_PARENT_SETTID, clone.parent_tid, child->tid);
+	if (clone.flags & CLONE_PIDFD)
+		od_give_pidfd(task, child, clone.parent_tid);
 	if (od_mutated() && clone.flags & CLONE_VM && clone.flags & CLONE_VFORK)
 		await_vfork_child(task, child);
 }

@@ -18,6 +18,7 @@
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/sched/stops.h"
 #include "kernel/user/replay/syscalls/settle.h"
+#include "kernel/user/replay/syscalls/traits.h"
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/fs/procfs.h"
 #include "kernel/user/replay/world/fs/saved_paths.h"
@@ -29,6 +30,7 @@
 #include "kernel/user/replay/world/process/tasks.h"
 #include "kernel/user/replay/world/rights/confinement.h"
 #include "kernel/user/replay/world/time/random.h"
+#include "kernel/user/replay/world/time/timers.h"
 
 #define MAX_STRING (128ul << 10)
 #define RANDOM_SIZE 16
@@ -238,13 +240,6 @@ static void build_stack(const struct od_step *model, bool matched, struct launch
 	memcpy(stack + launch->argc + 2, launch->envp, launch->envc * 8);
 }
 
-static void patch(const struct od_elf *elf, const __u64 *sites, __u64 count)
-{
-	od_for_each_segment(part, elf, PT_LOAD)
-		od_patch_code(elf->base + part->p_vaddr, part->p_filesz, part->p_offset, sites,
-			      count);
-}
-
 static void load(struct od_task *task, struct od_elf *elf, __u64 *base, int slot)
 {
 	const struct od_item *sites = od_item_of(task->step, OD_ITEM_SITES, slot);
@@ -259,9 +254,9 @@ static void load(struct od_task *task, struct od_elf *elf, __u64 *base, int slot
 	if (od_mutated()) {
 		od_store_mapped(elf->fd, true, &stored);
 		od_draft_mapped(&task->draft, slot, &stored, true);
-		patch(elf, od_stored_sites(&stored), stored.site_count);
+		od_elf_patch(elf, od_stored_sites(&stored), stored.site_count, od_patch_code);
 	} else if (sites) {
-		patch(elf, od_item_data(sites), sites->size / sizeof(__u64));
+		od_elf_patch(elf, od_item_data(sites), sites->size / sizeof(__u64), od_patch_code);
 	}
 }
 
@@ -370,6 +365,8 @@ static void __attribute__((noreturn)) run(struct od_task *task, struct launch *l
 	task->exit_cleanup = (struct od_exit_cleanup){ 0 };
 	od_signals_reset(&task->handling, od_signals_ignored(task->handling.actions));
 	load_image(task, model, launch);
+	if (launch->name)
+		od_reset_traits(task, launch->name);
 	od_set_fs_base(task->fs_base = 0);
 	od_fpu_reset();
 	task->call.row = NULL;
@@ -405,6 +402,8 @@ void od_replay_exec(struct od_task *task)
 	if (task->tid != task->process->pid)
 		task->tid = task->own_tid = task->process->pid;
 	close_for_exec(task);
+	od_drop_timers(task->process, false);
+	task->process->notices.has_executed = true;
 	od_confine_exec(task);
 	od_release_vfork_parent(task);
 	/* The child of a vfork moves out, and goes on from here in its own process. */

@@ -8,9 +8,15 @@
 #include "kernel/user/replay/world/fs/attributes.h"
 #include "kernel/user/replay/world/fs/inodes.h"
 #include "kernel/user/replay/world/fs/nodes.h"
+#include "kernel/user/replay/world/fs/procfs.h"
 #include "kernel/user/replay/world/fs/real.h"
 #include "kernel/user/replay/world/fs/subjects.h"
+#include "kernel/user/replay/world/fs/sysfs.h"
 #include "kernel/user/replay/world/objects/objects.h"
+
+#include <asm/statfs.h>
+#include <linux/limits.h>
+#include <linux/magic.h>
 
 static long real_base(struct od_task *task, int fd)
 {
@@ -140,6 +146,16 @@ static void complete_status(struct od_task *task, struct od_inode *inode)
 	}
 }
 
+static void describe_system(struct statfs *system, __u32 mode)
+{
+	system->f_type = S_ISFIFO(mode)	  ? PIPEFS_MAGIC
+			 : S_ISSOCK(mode) ? SOCKFS_MAGIC
+			 : mode & S_IFMT  ? TMPFS_MAGIC
+					  : ANON_INODE_FS_MAGIC;
+	system->f_bsize = system->f_frsize = OD_PAGE;
+	system->f_namelen = NAME_MAX;
+}
+
 /* For what has no counterpart in the sandbox. */
 static void describe_object(struct od_task *task, const struct od_object *object)
 {
@@ -151,7 +167,9 @@ static void describe_object(struct od_task *task, const struct od_object *object
 	if (!output)
 		return;
 	od_answer(call, OD_SLOT_OTHER, memset(output->copy, 0, output->room), output->room);
-	if (gives_stat(call))
+	if (call->number == __NR_statfs || call->number == __NR_fstatfs)
+		describe_system(output->copy, known->mode);
+	else if (gives_stat(call))
 		*(struct stat *)output->copy = (struct stat){ .st_dev = known->device,
 							      .st_ino = known->inode,
 							      .st_nlink = 1,
@@ -166,26 +184,68 @@ static void describe_object(struct od_task *task, const struct od_object *object
 								.stx_blksize = OD_PAGE };
 }
 
+static bool reads_link(const struct od_call *call)
+{
+	return call->number == __NR_readlink || call->number == __NR_readlinkat;
+}
+
+static void give_target(struct od_call *call, const char *target, __u64 size)
+{
+	od_answer(call, OD_SLOT_DATA, target, size);
+	call->result = call->data.size ? (long)call->data.moved : -EINVAL;
+}
+
 /* Returns false if the link is no name for something that only the engine knows. */
-static bool read_own_link(struct od_task *task)
+static bool read_own_link(struct od_task *task, const struct od_node *node)
+{
+	const char *target =
+		node && node->special && reads_link(&task->call) ? od_proc_link(task, node) : NULL;
+
+	if (target)
+		give_target(&task->call, target, strlen(target));
+	return target;
+}
+
+static void inspect_sysfs(struct od_task *task, const struct od_node *node, int arg)
 {
 	struct od_call *call = &task->call;
-	const char *path = od_input(call, call->number == __NR_readlinkat), *target;
-	const struct od_object *object;
-	const struct od_node *node;
+	struct od_bytes contents;
+	struct od_kernel_file file =
+		od_read_sysfs(node, arg < 0 || od_follows_link(call, arg), &contents);
+	struct od_object known = { .descriptor = { .mode = file.mode, .inode = task->key } };
+	bool asks_access = call->number == __NR_access || call->number == __NR_faccessat ||
+			   call->number == __NR_faccessat2;
 
-	if (!path || (call->number != __NR_readlink && call->number != __NR_readlinkat))
-		return false;
-	object = od_after(path, "/proc/") ? od_named_object(task, path) : NULL;
-	node = od_is_own_executable(path, task->process->pid) ? task->process->executable
-	       : object					      ? od_node_of(object)
-							      : NULL;
-	if (!node)
-		return false;
-	target = od_node_path(node);
-	od_answer(call, OD_SLOT_DATA, target, strlen(target));
-	call->result = call->data.moved;
-	return true;
+	if (!file.mode)
+		call->result = -(long)file.error;
+	else if (reads_link(call) && S_ISLNK(file.mode))
+		give_target(call, contents.bytes, contents.size);
+	else if (reads_link(call))
+		call->result = -EINVAL;
+	else if (asks_access)
+		call->result =
+			call->args[arg + 1] & ~(file.mode >> (task->process->uids[1] ? 0 : 6)) & 7
+				? -EACCES
+				: 0;
+	else
+		describe_object(task, &known);
+}
+
+/* For a path under /proc, /sys or /dev, of which the recording does not tell. */
+static void inspect_special(struct od_task *task, const struct od_node *node)
+{
+	struct od_call *call = &task->call;
+	int arg = od_find_arg(call->row, OD_ARG_PATH, 0);
+	const char *path = od_has_path(call, arg & 7) ? od_sandbox_twin(task, node) : NULL;
+
+	if (od_is_in_sysfs(node) && call->number != __NR_statfs && call->number != __NR_fstatfs)
+		return inspect_sysfs(task, node, od_has_path(call, arg & 7) ? arg : -1);
+	if (!path)
+		return od_call_directly(task, 0);
+	call->passed[arg] = (__u64)path;
+	call->result = od_stage(call) ?: od_syscall(call->number, call->passed);
+	od_measure(call);
+	od_judge_special(task, node, call->result);
 }
 
 /* A recorded answer does not fit a smaller buffer, and may have been cut to fit its own. */
@@ -224,7 +284,7 @@ void od_replay_inspect(struct od_task *task)
 	if (step && !task->step && nodes[0] && !virtual && !of_system &&
 	    !od_holds_now(step, nodes[0]))
 		step = NULL;
-	if (!task->step && read_own_link(task))
+	if (!task->step && read_own_link(task, nodes[0]))
 		return;
 	if (step && (virtual || (nodes[0] && nodes[0]->special)))
 		return od_answer_from(task, step);
@@ -233,6 +293,8 @@ void od_replay_inspect(struct od_task *task)
 		return od_answer_from(task, step);
 	if (virtual)
 		describe_object(task, object);
+	else if (nodes[0] && nodes[0]->special && !(object && object->real))
+		inspect_special(task, nodes[0]);
 	else if (!od_read_attributes(task, inode))
 		od_call_directly(task, OD_FETCH);
 	/* Today's links may have led further. */

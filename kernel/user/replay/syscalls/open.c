@@ -154,7 +154,7 @@ static struct od_object *open_like(struct od_task *task, const struct od_step *s
 		return NULL;
 	number = od_step_links(step)->object;
 	recorded = &od_section_of(struct od_plan_object, objects)[number];
-	if (recorded->kind != OD_OBJECT_STREAM || od_equal(node->name, "maps"))
+	if (recorded->kind != OD_OBJECT_STREAM || od_is_kept_in_proc(node))
 		return NULL;
 	if (od_is_done(od_position(step)) && !od_object(number)->opened)
 		return open_as_recorded(task, step, node, od_open_flags(&task->call));
@@ -253,6 +253,11 @@ static bool is_new_fifo_end(const struct od_step *like, struct od_node *node, in
 	       (od_is_done(od_position(like)) && od_object(od_step_links(like)->object)->opened);
 }
 
+static bool named_by_descriptor(const struct od_task *task, int arg)
+{
+	return od_named_object(task, od_input(&task->call, arg));
+}
+
 static long open_anew(struct od_task *task, int arg, int flags, struct od_object **opened)
 {
 	const struct od_step *like = task->step ? NULL : od_like_step(task);
@@ -280,10 +285,9 @@ static long open_anew(struct od_task *task, int arg, int flags, struct od_object
 		return od_open_fifo(task, od_inode_of(node), flags, opened);
 	if (!*opened) {
 		inode = NULL;
-		fd = flags & O_ACCMODE ? 0 : od_open_proc(task, node);
-		if (!fd && node->special && !od_after(od_node_path(node), "/dev/"))
-			od_assume("%s, as the sandbox has it", od_node_path(node));
-		fd = fd ?: open_for_real(task, node, flags, &inode);
+		fd = node->special && !named_by_descriptor(task, arg)
+			     ? od_open_special(task, node, flags)
+			     : open_for_real(task, node, flags, &inode);
 		if (fd < 0)
 			return fd;
 		*opened = object_for_real(task->step, fd, flags);

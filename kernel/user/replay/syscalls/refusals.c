@@ -6,11 +6,12 @@
  * another state. Files are real, and the kernel refuses for them.
  */
 #include "kernel/user/replay/syscalls/refusals.h"
+#include "kernel/user/replay/syscalls/controls.h"
+#include "kernel/user/replay/syscalls/observers.h"
 #include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
 #include <linux/eventpoll.h>
-#include <linux/wait.h>
 
 #define SOCKET_FLAGS (O_CLOEXEC | O_NONBLOCK)
 
@@ -127,9 +128,17 @@ static long refuse_arguments(const struct od_task *task)
 	case __NR_futex:
 		bad = is_bad_time(od_input(call, 3));
 		break;
-	case __NR_wait4:
-		bad = args[2] &
-		      ~(WNOHANG | WUNTRACED | WCONTINUED | __WNOTHREAD | __WCLONE | __WALL);
+	case __NR_rt_sigtimedwait:
+		bad = is_bad_time(od_input(call, 2)) || args[3] != sizeof(sigset_t);
+		break;
+	case __NR_rt_sigsuspend:
+		bad = args[1] != sizeof(sigset_t);
+		break;
+	case __NR_semtimedop:
+		bad = is_bad_time(od_input(call, 3));
+		break;
+	case __NR_set_robust_list:
+		bad = args[1] != sizeof(struct robust_list_head);
 		break;
 	case __NR_read:
 		bad = task->objects[0] && args[2] < sizeof(__u64) &&
@@ -160,7 +169,7 @@ long od_refusal(struct od_task *task)
 		return -EBADF;
 	if (object && !od_is_event(task->step, OD_EVENT_SYSCALL, call->number))
 		error = refuse_object(call, object);
-	error = error ?: refuse_arguments(task);
+	error = error ?: refuse_arguments(task) ?: od_refuse_observer(task) ?: od_refuse_sealed(task);
 	if (call->row->family == OD_TRANSFER && call->number != __NR_sendfile)
 		object = task->objects[1];
 	return error || !object || od_world->live ? error : od_socket_refusal(task, object);

@@ -3,35 +3,38 @@
 #include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/base/ids.h"
+#include "kernel/user/replay/syscalls/controls.h"
+#include "kernel/user/replay/syscalls/file_events.h"
+#include "kernel/user/replay/syscalls/metadata.h"
 #include "kernel/user/replay/syscalls/sockets.h"
+#include "kernel/user/replay/syscalls/traits.h"
 #include "kernel/user/replay/world/fs/attributes.h"
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/io/locks.h"
-#include "kernel/user/replay/world/io/observers.h"
 #include "kernel/user/replay/world/io/pipes.h"
 #include "kernel/user/replay/world/io/socket_options.h"
 #include "kernel/user/replay/world/memory/advice.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/hints.h"
+#include "kernel/user/replay/world/process/signalfd.h"
+#include "kernel/user/replay/world/time/deadlines.h"
 
 #include <asm/ioctls.h>
+#include <linux/fadvise.h>
+#include <linux/ioprio.h>
+#include <linux/membarrier.h>
+#include <linux/timex.h>
 #include <linux/wait.h>
 
-static bool names_task(const struct od_call *call, int arg)
-{
-	return call->number == __NR_setpriority || call->number == __NR_ioprio_set
-		       ? arg == 1
-		       : !arg && od_after(call->row->name, "sched_");
-}
-
 /* A copy of the process makes the call, so that the replayer is not left with its effect. */
-static long try_hint(struct od_task *task)
+long od_try_hint(struct od_task *task)
 {
 	struct od_call *call = &task->call;
 	int status = 0, pid;
 
-	for (int i = 0; i < 2; i++)
-		call->passed[i] = names_task(call, i) ? 0 : call->passed[i];
+	if (call->number == __NR_ioprio_set)
+		call->passed[0] = IOPRIO_WHO_PROCESS, call->passed[1] = 0;
 	pid = od_sys(clone, CLONE_FILES);
 	if (!pid)
 		od_sys(exit_group, -od_min(od_syscall(call->number, call->passed), 0l));
@@ -43,19 +46,80 @@ static long try_hint(struct od_task *task)
 	return -status;
 }
 
-/* Runtimes make these for each thread, or all the time. The recorded machine's cores are gone. */
-static bool always_works(const struct od_call *call)
+static long ask_sandbox(struct od_task *task)
 {
-	const char *cores = call->number == __NR_sched_setaffinity ? od_input(call, 2) : NULL;
+	od_call_directly(task, 0);
+	return task->call.result;
+}
 
-	for (__u32 i = 0; cores && i < call->inputs[2].size; i++)
-		if (cores[i])
-			return true;
-	return call->number == __NR_membarrier || call->number == __NR_mlockall ||
-	       call->number == __NR_msync ||
-	       (call->number == __NR_prctl &&
-		(call->args[0] == PR_SET_NAME || call->args[0] == PR_SET_VMA ||
-		 call->args[0] == PR_SET_PTRACER));
+static long give_hint(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	long result;
+
+	switch (call->number) {
+	case __NR_membarrier:
+		return call->args[0] == MEMBARRIER_CMD_QUERY ? ask_sandbox(task) : 0;
+	case __NR_msync:
+		return ask_sandbox(task);
+	case __NR_mlockall:
+		/* A copy would have to fill all its pages in. */
+		return call->args[0] & ~(MCL_CURRENT | MCL_FUTURE | MCL_ONFAULT) ||
+				       !(call->args[0] & ~MCL_ONFAULT)
+			       ? -EINVAL
+			       : 0;
+	case __NR_migrate_pages:
+	case __NR_move_pages:
+		if (call->args[0] && !od_find_task(call->args[0]))
+			return od_no_such_process(call->args[0]);
+		call->passed[0] = 0;
+		break;
+	case __NR_prctl:
+		/* Runtimes make these for each thread, or all the time. */
+		if (call->args[0] == PR_SET_VMA || call->args[0] == PR_SET_PTRACER)
+			return 0;
+	}
+	if (call->has_output && call->number != __NR_move_pages) {
+		od_guess("%s, which the recording does not answer, failed", call->row->name);
+		return -EINVAL;
+	}
+	result = call->has_output ? ask_sandbox(task) : od_try_hint(task);
+	if (!result && (call->number == __NR_set_mempolicy || call->number == __NR_mbind ||
+			(call->number == __NR_prctl && call->args[0] == PR_SET_SPECULATION_CTRL)))
+		od_depart_in_hints(task);
+	return result;
+}
+
+/* With no mode, it only asks. */
+static long read_clock_state(struct od_task *task)
+{
+	const struct od_buffer *output = od_output(&task->call, OD_SLOT_OTHER);
+	struct __kernel_timex *state = output ? output->copy : NULL;
+	__u64 time = od_time_seen(task->process, od_world->now) + od_clock_offset(CLOCK_REALTIME);
+
+	od_assume("the clock is adjusted as this machine's is");
+	if (ask_sandbox(task) >= 0 && state) {
+		state->time.tv_sec = time / OD_SECOND;
+		state->time.tv_usec =
+			time % OD_SECOND / (state->status & STA_NANO ? 1 : OD_MICROSECOND);
+	}
+	return task->call.result;
+}
+
+/* The call may only have moved. */
+static long do_unmodelled(struct od_task *task)
+{
+	const struct od_step *like = od_like_step(task);
+	struct od_call *call = &task->call;
+
+	if (call->has_output || call->flow == OD_RECEIVES || call->number == __NR_msgget) {
+		od_guess("%s, which the recording does not answer, failed", call->row->name);
+		return -ENOSYS;
+	}
+	if (like && od_world->mode.fit(task, like) == OD_FITS)
+		return od_result_of(like);
+	od_guess("%s succeeded, though a replay cannot tell what comes of that", call->row->name);
+	return 0;
 }
 
 static long set_for_descriptor(struct od_task *task, struct od_object *object)
@@ -64,19 +128,22 @@ static long set_for_descriptor(struct od_task *task, struct od_object *object)
 	bool is_file = object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY ||
 		       S_ISREG(object->descriptor.mode) || S_ISBLK(object->descriptor.mode);
 
+	if (object->descriptor.open_flags & O_PATH)
+		return -EBADF;
 	if (call->number == __NR_fadvise64)
-		return S_ISFIFO(object->descriptor.mode) ? -ESPIPE : 0;
+		return S_ISFIFO(object->descriptor.mode) ? -ESPIPE
+		       : (long)call->args[2] < 0 || (__u32)call->args[3] > POSIX_FADV_NOREUSE
+			       ? -EINVAL
+			       : 0;
+	if (call->number == __NR_readahead &&
+	    (object->descriptor.open_flags & O_ACCMODE) == O_WRONLY)
+		return -EBADF;
 	if (od_is_cache_hint(call))
-		return is_file || call->number == __NR_syncfs ? 0 : -EINVAL;
-	if (call->number == __NR_inotify_add_watch)
-		return ++od_world->names;
-	if (call->number == __NR_ioctl)
-		return call->args[1] == FIOASYNC || S_ISCHR(object->descriptor.mode) ? 0 : -ENOTTY;
+		return is_file || call->number == __NR_syncfs ? 0
+		       : call->number == __NR_sync_file_range ? -ESPIPE
+							      : -EINVAL;
 	if (call->number == __NR_fcntl && call->args[1] == F_SETPIPE_SZ)
 		return od_resize_pipe(object, call->args[2]);
-	if (call->number == __NR_fcntl && call->args[1] == F_ADD_SEALS)
-		return object->real ? od_sys(fcntl, object->real, F_ADD_SEALS, call->args[2])
-				    : -EINVAL;
 	return 0;
 }
 
@@ -92,11 +159,11 @@ static long set_anew(struct od_task *task)
 	if (node && node->missing)
 		return -ENOENT;
 	if (od_is_task_hint(call))
-		return always_works(call) ? 0 : try_hint(task);
-	if (call->has_output || call->flow == OD_RECEIVES || call->number == __NR_msgget) {
-		od_guess("%s, which the recording does not answer, failed", call->row->name);
-		return -ENOSYS;
-	}
+		return give_hint(task);
+	if (od_is_unmodelled(call))
+		return do_unmodelled(task);
+	if (call->number == __NR_adjtimex || call->number == __NR_clock_adjtime)
+		return read_clock_state(task);
 	return task->objects[0] ? set_for_descriptor(task, task->objects[0]) : 0;
 }
 
@@ -104,14 +171,18 @@ static void remember(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
 
-	if (call->number == __NR_prctl && call->args[0] == PR_SET_PDEATHSIG)
-		task->process->death_signal = call->args[1];
-	else if (call->number == __NR_prctl && call->args[0] == PR_SET_CHILD_SUBREAPER)
-		task->process->adopts = call->args[1];
-	else if (call->number == __NR_fcntl && call->args[1] == F_SETPIPE_SZ && task->objects[0])
+	if (call->number == __NR_fcntl && call->args[1] == F_SETPIPE_SZ && task->objects[0])
 		od_resize_pipe(task->objects[0], call->args[2]);
-	else if (call->number == __NR_signalfd || call->number == __NR_signalfd4)
-		od_note_signalfd(task);
+}
+
+static long change_signalfd(struct od_task *task)
+{
+	long error = task->objects[0] ? od_set_signalfd(task, task->objects[0]) : -EBADF;
+
+	/* One that was inherited has no mask here. */
+	if (task->step && !task->replaced && od_result_of(task->step) >= 0)
+		error = 0;
+	return error ?: (int)task->call.args[0];
 }
 
 /* A new mount or user namespace brings a private working directory with it. */
@@ -140,13 +211,17 @@ void od_replay_setting(struct od_task *task)
 		return od_replay_attribute(task);
 	if (!od_mutated())
 		return od_answer_from(task, task->step);
-	if (od_replay_lock(task))
+	if (od_replay_lock(task) || od_set_trait(task) || od_replay_control(task))
 		return;
+	if (call->number == __NR_inotify_add_watch || call->number == __NR_inotify_rm_watch)
+		return od_replay_inotify(task);
 	if (call->number == __NR_setsockopt)
 		return od_set_option(task);
 	if (call->number == __NR_listen)
 		return od_replay_listen(task);
-	if (task->step && (!task->replaced || od_is_unmodelled(call)))
+	if (call->number == __NR_signalfd || call->number == __NR_signalfd4)
+		call->result = change_signalfd(task);
+	else if (task->step && (!task->replaced || od_is_unmodelled(call)))
 		od_answer_from(task, task->step);
 	else
 		call->result = set_anew(task);

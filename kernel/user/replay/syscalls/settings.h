@@ -9,5 +9,7 @@
 #include "kernel/user/replay/base/world.h"
 
 void od_replay_setting(struct od_task *task);
+/* Returns the errno that the real kernel has for the current call, or 0. */
+long od_try_hint(struct od_task *task);
 
 #endif

@@ -7,7 +7,9 @@
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/ownership.h"
 #include "kernel/user/replay/sched/stops.h"
+#include "kernel/user/replay/world/process/alarms.h"
 #include "kernel/user/replay/world/process/handovers.h"
+#include "kernel/user/replay/world/process/jobs.h"
 #include "kernel/user/replay/world/process/signals.h"
 
 static bool signal_comes_next(struct od_task *task)
@@ -21,12 +23,19 @@ static bool signal_comes_next(struct od_task *task)
 void od_settle(struct od_task *task)
 {
 	static bool traps_cpuid;
+	const struct od_process *process = task->process;
 
 	while (task->outlives_crash && od_next_step(task))
 		od_delete_step(task->number);
+	if (process->timers.count_usage)
+		od_fire_usage_timers(task);
+	if (process->notices.promised)
+		od_review_promises(task);
 	for (;;) {
+		if (process->notices.stopped)
+			od_stay_stopped(task);
 		od_take_handovers(task);
-		if (task->process->pending && od_deliver_pending(task))
+		if (process->pending && od_deliver_pending(task))
 			continue;
 		if (signal_comes_next(task))
 			od_take_signal(task);

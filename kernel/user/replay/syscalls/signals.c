@@ -6,18 +6,18 @@
 #include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
+#include "kernel/user/replay/base/ids.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/effects.h"
 #include "kernel/user/replay/world/process/signals.h"
 #include "kernel/user/replay/world/time/deadlines.h"
+#include "kernel/user/replay/world/time/timers.h"
 
 #include <linux/audit.h>
 
-static bool is_target(const struct od_task *task, const struct od_process *process, long pid)
+static bool is_in_group(const struct od_task *task, const struct od_process *process, long pid)
 {
-	if (pid > 0)
-		return process->pid == pid;
 	return pid == -1 ? process != task->process
 			 : process->pgid == (-pid ?: task->process->pgid);
 }
@@ -32,30 +32,51 @@ static bool has_no_victim(struct od_task *task)
 	return true;
 }
 
-/* Returns how many processes it reached. */
-static int send_to_targets(struct od_task *task, const siginfo_t *info, bool as_recorded)
+/* The thread that the call is for, or 0. */
+static int thread_named(const struct od_call *call)
+{
+	if (call->number == __NR_tgkill || call->number == __NR_rt_tgsigqueueinfo)
+		return call->args[1];
+	return call->number == __NR_tkill ? call->args[0] : 0;
+}
+
+static bool has_full_queue(const struct od_process *process, const siginfo_t *info)
+{
+	__u64 count = 0;
+
+	if (info->si_signo < SIGRTMIN || info->si_code == SI_USER || !process->threads)
+		return false;
+	od_pending_signals(process->threads, &count);
+	return count >= process->limits[RLIMIT_SIGPENDING].rlim_cur;
+}
+
+static long send_to(struct od_process *process, __u32 tid, const siginfo_t *info, bool as_recorded)
+{
+	if (!as_recorded && has_full_queue(process, info))
+		return -EAGAIN;
+	if (info->si_signo)
+		od_post_signal(process, tid, info, as_recorded);
+	return 0;
+}
+
+/* Returns -ESRCH if it reaches nobody in the replay. */
+static long send_to_targets(struct od_task *task, const siginfo_t *info, bool as_recorded)
 {
 	const struct od_call *call = &task->call;
-	__u32 tid = call->number == __NR_tkill ? call->args[0]
-		    : call->number == __NR_tgkill || call->number == __NR_rt_tgsigqueueinfo
-			    ? call->args[1]
-			    : 0;
-	long pid = task->objects[0] ? task->objects[0]->pid
-		   : tid	    ? __INT_MAX__
-				    : (long)call->args[0];
-	int reached = 0;
+	long pid = task->objects[0] ? task->objects[0]->pid : (long)call->args[0], result = -ESRCH;
+	int tid = thread_named(call);
+	struct od_process *process = pid > 0 && !tid ? od_find_process(pid) : NULL;
+	const struct od_task *thread = pid > 0 && !process ? od_find_task(tid ?: pid) : NULL;
 
-	for_each_task(thread)
-		if (tid && thread->tid == tid)
-			pid = thread->process->pid;
-	for_each_process(process) {
-		if (!is_target(task, process, pid))
-			continue;
-		reached++;
-		if (info->si_signo)
-			od_post_signal(process, tid, info, as_recorded);
+	if (thread && (!tid || call->number == __NR_tkill || thread->process->pid == pid))
+		process = thread->process;
+	if (pid > 0)
+		return process ? send_to(process, tid, info, as_recorded) : -ESRCH;
+	for_each_process(member) {
+		if (is_in_group(task, member, pid))
+			result = send_to(member, 0, info, as_recorded);
 	}
-	return reached;
+	return result;
 }
 
 /* Whether the recording shows that a process outside it, or a group, was there. */
@@ -80,7 +101,8 @@ static long signal_nobody(struct od_task *task)
 	int target = od_outside_target(&task->call, task->process, task->objects[0]);
 	const struct od_step *like = od_like_step(task);
 
-	if (!target || od_world->live)
+	if (!target || od_world->live ||
+	    (target != -1 && od_is_own_id(target < 0 ? -target : target)))
 		return -ESRCH;
 	if (like && od_arg_of(like, 0) == task->call.args[0])
 		return od_result_of(like);
@@ -90,32 +112,93 @@ static long signal_nobody(struct od_task *task)
 	return 0;
 }
 
+static long refuse_kill(const struct od_task *task, __u32 signal, const siginfo_t *given)
+{
+	const struct od_call *call = &task->call;
+	const struct od_object *pidfd = task->objects[0];
+	bool by_pidfd = call->number == __NR_pidfd_send_signal;
+	bool by_thread = call->number == __NR_tkill || call->number == __NR_tgkill ||
+			 call->number == __NR_rt_tgsigqueueinfo;
+	int target = by_thread ? thread_named(call) : pidfd ? (int)pidfd->pid : (int)call->args[0];
+
+	if (by_pidfd && !(pidfd && pidfd->pid))
+		return call->args[3] ? -EINVAL : -EBADF;
+	if (!given && !by_pidfd && od_find_arg(call->row, OD_ARG_IN, 0) >= 0)
+		return -EFAULT;
+	if (signal > OD_SIGNALS || (by_thread && (target <= 0 || (int)call->args[0] <= 0)) ||
+	    (by_pidfd && (call->args[3] || (given && (__u32)given->si_signo != signal))))
+		return -EINVAL;
+	/* Only the kernel may speak for itself, or for kill. */
+	if (given && (given->si_code >= 0 || given->si_code == SI_TKILL) &&
+	    (__u32)target != task->tid)
+		return -EPERM;
+	return given && target <= 0 ? -ESRCH : 0;
+}
+
 void od_replay_kill(struct od_task *task)
 {
 	struct od_call *call = &task->call;
-	int given = od_find_arg(call->row, OD_ARG_IN, 0);
+	int arg = od_find_arg(call->row, OD_ARG_IN, 0);
+	const siginfo_t *given = arg < 0 ? NULL : od_input(call, arg);
 	__u32 signal = call->args[od_find_arg(call->row, OD_ARG_SIGNAL, 0)];
 	bool as_recorded = task->step && !task->replaced;
-	siginfo_t info = { .si_code = call->number == __NR_kill ? SI_USER : SI_TKILL };
+	siginfo_t info = { .si_code = thread_named(call) ? SI_TKILL : SI_USER };
+	long result;
 
-	call->result = as_recorded ? od_result_of(task->step) : signal > OD_SIGNALS ? -EINVAL : 0;
-	if (call->number == __NR_pidfd_send_signal &&
-	    !(task->objects[0] && task->objects[0]->pid)) {
-		call->result = task->step ? od_result_of(task->step) : -EBADF;
-		return;
-	}
-	if (call->result || (!od_mutated() && signal != SIGKILL))
+	call->result = as_recorded ? od_result_of(task->step) : refuse_kill(task, signal, given);
+	if (call->result || (!od_mutated() && signal != SIGKILL) ||
+	    (call->number == __NR_pidfd_send_signal &&
+	     !(task->objects[0] && task->objects[0]->pid)))
 		return;
 	info.si_pid = task->process->pid;
 	info.si_uid = task->process->uids[0];
-	if (given >= 0 && od_input(call, given))
-		info = *(siginfo_t *)od_input(call, given);
+	info = given ? *given : info;
 	info.si_signo = signal;
-	if (!send_to_targets(task, &info, as_recorded) && !as_recorded)
-		call->result = signal_nobody(task);
+	result = send_to_targets(task, &info, as_recorded);
+	if (!as_recorded)
+		call->result = result == -ESRCH ? signal_nobody(task) : result;
 	if (signal == SIGKILL)
 		od_wait_for(task, (struct od_wait){ has_no_victim, OD_NEVER, .deaf = true,
 						    .what = "its victim" });
+}
+
+void od_replay_handling(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+	__u32 signal = call->args[0];
+
+	call->result = od_signals_call(&task->handling, call, &od_cpu()->regs);
+	if (call->number == __NR_rt_sigaction && call->args[1] && !call->result &&
+	    od_signal_effect(task->handling.actions, signal) == OD_IGNORES)
+		od_discard_signals(task->process, OD_SIGNAL_BIT(signal));
+}
+
+void od_tell_pending(struct od_task *task)
+{
+	const struct od_item *recorded = od_item_of(task->step, OD_ITEM_OUTPUT, OD_SLOT_OTHER);
+	__u64 *set = memset(od_room(sizeof(*set)), 0, sizeof(*set)), count;
+	struct od_call *call = &task->call;
+
+	call->result = call->args[1] > sizeof(*set) ? -EINVAL : 0;
+	if (call->result)
+		return;
+	if (!task->step)
+		od_idle(task);
+	if (recorded)
+		memcpy(set, od_item_data(recorded), od_min(recorded->size, sizeof(*set)));
+	/* A recorded answer knows better when a promised one came, unless that has been taken. */
+	for (int signal = 1; recorded && signal <= OD_SIGNALS; signal++) {
+		if (task->process->credit[signal] < 0)
+			*set &= ~OD_SIGNAL_BIT(signal);
+	}
+	for (const struct od_pending *pending = task->process->pending; pending;
+	     pending = pending->next)
+		if (!pending->tid || pending->tid == task->tid)
+			*set |= OD_SIGNAL_BIT(pending->info.si_signo);
+	if (!recorded)
+		*set |= od_pending_signals(task, &count);
+	*set &= task->handling.mask;
+	od_answer(call, OD_SLOT_OTHER, set, sizeof(*set));
 }
 
 static bool has_awaited_signal(struct od_task *task)
@@ -123,17 +206,72 @@ static bool has_awaited_signal(struct od_task *task)
 	return od_find_pending(task, ~task->wait.values[0], true);
 }
 
-/* Whether the signal that the matched wait took is there to take. */
-static bool was_sent_again(struct od_task *task)
+static bool is_sent_inside(__u64 signal)
 {
-	const struct od_item *item = od_item_of(task->step, OD_ITEM_OUTPUT, OD_SLOT_OTHER);
-	const siginfo_t *info = item && item->size == sizeof(*info) ? od_item_data(item) : NULL;
+	static const int senders[] = { __NR_kill, __NR_tgkill, __NR_rt_sigqueueinfo,
+				       __NR_rt_tgsigqueueinfo };
+
+	for (__u64 i = 0; i < od_count(senders); i++) {
+		const __u64 args[6] = { 0, signal, signal };
+
+		if (od_find_key(od_call_key(od_row_of(senders[i], args), senders[i], args,
+					    (__u32[6]){ 0 })))
+			return true;
+	}
+	return signal == SIGCHLD;
+}
+
+siginfo_t od_awaited_at(const struct od_task *task, const struct od_step *step)
+{
+	const struct od_item *item = od_item_of(step, OD_ITEM_OUTPUT, OD_SLOT_OTHER);
+	siginfo_t info = { .si_signo = od_result_of(step), .si_code = SI_USER };
+
+	if (item && item->size == sizeof(siginfo_t))
+		return *(const siginfo_t *)od_item_data(item);
+	/* The call did not ask who sent it, so the likeliest sender stands in. */
+	for_each_timer(timer, task->process)
+	{
+		if (timer->info.si_signo != info.si_signo || timer->recorded_id < OD_LIMIT_TIMER)
+			continue;
+		info = timer->info;
+		info.si_tid = od_max(timer->recorded_id, 0);
+		return info;
+	}
+	info.si_pid = is_sent_inside(info.si_signo) ? task->process->pid : 0;
+	return info;
+}
+
+/* Returns true if the matched wait ends as the recorded one did. */
+static bool follow_recording(struct od_task *task, const __u64 *set, siginfo_t *info)
+{
 	__u64 signal = od_result_of(task->step);
 
-	if (!od_mutated() || !info || signal - 1 >= OD_SIGNALS || info->si_code > 0 ||
-	    info->si_code == SI_TIMER || !od_find_process(info->si_pid))
+	if (od_mutated() && set && signal - 1 < OD_SIGNALS) {
+		*info = od_awaited_at(task, task->step);
+		if (has_awaited_signal(task) || !(*set & OD_SIGNAL_BIT(signal))) {
+			od_carry_awaited(task, *info);
+			return false;
+		}
+		if (!od_claim_awaited(task->process, info))
+			return false;
+		od_answer(&task->call, OD_SLOT_OTHER, info, sizeof(*info));
+		task->call.result = signal;
 		return true;
-	return task->process->credit[signal]-- > 0;
+	}
+	od_answer_from(task, task->step);
+	return !set || !has_awaited_signal(task);
+}
+
+/* A timer's signal is as sure to come as a timeout, so the scheduler is told of it. */
+static enum od_wake await_signal(struct od_task *task, struct od_wait wait, __u64 deadline)
+{
+	enum od_wake wake;
+
+	do {
+		wait.deadline = od_min(deadline, od_next_alarm(task->process));
+		wake = od_wait_for(task, wait);
+	} while (wake == OD_WAKE_TIMEOUT && wait.deadline < deadline);
+	return wake;
 }
 
 void od_replay_sigwait(struct od_task *task)
@@ -141,18 +279,26 @@ void od_replay_sigwait(struct od_task *task)
 	struct od_call *call = &task->call;
 	const __u64 *set = call->number == __NR_rt_sigtimedwait ? od_input(call, 0) : NULL;
 	const struct timespec *timeout = set ? od_input(call, 2) : NULL;
-	struct od_wait wait = { set ? has_awaited_signal : NULL, OD_NEVER, .outside = true,
-				.what = "a signal", .values = { set ? *set : 0 } };
+	struct od_wait wait = { set ? has_awaited_signal : NULL, .outside = true,
+				.what = "a signal",
+				.values = { set ? *set & ~OD_UNBLOCKABLE : 0 } };
 	siginfo_t *info = od_room(sizeof(*info));
 
 	task->wait = wait;
-	if (task->step && !(set && has_awaited_signal(task)) && was_sent_again(task))
-		return od_answer_from(task, task->step);
-	if (timeout)
-		wait.deadline = od_deadline(task, od_nanoseconds(timeout), false, CLOCK_MONOTONIC);
-	switch (od_wait_for(task, wait)) {
+	if (task->step && follow_recording(task, set, info))
+		return;
+	od_redeem_signals(task, wait.values[0]);
+	if (timeout && !od_nanoseconds(timeout) && !has_awaited_signal(task)) {
+		od_idle(task);
+		call->result = -EAGAIN;
+		return;
+	}
+	switch (await_signal(
+		task, wait,
+		timeout ? od_deadline(task, od_nanoseconds(timeout), false, CLOCK_MONOTONIC)
+			: OD_NEVER)) {
 	case OD_WAKE_READY:
-		*info = od_dequeue_signal(od_find_pending(task, ~*set, true));
+		*info = od_take_pending(task, od_find_pending(task, ~wait.values[0], true));
 		od_answer(call, OD_SLOT_OTHER, info, sizeof(*info));
 		call->result = info->si_signo;
 		return;

@@ -3,12 +3,24 @@
 #include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/syscalls/usage.h"
 #include "kernel/user/replay/world/objects/objects.h"
+#include "kernel/user/replay/world/process/jobs.h"
 #include "kernel/user/replay/world/process/tasks.h"
 
 #include <linux/wait.h>
 
-#define STOPPED 0x7f
+#define NEWS (WEXITED | WSTOPPED | WCONTINUED)
+#define WAIT4_OPTIONS (WNOHANG | WUNTRACED | WCONTINUED | __WNOTHREAD | __WCLONE | __WALL)
+
+static const struct od_object *pidfd_of(const struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+
+	return call->number == __NR_waitid && call->args[0] == P_PIDFD
+		       ? od_object_at(task, call->args[1])
+		       : NULL;
+}
 
 /* As wait4 spells it: a pid, -1 for any child, or minus a process group. */
 static long wanted_by(const struct od_task *task)
@@ -16,8 +28,8 @@ static long wanted_by(const struct od_task *task)
 	const struct od_call *call = &task->call;
 	long wanted = call->args[0];
 
-	if (call->number == __NR_waitid && wanted == P_PIDFD && od_object_at(task, call->args[1]))
-		return od_object_at(task, call->args[1])->pid ?: -1l;
+	if (pidfd_of(task))
+		return pidfd_of(task)->pid ?: -1l;
 	if (call->number == __NR_waitid)
 		wanted = wanted == P_PID    ? (long)call->args[1]
 			 : wanted == P_PGID ? -(long)call->args[1]
@@ -25,30 +37,66 @@ static long wanted_by(const struct od_task *task)
 	return wanted ?: -(long)task->process->pgid;
 }
 
-static struct od_process *find_child(const struct od_task *task, long wanted, bool ended)
+/* As waitid spells them. */
+static int options_of(const struct od_call *call)
+{
+	return call->number == __NR_waitid ? call->args[3] : call->args[2] | WEXITED;
+}
+
+static long refuse(const struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	int type = call->args[0], id = call->args[1];
+
+	if (call->number == __NR_wait4)
+		return call->args[2] & ~WAIT4_OPTIONS ? -EINVAL : 0;
+	if (options_of(call) & ~(WAIT4_OPTIONS | WEXITED | WNOWAIT) || !(options_of(call) & NEWS) ||
+	    (__u32)type > P_PIDFD || (type != P_ALL && id < (type == P_PID)))
+		return -EINVAL;
+	return type == P_PIDFD && !(pidfd_of(task) && pidfd_of(task)->pid) ? -EBADF : 0;
+}
+
+static bool has_news(const struct od_process *child, int options)
+{
+	int change = child->notices.change;
+
+	if (child->ended)
+		return options & WEXITED;
+	return change && options & (change == OD_CONTINUED ? WCONTINUED : WSTOPPED);
+}
+
+static bool fits(const struct od_task *task, const struct od_process *child, bool needs_news)
+{
+	int options = options_of(&task->call);
+
+	if (!(options & __WALL) && (child->exit_signal != SIGCHLD) != !!(options & __WCLONE))
+		return false;
+	if (options & __WNOTHREAD && child->creator != task)
+		return false;
+	return has_news(child, options) || (!needs_news && !child->ended);
+}
+
+/* The oldest child that the current call may report: now, or unless it @needs_news, some time. */
+static struct od_process *find_child(const struct od_task *task, long wanted, bool needs_news)
 {
 	struct od_process *named = wanted > 0 ? od_find_process(wanted) : NULL;
 
 	if (wanted > 0)
-		return named && named->parent == task->process && (named->ended || !ended) ? named
-											   : NULL;
+		return named && named->parent == task->process && fits(task, named, needs_news)
+			       ? named
+			       : NULL;
 	for_each_child(child, task->process) {
-		if ((child->ended || !ended) && (wanted == -1 || -wanted == child->pgid))
+		if ((wanted == -1 || -wanted == child->pgid) && fits(task, child, needs_news))
 			return child;
 	}
 	return NULL;
 }
 
-static bool has_news(struct od_task *task)
+static bool is_over(struct od_task *task)
 {
 	long wanted = task->wait.values[0];
 
 	return find_child(task, wanted, true) || !find_child(task, wanted, false);
-}
-
-static int options_of(const struct od_call *call)
-{
-	return call->args[call->number == __NR_waitid ? 3 : 2];
 }
 
 bool od_wait_ends_sooner(const struct od_task *task, const struct od_step *step)
@@ -59,32 +107,45 @@ bool od_wait_ends_sooner(const struct od_task *task, const struct od_step *step)
 	       !find_child(task, wanted_by(task), true) && find_child(task, wanted_by(task), false);
 }
 
-static void reap(const struct od_call *call, struct od_process *child)
+/* Gives the child's use of the machine, and takes its news. */
+static void collect(struct od_task *task, struct od_process *child, const struct od_step *step)
 {
-	if (!(options_of(call) & WNOWAIT))
-		od_reap(child);
+	const struct od_item *item = od_item_of(step, OD_ITEM_OUTPUT, OD_SLOT_OTHER + 1);
+	const struct rusage *usage =
+		item && item->size == sizeof(*usage) ? od_item_data(item) : NULL;
+	struct od_call *call = &task->call;
+
+	if (!usage && od_mutated()) {
+		usage = od_usage_of_child(child);
+		od_answer(call, OD_SLOT_OTHER + 1, usage, sizeof(*usage));
+	}
+	if (options_of(call) & WNOWAIT)
+		return;
+	child->notices.change = 0;
+	if (!step && !child->ended)
+		return;
+	if (usage)
+		od_add_child_usage(task->process, usage, child->recorded);
+	od_reap(child);
 }
 
 static void report(struct od_task *task, struct od_process *child)
 {
 	struct od_call *call = &task->call;
 	siginfo_t *info = memset(od_room(sizeof(*info)), 0, sizeof(*info));
+	int *status = od_room(sizeof(*status));
 
+	od_for_each_bit(slot, call->has_output) call->outputs[slot].stored = 0;
 	call->result = call->number == __NR_waitid || !child ? 0 : child->pid;
 	if (child) {
-		info->si_signo = SIGCHLD;
-		info->si_code = child->status & 0x7f ? CLD_KILLED : CLD_EXITED;
-		info->si_pid = child->pid;
-		info->si_uid = child->uids[0];
-		info->si_status = child->status & 0x7f ?: child->status >> 8;
+		*status = child->ended ? child->status : child->notices.change;
+		*info = od_child_info(child, *status);
+		collect(task, child, NULL);
 	}
 	if (call->number == __NR_waitid)
 		od_answer(call, OD_SLOT_OTHER, info, offsetof(siginfo_t, si_utime));
 	else if (child)
-		od_answer(call, OD_SLOT_OTHER, memcpy(info, &child->status, sizeof(int)),
-			  sizeof(int));
-	if (child)
-		reap(call, child);
+		od_answer(call, OD_SLOT_OTHER, status, sizeof(*status));
 }
 
 /* The child whose end, or stop, the step reported. */
@@ -103,7 +164,7 @@ static __u32 recorded_child(const struct od_step *step, int *status)
 		return 0;
 	*status = info->si_code == CLD_EXITED	? info->si_status << 8
 		  : info->si_code <= CLD_DUMPED ? info->si_status
-						: STOPPED;
+						: OD_STOPPED_BY(0);
 	return info->si_pid;
 }
 
@@ -112,23 +173,26 @@ static bool follow_recording(struct od_task *task, long *wanted)
 {
 	int status;
 	__u32 pid = recorded_child(task->step, &status);
-	struct od_process *child = pid ? find_child(task, pid, false) : NULL, *other;
+	struct od_process *child = pid ? od_find_process(pid) : NULL, *other;
 
 	od_answer_from(task, task->step);
 	if (!pid) {
 		other = find_child(task, *wanted, task->call.result != -ECHILD);
 		return !od_mutated() || od_is_interrupted(task->call.result) || !other ||
-		       (task->call.result != -ECHILD && !other->added);
+		       (task->call.result != -ECHILD && other->ended && !other->added);
 	}
-	if (!child || (*wanted > 0 && *wanted != pid))
+	if (!child || child->parent != task->process || (*wanted > 0 && *wanted != pid))
 		return !od_mutated();
-	if ((status & 0x7f) == STOPPED)
-		return true;
+	if ((status & 0x7f) == OD_STOPPED_BY(0))
+		return !od_mutated() || !child->notices.change;
 	/* With no status to go by, a child that is still there may only have stopped. */
 	if (!od_output(&task->call, OD_SLOT_OTHER) &&
 	    options_of(&task->call) & (WUNTRACED | WCONTINUED) && !child->ended)
 		return true;
 	od_end_if_vanished(child);
+	/* Nobody waits for it if SIGCHLD is ignored. */
+	if (!od_find_process(pid))
+		return !od_mutated();
 	if (child->vanished)
 		child->status = status;
 	if (od_mutated() && (!child->ended || (od_output(&task->call, OD_SLOT_OTHER) &&
@@ -136,7 +200,7 @@ static bool follow_recording(struct od_task *task, long *wanted)
 		*wanted = pid;
 		return false;
 	}
-	reap(&task->call, child);
+	collect(task, child, task->step);
 	return true;
 }
 
@@ -144,21 +208,31 @@ void od_replay_wait(struct od_task *task)
 {
 	struct od_call *call = &task->call;
 	long wanted = wanted_by(task);
+	bool hangs = !(options_of(call) & WNOHANG);
+	bool refuses =
+		hangs && pidfd_of(task) && pidfd_of(task)->descriptor.open_flags & O_NONBLOCK;
 	struct od_process *child;
 
-	if (task->step && follow_recording(task, &wanted))
+	/* Of a pidfd from outside, only the recording knows. */
+	call->result = task->step && (!od_mutated() || pidfd_of(task)) ? 0 : refuse(task);
+	if (call->result || (task->step && follow_recording(task, &wanted)))
 		return;
 	task->replaced = true;
-	if (!(options_of(call) & WNOHANG) &&
-	    od_wait_for(task, (struct od_wait){ has_news, OD_NEVER, .what = "a child to end",
+	if (hangs && !refuses &&
+	    od_wait_for(task, (struct od_wait){ is_over, OD_NEVER, .what = "a child to end",
 						.values = { wanted } }) == OD_WAKE_SIGNAL) {
+		od_for_each_bit(slot, call->has_output) call->outputs[slot].stored = 0;
 		call->result = OD_RESTART;
 		return;
 	}
 	child = find_child(task, wanted, true);
 	report(task, child);
-	if (!child && !find_child(task, wanted, false))
+	if (child)
+		return;
+	if (!find_child(task, wanted, false)) {
 		call->result = -ECHILD;
-	else if (!child)
-		od_idle(task);
+		return;
+	}
+	call->result = refuses ? -EAGAIN : 0;
+	od_idle(task);
 }

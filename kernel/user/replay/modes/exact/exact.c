@@ -116,6 +116,7 @@ static bool answer_from_log(struct od_task *task)
 	switch (task->call.row->family) {
 	case OD_QUERY:
 	case OD_CLOCK:
+	case OD_TIMER:
 	case OD_LIST:
 	case OD_INSPECT:
 	case OD_WATCH:

@@ -9,15 +9,14 @@
 #include "kernel/user/replay/modes/live/socket_files.h"
 #include "kernel/user/replay/modes/live/sockets.h"
 #include "kernel/user/replay/modes/live/sync.h"
-#include "kernel/user/replay/modes/live/timers.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/world/fs/hollow.h"
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/fs/notes.h"
-#include "kernel/user/replay/world/io/observers.h"
 #include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/world/io/streams.h"
 #include "kernel/user/replay/world/objects/objects.h"
+#include "kernel/user/replay/world/process/alarms.h"
 
 /* What the program writes to an inherited file, a FIFO or a terminal is kept in a file instead. */
 static void keep_output(struct od_object *object, __u32 fd)
@@ -55,12 +54,8 @@ static void note(struct od_task *task)
 		od_sync_written(task);
 	if (od_world->live && family == OD_OPEN)
 		keep_output(od_object_at(task, call->result), call->result);
-	if (!od_world->live) {
+	if (!od_world->live)
 		od_note_socket(task);
-		od_note_timer(task);
-	}
-	if (call->number == __NR_signalfd || call->number == __NR_signalfd4)
-		od_note_signalfd(task);
 }
 
 static bool has_future(void)
@@ -148,17 +143,6 @@ static bool call_on_host(struct od_task *task, struct od_object *object)
 	return true;
 }
 
-/* Processor time goes on from the recorded count. */
-static void count_processor_time(struct od_process *process)
-{
-	static __u64 before;
-	__u64 now = od_read_clock(CLOCK_PROCESS_CPUTIME_ID);
-
-	if (before && before < now)
-		process->clock_seen[CLOCK_PROCESS_CPUTIME_ID] += now - before;
-	before = now;
-}
-
 /* Carries out the current call, if it concerns the host. */
 static bool intercept(struct od_task *task)
 {
@@ -169,18 +153,9 @@ static bool intercept(struct od_task *task)
 		return call_on_host(task, object);
 	if (call->row->family == OD_POLL)
 		od_host_poll(0);
-	if (call->number == __NR_clock_gettime &&
-	    (call->args[0] == CLOCK_PROCESS_CPUTIME_ID || call->args[0] == CLOCK_THREAD_CPUTIME_ID))
-		count_processor_time(task->process);
-
-	if (call->number == __NR_socket)
-		od_host_socket(task);
-	else if (call->number == __NR_pidfd_open)
-		call->result = -ENOSYS; /* programs then use SIGCHLD */
-	else if (object && object->signals && call->row->family == OD_READ && !od_has_input(object))
-		od_read_signalfd(task, object);
-	else
-		return od_live_sync(task) || od_live_timer(task);
+	if (call->number != __NR_socket)
+		return od_live_sync(task);
+	od_host_socket(task);
 	return true;
 }
 
@@ -213,7 +188,7 @@ static bool go_live(void)
 	od_world->mode.match = match;
 	od_world->mode.intercept = intercept;
 	od_complete_files();
-	od_revive_timers();
+	od_take_over_all();
 	od_live_start_clock();
 	od_host_attach_signals(signals);
 	take_stdin(input);

@@ -10,10 +10,10 @@
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/modes/live/signals.h"
-#include "kernel/user/replay/modes/live/timers.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/world/objects/objects.h"
+#include "kernel/user/replay/world/process/alarms.h"
 
 #include <linux/eventpoll.h>
 
@@ -174,7 +174,7 @@ struct od_task *od_live_choose(void)
 			host->signalled = false;
 			od_take_outside_signal(host->signals);
 		}
-		deadline = od_fire_timers();
+		deadline = od_fire_timers(od_world->now);
 		if (!od_world->tasks)
 			od_end(OD_END_FINISHED, "%s", "");
 		task = find_runnable(&deadline);

@@ -16,6 +16,7 @@
 #include "kernel/user/replay/world/fs/deferred.h"
 #include "kernel/user/replay/world/fs/hollow.h"
 #include "kernel/user/replay/world/fs/nodes.h"
+#include "kernel/user/replay/world/fs/procfs.h"
 #include "kernel/user/replay/world/fs/real.h"
 #include "kernel/user/replay/world/fs/subjects.h"
 #include "kernel/user/replay/world/objects/objects.h"
@@ -169,6 +170,8 @@ long od_write_file(struct od_task *task, struct od_object *object, const char *b
 		if (result)
 			return result;
 	}
+	if (od_write_proc(task, object->node, bytes, size))
+		return size;
 	if (!object->real)
 		return task->step ? (long)size : -EBADF;
 	od_note_write(task, object->inode, start, od_min(start + size, OD_SPAN_END));
@@ -238,7 +241,10 @@ void od_replay_seek(struct od_task *task)
 	else if (object->kind == OD_OBJECT_DIRECTORY)
 		call->result = call->args[2] == SEEK_SET ? call->args[1] : object->offset;
 	else
-		call->result = object->flags & OD_OBJECT_DISCARDS ? 0 : -ESPIPE;
+		call->result =
+			object->flags & OD_OBJECT_DISCARDS || !(object->descriptor.mode & S_IFMT)
+				? 0
+				: -ESPIPE;
 	if (!object || call->result < 0)
 		return;
 	if (!same && object->offset != (__u64)call->result) {
@@ -265,6 +271,7 @@ bool od_write_own_memory(struct od_task *task, struct od_object *object, const c
 {
 	__u64 address = offset == OD_NO_OFFSET ? object->offset : offset;
 
+	od_write_proc(task, object->node, bytes, size);
 	if (!object->node || !object->node->special || !od_equal(object->node->name, "mem") ||
 	    !od_is_own_entry(od_node_path(object->node), task->process->pid, "/mem"))
 		return false;

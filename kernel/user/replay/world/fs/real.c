@@ -6,6 +6,14 @@
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
+int od_file_of(const void *bytes, __u64 size)
+{
+	int fd = od_sys(memfd_create, "made up", 0);
+
+	od_sys(write, fd, bytes, size);
+	return fd;
+}
+
 void od_use_umask(const struct od_task *task)
 {
 	static __u32 real = ~0u;

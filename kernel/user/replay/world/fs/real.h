@@ -5,6 +5,8 @@
 
 #include "kernel/user/replay/base/world.h"
 
+/* A nameless file with these bytes, or a negative errno. */
+int od_file_of(const void *bytes, __u64 size);
 void od_use_umask(const struct od_task *task);
 /* Whether the stored contents are still the file's. */
 bool od_has_blob(const struct od_object *object);

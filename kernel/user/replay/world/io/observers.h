@@ -1,20 +1,34 @@
 /* SPDX-License-Identifier: MIT */
-/* Descriptors that tell of a process: a pidfd of its end, and a signalfd of its signals. */
+/*
+ * What timerfds, signalfds, pidfds and inotify descriptors have in common.
+ *
+ * Each tells of something that the replay keeps, and so has input of its own. One that the recorded
+ * program had also has recorded input, which comes first.
+ */
 #ifndef OD_REPLAY_IO_OBSERVERS_H
 #define OD_REPLAY_IO_OBSERVERS_H
 
 #include "kernel/user/replay/base/world.h"
 
-/* Pidfds and signalfds, which are ready when something happens to a process */
-/* The current call has made a pidfd, or made or changed a signalfd. */
-void od_note_pidfd(struct od_task *task, struct od_object *pidfd);
-void od_note_signalfd(struct od_task *task);
-bool od_has_signal(const struct od_object *signalfd);
-void od_read_signalfd(struct od_task *task, struct od_object *signalfd);
-bool od_has_observed(const struct od_object *object);
-/* @process has ended, or has got a signal. */
-void od_tell_observers(const struct od_process *process);
-/* The current call has read these recorded bytes from a signalfd. */
-void od_check_signals_read(struct od_task *task, const void *bytes, __u64 size);
+struct od_write;
+
+/*
+ * Waits as the current call would. Returns true if the object's own input is to answer it.
+ * Otherwise the call has its result.
+ */
+bool od_await_own_input(struct od_task *task, struct od_object *object);
+/* A copy of the recorded bytes that the current call got, to be edited and given again. */
+void *od_copy_received(struct od_call *call);
+/* These two are operations for such a kind. */
+long od_write_observer(struct od_task *task, struct od_object *object, const struct od_write *data);
+__u32 od_observer_readiness(struct od_object *object);
+
+/* For the callers that have yet to go. */
+#define od_note_pidfd(task, object) ((void)0)
+#define od_note_signalfd(task) ((void)0)
+#define od_has_observed(object) false
+#define od_has_signal(object) false
+#define od_read_signalfd(task, object) ((void)0)
+#define od_check_signals_read(task, bytes, size) ((void)0)
 
 #endif

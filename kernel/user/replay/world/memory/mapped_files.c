@@ -194,3 +194,14 @@ long od_map_file(struct od_task *task, struct od_mapping mapping, struct od_obje
 		return map_shared_file(task, mapping, object, file);
 	return map_unshared_file(task, mapping, object, file);
 }
+
+bool od_is_mapped_shared(int fd)
+{
+	struct stat status = { 0 };
+
+	od_sys(fstat, fd, &status);
+	for_each_mapping(mapping)
+		if (mapping->kind == OD_MAPPING_SHARED && mapping->object == identity_of(&status))
+			return true;
+	return false;
+}

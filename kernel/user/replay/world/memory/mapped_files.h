@@ -10,5 +10,7 @@
 #include "kernel/user/replay/base/world.h"
 
 long od_map_file(struct od_task *task, struct od_mapping mapping, struct od_object *object);
+/* Whether this process has a shared mapping of the sandbox's file at @fd. */
+bool od_is_mapped_shared(int fd);
 
 #endif

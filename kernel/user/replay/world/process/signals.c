@@ -5,8 +5,12 @@
  * A fault is never injected. A signal from a replayed task arrives at its recorded step if it was
  * sent as recorded, and otherwise as soon as it is sent. Any other arrives at its step, or, if the
  * call before that was deleted, after the next matched call or when the task has nothing to do.
+ *
+ * One that is sent as recorded while it is blocked is *promised*. It waits for its step like the
+ * others, unless a call that the recording lacks looks for it first, and so redeems it.
  */
 #include "kernel/user/replay/world/process/signals.h"
+#include "kernel/abi/tuning.h"
 #include "kernel/core/key.h"
 #include "kernel/user/bpf.h"
 #include "kernel/user/maps.h"
@@ -14,49 +18,109 @@
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/base/hooks.h"
+#include "kernel/user/replay/base/ids.h"
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/sched/queue.h"
-#include "kernel/user/replay/world/io/observers.h"
 #include "kernel/user/replay/world/io/peers.h"
 #include "kernel/user/replay/world/io/streams.h"
 #include "kernel/user/replay/world/process/handovers.h"
+#include "kernel/user/replay/world/process/jobs.h"
+#include "kernel/user/replay/world/process/signalfd.h"
 #include "kernel/user/replay/world/process/tasks.h"
+#include "kernel/user/replay/world/time/timers.h"
 
 #include <linux/audit.h>
 
-#define PATIENCE 1000
-
 static bool is_from_timer(const siginfo_t *info)
 {
-	int signal = info->si_signo;
-
-	return info->si_code == SI_TIMER ||
-	       (info->si_code == SI_KERNEL &&
-		(signal == SIGALRM || signal == SIGVTALRM || signal == SIGPROF));
+	return od_timer_behind(info) != OD_NO_TIMER;
 }
 
-static void enqueue(struct od_process *process, __u32 tid, const siginfo_t *info, bool carried)
+static bool is_for(const struct od_task *task, __u32 tid)
 {
-	struct od_pending **last = &process->pending;
+	return !tid || task->tid == tid;
+}
 
-	while (*last)
-		last = &(*last)->next;
-	*last = od_new(struct od_pending);
-	**last = (struct od_pending){ .tid = tid,
-				      .carried = carried,
-				      .patience = is_from_timer(info) ? 0 : PATIENCE,
-				      .info = *info };
-	od_tell_observers(process);
+static struct od_pending *append(struct od_pending **link, __u32 tid, const siginfo_t *info)
+{
+	while (*link)
+		link = &(*link)->next;
+	*link = od_new(struct od_pending);
+	**link = (struct od_pending){ .tid = tid, .info = *info };
+	return *link;
+}
+
+/* Only real-time signals queue up, and those of POSIX timers. */
+static bool merges_into(const struct od_pending *pending, __u32 tid, const siginfo_t *info)
+{
+	if (info->si_signo >= SIGRTMIN || info->si_code == SI_TIMER)
+		return false;
+	while (pending && (pending->info.si_signo != info->si_signo || pending->tid != tid))
+		pending = pending->next;
+	return pending;
+}
+
+static struct od_pending *enqueue(struct od_process *process, __u32 tid, const siginfo_t *info)
+{
+	struct od_pending *pending = append(&process->pending, tid, info);
+
+	od_wake_signalfds(process, info->si_signo);
 	od_stir();
+	return pending;
+}
+
+static void enqueue_recorded(struct od_process *process, __u32 tid, const siginfo_t *info,
+			     bool carried)
+{
+	struct od_pending *pending = enqueue(process, tid, info);
+
+	pending->logged = true;
+	pending->carried = carried;
+	pending->patience = is_from_timer(info) ? 0 : OD_BUSY;
+	if (!carried)
+		od_wake_process(process);
+}
+
+static void discard_from(struct od_pending **link, __u64 set)
+{
+	while (*link)
+		if (set & OD_SIGNAL_BIT((*link)->info.si_signo))
+			od_dequeue_signal(link);
+		else
+			link = &(*link)->next;
+}
+
+void od_discard_signals(struct od_process *process, __u64 set)
+{
+	/* A timer rests while its signal is pending. */
+	if (process->pending && process->timers.first)
+		od_world->next_deadline = 0;
+	discard_from(&process->pending, set);
+	discard_from(&process->notices.promised, set);
 }
 
 static bool is_blocked_by_all(const struct od_process *process, __u32 tid, int signal)
 {
-	for_each_task(task)
-		if (task->process == process && (!tid || task->tid == tid) &&
-		    !(task->handling.mask & OD_SIGNAL_BIT(signal)))
+	for_each_thread(task, process) {
+		if (is_for(task, tid) && !(task->handling.mask & OD_SIGNAL_BIT(signal)))
 			return false;
+	}
 	return true;
+}
+
+/* Whether a call that the recording lacks is waiting for a signal that is blocked. */
+static bool is_sought(const struct od_process *process, __u32 tid, int signal)
+{
+	for_each_thread(task, process) {
+		__u64 wanted = task->call.number == __NR_rt_sigtimedwait ? task->wait.values[0]
+			       : task->has_wait_mask			 ? ~task->wait_mask
+									 : 0;
+
+		if (is_for(task, tid) && task->state == OD_BLOCKED && task->call.row &&
+		    wanted & OD_SIGNAL_BIT(signal))
+			return true;
+	}
+	return od_is_newly_read(process, signal);
 }
 
 /* Whether the thread goes on for a while with no call that could keep a signal from it. */
@@ -81,13 +145,29 @@ static bool was_kept_out(const struct od_process *process, __u32 tid, int signal
 
 	if (!od_mutated() || (key && !od_is_done(key->last)) || process->credit[signal] < 0)
 		return false;
-	for_each_task(task)
+	for_each_thread(task, process) {
 		/* The first process of a namespace gets only the signals that it handles. */
-		if (task->process == process && (!tid || task->tid == tid) &&
-		    task->own_tid == task->tid && !(task->handling.mask & OD_SIGNAL_BIT(signal)) &&
-		    stays_open(task))
+		if (is_for(task, tid) && task->own_tid == task->tid &&
+		    !(task->handling.mask & OD_SIGNAL_BIT(signal)) && stays_open(task))
 			return true;
+	}
 	return false;
+}
+
+/* Returns true if a signal that was sent as recorded is left to its step. */
+static bool leave_to_step(struct od_process *process, __u32 tid, const siginfo_t *info,
+			  bool blocked)
+{
+	int signal = info->si_signo;
+
+	if (blocked ? is_sought(process, tid, signal) && process->credit[signal] >= 0
+		    : was_kept_out(process, tid, signal))
+		return false;
+	if (process->credit[signal] != __INT16_MAX__ && process->credit[signal]++ < 0)
+		return false;
+	if (blocked && !merges_into(process->notices.promised, tid, info))
+		append(&process->notices.promised, tid, info);
+	return true;
 }
 
 void od_post_signal(struct od_process *process, __u32 tid, const siginfo_t *info, bool as_recorded)
@@ -103,18 +183,84 @@ void od_post_signal(struct od_process *process, __u32 tid, const siginfo_t *info
 		process->fate = OD_DOOMED;
 		return od_stir();
 	}
-	if (as_recorded && !was_kept_out(process, tid, signal) &&
-	    (process->credit[signal] == __INT16_MAX__ || process->credit[signal]++ >= 0))
+	if (signal == SIGCONT)
+		od_continue_process(process);
+	if (as_recorded && leave_to_step(process, tid, info, blocked))
 		return;
+	if (!blocked && effect == OD_STOPS && !as_recorded)
+		od_stop_process(process, signal);
 	if (!blocked && (effect == OD_IGNORES || effect == OD_STOPS))
 		return;
 	/* The running task must finish its call first. */
-	if (!blocked && effect == OD_KILLS && process != od_world->running->process)
+	if (!blocked && effect == OD_KILLS && process != od_world->running->process &&
+	    (signal == SIGKILL || !process->notices.stopped))
 		return od_end_process(process, signal, false);
-	for (struct od_pending *pending = process->pending; pending; pending = pending->next)
-		if (pending->info.si_signo == signal && pending->tid == tid && signal < SIGRTMIN)
-			return;
-	enqueue(process, tid, info, false);
+	if (!merges_into(process->pending, tid, info))
+		enqueue(process, tid, info);
+	od_wake_process(process);
+}
+
+static void redeem(struct od_process *process, struct od_pending **link)
+{
+	__u32 tid = (*link)->tid;
+	siginfo_t info = od_dequeue_signal(link);
+
+	process->credit[info.si_signo]--;
+	if (!merges_into(process->pending, tid, &info))
+		enqueue(process, tid, &info);
+}
+
+static struct od_pending **find_promised(struct od_task *task, __u64 set)
+{
+	struct od_pending **link = &task->process->notices.promised;
+
+	while (*link &&
+	       !(is_for(task, (*link)->tid) && set & OD_SIGNAL_BIT((*link)->info.si_signo)))
+		link = &(*link)->next;
+	return *link ? link : NULL;
+}
+
+void od_redeem_signals(struct od_task *task, __u64 set)
+{
+	for (struct od_pending **link; (link = find_promised(task, set));)
+		redeem(task->process, link);
+}
+
+void od_review_promises(struct od_task *task)
+{
+	for (struct od_pending **link; (link = find_promised(task, ~task->handling.mask));) {
+		int signal = (*link)->info.si_signo;
+
+		if (od_signal_effect(task->handling.actions, signal) >= OD_KILLS &&
+		    (!task->step || task->replaced ||
+		     was_kept_out(task->process, task->tid, signal)))
+			redeem(task->process, link);
+		else
+			od_dequeue_signal(link);
+	}
+}
+
+__u64 od_pending_signals(const struct od_task *task, __u64 *count)
+{
+	const struct od_pending *lists[] = { task->process->pending,
+					     task->process->notices.promised };
+	__u64 set = 0;
+
+	*count = 0;
+	for (__u64 i = 0; i < od_count(lists); i++)
+		for (const struct od_pending *pending = lists[i]; pending;
+		     pending = pending->next, ++*count)
+			if (is_for(task, pending->tid))
+				set |= OD_SIGNAL_BIT(pending->info.si_signo);
+	return set;
+}
+
+siginfo_t od_take_pending(struct od_task *task, struct od_pending **link)
+{
+	siginfo_t info = od_dequeue_signal(link);
+
+	od_note_delivery(task->process, &info);
+	return info;
 }
 
 const siginfo_t *od_signal_of(const struct od_step *step)
@@ -139,28 +285,70 @@ static bool has_cause(const struct od_process *process, const struct od_step *st
 {
 	const siginfo_t *info = od_signal_of(step);
 	int signal = info->si_signo;
+	siginfo_t copy = *info;
 
 	if (!od_mutated())
 		return true;
 	if (needs_sender(step))
 		return process->credit[signal] > 0;
 	if (is_from_timer(info))
-		return signal == SIGALRM && info->si_code == SI_KERNEL ? process->has_alarm
-								       : process->has_timers;
+		return od_adopt_expiry(process, &copy);
 	return od_arg_of(step, 0) != OD_SIGNAL_FAULT && (signal != SIGSEGV || info->si_code <= 0);
 }
 
-/* Returns true if the signal of a step that is now behind us is to arrive. */
-static bool claim(struct od_process *process, const struct od_step *step)
+/* A recorded arrival of a signal from a replayed task is behind us. Returns true if it was sent. */
+static bool use_credit(struct od_process *process, int signal)
 {
-	bool arrives = has_cause(process, step);
+	struct od_pending **link = &process->notices.promised;
 
-	if (od_mutated() && !(step->flags & OD_STEP_INSIDE) && !is_from_timer(od_signal_of(step)))
+	while (*link && (*link)->info.si_signo != signal)
+		link = &(*link)->next;
+	if (*link)
+		od_dequeue_signal(link);
+	return process->credit[signal] > -OD_SELDOM && process->credit[signal]-- > 0;
+}
+
+/* Likewise from a timer. */
+static bool use_expiry(struct od_process *process, siginfo_t *info)
+{
+	struct od_timer *timer = od_find_recorded_timer(process, od_timer_behind(info));
+
+	if (timer && timer->logged) {
+		od_catch_up(timer, timer->counts_usage ? timer->deadline : od_world->now);
+		timer->overrun = timer->id >= 0 ? info->si_overrun : 0;
+	}
+	return od_adopt_expiry(process, info);
+}
+
+/* Returns true if the signal of a step that is now behind us is to arrive, and with which @info. */
+static bool claim(struct od_process *process, const struct od_step *step, siginfo_t *info)
+{
+	*info = *od_signal_of(step);
+	if (!od_mutated())
+		return true;
+	if (is_from_timer(info))
+		return use_expiry(process, info);
+	if (!(step->flags & OD_STEP_INSIDE))
 		od_note_outside_signal(step);
-	if (od_mutated() && needs_sender(step) &&
-	    process->credit[od_signal_of(step)->si_signo] > -16)
-		process->credit[od_signal_of(step)->si_signo]--;
-	return arrives;
+	return needs_sender(step) ? use_credit(process, info->si_signo) : has_cause(process, step);
+}
+
+bool od_claim_awaited(struct od_process *process, siginfo_t *info)
+{
+	bool sent =
+		info->si_code <= 0 || (info->si_signo == SIGCHLD && info->si_code <= CLD_DUMPED);
+
+	if (is_from_timer(info))
+		return use_expiry(process, info);
+	return !sent || !info->si_pid || !od_is_own_id(info->si_pid) ||
+	       use_credit(process, info->si_signo);
+}
+
+void od_carry_awaited(struct od_task *task, siginfo_t info)
+{
+	if ((__u32)info.si_signo - 1 < OD_SIGNALS && od_claim_awaited(task->process, &info))
+		enqueue_recorded(task->process, info.si_code == SI_TKILL ? task->tid : 0, &info,
+				 true);
 }
 
 /* Whether the task only reported the fault at @step, and then died. */
@@ -185,12 +373,13 @@ void od_carry_signal(struct od_task *task, const struct od_step *step)
 {
 	struct od_process *process = od_find_process(od_recorded_task(step->task)->pid);
 	bool lives = task && task->state != OD_ENDED;
+	siginfo_t info;
 
 	if (lives && !task->faulted && was_fatal_fault(step))
 		task->outlives_crash = true;
-	if (process && !process->ended && claim(process, step) &&
-	    (lives || od_signal_of(step)->si_code != SI_TKILL))
-		enqueue(process, lives ? task->tid : 0, od_signal_of(step), true);
+	if (process && !process->ended && claim(process, step, &info) &&
+	    (lives || info.si_code != SI_TKILL))
+		enqueue_recorded(process, lives ? task->tid : 0, &info, true);
 }
 
 bool od_is_outside_signal(const struct od_step *step)
@@ -267,6 +456,8 @@ void od_act_on_signal(struct od_task *task, const siginfo_t *info, enum od_signa
 		save_signal(task, info, place, true);
 		od_end_process(task->process, signal, was_fatal);
 	}
+	if (effect == OD_STOPS && !step && info->si_code <= 0 && od_find_process(info->si_pid))
+		od_stop_process(task->process, signal);
 	if (effect != OD_HANDLES)
 		return;
 	save_signal(task, info, place, false);
@@ -289,18 +480,19 @@ void od_act_on_signal(struct od_task *task, const siginfo_t *info, enum od_signa
 void od_take_signal(struct od_task *task)
 {
 	const struct od_step *step = od_take_step(task);
-	const siginfo_t *info = od_signal_of(step);
+	siginfo_t info;
 
 	task->step = step;
-	if (!claim(task->process, step)) {
+	if (!claim(task->process, step, &info)) {
 		od_control->counts.matched--;
 		od_control->counts.deleted++;
 	} else if (is_held_back(step)) {
-		enqueue(task->process, task->tid, info, true);
-	} else if (od_mutated() && mask_in_force(task) & OD_SIGNAL_BIT(info->si_signo)) {
-		enqueue(task->process, info->si_code == SI_TKILL ? task->tid : 0, info, false);
+		enqueue_recorded(task->process, task->tid, &info, true);
+	} else if (od_mutated() && mask_in_force(task) & OD_SIGNAL_BIT(info.si_signo)) {
+		enqueue_recorded(task->process, info.si_code == SI_TKILL ? task->tid : 0, &info,
+				 false);
 	} else {
-		od_act_on_signal(task, info, od_arg_of(step, 0), step);
+		od_act_on_signal(task, &info, od_arg_of(step, 0), step);
 	}
 }
 
@@ -340,7 +532,7 @@ bool od_deliver_pending(struct od_task *task)
 	link = od_find_pending(task, mask_in_force(task), false);
 	if (!link)
 		return false;
-	info = od_dequeue_signal(link);
+	info = od_take_pending(task, link);
 	od_control->counts.added++;
 	od_act_on_signal(task, &info, OD_SIGNAL_AFTER, NULL);
 	return true;

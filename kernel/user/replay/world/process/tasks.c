@@ -15,12 +15,14 @@
 #include "kernel/user/replay/world/fs/deleted.h"
 #include "kernel/user/replay/world/fs/swaps.h"
 #include "kernel/user/replay/world/io/locks.h"
-#include "kernel/user/replay/world/io/observers.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/effects.h"
 #include "kernel/user/replay/world/process/futex.h"
+#include "kernel/user/replay/world/process/jobs.h"
+#include "kernel/user/replay/world/process/pidfd.h"
 #include "kernel/user/replay/world/process/signals.h"
 #include "kernel/user/replay/world/rights/rights.h"
+#include "kernel/user/replay/world/time/timers.h"
 
 #include <asm/prctl.h>
 
@@ -186,13 +188,9 @@ void od_reap(struct od_process *process)
 
 static void tell_parent(struct od_process *process, bool as_recorded)
 {
-	bool killed = process->status & 0x7f;
-	siginfo_t info = { .si_signo = process->exit_signal,
-			   .si_code = killed ? CLD_KILLED : CLD_EXITED };
+	siginfo_t info = od_child_info(process, process->status);
 
-	info.si_pid = process->pid;
-	info.si_uid = process->uids[0];
-	info.si_status = killed ? process->status : process->status >> 8;
+	info.si_signo = process->exit_signal;
 	if (process->parent && process->exit_signal && od_mutated())
 		od_post_signal(process->parent, 0, &info, as_recorded);
 }
@@ -222,6 +220,7 @@ static void hand_over_children(const struct od_process *process)
 			heir = heir->parent;
 		od_set_parent(child, heir);
 		child->ppid = heir ? heir->pid : 1;
+		child->own_identity |= process->added;
 		if (child->ended && !child->children)
 			announce_end(child);
 	}
@@ -240,7 +239,9 @@ void od_end_process(struct od_process *process, int status, bool as_recorded)
 	process->added = !as_recorded;
 	process->status = status;
 	hand_over_children(process);
-	od_tell_observers(process);
+	od_drop_timers(process, true);
+	od_discard_signals(process, ~0ul);
+	od_wake_pidfds(process);
 	if (process == od_world->first_process) {
 		od_control->status = status & 0x7f ? -status : status >> 8;
 		od_control->exited = true;

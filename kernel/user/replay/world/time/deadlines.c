@@ -12,14 +12,17 @@ __u64 od_clock_offset(int clock)
 	return real ? od_facts->realtime - od_facts->monotonic : 0;
 }
 
+__u64 od_time_seen(const struct od_process *process, __u64 time)
+{
+	const __u64 *seen = process->clock_seen, real = od_clock_offset(CLOCK_REALTIME);
+
+	return od_max(od_max(time, seen[CLOCK_MONOTONIC]),
+		      od_max(seen[CLOCK_REALTIME], real) - real);
+}
+
 __u64 od_deadline(struct od_task *task, __u64 nanoseconds, bool absolute, int clock)
 {
-	const __u64 *seen = task->process->clock_seen, real = od_clock_offset(CLOCK_REALTIME);
-
 	if (absolute)
 		return od_max(nanoseconds, od_clock_offset(clock)) - od_clock_offset(clock);
-	/* The program may have read a time that no event has reached yet. */
-	return od_max(od_max(task->entered, seen[CLOCK_MONOTONIC]),
-		      od_max(seen[CLOCK_REALTIME], real) - real) +
-	       nanoseconds + TIMER_SLACK;
+	return od_time_seen(task->process, task->entered) + nanoseconds + TIMER_SLACK;
 }
