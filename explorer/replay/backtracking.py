@@ -23,7 +23,7 @@ from overdub.explorer.sandbox.layers import opened
 from overdub.explorer.sandbox.mutation import Mutation
 from overdub.explorer.sandbox.open_files import find_open_files
 from overdub.explorer.sandbox.snapshot import Irreversible, Snapshot
-from overdub.explorer.search.attempt import Trip
+from overdub.explorer.search.attempt import Decision
 from overdub.explorer.search.guide import SearchGuide
 from overdub.explorer.search.search import Advisor
 from overdub.logfmt.errors import BadInput
@@ -67,7 +67,7 @@ class _Fork:
     site: _Site
     stage: Stage
     """A branch that is never run."""
-    trips: Sequence[Trip]
+    decisions: Sequence[Decision]
     regrets: Sequence[int]
     counts: EventCounts
     untouched: Sequence[str]
@@ -132,11 +132,11 @@ class Backtracker:
 
     def _resume(self, guide: SearchGuide) -> Message | None:
         """Restore the latest checkpoint that serves, and return the divergence there."""
-        for kept in sorted(self._checkpoints, key=lambda kept: -len(kept.state.trips)):
+        for kept in sorted(self._checkpoints, key=lambda kept: -len(kept.state.decisions)):
             fork = kept.state
-            serves = kept in self._checkpoints and guide.advisor.would_repeat(fork.trips)
+            serves = kept in self._checkpoints and guide.advisor.would_repeat(fork.decisions)
             if serves and self._restore(kept, guide):
-                guide.resume(fork.trips, fork.regrets, fork.counts)
+                guide.resume(fork.decisions, fork.regrets, fork.counts)
                 return fork.stage.conversation.question
         self._close_empty_sites()
         return None
@@ -171,7 +171,7 @@ class Backtracker:
         stage, root = site.stage, site.stage.conversation.sandbox.root
 
         def state() -> _Fork:
-            search = tuple(guide.trips), tuple(guide.regrets), counts
+            search = tuple(guide.decisions), tuple(guide.regrets), counts
             left = stage.upper.untouched(), stage.spool.stat().st_size
             return _Fork(site, stage.branch(guide, stage.spool), *search, *left)
 

@@ -1,4 +1,4 @@
-"""Joins the search to the replayer. Importing it loads networkx."""
+"""Joins the search to the replayer."""
 
 from contextlib import closing
 from pathlib import Path

@@ -4,36 +4,37 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from overdub.abi.control import Reply
 from overdub.abi.divergence import CallTraits, Divergence
 from overdub.abi.tuning import COST_MATCH, FEW, NEAR, SELDOM
 from overdub.explorer.model.report import EventCounts
-from overdub.explorer.search.divergence import ADD, Decision, cost, ranked
+from overdub.explorer.search.divergence import ADD, cost, ranked
 
 
 @dataclass(frozen=True)
-class Trip:
+class Decision:
     """A divergence, the counts when it arose, and the answer."""
 
     divergence: Divergence
     counts: EventCounts
-    decision: Decision
+    reply: Reply
 
 
 @dataclass(frozen=True)
 class Route:
     """How a run departs from the estimates."""
 
-    prefix: tuple[tuple[int, Decision], ...] = ()
-    """The signature and the decision at each of the first divergences."""
+    prefix: tuple[tuple[int, Reply], ...] = ()
+    """The signature and the reply at each of the first divergences."""
     preferences: Mapping[int, int] = field(default_factory=dict)
     """The choice for a signature, wherever it arises after those."""
 
 
 @dataclass(frozen=True)
 class Trouble:
-    """The trip near which a run went wrong, and the cost that this added."""
+    """The decision near which a run went wrong, and the cost that this added."""
 
-    trip: int
+    decision: int
     loss: int
 
 
@@ -50,38 +51,43 @@ class Attempt:
 
     def __init__(self, route: Route, rival: EventCounts | None = None) -> None:
         self.route = route
-        self.trips: list[Trip] = []
+        self.decisions: list[Decision] = []
         self.regrets: Counter[int] = Counter()
         self.abandoned = False
         self.skipped = 0
         """How many recorded events lay before the checkpoint at which it began."""
         self._rival = rival
         self._prefix = iter(route.prefix)
-        self._latest_of_task: dict[int, Trip] = {}
+        self._latest_of_task: dict[int, Decision] = {}
         self._occurrences: Counter[int] = Counter()
 
-    def decide(self, divergence: Divergence, counts: EventCounts) -> Decision | None:
+    def decide(self, divergence: Divergence, counts: EventCounts) -> Reply | None:
         if self._is_beaten(counts):
             self.abandoned = True
             return None
         self._occurrences[divergence.signature] += 1
-        decision = self._prescribed(divergence) or self._chosen(divergence)
-        trip = Trip(divergence, counts, decision)
-        self._notice_missed_clock(trip)
-        self.trips.append(trip)
-        self._latest_of_task[divergence.call.task] = trip
-        return decision
+        reply = self._prescribed(divergence) or self._chosen(divergence)
+        decision = Decision(divergence, counts, reply)
+        self._notice_missed_clock(decision)
+        self.decisions.append(decision)
+        self._latest_of_task[divergence.call.task] = decision
+        return reply
 
     def regret(self, signature: int) -> None:
         self.regrets[signature] += 1
 
-    def would_repeat(self, trips: Sequence[Trip]) -> bool:
+    def would_repeat(self, decisions: Sequence[Decision]) -> bool:
         twin = Attempt(self.route, self._rival)
-        return all(twin.decide(trip.divergence, trip.counts) == trip.decision for trip in trips)
+        return all(
+            twin.decide(decision.divergence, decision.counts) == decision.reply
+            for decision in decisions
+        )
 
-    def resume(self, trips: Sequence[Trip], regrets: Iterable[int], counts: EventCounts) -> None:
-        for trip in trips:
-            self.decide(trip.divergence, trip.counts)
+    def resume(
+        self, decisions: Sequence[Decision], regrets: Iterable[int], counts: EventCounts
+    ) -> None:
+        for decision in decisions:
+            self.decide(decision.divergence, decision.counts)
         self.regrets.update(regrets)
         self.skipped = consumed(counts)
 
@@ -91,41 +97,41 @@ class Attempt:
         remaining = max(0, consumed(self._rival) - consumed(counts))
         return cost(counts) + COST_MATCH * remaining >= cost(self._rival)
 
-    def _prescribed(self, divergence: Divergence) -> Decision | None:
-        signature, decision = next(self._prefix, (None, None))
+    def _prescribed(self, divergence: Divergence) -> Reply | None:
+        signature, reply = next(self._prefix, (None, None))
         if signature == divergence.signature:
-            return decision
+            return reply
         # A task that was stopped by force may have run for longer this time.
         self._prefix = iter(())
         return None
 
-    def _chosen(self, divergence: Divergence) -> Decision:
+    def _chosen(self, divergence: Divergence) -> Reply:
         signature = divergence.signature
         preferred = self.route.preferences.get(signature)
         rule = self._occurrences[signature] >= FEW
-        return Decision(ranked(divergence)[0] if preferred is None else preferred, rule)
+        return Reply(ranked(divergence)[0] if preferred is None else preferred, rule)
 
-    def _notice_missed_clock(self, trip: Trip) -> None:
+    def _notice_missed_clock(self, decision: Decision) -> None:
         """Regret an added clock read if the next decision deletes the one it stood for.
 
         Other additions get the same answer from the recorded world, but this one lost its value.
         """
-        previous = self._latest_of_task.get(trip.divergence.call.task)
-        if previous is None or trip.decision.value == ADD:
+        previous = self._latest_of_task.get(decision.divergence.call.task)
+        if previous is None or decision.reply.value == ADD:
             return
-        added_since = trip.divergence.call.streak - previous.divergence.call.streak
-        agreed = trip.divergence.candidates[trip.decision.value - 1].run
+        added_since = decision.divergence.call.streak - previous.divergence.call.streak
+        agreed = decision.divergence.candidates[decision.reply.value - 1].run
         read_clock = previous.divergence.call.traits & CallTraits.READS_CLOCK
-        if read_clock and previous.decision.value == ADD and 0 < added_since <= agreed:
+        if read_clock and previous.reply.value == ADD and 0 < added_since <= agreed:
             self.regret(previous.divergence.signature)
 
 
-def slump(trips: Sequence[Trip], end: EventCounts) -> Trouble | None:
+def slump(decisions: Sequence[Decision], end: EventCounts) -> Trouble | None:
     """Return where the cost began its greatest rise, if the run seems to have lost its place.
 
     New code only adds events and removed code only deletes them. A run that is lost does both.
     """
-    samples = [*(trip.counts for trip in trips), end]
+    samples = [*(decision.counts for decision in decisions), end]
     for rise, low, high in sorted(_rises(samples), reverse=True):
         before, after = samples[low], samples[high]
         lost = min(after.added - before.added, after.deleted - before.deleted)

@@ -1,21 +1,11 @@
 """The choices at a divergence. The replayer estimates them, by the table in abi/tuning.h."""
 
-from dataclasses import dataclass
-
 from overdub.abi.divergence import ESTIMATE_UNIT, Candidate, Divergence
 from overdub.abi.tuning import COST_EDIT, COST_MATCH, COST_REPLACEMENT
 from overdub.explorer.model.report import EventCounts
 
 ADD = 0
 """The choice to add the call. Choice 1 + n takes candidate n."""
-
-
-@dataclass(frozen=True)
-class Decision:
-    """An `od_reply`."""
-
-    value: int
-    rule: bool = False
 
 
 def cost(counts: EventCounts) -> int:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from overdub.abi.divergence import Divergence
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.report import EventCounts
-from overdub.explorer.search.attempt import Trip
+from overdub.explorer.search.attempt import Decision
 from overdub.explorer.search.search import Advisor
 
 
@@ -15,28 +15,30 @@ from overdub.explorer.search.search import Advisor
 class SearchGuide:
     advisor: Advisor
     on_divergence: Callable[["SearchGuide", EventCounts], None] | None = None
-    """Called while the replayer waits for a decision, before that is among `trips`."""
-    trips: list[Trip] = field(default_factory=list)
+    """Called while the replayer waits for a decision, before that is among `decisions`."""
+    decisions: list[Decision] = field(default_factory=list)
     regrets: list[int] = field(default_factory=list)
 
     def decide(self, divergence: bytes, counts: EventCounts) -> tuple[int, bool] | None:
         parsed = _parse(divergence)
-        decision = self.advisor.decide(parsed, counts)
-        if decision is None:
+        reply = self.advisor.decide(parsed, counts)
+        if reply is None:
             return None
         if self.on_divergence:
             self.on_divergence(self, counts)
-        self.trips.append(Trip(parsed, counts, decision))
-        return decision.value, decision.rule
+        self.decisions.append(Decision(parsed, counts, reply))
+        return reply.value, bool(reply.rule)
 
     def regret(self, signature: int) -> None:
         self.regrets.append(signature)
         self.advisor.regret(signature)
 
-    def resume(self, trips: Sequence[Trip], regrets: Sequence[int], counts: EventCounts) -> None:
+    def resume(
+        self, decisions: Sequence[Decision], regrets: Sequence[int], counts: EventCounts
+    ) -> None:
         """Begin with what another run had met when it reached `counts`."""
-        self.trips, self.regrets = list(trips), list(regrets)
-        self.advisor.resume(trips, regrets, counts)
+        self.decisions, self.regrets = list(decisions), list(regrets)
+        self.advisor.resume(decisions, regrets, counts)
 
 
 def _parse(data: bytes) -> Divergence:

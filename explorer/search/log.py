@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from overdub.explorer.model.report import EventCounts
-from overdub.explorer.search.attempt import Attempt, Trip, consumed
+from overdub.explorer.search.attempt import Attempt, Decision, consumed
 from overdub.explorer.search.divergence import ADD, cost, estimates, offered
 from overdub.logfmt import call_name
 
@@ -56,7 +56,7 @@ def _path(entry: _Entry, earlier: list[Attempt]) -> dict[str, Any]:
         "events": counts and asdict(counts),
         "position": counts and consumed(counts),
         "cost": counts and cost(counts),
-        "decisions": [_decision(trip) for trip in entry.run.trips],
+        "decisions": [_decision(decision) for decision in entry.run.decisions],
     }
 
 
@@ -70,15 +70,15 @@ def _state(entry: _Entry) -> str:
 
 def _agreement(run: Attempt, other: Attempt) -> int:
     """How many decisions both runs begin with."""
-    for index, (ours, theirs) in enumerate(zip(run.trips, other.trips, strict=False)):
+    for index, (ours, theirs) in enumerate(zip(run.decisions, other.decisions, strict=False)):
         same_place = ours.divergence.signature == theirs.divergence.signature
-        if not same_place or ours.decision.value != theirs.decision.value:
+        if not same_place or ours.reply.value != theirs.reply.value:
             return index
-    return min(len(run.trips), len(other.trips))
+    return min(len(run.decisions), len(other.decisions))
 
 
-def _decision(trip: Trip) -> dict[str, Any]:
-    divergence = trip.divergence
+def _decision(decision: Decision) -> dict[str, Any]:
+    divergence = decision.divergence
     expected = estimates(divergence)
     choices = [{"action": "add", "deletes": 0, "estimate": expected[ADD]}]
     choices += [
@@ -92,9 +92,9 @@ def _decision(trip: Trip) -> dict[str, Any]:
     return {
         "task": divergence.call.task,
         "call": call_name(divergence.call.number),
-        "position": consumed(trip.counts),
-        "cost": cost(trip.counts),
+        "position": consumed(decision.counts),
+        "cost": cost(decision.counts),
         "choices": choices,
-        "chosen": trip.decision.value,
-        "rule": trip.decision.rule,
+        "chosen": decision.reply.value,
+        "rule": bool(decision.reply.rule),
     }

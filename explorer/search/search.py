@@ -12,11 +12,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
+from overdub.abi.control import Reply
 from overdub.abi.divergence import CallTraits, Divergence
 from overdub.abi.tuning import COST_EDIT, COST_MATCH, EVENT_BUDGET, IMPROVEMENTS, RESCUES
 from overdub.explorer.model.report import EventCounts
-from overdub.explorer.search.attempt import Attempt, Route, Trip, Trouble, consumed, slump
-from overdub.explorer.search.divergence import ADD, Decision, cost, estimates, ranked
+from overdub.explorer.search.attempt import Attempt, Decision, Route, Trouble, consumed, slump
+from overdub.explorer.search.divergence import ADD, cost, estimates, ranked
 from overdub.explorer.search.log import SearchLog
 
 if TYPE_CHECKING:
@@ -33,16 +34,18 @@ _REGRET_GAIN = 2 * COST_EDIT - COST_MATCH
 class Advisor(Protocol):
     """Answers the replayer during one run."""
 
-    def decide(self, divergence: Divergence, counts: EventCounts) -> Decision | None:
-        """Return the decision, or None to give this run up."""
+    def decide(self, divergence: Divergence, counts: EventCounts) -> Reply | None:
+        """Return the reply, or None to give this run up."""
 
     def regret(self, signature: int) -> None:
         """Note that a call would have matched, had `signature` been decided otherwise."""
 
-    def would_repeat(self, trips: Sequence[Trip]) -> bool:
+    def would_repeat(self, decisions: Sequence[Decision]) -> bool:
         """Say whether it would begin with these decisions, if it met their divergences."""
 
-    def resume(self, trips: Sequence[Trip], regrets: Iterable[int], counts: EventCounts) -> None:
+    def resume(
+        self, decisions: Sequence[Decision], regrets: Iterable[int], counts: EventCounts
+    ) -> None:
         """Take over a beginning that it would repeat, and go on where that reached `counts`."""
 
 
@@ -86,7 +89,7 @@ def search(runner: Runner[R], budget: Budget = Budget(), log: SearchLog | None =
     log.began(run)
     outcome = best = runner(run)
     log.ended(outcome.counts, outcome.finished, best_run)
-    runs, trips, events, improvements = 1, len(run.trips), consumed(outcome.counts), 0
+    runs, decisions, events, improvements = 1, len(run.decisions), consumed(outcome.counts), 0
 
     def may_go_on() -> bool:
         if not best.finished:
@@ -99,7 +102,8 @@ def search(runner: Runner[R], budget: Budget = Budget(), log: SearchLog | None =
         run = Attempt(route, rival=best.counts if best.finished else None)
         log.began(run)
         outcome = runner(run)
-        runs, trips, events = runs + 1, trips + len(run.trips), events + consumed(outcome.counts)
+        runs, decisions = runs + 1, decisions + len(run.decisions)
+        events += consumed(outcome.counts)
         if _rank(outcome) < _rank(best):
             best, best_run = outcome, run
         log.ended(outcome.counts, outcome.finished, best_run)
@@ -107,8 +111,8 @@ def search(runner: Runner[R], budget: Budget = Budget(), log: SearchLog | None =
 
     statistics = {
         "runs": runs,
-        "trips": trips,
-        "rules": sum(trip.decision.rule for trip in best_run.trips),
+        "trips": decisions,
+        "rules": sum(decision.reply.rule for decision in best_run.decisions),
         "nodes": tree.size,
         "cost": cost(best.counts),
         "unexplored": tree.unexplored(best),
@@ -155,9 +159,9 @@ class _Tree:
         """Add the run's path and, with `doubt`, the branches that might do better."""
         doubts = list(_doubts(run, outcome)) if doubt else []
         if not doubts and not run.route.prefix:
-            self.size += len(run.trips)  # No second run will come, so it needs no graph.
+            self.size += len(run.decisions)  # No second run will come, so it needs no graph.
             return
-        nodes = self._add_path(run.trips)
+        nodes = self._add_path(run.decisions)
         self.size = len(self._graph)
         for index, choice, change, lasting in doubts:
             preferences = {**run.route.preferences, **lasting}
@@ -183,74 +187,74 @@ class _Tree:
 
         path = nx.shortest_path(self._graph, _ROOT, branch.node)[1:]
         signatures = [self._graph.nodes[node]["signature"] for node in path]
-        decisions = [self._graph.edges[edge]["decision"] for edge in itertools.pairwise(path)]
-        prefix = zip(signatures, [*decisions, Decision(branch.choice)], strict=True)
+        replies = [self._graph.edges[edge]["reply"] for edge in itertools.pairwise(path)]
+        prefix = zip(signatures, [*replies, Reply(branch.choice)], strict=True)
         return Route(tuple(prefix), branch.preferences)
 
-    def _add_path(self, trips: list[Trip]) -> list[int]:
+    def _add_path(self, decisions: list[Decision]) -> list[int]:
         nodes = [_ROOT]
-        decision = None
-        for trip in trips:
-            nodes.append(self._child(nodes[-1], decision, trip.divergence.signature))
-            decision = trip.decision
-            self._graph.nodes[nodes[-1]]["tried"].add(decision.value)
+        reply = None
+        for decision in decisions:
+            nodes.append(self._child(nodes[-1], reply, decision.divergence.signature))
+            reply = decision.reply
+            self._graph.nodes[nodes[-1]]["tried"].add(reply.value)
         return nodes[1:]
 
-    def _child(self, parent: int, decision: Decision | None, signature: int) -> int:
+    def _child(self, parent: int, reply: Reply | None, signature: int) -> int:
         for child, edge in self._graph[parent].items():
-            if (edge["decision"], self._graph.nodes[child]["signature"]) == (decision, signature):
+            if (edge["reply"], self._graph.nodes[child]["signature"]) == (reply, signature):
                 return child
         child = len(self._graph)
         self._graph.add_node(child, signature=signature, tried=set())
-        self._graph.add_edge(parent, child, decision=decision)
+        self._graph.add_edge(parent, child, reply=reply)
         return child
 
 
 def _doubts(
     run: Attempt, outcome: RunEnd[object]
 ) -> Iterator[tuple[int, int, float, dict[int, int]]]:
-    """Yield a trip, another choice, its likely change in cost, and the choices to keep making."""
+    """Yield a decision, another choice, its likely change in cost, and the choices that last."""
     first: dict[int, int] = {}
-    for index, trip in enumerate(run.trips):
-        first.setdefault(trip.divergence.signature, index)
+    for index, decision in enumerate(run.decisions):
+        first.setdefault(decision.divergence.signature, index)
 
     regretted = [each for each in first if run.regrets[each] and each not in run.route.preferences]
     # Values that were missed do not depend on each other, so one run may try to get them all.
-    values = [each for each in regretted if _missed_value(run.trips[first[each]])]
+    values = [each for each in regretted if _missed_value(run.decisions[first[each]])]
     for group in [[each] for each in regretted] + [values] * (len(values) > 1):
-        choices = {each: _opposite(run.trips[first[each]]) for each in group}
+        choices = {each: _opposite(run.decisions[first[each]]) for each in group}
         times = sum(run.regrets[each] for each in group)
         yield first[group[0]], choices[group[0]], -_REGRET_GAIN * times, choices
 
-    troubles = [slump(run.trips, outcome.counts)]
+    troubles = [slump(run.decisions, outcome.counts)]
     if not outcome.finished:
-        troubles.append(Trouble(len(run.trips) - 1, loss=0))
-    ruled = {trip.divergence.signature for trip in run.trips if trip.decision.rule}
+        troubles.append(Trouble(len(run.decisions) - 1, loss=0))
+    ruled = {decision.divergence.signature for decision in run.decisions if decision.reply.rule}
     for trouble in filter(None, troubles):
-        for index in _suspects(trouble, len(run.trips)):
-            trip = run.trips[index]
+        for index in _suspects(trouble, len(run.decisions)):
+            decision = run.decisions[index]
             # What a rule decided can only be changed everywhere, from its first use.
-            signature = trip.divergence.signature
+            signature = decision.divergence.signature
             start = first[signature] if signature in ruled else index
-            expected = estimates(trip.divergence)
-            baseline = expected[trip.decision.value] + trouble.loss - abs(index - trouble.trip)
+            expected = estimates(decision.divergence)
+            baseline = expected[decision.reply.value] + trouble.loss - abs(index - trouble.decision)
             for choice, estimate in enumerate(expected):
                 lasting = {signature: choice} if signature in ruled else {}
                 yield start, choice, estimate - baseline, lasting
 
 
-def _suspects(trouble: Trouble, trips: int) -> list[int]:
+def _suspects(trouble: Trouble, decisions: int) -> list[int]:
     """The nearest decisions, as many as the budget has further runs."""
     runs = RESCUES + IMPROVEMENTS
-    return heapq.nsmallest(runs, range(trips), key=lambda index: abs(index - trouble.trip))
+    return heapq.nsmallest(runs, range(decisions), key=lambda index: abs(index - trouble.decision))
 
 
-def _missed_value(trip: Trip) -> bool:
-    reads_value = trip.divergence.call.traits & (CallTraits.READS_CLOCK | CallTraits.DRAWS)
-    return bool(reads_value) and trip.decision.value == ADD
+def _missed_value(decision: Decision) -> bool:
+    reads_value = decision.divergence.call.traits & (CallTraits.READS_CLOCK | CallTraits.DRAWS)
+    return bool(reads_value) and decision.reply.value == ADD
 
 
-def _opposite(trip: Trip) -> int:
-    if trip.decision.value != ADD:
+def _opposite(decision: Decision) -> int:
+    if decision.reply.value != ADD:
         return ADD
-    return next((choice for choice in ranked(trip.divergence) if choice != ADD), ADD)
+    return next((choice for choice in ranked(decision.divergence) if choice != ADD), ADD)

@@ -160,14 +160,14 @@ def test_budget_comes_from_the_environment(monkeypatch):
 
 
 class Repeat(Attempt):
-    """Decides as a first run does, but begins at no checkpoint after its trip number `last`."""
+    """Decides as a first run does, but begins at no checkpoint after its decision number `last`."""
 
     def __init__(self, last):
         super().__init__(Route())
         self.last = last
 
-    def would_repeat(self, trips):
-        return len(trips) <= self.last and super().would_repeat(trips)
+    def would_repeat(self, decisions):
+        return len(decisions) <= self.last and super().would_repeat(decisions)
 
 
 @pytest.mark.parametrize(
@@ -179,8 +179,8 @@ def test_any_program_goes_on_from_a_checkpoint_as_it_did(
     def go_back_twice(runner, log):
         first = Attempt(Route())
         runner(first)
-        runner(Repeat(len(first.trips)))
-        return Found(runner(Repeat(len(first.trips) // 2)), {})
+        runner(Repeat(len(first.decisions)))
+        return Found(runner(Repeat(len(first.decisions) // 2)), {})
 
     take = studio.record(build(source), case)
     swap = f"{build(source)}={build(source, '-DVERBOSE')}"

@@ -119,11 +119,11 @@ class Engine:
         divergence = find_candidates(self.summary(call), self.events(call, ahead), expected)
         value = self.rules.get(divergence.signature) if divergence.candidate_count else 0
         if value is None:
-            decision = self.advisor.decide(divergence, EventCounts(**self.counts))
-            if decision is None:
+            reply = self.advisor.decide(divergence, EventCounts(**self.counts))
+            if reply is None:
                 return "abandoned"
-            value = decision.value
-            if decision.rule:
+            value = reply.value
+            if reply.rule:
                 self.rules[divergence.signature] = value
         if not 0 < value <= divergence.candidate_count:
             return None
