@@ -7,7 +7,7 @@ from functools import cache
 
 from overdub.explorer.protocols.exchange import MAX_MESSAGE, Ended, Framer, Stream
 from overdub.explorer.protocols.fields import Undecodable
-from overdub.explorer.protocols.http import HttpFramer
+from overdub.explorer.protocols.http import PLAIN_REQUEST, HttpFramer
 from overdub.explorer.protocols.resp import RespFramer
 
 _BATCH = 1 << 16
@@ -17,8 +17,7 @@ _BATCH = 1 << 16
 def _plain_request(framer: type[Framer]) -> re.Pattern[bytes]:
     """Matches the commonest requests whole, many times faster than their framer."""
     if framer is HttpFramer:
-        header = rb"(?!(?i:content-length|transfer-encoding):)[^\r\n]++\r\n"
-        return re.compile(rb"[A-Z]++ \S++ HTTP/1\.[01]\r\n(?:%s)*+\r\n" % header)
+        return PLAIN_REQUEST
     sizes = b"|".join(rb"%d\r\n.{%d}" % (size, size) for size in range(40))
     return re.compile(rb"\*\d++\r\n(?:\$(?:%s)\r\n)++(?=\*)" % sizes, re.DOTALL)
 

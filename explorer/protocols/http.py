@@ -5,7 +5,6 @@ llhttp decodes the messages. It does not say at which byte one ends, so the fram
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import groupby
@@ -38,6 +37,13 @@ _LINE_END = re.compile(rb"\n")
 _FRAMING = re.compile(rb"\n(content-length|transfer-encoding):([^\n]*)", re.IGNORECASE)
 _CHUNK = re.compile(rb"([0-9A-Fa-f]{1,15})[ \t]*(;[^\r\n]*)?\r\n")
 _EXPECT = re.compile(rb"\nexpect:[ \t]*100-continue", re.IGNORECASE)
+_OTHER_HEADERS = rb"(?:(?!(?i:content-length|transfer-encoding):)[^\r\n]++\r\n)*+"
+PLAIN_REQUEST = re.compile(rb"(GET|DELETE|OPTIONS) \S++ HTTP/1\.[01]\r\n%s\r\n" % _OTHER_HEADERS)
+_PLAIN_ANSWER = re.compile(
+    rb"HTTP/1\.[01] (?!1|204|304)\d{3} [^\r\n]*+\r\n%s(?i:content-length): (\d{1,15})\r\n%s\r\n"
+    % (_OTHER_HEADERS, _OTHER_HEADERS)
+)
+"""These two match the commonest heads at once."""
 
 
 class HttpExchange(Exchange):
@@ -63,7 +69,7 @@ class HttpExchange(Exchange):
         fields: Fields = {"status": code.decode(), "reason": reason, "version": version}
         if start:
             fields["interim"] = self.answer[:start]
-        head = _head(status.string, httptools.HttpResponseParser)
+        head = _head(status.string, is_answer=True)
         if _has_no_body(method, code):
             if stream.at < len(self.answer):
                 raise Undecodable
@@ -87,17 +93,15 @@ def request_fields(request: bytes) -> Fields:
         except Undecodable:
             fields["query"] = query
     head = at_once(Stream(request).until(_HEAD_END, MAX_HEAD))
-    return fields | _content_fields(_head(head, httptools.HttpRequestParser), request, len(head))
-
-
-_Parser = type[httptools.HttpRequestParser | httptools.HttpResponseParser]
+    return fields | _content_fields(_head(head, is_answer=False), request, len(head))
 
 
 class _Parts:
     """What llhttp finds in one message, or in its head. Headers are sorted by their names."""
 
-    def __init__(self, message: bytes, parser: _Parser) -> None:
-        self.parser = parser
+    def __init__(self, message: bytes, is_answer: bool) -> None:
+        self.is_answer = is_answer
+        parser = httptools.HttpResponseParser if is_answer else httptools.HttpRequestParser
         self.headers: list[tuple[bytes, bytes]] = []
         self.trailers: list[tuple[bytes, bytes]] = []
         self.body = bytearray()
@@ -139,11 +143,8 @@ class _Parts:
         return defaultdict(bytes, {n: b",".join(map(itemgetter(1), group)) for n, group in groups})
 
 
-_repeated_head: Callable[[bytes, _Parser], _Parts] = lru_cache(maxsize=64)(_Parts)
-
-
-def _head(head: bytes, parser: _Parser) -> _Parts:
-    return _repeated_head(head, parser) if len(head) < _MAX_FIRST_LINE else _Parts(head, parser)
+_head = lru_cache(maxsize=8)(_Parts)
+"""Most answers of a server have the head of one just before."""
 
 
 def _content_fields(head: _Parts, message: bytes, head_size: int) -> Fields:
@@ -151,11 +152,11 @@ def _content_fields(head: _Parts, message: bytes, head_size: int) -> Fields:
     if headers[_CHUNKED[0]].lower().endswith(_CHUNKED[1]):
         if extensions := at_once(_chunks(Stream(body))):
             fields["chunk-extensions"] = extensions
-        whole = _Parts(message, head.parser)
+        whole = _Parts(message, head.is_answer)
         fields |= named("trailer", whole.trailers)
         body = bytes(whole.body)
     elif not headers[b"content-length"]:
-        if head.parser is httptools.HttpResponseParser:
+        if head.is_answer:
             fields["ends-at-close"] = "true"
     elif headers[b"content-length"] != b"%d" % len(body):
         raise Undecodable
@@ -180,6 +181,9 @@ class HttpFramer(Framer):
         return None if len(client) < _MAX_FIRST_LINE and _REQUEST_BEGUN.fullmatch(client) else False
 
     def request(self, client: Stream) -> Reading[None]:
+        if plain := PLAIN_REQUEST.match(client.data):
+            client.at, self._method = plain.end(), plain[1]
+            return
         head = yield from self.request_head(client)
         yield from self.request_body(client, head)
 
@@ -192,10 +196,17 @@ class HttpFramer(Framer):
         yield from _body(client, head, client.skip(0))
 
     def answer(self, server: Stream) -> Reading[None]:
+        while not server.data:
+            yield from server.more()
+        self.note = DELIMITED
+        if self._method not in (b"HEAD", b"CONNECT") and (
+            plain := _PLAIN_ANSWER.match(server.data)
+        ):
+            yield from server.skip(plain.end() + int(plain[1]))
+            return
         start, status = yield from _final_head(server)
         code = status[2]
         self.switched = code == b"101" or (self._method == b"CONNECT" and code.startswith(b"2"))
-        self.note = DELIMITED
         if not _has_no_body(self._method, code):
             yield from _body(server, bytes(server.data[start : server.at]), self._rest(server))
 
