@@ -11,6 +11,7 @@ import sys
 import pytest
 from harness import OVERDUB, PATIENCE, PROGRAMS, Completed, Take, cases, steady
 
+from overdub.logfmt import ItemType
 from overdub.tools.recording.recorder import Request, drain_command
 
 pytestmark = pytest.mark.vm
@@ -169,6 +170,12 @@ def test_lazy_freeing_spares_what_was_stored_in_a_private_mapping(folder, studio
 
 def test_a_large_file_is_whole_in_each_kind_of_mapping(folder, studio):
     studio.replay_exactly(take_of(folder / "large").path, "b'first'\n" * 2)
+
+
+def test_calls_that_the_programs_filter_refuses_are_marked(folder):
+    events = take_of(folder / "sandboxed.c-filter_traps").recording
+    marked = [event.name for event in events if event.item(ItemType.FILTERED) is not None]
+    assert marked == ["getuid", "getuid", "sendmsg"]
 
 
 def test_a_refused_call_is_named(folder):

@@ -5,6 +5,7 @@
 #include <linux/nospec.h>
 #include <linux/overdub.h>
 #include <linux/sched/signal.h>
+#include <linux/seccomp.h>
 #include <linux/sem.h>
 #include <linux/syscalls.h>
 #include <linux/uaccess.h>
@@ -13,6 +14,7 @@
 
 #include "calls.h"
 #include "crew.h"
+#include "recording.h"
 
 static long call_kernel(u64 number, const u64 *args)
 {
@@ -199,13 +201,35 @@ static bool is_restart(long result)
 	       result == -ERESTART_RESTARTBLOCK;
 }
 
+/* A batch that was refused is logged as its first message. */
+static long record_answered_message(__u64 number, const __u64 *args)
+{
+	struct od_task *task = current->overdub;
+	long result = task->call.result;
+
+	begin_call(task, number, args);
+	task->call.result = result;
+	return result;
+}
+
 /* Seccomp or a tracer has answered. A filter that raises SIGSYS leaves the number as the result. */
 static void record_answered(struct od_task *task, u64 number, const u64 *args, long result)
 {
-	begin_call(task, number, args);
-	task->call.result = result;
+	struct od_call *call = &task->call;
+
 	if (result >= 0 && sigismember(&current->pending.signal, SIGSYS))
-		task->call.result = __x64_sys_ni_syscall(current_pt_regs());
+		result = __x64_sys_ni_syscall(current_pt_regs());
+	if (od_row_of(number, args)->family == OD_BATCH && result < 0) {
+		od_gather(call, number, args);
+		call->result = result;
+		od_split_batch(call, record_answered_message);
+	} else {
+		begin_call(task, number, args);
+		call->result = result;
+	}
+	/* Replay has only the filters that the program installs. */
+	if (seccomp_mode(&current->seccomp) && !task->recording->confined && !current->ptrace)
+		od_draft_item(&task->draft, OD_ITEM_FILTERED, 0, "", 0);
 }
 
 /* A message is logged when the next one begins, since its size is stored in between. */
@@ -232,10 +256,19 @@ static long record_batch(struct od_task *task, u64 number, const u64 *args)
 	return result;
 }
 
-/* The task has not arrived at a sync point, so it must acquire no page. */
+/*
+ * The task has not arrived at a sync point, so it must acquire no page. copy_from_user_nofault()
+ * would object to its shadow page table.
+ */
 static int peek_owned(void *to, __u64 from, __u64 size)
 {
-	return copy_from_user_nofault(to, u64_to_user_ptr(from), size);
+	size_t left = size;
+
+	pagefault_disable();
+	if (access_ok(u64_to_user_ptr(from), size))
+		left = __copy_from_user_inatomic(to, u64_to_user_ptr(from), size);
+	pagefault_enable();
+	return left ? -EFAULT : 0;
 }
 
 static bool signal_goes_first(struct od_task *task, u64 number, const u64 *args)
@@ -260,7 +293,7 @@ static long record(struct od_task *task, struct pt_regs *regs, bool answered, co
 
 	/* With no message it has no event, and so is no sync point. */
 	if (row->family == OD_BATCH && !(u32)args[2])
-		return 0;
+		return answered ? regs->ax : 0;
 	if (!answered && signal_goes_first(task, number, args)) {
 		task->call.number = number;
 		task->signal_first = true;

@@ -8,6 +8,7 @@
 #include <linux/poll.h>
 #include <linux/ptrace.h>
 #include <linux/sched/task.h>
+#include <linux/seccomp.h>
 #include <linux/uaccess.h>
 #include <linux/vmalloc.h>
 #include <uapi/linux/overdub.h>
@@ -107,6 +108,7 @@ static int join(struct od_recording *recording, unsigned long version)
 		return -EBUSY;
 	if (!od_recording_runs(recording) || READ_ONCE(recording->last_task))
 		return -EPIPE;
+	recording->confined = seccomp_mode(&current->seccomp);
 	return PTR_ERR_OR_ZERO(od_task_new(recording, NULL, current));
 }
 

@@ -42,6 +42,7 @@ struct od_recording {
 	struct pid_namespace *pids; /* likewise */
 	struct od_session *shared;
 	struct pid *admitted; /* the thread that may join; set once */
+	bool confined; /* that thread had a seccomp filter as it joined */
 	bool stopped; /* never cleared */
 	atomic_t last_request;
 	wait_queue_head_t news; /* for the drain */
