@@ -23,7 +23,8 @@ def test_clients_see_no_change(studio, build, source, case):
         for number, sender in enumerate(SENDERS):
             request = f"request {number}\n".encode()
             clients[sender].sendall(request)
-            assert clients[sender].recv(64) == request
+            with clients[sender].makefile("rb") as answers:
+                assert answers.readline() == request
     replay = studio.mutate(take, swap=[f"{before}={after}"])
     replay.require(replay.verdict == "same-output", "the answers differ")
 

@@ -220,6 +220,7 @@ CASE(work_for_an_idle_thread)
 }
 
 static int posted, unrelated;
+static int head_size; /* of the part of an answer that is sent at once */
 
 static void post(int *word)
 {
@@ -243,13 +244,18 @@ static void post_after_a_call(int client)
 {
 	if (!receive(client))
 		return;
+	if (head_size) {
+		CHECK(write(watched[client].fd, requests[client], head_size));
+		memmove(requests[client], requests[client] + head_size,
+			sizeof(*requests) - head_size);
+	}
 	if (!CHANGED)
 		answer(client);
 	getppid();
 	post(CHANGED ? &posted : &unrelated);
 }
 
-CASE(woken_thread_owes_the_answer)
+static void serve_with_a_worker(void)
 {
 	pthread_t worker;
 
@@ -258,6 +264,17 @@ CASE(woken_thread_owes_the_answer)
 	serve(post_after_a_call);
 	post(&posted);
 	pthread_join(worker, NULL);
+}
+
+CASE(woken_thread_owes_the_answer)
+{
+	serve_with_a_worker();
+}
+
+CASE(woken_thread_owes_the_rest_of_the_answer)
+{
+	head_size = 4;
+	serve_with_a_worker();
 }
 
 /* Holds the requests in the order in which they were served. */

@@ -4,6 +4,7 @@
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/world/io/peers.h"
+#include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
 /* Waiting in vain moves the program's clock, so it is given up if it seldom pays. */
@@ -11,23 +12,41 @@ struct grace {
 	__u32 step;
 	__u64 start;
 	__u32 given, wasted;
-	__u32 missed; /* the latest owed answer that was deleted */
+	__u32 debtor; /* the socket of the latest answer that was deleted before it was given */
+	__u64 sent; /* its output then */
 	__u32 released; /* all requests before this position are */
 };
 OD_SHARED(struct grace, grace);
 
-static bool is_owed(const struct od_step *step)
+/* The open socket to the outside on which @step sent, or NULL. */
+static const struct od_object *socket_of(const struct od_step *step)
 {
 	__u32 number = step->family == OD_TRANSFER ? step->second : step->object;
 	const struct od_object *object =
 		step->flags & OD_STEP_OUTPUT ? od_live_object(number) : NULL;
 
+	return object && object->users && object->kind == OD_OBJECT_SOCKET && !od_is_inside(object)
+		       ? object
+		       : NULL;
+}
+
+static bool is_owed(const struct od_step *step)
+{
+	const struct od_object *object = socket_of(step);
+
 	if (od_owes_closing(step))
 		return true;
-	return object && object->users && object->kind == OD_OBJECT_SOCKET &&
-	       !od_is_inside(object) && od_output_of(object)->size == object->sent_unasked &&
-	       object->sent_unasked <
-		       od_section_of(struct od_plan_object, objects)[number].output_size;
+	return object && od_output_of(object)->size == object->sent_unasked &&
+	       object->sent_unasked < od_recorded_object(object->number)->output_size;
+}
+
+/* The program has begun the answer as recorded, and has not got to the end of @step. */
+static bool is_unfinished(const struct od_object *object, const struct od_step *step)
+{
+	__u32 unpaid = object->socket ? object->socket->debt.unpaid : 0;
+
+	return unpaid && unpaid <= od_position(step) &&
+	       od_output_of(object)->agreed == od_output_of(object)->size;
 }
 
 bool od_is_awaited_answer(const struct od_step *step)
@@ -54,19 +73,24 @@ __u64 od_owed_since(const struct od_step *step)
 
 void od_end_grace(const struct od_step *step)
 {
-	if (!is_owed(step))
-		return;
-	if (step->flags & OD_STEP_OUTPUT)
-		grace->missed = od_position(step);
-	if (grace->step == od_position(step) && od_world->now > grace->start + OD_SOON)
+	const struct od_object *object = socket_of(step);
+
+	if (object && (is_owed(step) || is_unfinished(object, step))) {
+		grace->debtor = object->number;
+		grace->sent = od_output_of(object)->size;
+	}
+	if (grace->step == od_position(step) && is_owed(step) &&
+	    od_world->now > grace->start + OD_SOON)
 		grace->wasted++;
 }
 
 bool od_is_in_arrears(void)
 {
-	if (grace->missed && !is_owed(od_step_at(grace->missed)))
-		grace->missed = 0;
-	return grace->missed;
+	const struct od_object *object = grace->debtor ? od_live_object(grace->debtor) : NULL;
+
+	if (!object || !object->users || od_output_of(object)->size != grace->sent)
+		grace->debtor = 0;
+	return grace->debtor;
 }
 
 static bool is_request(const struct od_step *step)

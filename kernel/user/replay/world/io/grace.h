@@ -22,7 +22,7 @@ void od_end_grace(const struct od_step *step);
 bool od_comes_after_request(const struct od_step *step);
 /* Whether the order will come to @step soon, and before any more such input. */
 bool od_is_imminent(const struct od_step *step);
-/* Whether the program has yet to give the latest owed answer whose step was deleted. */
+/* Whether the program has yet to give the latest answer that was deleted, or its rest. */
 bool od_is_in_arrears(void);
 
 #endif
