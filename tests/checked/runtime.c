@@ -15,8 +15,9 @@
 #define ASKS_FOR_COST 77 /* as the exit status of the first process */
 #define UNHEARD_OF (1ul << 30) /* a block of this size comes from the end of what is used */
 #define MAX_AT_ONE_EVENT (1 << 26) /* accesses */
-/* The allocator keeps a link there. */
-#define LINK_SIZE sizeof(void *)
+/* The first word of a free block holds the allocator's link, so the second speaks for both. */
+#define AFTER_LINK (POISON + 1)
+#define BLOCK 64
 
 struct tally {
 	__u64 accesses;
@@ -26,25 +27,40 @@ struct tally {
 };
 OD_SHARED(struct tally, tally);
 
+static bool is_link(const __u64 *word)
+{
+	return (__u64)word % BLOCK == 0 && word[1] == AFTER_LINK;
+}
+
+static bool is_poisoned(const __u64 *word)
+{
+	return *word == POISON || *word == AFTER_LINK || is_link(word);
+}
+
 void __asan_poison_memory_region(void *start, size_t size)
 {
-	__u64 at = OD_ALIGN8((__u64)start), end = (__u64)start + size;
+	__u64 *word = (__u64 *)OD_ALIGN8((__u64)start), *end = start + size;
 
-	if (at % 64 == 0)
-		at += LINK_SIZE;
 	if (tally) {
-		tally->start = od_min(tally->start ?: at, at);
-		tally->end = od_max(tally->end, end);
+		tally->start = od_min(tally->start ?: (__u64)word, (__u64)word);
+		tally->end = od_max(tally->end, (__u64)end);
 	}
-	for (; at + sizeof(__u64) <= end; at += sizeof(__u64))
-		*(__u64 *)at = POISON;
+	if ((__u64)word % BLOCK == 0 && word < end) {
+		word[1] = AFTER_LINK;
+		word += 2;
+	}
+	for (; word + 1 <= end; word++)
+		*word = POISON;
 }
 
 void __asan_unpoison_memory_region(void *start, size_t size)
 {
-	for (__u64 *word = start; (char *)word < (char *)start + size; word++)
-		if (*word == POISON)
+	for (__u64 *word = start; (char *)word < (char *)start + size; word++) {
+		if (is_link(word))
+			word[1] = POISON;
+		else if (is_poisoned(word))
 			*word = 0;
+	}
 }
 
 /* For tests/support/checked_engine.py. */
@@ -81,7 +97,8 @@ static inline void check(__u64 address, void *caller)
 		return;
 	if (++tally->accesses % MAX_AT_ONE_EVENT == 0)
 		check_progress(caller);
-	if (address >= tally->start && address < tally->end && *(__u64 *)(address & ~7ul) == POISON)
+	if (address >= tally->start && address < tally->end &&
+	    is_poisoned((__u64 *)(address & ~7ul)))
 		complain("it uses memory that is not allocated", caller);
 	if (od_control->status == ASKS_FOR_COST && !tally->told)
 		tell();

@@ -33,14 +33,15 @@ static struct od_task *make_task(struct od_task *parent, bool thread)
 	return task;
 }
 
-CASE(an_ended_thread_gives_its_memory_to_the_next)
+CASE(an_ended_thread_is_freed_and_gives_its_stack_to_the_next)
 {
 	struct od_task *first = start_world(), *thread = make_task(first, true);
 	const struct od_coroutine *coroutine = thread->coroutine;
 
 	od_end_task(thread);
 	EXPECT(first->process->threads == first && !first->next_thread);
-	EXPECT(make_task(first, true) == thread && thread->coroutine == coroutine);
+	EXPECT(make_task(first, true)->coroutine == coroutine);
+	EXPECT(__asan_address_is_poisoned(thread));
 }
 
 CASE(an_ended_task_has_no_descriptors)

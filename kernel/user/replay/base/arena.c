@@ -8,14 +8,19 @@
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
+#define QUARANTINE 32 /* free blocks of a size that wait, so that a late use is noticed */
 #else
+#define QUARANTINE 0
 #define ASAN_POISON_MEMORY_REGION(start, size) ((void)0)
 #define ASAN_UNPOISON_MEMORY_REGION(start, size) ((void)0)
 #endif
 
 struct arena {
 	__u64 used, size;
-	void *free[64];
+	struct free_list {
+		void **first, **last;
+		__s64 count;
+	} free[64];
 } __attribute__((aligned(1 << SMALLEST)));
 
 extern const struct od_shared od_shared_start[], od_shared_end[];
@@ -57,13 +62,21 @@ static int order_of(__u64 size)
 	return size <= 1 << SMALLEST ? SMALLEST : 64 - __builtin_clzl(size - 1);
 }
 
-static void *take_block(int order)
+static void *take_block(struct free_list *list)
 {
-	void **block = arena->free[order];
+	void **block = list->first;
 
 	ASAN_UNPOISON_MEMORY_REGION(block, sizeof(*block));
-	arena->free[order] = *block;
+	list->first = *block;
+	list->count--;
 	return block;
+}
+
+static void link_blocks(void **block, void *next)
+{
+	ASAN_UNPOISON_MEMORY_REGION(block, sizeof(*block));
+	*block = next;
+	ASAN_POISON_MEMORY_REGION(block, sizeof(*block));
 }
 
 void *od_alloc(__u64 size)
@@ -71,8 +84,8 @@ void *od_alloc(__u64 size)
 	int order = order_of(size);
 	char *block;
 
-	if (size <= arena->size && arena->free[order]) {
-		block = take_block(order);
+	if (size <= arena->size && arena->free[order].count > QUARANTINE) {
+		block = take_block(&arena->free[order]);
 		ASAN_UNPOISON_MEMORY_REGION(block, size);
 		return memset(block, 0, od_max(size, sizeof(void *)));
 	}
@@ -86,15 +99,20 @@ void *od_alloc(__u64 size)
 
 void od_free(void *block, __u64 size)
 {
-	int order = order_of(size);
+	struct free_list *list = &arena->free[order_of(size)];
 	__u64 offset = (char *)block - (char *)arena;
 
 	if (!block)
 		return;
 	od_assert(offset < arena->used && offset % (1 << SMALLEST) == 0);
-	od_assert(block != arena->free[order]);
-	ASAN_UNPOISON_MEMORY_REGION(block, sizeof(void *));
-	*(void **)block = arena->free[order];
-	arena->free[order] = block;
+	od_assert(block != list->first);
 	ASAN_POISON_MEMORY_REGION(block, od_max(size, sizeof(void *)));
+	if (QUARANTINE && list->count) {
+		link_blocks(list->last, block);
+	} else {
+		link_blocks(block, list->first);
+		list->first = block;
+	}
+	list->last = block;
+	list->count++;
 }
