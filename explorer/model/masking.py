@@ -20,6 +20,11 @@ _SHORT = 128
 """In so few bytes, one pattern finds a keyword sooner than a search for each."""
 _MASK, _CHANGED_MASK = b"*", b"#"
 
+_SQL = r"(?i)\(|(?:select .* from|insert into|update .* set|delete from|with|create|alter) "
+_AFTER_KEYWORD = (
+    r"(?is)((?<!\S)auth2? |^pass |(?:pass(?:word|wd|phrase)|secret|requirepass|masterauth) )(.*)"
+)
+
 _Span = tuple[int, int]
 _Finder = Callable[[bytes, int], Iterator[_Span]]
 """Takes text in lower case, and the end of a keyword in it."""
@@ -61,8 +66,8 @@ def mask(text: str) -> str:
 
 def mask_request(title: str) -> str:
     """A title spells out a command that the wire has in another form."""
-    if login := re.match(r"(?i)(?:hello \S+ )?auth |pass ", title):
-        return title[: login.end()] + "*" * (len(title) - login.end())
+    if not re.match(_SQL, title):
+        title = re.sub(_AFTER_KEYWORD, lambda found: found[1] + "*" * len(found[2]), title)
     return mask(title)
 
 

@@ -178,7 +178,7 @@ def _is_address(text: str) -> bool:
 
 
 def _field_path(text: str) -> str:
-    if not _FIELD_PATH.fullmatch(text):
+    if not _FIELD_PATH.fullmatch(text) or not text.strip("*"):
         example = "header.server or body.items[*].rank"
         raise BadInput(f"--ignore-field takes a path such as {example}, not {text!r}")
     return text.lower() if text.lower().startswith(("header.", "trailer.")) else text

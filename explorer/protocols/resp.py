@@ -4,6 +4,7 @@ hiredis gives neither a reply's length nor its type on the wire, and both are co
 """
 
 import re
+from itertools import pairwise
 
 from overdub.explorer.protocols.exchange import (
     MAX_TITLE,
@@ -26,6 +27,7 @@ _COUNT = re.compile(rb"-1|0|[1-9]\d{0,17}")
 _PUBLISHED = re.compile(rb"[*>][34]\r\n\$[78]\r\n[ps]?message\r\n")
 _CONFIRMED = re.compile(rb"[*>]3\r\n\$\d+\r\n[ps]?(?:un)?subscribe\r\n")
 _SUBSCRIPTION = re.compile(rb"([PS]?)(UN)?SUBSCRIBE")
+_BEFORE_SECRET = re.compile(rb"(?:pass(?:word|wd|phrase)?|secret|masterauth)$", re.IGNORECASE)
 _UNFRAMED = re.compile(rb"(?:MONITOR|P?SYNC|CLIENT REPLY)\b", re.IGNORECASE)
 
 _BLOBS, _LINES = b"$=!", b"+-:_#,("
@@ -46,8 +48,13 @@ class RespExchange(Exchange):
         words = at_once(command(Stream(self.request)))
         if not words or len(words) > MAX_FIELDS:
             raise Undecodable
-        arguments = {f"argument[{index}]": word for index, word in enumerate(words[1:])}
-        return {"command": words[0].upper(), **arguments}
+        fields: Fields = {"command": words[0].upper()}
+        logs_in = False
+        for index, (before, word) in enumerate(pairwise(words)):
+            logs_in |= before.upper() in (b"AUTH", b"AUTH2")
+            secret = logs_in or _BEFORE_SECRET.search(before[-16:])
+            fields[f"{'password' if secret else 'argument'}[{index}]"] = word
+        return fields
 
     def _answer_fields(self) -> Fields:
         stream, count = Stream(self.answer), 0

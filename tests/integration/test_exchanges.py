@@ -119,6 +119,7 @@ def test_show_lists_and_searches(take, studio):
         {"ignore_fields": "body..a"},
         {"ignore_fields": "body[x]"},
         {"ignore_fields": ""},
+        {"ignore_fields": "*"},
         {"only": "client"},
     ],
 )

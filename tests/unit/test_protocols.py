@@ -11,11 +11,13 @@ import dns.rrset
 import pytest
 import zstandard
 
+from overdub.explorer.model.masking import mask_request, quote_field
 from overdub.explorer.protocols import decoder, mysql
 from overdub.explorer.protocols.counting import count_requests
 from overdub.explorer.protocols.decoder import Decoder, Side, exchanges_of
 from overdub.explorer.protocols.fields import MAX_DECODED, differences
 from overdub.explorer.protocols.postgres import message
+from overdub.explorer.protocols.upstream import Upstream
 
 C, S = Side.CLIENT, Side.SERVER
 GET = b"GET /items/42?page=2 HTTP/1.1\r\nHost: shop\r\n\r\n"
@@ -281,3 +283,31 @@ def test_pipelined_requests_are_counted_without_their_answers(requests, size):
 
 def test_other_requests_are_counted_by_turns():
     assert count_requests([None, b"one", b" more", None, None, b"two", None, b""]) == 2
+
+
+@pytest.mark.parametrize(
+    "command", ["AUTH ann s3cret", "hello 3 auth ann s3cret", "CONFIG SET requirepass s3cret"]
+)
+def test_password_in_a_command_can_be_masked(command):
+    [one] = exchanges_of([(C, resp(*command.encode().split())), (S, b"+OK\r\n")])
+    shown = [quote_field(path, value, 0, 99, False) for path, value in one.request_fields().items()]
+    assert "s3cret" not in f"{mask_request(one.title)} {mask_request(one.route)} {shown}"
+    assert mask_request(one.title).startswith(command[:4])
+
+
+@pytest.mark.parametrize("protocol", CONNECTIONS)
+def test_stand_in_survives_damaged_recordings_and_requests(protocol):
+    chance = random.Random(protocol)
+    for _ in range(400):
+        versions = [[(side, bytearray(data)) for side, data in traffic(protocol)] for _ in "ab"]
+        data = chance.choice([data for _, data in chance.choice(versions) if data])
+        data[chance.randrange(len(data))] = chance.choice([0, 1, 255, chance.randrange(256)])
+        upstream = Upstream()
+        observer = upstream.observer()
+        asked = [one for side, data in versions[0] for one in observer.feed(side, bytes(data))]
+        answers = {one.question: one.answer for one in asked + observer.finish()}
+        stand_in = upstream.stand_in(answers.get)
+        sent = stand_in.feed(b"")
+        for side, data in versions[1]:
+            sent += stand_in.feed(bytes(data)) + stand_in.idle() if side is C else []
+        assert all(isinstance(data, bytes) and data for data in sent)
