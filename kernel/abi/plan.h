@@ -127,7 +127,7 @@ enum od_object_flags {
 struct od_plan_object {
 	__u8 kind;
 	__u8 flags;
-	__u16 reserved;
+	__u16 hears_outside; /* a datagram socket got what no recorded task is known to have sent */
 	__u32 identity; /* of the path, for whatever was opened by one; otherwise unique */
 	__u32 address; /* od_address_identity() of a socket's address */
 	/*

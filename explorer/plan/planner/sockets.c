@@ -67,6 +67,52 @@ static void backlog_join(struct backlog *backlog, struct object *client)
 	backlog->last = object_hold(client);
 }
 
+/* 0 for an address that a replay would not take for one of its own machine's. */
+static __u32 receiver_key(const struct address *address)
+{
+	static const char *const local[] = { "127.", "0.0.0.0:", "[::1]", "[::]" };
+
+	for (size_t i = 0; is_internet(address) && i < sizeof(local) / sizeof(*local); i++)
+		if (!strncmp(address->text, local[i], strlen(local[i])))
+			return address->port;
+	return address->family == AF_UNIX && address->text[0] ? address->identity : 0;
+}
+
+static void receive_at(struct od_planner *planner, struct object *socket,
+		       const struct address *local)
+{
+	__u32 key = receiver_key(local);
+	struct object *replaced = pointer_in(od_map_get(&planner->receivers, key, 0));
+
+	socket->port = local->port;
+	if (key && succeeded(planner, od_map_put(&planner->receivers, key, 0, (uintptr_t)socket))) {
+		object_hold(socket);
+		object_release(planner, replaced);
+	}
+}
+
+void follow_datagram(struct od_planner *planner, bool sends)
+{
+	const struct od_item *named = od_find_item(planner->call.event, OD_ITEM_PEER, 0);
+	struct object *socket = planner->call.object, *receiver;
+	__s64 result = planner->call.event->result;
+	struct address to;
+
+	if (!sends) {
+		socket->record.plan.hears_outside |=
+			result < 0 ? socket->calls_outside : !socket->datagrams;
+		socket->datagrams -= result >= 0 && socket->datagrams;
+		return;
+	}
+	address_parse(&to, named);
+	receiver = pointer_in(od_map_get(&planner->receivers,
+					 to.family ? receiver_key(&to) : socket->sends_to, 0));
+	socket->calls_outside |= !receiver;
+	/* A reply to a port that the log does not hold could not find its way. */
+	if (receiver && (socket->port || !receiver->port))
+		receiver->datagrams++;
+}
+
 void follow_bind(struct od_planner *planner)
 {
 	const struct call *call = &planner->call;
@@ -86,6 +132,7 @@ void follow_bind(struct od_planner *planner)
 	socket->port = local.port;
 
 	if (socket->connectionless) {
+		receive_at(planner, socket, &local);
 		name_uniquely(planner, socket, local.text);
 		return;
 	}
@@ -131,6 +178,11 @@ void follow_connect(struct od_planner *planner)
 	plan->address = remote.identity;
 	socket->remote_port = remote.port;
 
+	if (socket->connectionless && !result) {
+		socket->sends_to = receiver_key(&remote);
+		address_parse(&remote, od_find_item(call->event, OD_ITEM_LOCAL, 0));
+		receive_at(planner, socket, &remote);
+	}
 	if (socket->connectionless || socket->peer)
 		return;
 	if (!socket->nonblocking)
@@ -226,4 +278,5 @@ void sockets_free(struct od_planner *planner)
 		free(pointer_in(planner->backlogs.slots[i].value));
 	od_map_free(&planner->backlogs);
 	od_map_free(&planner->clients);
+	od_map_free(&planner->receivers);
 }

@@ -47,6 +47,9 @@ struct object {
 	bool backlogged;
 	bool shut;
 	bool connectionless;
+	bool calls_outside; /* it has sent a datagram to where no recorded socket has been */
+	__u64 datagrams; /* that recorded sockets have sent to it, less those that it has read */
+	__u32 sends_to; /* the key in @planner->receivers of the address that it is connected to */
 	int family, protocol; /* if the recording made it */
 };
 
@@ -105,6 +108,8 @@ struct od_planner {
 	struct od_map name_uses; /* (hash of a connection's name, 0) to how many have it */
 	struct od_map clients; /* an Internet address to the socket that is connecting from it */
 	struct od_map backlogs; /* (identity of a unix address, 0) to its struct backlog */
+	struct od_map
+		receivers; /* (key of an address, 0) to the datagram socket last bound there */
 	struct od_map watches; /* (epoll object, data) to the newest such struct watch */
 	struct keys keys;
 
@@ -201,6 +206,8 @@ void follow_accept(struct od_planner *planner);
 void follow_shutdown(struct od_planner *planner);
 /* Notes if the current call shows that a connect in the background has failed. */
 void follow_outcome(struct od_planner *planner);
+/* The current call has sent a datagram, or has read one or an error. */
+void follow_datagram(struct od_planner *planner, bool sends);
 void sockets_free(struct od_planner *planner);
 
 /* traffic.c: inputs, outputs, and the descriptors that travel with them */

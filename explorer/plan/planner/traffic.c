@@ -34,6 +34,13 @@ static int receive_flags(const struct call *call)
 	return call->event->number == __NR_recvmsg ? call->args[2] : 0;
 }
 
+/* Such an error tells of the socket's state, or of the call, and nothing came with it. */
+static bool is_refusal(const struct object *source, __s64 result)
+{
+	return is_channel(source) && source->record.plan.kind != OD_OBJECT_STREAM &&
+	       (result == -EINVAL || result == -ENOTCONN || result == -EOPNOTSUPP);
+}
+
 void chain_input(struct od_planner *planner)
 {
 	struct call *call = &planner->call;
@@ -42,8 +49,11 @@ void chain_input(struct od_planner *planner)
 
 	if (has_inputs(source) && !source->nonblocking && !(receive_flags(call) & MSG_DONTWAIT))
 		call->step.flags |= OD_STEP_MAY_BLOCK;
-	if (!has_inputs(source) || result == -EAGAIN || result == -EINTR || result == OD_RESTART)
+	if (!has_inputs(source) || result == -EAGAIN || result == -EINTR || result == OD_RESTART ||
+	    is_refusal(source, result))
 		return;
+	if (source->connectionless)
+		follow_datagram(planner, false);
 	call->step.flags |= OD_STEP_INPUT;
 	chain_step(planner, &source->record.plan.first_input, &source->last_input,
 		   offsetof(struct od_step, next_input));
@@ -184,6 +194,8 @@ void follow_write(struct od_planner *planner)
 	if (!sender || call->event->result < 0)
 		return;
 	name_by_destination(planner, sender);
+	if (sender->connectionless)
+		follow_datagram(planner, true);
 	passed = od_find_item(call->event, OD_ITEM_PASSED, 0);
 	/* A client can send before it is accepted, and so before it has a peer. */
 	if (passed && (sender->peer || sender->backlogged))

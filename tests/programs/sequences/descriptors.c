@@ -54,7 +54,7 @@ OPERATION(bytes, write, 8)
 	struct iovec halves[] = { { (void *)bytes, size / 2 },
 				  { (void *)bytes + size / 2, size - size / 2 } };
 
-	if (slot)
+	if (slot && has_recipient(slot))
 		show(below(4) ? write(slot->fd, bytes, size) : writev(slot->fd, halves, 2),
 		     "write(%d, %zu)", slot->number, size);
 }
@@ -89,7 +89,7 @@ OPERATION(bytes, fill, 1)
 	const char *bytes = some_bytes();
 	long sent;
 
-	if (!slot)
+	if (!slot || !has_recipient(slot))
 		return;
 	while ((sent = write(slot->fd, bytes, size)) > 0 && total < 4 * MAX_BYTES)
 		total += sent;

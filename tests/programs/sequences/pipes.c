@@ -43,7 +43,8 @@ OPERATION(pipes, splice, 3)
 	struct slot *from = pick(PIPE), *to = pick(PIPE);
 	size_t size = from ? some_size(from) : 0;
 
-	if (from)
+	/* The recorder moves the bytes itself, and so packs pages and ranks errors otherwise. */
+	if (from && !mixed)
 		show(splice(from->fd, NULL, to->fd, NULL, size, SPLICE_F_NONBLOCK),
 		     "splice(%d, %d, %zu)", from->number, to->number, size);
 }

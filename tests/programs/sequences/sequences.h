@@ -84,4 +84,6 @@ long show(long result, const char *format, ...) __attribute__((format(printf, 2,
 const char *some_bytes(void);
 /* A size that is small, or near a boundary that matters to @slot. */
 size_t some_size(const struct slot *slot);
+/* False for a Unix datagram socket that is not connected. */
+bool has_recipient(const struct slot *slot);
 unsigned int digest(const void *bytes, long size);

@@ -59,7 +59,8 @@ static const struct address *some_address(enum kind kind)
 {
 	unsigned int back = below(3), choice = below(10);
 
-	kind = kind & UNIX && !choice ? UNIX : kind;
+	if (!choice && known_count && kind & UNIX && known->kind & UNIX && *known->local.sun_path)
+		return known;
 	for (unsigned int i = known_count < 64 ? known_count : 64; i--;)
 		if (known[i].kind & kind && (!back-- || !i))
 			return &known[i];
@@ -67,6 +68,14 @@ static const struct address *some_address(enum kind kind)
 		if (known[i].kind & kind)
 			return &known[i];
 	return NULL;
+}
+
+/* Without one, versions of Linux find different faults first. */
+bool has_recipient(const struct slot *slot)
+{
+	struct address address = { .size = sizeof(address.local) };
+
+	return slot->kind != UNIX_DATAGRAMS || !getpeername(slot->fd, &address.any, &address.size);
 }
 
 static long set_option(int fd, int level, int name, int value)
@@ -334,6 +343,8 @@ OPERATION(sockets, send, 8)
 		message.msg_name = (void *)to;
 		message.msg_namelen = to->size;
 	}
+	if (!message.msg_name && !has_recipient(slot))
+		return;
 	if (slot->kind & UNIX && passed && below(2)) {
 		for (count = 0; count < MAX_PASSED && (!count || below(2)); count++)
 			((int *)CMSG_DATA(&control.header))[count] = passed->fd;

@@ -3,7 +3,7 @@
 #include "kernel/core/key.h"
 #include "kernel/user/replay/syscalls/poll.h"
 #include "kernel/user/replay/syscalls/wait.h"
-#include "kernel/user/replay/world/io/socket_options.h"
+#include "kernel/user/replay/world/io/kept_options.h"
 #include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/objects/arguments.h"
 #include "kernel/user/replay/world/objects/objects.h"

@@ -9,6 +9,7 @@
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/syscalls/poll.h"
 #include "kernel/user/replay/syscalls/sockets.h"
+#include "kernel/user/replay/world/io/reads.h"
 #include "kernel/user/replay/world/io/streams.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/tasks.h"
@@ -51,7 +52,7 @@ static bool has_backlog(struct od_task *task)
 	if (!od_is_inside(object))
 		return object->ready_unrecorded && od_has_input(object);
 	next = find_at_hand(task);
-	return object->diverged && object->buffered && (!next || od_result_of(next) <= 0);
+	return object->diverged && od_holds_input(object) && (!next || od_result_of(next) <= 0);
 }
 
 /* What a task would have done after it was killed, or after the log was cut, is not known. */

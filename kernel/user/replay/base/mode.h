@@ -10,6 +10,7 @@
 
 #include "kernel/user/sys.h"
 
+struct od_object;
 struct od_step;
 struct od_task;
 
@@ -46,6 +47,8 @@ struct od_mode {
 	bool (*intercept)(struct od_task *task);
 	/* Optional. The current call has been carried out. */
 	void (*note)(struct od_task *task);
+	/* Only for a mode that makes far ends: see world/io/far_ends.h. */
+	void (*arrive)(struct od_object *end);
 	/* Optional. The task is about to run its own code. */
 	void (*release)(struct od_task *task);
 	/* Optional. The replay is about to fail. */

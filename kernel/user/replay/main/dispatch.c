@@ -13,6 +13,7 @@
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/ownership.h"
 #include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/syscalls/accept.h"
 #include "kernel/user/replay/syscalls/clock.h"
 #include "kernel/user/replay/syscalls/clone.h"
 #include "kernel/user/replay/syscalls/descriptors.h"
@@ -40,8 +41,10 @@
 #include "kernel/user/replay/world/fs/files.h"
 #include "kernel/user/replay/world/fs/saved_paths.h"
 #include "kernel/user/replay/world/fs/swaps.h"
+#include "kernel/user/replay/world/io/departures.h"
+#include "kernel/user/replay/world/io/epoll.h"
 #include "kernel/user/replay/world/io/inotify.h"
-#include "kernel/user/replay/world/io/readiness.h"
+#include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/memory/space.h"
 #include "kernel/user/replay/world/objects/arguments.h"
 #include "kernel/user/replay/world/objects/objects.h"
@@ -151,16 +154,11 @@ static bool makes_progress(const struct od_call *call)
 /* Whether a receive with MSG_TRUNC leaves its buffer alone, as on TCP. */
 static bool discards(const struct od_task *task)
 {
-	const struct od_object *socket = task->objects[0];
-	const struct od_item *address = socket ? socket->local ?: socket->remote : NULL;
+	const struct od_socket *socket = task->objects[0] ? task->objects[0]->socket : NULL;
 
-	if (od_item_of(task->step, OD_ITEM_DISCARDED, 0))
-		return true;
-	return od_mutated() && address && address->size &&
-	       od_trunc_discards(*(const __u8 *)od_item_data(address),
-				 socket->flags & OD_OBJECT_DATAGRAM ? OD_SOCK_DGRAM
-								    : OD_SOCK_STREAM,
-				 0, od_io_flags(&task->call));
+	return od_item_of(task->step, OD_ITEM_DISCARDED, 0) ||
+	       (socket && socket->modelled &&
+		od_trunc_discards(socket->domain, socket->type, 0, od_io_flags(&task->call)));
 }
 
 static void dispatch(struct od_task *task)
@@ -170,6 +168,8 @@ static void dispatch(struct od_task *task)
 	if (od_world->mode.intercept && od_world->mode.intercept(task))
 		return;
 	if ((family == OD_WAIT || task->call.number == __NR_ptrace) && od_replay_tracing(task))
+		return;
+	if ((family == OD_QUERY || family == OD_SETTING) && od_control_object(task))
 		return;
 	if (od_has_inotify_watches())
 		od_replay_watched(task, handlers[family]);
@@ -200,6 +200,7 @@ static void carry_out(struct od_task *task)
 
 	if (!task->step && task->has_wait_mask)
 		od_redeem_signals(task, ~task->wait_mask);
+	od_note_use(task);
 	if (!task->step && call->unreadable)
 		call->result = -EFAULT;
 	else if (od_mutated() && task->step && od_is_interrupted(od_result_of(task->step)) &&

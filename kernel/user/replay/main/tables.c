@@ -10,10 +10,13 @@
 #include "kernel/user/replay/world/io/messages.h"
 #include "kernel/user/replay/world/io/netlink.h"
 #include "kernel/user/replay/world/io/outputs.h"
-#include "kernel/user/replay/world/io/pipes.h"
 #include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/world/io/release.h"
 #include "kernel/user/replay/world/io/streams.h"
+#include "kernel/user/replay/world/io/tcp.h"
+#include "kernel/user/replay/world/io/udp.h"
+#include "kernel/user/replay/world/io/unix_datagrams.h"
+#include "kernel/user/replay/world/io/unix_streams.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/tasks.h"
 
@@ -54,11 +57,6 @@ static long write_stream(struct od_task *task, struct od_object *object,
 	return data->size;
 }
 
-static long write_pipe(struct od_task *task, struct od_object *object, const struct od_write *data)
-{
-	return od_write_pipe(task, object, data->bytes, data->size);
-}
-
 /* The descriptors that it passes must outlive the sender's. */
 static long write_recorded_pipe(struct od_task *task, struct od_object *object,
 				const struct od_write *data)
@@ -94,17 +92,23 @@ static long write_severed(struct od_task *task, struct od_object *object,
 	return knows ? -ECONNRESET : (long)data->size;
 }
 
+#define KIND(reader, writer, ready, ...)                                                           \
+	(&(const struct od_kind){                                                                  \
+		.read = reader, .write = writer, .readiness = ready, __VA_ARGS__ })
+
 const struct od_kinds od_kinds = {
-	.file = { od_read_file, write_file, always_ready },
-	.directory = { read_directory, write_stream, always_ready },
-	.epoll = { od_read_stream, write_stream, od_set_readiness },
-	.stream = { od_read_stream, write_stream, od_stream_readiness },
-	.pipe = { od_read_pipe, write_pipe, od_pipe_readiness },
-	.recorded_pipe = { od_read_stream, write_recorded_pipe, od_pipe_readiness },
-	.netlink = { od_read_netlink, write_netlink, od_netlink_readiness },
-	.hosted = { od_read_stream, write_hosted, hosted_readiness, od_host_splice,
-		    od_host_detach },
-	.severed = { od_read_stream, write_severed, od_stream_readiness },
+	.file = KIND(od_read_file, write_file, always_ready),
+	.directory = KIND(read_directory, write_stream, always_ready),
+	.stream = KIND(od_read_stream, write_stream, od_stream_readiness),
+	.recorded_pipe = KIND(od_read_stream, write_recorded_pipe, always_ready),
+	.tcp = &od_tcp_kind,
+	.udp = &od_udp_kind,
+	.unix_stream = &od_unix_stream_kind,
+	.unix_datagram = &od_unix_datagram_kind,
+	.netlink = KIND(od_read_netlink, write_netlink, od_netlink_readiness),
+	.hosted = KIND(od_read_stream, write_hosted, hosted_readiness, .splice = od_host_splice,
+		       .release = od_host_detach),
+	.severed = KIND(od_read_stream, write_severed, od_stream_readiness),
 };
 
 const struct od_upcalls od_upcalls = {

@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/syscalls/descriptors.h"
 #include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/world/io/epoll.h"
+#include "kernel/user/replay/world/io/eventfds.h"
+#include "kernel/user/replay/world/io/inside.h"
 #include "kernel/user/replay/world/io/locks.h"
-#include "kernel/user/replay/world/io/observers.h"
+#include "kernel/user/replay/world/io/pipes.h"
 #include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
@@ -11,7 +14,6 @@
 #include <linux/memfd.h>
 
 #define CHANGEABLE_FLAGS (O_APPEND | O_NONBLOCK | FASYNC | O_DIRECT | O_NOATIME)
-#define EFD_SEMAPHORE 1
 
 static bool failed_as_recorded(struct od_task *task)
 {
@@ -44,6 +46,7 @@ static int creation_flags(const struct od_call *call)
 	case __NR_memfd_create:
 		return call->args[1] & MFD_CLOEXEC ? O_CLOEXEC : 0;
 	case __NR_pidfd_open:
+		return O_CLOEXEC | (call->args[1] & O_NONBLOCK);
 	case __NR_pidfd_getfd:
 	case __NR_mq_open:
 	case __NR_landlock_create_ruleset:
@@ -93,10 +96,45 @@ static void note_made_up(const struct od_task *task, enum od_object_kind kind)
 			 "pipe of the replay");
 	else if (task->step || kind != OD_OBJECT_STREAM)
 		return;
-	else if (call->number == __NR_inotify_init || call->number == __NR_inotify_init1)
-		od_assume("no file changed under an added inotify descriptor");
 	else if (call->number == __NR_mq_open || call->number == __NR_ioctl)
 		od_guess("the descriptor that an added %s made never had input", call->row->name);
+}
+
+/* Gives a changed program's new object its kind. An exact replay has every answer. */
+static void begin(struct od_task *task, struct od_object *object)
+{
+	const struct od_call *call = &task->call;
+
+	if (call->number == __NR_socket) {
+		od_socket_begin(object, call->args[0], call->args[1], call->args[2]);
+		object->socket->altered = !task->step || task->replaced;
+	} else if (object->kind == OD_OBJECT_COUNTER) {
+		od_begin_eventfd(task, object);
+	} else if (object->kind == OD_OBJECT_EPOLL) {
+		od_begin_epoll(object);
+	}
+}
+
+/* If an unrecorded process wrote to one, both are recorded streams. */
+static void begin_pair(struct od_task *task, struct od_object **ends)
+{
+	bool is_inside = od_is_inside(ends[0]) || !od_is_planned(ends[0]);
+	struct od_pipe *pipe = NULL;
+
+	for (int i = 0; i < 2; i++) {
+		ends[i]->diverged |= is_inside && task->replaced;
+		if (task->call.number != __NR_socketpair) {
+			if (is_inside)
+				od_open_pipe_end(ends[i], &pipe, false);
+			continue;
+		}
+		od_socket_begin(ends[i], OD_AF_UNIX, task->call.args[1], 0);
+		ends[i]->operations = NULL;
+		ends[i]->socket->connected = true;
+		ends[i]->socket->peer = od_ucred_of(task, true);
+	}
+	if (is_inside && !pipe)
+		od_join_sockets(ends[0], ends[1]);
 }
 
 void od_replay_create(struct od_task *task)
@@ -112,21 +150,10 @@ void od_replay_create(struct od_task *task)
 	describe(object, call, O_RDWR, kind == OD_OBJECT_FILE ? S_IFREG : 0);
 	if (kind == OD_OBJECT_FILE)
 		object->real = od_max(od_syscall(call->number, call->passed), 0);
-	if (kind == OD_OBJECT_COUNTER) {
-		object->buffered = (__u32)call->args[0];
-		object->counts_down = call->args[1] & EFD_SEMAPHORE;
-		object->diverged |= task->replaced;
-	}
 	call->result =
 		od_install(task, object, recorded_fd(task), 0, creation_flags(call) & O_CLOEXEC);
-	if (call->number == __NR_socket)
-		od_socket_begin(object, call->args[0], call->args[1], call->args[2]);
-	if (object->socket)
-		object->socket->altered = !task->step || task->replaced;
-	else if (call->number == __NR_pidfd_open)
-		od_note_pidfd(task, object);
-	else if (call->number == __NR_signalfd || call->number == __NR_signalfd4)
-		od_note_signalfd(task);
+	if (od_mutated())
+		begin(task, object);
 }
 
 void od_replay_pair(struct od_task *task)
@@ -144,14 +171,24 @@ void od_replay_pair(struct od_task *task)
 		describe(ends[i], call, duplex ? O_RDWR : i ? O_WRONLY : O_RDONLY, S_IFIFO);
 		fds[i] = od_install(task, ends[i], recorded ? recorded[i] : -1, 0,
 				    creation_flags(call) & O_CLOEXEC);
-		if (duplex)
-			od_socket_begin(ends[i], OD_AF_UNIX, call->args[1], 0);
-		if (ends[i]->socket)
-			ends[i]->socket->connected = true;
 	}
-	if (!task->step || od_result_of(task->step))
-		ends[0]->peer = ends[1], ends[1]->peer = ends[0];
+	if (!duplex) {
+		ends[1]->descriptor.open_flags |= creation_flags(call) & O_DIRECT;
+		ends[1]->descriptor.inode = ends[0]->descriptor.inode;
+	}
+	if (od_mutated())
+		begin_pair(task, ends);
 	od_answer(call, OD_SLOT_OTHER, fds, 2 * sizeof(*fds));
+}
+
+/* A process loses its locks on a file with any descriptor for it. */
+static void close_descriptor(struct od_task *task, int fd)
+{
+	const struct od_object *object = od_object_at(task, fd);
+
+	if (object && object->kind == OD_OBJECT_FILE)
+		od_release_locks(task->process, object);
+	od_close(task->table, fd);
 }
 
 void od_replay_duplicate(struct od_task *task)
@@ -160,7 +197,8 @@ void od_replay_duplicate(struct od_task *task)
 	struct od_object *object = task->objects[0];
 	int target = call->args[1];
 
-	if (failed_as_recorded(task))
+	if (failed_as_recorded(task) &&
+	    (call->number == __NR_dup || call->args[1] == od_arg_of(task->step, 1)))
 		return;
 	if (!object) {
 		call->result = -EBADF;
@@ -173,9 +211,17 @@ void od_replay_duplicate(struct od_task *task)
 	} else if (target < 0 || target == (int)call->args[0]) {
 		call->result = target < 0 ? -EBADF : call->number == __NR_dup3 ? -EINVAL : target;
 	} else {
-		od_close(task->table, target);
-		call->result = od_install(task, object, target, target, call->args[2] & O_CLOEXEC);
+		close_descriptor(task, target);
+		call->result = od_install(task, object, target, target,
+					  call->number == __NR_dup3 && call->args[2] & O_CLOEXEC);
 	}
+}
+
+static void close_in_range(struct od_task *task, int fd)
+{
+	if (!task->step)
+		od_depart(od_object_at(task, fd));
+	close_descriptor(task, fd);
 }
 
 static void close_range(struct od_task *task, __u32 first, __u32 last, int flags)
@@ -187,8 +233,8 @@ static void close_range(struct od_task *task, __u32 first, __u32 last, int flags
 	for (__u32 fd = first; fd <= last && fd < task->table->size; fd++) {
 		if (flags & CLOSE_RANGE_CLOEXEC)
 			task->table->fds[fd].close_on_exec = true;
-		else
-			od_close(task->table, fd);
+		else if (od_object_at(task, fd))
+			close_in_range(task, fd);
 	}
 }
 
@@ -202,11 +248,7 @@ void od_replay_close(struct od_task *task)
 			close_range(task, call->args[0], call->args[1], call->args[2]);
 		return;
 	}
-	if (object && object->node)
-		od_release_locks(task->process, object->node);
-	if (object && !task->step)
-		object->diverged |= !!object->peer;
-	od_close(task->table, call->args[0]);
+	close_descriptor(task, call->args[0]);
 	call->result = task->step ? od_result_of(task->step) : object ? 0 : -EBADF;
 }
 
@@ -239,12 +281,16 @@ static long change_flags(const struct od_call *call, struct od_fd *fd)
 void od_replay_flags(struct od_task *task)
 {
 	struct od_call *call = &task->call;
+	const struct od_object *object = od_object_at(task, call->args[0]);
+	__u32 before = object ? object->descriptor.open_flags : 0;
 
 	if (failed_as_recorded(task))
 		return;
-	call->result = od_object_at(task, call->args[0])
-			       ? change_flags(call, &task->table->fds[call->args[0]])
+	call->result = object ? change_flags(call, &task->table->fds[call->args[0]])
 			       : -EBADF;
+	if (object && object->descriptor.open_flags & ~before & FASYNC && object->kind != OD_OBJECT_FILE &&
+	    !(task->step && od_arg_of(task->step, 2) & FASYNC))
+		od_guess("a descriptor that the change gives O_ASYNC sent no SIGIO");
 	if (!task->step || (od_mutated() && call->args[1] == F_GETFD))
 		return;
 	/* The kernel adds flags of its own. */

@@ -6,6 +6,8 @@
 #include "kernel/user/replay/base/world.h"
 
 void od_replay_read(struct od_task *task);
+/* Returns true if the object's kind has carried out the current call, a query or a setting. */
+bool od_control_object(struct od_task *task);
 void od_send_sigpipe(struct od_task *task);
 void od_replay_write(struct od_task *task);
 void od_replay_transfer(struct od_task *task);

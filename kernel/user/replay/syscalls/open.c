@@ -7,13 +7,13 @@
 #include "kernel/user/replay/syscalls/modify.h"
 #include "kernel/user/replay/world/fs/attributes.h"
 #include "kernel/user/replay/world/fs/deleted.h"
-#include "kernel/user/replay/world/fs/fifos.h"
 #include "kernel/user/replay/world/fs/hollow.h"
 #include "kernel/user/replay/world/fs/inodes.h"
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/fs/procfs.h"
 #include "kernel/user/replay/world/fs/real.h"
 #include "kernel/user/replay/world/fs/subjects.h"
+#include "kernel/user/replay/world/io/fifos.h"
 #include "kernel/user/replay/world/objects/arguments.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
@@ -269,9 +269,7 @@ static long open_anew(struct od_task *task, int arg, int flags, struct od_object
 		return -ENOENT;
 	if (!node)
 		return od_path_error(task, arg);
-	if (!task->step && is_new_fifo_end(like, node, flags))
-		return od_open_fifo(task, od_inode_of(node), flags, opened);
-	if (like && !od_is_tainted(node) && !node->written) {
+	if (like && !is_new_fifo_end(like, node, flags) && !od_is_tainted(node) && !node->written) {
 		if (od_result_of(like) < 0 && !od_is_interrupted(od_result_of(like)) &&
 		    has_same_flags(task, like) && od_holds_now(like, node))
 			return od_result_of(like);

@@ -2,25 +2,25 @@
 #include "kernel/user/replay/syscalls/sockets.h"
 #include "kernel/core/key.h"
 #include "kernel/user/replay/base/answers.h"
-#include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/world/fs/inodes.h"
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/fs/real.h"
 #include "kernel/user/replay/world/io/addresses.h"
+#include "kernel/user/replay/world/io/connections.h"
+#include "kernel/user/replay/world/io/inside.h"
 #include "kernel/user/replay/world/io/kinds.h"
+#include "kernel/user/replay/world/io/listeners.h"
 #include "kernel/user/replay/world/io/netlink.h"
+#include "kernel/user/replay/world/io/ports.h"
 #include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/world/io/recipes.h"
-#include "kernel/user/replay/world/io/socket_options.h"
 #include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/io/streams.h"
 #include "kernel/user/replay/world/objects/arguments.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
-/* Above the range from which Linux picks ports. */
-#define FIRST_SPARE_PORT 61000
 /* How many steps a socket's first datagram looks ahead for the recorded one. */
 #define SENDER_REACH 1024
 
@@ -33,6 +33,7 @@ static void become(struct od_task *task, struct od_object *old, struct od_object
 	new->flags |= old->flags &OD_OBJECT_DATAGRAM;
 	new->opened = true;
 	new->shut = false;
+	new->diverged |= od_socket_of(old) && old->socket->altered;
 	od_socket_move(old, new);
 	od_forget_recipe(new);
 	new->recipe = old->recipe;
@@ -50,6 +51,8 @@ static void become(struct od_task *task, struct od_object *old, struct od_object
 	}
 	old->opened = old->users;
 	task->objects[0] = new;
+	old->pins++;
+	od_unpin_object(old);
 }
 
 static __u32 count_descriptors(const struct od_task *task, const struct od_object *object)
@@ -78,19 +81,29 @@ static bool claim(struct od_task *task, struct od_object *socket, __u32 number)
 	return true;
 }
 
-/* A deleted step that gave a socket this address, if that socket is still to be had. */
+/*
+ * A step that gave a socket this address, if that socket is still to be had. One that is yet to
+ * come must keep its socket if the world can answer the call by itself.
+ */
 static const struct od_step *find_unused(struct od_task *task)
 {
-	const struct od_plan_key *key = od_find_key(task->key);
+	const struct od_plan_key *key = od_world->mode.arrive ? NULL : od_find_key(task->key);
+	const struct od_socket *socket = task->objects[0]->socket;
+	bool binds = od_is_call(task, OD_BIND),
+	     is_inside = key && !binds && socket && od_calls_inside(task, socket);
 
 	for (__u32 at = key ? key->first : 0; at && at <= key->last; at = od_step_at(at)->next) {
 		const struct od_step *step = od_step_at(at);
+		const struct od_object *recorded =
+			step->key == task->key ? od_object(step->object) : NULL;
+		bool is_any_port = binds && recorded && !(recorded->flags & OD_OBJECT_WELL_KNOWN);
 
-		if (step->key == task->key && step->object &&
-		    od_world->mode.fit(task, step) == OD_FITS &&
-		    !od_object(step->object)->addressed &&
-		    (!od_object(step->object)->users ||
-		     od_object(step->object) == task->objects[0]))
+		if (!recorded || od_world->mode.fit(task, step) != OD_FITS || recorded->addressed ||
+		    (od_result_of(step) < 0 && od_result_of(step) != -EINPROGRESS &&
+		     (binds || is_inside)))
+			continue;
+		if (recorded == task->objects[0] ||
+		    (!recorded->users && (od_is_done(at) || !(is_inside || is_any_port))))
 			return step;
 	}
 	return NULL;
@@ -149,55 +162,12 @@ void od_pair_sender(struct od_task *task)
 	}
 }
 
-static struct od_item *new_address(const void *bytes, __u32 size)
-{
-	struct od_item *item = od_alloc(sizeof(*item) + size);
-
-	item->size = size;
-	memcpy(item + 1, bytes, size);
-	return item;
-}
-
-/* @address, with a port that no recorded socket has if it names none. */
-static const struct od_item *with_port(const void *address, __u32 size)
-{
-	struct od_item *item = new_address(address, size);
-	__u16 *words = (__u16 *)(item + 1);
-
-	if (size >= 4 && (words[0] == OD_AF_INET || words[0] == OD_AF_INET6) && !words[1])
-		words[1] = __builtin_bswap16(FIRST_SPARE_PORT +
-					     ++od_world->names % (0x10000 - FIRST_SPARE_PORT));
-	return item;
-}
-
-/* What getsockname gives before there is an address. */
-static struct od_bytes no_address(const struct od_socket *socket)
-{
-	__u16 *any = memset(od_room(OD_SOCKADDR_MAX), 0, OD_SOCKADDR_MAX);
-
-	*any = socket->domain;
-	return (struct od_bytes){ any, socket->domain == OD_AF_INET6	 ? 28
-				       : socket->domain == OD_AF_INET	 ? 16
-				       : socket->domain == OD_AF_NETLINK ? 12
-									 : 2 };
-}
-
-/* The path that the current call names as a Unix socket's, or NULL. */
-static struct od_node *socket_node(struct od_task *task, int flags)
-{
-	struct od_bytes to = od_destination(&task->call);
-	char *path = memset(od_room(OD_SOCKADDR_MAX + 1), 0, OD_SOCKADDR_MAX + 1);
-
-	memcpy(path, to.bytes, od_min(to.size, (__u32)OD_SOCKADDR_MAX));
-	if (*(__u16 *)path != OD_AF_UNIX || !path[2])
-		return NULL;
-	return od_resolve(task->place->root, task->place->cwd, path + 2, flags);
-}
-
 /* Returns the errno that the file system gives a bind, or 0. */
 static long make_socket_file(struct od_task *task, bool as_recorded)
 {
-	struct od_node *node = socket_node(task, as_recorded ? 0 : OD_FETCH);
+	struct od_node *node =
+		od_socket_node(task, od_destination(&task->call), as_recorded ? 0 : OD_FETCH);
+	struct od_socket *socket = task->objects[0]->socket;
 	long error;
 
 	if (!node || node->special)
@@ -205,349 +175,214 @@ static long make_socket_file(struct od_task *task, bool as_recorded)
 	as_recorded &= !od_is_tainted(node);
 	od_use_umask(task);
 	error = od_sys(mknod, od_node_path(node), S_IFSOCK | 0777, 0);
-	if (task->objects[0]->socket)
-		task->objects[0]->socket->file = node;
 	if (!error) {
 		od_inode_name(node, od_inode_make(task, node->parent, S_IFSOCK | 0777));
 		od_node_changed(node, as_recorded);
 	}
-	return as_recorded || error == -EPERM ? 0 : error == -EEXIST ? -EADDRINUSE : error;
+	error = as_recorded || error == -EPERM ? 0 : error == -EEXIST ? -EADDRINUSE : error;
+	if (socket && !error) {
+		socket->file = node;
+		socket->inode = od_inode_of(node);
+	}
+	return error;
 }
 
-static long bind_anew(struct od_task *task, struct od_object *socket)
+/* The socket becomes the one of @step, or else one that gets no recorded input. */
+static struct od_object *take_identity(struct od_task *task, const struct od_step *step)
 {
-	struct od_bytes address = od_destination(&task->call);
-	long error = make_socket_file(task, false);
+	struct od_object *socket = task->objects[0];
 
+	if (step && !socket->addressed && claim(task, socket, step->object))
+		become(task, socket, od_object(step->object));
+	else if (!step && od_is_planned(socket) && !socket->addressed && !od_is_inside(socket))
+		become(task, socket, od_object_new(OD_OBJECT_SOCKET));
+	socket = task->objects[0];
+	if (step && socket->socket->altered && !socket->socket->modelled &&
+	    socket->socket->protocol && socket->socket->domain != OD_AF_NETLINK)
+		od_guess("a socket of protocol %u got what the recorded one did",
+			 socket->socket->protocol);
+	socket->addressed |= !!step;
+	socket->socket->altered |= !step;
+	if (!task->step || !step || socket->number != step->object)
+		od_depart(socket);
+	if (od_has_input(socket))
+		od_touch(socket, true);
+	return socket;
+}
+
+static long bind_anew(struct od_task *task, const struct od_socket *socket)
+{
+	const struct od_step *like = task->step ?: od_like_step(task);
+	struct od_bytes address = od_destination(&task->call);
+	long error;
+
+	if (like && od_is_verdict_on_address(od_result_of(like)) && !od_calls_inside(task, socket))
+		return od_result_of(like);
+	error = make_socket_file(task, false);
+	if (!error && socket->domain != OD_AF_NETLINK)
+		od_assume("nothing came to %s, where the recording does not listen",
+			  od_address_name(address.bytes, address.size));
+	return error;
+}
+
+static long bind(struct od_task *task, const struct od_step *step)
+{
+	const struct od_item *local = od_item_of(step, OD_ITEM_LOCAL, 0);
+	struct od_bytes address = od_destination(&task->call);
+	struct od_socket *socket = task->objects[0]->socket;
+	long error;
+
+	if (step && od_result_of(step) && task->replaced)
+		step = NULL;
+	if (step && od_result_of(step))
+		return od_result_of(step);
+	if (socket->bound && socket->modelled)
+		return 0;
+	error = step ? make_socket_file(task, true) : bind_anew(task, socket);
 	if (error)
 		return error;
-	socket->local = with_port(address.bytes, address.size);
-	od_socket_bound(socket);
-	if (socket->socket->domain != OD_AF_NETLINK)
-		od_assume("nothing came to %s, where the recording does not listen",
-			  od_destination_name(task));
+	if (take_identity(task, step)->number != (step ? step->object : 0) &&
+	    !(step && od_port_in(address)))
+		local = NULL;
+	socket->local = local ?: od_complete_address(socket, address);
+	socket->chosen = od_keep_address(address);
+	od_occupy_address(socket);
 	return 0;
 }
 
-/* A connection is taken to leave from the address that it goes to, as one on loopback does. */
-static void join(struct od_task *task, struct od_object *socket)
+static long connect(struct od_task *task, const struct od_step *step)
 {
-	struct od_bytes address = od_destination(&task->call);
+	const struct od_item *local = od_item_of(step, OD_ITEM_LOCAL, 0);
+	struct od_object *object = take_identity(task, step);
+	struct od_socket *socket = object->socket;
 
-	socket->remote = new_address(address.bytes, address.size);
-	socket->socket->connected = true;
-	if (socket->local || socket->socket->domain == OD_AF_UNIX || address.size < 4)
-		return;
-	address.bytes = memcpy(od_room(address.size), address.bytes, address.size);
-	((__u16 *)address.bytes)[1] = 0;
-	socket->local = with_port(address.bytes, address.size);
-}
-
-static long connect_inside(struct od_task *task, struct od_object *socket,
-			   struct od_object *listener)
-{
-	struct od_object *connection = od_object_new(OD_OBJECT_SOCKET);
-
-	join(task, socket);
-	connection->flags = OD_OBJECT_ACCEPTED | (socket->flags & OD_OBJECT_DATAGRAM);
-	connection->descriptor = socket->descriptor;
-	connection->local = socket->remote;
-	connection->remote = socket->local;
-	connection->peer = socket;
-	socket->peer = connection;
-	od_socket_accepted(connection, listener);
-	od_add_caller(listener, connection);
-	od_touch(socket, true);
-	return od_is_nonblocking(task, socket) && socket->socket->domain != OD_AF_UNIX
-		       ? -EINPROGRESS
-		       : 0;
-}
-
-/* Whether the recorded machine is known to have had nothing at that Unix socket's path. */
-static bool is_absent(struct od_task *task)
-{
-	const struct od_node *node = socket_node(task, OD_FOLLOW);
-	const char *path = node ? od_node_path(node) : NULL;
-
-	if (!node || !node->missing)
-		return false;
-	od_send_message(OD_MSG_ABSENT, 0, path, strlen(path));
-	return od_receive_reply(NULL).value;
-}
-
-static long connect_anew(struct od_task *task, struct od_object *socket)
-{
-	struct od_bytes address = od_destination(&task->call);
-	struct od_object *listener = od_find_listener(socket->socket, address.bytes, address.size);
-
-	if (address.size >= 2 && !*(__u16 *)address.bytes) {
-		socket->socket->connected = false;
-		return 0;
-	}
-	if (listener)
-		return connect_inside(task, socket, listener);
-	if (is_absent(task))
-		return -ENOENT;
-	if (socket->socket->domain == OD_AF_NETLINK)
-		return 0;
-	if (socket->flags & OD_OBJECT_DATAGRAM) {
-		join(task, socket);
-		return 0;
-	}
-	od_new_output(socket, od_destination_name(task));
-	od_output_of(socket)->marks |= OD_OPENED;
-	if (!od_control->guessed && !od_like_step(task))
-		od_output_of(socket)->marks |= OD_NOVEL;
-	od_guess("a new connection to %s was refused", od_destination_name(task));
-	return -ECONNREFUSED;
-}
-
-static long answer_unrecorded(struct od_task *task, struct od_object *socket)
-{
-	const struct od_step *like = od_like_step(task);
-
-	/* It must not get the input of the socket that it was matched with. */
-	if (od_is_planned(socket) && !socket->addressed)
-		become(task, socket, od_object_new(OD_OBJECT_SOCKET));
-	socket = task->objects[0];
-	if (!od_socket_of(socket))
-		return -ENOTSOCK;
-	socket->socket->altered = true;
-	if (like && od_result_of(like) < 0 && od_result_of(like) != -EINPROGRESS &&
-	    !od_is_interrupted(od_result_of(like)))
-		return od_result_of(like);
-	return task->call.row->family == OD_BIND ? bind_anew(task, socket)
-						 : connect_anew(task, socket);
-}
-
-static long connect_as_recorded(struct od_task *task, struct od_object *socket,
-				const struct od_step *step)
-{
-	struct od_socket *state = od_socket_of(socket);
-	struct od_bytes address = od_destination(&task->call);
-	long result = od_result_of(step);
-
-	socket->remote = od_item_of(step, OD_ITEM_INPUT, 1);
-	if (!state)
-		return result;
-	if (address.size >= 2 && !*(__u16 *)address.bytes)
-		state->modelled = false;
-	if (!result && !state->connected && od_is_nonblocking(task, socket) && state->modelled &&
-	    state->domain != OD_AF_UNIX && state->type == OD_SOCK_STREAM &&
-	    step->flags & OD_STEP_MAY_BLOCK)
-		result = -EINPROGRESS;
-	state->connected |= !result || result == -EINPROGRESS || od_is_interrupted(result);
-	if (state->connected)
-		od_output_of(socket)->marks |= OD_OPENED;
-	return result == -EINPROGRESS && !od_is_nonblocking(task, socket) ? 0 : result;
+	if (local && object->number == step->object &&
+	    !(socket->connected && od_has_connections(socket)) &&
+	    (!socket->bound || od_follows(task, object)) && local->size > sizeof(__u16))
+		socket->local = local;
+	return od_connect(task, object, step);
 }
 
 void od_replay_address(struct od_task *task)
 {
-	struct od_object *socket = task->objects[0];
+	struct od_object *object = task->objects[0];
+	const struct od_socket *socket = od_socket_of(object);
 	const struct od_step *step = task->step ?: socket ? find_unused(task) : NULL;
-	const struct od_item *local = od_item_of(step, OD_ITEM_LOCAL, 0);
 	struct od_call *call = &task->call;
 	bool binds = call->row->family == OD_BIND;
 
-	call->result = step ? od_result_of(step) : -EBADF;
-	if (socket && binds && !call->result)
-		call->result = make_socket_file(task, true);
-	if (!socket || !od_mutated() || (step && call->result != od_result_of(step)))
-		return;
-	if (!step) {
-		call->result = answer_unrecorded(task, socket);
+	if (!socket) {
+		call->result = step ? od_result_of(step) : object ? -ENOTSOCK : -EBADF;
+		if (object && binds && !call->result)
+			make_socket_file(task, true);
 		return;
 	}
-	if (!socket->addressed && claim(task, socket, step->object))
-		become(task, socket, od_object(step->object));
-	socket = task->objects[0];
-	if (socket->socket && socket->socket->altered && !socket->socket->modelled &&
-	    socket->socket->protocol && socket->socket->domain != OD_AF_NETLINK)
-		od_guess("a socket of protocol %u got what the recorded one did",
-			 socket->socket->protocol);
-	socket->addressed = true;
-	socket->local = local ?: socket->local;
-	if (!binds)
-		call->result = connect_as_recorded(task, socket, step);
-	else if (!call->result && od_socket_of(socket))
-		od_socket_bound(socket);
-	if (od_has_input(socket))
-		od_touch(socket, true);
-	if (local)
-		od_draft_item(&task->draft, OD_ITEM_LOCAL, 0, od_item_data(local), local->size);
+	call->result = (binds ? bind : connect)(task, step);
+	if (socket->local && (!call->result || call->result == -EINPROGRESS))
+		od_draft_item(&task->draft, OD_ITEM_LOCAL, 0, od_item_data(socket->local),
+			      socket->local->size);
 }
 
 void od_replay_listen(struct od_task *task)
 {
 	struct od_object *object = task->objects[0];
 	struct od_socket *socket = od_socket_of(object);
-	struct od_bytes any;
 
-	task->call.result = task->step ? od_result_of(task->step) : 0;
+	task->call.result = task->step && !task->replaced ? od_result_of(task->step) : 0;
 	if (task->call.result || !socket)
 		return;
+	if (!socket->listening && socket->domain != OD_AF_UNIX)
+		socket->deafened = object->drained = false;
 	socket->listening = true;
-	if (!socket->bound && socket->modelled && !task->step) {
-		any = no_address(socket);
-		object->local = with_port(any.bytes, any.size);
-		od_socket_bound(object);
-	}
+	socket->own = od_ucred_of(task, true);
+	if (socket->domain == OD_AF_UNIX)
+		socket->peer = socket->own;
+	if (socket->modelled && (!task->step || task->replaced))
+		od_autobind(socket);
 	socket->bound = true;
-	od_touch(object, od_has_input(object));
+	od_begin_listening(object, od_min((__u32)task->call.args[1], ~0u >> 1));
+	if (od_has_input(object))
+		od_touch(object, true);
 }
 
-static void give_address(struct od_call *call, struct od_bytes address)
+/* The recorded program may learn the port that Linux chose for it, and send there. */
+static void learn_own_name(struct od_socket *socket, const struct od_step *step)
 {
-	od_answer(call, OD_SLOT_ADDRESS, address.bytes, address.size);
-	od_answer(call, OD_SLOT_ADDRESS_SIZE,
-		  memcpy(od_room(sizeof(address.size)), &address.size, sizeof(address.size)),
-		  sizeof(address.size));
+	const struct od_item *address = od_item_of(step, OD_ITEM_OUTPUT, OD_SLOT_ADDRESS);
+
+	if (socket->local || !socket->modelled || !od_port_in(od_address_of(address)) ||
+	    address->size != od_no_address(socket->domain).size)
+		return;
+	socket->local = address;
+	od_occupy_address(socket);
 }
 
-static struct od_bytes bytes_of(const struct od_item *item)
+static bool has_peer(const struct od_object *object)
 {
-	return (struct od_bytes){ (void *)od_item_data(item), item->size };
+	const struct od_socket *socket = object->socket;
+
+	return socket->connected && !(object->operations == od_kinds.tcp &&
+				      (socket->as.tcp.broken || socket->as.tcp.unanswered));
 }
 
 void od_replay_socket_name(struct od_task *task)
 {
 	struct od_object *object = task->objects[0];
-	const struct od_socket *socket = od_socket_of(object);
+	struct od_socket *socket = od_socket_of(object);
 	const struct od_step *step = task->step ?: od_like_step(task);
 	struct od_call *call = &task->call;
 	bool own = call->number == __NR_getsockname;
-	const struct od_item *address = own ? object->local : object->remote;
+	const struct od_item *address = !socket ? NULL : own ? socket->local : socket->remote;
 	bool lacks_address = socket && socket->modelled && !object->addressed &&
 			     object->flags & (OD_OBJECT_BOUND | OD_OBJECT_CONNECTED);
 
-	if (step && !lacks_address)
+	if (socket && own && task->step && !lacks_address)
+		learn_own_name(socket, step);
+	if (step && !lacks_address &&
+	    !(socket && socket->modelled && object->operations &&
+	      (object->diverged || !task->step) && (address || !own || !socket->bound)))
 		return od_answer_from(task, step);
-	call->result = !socket						? -ENOTSOCK
-		       : !own && socket->modelled && !socket->connected ? -ENOTCONN
-									: 0;
+	call->result = !socket					       ? -ENOTSOCK
+		       : !own && socket->modelled && !has_peer(object) ? -ENOTCONN
+								       : 0;
 	if (call->result)
 		return;
 	if (od_is_local_netlink(object) && own)
 		return od_name_netlink(task, object);
+	if (!own && socket->other && socket->domain == OD_AF_UNIX)
+		address = socket->other->local;
 	if (!address && !socket->modelled)
 		od_guess("%s, which the recording does not answer", call->row->name);
 	else if (own && socket->connected && address && od_is_wildcard(address))
 		od_assume("a connection's own address was its listener's");
-	give_address(call, address ? bytes_of(address) : no_address(socket));
-}
-
-void od_install_accepted(struct od_task *task, struct od_object *connection, int preferred)
-{
-	int flags = task->call.number == __NR_accept4 ? task->call.args[3] : 0;
-
-	connection->descriptor =
-		(struct od_descriptor){ .open_flags = O_RDWR | (flags & O_NONBLOCK),
-					.mode = S_IFSOCK | 0777,
-					.inode = connection->identity };
-	connection->addressed = true;
-	task->call.result = od_install(task, connection, preferred, 0, flags & O_CLOEXEC);
-}
-
-static bool is_ipv4_mapped(const struct od_item *address)
-{
-	static const __u8 prefix[12] = { [10] = 0xff, 0xff };
-
-	return address && address->size >= 24 &&
-	       *(const __u8 *)od_item_data(address) == OD_AF_INET6 &&
-	       !memcmp((const __u8 *)od_item_data(address) + 8, prefix, sizeof(prefix));
-}
-
-static bool has_lost_file(const struct od_socket *listener)
-{
-	struct stat status;
-
-	return listener && listener->file && od_is_tainted(listener->file) && !od_world->live &&
-	       od_sys(lstat, od_node_path(listener->file), &status) == -ENOENT;
-}
-
-static void accept_from(struct od_task *task, const struct od_step *step)
-{
-	const struct od_item *peer = od_item_of(step, OD_ITEM_PEER, 0);
-	struct od_object *connection, *listener = task->objects[0];
-	struct od_call *call = &task->call;
-
-	od_answer_from(task, step);
-	if (listener)
-		listener->filled_at = call->result < 0 ? 0 : od_position(step);
-	if (call->result < 0)
-		return;
-	if (od_mutated() && peer) {
-		give_address(call, bytes_of(peer));
-		od_draft_item(&task->draft, OD_ITEM_PEER, 0, od_item_data(peer), peer->size);
-	}
-	connection = od_linked_object(step, 0, OD_OBJECT_SOCKET);
-	connection->severed = od_world->live;
-	connection->local = listener ? listener->local : NULL;
-	connection->remote = peer;
-	od_install_accepted(task, connection, call->result);
-	if (!od_mutated())
-		return;
-	od_socket_accepted(connection, listener);
-	od_output_of(connection)->marks |= OD_OPENED;
-	if (listener && has_lost_file(listener->socket))
-		od_guess("a recorded connection came to %s, which the change has removed",
-			 od_node_path(listener->socket->file));
-	if (listener && is_ipv4_mapped(peer) && od_is_ipv6_only(listener->socket))
-		od_guess("a listener that now takes only IPv6 got a recorded IPv4 connection");
-}
-
-static void accept_caller(struct od_task *task, struct od_object *connection)
-{
-	give_address(&task->call, connection->remote ? bytes_of(connection->remote)
-						     : no_address(connection->socket));
-	od_install_accepted(task, connection, -1);
-	od_object_put(connection);
-}
-
-void od_replay_accept(struct od_task *task)
-{
-	struct od_object *listener = task->objects[0];
-	const struct od_step *step = task->step;
-
-	if (step && (!od_mutated() || !listener ||
-		     (!(step->flags & OD_STEP_INPUT) &&
-		      (od_result_of(step) != -EAGAIN || od_gives_up(task, listener)))))
-		return accept_from(task, step);
-	task->call.result = listener ? od_await_input(task, listener) : -EBADF;
-	if (task->call.result)
-		return;
-	if (listener->socket && listener->socket->callers && !(step && step->flags & OD_STEP_INPUT))
-		return accept_caller(task, od_take_caller(listener));
-	if (!listener->input || (listener->socket && listener->socket->deafened)) {
-		task->call.result = -EINVAL;
-		return;
-	}
-	accept_from(task, od_step_at(listener->input));
-	od_next_input(task, listener);
+	od_give_address(call, address ? od_address_of(address) : od_no_address(socket->domain));
 }
 
 void od_replay_shutdown(struct od_task *task)
 {
 	struct od_object *object = task->objects[0];
 	struct od_socket *socket = od_socket_of(object);
+	const struct od_kind *kind = socket ? od_kind_of(object) : NULL;
 	int how = task->call.args[1];
+	long result = task->step ? od_result_of(task->step) : object ? 0 : -EBADF;
 
-	task->call.result = task->step ? od_result_of(task->step) : object ? 0 : -EBADF;
-	if (task->call.result || !object)
+	if (kind && kind->shutdown && how <= OD_SHUT_RDWR) {
+		bool follows = od_follows(task, object);
+		long own = kind->shutdown(object, how + 1);
+
+		result = follows ? result : own;
+	}
+	task->call.result = result;
+	if (result || !socket || od_is_inside(object))
 		return;
-	if (how != OD_SHUT_WR) {
+	if (how != OD_SHUT_WR && (!kind->shutdown || kind != od_kind_of(object))) {
 		object->drained = true;
-		if (socket && !task->step)
-			socket->deafened = true;
+		socket->deafened |= !task->step;
 		od_touch(object, !task->step);
 	}
-	if (how == OD_SHUT_RD || (!object->peer && (!socket || od_world->live)))
+	if (how == OD_SHUT_RD || kind->shutdown || od_world->live)
 		return;
 	od_note_closing(object, false);
 	object->shut = true;
-	if (socket && !task->step)
-		socket->muted = true;
-	if (object->peer)
-		od_touch(object->peer, !task->step || object->peer->diverged);
+	socket->muted |= !task->step;
 }

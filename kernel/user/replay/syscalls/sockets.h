@@ -12,8 +12,6 @@ void od_replay_listen(struct od_task *task);
 /* getsockname and getpeername. */
 void od_replay_socket_name(struct od_task *task);
 /* Makes @connection the result of the current accept. */
-void od_install_accepted(struct od_task *task, struct od_object *connection, int preferred);
-void od_replay_accept(struct od_task *task);
 void od_replay_shutdown(struct od_task *task);
 
 #endif

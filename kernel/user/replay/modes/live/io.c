@@ -2,7 +2,7 @@
 #include "kernel/user/replay/modes/live/io.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/modes/live/schedule.h"
-#include "kernel/user/replay/syscalls/sockets.h"
+#include "kernel/user/replay/syscalls/accept.h"
 #include "kernel/user/replay/world/io/messages.h"
 #include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/world/objects/objects.h"

@@ -18,6 +18,7 @@
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/io/addresses.h"
 #include "kernel/user/replay/world/io/recipes.h"
+#include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/rights/privileges.h"
 
@@ -117,10 +118,9 @@ void od_note_socket(struct od_task *task)
 		kept[0] = task->place->umask;
 		kept[1] = address.file ? od_note_socket_file(address.file) : 0;
 		/* Its peers know the port that the kernel chose. */
-		if (socket->local && address.bytes.size &&
+		if (socket->socket && socket->socket->local && address.bytes.size &&
 		    *(__u8 *)address.bytes.bytes != OD_AF_UNIX)
-			address.bytes = (struct od_bytes){ (void *)od_item_data(socket->local),
-							   socket->local->size };
+			address.bytes = od_address_of(socket->socket->local);
 		return add_line(task, socket, kept, address);
 	case __NR_connect:
 		if (!(socket->flags & OD_OBJECT_DATAGRAM))

@@ -37,9 +37,7 @@ static void consider(__u32 *first, const struct od_object *object, __u32 events)
 
 static void consider_interest(__u32 *first, const struct od_interest *interest)
 {
-	for (const struct od_watch *watch = interest->object->set; watch;
-	     watch = watch->next_of_set)
-		consider(first, watch->object, watch->events);
+	od_for_each_watch(watch, interest->object) consider(first, watch->object, watch->events);
 	consider(first, interest->object, interest->events);
 }
 

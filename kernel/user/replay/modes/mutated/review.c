@@ -5,12 +5,15 @@
 #include "kernel/user/replay/align/decide.h"
 #include "kernel/user/replay/align/roles.h"
 #include "kernel/user/replay/sched/ownership.h"
+#include "kernel/user/replay/syscalls/misses.h"
 #include "kernel/user/replay/world/fs/deleted.h"
 #include "kernel/user/replay/world/fs/nodes.h"
+#include "kernel/user/replay/world/io/departures.h"
 #include "kernel/user/replay/world/io/grace.h"
+#include "kernel/user/replay/world/io/kept_options.h"
+#include "kernel/user/replay/world/io/kinds.h"
 #include "kernel/user/replay/world/io/locks.h"
 #include "kernel/user/replay/world/io/readiness.h"
-#include "kernel/user/replay/world/io/socket_options.h"
 #include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/effects.h"
@@ -39,10 +42,6 @@ static void deviate(__u32 number, bool changes)
 	object->diverged = true;
 	if (changes)
 		od_taint(object->node);
-	if (changes && object->peer)
-		object->peer->diverged = true;
-	if (od_is_inside(object))
-		od_touch(object, true);
 }
 
 static void miss_setting(const struct od_step *step)
@@ -71,15 +70,18 @@ static void leave_effects(struct od_task *task, const struct od_step *step)
 {
 	int family = step->family;
 
-	if (step->flags & OD_STEP_INPUT)
+	od_miss_use(step);
+	if (step->flags & OD_STEP_INPUT && !od_is_contained(od_object(step->object)))
 		od_touch(od_object(step->object), true);
 	if (family == OD_SETTING && od_result_of(step) == -EAGAIN)
 		od_miss_refused_lock(step);
 	if (od_result_of(step) < 0)
 		return;
 	od_end_grace(step);
-	if (task)
+	if (task) {
 		od_miss_confinement(task, step);
+		od_miss_call(task, step);
+	}
 	for (__u32 i = 0; family == OD_POLL && i < step->link_count; i++)
 		od_miss_readiness(&od_step_links(step)[i]);
 	if (family == OD_SETTING || family == OD_CLOSE)

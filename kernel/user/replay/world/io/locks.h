@@ -8,8 +8,8 @@
 
 #include "kernel/user/replay/base/world.h"
 
-/* Of an object or a process: those from fcntl on @node, or all if that is NULL. */
-void od_release_locks(const void *owner, const struct od_node *node);
+/* Of an object or a process: those from fcntl on @file, or all if that is NULL. */
+void od_release_locks(const void *owner, const struct od_object *file);
 /* A step on @object was deleted, which may have taken or given up a lock. */
 void od_miss_lock(const struct od_object *object, const struct od_step *step);
 void od_miss_refused_lock(const struct od_step *step);

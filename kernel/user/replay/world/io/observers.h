@@ -23,12 +23,4 @@ void *od_copy_received(struct od_call *call);
 long od_write_observer(struct od_task *task, struct od_object *object, const struct od_write *data);
 __u32 od_observer_readiness(struct od_object *object);
 
-/* For the callers that have yet to go. */
-#define od_note_pidfd(task, object) ((void)0)
-#define od_note_signalfd(task) ((void)0)
-#define od_has_observed(object) false
-#define od_has_signal(object) false
-#define od_read_signalfd(task, object) ((void)0)
-#define od_check_signals_read(task, bytes, size) ((void)0)
-
 #endif

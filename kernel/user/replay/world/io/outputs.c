@@ -14,7 +14,7 @@
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/io/addresses.h"
-#include "kernel/user/replay/world/io/peers.h"
+#include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
 #include <asm/statfs.h>
@@ -52,6 +52,15 @@ static bool is_past_cut(const struct od_task *task, const struct od_object *obje
 		 od_step_event(od_step_at(od_plan->last_step))->time < od_world->now + OD_SOON));
 }
 
+static const char *recipient_of(const struct od_task *task, const struct od_object *object)
+{
+	struct od_bytes to = od_destination(&task->call);
+
+	if (!to.bytes && object->socket)
+		to = od_address_of(object->socket->remote);
+	return od_address_name(to.bytes, to.size);
+}
+
 void od_emit(struct od_task *task, struct od_object *object, const char *bytes, __u64 size)
 {
 	struct od_output *output;
@@ -64,10 +73,7 @@ void od_emit(struct od_task *task, struct od_object *object, const char *bytes, 
 	if (od_world->live)
 		return;
 	if (!object->number)
-		od_new_output(object, object->remote && !od_destination(&task->call).bytes
-					      ? od_address_name(od_item_data(object->remote),
-								object->remote->size)
-					      : od_destination_name(task));
+		od_new_output(object, recipient_of(task, object));
 	output = od_output_of(object);
 	od_note_sending(task, object);
 	if (output->past_cut || is_past_cut(task, object))

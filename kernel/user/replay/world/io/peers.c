@@ -154,7 +154,7 @@ static enum activity activity_of_all(void)
 
 	for_each_task(task) {
 		most = od_max(most, activity_of(task));
-		if (task->process->alarm || task->process->has_timers)
+		if (task->process->has_timers)
 			most = od_max(most, (enum activity)TIMED);
 	}
 	return most;
@@ -329,10 +329,8 @@ void od_note_sending(struct od_task *task, struct od_object *object)
 		socket->asked = true;
 	if (!step)
 		return;
-	recorded = recorded ?: object->remote;
-	if (!to.bytes && object->remote)
-		to = (struct od_bytes){ (void *)od_item_data(object->remote),
-					object->remote->size };
+	recorded = recorded ?: socket->remote;
+	to = to.bytes ? to : od_address_of(socket->remote);
 	if (identity_of(to.bytes, to.size) !=
 	    identity_of(recorded ? od_item_data(recorded) : NULL, recorded ? recorded->size : 0))
 		mark(object, OD_REDIRECTED);

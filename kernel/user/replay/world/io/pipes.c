@@ -1,322 +1,308 @@
 // SPDX-License-Identifier: MIT
-/*
- * Pipes, socket pairs, connections and counters whose every end is inside the replay. They carry
- * what the changed program writes, not what the recorded one did.
- *
- * A matched write never waits, since the recorded one had room in the end.
- */
+/* As in Linux, a pipe's room is counted in pages, and a small write may share the last one. */
 #include "kernel/user/replay/world/io/pipes.h"
-#include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/arena.h"
-#include "kernel/user/replay/base/blobs.h"
-#include "kernel/user/replay/base/channel.h"
-#include "kernel/user/replay/sched/queue.h"
-#include "kernel/user/replay/world/io/messages.h"
+#include "kernel/user/replay/base/list.h"
+#include "kernel/user/replay/world/io/chunks.h"
+#include "kernel/user/replay/world/io/inside.h"
 #include "kernel/user/replay/world/io/readiness.h"
-#include "kernel/user/replay/world/io/socket_options.h"
-#include "kernel/user/replay/world/io/streams.h"
+#include "kernel/user/replay/world/io/reads.h"
 #include "kernel/user/replay/world/objects/objects.h"
-#include "kernel/user/replay/world/time/deadlines.h"
 
-#define CAPACITY (64 << 10)
-#define MAX_CAPACITY (1 << 20)
+#define USUAL_PAGES 16
+#define MAX_UNPRIVILEGED_PAGES 256
 
-struct od_chunk {
-	struct od_chunk *next;
-	__u32 size, consumed;
-	__u32 object_count;
-	struct od_object *objects[]; /* then the bytes */
+struct od_pipe {
+	struct od_chunks held; /* the last chunk in each page is charged 1 */
+	struct end *ends;
+	struct od_pipe **home;
+	__u32 pages;
+	__u32 readers, writers;
 };
 
-static char *bytes_of(struct od_chunk *chunk)
+struct end {
+	struct end *next, **link;
+	struct od_object *object;
+	struct od_pipe *pipe;
+	bool reads, writes;
+	bool expects_writer; /* it was opened with none there, and none has come since */
+};
+
+static const struct od_kind pipe_kind;
+
+struct od_pipe *od_pipe_of(const struct od_object *object)
 {
-	return (char *)&chunk->objects[chunk->object_count];
+	return object && object->operations == &pipe_kind ? ((struct end *)object->state)->pipe
+							  : NULL;
 }
 
-static void drop_first(struct od_object *object)
+__u32 od_count_pipe_ends(const struct od_pipe *pipe, bool writers)
 {
-	struct od_chunk *chunk = object->chunks;
-
-	object->chunks = chunk->next;
-	object->buffered -= chunk->size - chunk->consumed;
-	for (__u32 i = 0; i < chunk->object_count; i++)
-		if (chunk->objects[i])
-			od_object_put(chunk->objects[i]);
-	od_free(chunk, bytes_of(chunk) + chunk->size - (char *)chunk);
+	return !pipe ? 0 : writers ? pipe->writers : pipe->readers;
 }
 
-void od_drop_chunks(struct od_object *object)
+static void wake(const struct od_pipe *pipe, bool writers, __u32 events)
 {
-	while (object->chunks)
-		drop_first(object);
+	for (const struct end *end = pipe->ends; end; end = end->next)
+		if (writers ? end->writes : end->reads)
+			od_touch_for(end->object, events, end->object->diverged);
 }
 
-long od_resize_pipe(struct od_object *object, __u32 size)
+static bool is_full(const struct od_pipe *pipe)
 {
-	__u32 capacity = OD_PAGE;
-
-	if (!S_ISFIFO(object->descriptor.mode))
-		return -EBADF;
-	if (!size)
-		return object->capacity ?: CAPACITY;
-	if (size > MAX_CAPACITY && od_world->running->process->uids[1])
-		return -EPERM;
-	while (capacity < od_min(size, 1u << 30))
-		capacity *= 2;
-	if (object->peer)
-		object->peer->capacity = capacity;
-	return object->capacity = capacity;
+	return pipe->held.charge >= pipe->pages;
 }
 
-__u64 od_pipe_unread(const struct od_object *object)
+static __u32 readiness(struct od_object *object)
 {
-	return object->chunks && object->flags & OD_OBJECT_DATAGRAM ? object->chunks->size
-								    : object->buffered;
+	const struct end *end = object->state;
+	const struct od_pipe *pipe = end->pipe;
+	__u32 events = 0;
+
+	if (end->reads)
+		events |= (pipe->held.first ? OD_READABLE : 0) |
+			  (pipe->writers || end->expects_writer ? 0 : POLLHUP);
+	if (end->writes)
+		events |= (is_full(pipe) ? 0 : OD_WRITABLE) | (pipe->readers ? 0 : POLLERR);
+	return events;
 }
 
-static bool is_closed(const struct od_object *object)
+static struct od_chunks *held(const struct od_object *object)
 {
-	return object->opened && !object->users;
+	return &od_pipe_of(object)->held;
 }
 
-__u32 od_pipe_readiness(struct od_object *object)
+static void consume(struct od_object *object, __u64 size)
 {
-	const struct od_object *peer = object->peer;
-	int access = object->descriptor.open_flags & O_ACCMODE;
-	__u32 events = object->chunks || object->buffered ? POLLIN | POLLRDNORM : 0;
+	struct od_pipe *pipe = od_pipe_of(object);
+	__u64 before = pipe->held.charge;
 
-	if (!peer)
-		return events | POLLOUT | POLLWRNORM;
-	if (access == O_RDONLY)
-		return events | (peer->shut ? POLLHUP : 0);
-	if (peer->buffered < (peer->capacity ?: CAPACITY))
-		events |= POLLOUT | POLLWRNORM;
-	if (access == O_WRONLY)
-		return events | (is_closed(peer) ? POLLERR : 0);
-	return events | (peer->shut || object->drained ? POLLIN | POLLRDNORM | POLLRDHUP : 0) |
-	       (is_closed(peer) ? POLLHUP : 0);
+	od_consume_chunks(&pipe->held, size);
+	if (pipe->held.charge < before &&
+	    (before >= pipe->pages || od_is_call(od_world->running, OD_TRANSFER)))
+		wake(pipe, true, OD_WRITABLE);
 }
 
-static bool can_read(struct od_task *task)
+static long ending(struct od_object *object, __u64 got)
 {
-	return od_pipe_readiness(task->wait.object) & (POLLIN | POLLHUP);
+	(void)got;
+	return od_pipe_of(object)->writers ? -EAGAIN : 0;
 }
 
-static bool can_read_all(struct od_task *task)
+static void read_pipe(struct od_task *task, struct od_object *object)
 {
-	struct od_object *object = task->wait.object;
+	const struct od_pipe *pipe = od_pipe_of(object);
 
-	return object->buffered >= od_min(task->call.data.size, (__u64)CAPACITY) ||
-	       (can_read(task) &&
-		(!object->peer || object->peer->shut || object->flags & OD_OBJECT_DATAGRAM));
+	if (((struct end *)object->state)->expects_writer && !pipe->held.first)
+		task->call.result = 0;
+	else
+		od_read_bytes(task, object);
 }
 
 static bool can_write(struct od_task *task)
 {
-	return od_pipe_readiness(task->wait.object) & (POLLOUT | POLLERR | POLLHUP);
+	return readiness(task->wait.object) & (POLLOUT | POLLERR);
 }
 
-static long await(struct od_task *task, struct od_object *object, bool (*ready)(struct od_task *))
+long od_await_pipe_room(struct od_task *task, struct od_object *sink)
 {
-	struct od_wait wait = { ready, OD_NEVER, .object = object,
-				.what = ready == can_write ? "room in" : "something to read from" };
-	__u64 timeout = od_socket_timeout(object, ready == can_write);
-	enum od_wake wake;
+	const struct od_pipe *pipe = od_pipe_of(sink);
+	long error = od_await(task, sink, can_write, 0, true);
 
-	task->wait = wait;
-	if (ready(task))
+	return error
+		       ?: pipe->readers ? (long)((pipe->pages - pipe->held.charge) * OD_PAGE)
+					: -EPIPE;
+}
+
+/* A splice from another pipe moves that one's pages, and their writes' marks. */
+static __u64 splice_page(struct od_task *task, struct od_pipe *pipe, const struct od_write *data,
+			 __u64 done)
+{
+	const struct od_pipe *source =
+		task->call.number == __NR_splice ? od_pipe_of(task->objects[0]) : NULL;
+	const struct od_chunk *last = source ? source->held.first : NULL;
+	__u64 end = last ? last->size - last->consumed : done + OD_PAGE, size;
+	struct od_chunk *chunk;
+
+	for (; last && last->next && (end <= done || !last->charge); end += last->size)
+		last = last->next;
+	size = od_min(end > done ? end : data->size, data->size) - done;
+	chunk = od_append_chunk(&pipe->held, task, data->bytes + done, size, 1);
+	chunk->is_packet = last && last->is_packet;
+	chunk->page_fill = last && done + size == end ? last->page_fill : 0;
+	return size;
+}
+
+static __u64 share_last_page(struct od_task *task, struct od_pipe *pipe,
+			     const struct od_write *data)
+{
+	struct od_chunk *last = pipe->held.first ? pipe->held.last : NULL;
+	__u64 size = data->size % OD_PAGE;
+
+	if (!size || !last || !last->page_fill || last->page_fill + size > OD_PAGE)
 		return 0;
-	object->diverged = true;
-	if (od_is_nonblocking(task, object)) {
-		od_idle(task);
-		return -EAGAIN;
-	}
-	if (timeout != OD_NEVER)
-		wait.deadline = od_deadline(task, timeout, false, CLOCK_MONOTONIC);
-	wake = od_wait_for(task, wait);
-	if (wake == OD_WAKE_SIGNAL)
-		return timeout == OD_NEVER ? OD_RESTART : -EINTR;
-	return wake == OD_WAKE_TIMEOUT ? -EAGAIN : 0;
-}
-
-static void read_counter(struct od_task *task, struct od_object *counter)
-{
-	const __u64 *recorded = od_bytes_of(task->step, OD_ITEM_OUTPUT, OD_SLOT_DATA);
-	__u64 *value = od_room(sizeof(*value));
-
-	*value = counter->counts_down ? 1 : counter->buffered;
-	if (recorded && !counter->diverged)
-		*value = od_min(*value, *recorded);
-	counter->buffered -= *value;
-	od_answer(&task->call, OD_SLOT_DATA, value, sizeof(*value));
-	task->call.result = task->call.data.moved;
-}
-
-static void read_chunks(struct od_task *task, struct od_object *object, __u64 room)
-{
-	bool peeks = od_io_flags(&task->call) & OD_MSG_PEEK,
-	     datagram = object->flags & OD_OBJECT_DATAGRAM;
-	char *bytes = od_room(od_min(room, object->buffered));
-	struct od_chunk *chunk = object->chunks;
-	__u64 got = 0, whole = datagram && chunk ? chunk->size : 0;
-
-	od_receive_objects(task, NULL, 0);
-	while (chunk && (got < room || datagram)) {
-		__u64 size = od_min(chunk->size - chunk->consumed, room - got);
-		bool last = datagram || (chunk->object_count && !chunk->consumed);
-		struct od_chunk *next = chunk->next;
-
-		memcpy(bytes + got, bytes_of(chunk) + chunk->consumed, size);
-		got += size;
-		if (!peeks && chunk->object_count && !chunk->consumed)
-			od_receive_objects(task, chunk->objects, chunk->object_count);
-		if (!peeks) {
-			chunk->consumed += size;
-			object->buffered -= size;
-		}
-		if (!peeks && (datagram || chunk->consumed == chunk->size))
-			drop_first(object);
-		chunk = last ? NULL : next;
-	}
-	od_answer(&task->call, OD_SLOT_DATA, bytes, got);
-	task->call.result = datagram && od_io_flags(&task->call) & OD_MSG_TRUNC ? whole : got;
-	if (got < whole)
-		od_note_truncation(&task->call);
-}
-
-/* A reader may count on getting each write in one piece. */
-static __u64 whole_writes(const struct od_object *object, __u64 least)
-{
-	__u64 size = 0;
-
-	for (const struct od_chunk *chunk = object->chunks; chunk && size < least;
-	     chunk = chunk->next)
-		size += chunk->size - chunk->consumed;
+	od_append_chunk(&pipe->held, task, data->bytes, size, 0)->page_fill =
+		last->page_fill + size;
+	last->charge = 0;
+	pipe->held.last->charge = 1;
 	return size;
 }
 
-/* Copies the first @size bytes that it holds to @bytes, or with @stores, from there. */
-static void copy_front(struct od_object *object, char *bytes, __u64 size, bool stores)
+static __u64 fill_page(struct od_task *task, struct od_object *object, const char *bytes,
+		       __u64 size)
 {
-	for (struct od_chunk *chunk = object->chunks; size; chunk = chunk->next) {
-		__u64 part = od_min((__u64)chunk->size - chunk->consumed, size);
-		char *held = bytes_of(chunk) + chunk->consumed;
+	struct od_chunk *chunk = od_append_chunk(held(object), task, bytes, size, 1);
 
-		memcpy(stores ? held : bytes, stores ? bytes : held, part);
-		bytes += part;
-		size -= part;
-	}
+	chunk->is_packet = object->descriptor.open_flags & O_DIRECT;
+	chunk->page_fill = chunk->is_packet ? 0 : size;
+	return size;
 }
 
-/*
- * Reads are timed at their end, so of two that overlapped, the log may have the later one first.
- * This lets it pass the bytes of the other.
- */
-static void overtake(struct od_object *object, const struct od_step *step)
+static long put(struct od_task *task, struct od_object *object, const struct od_write *data,
+		__u64 done)
 {
-	__u64 size, reach, at = 0;
-	const char *wanted = od_data_of(step, &size);
-	char *front;
+	struct od_pipe *pipe = od_pipe_of(object);
+	bool splices = od_is_call(task, OD_TRANSFER);
+	long size = pipe->readers && !done && !splices ? share_last_page(task, pipe, data) : 0;
 
-	reach = od_min(object->buffered, size + CAPACITY);
-	if (size >= reach ||
-	    (size <= object->chunks->size - object->chunks->consumed &&
-	     !memcmp(bytes_of(object->chunks) + object->chunks->consumed, wanted, size)))
-		return;
-	copy_front(object, front = od_room(reach), reach, false);
-	while (at + size <= reach && memcmp(front + at, wanted, size))
-		at += object->flags & OD_OBJECT_DATAGRAM ? size : 1;
-	if (!at || at + size > reach)
-		return;
-	memmove(front + size, front, at);
-	copy_front(object, memcpy(front, wanted, size), at + size, true);
+	if (!pipe->readers)
+		return -EPIPE;
+	if (!size && is_full(pipe) && !data->forced)
+		size = -EAGAIN;
+	else if (!size && splices)
+		size = splice_page(task, pipe, data, done);
+	else if (!size)
+		size = fill_page(task, object, data->bytes + done,
+				 od_min(data->size - done, OD_PAGE));
+	if (size < 0 || done + size == data->size)
+		wake(pipe, false, OD_READABLE);
+	return size;
 }
 
-void od_read_pipe(struct od_task *task, struct od_object *object)
+static long write_pipe(struct od_task *task, struct od_object *object, const struct od_write *data)
 {
-	const struct od_step *step = task->step;
+	return data->size ? od_write_pieces(task, object, data, put, can_write) : 0;
+}
+
+static void repeat(struct od_object *object, long error, bool writes)
+{
+	if (writes && error == -EAGAIN && od_is_call(od_world->running, OD_WRITE))
+		wake(od_pipe_of(object), false, OD_READABLE);
+}
+
+/* Returns how many pages F_SETPIPE_SZ makes of @size, or a negative errno. */
+static long pages_for(__u32 size, __u32 before)
+{
+	__u32 pages = 1;
+
+	if (size > 1u << 31)
+		return -EINVAL;
+	while (pages * OD_PAGE < size)
+		pages *= 2;
+	if (pages > od_max(before, MAX_UNPRIVILEGED_PAGES) && od_world->running->process->uids[1])
+		return -EPERM;
+	return pages;
+}
+
+static long resize(struct od_task *task, struct od_object *object)
+{
+	struct od_pipe *pipe = od_pipe_of(object);
+	long pages = od_follows(task, object) ? od_result_of(task->step) / (long)OD_PAGE
+					      : pages_for(task->call.args[2], pipe->pages);
+
+	if (pages < 0 || (!od_follows(task, object) && (__u64)pages < pipe->held.charge))
+		return pages < 0 ? pages : -EBUSY;
+	pipe->pages = pages;
+	wake(pipe, true, OD_ALL_EVENTS);
+	return pages * OD_PAGE;
+}
+
+static bool control(struct od_task *task, struct od_object *object)
+{
 	struct od_call *call = &task->call;
-	__u64 room = call->data.size, size;
-	const char *recorded;
+	int command = call->number == __NR_fcntl ? call->args[1] : 0;
 
-	if (step && od_result_of(step) < 0 &&
-	    (od_result_of(step) != -EAGAIN || od_gives_up(task, object)))
-		return od_answer_from(task, step);
-	object->diverged |= !step;
-	call->result =
-		await(task, object, od_io_flags(call) & OD_MSG_WAITALL ? can_read_all : can_read);
-	if (call->result)
+	if (command == F_SETPIPE_SZ && !od_failure_stands(task, object))
+		call->result = resize(task, object);
+	else if (command == F_GETPIPE_SZ && !od_follows(task, object))
+		call->result = od_pipe_of(object)->pages * OD_PAGE;
+	else
+		return false;
+	return true;
+}
+
+long od_resize_pipe(struct od_object *object, __u32 size)
+{
+	const struct od_call *call = &od_world->running->call;
+	__u32 before = object->pipe_pages ?: USUAL_PAGES;
+	long pages = call->args[1] == F_SETPIPE_SZ ? pages_for(size, before) : before;
+
+	if (!S_ISFIFO(object->descriptor.mode))
+		return -EBADF;
+	return pages < 0 ? pages : (long)((object->pipe_pages = pages) * OD_PAGE);
+}
+
+static void depart(struct od_object *object)
+{
+	for (const struct end *end = od_pipe_of(object)->ends; end; end = end->next)
+		od_mark_diverged(end->object);
+}
+
+static void release(struct od_object *object)
+{
+	struct end *end = object->state;
+	struct od_pipe *pipe = end->pipe;
+
+	od_list_remove(end, next, link);
+	pipe->readers -= end->reads;
+	pipe->writers -= end->writes;
+	od_free(end, sizeof(*end));
+	if (!pipe->readers != !pipe->writers)
+		wake(pipe, pipe->writers, OD_ALL_EVENTS);
+	if (pipe->ends)
 		return;
-	if (!object->peer)
-		return read_counter(task, object);
-	/* What is left belongs to a read that was overtaken. */
-	if (step && !od_result_of(step) && !object->diverged && object->buffered &&
-	    !(object->flags & OD_OBJECT_DATAGRAM))
-		return od_answer_from(task, step);
-	/* Writes are timed at their start, so more may be here than was then. */
-	if (step && od_result_of(step) > 0)
-		room = od_min(room, object->diverged ? whole_writes(object, od_result_of(step))
-						     : (__u64)od_result_of(step));
-	if (step && od_result_of(step) > 0 && !object->diverged && !step->link_count)
-		overtake(object, step);
-	read_chunks(task, object, room);
-	od_touch(object->peer, object->peer->diverged);
-	if (!step)
-		return;
-	recorded = od_data_of(step, &size);
-	task->replaced |= size != call->data.moved || memcmp(recorded, call->data.staged, size);
-	object->diverged |= task->replaced;
-	if (object->diverged && object->buffered)
-		od_touch(object, true);
+	if (pipe->home)
+		*pipe->home = NULL;
+	od_drop_chunks(&pipe->held);
+	od_free(pipe, sizeof(*pipe));
 }
 
-static void append(struct od_task *task, struct od_object *reader, const char *bytes, __u64 size)
+static const struct od_kind pipe_kind = {
+	.read = read_pipe,
+	.write = write_pipe,
+	.readiness = readiness,
+	.release = release,
+	.unread = od_count_held,
+	.control = control,
+	.depart = depart,
+	.repeat = repeat,
+	.held = held,
+	.consume = consume,
+	.ending = ending,
+};
+
+void od_open_pipe_end(struct od_object *object, struct od_pipe **home, bool lasts)
 {
-	__u32 count = od_hold_passed(task, NULL);
-	struct od_chunk *chunk = od_alloc(sizeof(*chunk) + count * sizeof(*chunk->objects) + size);
+	int access = object->descriptor.open_flags & O_ACCMODE;
+	struct end *end = object->state = od_new(struct end);
+	struct od_pipe *pipe = *home;
 
-	chunk->size = size;
-	chunk->object_count = od_hold_passed(task, chunk->objects);
-	memcpy(bytes_of(chunk), bytes, size);
-	*(reader->chunks ? reader->last_chunk : &reader->chunks) = chunk;
-	reader->last_chunk = &chunk->next;
-	reader->buffered += size;
-}
-
-void od_put_back(struct od_object *reader, const char *bytes, __u64 size)
-{
-	struct od_chunk *chunk = od_alloc(sizeof(*chunk) + size);
-
-	*chunk = (struct od_chunk){ .next = reader->chunks, .size = size };
-	memcpy(bytes_of(chunk), bytes, size);
-	if (!reader->chunks)
-		reader->last_chunk = &chunk->next;
-	reader->chunks = chunk;
-	reader->buffered += size;
-	od_touch(reader, true);
-}
-
-long od_write_pipe(struct od_task *task, struct od_object *object, const char *bytes, __u64 size)
-{
-	struct od_object *reader = object->peer ?: object;
-	bool as_recorded = task->step && !task->replaced;
-	long error = task->step ? 0 : await(task, object, can_write);
-	__u64 value;
-
-	if (error)
-		return error;
-	reader->diverged |= !as_recorded;
-	if (!object->peer) {
-		if (size < sizeof(value))
-			return -EINVAL;
-		memcpy(&value, bytes, size = sizeof(value));
-		object->buffered += value;
-	} else if (is_closed(reader) || object->shut) {
-		/* The recorded write may have come just before the close. */
-		return as_recorded && !reader->diverged ? (long)size : -EPIPE;
-	} else if (size || object->flags & OD_OBJECT_DATAGRAM) {
-		append(task, reader, bytes, size);
+	if (!pipe) {
+		pipe = *home = od_new(struct od_pipe);
+		pipe->pages = USUAL_PAGES;
+		pipe->home = lasts ? home : NULL;
 	}
-	od_touch(reader, reader->diverged);
-	return size;
+	*end = (struct end){ .object = object,
+			     .pipe = pipe,
+			     .reads = access != O_WRONLY,
+			     .writes = access != O_RDONLY,
+			     .expects_writer = !pipe->writers };
+	od_list_insert(&pipe->ends, end, next, link);
+	od_enclose(object, &pipe_kind);
+	for (struct end *each = pipe->ends; each && end->writes; each = each->next)
+		each->expects_writer = false;
+	pipe->readers += end->reads;
+	pipe->writers += end->writes;
+	if ((end->reads && pipe->readers == 1) || (end->writes && pipe->writers == 1))
+		wake(pipe, false, OD_ALL_EVENTS);
 }

@@ -1,21 +1,24 @@
 /* SPDX-License-Identifier: MIT */
-/*
- * Pipes, socket pairs, connections and counters whose every end is inside the replay. They carry
- * what the changed program writes, not what the recorded one did.
- */
+/* Pipes and FIFOs whose every end is inside a changed replay. */
 #ifndef OD_REPLAY_IO_PIPES_H
 #define OD_REPLAY_IO_PIPES_H
 
 #include "kernel/user/replay/base/world.h"
 
-void od_drop_chunks(struct od_object *object);
-/* Returns the new capacity, as F_SETPIPE_SZ does. With a @size of 0, it stays as it is. */
+struct od_pipe;
+
+/*
+ * Makes @object, whose descriptor has its access mode, an end of the pipe at *@home. If that is
+ * NULL, it gets a new pipe, and with @lasts is cleared when the last end closes.
+ */
+void od_open_pipe_end(struct od_object *object, struct od_pipe **home, bool lasts);
+/* How many ends of @pipe, which may be NULL, can write, or else read. */
+__u32 od_count_pipe_ends(const struct od_pipe *pipe, bool writers);
+/* The pipe of which @object is an end, or NULL. */
+struct od_pipe *od_pipe_of(const struct od_object *object);
+/* Waits until a splice can put something in. Returns how many bytes, or a negative errno. */
+long od_await_pipe_room(struct od_task *task, struct od_object *sink);
+/* Carries out F_GETPIPE_SZ or F_SETPIPE_SZ on a pipe whose other end is outside. */
 long od_resize_pipe(struct od_object *object, __u32 size);
-__u64 od_pipe_unread(const struct od_object *object);
-__u32 od_pipe_readiness(struct od_object *object);
-void od_read_pipe(struct od_task *task, struct od_object *object);
-/* Returns bytes that a splice took but could not deliver to the front of the pipe. */
-void od_put_back(struct od_object *reader, const char *bytes, __u64 size);
-long od_write_pipe(struct od_task *task, struct od_object *object, const char *bytes, __u64 size);
 
 #endif

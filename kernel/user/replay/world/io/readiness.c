@@ -8,6 +8,7 @@
  */
 #include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/list.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/world/io/kinds.h"
 #include "kernel/user/replay/world/io/streams.h"
@@ -20,12 +21,10 @@ struct ready_unrecorded {
 };
 OD_SHARED(struct ready_unrecorded, ready_unrecorded);
 
-__u32 od_set_readiness(struct od_object *set)
+struct od_watch *od_first_watch(const struct od_object *set)
 {
-	for (struct od_watch *watch = set->set; watch; watch = watch->next_of_set)
-		if (watch->object->kind != OD_OBJECT_EPOLL && od_watch_readiness(watch))
-			return OD_READABLE;
-	return 0;
+	return set->kind == OD_OBJECT_EPOLL && set->state ? ((struct od_watches *)set->state)->first
+							  : NULL;
 }
 
 __u32 od_readiness(struct od_object *object)
@@ -73,20 +72,46 @@ __u32 od_watch_readiness(const struct od_watch *watch)
 	    (watch->events & EPOLLET && !watch->edge && od_ready_at(watch->object) == OD_NEVER) ||
 	    !od_has_fresh_input(watch))
 		return 0;
-	return od_readiness(watch->object) & (watch->events | POLLERR | POLLHUP);
+	return od_readiness(watch->object) & watch->events;
+}
+
+void od_queue_watch(struct od_watch *watch)
+{
+	struct od_watches *watches = watch->set->state;
+
+	watch->edge = true;
+	if (!watch->next_of_set)
+		return;
+	od_list_remove(watch, next_of_set, link_of_set);
+	od_list_insert(watches->end, watch, next_of_set, link_of_set);
+	watches->end = &watch->next_of_set;
 }
 
 void od_touch(struct od_object *object, bool unrecorded)
 {
+	od_touch_for(object, OD_ALL_EVENTS, unrecorded);
+}
+
+void od_touch_for(struct od_object *object, __u32 events, bool unrecorded)
+{
 	od_stir();
-	for (struct od_watch *watch = object->watches; watch; watch = watch->next_of_object)
-		watch->edge = true;
+	if (events && od_world->running)
+		object->toucher = od_world->running->tid;
+	for (struct od_watch *watch = object->watches; watch; watch = watch->next_of_object) {
+		if (!(watch->events & events))
+			continue;
+		if (!watch->edge)
+			od_queue_watch(watch);
+		if (watch->set->watches)
+			od_touch_for(watch->set, POLLIN, unrecorded);
+	}
 	if (!unrecorded || object->kind == OD_OBJECT_DIRECTORY || od_world->live)
 		return;
 	od_rouse(object);
 	if (object->ready_unrecorded)
 		return;
 	object->ready_unrecorded = true;
+	object->pins++;
 	object->next_ready_unrecorded = ready_unrecorded->first;
 	ready_unrecorded->first = object;
 }
@@ -100,7 +125,7 @@ void od_miss_readiness(const struct od_link *link)
 		return;
 	for (struct od_watch *watch = object->watches; watch; watch = watch->next_of_object)
 		watch->added = true;
-	od_touch(object, true);
+	od_touch_for(object, od_is_contained(object) ? 0 : OD_ALL_EVENTS, true);
 }
 
 static bool is_still_ready_unrecorded(struct od_object *object)
@@ -108,10 +133,12 @@ static bool is_still_ready_unrecorded(struct od_object *object)
 	if (!object->users)
 		return false;
 	if (od_ready_at(object) != OD_NEVER ||
-	    (od_is_inside(object) ? od_readiness(object) & ~OD_WRITABLE : od_has_input(object)))
+	    (od_world_decides(object) || od_is_inside(object) || od_first_watch(object)
+		     ? od_readiness(object) & ~OD_ROOM
+		     : od_has_input(object)))
 		return true;
 	for (struct od_watch *watch = object->watches; watch; watch = watch->next_of_object)
-		if (watch->added && od_watch_readiness(watch))
+		if ((watch->added || od_world_decides(object)) && od_watch_readiness(watch))
 			return true;
 	return false;
 }
@@ -122,12 +149,23 @@ struct od_object *od_ready_unrecorded(void)
 		struct od_object *object = *link;
 
 		object->ready_unrecorded = is_still_ready_unrecorded(object);
-		if (object->ready_unrecorded)
+		if (object->ready_unrecorded) {
 			link = &object->next_ready_unrecorded;
-		else
+		} else {
 			*link = object->next_ready_unrecorded;
+			od_unpin_object(object);
+		}
 	}
 	return ready_unrecorded->first;
+}
+
+struct od_watch *od_next_watch(const struct od_watch *watch)
+{
+	struct od_watch *next = watch->next_of_object;
+
+	while (next && next->set != watch->set)
+		next = next->next_of_object;
+	return next;
 }
 
 struct od_watch *od_find_watch(const struct od_object *set, const struct od_object *object)
@@ -139,94 +177,6 @@ struct od_watch *od_find_watch(const struct od_object *set, const struct od_obje
 	return watch;
 }
 
-void od_rotate_set(struct od_watch *watch)
-{
-	struct od_object *set = watch->set;
-	struct od_watch *last = watch;
-
-	if (set->set == watch)
-		return;
-	while (last->next_of_set)
-		last = last->next_of_set;
-	*watch->link_of_set = NULL;
-	last->next_of_set = set->set;
-	set->set->link_of_set = &last->next_of_set;
-	set->set = watch;
-	watch->link_of_set = &set->set;
-}
-
-static void drop(struct od_watch *watch)
-{
-	struct od_watch **link = &watch->object->watches;
-
-	while (*link != watch)
-		link = &(*link)->next_of_object;
-	*link = watch->next_of_object;
-	*watch->link_of_set = watch->next_of_set;
-	if (watch->next_of_set)
-		watch->next_of_set->link_of_set = watch->link_of_set;
-	od_free(watch, sizeof(*watch));
-}
-
-void od_drop_watches(struct od_object *object)
-{
-	while (object->watches)
-		drop(object->watches);
-	while (object->set)
-		drop(object->set);
-}
-
-static struct od_watch *add(struct od_object *set, struct od_object *object, int fd)
-{
-	struct od_watch *watch = od_new(struct od_watch);
-
-	*watch = (struct od_watch){ object->watches, set->set, &set->set, set, object, .fd = fd };
-	if (set->set)
-		set->set->link_of_set = &watch->next_of_set;
-	return set->set = object->watches = watch;
-}
-
-static long change_watch(struct od_task *task, struct od_object *set, struct od_object *object)
-{
-	const struct epoll_event *event = od_input(&task->call, 3);
-	const struct epoll_event *recorded = od_bytes_of(task->step, OD_ITEM_INPUT, 3);
-	int operation = task->call.args[1], fd = task->call.args[2];
-	struct od_watch *watch = object->watches;
-
-	while (watch && (watch->set != set || watch->fd != fd))
-		watch = watch->next_of_object;
-	if (set->kind != OD_OBJECT_EPOLL || set == object || (!event && operation != EPOLL_CTL_DEL))
-		return -EINVAL;
-	if (object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY)
-		return -EPERM;
-	if (!watch != (operation == EPOLL_CTL_ADD))
-		return watch ? -EEXIST : -ENOENT;
-	if (operation == EPOLL_CTL_DEL) {
-		drop(watch);
-		return 0;
-	}
-	watch = watch ?: add(set, object, fd);
-	watch->turned = event->events & EPOLLET && !(recorded && recorded->events & EPOLLET);
-	object->filled_at = 0;
-	watch->events = event->events | POLLERR;
-	watch->data = event->data;
-	watch->added = !recorded || recorded->events != event->events;
-	od_touch(object,
-		 watch->added || od_has_input(object) || (object->diverged && object->buffered));
-	return 0;
-}
-
-void od_replay_watch(struct od_task *task)
-{
-	long recorded = task->step ? od_result_of(task->step) : 0;
-
-	if (recorded && recorded != -EEXIST && recorded != -ENOENT)
-		task->call.result = recorded;
-	else if (task->objects[0] && task->objects[1])
-		task->call.result = change_watch(task, task->objects[0], task->objects[1]);
-	else
-		task->call.result = -EBADF;
-}
 static bool cares_for(const struct od_task *task, const struct od_object *object)
 {
 	if (!od_is_call(task, OD_POLL))

@@ -6,23 +6,40 @@
 #include "kernel/abi/plan.h"
 #include "kernel/user/replay/base/world.h"
 
-/* One epoll set's interest in one descriptor. */
+/*
+ * One epoll set's interest in one descriptor. A set's list has those with an @edge in the order
+ * in which Linux would report them.
+ */
 struct od_watch {
 	struct od_watch *next_of_object, *next_of_set, **link_of_set;
 	struct od_object *set, *object;
 	int fd;
 	__u32 events; /* 0 once a one-shot watch has fired */
 	__u64 data;
-	bool edge; /* something has happened since it was last reported */
+	bool edge; /* something has happened since it was last reported, or last found not ready */
 	bool added; /* the recording did not make or change it so */
 	bool turned; /* the change made it edge-triggered */
+	bool exclusive;
 	__u32 stamp;
+};
+
+/* The @state of an epoll set. */
+struct od_watches {
+	struct od_watch *first, **end;
 };
 
 #define OD_READABLE (POLLIN | POLLRDNORM)
 #define OD_WRITABLE (POLLOUT | POLLWRNORM)
+/* The events for which a socket wakes its watchers. */
+#define OD_ARRIVAL (OD_READABLE | POLLPRI | POLLRDBAND)
+#define OD_ROOM (OD_WRITABLE | POLLWRBAND)
+#define OD_ALL_EVENTS 0xffffu
 
-__u32 od_set_readiness(struct od_object *set);
+/* Goes through nothing if @set is no epoll set. */
+#define od_for_each_watch(watch, set)                                                              \
+	for (struct od_watch *watch = od_first_watch(set); watch; watch = watch->next_of_set)
+
+struct od_watch *od_first_watch(const struct od_object *set);
 /* The poll bits that the world gives it now. */
 __u32 od_readiness(struct od_object *object);
 /* @step, a wait for readiness, has been matched or deleted. */
@@ -32,15 +49,17 @@ bool od_has_fresh_input(const struct od_watch *watch);
 __u32 od_watch_readiness(const struct od_watch *watch);
 /* Something has happened to it. If @unrecorded, matched waits must report that too. */
 void od_touch(struct od_object *object, bool unrecorded);
+/* Likewise, but it is an edge only for the watches that ask for one of @events. */
+void od_touch_for(struct od_object *object, __u32 events, bool unrecorded);
+/* Gives @watch an edge, and makes it the last of its set. */
+void od_queue_watch(struct od_watch *watch);
 /* A recorded wait reported @link, and no call took that report. */
 void od_miss_readiness(const struct od_link *link);
 /* The objects that are ready but unrecorded. */
 struct od_object *od_ready_unrecorded(void);
 struct od_watch *od_find_watch(const struct od_object *set, const struct od_object *object);
-/* Turns a set round, so that it begins with @watch. */
-void od_rotate_set(struct od_watch *watch);
-void od_drop_watches(struct od_object *object);
-void od_replay_watch(struct od_task *task);
+/* The set's watch on another descriptor for the same object, or NULL. */
+struct od_watch *od_next_watch(const struct od_watch *watch);
 /* Something has happened to @object that the recording does not have. */
 void od_rouse(const struct od_object *object);
 

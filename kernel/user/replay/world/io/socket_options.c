@@ -1,24 +1,22 @@
 // SPDX-License-Identifier: MIT
 /*
- * A changed program's socket options.
- *
- * Each socket keeps those that were set. Where the recording has no answer, a real socket is made
- * for the moment and given the same ones, so the kernel itself checks a value, or tells one.
+ * Where the recording has no answer, a real socket is made for the moment and given the same
+ * options, so the kernel itself checks a value, or tells one.
  */
 #include "kernel/user/replay/world/io/socket_options.h"
 #include "kernel/user/replay/base/answers.h"
-#include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/world/io/inside.h"
+#include "kernel/user/replay/world/io/kept_options.h"
 #include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
 #include <asm/socket.h>
 
-#define OPTION(level, name) ((__u32)(level) << 16 | (__u16)(name))
-#define SOCKET(name) OPTION(OD_SOL_SOCKET, name)
-#define IP(name) OPTION(0, name)
-#define TCP(name) OPTION(6, name)
-#define IPV6(name) OPTION(41, name)
+#define SOCKET(name) OD_SOCKET_OPTION(name)
+#define IP(name) OD_OPTION(0, name)
+#define TCP(name) OD_OPTION(6, name)
+#define IPV6(name) OD_OPTION(41, name)
 
 /* Linux has these only in headers that need a C library. */
 enum {
@@ -47,92 +45,29 @@ enum {
 	TCP_NOTSENT_LOWAT = 25,
 };
 
-struct od_option {
-	struct od_option *next;
-	__u32 name;
-	__u32 size; /* 0 if only the recorded program set it */
-	bool altered;
-	char value[] __attribute__((aligned(8)));
-};
-
 static __u32 name_in(const struct od_call *call)
 {
-	return OPTION(call->args[1], call->args[2]);
+	return OD_OPTION(call->args[1], call->args[2]);
 }
 
-static struct od_option *find(const struct od_socket *socket, __u32 name)
+/* The world heeds these on a socket that nothing outside can reach. */
+static bool is_kept_inside(const struct od_call *call)
 {
-	struct od_option *option = socket ? socket->options : NULL;
+	const struct od_task *task = od_world->running;
+	const struct od_object *object = task ? od_object_at(task, call->args[0]) : NULL;
 
-	while (option && option->name != name)
-		option = option->next;
-	return option;
-}
-
-static void keep(struct od_socket *socket, __u32 name, const void *value, __u32 size, bool altered)
-{
-	struct od_option *option = od_alloc(sizeof(*option) + size), **link = &socket->options,
-			 *old;
-
-	*option = (struct od_option){ NULL, name, size, altered };
-	memcpy(option->value, value, size);
-	while (*link && (*link)->name != name)
-		link = &(*link)->next;
-	old = *link;
-	*link = option;
-	if (!old)
-		return;
-	option->next = old->next;
-	od_free(old, sizeof(*old) + old->size);
-}
-
-void od_inherit_options(struct od_socket *connection, const struct od_socket *listener)
-{
-	for (const struct od_option *option = listener->options; option; option = option->next)
-		keep(connection, option->name, option->value, option->size, option->altered);
-}
-
-void od_drop_options(struct od_socket *socket)
-{
-	for (struct od_option *option; (option = socket->options);) {
-		socket->options = option->next;
-		od_free(option, sizeof(*option) + option->size);
-	}
-}
-
-void od_miss_option(struct od_object *object, const struct od_step *step)
-{
-	__u32 name = OPTION(od_arg_of(step, 1), od_arg_of(step, 2));
-	struct od_option *option = find(object->socket, name);
-
-	if (option)
-		option->altered = true;
-	else
-		keep(object->socket, name, "", 0, true);
-}
-
-int od_open_twin(const struct od_socket *socket)
-{
-	int fd = od_sys(socket, socket->domain, socket->type | O_NONBLOCK, socket->protocol);
-
-	for (const struct od_option *option = socket->options; option; option = option->next)
-		if (option->size)
-			od_sys(setsockopt, fd, option->name >> 16, (__u16)option->name,
-			       option->value, option->size);
-	return fd;
-}
-
-static bool is_zero(const char *bytes, __u64 size)
-{
-	while (size && !bytes[size - 1])
-		size--;
-	return !size;
+	return (name_in(call) == SOCKET(SO_PASSCRED) || name_in(call) == SOCKET(SO_RCVLOWAT) ||
+		name_in(call) == SOCKET(SO_LINGER)) &&
+	       object && od_is_contained(object) &&
+	       (od_is_inside(object) || !od_is_planned(object));
 }
 
 bool od_is_telling_option(const struct od_call *call)
 {
 	const int *value = od_input(call, 3);
 
+	if (is_kept_inside(call))
+		return false;
 	switch (name_in(call)) {
 	/* These change only how fast bytes travel, or when a dead peer is noticed. */
 	case SOCKET(SO_KEEPALIVE):
@@ -178,27 +113,7 @@ bool od_is_telling_option(const struct od_call *call)
 	case SOCKET(SO_LINGER): /* only with no time to linger does close reset the connection */
 		return value && call->inputs[3].size >= 2 * sizeof(*value) && value[0] && !value[1];
 	}
-	return value && !is_zero((const char *)value, call->inputs[3].size);
-}
-
-__u64 od_socket_timeout(const struct od_object *object, bool sends)
-{
-	const struct od_option *option =
-		find(object->socket, SOCKET(sends ? SO_SNDTIMEO_OLD : SO_RCVTIMEO_OLD))
-			?: find(object->socket, SOCKET(sends ? SO_SNDTIMEO_NEW : SO_RCVTIMEO_NEW));
-	const __u64 *time =
-		option && option->size >= 2 * sizeof(*time) ? (void *)option->value : NULL;
-
-	if (!time || (!time[0] && !time[1]))
-		return OD_NEVER;
-	return od_min(time[0], 1ul << 32) * OD_SECOND + time[1] * OD_MICROSECOND;
-}
-
-bool od_is_ipv6_only(const struct od_socket *socket)
-{
-	const struct od_option *option = find(socket, IPV6(IPV6_V6ONLY));
-
-	return option && !is_zero(option->value, option->size);
+	return value && !od_is_zero((const char *)value, call->inputs[3].size);
 }
 
 /* Makes the current call on a twin. Returns false if the sandbox can make none. */
@@ -239,7 +154,8 @@ void od_set_option(struct od_task *task)
 		call->result = 0;
 	socket->altered |= altered;
 	if (!call->result && od_input(call, 3))
-		keep(socket, name_in(call), od_input(call, 3), call->inputs[3].size, altered);
+		od_keep_option(socket, name_in(call), od_input(call, 3), call->inputs[3].size,
+			       altered);
 }
 
 static bool tells_of_peer(__u32 name)
@@ -260,27 +176,57 @@ static void give_value(struct od_call *call, const void *value, __u32 size)
 	call->result = 0;
 }
 
+/* Only the recording can know who is at the other end of a Unix socket that leaves the replay. */
+static bool knows_peer(const struct od_object *object)
+{
+	const struct od_socket *socket = object->socket;
+
+	return socket->peer.pid ||
+	       (socket->modelled && (socket->domain != OD_AF_UNIX || object->operations));
+}
+
+/* Returns false if the world does not keep what the current call asks about. */
+static bool tell_state(struct od_task *task, struct od_object *object, const struct od_step *step)
+{
+	struct od_socket *socket = object->socket;
+	struct od_call *call = &task->call;
+	bool follows = od_follows(task, object) || (step && !od_is_contained(object));
+	int error;
+
+	switch (name_in(call)) {
+	case SOCKET(SO_ACCEPTCONN):
+		if (socket->modelled)
+			give_value(call, &(int){ socket->listening }, sizeof(int));
+		return socket->modelled;
+	case SOCKET(SO_ERROR):
+		error = -od_take_socket_error(socket);
+		if (!follows)
+			give_value(call, &error, sizeof(error));
+		return !follows;
+	case SOCKET(SO_PEERCRED):
+		if (!follows && knows_peer(object))
+			give_value(call, &socket->peer, sizeof(socket->peer));
+		return !follows && knows_peer(object);
+	}
+	return false;
+}
+
 void od_get_option(struct od_task *task)
 {
 	const struct od_step *step = task->step ?: od_like_step(task);
 	const struct od_socket *socket = od_socket_of(task->objects[0]);
-	const struct od_process *process = task->process;
 	struct od_call *call = &task->call;
-	const struct od_option *option = find(socket, name_in(call));
+	const struct od_option *option = od_find_option(socket, name_in(call));
 
-	if (socket && socket->modelled && name_in(call) == SOCKET(SO_ACCEPTCONN))
-		return give_value(call, &(int){ socket->listening }, sizeof(int));
+	if (socket && tell_state(task, task->objects[0], step))
+		return;
 	if (step && !(option && option->altered))
 		return od_answer_from(task, step);
-	if (name_in(call) == SOCKET(SO_PEERCRED) && task->objects[0]->kind == OD_OBJECT_PIPE)
-		return give_value(call,
-				  (__u32[]){ process->pid, process->uids[1], process->gids[1] },
-				  3 * sizeof(__u32));
 	call->result = -ENOPROTOOPT;
 	if (!socket || !ask_twin(call, socket) || tells_of_peer(name_in(call)) ||
 	    (!socket->modelled && name_in(call) == SOCKET(SO_DOMAIN)))
 		od_guess("socket option %d of level %d, which the recording does not hold",
 			 (int)call->args[2], (int)call->args[1]);
-	else if (!option && name_in(call) != SOCKET(SO_ERROR) && name_in(call) != SOCKET(SO_TYPE))
+	else if (!option && name_in(call) != SOCKET(SO_TYPE))
 		od_assume("getsockopt, as a fresh socket answers it");
 }

@@ -12,25 +12,19 @@
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/world/fs/nodes.h"
+#include "kernel/user/replay/world/io/kept_options.h"
 #include "kernel/user/replay/world/io/kinds.h"
 #include "kernel/user/replay/world/io/messages.h"
-#include "kernel/user/replay/world/io/observers.h"
-#include "kernel/user/replay/world/io/pipes.h"
 #include "kernel/user/replay/world/io/readiness.h"
-#include "kernel/user/replay/world/io/socket_options.h"
 #include "kernel/user/replay/world/io/sockets.h"
+#include "kernel/user/replay/world/objects/arguments.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/time/deadlines.h"
 #include "kernel/user/replay/world/time/random.h"
 
 #include <linux/eventpoll.h>
 
-static bool is_due(const struct od_object *timer)
-{
-	return timer->deadline && timer->deadline <= od_world->now;
-}
-
-static bool has_released_input(const struct od_object *object)
+bool od_has_recorded_input(const struct od_object *object)
 {
 	return object->input && (object->second_hand || od_is_done(object->input)) &&
 	       !od_is_unreachable(object);
@@ -38,11 +32,11 @@ static bool has_released_input(const struct od_object *object)
 
 bool od_has_input(const struct od_object *object)
 {
-	const struct od_kind *kind = object->operations;
+	const struct od_kind *kind =
+		object->hosted && object->flags & OD_OBJECT_DATAGRAM ? NULL : object->operations;
 
-	return is_due(object) || has_released_input(object) || od_has_observed(object) ||
-	       (kind && kind->has_input && kind->has_input(object)) ||
-	       (object->socket && object->socket->callers);
+	return od_has_recorded_input(object) ||
+	       (kind && kind->has_input && kind->has_input(object));
 }
 
 bool od_gives_up(const struct od_task *task, const struct od_object *object)
@@ -52,14 +46,15 @@ bool od_gives_up(const struct od_task *task, const struct od_object *object)
 
 long od_unread(const struct od_object *object)
 {
+	return (od_kind_of(object)->unread ?: od_unread_recorded)(object);
+}
+
+long od_unread_recorded(const struct od_object *object)
+{
 	__u64 unread = 0, size;
 
-	if (od_kind_of(object)->unread)
-		return od_kind_of(object)->unread(object);
-	if (od_is_inside(object))
-		return od_pipe_unread(object);
 	if (object->flags & OD_OBJECT_DATAGRAM)
-		return has_released_input(object)
+		return od_has_recorded_input(object)
 			       ? od_max(od_result_of(od_step_at(object->input)), 0)
 			       : 0;
 	for (__u32 input = object->input; input && od_is_done(input); unread += size) {
@@ -79,18 +74,24 @@ static bool has_ended(const struct od_object *object)
 	       S_ISREG(object->descriptor.mode);
 }
 
+/* A socket without a connection that has been shut down ends only the calls that would wait. */
+static bool ends_waits(const struct od_object *object)
+{
+	return object->socket && object->socket->shutdown & OD_RECEIVES_NO_MORE;
+}
+
 /* Going live has changed where its input comes from, so a call that waits must begin again. */
 static bool has_moved(const struct od_object *object)
 {
-	return object->hosted || (od_world->live && object->signals);
+	return object->hosted;
 }
 
 static bool can_read(struct od_task *task)
 {
 	const struct od_object *object = task->wait.object;
 
-	return od_has_input(object) || has_ended(object) || has_moved(object) ||
-	       od_ready_at(object) != task->wait.values[2];
+	return od_has_input(object) || has_ended(object) || ends_waits(object) ||
+	       has_moved(object) || od_ready_at(object) != task->wait.values[2];
 }
 
 /* Whether the call may have the next input, although that is not released yet. */
@@ -125,8 +126,8 @@ long od_await_input(struct od_task *task, struct od_object *object)
 			od_idle(task);
 			return -EAGAIN;
 		}
-		if (has_moved(object))
-			return OD_RESTART;
+		if (has_moved(object) || ends_waits(object))
+			return has_moved(object) ? OD_RESTART : 0;
 		if (od_wait_for(task, wait) == OD_WAKE_SIGNAL)
 			return limit == OD_NEVER ? OD_RESTART : -EINTR;
 	}
@@ -148,16 +149,6 @@ void od_next_input(struct od_task *task, struct od_object *object)
 	memset(task->pool, 0, sizeof(task->pool));
 	if (od_has_input(object))
 		od_touch(object, true);
-}
-
-static void read_expirations(struct od_call *call, struct od_object *timer)
-{
-	__u64 *count = od_room(sizeof(*count));
-
-	*count = 1 + (timer->interval ? (od_world->now - timer->deadline) / timer->interval : 0);
-	timer->deadline = timer->interval ? timer->deadline + *count * timer->interval : 0;
-	od_answer(call, OD_SLOT_DATA, count, sizeof(*count));
-	call->result = call->data.moved;
 }
 
 static void read_endless(struct od_call *call, const struct od_object *device)
@@ -192,8 +183,6 @@ static void read_input(struct od_task *task, struct od_object *object)
 	if (S_ISFIFO(object->descriptor.mode) && object->node && od_is_tainted(object->node))
 		od_guess("whoever reads the FIFO %s gets the recorded bytes, not the new ones",
 			 od_node_path(object->node));
-	if (object->signals)
-		od_check_signals_read(task, bytes + object->consumed, call->data.moved);
 	if (object->flags & OD_OBJECT_DATAGRAM && call->data.moved < size)
 		od_note_truncation(call);
 	if (od_io_flags(call) & OD_MSG_PEEK)
@@ -254,16 +243,15 @@ void od_read_stream(struct od_task *task, struct od_object *object)
 	}
 	if (endless && !od_has_input(object))
 		return read_endless(call, object);
-	call->result = call->data.size ? od_await_input(task, object) : 0;
-	if (call->result || !call->data.size)
+	call->result = call->data.size || !od_is_plain_io(call) ? od_await_input(task, object) : 0;
+	if (call->result || (!call->data.size && od_is_plain_io(call)))
 		return;
-	if (is_due(object))
-		read_expirations(call, object);
-	else if (od_has_signal(object) && !has_released_input(object))
-		od_read_signalfd(task, object);
-	else if (object->pid)
+	od_receive_recorded(task, NULL);
+	if (object->pid)
 		call->result = -EINVAL;
-	else if (object->input && !has_ended(object))
+	else if (od_kind_of(object)->held && od_kind_of(object)->has_input(object))
+		od_kind_of(object)->read(task, object);
+	else if ((od_has_recorded_input(object) || is_ahead(task, object)) && !has_ended(object))
 		read_input(task, object);
 	if (call->result > 0 && (__u64)call->result < call->data.size && !(flags & OD_MSG_PEEK) &&
 	    (endless || (flags & OD_MSG_WAITALL && !(object->flags & OD_OBJECT_DATAGRAM))))
@@ -300,7 +288,7 @@ __u32 od_stream_readiness(struct od_object *object)
 	bool listens = (step && step->family == OD_ACCEPT) ||
 		       (object->socket && object->socket->listening);
 	__u32 events =
-		listens || object->kind == OD_OBJECT_TIMER || object->reader ? 0 : OD_WRITABLE;
+		listens || object->kind == OD_OBJECT_TIMER ? 0 : OD_WRITABLE;
 
 	od_note_listening(object);
 	if (od_is_unreachable(object))

@@ -6,10 +6,13 @@
 #include "kernel/user/replay/base/world.h"
 
 bool od_has_input(const struct od_object *object);
+/* Likewise, but only what the recording has released. */
+bool od_has_recorded_input(const struct od_object *object);
 /* Whether the current call ends by itself when there is nothing to read. */
 bool od_gives_up(const struct od_task *task, const struct od_object *object);
 /* Bytes that a read would find at once, or the negative errno of FIONREAD. */
 long od_unread(const struct od_object *object);
+long od_unread_recorded(const struct od_object *object);
 /* Waits until it has input. Returns 0, or the errno that the call gets instead. */
 long od_await_input(struct od_task *task, struct od_object *object);
 void od_next_input(struct od_task *task, struct od_object *object);

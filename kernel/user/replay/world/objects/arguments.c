@@ -65,3 +65,14 @@ bool od_stage_sent(struct od_task *task, __u64 size)
 	data->size = whole;
 	return task->staged;
 }
+
+bool od_is_plain_io(const struct od_call *call)
+{
+	return !call->message && call->number != __NR_recvfrom && call->number != __NR_sendto;
+}
+
+bool od_writes_nothing(const struct od_call *call)
+{
+	return call->flow && !call->data.size && od_is_plain_io(call) &&
+	       call->number != __NR_write && call->number != __NR_pwrite64;
+}

@@ -67,7 +67,7 @@ struct od_object *od_object(__u32 number)
 	object->flags = recorded->flags;
 	object->input = recorded->first_input;
 	object->output = recorded->first_output;
-	object->peer = od_object(recorded->peer);
+	object->inside = recorded->peer || recorded->kind == OD_OBJECT_COUNTER;
 	return object;
 }
 
@@ -98,19 +98,34 @@ const char *od_object_name(const struct od_object *object)
 	return od_section_of(char, names) + od_recorded_object(object->number)->name;
 }
 
-void od_object_put(struct od_object *object)
+/* A recorded object may yet be named by a step, unless it is a file. */
+static bool may_be_freed(const struct od_object *object)
 {
-	if (--object->users)
-		return;
-	od_upcalls.release(object);
-	/* Servers open these without end. All else may yet be named by a step or a list. */
-	if ((object->kind != OD_OBJECT_FILE && object->kind != OD_OBJECT_DIRECTORY &&
-	     !object->hosted) ||
-	    object->ready_unrecorded)
+	if (object->users || object->pins)
+		return false;
+	return object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY ||
+	       object->hosted ||
+	       (!od_is_planned(object) && object->kind != OD_OBJECT_STREAM &&
+		object->kind != OD_OBJECT_TIMER);
+}
+
+void od_unpin_object(struct od_object *object)
+{
+	object->pins--;
+	if (!may_be_freed(object))
 		return;
 	if (od_is_planned(object))
 		unshelve(object->number);
 	od_free(object, sizeof(*object));
+}
+
+void od_object_put(struct od_object *object)
+{
+	if (--object->users)
+		return;
+	object->pins++;
+	od_upcalls.release(object);
+	od_unpin_object(object);
 }
 
 void od_hold_objects(struct od_task *task)

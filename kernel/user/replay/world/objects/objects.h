@@ -14,7 +14,6 @@
 #include "kernel/user/replay/base/steps.h"
 #include "kernel/user/replay/base/world.h"
 
-struct od_chunk;
 struct od_inode;
 struct od_kind;
 struct od_recipe;
@@ -25,6 +24,7 @@ struct od_object {
 	__u32 number; /* in the plan, or of its output; 0 if it has neither */
 	__u32 identity;
 	__u32 users;
+	__u32 pins; /* pointers that keep its memory, but do not keep it open */
 	__u32 deferred; /* how many of those are writes that wait for their place */
 	__u8 kind;
 	__u8 flags; /* od_object_flags */
@@ -34,7 +34,7 @@ struct od_object {
 	bool addressed; /* a socket that has been bound or connected as recorded */
 	bool shut; /* it sends no more */
 	bool drained; /* its last input was the end */
-	bool counts_down; /* a counter that gives 1 at a time */
+	bool inside; /* all that it reads comes from replayed tasks */
 	bool random, zeros; /* what it gives where the recording has nothing */
 	bool second_hand; /* its inputs are another object's, so all are released */
 
@@ -59,19 +59,13 @@ struct od_object {
 
 	__u32 filled_at; /* the input whose read left no sign that all had been read, or 0 */
 	__u32 announced; /* the latest recorded wait that reported new input for it */
-	__u32 capacity; /* of a pipe, if that was set */
+	__u32 pipe_pages; /* of a pipe to the outside, if its size was set */
 	__u32 pid; /* of a pidfd */
-	struct od_object *next_observer; /* among pidfds and signalfds */
 
 	struct od_socket *socket; /* see sockets.h */
-	const struct od_item *local, *remote; /* a socket's addresses, where known */
-	struct od_object *peer;
-	struct od_chunk *chunks, **last_chunk;
-	__u64 buffered; /* bytes in @chunks, or a counter's value */
-	__u64 deadline, interval; /* of a timer that the recording did not set */
 
 	struct od_watch *watches; /* on it */
-	struct od_watch *set; /* in it */
+	__u32 toucher; /* the tid of the task that last touched it */
 	__u32 stamp, recorded_events; /* during a matched poll */
 
 	/* For going live. */
@@ -80,8 +74,6 @@ struct od_object {
 	bool stale; /* @host_events may have changed */
 	bool severed; /* a recorded connection, whose other end is gone */
 	__u32 host_events;
-	__u64 signals; /* that a signalfd takes */
-	struct od_process *reader; /* whose they are */
 };
 
 static inline bool od_is_nonblocking(const struct od_task *task, const struct od_object *object)
@@ -90,10 +82,9 @@ static inline bool od_is_nonblocking(const struct od_task *task, const struct od
 	       od_io_flags(&task->call) & OD_MSG_DONTWAIT;
 }
 
-/* Whether all that it reads comes from replayed tasks. */
 static inline bool od_is_inside(const struct od_object *object)
 {
-	return object->peer || object->kind == OD_OBJECT_COUNTER;
+	return object->inside;
 }
 
 static inline bool od_is_planned(const struct od_object *object)
@@ -117,6 +108,7 @@ struct od_object *od_linked_object(const struct od_step *step, __u32 index,
 				   enum od_object_kind kind);
 const char *od_object_name(const struct od_object *object);
 void od_object_put(struct od_object *object);
+void od_unpin_object(struct od_object *object);
 /* As in the kernel, a call keeps its objects open though another thread closes them. */
 void od_hold_objects(struct od_task *task);
 void od_drop_objects(struct od_task *task);
