@@ -286,10 +286,9 @@ void od_replay_flags(struct od_task *task)
 
 	if (failed_as_recorded(task))
 		return;
-	call->result = object ? change_flags(call, &task->table->fds[call->args[0]])
-			       : -EBADF;
-	if (object && object->descriptor.open_flags & ~before & FASYNC && object->kind != OD_OBJECT_FILE &&
-	    !(task->step && od_arg_of(task->step, 2) & FASYNC))
+	call->result = object ? change_flags(call, &task->table->fds[call->args[0]]) : -EBADF;
+	if (object && object->descriptor.open_flags & ~before & FASYNC &&
+	    object->kind != OD_OBJECT_FILE && !(task->step && od_arg_of(task->step, 2) & FASYNC))
 		od_guess("a descriptor that the change gives O_ASYNC sent no SIGIO");
 	if (!task->step || (od_mutated() && call->args[1] == F_GETFD))
 		return;

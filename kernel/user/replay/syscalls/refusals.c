@@ -8,7 +8,7 @@
 #include "kernel/user/replay/syscalls/refusals.h"
 #include "kernel/user/replay/syscalls/controls.h"
 #include "kernel/user/replay/syscalls/observers.h"
-#include "kernel/user/replay/world/io/socket_rules.h"
+#include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
 #include <linux/eventpoll.h>

@@ -13,6 +13,7 @@
 #include "kernel/user/replay/base/world.h"
 #include "kernel/user/replay/world/io/chunks.h"
 #include "kernel/user/replay/world/io/peers.h"
+#include "kernel/user/replay/world/io/socket_rules.h"
 
 struct od_kind;
 struct od_option;

@@ -287,8 +287,7 @@ __u32 od_stream_readiness(struct od_object *object)
 	const struct od_step *step = od_step_at(object->input);
 	bool listens = (step && step->family == OD_ACCEPT) ||
 		       (object->socket && object->socket->listening);
-	__u32 events =
-		listens || object->kind == OD_OBJECT_TIMER ? 0 : OD_WRITABLE;
+	__u32 events = listens || object->kind == OD_OBJECT_TIMER ? 0 : OD_WRITABLE;
 
 	od_note_listening(object);
 	if (od_is_unreachable(object))
