@@ -37,6 +37,7 @@ enum {
 enum {
 	OD_MOMENT = 1000000, /* long enough for others to get a turn */
 	OD_SOON = 20000000, /* times that differ by less are the same */
+	OD_LAG = 200000000, /* any task may lose its processor for this long */
 	OD_GRACE = 1000000000, /* a peer or a task is kept waiting this long at no risk */
 	OD_PATIENCE = 60000000000, /* after this long, a real peer may have given up */
 };

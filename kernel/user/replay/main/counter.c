@@ -10,8 +10,6 @@
 #include "kernel/user/replay/syscalls/settle.h"
 #include "kernel/user/replay/world/time/pool.h"
 
-#define COUNTER_STEP 32
-
 /* The latest read of the time stamp counter that was matched. */
 struct landmark {
 	__u64 counter, time;
@@ -31,7 +29,7 @@ static __u64 invent_counter(const struct od_task *task)
 {
 	__u64 elapsed = (od_world->now - landmark->time) / OD_MICROSECOND;
 
-	return od_max(od_world->counter + COUNTER_STEP + task->streak,
+	return od_max(od_world->counter + 1 + task->streak,
 		      landmark->counter + elapsed * ticks_per_microsecond());
 }
 

@@ -57,14 +57,14 @@ static __u64 invent_time(const struct od_process *process, int clock)
 		      od_world->now + od_clock_offset(clock) - (coarse ? COARSE_LAG : 0));
 }
 
-/* How long a step may take and yet not count as a wait. Any task can lose its processor a while. */
+/* How long a step may take and yet not count as a wait. */
 static __u64 time_allowed(const struct od_step *step)
 {
 	bool may_wait = step->flags & OD_STEP_MAY_BLOCK || step->family == OD_SLEEP ||
 			step->family == OD_FUTEX || step->family == OD_WAIT ||
 			step->family == OD_SIGWAIT;
 
-	return may_wait ? OD_MILLISECOND : 200 * OD_MILLISECOND;
+	return may_wait ? OD_MOMENT : OD_LAG;
 }
 
 /*
