@@ -128,6 +128,9 @@ void follow_bind(struct od_planner *planner)
 	socket->record.plan.flags |= OD_OBJECT_BOUND;
 	if (asked.port || (asked.family == AF_UNIX && asked.text[0]))
 		socket->record.plan.flags |= OD_OBJECT_WELL_KNOWN;
+	/* Linux has chosen its name. */
+	if (asked.family == AF_UNIX && !asked.text[0])
+		asked = local;
 	socket->record.plan.address = asked.identity;
 	socket->port = local.port;
 

@@ -159,7 +159,8 @@ static bool asks_for_nothing(const struct call *call)
 {
 	return call->row->args[1].type == OD_ARG_OUT_RESULT && !call->args[2] &&
 	       !call->event->result &&
-	       !(call->object && (call->object->record.plan.flags & OD_OBJECT_DATAGRAM));
+	       (call->event->number != __NR_recvfrom ||
+		!(call->object && (call->object->record.plan.flags & OD_OBJECT_DATAGRAM)));
 }
 
 void follow_read(struct od_planner *planner)

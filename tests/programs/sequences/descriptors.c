@@ -68,7 +68,7 @@ OPERATION(bytes, read, 8)
 
 	if (!slot)
 		return;
-	got = below(4) ? read(slot->fd, room, size) : readv(slot->fd, halves, 2);
+	got = below(4) || !size ? read(slot->fd, room, size) : readv(slot->fd, halves, 2);
 	show(got, "read(%d, %zu) %x", slot->number, size, digest(room, got));
 }
 

@@ -102,11 +102,16 @@ const char *some_bytes(void)
 	return noise + below(MAX_BYTES);
 }
 
-/* How much TCP takes at once, and when UDP drops, depend on timers and on the network's driver. */
+/*
+ * How much TCP takes at once, and when UDP drops, depend on timers and on the network's driver.
+ * Versions of Linux differ on whether a close that loses an empty packet is a reset.
+ */
 size_t some_size(const struct slot *slot)
 {
+	size_t least = slot->kind == UNIX_PACKETS;
+
 	if (slot->kind & (TCP | UDP) || below(3))
-		return ONE_OF(0, 1, 7, 8, 8, 20, 100, 100, 1000, 1 + below(1500));
+		return ONE_OF(least, 1, 7, 8, 8, 20, 100, 100, 1000, 1 + below(1500));
 	return ONE_OF(4095, 4096, 4097, 8192, 65535, 65536, 65537, below(9000), below(MAX_BYTES));
 }
 

@@ -147,6 +147,9 @@ void od_replay_create(struct od_task *task)
 		return;
 	note_made_up(task, kind);
 	object = od_linked_object(task->step, 0, kind);
+	/* A socket that came sooner to this one's address has taken its place. */
+	if (object->addressed)
+		object = od_object_new(kind);
 	describe(object, call, O_RDWR, kind == OD_OBJECT_FILE ? S_IFREG : 0);
 	if (kind == OD_OBJECT_FILE)
 		object->real = od_max(od_syscall(call->number, call->passed), 0);

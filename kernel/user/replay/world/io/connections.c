@@ -121,13 +121,12 @@ static long connect_outside(struct od_task *task, struct od_object *object,
 	    socket->domain != OD_AF_UNIX && socket->type == OD_SOCK_STREAM &&
 	    step->flags & OD_STEP_MAY_BLOCK)
 		result = -EINPROGRESS;
-	socket->connected |= has_begun(result);
-	if (socket->connected) {
-		socket->remote = od_item_of(step, OD_ITEM_INPUT, 1);
-		socket->bound |= socket->domain != OD_AF_UNIX;
-		od_output_of(object)->marks |= OD_OPENED;
-	}
-	if (socket->connected && od_has_connections(socket))
+	if (!has_begun(result))
+		return result;
+	socket->connected = true;
+	socket->remote = od_item_of(step, OD_ITEM_INPUT, 1);
+	od_output_of(object)->marks |= OD_OPENED;
+	if (od_has_connections(socket))
 		object->operations = NULL;
 	return result == -EINPROGRESS && !od_is_nonblocking(task, object) ? 0 : result;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/world/io/tcp.h"
+#include "kernel/user/replay/world/io/addresses.h"
 #include "kernel/user/replay/world/io/inside.h"
 #include "kernel/user/replay/world/io/kept_options.h"
 #include "kernel/user/replay/world/io/ports.h"
@@ -48,6 +49,10 @@ static void break_off(struct od_socket *socket)
 	socket->as.tcp.broken = true;
 	socket->as.tcp.unanswered = false;
 	socket->shutdown = OD_SHUT_DOWN;
+	if (od_port_in(od_address_of(socket->chosen)))
+		return;
+	od_vacate_address(socket);
+	socket->bound = false;
 }
 
 void od_reset_tcp(struct od_socket *socket)

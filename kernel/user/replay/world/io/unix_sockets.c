@@ -92,7 +92,7 @@ void od_hang_up_unix(struct od_socket *socket)
 	if (!other || !od_has_connections(socket))
 		return;
 	other->shutdown = OD_SHUT_DOWN;
-	if (socket->received.first || socket->unaccepted)
+	if ((socket->received.first && socket->received.first->size) || socket->unaccepted)
 		other->error = ECONNRESET;
 	od_wake_socket(other, OD_ALL_EVENTS);
 }
