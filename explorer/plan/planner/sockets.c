@@ -24,9 +24,16 @@ static __u64 client_key(const struct address *address)
 	return XXH3_64bits(address->text, strlen(address->text));
 }
 
+/* Each type of socket has abstract names of its own. */
+static __u32 type_of(const struct od_planner *planner)
+{
+	return planner->call.object->record.plan.flags & OD_OBJECT_DATAGRAM;
+}
+
+/* For the current call's socket. */
 static struct backlog *backlog_at(const struct od_planner *planner, __u32 identity)
 {
-	return pointer_in(od_map_get(&planner->backlogs, identity, 0));
+	return pointer_in(od_map_get(&planner->backlogs, identity, type_of(planner)));
 }
 
 /* The caller gets its reference. */
@@ -53,8 +60,8 @@ static void backlog_open(struct od_planner *planner, const struct address *addre
 	if (!backlog)
 		return;
 	strcpy(backlog->name, address->text);
-	if (!succeeded(planner,
-		       od_map_put(&planner->backlogs, address->identity, 0, (uintptr_t)backlog)))
+	if (!succeeded(planner, od_map_put(&planner->backlogs, address->identity, type_of(planner),
+					   (uintptr_t)backlog)))
 		free(backlog);
 }
 

@@ -21,9 +21,6 @@
 #include "kernel/user/replay/world/objects/arguments.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
-/* How many steps a socket's first datagram looks ahead for the recorded one. */
-#define SENDER_REACH 1024
-
 /* Makes the task's descriptors for @old refer to @new. */
 static void become(struct od_task *task, struct od_object *old, struct od_object *new)
 {
@@ -149,7 +146,7 @@ void od_pair_sender(struct od_task *task)
 	if (!to.bytes || is_sent_to(od_step_at(socket->output), to) ||
 	    count_descriptors(task, socket) + !!task->held[0] != socket->users)
 		return;
-	for (int i = 0; step && i < SENDER_REACH; step = od_step_at(step->next), i++) {
+	for (int i = 0; step && i < OD_FAR; step = od_step_at(step->next), i++) {
 		if (!is_first_datagram(step, socket->socket) || !is_sent_to(step, to) ||
 		    !is_unused_sender(od_object(step->object)) ||
 		    !claim(task, socket, step->object))
@@ -216,7 +213,10 @@ static long bind_anew(struct od_task *task, const struct od_socket *socket)
 	struct od_bytes address = od_destination(&task->call);
 	long error;
 
-	if (like && od_is_verdict_on_address(od_result_of(like)) && !od_calls_inside(task, socket))
+	/* One that is yet to come may meet a socket that the program has yet to make. */
+	if (like && od_is_verdict_on_address(od_result_of(like)) &&
+	    !od_calls_inside(task, socket) &&
+	    (od_result_of(like) != -EADDRINUSE || od_is_done(od_position(like))))
 		return od_result_of(like);
 	error = make_socket_file(task, false);
 	if (!error && socket->domain != OD_AF_NETLINK)

@@ -200,7 +200,10 @@ static long connect_inside(struct od_task *task, struct od_object *object,
 			   struct od_object *listener, struct od_object *connection)
 {
 	struct od_socket *socket = object->socket;
-	bool is_full = !od_follows(task, object) && od_is_listener_full(listener);
+	/* The recorded one got through if it was accepted, or if its connect said so. */
+	bool is_full = od_is_listener_full(listener) &&
+		       (!od_follows(task, object) ||
+			(!connection && od_result_of(task->step) == -EINPROGRESS));
 
 	if (is_full && socket->domain == OD_AF_UNIX)
 		return await_listener(task, object, listener->socket);
@@ -334,6 +337,8 @@ long od_connect(struct od_task *task, struct od_object *object, const struct od_
 			return connect_outside(task, object, step);
 		return socket->domain == OD_AF_NETLINK ? 0 : refuse_outside(task, object);
 	}
+	if (socket->listening && od_follows(task, object))
+		return od_result_of(step);
 	if (was_connected && od_is_inside(object) && od_is_internet(socket->domain))
 		return connect_again(task, object);
 	od_choose_source(socket, to);

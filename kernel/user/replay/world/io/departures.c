@@ -58,6 +58,12 @@ static bool asks_as_recorded(const struct od_task *task)
 				      od_port_in(od_address_of(sent_to)) != od_port_in(to)
 			    : to.size)
 			return false;
+		/* Of a write that failed, the log has only the size. */
+		if (od_result_of(task->step) < 0 &&
+		    (task->objects[0]->kind == OD_OBJECT_COUNTER ||
+		     (call->row->args[1].type == recorded.row->args[1].type && !call->message &&
+		      call->args[2] != recorded.args[2])))
+			return false;
 		return od_io_flags(call) == od_io_flags(&recorded);
 	case OD_READ:
 		return od_io_flags(call) == od_io_flags(&recorded) &&

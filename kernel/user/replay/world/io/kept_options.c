@@ -39,11 +39,13 @@ void od_keep_option(struct od_socket *socket, __u32 name, const void *value, __u
 	od_free(old, sizeof(*old) + old->size);
 }
 
+/* A Unix connection begins with the default buffers and timeouts. */
 void od_inherit_options(struct od_socket *connection, const struct od_socket *listener)
 {
 	for (const struct od_option *option = listener->options; option; option = option->next)
-		od_keep_option(connection, option->name, option->value, option->size,
-			       option->altered);
+		if (listener->domain != OD_AF_UNIX || option->name == OD_SOCKET_OPTION(SO_PASSCRED))
+			od_keep_option(connection, option->name, option->value, option->size,
+				       option->altered);
 }
 
 void od_drop_options(struct od_socket *socket)

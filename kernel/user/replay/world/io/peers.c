@@ -277,10 +277,24 @@ static bool is_premature(const struct od_object *connection)
 			       od_max(od_step_event(head)->time, od_world->now) + OD_GRACE;
 }
 
+/*
+ * The recorded bytes that it leaves unread. If a peek has seen the last words of a peer that
+ * is owed nothing more, the reset comes to one that has finished.
+ */
+static const struct od_step *first_unread(const struct od_object *connection)
+{
+	const struct od_step *step = od_step_at(connection->input);
+	const struct od_debt *debt = &connection->socket->debt;
+
+	if (step && debt->last_peeked == connection->input &&
+	    debt->last_output < connection->input && !unpaid_of(connection))
+		step = od_step_at(step->next_input);
+	return step && od_result_of(step) > 0 ? step : NULL;
+}
+
 void od_note_closing(struct od_object *object, bool for_good)
 {
 	const struct od_task *task = od_world->running;
-	const struct od_step *unread = od_step_at(object->input);
 	bool by_call, added;
 
 	if (!is_connection(object))
@@ -289,7 +303,7 @@ void od_note_closing(struct od_object *object, bool for_good)
 		  (od_is_call(task, OD_CLOSE) || od_is_call(task, OD_SHUTDOWN));
 	added = by_call && !task->step;
 	/* Linux answers the bytes that nobody read with a reset. */
-	if (for_good && unread && od_result_of(unread) > 0 &&
+	if (for_good && first_unread(object) &&
 	    (added || object->input < object->socket->debt.last_output))
 		mark(object, OD_UNREAD);
 	if (object->shut)

@@ -18,6 +18,7 @@ struct od_debt {
 	struct od_object *next;
 	__u32 unpaid; /* the first recorded output that has not been sent in full */
 	__u32 last_output, last_input; /* the latest steps that were passed, and read */
+	__u32 last_peeked; /* the latest input that a peek has seen to its end */
 	__u64 paid; /* the bytes before @unpaid */
 	__u64 since, closing_since; /* when an answer, and the closing, fell due */
 	bool listed;

@@ -41,7 +41,7 @@ static bool is_announced_anew(const struct od_object *object, const struct od_st
 		watch = watch->next_of_object;
 	return !watch || !object->filled_at || od_world->last_poll > object->filled_at ||
 	       od_step_event(step)->time >
-		       od_step_event(od_step_at(object->filled_at))->time + 10 * OD_SOON;
+		       od_step_event(od_step_at(object->filled_at))->time + OD_LAG;
 }
 
 void od_note_announcements(const struct od_step *step)

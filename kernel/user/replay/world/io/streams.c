@@ -185,6 +185,9 @@ static void read_input(struct od_task *task, struct od_object *object)
 			 od_node_path(object->node));
 	if (object->flags & OD_OBJECT_DATAGRAM && call->data.moved < size)
 		od_note_truncation(call);
+	if (od_io_flags(call) & OD_MSG_PEEK && object->socket &&
+	    object->consumed + call->data.moved == size)
+		object->socket->debt.last_peeked = object->input;
 	if (od_io_flags(call) & OD_MSG_PEEK)
 		return;
 	object->filled_at =
