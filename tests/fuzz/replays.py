@@ -8,11 +8,11 @@ no hang, and no change to a file outside. After a failure, the input is in build
 import argparse
 import os
 import random
-import resource
 import shutil
 import struct
 import sys
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -118,23 +118,32 @@ def planner_that_errs(chance):
     return build
 
 
-def children_time():
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime
+def runs_below(pid):
+    """Whether a descendant of the process is running, or ready to."""
+    with suppress(FileNotFoundError, ProcessLookupError):
+        for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split():
+            state = Path(f"/proc/{child}/stat").read_text().rpartition(") ")[2][0]
+            if state == "R" or runs_below(child):
+                return True
+    return False
 
 
 def outcome_of(path, changed):
     """Return what came of a replay, in a word. Raises AssertionError for a bug."""
-    before = children_time()
+    looks = []
+
+    def look(*_):
+        looks.append(runs_below(os.getpid()))
+
     try:
         changes = overdub.Changes.parse((), ["UNUSED=1"] * changed, ())
-        report = overdub.replay(overdub.Recording(path), changes, timeout=PATIENCE)
+        report = overdub.replay(overdub.Recording(path), changes, timeout=PATIENCE, progress=look)
     except BadInput:
         return "refused"
     reason = report.reason or ""
     assert not any(bug in reason for bug in BUGS), reason
     if "timed out" in reason:
-        assert children_time() - before > PATIENCE / 20, "its processes wait for each other"
+        assert any(looks[len(looks) // 2 :]), "its processes wait for each other"
         return "the program loops"
     return "damaged plan" if "plan of the replay" in reason else str(report.verdict)
 

@@ -15,8 +15,6 @@ CASES = [
 
 
 @pytest.mark.parametrize("program, name", CASES)
-def test_case(request, program, name):
-    if "_pairs_" in name:
-        request.applymarker(pytest.mark.xfail(reason="a closed peer gives other errors here"))
+def test_case(program, name):
     run = subprocess.run([make(program), name], capture_output=True, errors="replace")
     assert run.returncode == 0, run.stderr[-5000:]

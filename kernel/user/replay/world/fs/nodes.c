@@ -216,7 +216,7 @@ void od_nodes_setup(void)
 
 	nodes->epoch = 1;
 	nodes->root = od_alloc(sizeof(*nodes->root) + 1);
-	for (__u32 i = 0; od_mutated() && i < od_control->swap_count; i++) {
+	for (__u32 i = 0; i < od_control->swap_count; i++) {
 		int links = 0;
 		struct od_node *node = walk(nodes->root, nodes->root, path, 0, &links);
 

@@ -183,7 +183,7 @@ long od_map_file(struct od_task *task, struct od_mapping mapping, struct od_obje
 
 	if (!object && !file)
 		return -EBADF;
-	if (od_mutated() && access == O_WRONLY)
+	if (access == O_WRONLY)
 		return -EACCES;
 	if (mapping.kind != OD_MAPPING_SHARED)
 		mapping.kind = OD_MAPPING_FILE;

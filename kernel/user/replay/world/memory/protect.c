@@ -13,7 +13,7 @@ static long recorded_error(const struct od_task *task)
 
 static bool is_as_recorded(const struct od_task *task)
 {
-	return task->step && (!od_mutated() || task->call.args[0] == od_arg_of(task->step, 0));
+	return task->step && task->call.args[0] == od_arg_of(task->step, 0);
 }
 
 long od_protect(struct od_task *task)

@@ -109,8 +109,7 @@ __u64 od_place_mapping(const struct od_task *task, __u64 hint, __u64 size)
 {
 	__u64 recorded = task->step ? od_result_of(task->step) : 0;
 
-	if (recorded && (!od_mutated() || hint == od_arg_of(task->step, 0) || !hint) &&
-	    od_make_way(recorded, size))
+	if (recorded && (hint == od_arg_of(task->step, 0) || !hint) && od_make_way(recorded, size))
 		return recorded;
 	/* It was free then. A call that failed may have unmapped it. */
 	if (!od_mutated() && !od_in_zone(recorded, size))
@@ -122,7 +121,7 @@ static __u64 place_low(const struct od_task *task, __u64 hint, __u64 size)
 {
 	__u64 start = od_place_mapping(task, hint, size);
 
-	return start + size > 2 * LOW_START && od_mutated() ? od_maps_gap(LOW_START, size) : start;
+	return start + size > 2 * LOW_START ? od_maps_gap(LOW_START, size) : start;
 }
 
 static long map_shared_memory(struct od_mapping mapping, int flags)
@@ -183,7 +182,7 @@ static long replay_mmap(struct od_task *task)
 		return -ENOMEM;
 	if (!(flags & MAP_ANONYMOUS) && !(object && S_ISCHR(object->descriptor.mode)))
 		return od_map_file(task, mapping, object);
-	if (!(flags & MAP_ANONYMOUS) && object->descriptor.rdev != OD_DEVICE_ZERO && od_mutated())
+	if (!(flags & MAP_ANONYMOUS) && object->descriptor.rdev != OD_DEVICE_ZERO)
 		od_guess("the mapped device %s, as zeros", od_object_name(object));
 	if (mapping.kind == OD_MAPPING_SHARED)
 		return map_shared_memory(mapping, flags & HARMLESS_FLAGS);
@@ -206,7 +205,7 @@ static long replay_shmat(struct od_task *task)
 							      OD_MAPPING_SHARED },
 					 MAP_SHARED, segments->of[i].fd);
 	}
-	if (task->step && od_mutated())
+	if (task->step)
 		od_guess("the System V segment %d, which was made outside the recording",
 			 (int)args[0]);
 	return -EINVAL;
@@ -238,8 +237,6 @@ static __u64 replay_brk(const struct od_task *task)
 	const struct od_mapping heap = { .protection = OD_READ_WRITE };
 	__u64 wanted = task->call.args[0];
 
-	if (!od_mutated())
-		return od_maps_brk(od_result_of(task->step));
 	/* The recorded call may have met a limit. */
 	if (task->step && wanted == od_arg_of(task->step, 0))
 		return od_maps_brk((__u64)od_result_of(task->step) == wanted ? wanted : 0);
@@ -306,7 +303,7 @@ long od_get_segment(const struct od_task *task, __u32 key, __u64 size)
 			return segments->of[i].id;
 	if (id < 0 || (!task->step && key && !(task->call.args[2] & IPC_CREAT)))
 		return od_min(id, -ENOENT);
-	if (key && !(task->call.args[2] & IPC_CREAT) && od_mutated())
+	if (key && !(task->call.args[2] & IPC_CREAT))
 		od_guess("the System V segment %ld, which was made outside the recording", id);
 	if (segments->count++ == od_count(segments->of))
 		od_end(OD_END_FAILED, "the program makes too many System V segments");
