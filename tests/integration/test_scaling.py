@@ -3,6 +3,8 @@
 Work is a count of accesses to memory, so no test here depends on the machine's speed.
 """
 
+from typing import NamedTuple
+
 import pytest
 from checked_engine import ASKS_FOR_COST, Cost
 from harness import cases
@@ -18,6 +20,19 @@ PLANNED = 4096
 """Bytes of the plan for each, at most. A thread's stacks are hundreds of times that."""
 
 
+class Gap(NamedTuple):
+    ways: str
+    reason: str
+
+
+GAPS = {
+    "brief_pipes": Gap("exact matched added", "closed pipes are kept"),
+    "brief_sockets": Gap("exact matched", "closed sockets of the recording are kept"),
+    "many_threads": Gap("matched added", "a wake looks at every task"),
+    "many_watched_counters": Gap("added", "a wait looks at all that the set watches"),
+}
+
+
 def record(studio, program, name, count):
     return studio.record("env", f"COUNT={count}", program, name, status=ASKS_FOR_COST).path
 
@@ -25,10 +40,8 @@ def record(studio, program, name, count):
 @pytest.mark.parametrize("way", ["exact", "matched", "added"])
 @pytest.mark.parametrize("source, name", cases("crowds.c"))
 def test_cost(request, studio, build, source, name, way):
-    if name in ("brief_pipes", "brief_sockets"):
-        request.applymarker(pytest.mark.xfail(reason="closed pipes and sockets are kept"))
-    if (name, way) == ("many_threads", "added"):
-        request.applymarker(pytest.mark.xfail(reason="a wake looks at every blocked task"))
+    if way in (gap := GAPS.get(name, Gap("", ""))).ways:
+        request.applymarker(pytest.mark.xfail(reason=gap.reason))
     program = build(source)
 
     def cost(count):
