@@ -26,6 +26,12 @@ MIXES = {
     "udp": f"{STREAMS},sockets,udp",
     "servers": f"{STREAMS},sockets,unix_names,tcp,udp,epoll",
     "locks": "descriptors,locks",
+    "timers": "descriptors,readiness,timers",
+    "signals": "descriptors,readiness,signals",
+    "children": "descriptors,children",
+    "traits": "traits",
+    "inotify": "descriptors,readiness,files,inotify",
+    "seals": "descriptors,seals",
 }
 """The families of operations from which a sequence draws."""
 BATCH = 100

@@ -44,6 +44,15 @@ const struct od_step *od_like_step(struct od_task *task)
 	return step && od_world->mode.fit(task, step) != OD_MISFIT ? step : NULL;
 }
 
+const char *od_name_of(const struct od_call *call)
+{
+	char *name = od_room(64);
+
+	od_format(name, 64, call->row->variant ? "%s %s" : "%s", call->row->name,
+		  call->row->variant);
+	return name;
+}
+
 const struct od_plan_key *od_calls_like(int number, int arg)
 {
 	const __u64 args[6] = { arg };

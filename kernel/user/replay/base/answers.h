@@ -10,6 +10,8 @@
 void od_answer_from(struct od_task *task, const struct od_step *step);
 /* A recorded call with the current call's key, or NULL. */
 const struct od_step *od_like_step(struct od_task *task);
+/* For people: "ioctl TCGETS". It is in scratch memory. */
+const char *od_name_of(const struct od_call *call);
 /* The recorded calls of @number that have @arg first, and name no object; or NULL. */
 const struct od_plan_key *od_calls_like(int number, int arg);
 

@@ -71,8 +71,10 @@ struct od_notices {
 	/* Signals that were sent as recorded while they were blocked. Each has a step to come. */
 	struct od_pending *promised;
 	struct od_pidfd *pidfds;
-	int change; /* the wait status of an added stop or continuation, until a wait takes it */
+	int change; /* the wait status of a stop or a continuation, until a wait takes it */
+	bool change_added; /* the recorded process did not have it */
 	bool stopped; /* by a signal that only the change sends */
+	bool stopped_as_recorded; /* which the order of its steps takes care of */
 	bool has_executed; /* since it was forked */
 };
 

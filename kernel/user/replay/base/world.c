@@ -127,12 +127,12 @@ static int rank_of(const struct od_pending *pending)
 	return pending->info.si_signo + (pending->tid ? 0 : OD_SIGNALS);
 }
 
-struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carried_too)
+struct od_pending **od_first_of(struct od_pending **list, const struct od_task *task, __u64 mask,
+				bool carried_too)
 {
 	struct od_pending **found = NULL, *pending;
 
-	for (struct od_pending **link = &task->process->pending; (pending = *link);
-	     link = &pending->next) {
+	for (struct od_pending **link = list; (pending = *link); link = &pending->next) {
 		if ((pending->tid && pending->tid != task->tid) ||
 		    (pending->carried && !carried_too) ||
 		    mask & OD_SIGNAL_BIT(pending->info.si_signo))
@@ -143,6 +143,11 @@ struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carri
 			found = link;
 	}
 	return found;
+}
+
+struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carried_too)
+{
+	return od_first_of(&task->process->pending, task, mask, carried_too);
 }
 
 siginfo_t od_dequeue_signal(struct od_pending **link)

@@ -59,6 +59,7 @@ struct od_pending {
 	bool carried; /* its call was deleted, so it waits for a matched call or for idleness */
 	bool logged; /* it comes from a recorded step, and keeps that order */
 	__u32 patience; /* matched calls for which it may yet wait behind unread input */
+	__u32 sendings; /* of a promised one: how many have merged into it */
 	siginfo_t info;
 };
 
@@ -97,7 +98,6 @@ struct od_process {
 	/* Signals sent as recorded, less those that arrived. Negative if one is overdue. */
 	__s16 credit[OD_SIGNALS + 1];
 	bool has_timers; /* it has set one, so time alone may wake it */
-	bool alarm;
 	bool own_identity; /* its ids or limits have been set otherwise than recorded */
 	struct od_traits traits;
 	struct od_usage usage;
@@ -296,6 +296,9 @@ void od_put_process(struct od_process *process);
 /* Returns @place itself for a task that @shares it, and otherwise a copy. NULL is an empty one. */
 struct od_place *od_inherit_place(struct od_place *place, bool shares);
 void od_put_place(struct od_place *place);
+/* The signal in @list that the task takes first under @mask, or NULL. */
+struct od_pending **od_first_of(struct od_pending **list, const struct od_task *task, __u64 mask,
+				bool carried_too);
 struct od_pending **od_find_pending(struct od_task *task, __u64 mask, bool carried_too);
 siginfo_t od_dequeue_signal(struct od_pending **link);
 

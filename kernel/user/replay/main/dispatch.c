@@ -63,14 +63,15 @@ static void replay_refused(struct od_task *task)
 	if (task->step)
 		od_answer_from(task, task->step);
 	else if (!od_like_step(task))
-		od_assume("%s failed with ENOSYS, as it does while recorded", task->call.row->name);
+		od_assume("%s failed with ENOSYS, as it does while recorded",
+			  od_name_of(&task->call));
 }
 
 static void replay_unknown(struct od_task *task)
 {
 	if (task->step)
 		return od_answer_from(task, task->step);
-	od_guess("%s, which overdub cannot replay, failed with ENOSYS", task->call.row->name);
+	od_guess("%s, which overdub cannot replay, failed with ENOSYS", od_name_of(&task->call));
 	task->call.result = -ENOSYS;
 }
 

@@ -3,6 +3,7 @@
 #include "kernel/core/table_abi.h"
 #include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/base/ids.h"
 #include "kernel/user/replay/syscalls/metadata.h"
 #include "kernel/user/replay/world/fs/real.h"
@@ -95,6 +96,16 @@ long od_refuse_sealed(const struct od_task *task)
 		breaks = args[3] & MAP_SHARED && args[2] & PROT_WRITE && memfd->seals & WRITE_SEALS;
 	}
 	return breaks ? -EPERM : 0;
+}
+
+void od_forget_seals(struct od_task *task)
+{
+	int family = task->call.row->family;
+
+	if (task->step && od_result_of(task->step) == -EPERM &&
+	    (family == OD_WRITE || family == OD_MODIFY) && task->objects[0] &&
+	    is_memfd(task->objects[0]) && !od_refuse_sealed(task))
+		od_unmatch(task);
 }
 
 static long set_owner(struct od_task *task, struct od_object *object, struct f_owner_ex owner)
@@ -239,7 +250,7 @@ static bool ask_file(struct od_task *task, struct od_object *object)
 		call->result = give(call, &(int){ status.st_size - object->offset }, sizeof(int));
 		return true;
 	}
-	od_assume("ioctl, as the sandbox's file system answers it");
+	od_assume("%s, as the sandbox's file system answers it", od_name_of(call));
 	od_call_directly(task, 0);
 	return true;
 }
@@ -265,6 +276,10 @@ static bool replay_ioctl(struct od_task *task, struct od_object *object)
 	if ((object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY) &&
 	    !for_terminal)
 		return call->row->family == OD_QUERY && ask_file(task, object);
+	if (call->args[1] == FIGETBSZ) {
+		call->result = give(call, &(int){ OD_PAGE }, sizeof(int));
+		return true;
+	}
 	call->result = object->random ? -EINVAL : -ENOTTY;
 	if (S_ISCHR(known->mode) || S_ISBLK(known->mode))
 		return for_terminal || (known->rdev >> 8 == MEM_MAJOR && !object->random);

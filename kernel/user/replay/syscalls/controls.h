@@ -11,6 +11,8 @@
 
 /* Returns false unless the current call is an fcntl or ioctl whose answer the replay knows. */
 bool od_replay_control(struct od_task *task);
+/* Takes a recorded refusal by a seal away from the current call, since the seals may differ. */
+void od_forget_seals(struct od_task *task);
 /* The errno for a call that a seal forbids, or 0. */
 long od_refuse_sealed(const struct od_task *task);
 

@@ -163,7 +163,7 @@ static void describe_object(struct od_task *task, const struct od_object *object
 	struct od_call *call = &task->call;
 	struct od_buffer *output = od_output(call, OD_SLOT_OTHER);
 
-	call->result = call->flow ? -ENODATA : 0;
+	call->result = call->flow && od_find_arg(call->row, OD_ARG_STRING, 0) >= 0 ? -ENODATA : 0;
 	if (!output)
 		return;
 	od_answer(call, OD_SLOT_OTHER, memset(output->copy, 0, output->room), output->room);

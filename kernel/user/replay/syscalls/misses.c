@@ -23,6 +23,8 @@ void od_miss_call(struct od_task *task, const struct od_step *step)
 
 	if (task->state == OD_ENDED)
 		return;
+	if (step->family == OD_KILL || number == __NR_rt_sigtimedwait || number == __NR_signalfd4)
+		od_depart_signalfds();
 	if (step->family == OD_TIMER)
 		od_miss_timer(task, step);
 	else if (step->family == OD_SETTING)

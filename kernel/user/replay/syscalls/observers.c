@@ -3,7 +3,9 @@
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/ids.h"
 #include "kernel/user/replay/syscalls/descriptors.h"
+#include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/io/inotify.h"
+#include "kernel/user/replay/world/io/observers.h"
 #include "kernel/user/replay/world/io/timerfd.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/pidfd.h"
@@ -22,6 +24,12 @@ static long try_memfd(const struct od_call *call)
 	long fd = od_syscall(call->number, call->passed);
 
 	return fd < 0 ? fd : od_sys(close, fd);
+}
+
+/* No request makes a descriptor from one of these. */
+static bool is_plain(const struct od_object *object)
+{
+	return object->node ? !object->node->special : S_ISFIFO(object->descriptor.mode);
 }
 
 long od_refuse_observer(const struct od_task *task)
@@ -47,6 +55,11 @@ long od_refuse_observer(const struct od_task *task)
 		return args[2] ? -EINVAL : task->objects[0] && task->objects[0]->pid ? 0 : -EBADF;
 	case __NR_memfd_create:
 		return try_memfd(call);
+	case __NR_ioctl:
+		return call->row->family != OD_CREATE ? 0
+		       : !task->objects[0]	      ? -EBADF
+		       : is_plain(task->objects[0])   ? -ENOTTY
+						      : 0;
 	}
 	return 0;
 }
@@ -91,6 +104,9 @@ void od_replay_observer(struct od_task *task)
 		od_set_signalfd(task, object);
 	else if (call->number == __NR_inotify_init || call->number == __NR_inotify_init1)
 		od_begin_inotify(object);
+	else
+		return;
+	od_skip_refusals(object);
 }
 
 void od_give_pidfd(struct od_task *task, const struct od_task *child, __u64 address)

@@ -70,7 +70,7 @@ static void ask_sandbox(struct od_task *task)
 	struct od_call *call = &task->call;
 	const struct od_buffer *output = od_output(call, OD_SLOT_OTHER);
 
-	od_assume("%s, as this machine answers it", call->row->name);
+	od_assume("%s, as this machine answers it", od_name_of(call));
 	if (call->number == __NR_sched_rr_get_interval && od_find_task(call->args[0]))
 		call->passed[0] = 0;
 	if (call->number == __NR_clock_getres && od_usage_of(task, call->args[0]))
@@ -123,7 +123,7 @@ static bool tell_option(struct od_task *task)
 		give_int(call, OD_SLOT_OTHER, PR_TSC_ENABLE);
 		return true;
 	case PR_GET_AUXV:
-		od_assume("prctl lacks PR_GET_AUXV, as before Linux 6.4");
+		od_assume("prctl PR_GET_AUXV is unknown, as before Linux 6.4");
 		call->result = -EINVAL;
 		return true;
 	case PR_GET_SPECULATION_CTRL:
@@ -178,7 +178,7 @@ static void answer_added(struct od_task *task)
 		return od_answer_from(task, like);
 	if (call->row->flags & OD_HARMLESS || call->number == __NR_seccomp)
 		return ask_sandbox(task);
-	od_guess("%s, which the recording does not answer, failed", call->row->name);
+	od_guess("%s, which the recording does not answer, failed", od_name_of(call));
 	call->result = call->number == __NR_ioctl ? -ENOTTY : -ENOSYS;
 }
 

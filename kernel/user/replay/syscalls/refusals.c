@@ -6,10 +6,15 @@
  * another state. Files are real, and the kernel refuses for them.
  */
 #include "kernel/user/replay/syscalls/refusals.h"
+#include "kernel/user/maps.h"
+#include "kernel/user/replay/base/answers.h"
+#include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/syscalls/controls.h"
 #include "kernel/user/replay/syscalls/observers.h"
-#include "kernel/user/replay/world/io/sockets.h"
+#include "kernel/user/replay/world/io/socket_rules.h"
+#include "kernel/user/replay/world/memory/space.h"
 #include "kernel/user/replay/world/objects/objects.h"
+#include "kernel/user/replay/world/rights/landlock.h"
 
 #include <linux/eventpoll.h>
 
@@ -52,6 +57,8 @@ static long refuse_object(const struct od_call *call, const struct od_object *ob
 		return 0;
 	if (needs_socket(call) && !S_ISSOCK(mode))
 		return -ENOTSOCK;
+	if (object->kind == OD_OBJECT_DIRECTORY && family == OD_WRITE)
+		return -EBADF;
 	if (object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY ||
 	    (family != OD_READ && family != OD_WRITE))
 		return 0;
@@ -86,6 +93,31 @@ static long try_socket(const struct od_call *call)
 			       (result == -EAFNOSUPPORT && call->args[0] - 1 < 45)
 		       ? 0
 		       : result;
+}
+
+static long refuse_futex(const struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	int operation = call->args[1] & FUTEX_CMD_MASK;
+
+	if (is_bad_time(od_input(call, 3)) || call->args[0] % sizeof(__u32) ||
+	    ((operation == FUTEX_WAIT_BITSET || operation == FUTEX_WAKE_BITSET) && !call->args[5]))
+		return -EINVAL;
+	if (task->step || (operation != FUTEX_WAIT_REQUEUE_PI && operation != FUTEX_CMP_REQUEUE_PI))
+		return 0;
+	od_guess("%s, which the recording does not answer, failed", od_name_of(call));
+	return -ENOSYS;
+}
+
+static bool is_fifo(const struct od_object *object)
+{
+	return object && S_ISFIFO(object->descriptor.mode);
+}
+
+static bool is_segment(const struct od_mapping *mapping, __u64 start)
+{
+	return mapping && mapping->start == start && mapping->object & OD_SYSV_OBJECT &&
+	       !(mapping->object >> 63);
 }
 
 static long refuse_arguments(const struct od_task *task)
@@ -126,8 +158,20 @@ static long refuse_arguments(const struct od_task *task)
 		bad = is_bad_time(od_input(call, 2));
 		break;
 	case __NR_futex:
-		bad = is_bad_time(od_input(call, 3));
+		return refuse_futex(task);
+	case __NR_copy_file_range:
+		bad = is_fifo(task->objects[0]) || is_fifo(task->objects[1]);
 		break;
+	case __NR_sendfile:
+		bad = is_fifo(task->objects[1]);
+		break;
+	case __NR_shmdt:
+		bad = !task->step && !is_segment(od_maps_find(args[0]), args[0]);
+		break;
+	case __NR_landlock_create_ruleset:
+	case __NR_landlock_add_rule:
+	case __NR_landlock_restrict_self:
+		return task->step ? 0 : od_refuse_landlock(task);
 	case __NR_rt_sigtimedwait:
 		bad = is_bad_time(od_input(call, 2)) || args[3] != sizeof(sigset_t);
 		break;
@@ -163,7 +207,10 @@ long od_refusal(struct od_task *task)
 	struct od_object *object = task->objects[0];
 	long error = 0;
 
-	if (!od_mutated() || (object && object->hosted) || failed_for_good(task))
+	if (!od_mutated() || (object && object->hosted))
+		return 0;
+	od_forget_seals(task);
+	if (failed_for_good(task))
 		return 0;
 	if (!object && needs_socket(call) && (!task->step || task->replaced))
 		return -EBADF;

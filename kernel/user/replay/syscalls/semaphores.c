@@ -150,7 +150,7 @@ static long operate(struct od_task *task, struct set *set)
 
 static long fail_unanswered(const struct od_call *call)
 {
-	od_guess("%s, which the recording does not answer, failed", call->row->name);
+	od_guess("%s, which the recording does not answer, failed", od_name_of(call));
 	return -EINVAL;
 }
 
@@ -209,6 +209,16 @@ static long use_set(struct od_task *task)
 	return result;
 }
 
+/* Those that a change adds are numbered down from the top. A segment lasts as long as the replay.
+ */
+static long control_segment(const struct od_call *call)
+{
+	bool is_known =
+		(int)call->args[0] > __INT_MAX__ - __INT16_MAX__ || od_calls_like(__NR_shmget, 0);
+
+	return is_known && !call->has_output ? 0 : fail_unanswered(call);
+}
+
 void od_replay_sysv(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -217,10 +227,12 @@ void od_replay_sysv(struct od_task *task)
 		od_answer_from(task, task->step);
 	if (task->step && call->result < 0)
 		return;
-	if (call->number == __NR_shmget)
+	if (call->number == __NR_shmget && !task->step && !call->args[0] && !call->args[1])
+		call->result = -EINVAL;
+	else if (call->number == __NR_shmget)
 		call->result = od_get_segment(task, call->args[0], call->args[1]);
 	else if (call->number != __NR_shmctl)
 		call->result = od_mutated() ? use_set(task) : call->result;
 	else if (!task->step)
-		call->result = call->has_output ? fail_unanswered(call) : 0;
+		call->result = control_segment(call);
 }

@@ -76,11 +76,13 @@ static long give_hint(struct od_task *task)
 		break;
 	case __NR_prctl:
 		/* Runtimes make these for each thread, or all the time. */
-		if (call->args[0] == PR_SET_VMA || call->args[0] == PR_SET_PTRACER)
+		if (call->args[0] == PR_SET_VMA || call->args[0] == PR_SET_PTRACER) {
+			od_assume("%s is known to the kernel", od_name_of(call));
 			return 0;
+		}
 	}
 	if (call->has_output && call->number != __NR_move_pages) {
-		od_guess("%s, which the recording does not answer, failed", call->row->name);
+		od_guess("%s, which the recording does not answer, failed", od_name_of(call));
 		return -EINVAL;
 	}
 	result = call->has_output ? ask_sandbox(task) : od_try_hint(task);
@@ -113,12 +115,12 @@ static long do_unmodelled(struct od_task *task)
 	struct od_call *call = &task->call;
 
 	if (call->has_output || call->flow == OD_RECEIVES || call->number == __NR_msgget) {
-		od_guess("%s, which the recording does not answer, failed", call->row->name);
+		od_guess("%s, which the recording does not answer, failed", od_name_of(call));
 		return -ENOSYS;
 	}
 	if (like && od_world->mode.fit(task, like) == OD_FITS)
 		return od_result_of(like);
-	od_guess("%s succeeded, though a replay cannot tell what comes of that", call->row->name);
+	od_guess("%s succeeded, though a replay cannot tell what comes of that", od_name_of(call));
 	return 0;
 }
 

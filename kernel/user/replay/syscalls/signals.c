@@ -173,40 +173,7 @@ void od_replay_handling(struct od_task *task)
 		od_discard_signals(task->process, OD_SIGNAL_BIT(signal));
 }
 
-void od_tell_pending(struct od_task *task)
-{
-	const struct od_item *recorded = od_item_of(task->step, OD_ITEM_OUTPUT, OD_SLOT_OTHER);
-	__u64 *set = memset(od_room(sizeof(*set)), 0, sizeof(*set)), count;
-	struct od_call *call = &task->call;
-
-	call->result = call->args[1] > sizeof(*set) ? -EINVAL : 0;
-	if (call->result)
-		return;
-	if (!task->step)
-		od_idle(task);
-	if (recorded)
-		memcpy(set, od_item_data(recorded), od_min(recorded->size, sizeof(*set)));
-	/* A recorded answer knows better when a promised one came, unless that has been taken. */
-	for (int signal = 1; recorded && signal <= OD_SIGNALS; signal++) {
-		if (task->process->credit[signal] < 0)
-			*set &= ~OD_SIGNAL_BIT(signal);
-	}
-	for (const struct od_pending *pending = task->process->pending; pending;
-	     pending = pending->next)
-		if (!pending->tid || pending->tid == task->tid)
-			*set |= OD_SIGNAL_BIT(pending->info.si_signo);
-	if (!recorded)
-		*set |= od_pending_signals(task, &count);
-	*set &= task->handling.mask;
-	od_answer(call, OD_SLOT_OTHER, set, sizeof(*set));
-}
-
-static bool has_awaited_signal(struct od_task *task)
-{
-	return od_find_pending(task, ~task->wait.values[0], true);
-}
-
-static bool is_sent_inside(__u64 signal)
+bool od_is_sent_inside(__u64 signal)
 {
 	static const int senders[] = { __NR_kill, __NR_tgkill, __NR_rt_sigqueueinfo,
 				       __NR_rt_tgsigqueueinfo };
@@ -219,6 +186,46 @@ static bool is_sent_inside(__u64 signal)
 			return true;
 	}
 	return signal == SIGCHLD;
+}
+
+/* The recording knows of signals from outside, and better when another process's arrived. */
+static __u64 correct_pending(const struct od_task *task, __u64 recorded, __u64 pending)
+{
+	__u64 late = 0;
+
+	for (const struct od_pending *promised = task->process->notices.promised; promised;
+	     promised = promised->next)
+		if ((__u32)promised->info.si_pid != task->process->pid)
+			late |= OD_SIGNAL_BIT(promised->info.si_signo) & ~recorded;
+	for (int signal = 1; signal <= OD_SIGNALS; signal++)
+		if (recorded & ~pending & OD_SIGNAL_BIT(signal) && !od_is_sent_inside(signal))
+			pending |= OD_SIGNAL_BIT(signal);
+	return pending & ~late;
+}
+
+void od_tell_pending(struct od_task *task)
+{
+	const struct od_item *item = od_item_of(task->step, OD_ITEM_OUTPUT, OD_SLOT_OTHER);
+	__u64 *set = od_room(sizeof(*set)), recorded = 0, count;
+	struct od_call *call = &task->call;
+
+	call->result = call->args[1] > sizeof(*set) ? -EINVAL : 0;
+	if (call->result)
+		return;
+	if (!task->step)
+		od_idle(task);
+	*set = od_pending_signals(task, &count);
+	if (item) {
+		memcpy(&recorded, od_item_data(item), od_min(item->size, sizeof(recorded)));
+		*set = correct_pending(task, recorded, *set);
+	}
+	*set &= task->handling.mask;
+	od_answer(call, OD_SLOT_OTHER, set, sizeof(*set));
+}
+
+static bool has_awaited_signal(struct od_task *task)
+{
+	return od_find_pending(task, ~task->wait.values[0], true);
 }
 
 siginfo_t od_awaited_at(const struct od_task *task, const struct od_step *step)
@@ -237,7 +244,7 @@ siginfo_t od_awaited_at(const struct od_task *task, const struct od_step *step)
 		info.si_tid = od_max(timer->recorded_id, 0);
 		return info;
 	}
-	info.si_pid = is_sent_inside(info.si_signo) ? task->process->pid : 0;
+	info.si_pid = od_is_sent_inside(info.si_signo) ? task->process->pid : 0;
 	return info;
 }
 
@@ -246,6 +253,8 @@ static bool follow_recording(struct od_task *task, const __u64 *set, siginfo_t *
 {
 	__u64 signal = od_result_of(task->step);
 
+	if (set)
+		od_check_promises(task, *set, signal);
 	if (od_mutated() && set && signal - 1 < OD_SIGNALS) {
 		*info = od_awaited_at(task, task->step);
 		if (has_awaited_signal(task) || !(*set & OD_SIGNAL_BIT(signal))) {

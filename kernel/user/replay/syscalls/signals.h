@@ -9,6 +9,8 @@ void od_replay_kill(struct od_task *task);
 void od_replay_handling(struct od_task *task);
 void od_replay_sigwait(struct od_task *task);
 void od_tell_pending(struct od_task *task);
+/* Whether the recorded program ever sends @signal, or causes it by ending. */
+bool od_is_sent_inside(__u64 signal);
 /* The signal that the rt_sigtimedwait at @step took. */
 siginfo_t od_awaited_at(const struct od_task *task, const struct od_step *step);
 

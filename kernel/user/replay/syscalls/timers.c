@@ -331,5 +331,5 @@ void od_limit_usage(struct od_process *process)
 	if (process->ended || (!timer && limit == RLIM64_INFINITY))
 		return;
 	od_arm_timer(timer ?: od_new_timer(process, OD_LIMIT_TIMER, CLOCK_PROCESS_CPUTIME_ID),
-		     limit >> 32 ? 0 : limit * OD_SECOND ?: 1, OD_SECOND, false);
+		     limit >> 32 ? 0 : limit * OD_SECOND ?: OD_SOON, OD_SECOND, false);
 }

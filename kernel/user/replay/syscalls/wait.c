@@ -3,6 +3,7 @@
 #include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/syscalls/signals.h"
 #include "kernel/user/replay/syscalls/usage.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/jobs.h"
@@ -162,10 +163,59 @@ static __u32 recorded_child(const struct od_step *step, int *status)
 	}
 	if (od_result_of(step) || !item || item->size < offsetof(siginfo_t, si_utime))
 		return 0;
-	*status = info->si_code == CLD_EXITED	? info->si_status << 8
-		  : info->si_code <= CLD_DUMPED ? info->si_status
-						: OD_STOPPED_BY(0);
+	*status = info->si_code == CLD_EXITED	   ? info->si_status << 8
+		  : info->si_code <= CLD_DUMPED	   ? info->si_status
+		  : info->si_code == CLD_CONTINUED ? OD_CONTINUED
+						   : OD_STOPPED_BY(info->si_status);
 	return info->si_pid;
+}
+
+static bool asks_the_same(const struct od_task *task)
+{
+	__u64 recorded = task->call.number == __NR_waitid ? od_arg_of(task->step, 3)
+							  : od_arg_of(task->step, 2) | WEXITED;
+
+	return !((options_of(&task->call) ^ recorded) & (NEWS | __WCLONE | __WALL));
+}
+
+static bool names_the_same(const struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+
+	return call->args[0] == od_arg_of(task->step, 0) &&
+	       (call->number == __NR_wait4 || call->args[0] == P_ALL ||
+		call->args[1] == od_arg_of(task->step, 1));
+}
+
+/* The recorded wait reported no child. One that ends as recorded is left for the wait that did. */
+static bool finds_nothing_again(const struct od_task *task, long wanted)
+{
+	const struct od_process *child = find_child(task, wanted, true);
+	long result = od_result_of(task->step);
+
+	if (od_is_interrupted(result))
+		return true;
+	if (result || !(options_of(&task->call) & WNOHANG))
+		return false;
+	if (!child)
+		return find_child(task, wanted, false);
+	return !(child->ended ? child->added : child->notices.change_added) &&
+	       names_the_same(task) && asks_the_same(task);
+}
+
+/* Whether @child has stopped or gone on as the recorded wait said. The outside may have caused it.
+ */
+static bool changes_again(const struct od_task *task, struct od_process *child, int status)
+{
+	struct od_notices *notices = &child->notices;
+	bool is_stop = status != OD_CONTINUED;
+
+	if (notices->change != status && od_is_sent_inside(is_stop ? status >> 8 & 0xff : SIGCONT))
+		return false;
+	notices->stopped_as_recorded = is_stop && !notices->stopped;
+	if (!(options_of(&task->call) & WNOWAIT))
+		notices->change = 0;
+	return true;
 }
 
 /* Returns true if the recorded answer holds. Otherwise it may narrow *@wanted. */
@@ -173,18 +223,18 @@ static bool follow_recording(struct od_task *task, long *wanted)
 {
 	int status;
 	__u32 pid = recorded_child(task->step, &status);
-	struct od_process *child = pid ? od_find_process(pid) : NULL, *other;
+	struct od_process *child = pid ? od_find_process(pid) : NULL;
 
 	od_answer_from(task, task->step);
-	if (!pid) {
-		other = find_child(task, *wanted, task->call.result != -ECHILD);
-		return !od_mutated() || od_is_interrupted(task->call.result) || !other ||
-		       (task->call.result != -ECHILD && other->ended && !other->added);
-	}
-	if (!child || child->parent != task->process || (*wanted > 0 && *wanted != pid))
+	if (!pid)
+		return !od_mutated() || finds_nothing_again(task, *wanted);
+	if (!child || child->parent != task->process)
 		return !od_mutated();
+	if (od_mutated() &&
+	    (!asks_the_same(task) || (*wanted != -1 && *wanted != pid && -*wanted != child->pgid)))
+		return false;
 	if ((status & 0x7f) == OD_STOPPED_BY(0))
-		return !od_mutated() || !child->notices.change;
+		return !od_mutated() || changes_again(task, child, status);
 	/* With no status to go by, a child that is still there may only have stopped. */
 	if (!od_output(&task->call, OD_SLOT_OTHER) &&
 	    options_of(&task->call) & (WUNTRACED | WCONTINUED) && !child->ended)
@@ -214,10 +264,11 @@ void od_replay_wait(struct od_task *task)
 	struct od_process *child;
 
 	/* Of a pidfd from outside, only the recording knows. */
-	call->result = task->step && (!od_mutated() || pidfd_of(task)) ? 0 : refuse(task);
+	call->result = task->step && (!od_mutated() || (pidfd_of(task) && !pidfd_of(task)->pid))
+			       ? 0
+			       : refuse(task);
 	if (call->result || (task->step && follow_recording(task, &wanted)))
 		return;
-	task->replaced = true;
 	if (hangs && !refuses &&
 	    od_wait_for(task, (struct od_wait){ is_over, OD_NEVER, .what = "a child to end",
 						.values = { wanted } }) == OD_WAKE_SIGNAL) {
@@ -226,6 +277,7 @@ void od_replay_wait(struct od_task *task)
 		return;
 	}
 	child = find_child(task, wanted, true);
+	task->replaced |= !!child;
 	report(task, child);
 	if (child)
 		return;

@@ -212,6 +212,17 @@ static bool sets_the_same(const struct od_call *call, const struct od_step *step
 			od_min(value->size, call->args[3])));
 }
 
+/* For a pipe, a socket or the like, which its maker owns. */
+static long check_nameless(const struct od_task *task, const struct od_object *object)
+{
+	const struct od_call *call = &task->call;
+	__u32 user = task->process->uids[1], wanted = call->args[1];
+
+	if (call->number == __NR_fchown)
+		return user && wanted != user && wanted != OD_NO_ID ? -EPERM : 0;
+	return sets_owner(call->number) || (object && object->real) ? 0 : -EPERM;
+}
+
 void od_replay_attribute(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -228,8 +239,9 @@ void od_replay_attribute(struct od_task *task)
 		call->result = od_result_of(step);
 	else
 		call->result = od_check_subject(task, object)
-				       ?: name && inode ? check_attribute(inode, call, name)
-							: 0;
+				       ?: !inode ? check_nameless(task, object)
+				  : name	 ? check_attribute(inode, call, name)
+						 : 0;
 	if (call->result || !inode)
 		return;
 	if (name)

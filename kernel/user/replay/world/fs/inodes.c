@@ -165,6 +165,8 @@ void od_inode_name(struct od_node *node, struct od_inode *inode)
 	node->inode = inode;
 	if (inode)
 		inode->node = node;
+	/* A call by descriptor does not look at the path again. */
+	node->missing &= !inode;
 }
 
 /* What lies in a directory that has come to @node may be asked for anew. */

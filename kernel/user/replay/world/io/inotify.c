@@ -283,12 +283,32 @@ static void review_recorded(struct od_call *call, struct instance *instance)
 	call->result = kept;
 }
 
+/* How much of @room the next recorded events fill, if not all of them fit. */
+static __u64 whole_events(const struct od_object *object, __u64 room)
+{
+	__u64 size = 0, at = object->consumed;
+	const char *bytes = object->input ? od_data_of(od_step_at(object->input), &size) : NULL;
+
+	if (size - at <= room)
+		return room;
+	while (at + sizeof(struct inotify_event) <= size &&
+	       at + size_of((const void *)(bytes + at)) - object->consumed <= room)
+		at += size_of((const void *)(bytes + at));
+	return at - object->consumed;
+}
+
 static void read_events(struct od_task *task, struct od_object *object)
 {
 	struct od_call *call = &task->call;
+	__u64 room = call->data.size;
 
 	do {
-		if (od_await_own_input(task, object))
+		bool is_own;
+
+		call->data.size = whole_events(object, room);
+		is_own = od_await_own_input(task, object);
+		call->data.size = room;
+		if (is_own)
 			call->result = take_events(call, object->state);
 		else if (call->result > 0)
 			review_recorded(call, object->state);

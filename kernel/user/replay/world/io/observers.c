@@ -7,20 +7,31 @@
 #include "kernel/user/replay/world/io/streams.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
+void od_skip_refusals(struct od_object *object)
+{
+	while (object->input && od_result_of(od_step_at(object->input)) < 0)
+		object->input = od_step_at(object->input)->next_input;
+}
+
 bool od_await_own_input(struct od_task *task, struct od_object *object)
 {
 	const struct od_step *step = task->step;
+	bool is_quiet = step && !od_has_input(object) && !od_is_own(object);
 
-	if (!step || od_has_input(object) || step->flags & OD_STEP_INPUT ||
-	    (od_result_of(step) == -EAGAIN && !od_is_nonblocking(task, object))) {
-		task->call.result = od_await_input(task, object);
-		if (task->call.result)
-			return false;
-		if (object->operations->has_input(object) &&
-		    !(object->input && od_is_done(object->input)))
-			return true;
+	if (is_quiet && (od_is_interrupted(od_result_of(step)) ||
+			 (od_result_of(step) == -EINVAL &&
+			  task->call.args[2] == od_arg_of(step, 2) && object->input) ||
+			 (od_result_of(step) == -EAGAIN && od_is_nonblocking(task, object)))) {
+		task->call.result = od_result_of(step);
+		return false;
 	}
+	task->call.result = od_await_input(task, object);
+	if (task->call.result)
+		return false;
+	if (object->operations->has_input(object) && !(object->input && od_is_done(object->input)))
+		return true;
 	od_read_stream(task, object);
+	od_skip_refusals(object);
 	return false;
 }
 

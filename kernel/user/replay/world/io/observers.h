@@ -17,6 +17,8 @@ struct od_write;
  * Otherwise the call has its result.
  */
 bool od_await_own_input(struct od_task *task, struct od_object *object);
+/* A recorded read that failed was only given too little room, and is no input. */
+void od_skip_refusals(struct od_object *object);
 /* A copy of the recorded bytes that the current call got, to be edited and given again. */
 void *od_copy_received(struct od_call *call);
 /* These two are operations for such a kind. */

@@ -5,6 +5,7 @@
 #include "kernel/user/replay/world/io/kinds.h"
 #include "kernel/user/replay/world/io/observers.h"
 #include "kernel/user/replay/world/io/readiness.h"
+#include "kernel/user/replay/world/io/streams.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/time/timers.h"
 
@@ -35,6 +36,12 @@ static bool is_run(const struct od_object *object)
 	return !timer_of(object)->logged;
 }
 
+/* Whether a logged one has expired, though the log has not come to a read of that. */
+static bool is_overdue(const struct od_timer *timer)
+{
+	return timer->logged && timer->deadline && timer->deadline <= od_world->now;
+}
+
 static void read_expiries(struct od_task *task, struct od_object *object)
 {
 	struct od_timer *timer = timer_of(object);
@@ -43,15 +50,27 @@ static void read_expiries(struct od_task *task, struct od_object *object)
 
 	if (call->data.size < sizeof(*count)) {
 		call->result = -EINVAL;
-	} else if (od_await_own_input(task, object)) {
+		return;
+	}
+	if (!task->step && is_overdue(timer) && !od_has_input(object)) {
+		od_arm_timer(timer, timer->deadline, timer->interval, false);
+		od_restart_timerfd(object, NULL);
+	}
+	if (od_await_own_input(task, object)) {
 		*count = timer->expiries + od_catch_up(timer, od_world->now);
 		od_arm_timer(timer, timer->deadline, timer->interval, false);
 		od_answer(call, OD_SLOT_DATA, count, sizeof(*count));
 		call->result = sizeof(*count);
 		od_touch(object, true);
-	} else if (call->result > 0) {
-		od_catch_up(timer, od_world->now);
+	} else if (call->result == sizeof(*count)) {
+		memcpy(count, call->data.staged, sizeof(*count));
+		od_catch_up(timer, timer->deadline + (*count - 1) * timer->interval);
 	}
+}
+
+static __u32 readiness(struct od_object *object)
+{
+	return od_has_input(object) || is_overdue(timer_of(object)) ? POLLIN : 0;
 }
 
 static void release(struct od_object *object)
@@ -64,7 +83,7 @@ static void release(struct od_object *object)
 static const struct od_kind timerfd_kind = {
 	.read = read_expiries,
 	.write = od_write_observer,
-	.readiness = od_observer_readiness,
+	.readiness = readiness,
 	.release = release,
 	.has_input = has_expired,
 	.deadline = next_expiry,
@@ -94,6 +113,7 @@ void od_restart_timerfd(struct od_object *object, const struct od_step *step)
 		timerfd->input = od_step_at(timerfd->input)->next_input;
 	object->input = step ? timerfd->input : 0;
 	object->consumed = 0;
+	od_skip_refusals(object);
 	if (!step)
 		od_touch(object, true);
 }

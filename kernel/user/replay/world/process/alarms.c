@@ -66,7 +66,7 @@ void od_take_over(struct od_timer *timer)
 static __u64 overdue_at(const struct od_task *task, __u64 expiry)
 {
 	const struct od_step *next = od_next_step(task);
-	__u64 late = expiry + OD_FEW * OD_SOON;
+	__u64 late = expiry + OD_LAG;
 
 	if (!expiry || !next || od_time_of(next) > late || task->wait.deadline <= late)
 		return OD_NEVER;

@@ -22,14 +22,16 @@ siginfo_t od_child_info(const struct od_process *child, int status)
 	return info;
 }
 
-static void change(struct od_process *process, int status)
+static void change(struct od_process *process, int status, bool as_recorded)
 {
 	siginfo_t info = od_child_info(process, status);
 	struct od_process *parent = process->parent;
 
-	process->notices.stopped = status != OD_CONTINUED;
+	process->notices.stopped = status != OD_CONTINUED && !as_recorded;
+	process->notices.stopped_as_recorded = status != OD_CONTINUED && as_recorded;
 	process->notices.change = status;
-	if (parent && !(parent->actions.of[SIGCHLD].sa_flags & SA_NOCLDSTOP))
+	process->notices.change_added = !as_recorded;
+	if (parent && !as_recorded && !(parent->actions.of[SIGCHLD].sa_flags & SA_NOCLDSTOP))
 		od_post_signal(parent, 0, &info, false);
 	od_stir();
 }
@@ -49,16 +51,22 @@ static bool is_orphaned(__u32 group)
 	return true;
 }
 
-void od_stop_process(struct od_process *process, int signal)
+static bool is_stopped(const struct od_process *process)
 {
-	if (!process->notices.stopped && (signal == SIGSTOP || !is_orphaned(process->pgid)))
-		change(process, OD_STOPPED_BY(signal));
+	return process->notices.stopped || process->notices.stopped_as_recorded;
 }
 
-void od_continue_process(struct od_process *process)
+void od_stop_process(struct od_process *process, int signal, bool as_recorded)
 {
-	if (process->notices.stopped)
-		change(process, OD_CONTINUED);
+	/* The outside may have continued it since a recorded stop. */
+	if (!process->notices.stopped && (signal == SIGSTOP || !is_orphaned(process->pgid)))
+		change(process, OD_STOPPED_BY(signal), as_recorded);
+}
+
+void od_continue_process(struct od_process *process, bool as_recorded)
+{
+	if (is_stopped(process))
+		change(process, OD_CONTINUED, as_recorded && !process->notices.stopped);
 }
 
 static bool may_run(struct od_task *task)

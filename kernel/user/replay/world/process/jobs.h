@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Stopping and continuing, by signals that only the change sends.
+ * Stopping and continuing, under a change.
  *
- * A stopped process finishes the calls that it is in, and runs none of its own code.
+ * A process that the change stops finishes the calls that it is in, and runs no code of its own.
  */
 #ifndef OD_REPLAY_PROCESS_JOBS_H
 #define OD_REPLAY_PROCESS_JOBS_H
@@ -12,8 +12,8 @@
 #define OD_STOPPED_BY(signal) ((signal) << 8 | 0x7f)
 #define OD_CONTINUED 0xffff
 
-void od_stop_process(struct od_process *process, int signal);
-void od_continue_process(struct od_process *process);
+void od_stop_process(struct od_process *process, int signal, bool as_recorded);
+void od_continue_process(struct od_process *process, bool as_recorded);
 /* Returns once the task's process is no longer stopped. */
 void od_stay_stopped(struct od_task *task);
 /* What SIGCHLD and waitid say of a child with this wait @status. */

@@ -18,6 +18,8 @@ struct signalfd {
 	struct od_object *object;
 	__u64 mask;
 	__u64 recorded_mask;
+	bool is_own; /* it has departed from the recording, which has nothing for it from outside */
+	__u32 outside; /* a recorded read that has something, or 0 if none is known */
 	__u32 reader; /* the process that set or read it last, whose signals make it ready */
 };
 
@@ -26,16 +28,19 @@ struct signalfds {
 };
 OD_SHARED(struct signalfds, signalfds);
 
+static bool is_among(const struct od_pending *pending, __u64 mask)
+{
+	while (pending && !(mask & OD_SIGNAL_BIT(pending->info.si_signo)))
+		pending = pending->next;
+	return pending;
+}
+
 static bool has_signal(const struct od_object *object)
 {
 	const struct signalfd *signalfd = object->state;
 	const struct od_process *reader = od_find_process(signalfd->reader);
 
-	for (const struct od_pending *pending = reader ? reader->pending : NULL; pending;
-	     pending = pending->next)
-		if (signalfd->mask & OD_SIGNAL_BIT(pending->info.si_signo))
-			return true;
-	return false;
+	return reader && is_among(reader->pending, signalfd->mask);
 }
 
 static __u64 next_alarm(const struct od_object *object)
@@ -80,6 +85,48 @@ static siginfo_t decode(const struct signalfd_siginfo *record)
 	return info;
 }
 
+static bool has_outside_signal(const struct od_step *step)
+{
+	__u64 size;
+	const struct signalfd_siginfo *record = (const void *)od_data_of(step, &size);
+
+	for (; size >= sizeof(*record); size -= sizeof(*record), record++) {
+		siginfo_t info = decode(record);
+
+		if (!od_has_sender(&info))
+			return true;
+	}
+	return false;
+}
+
+/* From here on it gives just what is pending, unless the recording has more for it. */
+static void depart(struct signalfd *signalfd)
+{
+	struct od_object *object = signalfd->object;
+	struct od_process *reader = od_find_process(signalfd->reader);
+
+	if (signalfd->is_own || !od_is_planned(object) ||
+	    (signalfd->outside && object->input && object->input <= signalfd->outside))
+		return;
+	for (__u32 input = object->input; input; input = od_step_at(input)->next_input)
+		if (has_outside_signal(od_step_at(input))) {
+			signalfd->outside = input;
+			return;
+		}
+	signalfd->is_own = true;
+	signalfd->recorded_mask = object->input = object->consumed = 0;
+	if (reader)
+		for_each_thread(thread, reader) {
+			od_redeem_signals(thread, signalfd->mask);
+		}
+	od_touch(object, true);
+}
+
+static bool is_own(const struct od_object *object)
+{
+	return ((struct signalfd *)object->state)->is_own;
+}
+
 /* Leaves out the recorded signals that the changed program no longer causes. */
 static void review_recorded(struct od_task *task, const struct signalfd *signalfd)
 {
@@ -98,7 +145,7 @@ static void review_recorded(struct od_task *task, const struct signalfd *signalf
 				 "otherwise",
 				 info.si_signo);
 		if (od_claim_awaited(task->process, &info))
-			records[kept++] = info.si_code == SI_TIMER ? encode(&info) : records[i];
+			records[kept++] = info.si_code <= 0 ? encode(&info) : records[i];
 	}
 	od_answer(call, OD_SLOT_DATA, records, kept * sizeof(*records));
 	call->result = call->data.moved;
@@ -140,7 +187,7 @@ static void read_signals(struct od_task *task, struct od_object *object)
 	signalfd->reader = task->process->pid;
 	call->result = call->data.size < sizeof(struct signalfd_siginfo) ? -EINVAL : 0;
 	while (!call->result) {
-		if (!task->step)
+		if (!task->step || signalfd->is_own)
 			od_redeem_signals(task, signalfd->mask);
 		if (od_await_own_input(task, object))
 			call->result = take_signals(task, object, signalfd->mask);
@@ -149,6 +196,16 @@ static void read_signals(struct od_task *task, struct od_object *object)
 		else
 			break;
 	}
+}
+
+static __u32 readiness(struct od_object *object)
+{
+	const struct signalfd *signalfd = object->state;
+	const struct od_process *reader = od_find_process(signalfd->reader);
+
+	return reader && is_among(reader->notices.promised, signalfd->mask)
+		       ? POLLIN
+		       : od_observer_readiness(object) & POLLIN;
 }
 
 static void release(struct od_object *object)
@@ -165,10 +222,11 @@ static void release(struct od_object *object)
 static const struct od_kind signalfd_kind = {
 	.read = read_signals,
 	.write = od_write_observer,
-	.readiness = od_observer_readiness,
+	.readiness = readiness,
 	.release = release,
 	.has_input = has_signal,
 	.deadline = next_alarm,
+	.is_own = is_own,
 };
 
 long od_set_signalfd(struct od_task *task, struct od_object *object)
@@ -187,8 +245,11 @@ long od_set_signalfd(struct od_task *task, struct od_object *object)
 		return -EINVAL;
 	signalfd = object->state;
 	signalfd->mask = *mask & ~OD_UNBLOCKABLE;
-	signalfd->recorded_mask = recorded ? *recorded : signalfd->recorded_mask;
+	if (recorded && !signalfd->is_own)
+		signalfd->recorded_mask = *recorded & ~OD_UNBLOCKABLE;
 	signalfd->reader = task->process->pid;
+	if (signalfd->mask != signalfd->recorded_mask)
+		od_depart_signalfds();
 	od_redeem_signals(task, signalfd->mask & ~signalfd->recorded_mask);
 	if (has_signal(object))
 		od_touch(object, true);
@@ -219,8 +280,16 @@ bool od_is_newly_read(const struct od_process *process, int signal)
 void od_wake_signalfds(const struct od_process *process, int signal)
 {
 	for (struct signalfd *signalfd = signalfds->first; signalfd; signalfd = signalfd->next)
-		if (serves(signalfd, process, signal))
+		if (serves(signalfd, process, signal)) {
 			od_touch(signalfd->object, true);
+			depart(signalfd);
+		}
+}
+
+void od_depart_signalfds(void)
+{
+	for (struct signalfd *signalfd = signalfds->first; signalfd; signalfd = signalfd->next)
+		depart(signalfd);
 }
 
 void od_miss_signalfd_read(struct od_task *task, const struct od_step *step)
@@ -233,7 +302,8 @@ void od_miss_signalfd_read(struct od_task *task, const struct od_step *step)
 	if ((!od_is_event(created, OD_EVENT_SYSCALL, __NR_signalfd) &&
 	     !od_is_event(created, OD_EVENT_SYSCALL, __NR_signalfd4)) ||
 	    (object && object->users))
-		return;
+		return object && object->operations == &signalfd_kind ? depart(object->state)
+								      : (void)0;
 	for (record = (const void *)od_data_of(step, &size); size >= sizeof(*record);
 	     size -= sizeof(*record))
 		od_carry_awaited(task, decode(record++));

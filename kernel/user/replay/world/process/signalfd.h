@@ -11,6 +11,8 @@ long od_set_signalfd(struct od_task *task, struct od_object *object);
 bool od_is_newly_read(const struct od_process *process, int signal);
 /* A signal has become pending. */
 void od_wake_signalfds(const struct od_process *process, int signal);
+/* The recorded run sent or took a signal where this one does not. */
+void od_depart_signalfds(void);
 /* @step, a read, was deleted. If the program lacks that signalfd, its signals come otherwise. */
 void od_miss_signalfd_read(struct od_task *task, const struct od_step *step);
 

@@ -51,10 +51,10 @@ static struct od_pending *append(struct od_pending **link, __u32 tid, const sigi
 }
 
 /* Only real-time signals queue up, and those of POSIX timers. */
-static bool merges_into(const struct od_pending *pending, __u32 tid, const siginfo_t *info)
+static struct od_pending *merges_into(struct od_pending *pending, __u32 tid, const siginfo_t *info)
 {
 	if (info->si_signo >= SIGRTMIN || info->si_code == SI_TIMER)
-		return false;
+		return NULL;
 	while (pending && (pending->info.si_signo != info->si_signo || pending->tid != tid))
 		pending = pending->next;
 	return pending;
@@ -81,13 +81,13 @@ static void enqueue_recorded(struct od_process *process, __u32 tid, const siginf
 		od_wake_process(process);
 }
 
-static void discard_from(struct od_pending **link, __u64 set)
+/* No step is to bring this promised signal. */
+static siginfo_t withdraw(struct od_process *process, struct od_pending **link)
 {
-	while (*link)
-		if (set & OD_SIGNAL_BIT((*link)->info.si_signo))
-			od_dequeue_signal(link);
-		else
-			link = &(*link)->next;
+	__s16 *credit = &process->credit[(*link)->info.si_signo];
+
+	*credit -= od_min(od_max(*credit, 0), (int)(*link)->sendings);
+	return od_dequeue_signal(link);
 }
 
 void od_discard_signals(struct od_process *process, __u64 set)
@@ -95,8 +95,16 @@ void od_discard_signals(struct od_process *process, __u64 set)
 	/* A timer rests while its signal is pending. */
 	if (process->pending && process->timers.first)
 		od_world->next_deadline = 0;
-	discard_from(&process->pending, set);
-	discard_from(&process->notices.promised, set);
+	for (struct od_pending **link = &process->pending; *link;)
+		if (set & OD_SIGNAL_BIT((*link)->info.si_signo))
+			od_dequeue_signal(link);
+		else
+			link = &(*link)->next;
+	for (struct od_pending **link = &process->notices.promised; *link;)
+		if (set & OD_SIGNAL_BIT((*link)->info.si_signo))
+			withdraw(process, link);
+		else
+			link = &(*link)->next;
 }
 
 static bool is_blocked_by_all(const struct od_process *process, __u32 tid, int signal)
@@ -154,19 +162,48 @@ static bool was_kept_out(const struct od_process *process, __u32 tid, int signal
 	return false;
 }
 
+static void redeem(struct od_process *process, struct od_pending **link)
+{
+	__u32 tid = (*link)->tid;
+	siginfo_t info = withdraw(process, link);
+
+	if (!merges_into(process->pending, tid, &info))
+		enqueue(process, tid, &info);
+}
+
+/* Redeems, in their order, those that the process has sent itself. Returns the set of them. */
+static __u64 redeem_own(struct od_process *process)
+{
+	__u64 set = 0;
+
+	for (struct od_pending **link = &process->notices.promised; *link;) {
+		if ((__u32)(*link)->info.si_pid != process->pid) {
+			link = &(*link)->next;
+			continue;
+		}
+		set |= OD_SIGNAL_BIT((*link)->info.si_signo);
+		redeem(process, link);
+	}
+	return set;
+}
+
 /* Returns true if a signal that was sent as recorded is left to its step. */
 static bool leave_to_step(struct od_process *process, __u32 tid, const siginfo_t *info,
 			  bool blocked)
 {
 	int signal = info->si_signo;
+	/* It would lose its place among those that the recording lacks. */
+	bool queues = process->pending && (__u32)info->si_pid == process->pid;
 
-	if (blocked ? is_sought(process, tid, signal) && process->credit[signal] >= 0
+	if (blocked ? (queues || is_sought(process, tid, signal)) && process->credit[signal] >= 0
 		    : was_kept_out(process, tid, signal))
 		return false;
 	if (process->credit[signal] != __INT16_MAX__ && process->credit[signal]++ < 0)
 		return false;
-	if (blocked && !merges_into(process->notices.promised, tid, info))
-		append(&process->notices.promised, tid, info);
+	if (blocked)
+		(merges_into(process->notices.promised, tid, info)
+			 ?: append(&process->notices.promised, tid, info))
+			->sendings++;
 	return true;
 }
 
@@ -184,40 +221,27 @@ void od_post_signal(struct od_process *process, __u32 tid, const siginfo_t *info
 		return od_stir();
 	}
 	if (signal == SIGCONT)
-		od_continue_process(process);
+		od_continue_process(process, as_recorded);
+	if (!blocked && effect == OD_STOPS)
+		od_stop_process(process, signal, as_recorded);
 	if (as_recorded && leave_to_step(process, tid, info, blocked))
 		return;
-	if (!blocked && effect == OD_STOPS && !as_recorded)
-		od_stop_process(process, signal);
 	if (!blocked && (effect == OD_IGNORES || effect == OD_STOPS))
 		return;
 	/* The running task must finish its call first. */
 	if (!blocked && effect == OD_KILLS && process != od_world->running->process &&
 	    (signal == SIGKILL || !process->notices.stopped))
 		return od_end_process(process, signal, false);
+	if (blocked)
+		redeem_own(process);
 	if (!merges_into(process->pending, tid, info))
 		enqueue(process, tid, info);
 	od_wake_process(process);
 }
 
-static void redeem(struct od_process *process, struct od_pending **link)
-{
-	__u32 tid = (*link)->tid;
-	siginfo_t info = od_dequeue_signal(link);
-
-	process->credit[info.si_signo]--;
-	if (!merges_into(process->pending, tid, &info))
-		enqueue(process, tid, &info);
-}
-
 static struct od_pending **find_promised(struct od_task *task, __u64 set)
 {
-	struct od_pending **link = &task->process->notices.promised;
-
-	while (*link &&
-	       !(is_for(task, (*link)->tid) && set & OD_SIGNAL_BIT((*link)->info.si_signo)))
-		link = &(*link)->next;
-	return *link ? link : NULL;
+	return od_first_of(&task->process->notices.promised, task, ~set, true);
 }
 
 void od_redeem_signals(struct od_task *task, __u64 set)
@@ -226,15 +250,51 @@ void od_redeem_signals(struct od_task *task, __u64 set)
 		redeem(task->process, link);
 }
 
+/* Unlike another process's, it has surely arrived. */
+static bool is_self_sent(const struct od_task *task, const struct od_pending *promised)
+{
+	return (__u32)promised->info.si_pid == task->process->pid;
+}
+
+void od_check_promises(struct od_task *task, __u64 set, int recorded)
+{
+	struct od_pending **first = find_promised(task, set);
+
+	if (first && (od_find_pending(task, ~set, true) ||
+		      (is_self_sent(task, *first) && (*first)->info.si_signo != recorded)))
+		od_redeem_signals(task, set);
+}
+
+/* The task's next step, if that is a signal, handovers apart. */
+static const struct od_step *signal_ahead(const struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	while (step && od_step_event(step)->kind == OD_EVENT_OWN)
+		step = od_step_at(step->next);
+	return step && od_step_event(step)->kind == OD_EVENT_SIGNAL ? step : NULL;
+}
+
+static int next_signal(const struct od_task *task)
+{
+	return signal_ahead(task) ? od_step_event(signal_ahead(task))->number : 0;
+}
+
 void od_review_promises(struct od_task *task)
 {
-	for (struct od_pending **link; (link = find_promised(task, ~task->handling.mask));) {
+	__u64 open = ~task->handling.mask;
+
+	for (struct od_pending **link; (link = find_promised(task, open));) {
 		int signal = (*link)->info.si_signo;
 
-		if (od_signal_effect(task->handling.actions, signal) >= OD_KILLS &&
-		    (!task->step || task->replaced ||
-		     was_kept_out(task->process, task->tid, signal)))
+		if (od_signal_effect(task->handling.actions, signal) < OD_KILLS &&
+		    signal != next_signal(task))
+			od_dequeue_signal(link);
+		else if (!task->step || task->replaced ||
+			 was_kept_out(task->process, task->tid, signal))
 			redeem(task->process, link);
+		else if (is_self_sent(task, *link) || od_find_pending(task, ~open, true))
+			return od_check_promises(task, open, next_signal(task));
 		else
 			od_dequeue_signal(link);
 	}
@@ -297,14 +357,21 @@ static bool has_cause(const struct od_process *process, const struct od_step *st
 }
 
 /* A recorded arrival of a signal from a replayed task is behind us. Returns true if it was sent. */
-static bool use_credit(struct od_process *process, int signal)
+static bool use_credit(struct od_process *process, siginfo_t *info)
 {
-	struct od_pending **link = &process->notices.promised;
+	struct od_pending **link = &process->notices.promised, **found = NULL;
+	int signal = info->si_signo;
 
-	while (*link && (*link)->info.si_signo != signal)
-		link = &(*link)->next;
-	if (*link)
-		od_dequeue_signal(link);
+	for (; *link; link = &(*link)->next)
+		if ((*link)->info.si_signo == signal &&
+		    (!found || ((*link)->tid && !(*found)->tid)))
+			found = link;
+	if (found && (__u32)(*found)->info.si_pid == process->pid) {
+		*info = withdraw(process, found);
+		return true;
+	}
+	if (found)
+		od_dequeue_signal(found);
 	return process->credit[signal] > -OD_SELDOM && process->credit[signal]-- > 0;
 }
 
@@ -314,7 +381,10 @@ static bool use_expiry(struct od_process *process, siginfo_t *info)
 	struct od_timer *timer = od_find_recorded_timer(process, od_timer_behind(info));
 
 	if (timer && timer->logged) {
-		od_catch_up(timer, timer->counts_usage ? timer->deadline : od_world->now);
+		/* It was set a little before its call ended, so it may seem early. */
+		if (timer->counts_usage || timer->deadline < od_world->now + OD_SOON)
+			od_catch_up(timer, od_max(timer->deadline,
+						  timer->counts_usage ? 0 : od_world->now));
 		timer->overrun = timer->id >= 0 ? info->si_overrun : 0;
 	}
 	return od_adopt_expiry(process, info);
@@ -330,23 +400,34 @@ static bool claim(struct od_process *process, const struct od_step *step, siginf
 		return use_expiry(process, info);
 	if (!(step->flags & OD_STEP_INSIDE))
 		od_note_outside_signal(step);
-	return needs_sender(step) ? use_credit(process, info->si_signo) : has_cause(process, step);
+	return needs_sender(step) ? use_credit(process, info) : has_cause(process, step);
 }
 
-bool od_claim_awaited(struct od_process *process, siginfo_t *info)
+bool od_has_sender(const siginfo_t *info)
 {
 	bool sent =
 		info->si_code <= 0 || (info->si_signo == SIGCHLD && info->si_code <= CLD_DUMPED);
 
+	return sent && !is_from_timer(info) && info->si_pid && od_is_own_id(info->si_pid);
+}
+
+bool od_claim_awaited(struct od_process *process, siginfo_t *info)
+{
 	if (is_from_timer(info))
 		return use_expiry(process, info);
-	return !sent || !info->si_pid || !od_is_own_id(info->si_pid) ||
-	       use_credit(process, info->si_signo);
+	return !od_has_sender(info) || use_credit(process, info);
+}
+
+/* A recorded arrival was deleted. Returns true if the signal that it stood for is now pending. */
+static bool is_redeemed(struct od_process *process, const siginfo_t *info)
+{
+	return redeem_own(process) & OD_SIGNAL_BIT(info->si_signo) && od_has_sender(info);
 }
 
 void od_carry_awaited(struct od_task *task, siginfo_t info)
 {
-	if ((__u32)info.si_signo - 1 < OD_SIGNALS && od_claim_awaited(task->process, &info))
+	if ((__u32)info.si_signo - 1 < OD_SIGNALS && !is_redeemed(task->process, &info) &&
+	    od_claim_awaited(task->process, &info))
 		enqueue_recorded(task->process, info.si_code == SI_TKILL ? task->tid : 0, &info,
 				 true);
 }
@@ -377,8 +458,8 @@ void od_carry_signal(struct od_task *task, const struct od_step *step)
 
 	if (lives && !task->faulted && was_fatal_fault(step))
 		task->outlives_crash = true;
-	if (process && !process->ended && claim(process, step, &info) &&
-	    (lives || info.si_code != SI_TKILL))
+	if (process && !process->ended && !is_redeemed(process, od_signal_of(step)) &&
+	    claim(process, step, &info) && (lives || info.si_code != SI_TKILL))
 		enqueue_recorded(process, lives ? task->tid : 0, &info, true);
 }
 
@@ -396,12 +477,9 @@ static bool is_held_back(const struct od_step *step)
 
 bool od_expects_signal(struct od_task *task)
 {
-	const struct od_step *step = od_next_step(task);
+	const struct od_step *step = signal_ahead(task);
 
-	while (step && od_step_event(step)->kind == OD_EVENT_OWN)
-		step = od_step_at(step->next);
-	return step && od_step_event(step)->kind == OD_EVENT_SIGNAL &&
-	       has_cause(task->process, step) && !is_held_back(step) &&
+	return step && has_cause(task->process, step) && !is_held_back(step) &&
 	       od_signal_effect(task->handling.actions, od_signal_of(step)->si_signo) != OD_IGNORES;
 }
 
@@ -457,7 +535,7 @@ void od_act_on_signal(struct od_task *task, const siginfo_t *info, enum od_signa
 		od_end_process(task->process, signal, was_fatal);
 	}
 	if (effect == OD_STOPS && !step && info->si_code <= 0 && od_find_process(info->si_pid))
-		od_stop_process(task->process, signal);
+		od_stop_process(task->process, signal, false);
 	if (effect != OD_HANDLES)
 		return;
 	save_signal(task, info, place, false);

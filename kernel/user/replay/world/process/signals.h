@@ -9,12 +9,16 @@
 void od_post_signal(struct od_process *process, __u32 tid, const siginfo_t *info, bool as_recorded);
 /* Makes the promised signals in @set pending, for a call that the recording lacks. */
 void od_redeem_signals(struct od_task *task, __u64 set);
+/* Likewise, unless the first of them is the one that the @recorded call took next; 0 for none. */
+void od_check_promises(struct od_task *task, __u64 set, int recorded);
 /* Redeems or forgets those that the task no longer blocks. */
 void od_review_promises(struct od_task *task);
 /* Those that wait for the task, promised or not. *@count is how many its whole process has. */
 __u64 od_pending_signals(const struct od_task *task, __u64 *count);
 siginfo_t od_take_pending(struct od_task *task, struct od_pending **link);
 void od_discard_signals(struct od_process *process, __u64 set);
+/* Whether a task of the replay sent it, or caused it by ending. */
+bool od_has_sender(const siginfo_t *info);
 /* A recorded wait or signalfd took @info. Returns false if nothing sends it now. May edit it. */
 bool od_claim_awaited(struct od_process *process, siginfo_t *info);
 /* Likewise, but that call was deleted. So the signal arrives some other way. */

@@ -289,9 +289,19 @@ static bool is_spared(struct od_task *task)
 	return task->process->fate == OD_SPARED;
 }
 
+static bool dies_with_creator(const struct od_process *process)
+{
+	return process->death_signal == SIGKILL && process->creator &&
+	       od_recorded_task(process->recorded)->killed;
+}
+
 void od_park(struct od_task *task)
 {
-	if (od_recorded_task(task->number)->shot)
+	/* Others may have seen a close that its killing kept out of the log. */
+	if (od_mutated() && od_is_call(task, OD_CLOSE) && od_recorded_task(task->number)->killed &&
+	    !task->last_words++)
+		return;
+	if (od_recorded_task(task->number)->shot || dies_with_creator(task->process))
 		od_wait_for(task, (struct od_wait){ is_spared, OD_NEVER, .deaf = true,
 						    .what = "SIGKILL" });
 	if (task->process->fate == OD_SPARED || od_world->live)

@@ -107,6 +107,8 @@ bool od_tell_credentials(struct od_task *task)
 			get_ids(call, call->number == __NR_getresuid ? own->uids : own->gids);
 		return true;
 	case __NR_getgroups:
+		if (!own->groups)
+			od_assume("getgroups, as this machine has them for the recorded user");
 		call->result = get_groups(call, od_groups_of(own));
 		return true;
 	case __NR_capget:

@@ -297,8 +297,13 @@ static long try_capabilities(const struct od_credentials *old, const struct od_c
 {
 	__u64 inheritable =
 		od_is_capable(old, CAP_SETPCAP) ? old->bounding : old->bounding & old->permitted;
+	const struct __user_cap_header_struct *header = od_input(call, 0);
 	struct sets sets;
 
+	if (header && header->version != _LINUX_CAPABILITY_VERSION_1 &&
+	    header->version != _LINUX_CAPABILITY_VERSION_2 &&
+	    header->version != _LINUX_CAPABILITY_VERSION_3)
+		return -EINVAL;
 	if (!read_sets(call, sets_in(call), &sets))
 		return 0;
 	return sets.permitted & ~old->permitted || sets.effective & ~sets.permitted ||
@@ -324,7 +329,7 @@ static long try_option(struct od_trial *trial, const __u64 *args)
 	case PR_CAPBSET_DROP:
 		return od_require(trial, CAP_SETPCAP) ?: args[1] > CAP_LAST_CAP ? -EINVAL : 0;
 	}
-	if (args[2] > CAP_LAST_CAP)
+	if (args[2] > CAP_LAST_CAP || args[1] - 1 >= PR_CAP_AMBIENT_CLEAR_ALL)
 		return -EINVAL;
 	return args[1] == PR_CAP_AMBIENT_RAISE &&
 			       (!(old->permitted & old->inheritable & BIT(args[2])) ||

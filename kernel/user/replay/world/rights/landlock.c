@@ -104,6 +104,22 @@ static void add_rule(struct od_task *task, struct od_domain *layer)
 	layer->rules = od_intern(&rule, sizeof(rule));
 }
 
+long od_refuse_landlock(const struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	long fd;
+
+	if (call->number != __NR_landlock_create_ruleset)
+		return !task->objects[0] ? -EBADF : draft_of(task->objects[0]) ? 0 : -EBADFD;
+	if (call->row->family != OD_CREATE)
+		return 0;
+	fd = od_syscall(call->number, call->passed);
+	if (fd >= 0)
+		od_sys(close, fd);
+	/* The recorded machine may have known more rights than this one. */
+	return fd == -ENOMSG || fd == -EFAULT ? fd : 0;
+}
+
 void od_note_landlock(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
