@@ -15,3 +15,53 @@ def test_replay_agrees_with_a_real_run(studio, build, tmp_path_factory, source, 
     replay = studio.mutate(take.path, swap=[f"{before}={after}"])
     assert (replay.stdout, replay.stderr) == (real.stdout, "")
     assert (replay.verdict, replay.report.exit.replayed) == ("different-output", 0)
+
+
+SCRIPT = """
+import os, sys
+if "LINE" in os.environ:
+    exec(os.environ["LINE"])
+print("done")
+"""
+
+
+def replay_with(studio, line):
+    take = studio.record("/usr/bin/python3", "-I", "-c", SCRIPT)
+    return studio.replay(take.path, env=[f"LINE={line}"], only=["stdout"])
+
+
+def test_a_log_line_about_the_process_and_the_machine_passes(studio):
+    facts = [
+        "threading.current_thread().name, threading.get_native_id(), os.getpid(), os.getppid()",
+        "os.getpgrp(), os.getsid(0), os.getgroups(), os.nice(0), socket.gethostname(), os.uname()",
+        "resource.getrusage(resource.RUSAGE_SELF), os.times(), time.process_time()",
+        "os.getloadavg(), os.cpu_count(), os.sched_getaffinity(0), time.strftime('%c %Z')",
+        "shutil.get_terminal_size(), sys.stderr.isatty(), len(os.listdir('/proc/self/fd'))",
+        "*(open(f'/proc/self/{name}').read() for name in ('status', 'statm', 'stat', 'comm'))",
+        "open('/proc/meminfo').read(), open('/sys/devices/system/cpu/online').read()",
+    ]
+    imports = "import resource, shutil, socket, threading, time"
+    replay = replay_with(studio, f"{imports}; print({', '.join(facts)}, file=sys.stderr)")
+    replay.require(replay.verdict == "same-output", "a log line decided the verdict")
+    assert "MainThread" in replay.stderr
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "open(f'/proc/{os.getppid()}/comm')",
+        "os.stat(f'/proc/{os.getppid()}')",
+        "open('/sys/kernel/debug/anything')",
+        "open('/dev/kmsg')",
+        "open('/proc/self/oom_score_adj', 'w')",
+    ],
+)
+def test_dying_of_what_only_the_sandbox_lacks_is_no_difference(studio, line):
+    replay = replay_with(studio, line)
+    assert (replay.verdict, replay.report.exit.replayed) == ("inconclusive", 1)
+    assert "the sandbox is not the recorded machine" in replay.report.reason
+
+
+@pytest.mark.parametrize("path", ["/proc/self/nothing", "/sys/devices/nothing", "/proc/99999999"])
+def test_dying_of_what_no_machine_has_is_a_difference(studio, path):
+    assert replay_with(studio, f"open({path!r})").verdict == "different-output"
