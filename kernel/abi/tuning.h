@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The costs and limits that steer a changed replay, for the replayer and the explorer alike.
- * docs/search.md explains the model. None of them is used in an exact replay.
+ * docs/search.md explains the model.
  */
 #ifndef OD_TUNING_H
 #define OD_TUNING_H

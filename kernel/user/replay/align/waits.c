@@ -146,10 +146,10 @@ static bool await_interruptibly(struct od_task *task)
 {
 	bool undisturbed;
 
-	task->dozing = true;
+	task->interruptible = true;
 	od_await_step(task);
-	undisturbed = task->dozing;
-	task->dozing = false;
+	undisturbed = task->interruptible;
+	task->interruptible = false;
 	return undisturbed;
 }
 

@@ -176,7 +176,7 @@ struct od_task {
 	bool replaced; /* it matched, but not in every way */
 	bool restarting; /* it ended with OD_RESTART, and no handler has decided what follows */
 	bool waits; /* the last step has OD_ITEM_WAITS */
-	bool dozing; /* its matched call is a wait, and waits for its step's turn */
+	bool interruptible; /* its matched call is a wait, which news may end early */
 	bool detoured; /* it waits for a page inside a function that the change added */
 	__u32 key;
 	struct od_object *objects[2]; /* behind its first two OD_ARG_FD */

@@ -143,9 +143,9 @@ static bool always(struct od_task *task)
 	return true;
 }
 
-void od_wake_dozer(struct od_task *task)
+void od_wake_task(struct od_task *task)
 {
-	task->dozing = false;
+	task->interruptible = false;
 	task->wait.ready = always;
 	task->state = OD_BLOCKED;
 	od_world->blocked++;
@@ -155,6 +155,6 @@ void od_wake_dozer(struct od_task *task)
 void od_wake_process(const struct od_process *process)
 {
 	for_each_task(task)
-		if (task->process == process && task->dozing)
-			od_wake_dozer(task);
+		if (task->process == process && task->interruptible)
+			od_wake_task(task);
 }

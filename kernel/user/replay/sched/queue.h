@@ -2,10 +2,10 @@
 /*
  * Which tasks can run, and how one waits.
  *
- * A task waits in one of two ways. It is blocked in an added call, or it dozes in a matched one
- * until the order reaches that step. Either way @task->wait says what it waits for: an @object,
- * or as many of @task->interests as @values[0] counts. A dozer's wait is
- * @overdue once its futex has been woken.
+ * A task waits in one of two ways. It is blocked in an added call, or it is in a matched one until
+ * the order reaches that step, interruptibly if the call is a wait. Either way @task->wait says
+ * what it waits for: an @object, a futex, or as many of @task->interests as @values[0] counts. An
+ * interruptible wait is @overdue once its futex has been woken.
  */
 #ifndef OD_REPLAY_SCHED_QUEUE_H
 #define OD_REPLAY_SCHED_QUEUE_H
@@ -31,7 +31,7 @@ void od_run_next(void);
 void od_step_aside(struct od_task *task);
 /* Runs whoever is next, in place of a task that has ended or moved, or of none. */
 void od_run_others(void) __attribute__((noreturn));
-/* Runs others until the task's next step is due, or it is roused. */
+/* Runs others until the task's next step is due, or it is woken. */
 void od_await_step(struct od_task *task);
 /* Runs others until the task's next step is due, then moves past it. */
 const struct od_step *od_take_step(struct od_task *task);
@@ -41,8 +41,8 @@ const struct od_step *od_take_due_step(struct od_task *task);
 enum od_wake od_wait_for(struct od_task *task, struct od_wait wait);
 /* Counts a call that found nothing to do. A task that keeps making them lets the world move on. */
 void od_idle(struct od_task *task);
-/* The task itself finds out whether there is news, since only it can read its call. */
-void od_wake_dozer(struct od_task *task);
+/* Wakes an interruptible task. It finds out whether there is news, as only it can read its call. */
+void od_wake_task(struct od_task *task);
 /* Likewise for each of its tasks that is in an interruptible wait, since it has a signal. */
 void od_wake_process(const struct od_process *process);
 

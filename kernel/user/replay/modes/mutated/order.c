@@ -10,6 +10,9 @@
  *    But if the recorded task did more than wait, this one may do so after its timeout. That
  *    comes first, unless it would overtake input. An answer that is owed gets a grace period.
  *  - Otherwise others run ahead of the order, earliest first, and get their input on time.
+ *
+ * A peer may have waited for its answer before it sent more. So while one is owed at the head, or
+ * was deleted and is still not given, busy tasks go first, and no task takes input until they rest.
  */
 #include "kernel/user/replay/modes/mutated/order.h"
 #include "kernel/user/replay/base/arena.h"
@@ -47,7 +50,7 @@ static const struct od_step *wanted_input(void)
 	__u32 first = od_plan->end_step;
 
 	for_each_task(task) {
-		if (!task->dozing && !(task->state == OD_BLOCKED && task->wait.outside))
+		if (!task->interruptible && !(task->state == OD_BLOCKED && task->wait.outside))
 			continue;
 		if (task->wait.object)
 			consider(&first, task->wait.object, POLLIN);
@@ -148,7 +151,7 @@ static bool is_busy(const struct od_task *task)
 
 	if (task->state != OD_ORDERED)
 		return false;
-	if (task->dozing)
+	if (task->interruptible)
 		return task->wait.overdue;
 	return !(step->flags & OD_STEP_INPUT) && od_ends_within(step, OD_GRACE);
 }
@@ -166,9 +169,9 @@ static struct od_task *find_busy(void)
 /* Has a busy task go on ahead of the order. Returns NULL after making other progress. */
 static struct od_task *hurry(struct od_task *task)
 {
-	if (!task->dozing)
+	if (!task->interruptible)
 		return go_ahead(task, od_next_step(task));
-	od_wake_dozer(task);
+	od_wake_task(task);
 	return NULL;
 }
 

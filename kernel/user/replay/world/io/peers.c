@@ -141,9 +141,9 @@ static enum activity activity_of(struct od_task *task)
 	if (task->state == OD_BLOCKED)
 		return od_can_go_on(task) ? BUSY : task->wait.deadline == OD_NEVER ? IDLE : TIMED;
 	if (task->state == OD_ORDERED &&
-	    (task->dozing ? task->wait.overdue
-			  : !od_is_call(task, OD_SLEEP) && !od_is_call(task, OD_WAIT) &&
-				    !od_is_call(task, OD_SIGWAIT)))
+	    (task->interruptible ? task->wait.overdue
+				 : !od_is_call(task, OD_SLEEP) && !od_is_call(task, OD_WAIT) &&
+					   !od_is_call(task, OD_SIGWAIT)))
 		return BUSY;
 	return od_has_timeout(task) ? TIMED : IDLE;
 }

@@ -107,7 +107,7 @@ void od_touch_for(struct od_object *object, __u32 events, bool unrecorded)
 	}
 	if (!unrecorded || object->kind == OD_OBJECT_DIRECTORY || od_world->live)
 		return;
-	od_rouse(object);
+	od_wake_waiters(object);
 	if (object->ready_unrecorded)
 		return;
 	object->ready_unrecorded = true;
@@ -188,9 +188,9 @@ static bool cares_for(const struct od_task *task, const struct od_object *object
 	return false;
 }
 
-void od_rouse(const struct od_object *object)
+void od_wake_waiters(const struct od_object *object)
 {
 	for_each_task(task)
-		if (task->dozing && cares_for(task, object))
-			od_wake_dozer(task);
+		if (task->interruptible && cares_for(task, object))
+			od_wake_task(task);
 }

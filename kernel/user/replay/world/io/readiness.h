@@ -61,6 +61,6 @@ struct od_watch *od_find_watch(const struct od_object *set, const struct od_obje
 /* The set's watch on another descriptor for the same object, or NULL. */
 struct od_watch *od_next_watch(const struct od_watch *watch);
 /* Something has happened to @object that the recording does not have. */
-void od_rouse(const struct od_object *object);
+void od_wake_waiters(const struct od_object *object);
 
 #endif

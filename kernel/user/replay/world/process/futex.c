@@ -70,8 +70,9 @@ static bool is_waiter(const struct od_task *task, const struct wake *wake)
 {
 	const __u64 *waited = task->wait.values;
 
-	return (task->state == OD_BLOCKED || task->dozing) && task->wait.ready == was_woken &&
-	       waited[BITS] & wake->bits && !memcmp(waited, wake->place, sizeof(wake->place));
+	return (task->state == OD_BLOCKED || task->interruptible) &&
+	       task->wait.ready == was_woken && waited[BITS] & wake->bits &&
+	       !memcmp(waited, wake->place, sizeof(wake->place));
 }
 
 static bool ended_by_wake(const struct od_step *step)
@@ -98,9 +99,9 @@ static __u64 rank(const struct od_task *task, const struct wake *wake)
 		MUST_BE_INTERRUPTED
 	} class = ENDS_BY_IT;
 
-	if (task->dozing && !ends_in_time(task, wake))
+	if (task->interruptible && !ends_in_time(task, wake))
 		class = MUST_BE_INTERRUPTED;
-	else if (task->dozing &&
+	else if (task->interruptible &&
 		 !(wake->step && od_result_of(wake->step) > 0 && !od_result_of(od_next_step(task))))
 		class = ENDS_ANYWAY;
 	return (__u64) class << 32 | (od_world->cursors[task->number] - 1);
@@ -119,12 +120,12 @@ static struct od_task *find_waiter(const struct wake *wake)
 static void dequeue(struct od_task *task, const struct wake *wake)
 {
 	task->wait.values[BITS] = 0;
-	if (!task->dozing)
+	if (!task->interruptible)
 		od_stir();
 	else if (ends_in_time(task, wake))
 		task->wait.overdue = true;
 	else
-		od_wake_dozer(task);
+		od_wake_task(task);
 }
 
 static int wake(__u64 address, int count, __u32 bits)
