@@ -60,7 +60,7 @@ struct od_step {
 	__u32 next; /* this task's next step */
 	__u32 next_input, next_output;
 	__u32 key; /* od_call_key(); od_key_mix(kind, number) for an event that is no call */
-	__u32 object; /* behind the first OD_ARG_FD; for a transfer, the source */
+	__u32 object; /* behind the first OD_ARG_FD; a transfer's source; a mapped file */
 	__u32 second; /* behind the second OD_ARG_FD; for a transfer, the destination */
 	__u32 link_count;
 	__u16 flags;

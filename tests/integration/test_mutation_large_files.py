@@ -55,7 +55,9 @@ def output_for(replay, path):
     return next(output for output in replay.report.outputs if output.name == str(path))
 
 
-@pytest.mark.parametrize("case", ["unchanged", "other_calls", "log", "same_bytes_written"])
+@pytest.mark.parametrize(
+    "case", ["unchanged", "other_calls", "log", "same_bytes_written", "mapped_again"]
+)
 @pytest.mark.parametrize("since", [overwrite, os.unlink])
 def test_recorded_bytes_never_come_from_today(record, large, case, since):
     replay_changed = record(case)
@@ -65,7 +67,9 @@ def test_recorded_bytes_never_come_from_today(record, large, case, since):
     assert not replay.report.host_files and not replay.report.guesses
 
 
-@pytest.mark.parametrize("case", ["far_read", "far_read_of_table", "far_mapping"])
+@pytest.mark.parametrize(
+    "case", ["far_read", "far_read_of_table", "far_mapping", "far_mapping_of_added_open"]
+)
 def test_other_bytes_come_from_a_file_that_is_provably_the_same(record, large, case):
     replay = record(case)()
     assert replay.stdout == "far..\n" and replay.report.host_files == (str(large),)

@@ -85,6 +85,26 @@ CASE(far_mapping)
 	       CHANGED ? (char *)mmap(NULL, 5, PROT_READ, MAP_PRIVATE, fd, FAR) : text_at(fd, 0));
 }
 
+CASE(far_mapping_of_added_open)
+{
+	int fd = CHECK(open("large", O_RDONLY));
+
+	text_at(fd, 0);
+	if (CHANGED)
+		printf("%.5s\n", (char *)mmap(NULL, 5, PROT_READ, MAP_SHARED,
+					      CHECK(open("large", O_RDONLY)), FAR));
+}
+
+CASE(mapped_again)
+{
+	char *view = NULL;
+
+	for (int i = 0; i <= CHANGED; i++)
+		view = mmap(NULL, FAR + 5, PROT_READ, MAP_SHARED, CHECK(open("large", O_RDONLY)),
+			    0);
+	printf("%.5s\n", view + FAR);
+}
+
 CASE(read_before_blind_write)
 {
 	int fd = CHECK(open("large", O_RDWR));

@@ -102,6 +102,8 @@ static void resolve_arguments(struct od_planner *planner)
 			call->identities[i] = 0;
 		}
 	}
+	if (call->event->number == __NR_mmap && od_find_item(call->event, OD_ITEM_MAPPED, 0))
+		objects[0] = argument_object(planner, 4);
 	call->object = objects[reversed];
 	call->second = objects[!reversed];
 }

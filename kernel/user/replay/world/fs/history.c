@@ -108,6 +108,7 @@ static void follow_mapping(struct scan *scan, const struct od_step *step,
 
 	if (!file || *file >= od_plan->files.count || !reader_of(scan, step->object))
 		return;
+	scan->history->version = scan->history->version ?: *file;
 	note_held(scan, step, 0, od_section_of(struct od_file, files)[*file].size);
 	opened = od_bytes_of(od_step_at(object[step->object].created), OD_ITEM_DESCRIPTOR, 0);
 	if ((call->args[3] & MAP_TYPE) != MAP_PRIVATE && opened &&

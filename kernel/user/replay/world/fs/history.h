@@ -15,6 +15,7 @@ struct od_inode;
 struct od_history {
 	struct od_span *held; /* what it read, or mapped, before it wrote there */
 	struct od_span *written;
+	__u32 version; /* the stored file that it first mapped, or 0 */
 	bool displaced; /* it may have put another file at the path */
 };
 

@@ -152,6 +152,30 @@ void od_fill(struct od_inode *inode)
 		fill_through(inode, od_node_path(inode->node));
 }
 
+/* A mapping of a descriptor that was opened before the union copied the file up shows the old one.
+ */
+static void reopen(struct od_object *object)
+{
+	int access = od_sys(fcntl, object->real, F_GETFL) & O_ACCMODE;
+	int fd = access == O_RDONLY ? od_sys(open, od_real_path(object), access) : -1;
+
+	if (fd < 0)
+		return;
+	od_sys(dup2, fd, object->real);
+	od_sys(close, fd);
+}
+
+__u32 od_original_version(struct od_inode *inode)
+{
+	const struct od_history *history = od_is_hollow(inode) ? od_history_of(inode) : NULL;
+	__u64 end = history ? inode->facts->size : 0;
+
+	if (!history || history->displaced || inode->written || inode->altered ||
+	    od_span_at(history->written, 0, &end))
+		return 0;
+	return end == inode->facts->size ? history->version : 0;
+}
+
 void od_prepare_mapping(struct od_object *object, bool filled, bool writable)
 {
 	struct od_inode *inode = object->inode;
@@ -161,6 +185,8 @@ void od_prepare_mapping(struct od_object *object, bool filled, bool writable)
 	inode->whole |= filled;
 	if (od_is_hollow(inode) && !inode->whole && od_real_fd(object) >= 0)
 		fill_through(inode, od_real_path(object));
+	if (od_is_hollow(inode) && object->real)
+		reopen(object);
 	if (writable)
 		od_note_write(od_world->running, inode, 0, OD_SPAN_END);
 }

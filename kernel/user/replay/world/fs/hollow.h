@@ -17,6 +17,8 @@ bool od_is_hollow(struct od_inode *inode);
 void od_complete_read(struct od_inode *inode, char *bytes, __u64 offset, __u64 size);
 /* Puts all of a hollow file's bytes in the sandbox, for a use that the engine does not see. */
 void od_fill(struct od_inode *inode);
+/* The stored file with all of its bytes, if the recorded run mapped it and nobody writes it. */
+__u32 od_original_version(struct od_inode *inode);
 /* Before a mapping of the real descriptor, unless that is @filled from the store already. */
 void od_prepare_mapping(struct od_object *object, bool filled, bool writable);
 /* Fills the files that a live program has open for reading and writing, since those are kept. */

@@ -189,6 +189,10 @@ long od_map_file(struct od_task *task, struct od_mapping mapping, struct od_obje
 		mapping.kind = OD_MAPPING_FILE;
 	else if (access != O_RDWR)
 		mapping.kind = OD_MAPPING_VIEW;
+	/* That saves filling in the sandbox's copy of a large file. Code needs its sites found. */
+	if (!file && object && access == O_RDONLY && !(mapping.protection & PROT_EXEC) &&
+	    !od_is_tainted(object->node) && (file = od_original_version(object->inode)))
+		return map_unshared_file(task, mapping, object, file);
 	if (mapping.kind == OD_MAPPING_SHARED ||
 	    (mapping.kind == OD_MAPPING_VIEW && object && object->real))
 		return map_shared_file(task, mapping, object, file);
