@@ -27,6 +27,7 @@ LAYERS = [
     "modes/exact",
     "modes/mutated",
     "modes/live",
+    "modes/steady",
     "checkpoint",
     "main",
 ]

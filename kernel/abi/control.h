@@ -26,6 +26,7 @@ enum od_replay_flags {
 	OD_REPLAY_ECHO = 2, /* pass the program's stdout and stderr on as they come */
 	OD_REPLAY_SAVE = 4, /* log every event to the drain */
 	OD_REPLAY_LIVE = 8, /* a mutated replay that may go on for real when the log ends */
+	OD_REPLAY_STEADY = 16, /* a mutated one whose peers the explorer plays: see traffic.h */
 };
 
 struct od_counts {
@@ -162,6 +163,7 @@ enum od_message_type {
 	/* The reply's @value is 1 if the recorded machine is known to lack the path that follows.
 	 */
 	OD_MSG_ABSENT,
+	OD_MSG_TRAFFIC, /* only from a steady replay: see traffic.h */
 };
 
 struct od_policy {

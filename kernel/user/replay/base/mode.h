@@ -49,6 +49,10 @@ struct od_mode {
 	void (*note)(struct od_task *task);
 	/* Only for a mode that makes far ends: see world/io/far_ends.h. */
 	void (*arrive)(struct od_object *end);
+	/* Only for a mode with no recorded order. The task has computed for a tick. */
+	void (*preempt)(struct od_task *task);
+	/* Optional. Gives the random bytes that the recording does not have. */
+	void (*random)(void *bytes, __u64 size);
 	/* Optional. The task is about to run its own code. */
 	void (*release)(struct od_task *task);
 	/* Optional. The replay is about to fail. */

@@ -12,7 +12,6 @@
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/modes/exact/overlap.h"
-#include "kernel/user/replay/modes/live/schedule.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/ownership.h"
 #include "kernel/user/replay/sched/processor.h"
@@ -62,7 +61,7 @@ static __u64 patience(const struct od_task *task)
 {
 	const struct od_step *step = od_next_step(task);
 
-	if (od_world->live)
+	if (od_world->mode.preempt)
 		return OD_TICK;
 	if (!od_mutated())
 		return step ? OD_NEVER : OD_GRACE;
@@ -109,8 +108,8 @@ void od_on_stop(struct od_cpu *cpu)
 	task->call.result = 0;
 	task->step = NULL;
 	od_reset_scratch();
-	if (od_world->live) {
-		od_live_yield(task);
+	if (od_world->mode.preempt) {
+		od_world->mode.preempt(task);
 		return od_settle(task);
 	}
 	if (od_saving()) {

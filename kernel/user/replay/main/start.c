@@ -10,6 +10,7 @@
 #include "kernel/user/replay/modes/exact/exact.h"
 #include "kernel/user/replay/modes/live/live.h"
 #include "kernel/user/replay/modes/mutated/mutated.h"
+#include "kernel/user/replay/modes/steady/steady.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/errands.h"
 #include "kernel/user/replay/syscalls/clone.h"
@@ -74,6 +75,8 @@ static void enter_mode(void)
 	if (!od_mutated())
 		return od_enter_exact_mode();
 	od_save_setup();
+	if (od_control->flags & OD_REPLAY_STEADY)
+		return od_enter_steady_mode();
 	od_enter_mutated_mode();
 	if (od_control->flags & OD_REPLAY_LIVE)
 		od_allow_going_live();

@@ -148,6 +148,16 @@ void od_replay_clock(struct od_task *task)
 	give_time(&task->call, time);
 }
 
+bool od_tell_present_time(struct od_call *call)
+{
+	int clock = clock_of(call);
+
+	if (!od_is_wall_clock(clock) || (call->number == __NR_clock_gettime && !call->args[1]))
+		return false;
+	give_time(call, od_world->now + od_clock_offset(clock));
+	return true;
+}
+
 void od_replay_sleep(struct od_task *task)
 {
 	struct od_call *call = &task->call;

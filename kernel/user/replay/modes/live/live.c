@@ -10,6 +10,7 @@
 #include "kernel/user/replay/modes/live/sockets.h"
 #include "kernel/user/replay/modes/live/sync.h"
 #include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/sched/rotation.h"
 #include "kernel/user/replay/world/fs/hollow.h"
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/fs/notes.h"
@@ -166,6 +167,12 @@ static void match(struct od_task *task)
 	od_live_arrive(task);
 }
 
+static void real_random(void *bytes, __u64 size)
+{
+	for (__u64 done = 0; done < size;)
+		done += od_max(od_sys(getrandom, bytes + done, size - done), 0);
+}
+
 /* At the end of the log. Returns false if the replay must run on first, or has nothing left. */
 static bool go_live(void)
 {
@@ -187,6 +194,8 @@ static bool go_live(void)
 	od_world->mode.choose = od_live_choose;
 	od_world->mode.match = match;
 	od_world->mode.intercept = intercept;
+	od_world->mode.preempt = od_yield;
+	od_world->mode.random = real_random;
 	od_complete_files();
 	od_take_over_all();
 	od_live_start_clock();

@@ -11,6 +11,7 @@
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/modes/live/signals.h"
 #include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/sched/rotation.h"
 #include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/alarms.h"
@@ -136,27 +137,6 @@ enum od_wake od_host_await(struct od_task *task, struct od_object *object, __u32
 						   .values = { events | POLLERR | POLLHUP } });
 }
 
-/* The first that can run, going round from the one that ran last. */
-static struct od_task *find_runnable(__u64 *deadline)
-{
-	struct od_task *last = od_world->running;
-	struct od_task *first = (last->state == OD_ENDED ? NULL : last->next) ?: od_world->tasks;
-	struct od_task *task = first;
-
-	do {
-		if (od_world->stirred && od_can_go_on(task))
-			return task;
-		if (task->wait.deadline <= od_world->now) {
-			task->wake = OD_WAKE_TIMEOUT;
-			return task;
-		}
-		*deadline = od_min(*deadline, task->wait.deadline);
-		task = task->next ?: od_world->tasks;
-	} while (task != first);
-	od_world->stirred = false;
-	return NULL;
-}
-
 struct od_task *od_live_choose(void)
 {
 	struct od_task *task;
@@ -177,23 +157,17 @@ struct od_task *od_live_choose(void)
 		deadline = od_fire_timers(od_world->now);
 		if (!od_world->tasks)
 			od_end(OD_END_FINISHED, "%s", "");
-		task = find_runnable(&deadline);
+		task = od_next_in_rotation(&deadline);
 		if (task)
 			return task;
 		od_host_poll(deadline == OD_NEVER ? OD_NEVER : deadline - od_world->now);
 	}
 }
 
-void od_live_yield(struct od_task *task)
-{
-	od_wait_for(task, (struct od_wait){ .deadline = 0, .deaf = true, .what = "its turn" });
-	task->wake = OD_WAKE_READY;
-}
-
 void od_live_arrive(struct od_task *task)
 {
 	read_clock();
 	if (od_world->now >= host->slice_end)
-		od_live_yield(task);
+		od_yield(task);
 	task->entered = od_world->now;
 }

@@ -19,7 +19,6 @@ enum od_wake od_host_await(struct od_task *task, struct od_object *object, __u32
 			   __u64 deadline);
 /* Sleeps until some task can run, and returns it. */
 struct od_task *od_live_choose(void);
-void od_live_yield(struct od_task *task);
 /* At each event of a live task: reads the clock, and lets others run once its slice is used. */
 void od_live_arrive(struct od_task *task);
 

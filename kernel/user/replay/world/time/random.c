@@ -6,12 +6,8 @@
 
 void od_fill_random(void *bytes, __u64 size)
 {
-	while (od_world->live && size) {
-		long done = od_max(od_sys(getrandom, bytes, size), 0);
-
-		bytes += done;
-		size -= done;
-	}
+	if (od_world->mode.random)
+		return od_world->mode.random(bytes, size);
 	if (size)
 		od_assume("fresh randomness, from the recording's seed");
 	for (__u64 at = 0; at < size; at += sizeof(__u64)) {
