@@ -41,6 +41,10 @@ def exact_run(driver: Driver, spool_from: Mapping[int, int] | None = None) -> Ru
     return run
 
 
+def whole_baseline(driver: Driver, cache: Path | None) -> Baseline:
+    return shared_baseline(driver, cache) if cache else Baseline.of(exact_run(driver))
+
+
 def shared_baseline(driver: Driver, cache: Path) -> Baseline:
     """Return the baseline in `cache`. The first process to ask makes it, while the others wait."""
     folder = cache / "baseline"

@@ -2,7 +2,8 @@
 
 import os
 import signal
-from collections.abc import Sequence
+import socket
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from subprocess import TimeoutExpired
@@ -40,12 +41,22 @@ class Guide(Protocol):
     def regret(self, signature: int) -> None: ...
 
 
+class Outside(Protocol):
+    """Plays the peers in a steady run."""
+
+    def hear(self, traffic: bytes) -> Sequence[bytes | bytearray]:
+        """Return the packets to send back."""
+
+    def note_guess(self, text: str) -> None: ...
+
+
 @dataclass(frozen=True)
 class Helpers:
     """Who answers in a mutated run. An exact one asks nothing."""
 
-    guide: Guide
+    guide: Guide | None
     supervisor: Supervisor
+    outside: Outside | None = None
 
 
 @dataclass(frozen=True)
@@ -117,15 +128,19 @@ class Conversation:
 
     def answer(self, message: Message) -> End | None:
         match message.type, self.helpers:
+            case Msg.TRAFFIC, Helpers(outside=outside) if outside:
+                self._send(outside.hear(message.body))
             case Msg.ENDED, _:
                 return _end(message)
             case Msg.GUESSED, _:
                 self.guesses[message.text] = None
+                if self.helpers and self.helpers.outside:
+                    self.helpers.outside.note_guess(message.text)
             case Msg.NEW_OUTPUT, _:
                 self.new_outputs[message.value] = message.text
-            case Msg.REGRET, Helpers(guide=guide):
+            case Msg.REGRET, Helpers(guide=guide) if guide:
                 guide.regret(message.value)
-            case Msg.DIVERGED, Helpers(guide=guide):
+            case Msg.DIVERGED, Helpers(guide=guide) if guide:
                 self.question = message
                 decision = guide.decide(message.body, self.control_block.counts)
                 if decision is None:
@@ -148,6 +163,16 @@ class Conversation:
             case _:
                 raise _out_of_place(message)
         return None
+
+    def _send(self, packets: Iterable[bytes | bytearray]) -> None:
+        for packet in packets:
+            while True:
+                with suppress(TimeoutError):
+                    # A replayer that has died is found at the next message.
+                    with suppress(ConnectionError):
+                        self.sandbox.control.send(packet, socket.MSG_NOSIGNAL)
+                    break
+                self.watch.check(self.control_block.reached)
 
     def _reply_with_file(self, contents: bytes) -> None:
         with open(os.memfd_create("overdub-listing"), "wb") as file:

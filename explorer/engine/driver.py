@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Self
 
 from overdub.abi.control import Ending, ReplayFlags
-from overdub.abi.plan import STDERR, STDOUT
+from overdub.abi.plan import STDERR, STDOUT, ObjectKind
 from overdub.explorer.engine.control import ControlBlock, Orders, Results
-from overdub.explorer.engine.conversation import Conversation, End, Guide, Helpers
+from overdub.explorer.engine.conversation import Conversation, End, Guide, Helpers, Outside
 from overdub.explorer.engine.drain import draining
 from overdub.explorer.engine.spool import Spool
 from overdub.explorer.engine.watch import Watch
@@ -128,6 +128,19 @@ class Driver:
             if not drain.finish():
                 return replace(run, end=End(Ending.FAILED, "the mutated recording was not saved"))
         return replace(run, saved=saved)
+
+    def steady(self, mutation: Mutation, outside: Outside) -> Run:
+        """Run a program in no recorded order, with `outside` for its peers."""
+        folder, orders = self.new_folder(), self._orders(mutation, saves=False)
+        streams = {item.number: 0 for item in self.plan.objects.of_kinds(ObjectKind.STREAM)}
+        orders = replace(orders, flags=orders.flags | ReplayFlags.STEADY, spool_from=streams)
+        with draining(self.recording, folder, None) as drain, ExitStack() as stack:
+            stage = self._stage(stack, folder, mutation.tree, orders, None, drain.fd)
+            stage.conversation.helpers = Helpers(None, stage.supervisor, outside)
+            self.begin("comparing")
+            end = stage.conversation.serve()
+            stage.close()
+            return stage.outcome(end)
 
     @contextmanager
     def staged(self, mutation: Mutation, guide: Guide) -> Iterator[Stage]:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from overdub.abi.control import Ending
+from overdub.abi.plan import ObjectFlags, ObjectKind
 from overdub.explorer.compare.judge import judge
 from overdub.explorer.compare.verdict import unless_blind
 from overdub.explorer.engine.driver import Driver, Run, driving
@@ -14,7 +16,7 @@ from overdub.explorer.host.destinations import check_destinations
 from overdub.explorer.host.limits import Limits
 from overdub.explorer.model.masking import with_masked_words
 from overdub.explorer.model.options import Changes, Comparison, Swap
-from overdub.explorer.model.report import Report, Verdict
+from overdub.explorer.model.report import Disuse, FailureKind, Report, Role, Verdict
 from overdub.explorer.replay.export import check_export, export_files
 from overdub.explorer.replay.saving import copy_recording, publish, staging
 from overdub.explorer.sandbox.mutation import Mutation, mutate
@@ -85,6 +87,11 @@ def replay(
                 from overdub.explorer.compare.failure import failure
 
                 report = replace(report, failure=failure(driver, run, mutation, report))
+            if mutation and not live and _needs_control(driver, run, report, changes):
+                from overdub.explorer.steady.judge import judge_steadily
+
+                forward = dict(changes.forward)
+                report = judge_steadily(driver, run, report, mutation, forward, comparison, cache)
             if mutation and alone:
                 report = unless_blind(report)
             report = with_masked_words(report, comparison)
@@ -108,6 +115,25 @@ def replay(
     except OSError as error:
         raise OverdubError(f"cannot replay {recording.path}: {error}") from error
     return report
+
+
+def _needs_control(driver: Driver, run: Run, report: Report, changes: Changes) -> bool:
+    """Whether a service has not passed, for what may be the fault of the recorded order."""
+    if run.end.ending is Ending.FAILED or any(one.why is Disuse.UNKNOWN for one in report.unused):
+        return False
+    if report.failure and report.failure.kind is FailureKind.DOES_NOT_START:
+        return False
+    outputs = [
+        output for output in report.outputs if output.decides or output.role is Role.UPSTREAM
+    ]
+    if report.verdict in (Verdict.IDENTICAL, Verdict.SAME_OUTPUT) or (
+        run.end.finished and all(output.same for output in outputs)
+    ):
+        return False
+    sockets = driver.plan.objects.of_kinds(ObjectKind.SOCKET)
+    return bool(changes.forward) or any(
+        ObjectFlags.ACCEPTED in socket.flags and not socket.peer for socket in sockets
+    )
 
 
 def _best_run(

@@ -43,6 +43,12 @@ def mutate(recording: Recording, recorded: Tree, changes: Changes) -> Mutation:
     return Mutation(tree, swaps, executable, changes.command, environment)
 
 
+def unchanged(recording: Recording, recorded: Tree) -> Mutation:
+    """The recorded program, for a replay that need not repeat its events."""
+    command = _as_given(recording, recorded)
+    return Mutation(recorded, (), recording.executable, command, tuple(recording.environment))
+
+
 def _as_given(recording: Recording, recorded: Tree) -> tuple[str, ...]:
     """The recorded command, less the words that a script's first line put in front of it."""
     command, look = recording.command, recorded.nodes.get

@@ -1,0 +1,136 @@
+"""Plays the recorded clients, and collects what they get."""
+
+from dataclasses import dataclass, field
+from itertools import count
+
+from overdub.abi.traffic import TrafficKind
+from overdub.explorer.protocols.decoder import Decoder, Side
+from overdub.explorer.protocols.exchange import Exchange
+from overdub.explorer.protocols.fields import bytes_of, differences
+from overdub.explorer.steady.aliases import Aliases
+from overdub.explorer.steady.replies import Reply
+from overdub.explorer.steady.script import Cue, Script
+from overdub.explorer.steady.wire import Orders
+
+_TURN_SEARCHED = 1 << 14
+"""The longest answer in an unknown protocol in which fresh values are looked for."""
+
+
+@dataclass(slots=True)
+class _Client:
+    latest: int
+    """The exchange whose reply takes what comes unasked."""
+    decoder: Decoder = field(default_factory=Decoder)
+    starts: dict[int, int] = field(default_factory=dict)
+    """By offset, the exchanges whose requests have begun and that have no answer yet."""
+    sent: int = 0
+    rest: bytes = b""
+    """Of the request that is being sent."""
+    turn: bytes = b""
+    """In an unknown protocol, the answer so far."""
+    left: bool = False
+    dropped: bool = False
+    """The program has shut the connection down."""
+
+
+class Clients:
+    def __init__(self, script: Script, aliases: Aliases, orders: Orders) -> None:
+        self.replies = [Reply() for _ in script.requests]
+        self.open: dict[int, None] = {}
+        """The exchanges that wait for an answer, oldest first."""
+        self.watching = True
+        """False once the program has been told to end, and may close whatever it likes."""
+        self._script, self._aliases, self._orders = script, aliases, orders
+        self._ranks = count()
+        self._clients: dict[int, _Client] = {}
+
+    def play(self, cue: Cue, last: bool) -> None:
+        if cue.kind is TrafficKind.CALL:
+            self._orders.add(cue.kind, cue.connection, cue.value)
+            self._clients[cue.connection] = _Client(cue.exchange)
+            if cue.exchange >= 0 and not self._script.requests[cue.exchange].data:
+                self.open[cue.exchange] = None
+        elif not (client := self._clients.get(cue.connection)):
+            return
+        elif cue.kind is TrafficKind.BYTES:
+            self._send(client, cue)
+        else:
+            self._orders.add(cue.kind, cue.connection)
+            client.left = True
+            self._file(client, client.decoder.close(Side.CLIENT))
+        if last and self._clients[cue.connection].dropped:
+            self.hang_up(cue.connection)
+
+    def receive(self, connection: int, data: bytes) -> None:
+        if client := self._clients.get(connection):
+            self._file(client, client.decoder.feed(Side.SERVER, data))
+            if not client.decoder.framed:
+                self._settle(client)
+                client.turn = (client.turn + data)[:_TURN_SEARCHED]
+                if client.starts and len(client.turn) < _TURN_SEARCHED:
+                    self._learn(max(client.starts.values()), Exchange(b"", client.turn))
+
+    def dropped(self, connection: int, has_cues: bool) -> None:
+        if not (client := self._clients.get(connection)):
+            return
+        client.dropped = True
+        self._file(client, client.decoder.close(Side.SERVER))
+        self._settle(client)
+        if self.watching and client.latest >= 0:
+            ending = "closed after the client left" if client.left else "closed by the program"
+            self.replies[client.latest].ending = ending
+        if not has_cues:
+            self.hang_up(connection)
+
+    def hang_up(self, connection: int) -> None:
+        if client := self._clients.pop(connection, None):
+            self._orders.add(TrafficKind.CLOSE, connection)
+            self._settle(client)
+            self._file(client, client.decoder.finish())
+
+    def finish(self) -> None:
+        for connection in list(self._clients):
+            self.hang_up(connection)
+
+    def _send(self, client: _Client, cue: Cue) -> None:
+        request = self._script.requests[cue.exchange]
+        if cue.value == len(request.data):
+            client.rest = self._with_fresh_values(request.first)
+            client.starts[client.sent], client.turn = cue.exchange, b""
+        # A value of another length changes the first piece, and the others keep their sizes.
+        size = max(len(client.rest) - (cue.value - cue.size), 0)
+        piece, client.rest = client.rest[:size], client.rest[size:]
+        self._orders.send(cue.connection, piece)
+        client.sent += size
+        if not client.dropped:
+            self.open[cue.exchange] = None
+        self._file(client, client.decoder.feed(Side.CLIENT, piece))
+
+    def _with_fresh_values(self, recorded: Exchange) -> bytes:
+        if recorded.protocol != "http":
+            return self._aliases.apply(recorded.request)
+        head, gap, body = recorded.request.partition(b"\r\n\r\n")
+        return self._aliases.apply(head, resizing=True) + gap + self._aliases.apply(body)
+
+    def _settle(self, client: _Client) -> None:
+        for exchange in (client.latest, *client.starts.values()):
+            self.open.pop(exchange, None)
+
+    def _file(self, client: _Client, parts: list[Exchange]) -> None:
+        for part in parts:
+            if part.request and part.request_at in client.starts:
+                client.latest = client.starts.pop(part.request_at)
+                self.open.pop(client.latest, None)
+                self.replies[client.latest].rank = next(self._ranks)
+                self._learn(client.latest, part)
+            elif not part.request and not client.starts:
+                self.open.pop(client.latest, None)
+            if client.latest >= 0:
+                self.replies[client.latest].parts.append(part)
+
+    def _learn(self, exchange: int, part: Exchange) -> None:
+        recorded = self._script.requests[exchange].first
+        if recorded.answer != part.answer:
+            for _, old, new in differences(recorded.answer_fields(), part.answer_fields()):
+                if old and new:
+                    self._aliases.learn(bytes_of(old), bytes_of(new))

@@ -1,0 +1,218 @@
+"""Decides what the program's peers do next, whenever a steady replay waits.
+
+A client sends at its recorded time, but not before the answers that the recorded program had given
+by then. Computing takes no time, so as a rule each request is answered before the next begins.
+"""
+
+import signal
+from array import array
+from collections.abc import Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from heapq import merge
+
+from overdub.abi.traffic import TrafficKind
+from overdub.explorer.steady.aliases import Aliases
+from overdub.explorer.steady.clients import Clients
+from overdub.explorer.steady.control_answers import BACKGROUND, Asking
+from overdub.explorer.steady.script import NEVER, Cue, Script, Span
+from overdub.explorer.steady.upstreams import Moment, Upstreams
+from overdub.explorer.steady.wire import Orders, read_traffic
+
+SECOND = 10**9
+PATIENCE = 60 * SECOND
+"""How much longer than recorded a client waits for an answer, or for somebody to listen."""
+_REDIAL = SECOND // 20
+_MOST_TIMEOUTS = 8
+_AT_ONCE = SECOND // 1000
+"""Inputs that the recorded program read this close together may have come together."""
+
+
+@dataclass(frozen=True)
+class Setting:
+    overlapped: bool = False
+    """Upstreams answer as late as they did, so that requests overlap as in the recording."""
+    shifted: bool = False
+    """Every request comes at another time, and gets other random values."""
+    omitted: Set[int] = frozenset()
+    not_before: Sequence[int] = ()
+    """The time of each cue in another run."""
+    control: Sequence[Asking] | None = None
+    forward: Mapping[str, str] = field(default_factory=dict)
+
+
+class Peers:
+    """For one run. It is the `Outside` of that run's conversation."""
+
+    def __init__(self, script: Script, setting: Setting) -> None:
+        aliases, self._orders = Aliases(), Orders()
+        self.clients = Clients(script, aliases, self._orders)
+        self.upstreams = Upstreams(
+            script, aliases, self._orders, setting.control, setting.forward, setting.overlapped
+        )
+        self.times = array("Q")
+        """When each cue was played."""
+        self.began: dict[int, int] = {}
+        self.timeouts: list[int] = []
+        """The exchanges whose clients gave up."""
+        self.guessed_at: dict[str, int] = {}
+        """The latest exchange when each made-up answer was first given."""
+        self._listens = True
+        self._script, self._setting = script, setting
+        self._cues = script.cues
+        self._delay = SECOND + 7_654_321 if setting.shifted else 0
+        self._signals: list[Cue] = []
+        self._now = self._turn = self._played_at = self._redial_at = self._answered = 0
+        self._current = self._latest = BACKGROUND
+        self._left = dict(script.cue_counts)
+        self._refused_since: int | None = None
+        self._ending_at: int | None = None
+
+    def note_guess(self, text: str) -> None:
+        self.guessed_at.setdefault(text, self._latest)
+
+    def hear(self, packet: bytes) -> Sequence[bytes | bytearray]:
+        """Take in a packet of the replayer's. Returns the orders, if its turn has ended."""
+        news = list(read_traffic(packet))
+        if news and news[-1][0] == TrafficKind.TIME:
+            self._now = news[-1][2]
+        self.upstreams.moment = self._moment()
+        for kind, connection, value, data in news:
+            if kind == TrafficKind.TIME:
+                self._take_turn(ended=bool(connection))
+                return self._orders.take()
+            if kind == TrafficKind.SIGNAL:
+                self._signals.append(Cue(connection, value, TrafficKind.SIGNAL, connection))
+            elif connection % 2:
+                self._from_server(kind, connection, data)
+            elif kind == TrafficKind.BYTES:
+                self.upstreams.receive(connection, data)
+            elif kind == TrafficKind.CALL:
+                self.upstreams.open(connection, value)
+            else:
+                self.upstreams.hang_up(connection)
+        return ()
+
+    def finish(self) -> None:
+        self.clients.finish()
+        self.upstreams.finish()
+
+    def _moment(self) -> Moment:
+        waiting = list(reversed(self.clients.open))
+        if self._now > self._played_at and self._current not in self.clients.open:
+            self._current = waiting[0] if waiting else BACKGROUND
+        if self._current != BACKGROUND:
+            span = self._script.requests[self._current].span
+        else:
+            done, cue = len(self.times), self._next_cue()
+            span = Span(
+                self._cues[done - 1].position if done else 0, cue.position if cue else NEVER
+            )
+        return Moment((self._current, *waiting, BACKGROUND), self._latest, span, self._turn)
+
+    def _from_server(self, kind: int, connection: int, data: bytes) -> None:
+        if kind == TrafficKind.BYTES:
+            self.clients.receive(connection, data)
+        elif kind == TrafficKind.SHUTDOWN:
+            self.clients.dropped(connection, has_cues=bool(self._left.get(connection)))
+        else:
+            self._call_again(connection)
+
+    def _call_again(self, connection: int) -> None:
+        self.clients.hang_up(connection)
+        if self._refused_since is None:
+            self._refused_since = self._now
+        self._listens &= self._now < self._refused_since + PATIENCE
+        if self._listens and self.clients.watching:
+            self.times.pop()
+            self._left[connection] += 1
+            self._redial_at = self._now + _REDIAL
+
+    def _next_cue(self) -> Cue | None:
+        return self._cues[len(self.times)] if len(self.times) < len(self._cues) else None
+
+    def _take_turn(self, ended: bool) -> None:
+        self._turn += 1
+        if self._signals:
+            self._cues, self._signals = list(merge(self._cues, self._signals)), []
+        self.upstreams.prompt()
+        until = None if ended or len(self.timeouts) >= _MOST_TIMEOUTS else self._act()
+        if until is None:
+            self._orders.add(TrafficKind.END)
+        else:
+            self._orders.add(TrafficKind.TIME, bool(self.clients.open or not self.times), until)
+
+    def _act(self) -> int | None:
+        """Give the program one input at most. Returns until when it may run; None at the end."""
+        while not self._orders:
+            cue, held = self._next_cue(), self.upstreams.held
+            owed = self._first_owed(cue.position if cue else NEVER)
+            if held and (owed is not None or not cue or held[0].position < cue.position):
+                if self._now < (due := held[0].time + self._delay):
+                    return due
+                self._current, self._played_at = self.upstreams.release().exchange, self._now
+            elif owed is not None:
+                if self._now < (
+                    due := self._played_at + self._script.requests[owed].took + PATIENCE
+                ):
+                    return due
+                self.timeouts.append(owed)
+                self.clients.hang_up(self._script.requests[owed].connection)
+                self.clients.open.pop(owed, None)
+            elif not cue:
+                return self._await_end()
+            elif self._now < (due := self._time_for(cue)):
+                return due
+            else:
+                self._play(cue)
+                self._play_neighbours(cue)
+        return self._now
+
+    def _first_owed(self, position: int) -> int | None:
+        """An open exchange that the recorded program had answered before `position`."""
+        answered = self._script.answered
+        while self._answered < len(answered) and answered[self._answered][0] < position:
+            if (exchange := answered[self._answered][1]) in self.clients.open:
+                return exchange
+            self._answered += 1
+        return None
+
+    def _time_for(self, cue: Cue) -> int:
+        floors, index = self._setting.not_before, len(self.times)
+        floor = floors[index] if index < len(floors) else 0
+        return max(cue.time + self._delay, floor, self._redial_at)
+
+    def _play(self, cue: Cue) -> None:
+        self.times.append(self._now)
+        if cue.kind is not TrafficKind.SIGNAL:
+            self._left[cue.connection] -= 1
+        if cue.kind is TrafficKind.BYTES and cue.exchange in self._setting.omitted:
+            return
+        self._current, self._played_at = cue.exchange, self._now
+        self._orders.add(TrafficKind.SEED, self._setting.shifted, cue.position)
+        if cue.kind is TrafficKind.SIGNAL:
+            self._orders.add(cue.kind, cue.position)
+            self.clients.watching &= self._next_cue() is not None
+            return
+        if cue.kind is TrafficKind.BYTES:
+            self._latest, self._refused_since = max(self._latest, cue.exchange), None
+            self.began[cue.exchange] = self._now
+        self.clients.play(cue, last=not self._left[cue.connection])
+
+    def _play_neighbours(self, first: Cue) -> None:
+        """Where requests overlap, those that came together do so again."""
+        while self._setting.overlapped and first.kind is TrafficKind.BYTES:
+            cue = self._next_cue()
+            if not cue or cue.kind is not first.kind or cue.time > first.time + _AT_ONCE:
+                return
+            if self._first_owed(cue.position) is not None:
+                return
+            self._play(cue)
+
+    def _await_end(self) -> int | None:
+        if self._ending_at is None:
+            killed = self._script.status in (None, -signal.SIGKILL)
+            self._ending_at = max(self._now, self._script.end + self._delay) + PATIENCE * (
+                not killed
+            )
+            return self._ending_at
+        return self._ending_at if self._now < self._ending_at else None

@@ -1,0 +1,75 @@
+"""Answers a program's questions from the recording, on whichever connection they come."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import chain
+from operator import attrgetter
+
+from overdub.explorer.protocols.question import Question
+from overdub.explorer.steady.aliases import SHORTEST, Aliases
+from overdub.explorer.steady.likeness import alike
+from overdub.explorer.steady.script import Answer, Span
+
+_REACH = 256
+"""How many recorded questions of its kind a question is held against, on each side."""
+_ASKED = attrgetter("asked")
+
+
+class RecordedAnswers:
+    """Of one upstream, for one run. `recorded` is in the order of the questions."""
+
+    def __init__(self, recorded: Iterable[Answer], aliases: Aliases) -> None:
+        self._aliases = aliases
+        self._equal: defaultdict[Question, list[Answer]] = defaultdict(list)
+        self._similar: defaultdict[Hashable, list[Answer]] = defaultdict(list)
+        self._used: set[int] = set()
+        for answer in recorded:
+            self._equal[answer.question].append(answer)
+            self._similar[answer.question.shape].append(answer)
+
+    def take(self, question: Question, span: Span) -> Answer | None:
+        """`span` is the part of the log in which the recorded program would have asked it."""
+        equal = self._equal.get(question, [])
+        found = next(self._unused(equal, span), None)
+        if not found and equal and (question.session or not question.writes):
+            found = equal[max(bisect_left(equal, span.last, key=_ASKED) - 1, 0)]
+        found = found or self._but_for_fresh_values(question, span)
+        if found:
+            self._used.add(id(found))
+            return found._replace(data=self._aliases.apply(found.data))
+        return None
+
+    def _unused(self, answers: Sequence[Answer], span: Span) -> Iterator[Answer]:
+        """Those from the start of the span on, then the earlier ones."""
+        at = bisect_left(answers, span.first, key=_ASKED)
+        later = range(at, min(at + _REACH, len(answers)))
+        earlier = range(at - 1, max(at - _REACH, 0) - 1, -1)
+        return (answers[i] for i in chain(later, earlier) if id(answers[i]) not in self._used)
+
+    def _but_for_fresh_values(self, question: Question, span: Span) -> Answer | None:
+        best, least = None, 0.0
+        for answer in self._unused(self._similar.get(question.shape, []), span):
+            if best and not span.first <= answer.asked <= span.last:
+                break
+            distance = self._distance(answer.question, question)
+            if distance is not None and (not best or distance < least):
+                best, least = answer, distance
+        if best:
+            for old, new in zip(best.question.values, question.values, strict=True):
+                self._aliases.learn(old, new)
+        return best
+
+    def _distance(self, recorded: Question, question: Question) -> float | None:
+        """None if they differ in more than times and ids. A write may also hold another count."""
+        if len(recorded.values) != len(question.values):
+            return None
+        distance = 0.0
+        for old, new in zip(recorded.values, question.values, strict=True):
+            if self._aliases.apply(old) == new:
+                continue
+            short = min(len(old), len(new)) < SHORTEST
+            if (short and not question.writes) or not (alike(old, new) or len(old) == len(new)):
+                return None
+            distance += 1 + short - sum(map(int.__eq__, old, new)) / max(len(old), len(new))
+        return distance

@@ -1,0 +1,180 @@
+"""Runs the original and the candidate side by side, until they differ only by the change.
+
+A question with no answer gets an error, and a client that waits in vain moves the clock. Either
+may disturb the exchanges that follow, so both programs are then run again without that exchange.
+"""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from overdub.explorer.engine.driver import Driver
+from overdub.explorer.model.options import Comparison
+from overdub.explorer.protocols.fields import FieldChange
+from overdub.explorer.sandbox.mutation import Mutation
+from overdub.explorer.steady.control_answers import BACKGROUND, Asking
+from overdub.explorer.steady.peers import Setting
+from overdub.explorer.steady.performance import Performance, perform
+from overdub.explorer.steady.replies import compare_replies
+from overdub.explorer.steady.script import Script
+from overdub.explorer.steady.side_outputs import between_runs
+
+_ROUNDS = 4
+_UNTRIED = "it was left out, as others of its route asked what the recording does not answer"
+
+
+class Trouble(NamedTuple):
+    """Something after which the two runs may part for no fault of the change."""
+
+    latest: int
+    exchange: int
+    reason: str
+    miss: Asking | None = None
+    timeout: bool = False
+
+
+@dataclass
+class Trial:
+    driver: Driver
+    script: Script
+    original: Mutation
+    mutation: Mutation
+    comparison: Comparison
+    forward: Mapping[str, str]
+    first: Performance
+    """The original's run with every exchange."""
+    control: Performance = field(init=False)
+    candidate: Performance = field(init=False)
+    undecided: dict[int, str] = field(default_factory=dict)
+    late: dict[int, list[FieldChange]] = field(default_factory=dict)
+    """The exchanges that only the candidate left unanswered."""
+    added: list[Asking] = field(default_factory=list)
+    dropped: list[Asking] = field(default_factory=list)
+    unsure: Trouble | None = None
+    """The first trouble in the last round, if it may have disturbed anything."""
+
+    def __post_init__(self) -> None:
+        self.control, setting, retimed = self.first, Setting(), False
+        for left in reversed(range(1 if self.forward else _ROUNDS)):
+            control = self.control
+            asked, times = control.questions.asked, control.times
+            played = replace(setting, control=asked, not_before=times, forward=self.forward)
+            self.candidate = perform(self.driver, self.script, self.mutation, played)
+            troubles = self._troubles()
+            if left and not retimed and self._lags(troubles) and (troubles or self._differs(())):
+                setting, retimed = replace(setting, not_before=self.candidate.times), True
+            elif self._settle(troubles, final=not left):
+                break
+            else:
+                setting = replace(setting, omitted={*self.undecided, *self.late})
+            self.control = perform(self.driver, self.script, self.original, setting)
+        questions, skipped = self.candidate.questions, {*self.undecided, *self.late}
+        self.added += questions.added
+        self.dropped += (one for one in questions.dropped if self._counts(one.exchange, skipped))
+
+    def _counts(self, exchange: int, skipped: set[int]) -> bool:
+        sure = not self.unsure or BACKGROUND < exchange < self.unsure.latest
+        return sure and exchange not in skipped
+
+    def _troubles(self) -> list[Trouble]:
+        control, candidate = self.control, self.candidate
+        known = {(one.exchange, one.question) for _, one in control.questions.missed}
+        found = [
+            Trouble(latest, one.exchange, unanswered(one), one)
+            for latest, one in candidate.questions.missed
+            if (one.exchange, one.question) not in known
+        ]
+        found += (
+            Trouble(latest, BACKGROUND, f"an answer was made up: {guess.text}")
+            for guess, latest in candidate.guesses.items()
+            if guess.steers and guess not in control.guesses
+        )
+        found += (
+            Trouble(exchange, exchange, "a client waited in vain", timeout=True)
+            for exchange in candidate.timeouts
+            if exchange not in control.timeouts
+        )
+        return sorted(found, key=lambda trouble: trouble.latest)
+
+    def _lags(self, troubles: list[Trouble]) -> bool:
+        """Whether the candidate took longer, so that a request came later than in the control."""
+        began, limit = (
+            self.control.began,
+            troubles[0].latest if troubles else len(self.first.replies),
+        )
+        return any(
+            began.get(at) != time for at, time in self.candidate.began.items() if at <= limit
+        )
+
+    def _differs(self, but_for: set[int] | tuple[()], since: int = 0) -> bool:
+        old, new = self.control, self.candidate
+        outputs = between_runs(self.driver.plan, old.run, new.run, self.comparison)
+        return (
+            old.run.results.status != new.run.results.status
+            or old.run.results.surpluses != new.run.results.surpluses
+            or not all(output.same for output in outputs.values())
+            or any(one.exchange not in but_for for one in new.questions.dropped)
+            or any(
+                at not in but_for
+                and (
+                    old.replies[at].ending != new.replies[at].ending
+                    or compare_replies(old.replies[at], new.replies[at], self.comparison).changes
+                )
+                for at in range(max(since, 0), len(old.replies))
+            )
+        )
+
+    def _settle(self, troubles: list[Trouble], final: bool) -> bool:
+        """Note what the troubles prove. Returns false if another round can prove more."""
+        if not troubles:
+            return True
+        requests = self.script.requests
+        routes = {requests[at].first.route for at in (*self.undecided, *self.late)}
+        shapes = {one.question.shape for one in self.control.questions.asked}
+        firm = [
+            trouble
+            for trouble in troubles
+            if trouble.latest == troubles[0].latest
+            or (trouble.miss and trouble.miss.question.shape not in shapes)
+            or (trouble.exchange != BACKGROUND and requests[trouble.exchange].first.route in routes)
+        ]
+        troubled = {trouble.exchange for trouble in firm}
+        if len(firm) < len(troubles) or BACKGROUND in troubled or self._differs(troubled):
+            if final or troubles[0].exchange == BACKGROUND:
+                self.unsure = troubles[0]
+            else:
+                self._note([trouble for trouble in firm if trouble.exchange != BACKGROUND])
+                self._leave_out(routes)
+                return False
+        self._note(firm)
+        return True
+
+    def _note(self, troubles: list[Trouble]) -> None:
+        misses = [trouble.miss for trouble in troubles if trouble.miss]
+        self.added += misses
+        rewritten = Counter((miss.exchange, miss.question.shape) for miss in misses)
+        for one in self.candidate.questions.dropped:
+            if rewritten[kind := (one.exchange, one.question.shape)] > 0:
+                rewritten[kind] -= 1
+                self.dropped.append(one)
+        for trouble in troubles:
+            if (at := trouble.exchange) == BACKGROUND or at in self.undecided:
+                continue
+            if trouble.timeout:
+                old, new = self.control.replies[at], self.candidate.replies[at]
+                self.late[at] = list(compare_replies(old, new, self.comparison).changes)
+            else:
+                self.undecided[at] = trouble.reason
+
+    def _leave_out(self, routes: set[str]) -> None:
+        """A program that dies of each error would need a round for each request."""
+        if self.control.run.results.status == self.candidate.run.results.status:
+            return
+        for request in self.script.requests[max(self.candidate.began, default=0) :]:
+            if request.first.route in routes:
+                self.undecided.setdefault(request.number, _UNTRIED)
+
+
+def unanswered(asking: Asking) -> str:
+    return f"the recording has no answer from {asking.address} to {asking.question.title}"
