@@ -42,6 +42,7 @@ static const struct shape shapes[] = {
 	[OD_ITEM_MEMORY] = { "memory", EXACTLY(sizeof(struct od_memory)) },
 	[OD_ITEM_DISCARDED] = { "discarded", EXACTLY(0) },
 	[OD_ITEM_FILTERED] = { "filtered", EXACTLY(0) },
+	[OD_ITEM_CREDENTIALS] = { "credentials", EXACTLY(3 * sizeof(__u32)) },
 };
 
 static const __u16 last_numbers[] = {

@@ -236,6 +236,7 @@ enum od_item_type {
 	OD_ITEM_MEMORY = 20, /* od_memory, as the task reached the event */
 	OD_ITEM_DISCARDED = 21, /* empty: the call took OD_SLOT_DATA's bytes, but stored none */
 	OD_ITEM_FILTERED = 22, /* empty: a seccomp filter refused the call, or raised the signal */
+	OD_ITEM_CREDENTIALS = 23, /* the __u32 pid, uid and gid of a Unix connection's other end */
 };
 
 /* Followed by @size bytes, padded to eight. */

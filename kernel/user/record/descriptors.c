@@ -207,29 +207,48 @@ void od_record_close(struct od_task *task)
 	call->result = close_around_hidden(task->process, first, last, call->args[2]);
 }
 
-static void add_address(struct od_task *task, int type, long number, int fd)
+/* Returns the address's family, or 0. */
+static int add_address(struct od_task *task, int type, long number, int fd)
 {
-	char *address = od_scratch(OD_SOCKADDR_MAX);
+	__u16 *address = od_scratch(OD_SOCKADDR_MAX);
 	__u32 size = OD_SOCKADDR_MAX;
 
-	if (!od_syscall6(number, fd, (long)address, (long)&size, 0, 0, 0))
-		od_draft_item(&task->draft, type, 0, address, od_min(size, (__u32)OD_SOCKADDR_MAX));
+	if (od_syscall6(number, fd, (long)address, (long)&size, 0, 0, 0))
+		return 0;
+	od_draft_item(&task->draft, type, 0, address, od_min(size, (__u32)OD_SOCKADDR_MAX));
+	return *address;
+}
+
+/* A change may ask who is at the other end. */
+static void add_credentials(struct od_task *task, int fd)
+{
+	__u32 size = 3 * sizeof(__u32), *ids = od_scratch(size);
+
+	if (!od_sys(getsockopt, fd, OD_SOL_SOCKET, OD_SO_PEERCRED, ids, &size))
+		od_draft_item(&task->draft, OD_ITEM_CREDENTIALS, 0, ids, size);
 }
 
 void od_record_connection(struct od_task *task)
 {
 	struct od_call *call = &task->call;
 	const struct od_buffer *peer;
+	int family;
 
 	od_perform(task);
-	if (od_address_item(call) == OD_ITEM_LOCAL)
-		add_address(task, OD_ITEM_LOCAL, __NR_getsockname, call->args[0]);
+	if (od_address_item(call) == OD_ITEM_LOCAL &&
+	    add_address(task, OD_ITEM_LOCAL, __NR_getsockname, call->args[0]) == OD_AF_UNIX &&
+	    call->row->family == OD_CONNECT)
+		add_credentials(task, call->args[0]);
 	if (od_address_item(call) != OD_ITEM_PEER)
 		return;
 	remember(task, call->result, (struct od_fd){ .kind = OD_FD_SOCKET });
 	peer = od_output(call, OD_SLOT_ADDRESS);
-	if (peer && peer->stored == *(__u32 *)peer[1].copy)
+	if (peer && peer->stored == *(__u32 *)peer[1].copy) {
 		od_draft_item(&task->draft, OD_ITEM_PEER, 0, peer->copy, peer->stored);
-	else
-		add_address(task, OD_ITEM_PEER, __NR_getpeername, call->result);
+		family = peer->stored ? *(__u8 *)peer->copy : 0;
+	} else {
+		family = add_address(task, OD_ITEM_PEER, __NR_getpeername, call->result);
+	}
+	if (family == OD_AF_UNIX)
+		add_credentials(task, call->result);
 }

@@ -42,8 +42,9 @@ static bool has_lost_file(const struct od_socket *listener)
 }
 
 static void begin_connection(struct od_task *task, struct od_object *connection,
-			     const struct od_item *peer)
+			     const struct od_step *step)
 {
+	const struct od_item *peer = od_item_of(step, OD_ITEM_PEER, 0);
 	struct od_object *listener = task->objects[0];
 	struct od_bytes address = od_address_of(peer);
 
@@ -51,6 +52,7 @@ static void begin_connection(struct od_task *task, struct od_object *connection,
 		give_peer(task, address);
 	od_socket_accepted(connection, listener);
 	connection->socket->remote = peer;
+	od_learn_peer(task, connection->socket, step);
 	if (!connection->socket->modelled && address.size)
 		connection->socket->domain = *(__u8 *)address.bytes;
 	od_output_of(connection)->marks |= OD_OPENED;
@@ -76,7 +78,7 @@ static void accept_recorded(struct od_task *task, const struct od_step *step)
 	connection->severed = od_world->live;
 	od_install_accepted(task, connection, call->result);
 	if (od_mutated())
-		begin_connection(task, connection, od_item_of(step, OD_ITEM_PEER, 0));
+		begin_connection(task, connection, step);
 }
 
 static void accept_caller(struct od_task *task, struct od_object *listener,

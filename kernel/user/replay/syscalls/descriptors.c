@@ -17,6 +17,9 @@
 
 static bool failed_as_recorded(struct od_task *task)
 {
+	/* Calls of one meaning, such as dup and dup3, are not invalid in the same ways. */
+	task->replaced |= task->step && od_result_of(task->step) == -EINVAL &&
+			  od_step_event(task->step)->number != task->call.number;
 	task->call.result = task->step && !task->replaced ? od_min(od_result_of(task->step), 0) : 0;
 	return task->call.result;
 }

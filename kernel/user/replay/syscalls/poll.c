@@ -82,7 +82,7 @@ static bool interest_at(const struct od_task *task, __u64 i, struct od_interest 
 static __u32 in_turn(const struct poll *poll, const struct od_object *object, __u32 events)
 {
 	bool waits = poll->first && object != poll->first && object->ready_unrecorded &&
-		     !od_is_contained(object);
+		     object->input && !od_is_contained(object);
 
 	return waits ? events & ~(POLLIN | POLLRDNORM | POLLRDHUP) : events;
 }
@@ -95,9 +95,10 @@ static __u32 events_of(const struct poll *poll, struct od_object *object, __u32 
 {
 	__u32 events = object->stamp == poll->stamp ? object->recorded_events : 0;
 
-	if (!poll->step || od_is_unreachable(object) || od_world_decides(object))
+	if (!poll->step || od_is_unreachable(object) || od_world_decides(object) ||
+	    object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY)
 		return in_turn(poll, object, od_readiness(object));
-	if (~asked && od_is_contained(object))
+	if (~asked && (od_is_contained(object) || (object->operations && !object->socket)))
 		events |= od_readiness(object) & ~asked;
 	if (object->ready_unrecorded || (od_first_watch(object) && object->diverged))
 		events |= od_readiness(object) & ~OD_ROOM;

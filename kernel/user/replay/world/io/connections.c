@@ -125,6 +125,7 @@ static long connect_outside(struct od_task *task, struct od_object *object,
 		return result;
 	socket->connected = true;
 	socket->remote = od_item_of(step, OD_ITEM_INPUT, 1);
+	od_learn_peer(task, socket, step);
 	od_output_of(object)->marks |= OD_OPENED;
 	if (od_has_connections(socket))
 		object->operations = NULL;

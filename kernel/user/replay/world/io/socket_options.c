@@ -181,7 +181,7 @@ static bool knows_peer(const struct od_object *object)
 {
 	const struct od_socket *socket = object->socket;
 
-	return socket->peer.pid ||
+	return socket->knows_peer || socket->peer.pid ||
 	       (socket->modelled && (socket->domain != OD_AF_UNIX || object->operations));
 }
 

@@ -168,6 +168,17 @@ bool od_is_unreachable(const struct od_object *object)
 	return object->flags & OD_OBJECT_WELL_KNOWN && !object->addressed;
 }
 
+void od_learn_peer(struct od_task *task, struct od_socket *socket, const struct od_step *step)
+{
+	const struct od_ucred *peer = od_bytes_of(step, OD_ITEM_CREDENTIALS, 0);
+
+	if (!peer)
+		return;
+	socket->peer = *peer;
+	socket->knows_peer = true;
+	od_draft_item(&task->draft, OD_ITEM_CREDENTIALS, 0, peer, sizeof(*peer));
+}
+
 struct od_ucred od_ucred_of(const struct od_task *task, bool effective)
 {
 	const struct od_process *process = task->process;
