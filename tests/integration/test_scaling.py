@@ -26,10 +26,9 @@ class Gap(NamedTuple):
 
 
 GAPS = {
-    "brief_pipes": Gap("exact matched added", "closed pipes are kept"),
+    "brief_pipes": Gap("exact matched", "closed pipes of the recording are kept"),
     "brief_sockets": Gap("exact matched", "closed sockets of the recording are kept"),
     "many_threads": Gap("matched added", "a wake looks at every task"),
-    "many_watched_counters": Gap("added", "a wait looks at all that the set watches"),
 }
 
 

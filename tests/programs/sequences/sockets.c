@@ -26,6 +26,8 @@ struct address {
 /* Only these are called: of any other, a replay cannot know that nothing outside has it. */
 static struct address known[64];
 static unsigned int known_count;
+/* Versions of Linux differ on whether a socket that has listened may connect. */
+static bool listener_was_shut;
 
 static const char *name_of(const struct address *address)
 {
@@ -168,17 +170,20 @@ static void serve(enum kind kind)
 		show(listen(slot->fd, backlog), "listen(%d, %d)", slot->number, backlog);
 }
 
+static bool listens(const struct slot *slot)
+{
+	int answer;
+
+	CHECK(getsockopt(slot->fd, SOL_SOCKET, SO_ACCEPTCONN, &answer,
+			 &(socklen_t){ sizeof(answer) }));
+	return answer;
+}
+
 static void accept_all(enum kind kind)
 {
-	for (int i = 0; i < SLOTS; i++) {
-		int listens = 0;
-
-		if (slots[i].kind & kind)
-			getsockopt(slots[i].fd, SOL_SOCKET, SO_ACCEPTCONN, &listens,
-				   &(socklen_t){ sizeof(listens) });
-		if (listens)
+	for (int i = 0; i < SLOTS; i++)
+		if (slots[i].kind & kind && listens(&slots[i]))
 			take_call(&slots[i]);
-	}
 }
 
 static void dial(enum kind kind)
@@ -265,7 +270,8 @@ OPERATION(sockets, out_of_turn, 3)
 	case 3:
 		return (void)open_socket(slot->kind);
 	}
-	call(slot);
+	if (!listener_was_shut)
+		call(slot);
 }
 
 OPERATION(sockets, shutdown, 2)
@@ -273,8 +279,10 @@ OPERATION(sockets, shutdown, 2)
 	struct slot *slot = pick(SOCKET);
 	int how = ONE_OF(SHUT_RD, SHUT_WR, SHUT_WR, SHUT_RDWR);
 
-	if (slot)
-		show(shutdown(slot->fd, how), "shutdown(%d, %d)", slot->number, how);
+	if (!slot)
+		return;
+	listener_was_shut |= slot->kind == TCP && listens(slot);
+	show(shutdown(slot->fd, how), "shutdown(%d, %d)", slot->number, how);
 }
 
 OPERATION(sockets, names, 2)

@@ -264,16 +264,15 @@ static __u32 events_of_watch(const struct poll *poll, const struct od_watch *wat
 
 static void report_in_order(struct poll *poll, struct epoll_event *events, struct od_object *set)
 {
-	for (struct od_watch *watch = od_first_watch(set), *next; watch && has_room(poll);
+	for (struct od_watch *watch = od_first_active_watch(set), *next; watch && has_room(poll);
 	     watch = next) {
 		__u32 ready = watch->stamp == poll->stamp ? 0 : events_of_watch(poll, watch);
 
 		next = watch->next_of_set;
 		if (ready)
 			report(poll, events, watch, ready);
-		else if (watch->edge && watch->stamp != poll->stamp &&
-			 od_is_contained(watch->object))
-			watch->edge = od_watch_readiness(watch);
+		else if (watch->stamp != poll->stamp && !od_watch_readiness(watch))
+			od_rest_watch(watch);
 	}
 }
 
@@ -377,7 +376,11 @@ void od_drop_interests(struct od_task *task)
 
 static bool hears_outside(const struct od_object *object)
 {
-	od_for_each_watch(watch, object) if (hears_outside(watch->object)) return true;
+	if (od_watches_only_inside(object))
+		return false;
+	od_for_each_watch(watch, object)
+		if (hears_outside(watch->object))
+			return true;
 	return object->kind != OD_OBJECT_EPOLL && !od_is_inside(object) && !od_is_own(object);
 }
 

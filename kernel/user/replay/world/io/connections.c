@@ -344,7 +344,7 @@ long od_connect(struct od_task *task, struct od_object *object, const struct od_
 		return connect_again(task, object);
 	od_choose_source(socket, to);
 	if (socket->domain != OD_AF_UNIX && od_has_connections(socket))
-		socket->error = socket->shutdown = 0;
+		socket->error = 0;
 	result = (od_has_connections(socket) ? connect_stream : connect_datagrams)(task, object,
 										   step);
 	/* The recorded run has such a connection, though no recorded task took it. */

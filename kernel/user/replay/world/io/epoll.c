@@ -16,25 +16,31 @@
 
 static __u32 readiness(struct od_object *set)
 {
-	od_for_each_watch(watch, set) if (od_watch_readiness(watch)) return OD_READABLE;
+	od_for_each_active_watch(watch, set)
+		if (od_watch_readiness(watch))
+			return OD_READABLE;
 	return 0;
 }
 
 void od_sweep_set(struct od_object *set)
 {
-	od_for_each_watch(watch, set)
-	{
+	for (struct od_watch *watch = od_first_active_watch(set), *next; watch; watch = next) {
+		next = watch->next_of_set;
 		if (watch->edge)
 			od_sweep_set(watch->object);
 		if (od_watch_readiness(watch))
 			return;
-		watch->edge &= !od_is_contained(watch->object);
+		od_rest_watch(watch);
 	}
 }
 
 static bool is_contained(const struct od_object *set)
 {
-	od_for_each_watch(watch, set) if (!od_is_contained(watch->object)) return false;
+	if (od_watches_only_inside(set))
+		return true;
+	od_for_each_watch(watch, set)
+		if (!od_is_contained(watch->object))
+			return false;
 	return true;
 }
 
@@ -42,9 +48,9 @@ static __u64 deadline(const struct od_object *set)
 {
 	__u64 first = OD_NEVER;
 
-	od_for_each_watch(watch,
-			  set) if (watch->events && od_ready_at(watch->object) > od_world->now)
-		first = od_min(first, od_ready_at(watch->object));
+	od_for_each_active_watch(watch, set)
+		if (watch->events && od_ready_at(watch->object) > od_world->now)
+			first = od_min(first, od_ready_at(watch->object));
 	return first;
 }
 
@@ -55,9 +61,8 @@ static void drop(struct od_watch *watch)
 	while (*link != watch)
 		link = &(*link)->next_of_object;
 	*link = watch->next_of_object;
-	od_list_remove(watch, next_of_set, link_of_set);
-	if (!watch->next_of_set)
-		((struct od_watches *)watch->set->state)->end = watch->link_of_set;
+	od_unlist_watch(watch);
+	((struct od_watches *)watch->set->state)->others -= !watch->inside;
 	od_free(watch, sizeof(*watch));
 }
 
@@ -118,6 +123,9 @@ static struct od_watch *add(struct od_object *set, struct od_object *object, int
 	*watch = (struct od_watch){ object->watches, .set = set, .object = object, .fd = fd };
 	od_list_insert(watches->end, watch, next_of_set, link_of_set);
 	watches->end = &watch->next_of_set;
+	watches->active = watches->active ?: watch;
+	watch->inside = od_is_inside(object);
+	watches->others += !watch->inside;
 	return object->watches = watch;
 }
 
@@ -126,8 +134,9 @@ static int depth_below(const struct od_object *object, const struct od_object *o
 {
 	int depth = object == outer ? MAX_NESTS + 1 : 0;
 
-	od_for_each_watch(watch, object) if (watch->object->operations == &epoll_kind) depth =
-		od_max(depth, 1 + depth_below(watch->object, outer));
+	od_for_each_watch(watch, object)
+		if (watch->object->operations == &epoll_kind)
+			depth = od_max(depth, 1 + depth_below(watch->object, outer));
 	return depth;
 }
 
@@ -200,6 +209,9 @@ static long change_watch(struct od_task *task, struct od_object *set, struct od_
 	if (!watch->edge && (!od_is_contained(object) || od_readiness(object) & watch->events)) {
 		od_queue_watch(watch);
 		od_touch_for(set, POLLIN, unrecorded && set->watches);
+	} else if (!watch->edge) {
+		od_queue_watch(watch);
+		od_rest_watch(watch);
 	}
 	od_touch_for(object, 0, unrecorded);
 	return 0;

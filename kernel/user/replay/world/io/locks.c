@@ -290,6 +290,10 @@ static long acquire(struct od_task *task, const struct request *request)
 	task->wait = (struct od_wait){ is_available, OD_NEVER, .what = "a lock on",
 				       .object = task->objects[0],
 				       .values = { (__u64)lock, !lock->added } };
+	/* While it waits, it keeps its other locks for longer than the recorded one did. */
+	for (struct lock *own = locks->held; own && request->waits && !is_available(task);
+	     own = own->next)
+		own->added |= own->owner == lock->owner || own->owner == task->process;
 	if (is_available(task) || (request->waits && !would_deadlock(lock)))
 		error = od_wait_for(task, task->wait) == OD_WAKE_SIGNAL ? OD_RESTART : 0;
 	if (error)

@@ -83,7 +83,9 @@ void od_miss_bind(const struct od_step *step)
 
 static bool is_in_use(__u32 key)
 {
-	for_each_bound(other, key) if (key_of_socket(other) == key) return true;
+	for_each_bound(other, key)
+		if (key_of_socket(other) == key)
+			return true;
 	return false;
 }
 
@@ -170,8 +172,7 @@ bool od_is_address_taken(const struct od_task *task, const struct od_socket *soc
 {
 	__u32 key = key_of(socket->type, address);
 
-	for_each_bound(other, key)
-	{
+	for_each_bound(other, key) {
 		if (other == socket || key_of_socket(other) != key ||
 		    (task->step && !task->replaced && !socket->altered && !other->altered))
 			continue;
@@ -221,11 +222,11 @@ static struct od_socket *find_by_bytes(struct od_bytes path)
 	__u32 identity = od_address_identity(path.bytes, path.size);
 
 	for (__u32 key = 0; key < BUCKETS; key++)
-		for_each_bound(socket,
-			       key) if (socket->inode &&
-					identity == od_address_identity(
-							    od_item_data(socket->local),
-							    socket->local->size)) return socket;
+		for_each_bound(socket, key)
+			if (socket->inode &&
+			    identity == od_address_identity(od_item_data(socket->local),
+							    socket->local->size))
+				return socket;
 	return NULL;
 }
 
@@ -239,8 +240,7 @@ struct od_socket *od_find_taker(struct od_task *task, const struct od_socket *ca
 
 	if (!task && to.size > 2 && *(__u8 *)to.bytes == OD_AF_UNIX && ((char *)to.bytes)[2])
 		return find_by_bytes(to);
-	for_each_bound(socket, key)
-	{
+	for_each_bound(socket, key) {
 		int score = key_of_socket(socket) == key
 				    ? suitability(socket, caller, to, !task || od_is_loopback(to))
 				    : 0;
@@ -291,10 +291,9 @@ enum od_vacancy od_vacancy_of(struct od_task *task, const struct od_socket *call
 		return vacancy_of_path(task, node, error);
 	if (od_port_in(to) && !od_is_loopback(to))
 		return OD_UNKNOWN_ADDRESS;
-	for_each_bound(socket, key) if (key_of_socket(socket) == key &&
-					suitability(socket, socket, to, true) +
-						socket->connected) return socket->altered
-		? OD_VACATED
-		: OD_VACANT;
+	for_each_bound(socket, key)
+		if (key_of_socket(socket) == key &&
+		    suitability(socket, socket, to, true) + socket->connected)
+			return socket->altered ? OD_VACATED : OD_VACANT;
 	return entry->key == key ? entry->vacancy : OD_UNKNOWN_ADDRESS;
 }

@@ -21,10 +21,24 @@ struct ready_unrecorded {
 };
 OD_SHARED(struct ready_unrecorded, ready_unrecorded);
 
+static struct od_watches *watches_of(const struct od_object *set)
+{
+	return set->kind == OD_OBJECT_EPOLL ? set->state : NULL;
+}
+
 struct od_watch *od_first_watch(const struct od_object *set)
 {
-	return set->kind == OD_OBJECT_EPOLL && set->state ? ((struct od_watches *)set->state)->first
-							  : NULL;
+	return watches_of(set) ? watches_of(set)->first : NULL;
+}
+
+struct od_watch *od_first_active_watch(const struct od_object *set)
+{
+	return watches_of(set) ? watches_of(set)->active : NULL;
+}
+
+bool od_watches_only_inside(const struct od_object *set)
+{
+	return watches_of(set) && !watches_of(set)->others;
 }
 
 __u32 od_readiness(struct od_object *object)
@@ -75,16 +89,49 @@ __u32 od_watch_readiness(const struct od_watch *watch)
 	return od_readiness(watch->object) & watch->events;
 }
 
+void od_unlist_watch(struct od_watch *watch)
+{
+	struct od_watches *watches = watches_of(watch->set);
+
+	od_list_remove(watch, next_of_set, link_of_set);
+	if (watches->active == watch)
+		watches->active = watch->next_of_set;
+	if (!watch->next_of_set)
+		watches->end = watch->link_of_set;
+}
+
 void od_queue_watch(struct od_watch *watch)
 {
-	struct od_watches *watches = watch->set->state;
+	struct od_watches *watches = watches_of(watch->set);
 
-	watch->edge = true;
-	if (!watch->next_of_set)
-		return;
-	od_list_remove(watch, next_of_set, link_of_set);
+	od_unlist_watch(watch);
 	od_list_insert(watches->end, watch, next_of_set, link_of_set);
 	watches->end = &watch->next_of_set;
+	watches->active = watches->active ?: watch;
+	watch->edge = true;
+}
+
+/* Recorded input and room to write can come with no touch, so their watches stay active. */
+void od_rest_watch(struct od_watch *watch)
+{
+	struct od_watches *watches = watches_of(watch->set);
+
+	watch->edge &= !od_is_contained(watch->object);
+	if (!od_is_inside(watch->object) || (watch->events & OD_ROOM && !(watch->events & EPOLLET)))
+		return;
+	od_unlist_watch(watch);
+	od_list_insert(&watches->first, watch, next_of_set, link_of_set);
+	if (!watch->next_of_set)
+		watches->end = &watch->next_of_set;
+}
+
+static void unlist(struct od_object **link)
+{
+	struct od_object *object = *link;
+
+	*link = object->next_ready_unrecorded;
+	object->ready_unrecorded = false;
+	od_unpin_object(object);
 }
 
 void od_touch(struct od_object *object, bool unrecorded)
@@ -112,6 +159,8 @@ void od_touch_for(struct od_object *object, __u32 events, bool unrecorded)
 		return;
 	object->ready_unrecorded = true;
 	object->pins++;
+	while (ready_unrecorded->first && !ready_unrecorded->first->users)
+		unlist(&ready_unrecorded->first);
 	object->next_ready_unrecorded = ready_unrecorded->first;
 	ready_unrecorded->first = object;
 }
@@ -146,15 +195,10 @@ static bool is_still_ready_unrecorded(struct od_object *object)
 struct od_object *od_ready_unrecorded(void)
 {
 	for (struct od_object **link = &ready_unrecorded->first; *link;) {
-		struct od_object *object = *link;
-
-		object->ready_unrecorded = is_still_ready_unrecorded(object);
-		if (object->ready_unrecorded) {
-			link = &object->next_ready_unrecorded;
-		} else {
-			*link = object->next_ready_unrecorded;
-			od_unpin_object(object);
-		}
+		if (is_still_ready_unrecorded(*link))
+			link = &(*link)->next_ready_unrecorded;
+		else
+			unlist(link);
 	}
 	return ready_unrecorded->first;
 }

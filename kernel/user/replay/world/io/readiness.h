@@ -20,12 +20,15 @@ struct od_watch {
 	bool added; /* the recording did not make or change it so */
 	bool turned; /* the change made it edge-triggered */
 	bool exclusive;
+	bool inside; /* its object was, when it was made */
 	__u32 stamp;
 };
 
 /* The @state of an epoll set. */
 struct od_watches {
 	struct od_watch *first, **end;
+	struct od_watch *active; /* none before this one is ready until it is touched */
+	__u32 others; /* how many are not on an object inside the replay */
 };
 
 #define OD_READABLE (POLLIN | POLLRDNORM)
@@ -39,6 +42,13 @@ struct od_watches {
 #define od_for_each_watch(watch, set)                                                              \
 	for (struct od_watch *watch = od_first_watch(set); watch; watch = watch->next_of_set)
 
+/* Likewise, but only through those that may be ready. */
+#define od_for_each_active_watch(watch, set)                                                       \
+	for (struct od_watch *watch = od_first_active_watch(set); watch; watch = watch->next_of_set)
+
+struct od_watch *od_first_active_watch(const struct od_object *set);
+/* Whether it is an epoll set that watches only objects inside the replay. */
+bool od_watches_only_inside(const struct od_object *set);
 struct od_watch *od_first_watch(const struct od_object *set);
 /* The poll bits that the world gives it now. */
 __u32 od_readiness(struct od_object *object);
@@ -53,6 +63,10 @@ void od_touch(struct od_object *object, bool unrecorded);
 void od_touch_for(struct od_object *object, __u32 events, bool unrecorded);
 /* Gives @watch an edge, and makes it the last of its set. */
 void od_queue_watch(struct od_watch *watch);
+/* @watch has been found not ready. It may move to the front of its set. */
+void od_rest_watch(struct od_watch *watch);
+/* Takes it out of its set's list. */
+void od_unlist_watch(struct od_watch *watch);
 /* A recorded wait reported @link, and no call took that report. */
 void od_miss_readiness(const struct od_link *link);
 /* The objects that are ready but unrecorded. */

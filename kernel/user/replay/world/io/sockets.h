@@ -65,6 +65,7 @@ struct od_socket {
 		struct {
 			bool connecting; /* no connect has told how the first one went */
 			bool unanswered; /* its listener is full */
+			bool has_ended; /* it has sent the end of the stream */
 			bool finished; /* the end of the stream has come */
 			bool broken; /* it was reset, or both ends have shut down */
 			bool abandoned; /* it was shut down instead of being told */

@@ -59,10 +59,9 @@ void od_reset_tcp(struct od_socket *socket)
 {
 	if (!socket || !socket->object || !is_open(socket))
 		return;
-	socket->error = socket->as.tcp.unanswered ? ECONNREFUSED
-			: socket->as.tcp.finished && !(socket->shutdown & OD_SENDS_NO_MORE)
-				? EPIPE
-				: ECONNRESET;
+	socket->error = socket->as.tcp.unanswered			       ? ECONNREFUSED
+			: socket->as.tcp.finished && !socket->as.tcp.has_ended ? EPIPE
+									       : ECONNRESET;
 	break_off(socket);
 	od_wake_socket(socket, OD_ALL_EVENTS);
 }
@@ -71,15 +70,16 @@ static void send_end(struct od_socket *socket)
 {
 	struct od_socket *other = socket->other;
 
-	if (!is_open(socket) || !other)
+	if (!is_open(socket) || !other || socket->as.tcp.has_ended)
 		return;
+	socket->as.tcp.has_ended = true;
 	if (socket->as.tcp.finished)
 		break_off(socket);
 	if (!other->object || !is_open(other))
 		return;
 	other->as.tcp.finished = true;
 	other->shutdown |= OD_RECEIVES_NO_MORE;
-	if (other->shutdown & OD_SENDS_NO_MORE)
+	if (other->as.tcp.has_ended)
 		break_off(other);
 	od_wake_socket(other, OD_ALL_EVENTS);
 }
@@ -89,7 +89,7 @@ static void deliver(struct od_task *task, struct od_socket *socket, const char *
 	struct od_socket *other = socket->other;
 
 	if (!other->object || !is_open(other) || other->other != socket ||
-	    other->shutdown == OD_SHUT_DOWN) {
+	    (other->as.tcp.has_ended && other->shutdown & OD_RECEIVES_NO_MORE)) {
 		od_reset_tcp(other->other == socket ? other : NULL);
 		return od_reset_tcp(socket);
 	}
@@ -185,7 +185,7 @@ long od_finish_connecting(struct od_socket *socket)
 static long shut_down(struct od_object *object, int how)
 {
 	struct od_socket *socket = object->socket;
-	bool was_open = is_open(socket), ends = how & ~socket->shutdown & OD_SENDS_NO_MORE;
+	bool was_open = is_open(socket);
 
 	if (socket->as.tcp.unanswered) {
 		od_disconnect_tcp(object);
@@ -193,7 +193,7 @@ static long shut_down(struct od_object *object, int how)
 		socket->shutdown |= how;
 		socket->as.tcp.abandoned |= socket->as.tcp.connecting && !was_open;
 		socket->as.tcp.connecting = false;
-		if (ends)
+		if (how & OD_SENDS_NO_MORE)
 			send_end(socket);
 	}
 	od_wake_socket(socket, OD_ALL_EVENTS);
@@ -209,7 +209,7 @@ static void release(struct od_object *object)
 		od_reset_tcp(is_open(socket) && socket->other && socket->other->other == socket
 				     ? socket->other
 				     : NULL);
-	else if (!(socket->shutdown & OD_SENDS_NO_MORE))
+	else
 		send_end(socket);
 	od_drop_chunks(&socket->received);
 }
