@@ -52,7 +52,7 @@ static void begin_connection(struct od_task *task, struct od_object *connection,
 		give_peer(task, address);
 	od_socket_accepted(connection, listener);
 	connection->socket->remote = peer;
-	od_learn_peer(task, connection->socket, step);
+	od_meet_outside(task, connection->socket, step);
 	if (!connection->socket->modelled && address.size)
 		connection->socket->domain = *(__u8 *)address.bytes;
 	od_output_of(connection)->marks |= OD_OPENED;

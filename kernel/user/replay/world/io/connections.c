@@ -125,22 +125,30 @@ static long connect_outside(struct od_task *task, struct od_object *object,
 		return result;
 	socket->connected = true;
 	socket->remote = od_item_of(step, OD_ITEM_INPUT, 1);
-	od_learn_peer(task, socket, step);
+	od_meet_outside(task, socket, step);
 	od_output_of(object)->marks |= OD_OPENED;
 	if (od_has_connections(socket))
 		object->operations = NULL;
 	return result == -EINPROGRESS && !od_is_nonblocking(task, object) ? 0 : result;
 }
 
-static long refuse_outside(struct od_task *task, struct od_object *object)
+/* The errno that the recorded machine gave such a call, or 0. */
+static long recorded_verdict(struct od_task *task)
 {
 	const struct od_step *like = od_like_step(task);
 
-	if (like && od_is_verdict_on_address(od_result_of(like)))
-		return od_result_of(like);
+	return like && od_is_verdict_on_address(od_result_of(like)) ? od_result_of(like) : 0;
+}
+
+static long refuse_outside(struct od_task *task, struct od_object *object)
+{
+	long error = recorded_verdict(task);
+
+	if (error)
+		return error;
 	od_new_output(object, od_destination_name(task));
 	od_output_of(object)->marks |= OD_OPENED;
-	if (!od_control->guessed && !like)
+	if (!od_control->guessed && !od_like_step(task))
 		od_output_of(object)->marks |= OD_NOVEL;
 	od_guess("a new connection to %s was refused", od_destination_name(task));
 	return -ECONNREFUSED;
@@ -287,6 +295,8 @@ static long connect_datagrams(struct od_task *task, struct od_object *object,
 		return error;
 	if (step && od_result_of(step) && (!taker || od_follows(task, object)))
 		return od_result_of(step);
+	if (!step && !taker && (error = recorded_verdict(task)))
+		return error;
 	if (socket->domain == OD_AF_UNIX && (error = od_connect_unix_datagrams(socket, taker)))
 		return error;
 	socket->connected = true;

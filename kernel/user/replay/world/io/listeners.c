@@ -173,7 +173,7 @@ static __u32 readiness(struct od_object *object)
 
 static bool has_input(const struct od_object *object)
 {
-	return object->diverged && od_has_caller(object);
+	return (object->diverged || od_world->live) && od_has_caller(object);
 }
 
 static void release(struct od_object *object)

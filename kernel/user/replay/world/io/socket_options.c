@@ -62,12 +62,10 @@ static bool is_kept_inside(const struct od_call *call)
 	       (od_is_inside(object) || !od_is_planned(object));
 }
 
-bool od_is_telling_option(const struct od_call *call)
+static bool is_telling(const struct od_call *call)
 {
 	const int *value = od_input(call, 3);
 
-	if (is_kept_inside(call))
-		return false;
 	switch (name_in(call)) {
 	/* These change only how fast bytes travel, or when a dead peer is noticed. */
 	case SOCKET(SO_KEEPALIVE):
@@ -116,6 +114,11 @@ bool od_is_telling_option(const struct od_call *call)
 	return value && !od_is_zero((const char *)value, call->inputs[3].size);
 }
 
+bool od_is_telling_option(const struct od_call *call)
+{
+	return is_telling(call) && !is_kept_inside(call);
+}
+
 /* Makes the current call on a twin. Returns false if the sandbox can make none. */
 static bool ask_twin(struct od_call *call, const struct od_socket *socket)
 {
@@ -153,6 +156,7 @@ void od_set_option(struct od_task *task)
 	     (!socket->modelled && call->result != -EINVAL && call->result != -EFAULT)))
 		call->result = 0;
 	socket->altered |= altered;
+	socket->has_inside_option |= altered && is_kept_inside(call) && is_telling(call);
 	if (!call->result && od_input(call, 3))
 		od_keep_option(socket, name_in(call), od_input(call, 3), call->inputs[3].size,
 			       altered);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/world/io/inside.h"
 #include "kernel/user/replay/world/io/kept_options.h"
 #include "kernel/user/replay/world/io/readiness.h"
@@ -60,6 +61,7 @@ void od_socket_accepted(struct od_object *connection, struct od_object *listener
 	} else {
 		od_socket_begin(connection, parent->domain, parent->type, parent->protocol);
 		od_inherit_options(connection->socket, parent);
+		connection->socket->has_inside_option = parent->has_inside_option;
 	}
 	connection->operations = NULL;
 	connection->socket->connected = connection->socket->bound = true;
@@ -168,10 +170,12 @@ bool od_is_unreachable(const struct od_object *object)
 	return object->flags & OD_OBJECT_WELL_KNOWN && !object->addressed;
 }
 
-void od_learn_peer(struct od_task *task, struct od_socket *socket, const struct od_step *step)
+void od_meet_outside(struct od_task *task, struct od_socket *socket, const struct od_step *step)
 {
 	const struct od_ucred *peer = od_bytes_of(step, OD_ITEM_CREDENTIALS, 0);
 
+	if (socket->has_inside_option)
+		od_doubt("an added socket option, which a peer may notice");
 	if (!peer)
 		return;
 	socket->peer = *peer;

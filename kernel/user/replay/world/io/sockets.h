@@ -13,7 +13,6 @@
 #include "kernel/user/replay/base/world.h"
 #include "kernel/user/replay/world/io/chunks.h"
 #include "kernel/user/replay/world/io/peers.h"
-#include "kernel/user/replay/world/io/socket_rules.h"
 
 struct od_kind;
 struct od_option;
@@ -39,6 +38,7 @@ struct od_socket {
 	struct od_ucred own,
 		peer; /* of who made it listen or connect, and what SO_PEERCRED gives */
 	bool knows_peer; /* though that is outside the replay */
+	bool has_inside_option; /* one was added that the world heeds only inside the replay */
 	struct od_option *options;
 	__u32 buffer_sizes[2]; /* to receive and to send, or 0 until they are needed */
 
@@ -115,8 +115,8 @@ void od_wake_socket(const struct od_socket *socket, __u32 events);
 long od_take_socket_error(struct od_socket *socket);
 /* Whether the recorded peers could not have reached it, since it lacks its address. */
 bool od_is_unreachable(const struct od_object *object);
-/* Keeps what @step, which connected @socket to the outside, says of who is there. */
-void od_learn_peer(struct od_task *task, struct od_socket *socket, const struct od_step *step);
+/* @step has connected @socket to the outside, and may say who is there. */
+void od_meet_outside(struct od_task *task, struct od_socket *socket, const struct od_step *step);
 struct od_ucred od_ucred_of(const struct od_task *task, bool effective);
 
 /* Operations that the kinds of socket share. */
