@@ -29,7 +29,7 @@ from overdub.abi.questions import (
 )
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.sandbox.layers import beneath, create, lift
-from overdub.explorer.sandbox.sysfs import is_plain_sysfs, read_attribute
+from overdub.explorer.sandbox.sysfs import is_plain_sysfs, read_attribute, system_type
 from overdub.explorer.sandbox.today import read_today
 from overdub.explorer.sandbox.tree import Node, Tree, host_node, resolve, within
 from overdub.explorer.sandbox.upper import Upper
@@ -152,7 +152,7 @@ class Supervisor:
 
     def _kernel_file(self, path: str, follows: bool) -> bytes:
         if not is_plain_sysfs(path):
-            return KernelFile(0, 0).pack()
+            return KernelFile(0, 0, 0).pack()
         mode, contents = 0, b""
         try:
             mode = os.stat(path, follow_symlinks=follows).st_mode
@@ -162,12 +162,12 @@ class Supervisor:
                 names = (".", "..", *os.listdir(path))
                 contents = _dirents({name: _entry(os.lstat(f"{path}/{name}")) for name in names})
             elif (text := read_attribute(path) if self.may_read(path) else None) is None:
-                return KernelFile(0, 0).pack()
+                return KernelFile(0, 0, 0).pack()
             else:
                 contents = text
         except OSError as error:
-            return KernelFile(mode, error.errno or errno.EIO).pack()
-        return KernelFile(mode, 0).pack() + contents
+            return KernelFile(mode, error.errno or errno.EIO, 0).pack()
+        return KernelFile(mode, 0, system_type(path)).pack() + contents
 
     def _note_listed(self, origin: bytes, *entries: bytes) -> None:
         """Each entry is a d_type with the high bit set, and then a name."""

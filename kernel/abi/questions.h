@@ -57,6 +57,7 @@ enum od_likeness {
 struct od_kernel_file {
 	__u32 mode; /* 0 if there is none */
 	__u32 error; /* in finding it, or else in reading it */
+	__u64 system; /* the type of its file system, as statfs has it */
 };
 
 #define OD_MAX_TODAY_READ (1ul << 20)

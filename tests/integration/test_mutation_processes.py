@@ -38,6 +38,7 @@ def test_a_log_line_about_the_process_and_the_machine_passes(studio):
         "os.getloadavg(), os.cpu_count(), os.sched_getaffinity(0), time.strftime('%c %Z')",
         "shutil.get_terminal_size(), sys.stderr.isatty(), len(os.listdir('/proc/self/fd'))",
         "*(open(f'/proc/self/{name}').read() for name in ('status', 'statm', 'stat', 'comm'))",
+        "os.statvfs('/sys/fs').f_bsize, open('/proc/self/coredump_filter', 'r+').write('0x33')",
         "open('/proc/meminfo').read(), open('/sys/devices/system/cpu/online').read()",
     ]
     imports = "import resource, shutil, socket, threading, time"
@@ -53,7 +54,7 @@ def test_a_log_line_about_the_process_and_the_machine_passes(studio):
         "os.stat(f'/proc/{os.getppid()}')",
         "open('/sys/kernel/debug/anything')",
         "open('/dev/kmsg')",
-        "open('/proc/self/oom_score_adj', 'w')",
+        "open('/proc/self/timerslack_ns', 'w')",
     ],
 )
 def test_dying_of_what_only_the_sandbox_lacks_is_no_difference(studio, line):

@@ -209,6 +209,7 @@ static bool read_own_link(struct od_task *task, const struct od_node *node)
 static void inspect_sysfs(struct od_task *task, const struct od_node *node, int arg)
 {
 	struct od_call *call = &task->call;
+	const struct od_buffer *system = od_output(call, OD_SLOT_OTHER);
 	struct od_bytes contents;
 	struct od_kernel_file file =
 		od_read_sysfs(node, arg < 0 || od_follows_link(call, arg), &contents);
@@ -229,6 +230,9 @@ static void inspect_sysfs(struct od_task *task, const struct od_node *node, int 
 				: 0;
 	else
 		describe_object(task, &known);
+	if (!call->result && (call->number == __NR_statfs || call->number == __NR_fstatfs) &&
+	    system)
+		((struct statfs *)system->copy)->f_type = file.system;
 }
 
 /* For a path under /proc, /sys or /dev, of which the recording does not tell. */
@@ -238,7 +242,7 @@ static void inspect_special(struct od_task *task, const struct od_node *node)
 	int arg = od_find_arg(call->row, OD_ARG_PATH, 0);
 	const char *path = od_has_path(call, arg & 7) ? od_sandbox_twin(task, node) : NULL;
 
-	if (od_is_in_sysfs(node) && call->number != __NR_statfs && call->number != __NR_fstatfs)
+	if (od_is_in_sysfs(node))
 		return inspect_sysfs(task, node, od_has_path(call, arg & 7) ? arg : -1);
 	if (!path)
 		return od_call_directly(task, 0);

@@ -170,6 +170,24 @@ static bool misleads(const struct od_task *task, const struct entry *entry)
 		od_after(entry->rest, "m") || od_after(entry->rest, "fd"));
 }
 
+/* These say only what happens to a process when it has crashed, or memory has run out. */
+static bool is_idle_setting(const char *name)
+{
+	return od_equal(name, "coredump_filter") || od_equal(name, "oom_score_adj") ||
+	       od_equal(name, "oom_adj");
+}
+
+static int open_copy(const char *path)
+{
+	int fd = od_sys(open, path, O_RDONLY);
+	char text[32];
+	long size = od_sys(read, fd, text, sizeof(text));
+
+	od_sys(close, fd);
+	od_assume("%s takes a new value, and keeps the sandbox's", path);
+	return size < 0 ? 0 : od_file_of(text, size);
+}
+
 bool od_is_kept_in_proc(const struct od_node *node)
 {
 	return od_equal(node->name, "maps") || od_equal(node->name, "comm");
@@ -190,6 +208,8 @@ int od_open_special(const struct od_task *task, const struct od_node *node, int 
 	if (entry.process && !(flags & (O_PATH | O_EXCL)) &&
 	    (!(flags & O_ACCMODE) || od_equal(entry.rest, "comm")))
 		fd = open_own(task, &entry);
+	if (entry.process && flags & O_ACCMODE && is_idle_setting(entry.rest))
+		fd = open_copy(od_sandbox_twin(task, node));
 	if (fd)
 		return fd;
 	if (od_equal(path, "/proc") || (entry.process && misleads(task, &entry)))

@@ -34,7 +34,7 @@ struct od_kernel_file od_read_sysfs(const struct od_node *node, bool follows,
 	}
 	od_guess("%s could not be found, since the sandbox is not the recorded machine",
 		 od_node_path(node));
-	return (struct od_kernel_file){ 0, ENOENT };
+	return (struct od_kernel_file){ .error = ENOENT };
 }
 
 int od_open_sysfs(const struct od_node *node, int flags)
