@@ -15,6 +15,10 @@
 /* The plan is mapped, so what lies this far behind the head is given back, with the objects. */
 #define KEPT_BEHIND (4ul << 20)
 
+/* In positions. */
+#define LINE 8
+#define FETCHED (32 * LINE)
+
 static void forget_past(__u64 offset)
 {
 	static __u64 forgotten;
@@ -42,6 +46,9 @@ static void advance(const struct od_step *step)
 	od_world->head = head < od_plan->end_step ? head : 0;
 	od_control->reached = od_world->head ? od_step_at(head)->number : od_plan->step_count;
 	forget_past(head * 8ul);
+	/* The processor does not fetch ahead across pages, and the program has used its cache. */
+	for (__u32 at = od_position(step), end = od_min(head, at + FETCHED); at < end; at += LINE)
+		__builtin_prefetch(od_step_at(at + FETCHED));
 }
 
 void od_pass_step(__u32 number)
