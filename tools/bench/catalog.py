@@ -6,6 +6,7 @@ from functools import partial
 
 from overdub.tools.bench import (
     calls,
+    gates,
     jobs,
     loads,
     paging,
@@ -83,6 +84,7 @@ BENCHMARKS = {
     "validate-workers": Benchmark(
         ("micromamba",), partial(validations.measure_workers, Target(">=", 1.7))
     ),
+    "gate": Benchmark(("redis-server",), partial(gates.measure, Target("<=", 3), Target("<=", 6))),
     "checkpoint": Benchmark(("gcc",), partial(travel.measure_checkpoint, Target("<", 10))),
     "reverse": Benchmark(("gcc", "gdb"), partial(travel.measure_reverse, Target("<", 1))),
     "history": Benchmark(
