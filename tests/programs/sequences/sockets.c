@@ -26,8 +26,8 @@ struct address {
 /* Only these are called: of any other, a replay cannot know that nothing outside has it. */
 static struct address known[64];
 static unsigned int known_count;
-/* Versions of Linux differ on whether a socket that has listened may connect. */
-static bool listener_was_shut;
+/* Versions of Linux differ on what a TCP socket may do that has stopped listening, or failed. */
+static bool some_were_reused;
 
 static const char *name_of(const struct address *address)
 {
@@ -258,7 +258,7 @@ OPERATION(sockets, out_of_turn, 3)
 {
 	struct slot *slot = pick(SOCKET);
 
-	if (!slot)
+	if (!slot || (slot->kind == TCP && some_were_reused))
 		return;
 	switch (below(5)) {
 	case 0:
@@ -270,8 +270,8 @@ OPERATION(sockets, out_of_turn, 3)
 	case 3:
 		return (void)open_socket(slot->kind);
 	}
-	if (!listener_was_shut)
-		call(slot);
+	call(slot);
+	some_were_reused |= slot->kind == TCP;
 }
 
 OPERATION(sockets, shutdown, 2)
@@ -281,7 +281,7 @@ OPERATION(sockets, shutdown, 2)
 
 	if (!slot)
 		return;
-	listener_was_shut |= slot->kind == TCP && listens(slot);
+	some_were_reused |= slot->kind == TCP && listens(slot);
 	show(shutdown(slot->fd, how), "shutdown(%d, %d)", slot->number, how);
 }
 

@@ -112,7 +112,7 @@ static __u32 asked_before(const struct poll *poll, __u64 i, const struct od_inte
 	const struct pollfd *entry = (struct pollfd *)od_input(recorded, 0) + i;
 	__u32 asked = 0;
 
-	if (!poll->step)
+	if (!poll->step || interest->object->displaced)
 		return 0;
 	for (int set = 0; od_is_select(call) && set < 3; set++) {
 		const __u8 *bits = od_input(recorded, 1 + set);

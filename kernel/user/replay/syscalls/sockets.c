@@ -28,7 +28,7 @@ static void become(struct od_task *task, struct od_object *old, struct od_object
 		return;
 	new->descriptor = old->descriptor;
 	new->flags |= old->flags &OD_OBJECT_DATAGRAM;
-	new->opened = true;
+	new->opened = new->displaced = true;
 	new->shut = false;
 	new->diverged |= od_socket_of(old) && old->socket->altered;
 	od_socket_move(old, new);
@@ -48,8 +48,6 @@ static void become(struct od_task *task, struct od_object *old, struct od_object
 	}
 	old->opened = old->users;
 	task->objects[0] = new;
-	old->pins++;
-	od_unpin_object(old);
 }
 
 static __u32 count_descriptors(const struct od_task *task, const struct od_object *object)

@@ -28,7 +28,7 @@ static bool names_existing_file(struct od_task *task, struct od_bytes address)
 	return node && !node->missing;
 }
 
-static long refuse_bind(struct od_task *task, const struct od_socket *socket)
+static long refuse_bind(struct od_task *task, struct od_socket *socket)
 {
 	struct od_bytes address = od_destination(&task->call);
 	long error = address.bytes ? check_address(socket, address.bytes, address.size) : -EFAULT;
@@ -40,7 +40,10 @@ static long refuse_bind(struct od_task *task, const struct od_socket *socket)
 		return 0;
 	if (socket->bound)
 		return names_existing_file(task, address) ? -EADDRINUSE : -EINVAL;
-	return od_is_address_taken(task, socket, address) ? -EADDRINUSE : 0;
+	if (!od_is_address_taken(task, socket, address))
+		return 0;
+	od_give_up_port(socket);
+	return -EADDRINUSE;
 }
 
 static long refuse_connect(const struct od_task *task, const struct od_object *object)
@@ -116,7 +119,7 @@ static long refuse_read(const struct od_task *task, const struct od_socket *sock
 	const struct od_call *call = &task->call;
 
 	if (od_io_flags(call) & OD_MSG_ERRQUEUE && socket->domain != OD_AF_UNIX)
-		return task->step ? 0 : -EAGAIN;
+		return task->step && od_result_of(task->step) >= 0 ? 0 : -EAGAIN;
 	if (!od_has_connections(socket) || socket->connected ||
 	    (od_is_plain_io(call) && !call->data.size))
 		return 0;
@@ -157,7 +160,7 @@ long od_socket_refusal(struct od_task *task, struct od_object *object)
 		return error;
 	switch (call->row->family) {
 	case OD_BIND:
-		return refuse_bind(task, socket);
+		return refuse_bind(task, object->socket);
 	case OD_CONNECT:
 		return refuse_connect(task, object);
 	case OD_ACCEPT:

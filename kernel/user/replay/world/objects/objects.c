@@ -101,7 +101,7 @@ const char *od_object_name(const struct od_object *object)
 /* A recorded object may yet be named by a step, unless it is a file. */
 static bool may_be_freed(const struct od_object *object)
 {
-	if (object->users || object->pins)
+	if (object->users || object->pins || !object->opened)
 		return false;
 	return object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY ||
 	       object->hosted ||
@@ -193,6 +193,7 @@ int od_install(struct od_task *task, struct od_object *object, int preferred, in
 	table->fds[fd] = (struct od_fd){ object, close_on_exec };
 	object->users++;
 	object->opened = true;
+	object->displaced |= fd != preferred;
 	return fd;
 }
 

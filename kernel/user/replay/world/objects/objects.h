@@ -29,6 +29,7 @@ struct od_object {
 	__u8 kind;
 	__u8 flags; /* od_object_flags */
 	bool opened; /* a descriptor has referred to it */
+	bool displaced; /* it got another descriptor than the recorded one did */
 	bool diverged; /* its use has departed from the recording's */
 	bool ready_unrecorded; /* it may be ready at times when the recording does not say so */
 	bool addressed; /* a socket that has been bound or connected as recorded */
