@@ -21,6 +21,7 @@ def measure(same: Target, different: Target, settings: Settings) -> list[Row]:
         for change, status, outcome, target in (
             ("log", 0, "none differs", same),
             ("bug", 1, "1% differ", different),
+            ("log,bug", 1, "1% differ, with steady replays", different),
         ):
             exact, gate = partial(recordings.replay, folder), partial(_gate, folder, change, status)
             title = f"{EXCHANGES:,} exchanges, {outcome}, to exact replay"

@@ -1,6 +1,6 @@
 """A web service to gate: prices from Redis, each with an id and a time.
 
-Usage: prices.py PORT REDIS_PORT. $CHANGE may be "log" or "bug".
+Usage: prices.py PORT REDIS_PORT. $CHANGE may hold "log" and "bug".
 """
 
 import json
@@ -21,13 +21,13 @@ def serve(port: int, redis_port: int, change: str) -> None:
         wbufsize = -1
 
         def do_GET(self) -> None:
-            if change == "log":
-                print(self.path)
+            if "log" in change:
+                print(time.time(), self.path)
             redis.write(
                 b"*2\r\n$6\r\nSTRLEN\r\n$%d\r\n%s\r\n" % (len(self.path), self.path.encode())
             )
             redis.flush()
-            price = int(redis.readline()[1:]) + (change == "bug" and self.path.endswith("42"))
+            price = int(redis.readline()[1:]) + ("bug" in change and self.path.endswith("42"))
             body = json.dumps({"price": price, "id": str(uuid.uuid4()), "at": time.time()}).encode()
             self.send_response_only(200)
             self.send_header("Content-Type", "application/json")
