@@ -75,6 +75,7 @@ struct od_notices {
 	bool change_added; /* the recorded process did not have it */
 	bool stopped; /* by a signal that only the change sends */
 	bool stopped_as_recorded; /* which the order of its steps takes care of */
+	bool is_overdue; /* it has ended so surely that no recorded wait may pass it over */
 	bool has_executed; /* since it was forked */
 };
 

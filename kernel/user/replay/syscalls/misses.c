@@ -4,6 +4,7 @@
 #include "kernel/user/replay/syscalls/signals.h"
 #include "kernel/user/replay/syscalls/timers.h"
 #include "kernel/user/replay/syscalls/traits.h"
+#include "kernel/user/replay/syscalls/wait.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/signalfd.h"
 #include "kernel/user/replay/world/process/signals.h"
@@ -27,6 +28,8 @@ void od_miss_call(struct od_task *task, const struct od_step *step)
 		od_depart_signalfds();
 	if (step->family == OD_TIMER)
 		od_miss_timer(task, step);
+	else if (step->family == OD_WAIT)
+		od_miss_wait(step);
 	else if (step->family == OD_SETTING)
 		od_miss_trait(task, step);
 	else if (step->family == OD_READ && step->flags & OD_STEP_INPUT)

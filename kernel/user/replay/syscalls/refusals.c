@@ -9,6 +9,7 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/syscalls/controls.h"
 #include "kernel/user/replay/syscalls/observers.h"
 #include "kernel/user/replay/world/io/socket_rules.h"
@@ -57,8 +58,6 @@ static long refuse_object(const struct od_call *call, const struct od_object *ob
 		return 0;
 	if (needs_socket(call) && !S_ISSOCK(mode))
 		return -ENOTSOCK;
-	if (object->kind == OD_OBJECT_DIRECTORY && family == OD_WRITE)
-		return -EBADF;
 	if (object->kind == OD_OBJECT_FILE || object->kind == OD_OBJECT_DIRECTORY ||
 	    (family != OD_READ && family != OD_WRITE))
 		return 0;
@@ -201,6 +200,22 @@ static bool failed_for_good(const struct od_task *task)
 	       !od_is_interrupted(result);
 }
 
+/* A file is matched by its path, and may have been opened for something else. */
+static bool lacks_access(struct od_task *task, const struct od_object *file)
+{
+	__u32 flags = file->descriptor.open_flags;
+	int family = task->call.row->family;
+
+	if ((family != OD_READ && family != OD_WRITE) || needs_socket(&task->call) ||
+	    (file->kind != OD_OBJECT_FILE && file->kind != OD_OBJECT_DIRECTORY))
+		return false;
+	if (flags & O_PATH || (flags & O_ACCMODE) == (family == OD_READ ? O_WRONLY : O_RDONLY))
+		return true;
+	if (task->step && od_result_of(task->step) == -EBADF)
+		od_unmatch(task);
+	return false;
+}
+
 long od_refusal(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
@@ -209,6 +224,8 @@ long od_refusal(struct od_task *task)
 
 	if (!od_mutated() || (object && object->hosted))
 		return 0;
+	if (object && lacks_access(task, object))
+		return -EBADF;
 	od_forget_seals(task);
 	if (failed_for_good(task))
 		return 0;

@@ -120,6 +120,7 @@ static void collect(struct od_task *task, struct od_process *child, const struct
 		usage = od_usage_of_child(child);
 		od_answer(call, OD_SLOT_OTHER + 1, usage, sizeof(*usage));
 	}
+	child->notices.is_overdue = child->ended;
 	if (options_of(call) & WNOWAIT)
 		return;
 	child->notices.change = 0;
@@ -199,7 +200,8 @@ static bool finds_nothing_again(const struct od_task *task, long wanted)
 		return false;
 	if (!child)
 		return find_child(task, wanted, false);
-	return !(child->ended ? child->added : child->notices.change_added) &&
+	return !(child->ended ? child->added || child->notices.is_overdue
+			      : child->notices.change_added) &&
 	       names_the_same(task) && asks_the_same(task);
 }
 
@@ -218,6 +220,14 @@ static bool changes_again(const struct od_task *task, struct od_process *child, 
 	return true;
 }
 
+/* Linux reports the oldest child first. */
+static bool is_overtaken(const struct od_task *task, long wanted, const struct od_process *child)
+{
+	const struct od_process *first = find_child(task, wanted, true);
+
+	return first && first != child && first->notices.is_overdue;
+}
+
 /* Returns true if the recorded answer holds. Otherwise it may narrow *@wanted. */
 static bool follow_recording(struct od_task *task, long *wanted)
 {
@@ -230,8 +240,8 @@ static bool follow_recording(struct od_task *task, long *wanted)
 		return !od_mutated() || finds_nothing_again(task, *wanted);
 	if (!child || child->parent != task->process)
 		return !od_mutated();
-	if (od_mutated() &&
-	    (!asks_the_same(task) || (*wanted != -1 && *wanted != pid && -*wanted != child->pgid)))
+	if (od_mutated() && (!asks_the_same(task) || is_overtaken(task, *wanted, child) ||
+			     (*wanted != -1 && *wanted != pid && -*wanted != child->pgid)))
 		return false;
 	if ((status & 0x7f) == OD_STOPPED_BY(0))
 		return !od_mutated() || changes_again(task, child, status);
@@ -252,6 +262,15 @@ static bool follow_recording(struct od_task *task, long *wanted)
 	}
 	collect(task, child, task->step);
 	return true;
+}
+
+void od_miss_wait(const struct od_step *step)
+{
+	int status;
+	struct od_process *child = od_find_process(recorded_child(step, &status));
+
+	if (child)
+		child->notices.is_overdue = child->ended;
 }
 
 void od_replay_wait(struct od_task *task)

@@ -7,6 +7,8 @@
 
 /* Whether the current call will not wait for a child, where @step did and there is none yet. */
 bool od_wait_ends_sooner(const struct od_task *task, const struct od_step *step);
+/* @step, one of them, was deleted. */
+void od_miss_wait(const struct od_step *step);
 void od_replay_wait(struct od_task *task);
 
 #endif

@@ -70,8 +70,9 @@ static void free_queued(struct queued *queued)
 	od_free(queued, sizeof(*queued) + queued->event.len);
 }
 
-static void queue(struct instance *instance, struct inotify_event head, const char *name)
+static void queue(struct instance *instance, int number, __u32 mask, __u32 cookie, const char *name)
 {
+	struct inotify_event head = { number, mask, cookie, 0 };
 	const struct inotify_event *last = instance->first ? &instance->last->event : NULL;
 	struct queued *queued;
 
@@ -105,7 +106,7 @@ static void end_watch(struct watch *watch, bool as_recorded)
 		watch->removed = true;
 		return;
 	}
-	queue(watch->instance, (struct inotify_event){ watch->number, IN_IGNORED, 0, 0 }, "");
+	queue(watch->instance, watch->number, IN_IGNORED, 0, "");
 	free_watch(watch);
 }
 
@@ -119,9 +120,7 @@ static void tell(const struct od_inode *inode, struct od_file_event event, const
 		if (watch->inode != inode || watch->removed)
 			continue;
 		if (wanted && !is_logged)
-			queue(watch->instance,
-			      (struct inotify_event){ watch->number, event.mask, event.cookie, 0 },
-			      name);
+			queue(watch->instance, watch->number, event.mask, event.cookie, name);
 		if (event.mask & IN_DELETE_SELF)
 			end_watch(watch, event.as_recorded);
 		else if (wanted && watch->mask & IN_ONESHOT)

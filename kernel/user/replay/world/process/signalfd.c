@@ -25,6 +25,7 @@ struct signalfd {
 
 struct signalfds {
 	struct signalfd *first;
+	bool departed; /* what is pending may differ from what the recorded run had */
 };
 OD_SHARED(struct signalfds, signalfds);
 
@@ -248,7 +249,7 @@ long od_set_signalfd(struct od_task *task, struct od_object *object)
 	if (recorded && !signalfd->is_own)
 		signalfd->recorded_mask = *recorded & ~OD_UNBLOCKABLE;
 	signalfd->reader = task->process->pid;
-	if (signalfd->mask != signalfd->recorded_mask)
+	if (signalfds->departed || signalfd->mask != signalfd->recorded_mask)
 		od_depart_signalfds();
 	od_redeem_signals(task, signalfd->mask & ~signalfd->recorded_mask);
 	if (has_signal(object))
@@ -279,6 +280,7 @@ bool od_is_newly_read(const struct od_process *process, int signal)
 
 void od_wake_signalfds(const struct od_process *process, int signal)
 {
+	signalfds->departed = true;
 	for (struct signalfd *signalfd = signalfds->first; signalfd; signalfd = signalfd->next)
 		if (serves(signalfd, process, signal)) {
 			od_touch(signalfd->object, true);
@@ -288,6 +290,7 @@ void od_wake_signalfds(const struct od_process *process, int signal)
 
 void od_depart_signalfds(void)
 {
+	signalfds->departed = true;
 	for (struct signalfd *signalfd = signalfds->first; signalfd; signalfd = signalfd->next)
 		depart(signalfd);
 }
