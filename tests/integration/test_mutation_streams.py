@@ -6,7 +6,7 @@ import sys
 import threading
 
 import pytest
-from harness import Studio, cases
+from harness import OVERDUB, Studio, cases
 
 SERVER = """
 import os, socket, struct, sys
@@ -72,3 +72,23 @@ def test_a_log_line_may_name_the_peer_of_a_unix_socket(studio, proxied):
 def test_last_words_that_a_peek_has_seen_are_not_unread(studio, proxied):
     replay = studio.mutate(proxied, env=[f"FLAGS={socket.MSG_PEEK:d}"])
     assert (replay.verdict, replay.stdout) == ("same-output", "b'QUESTION'\n")
+
+
+EDGES = """
+import os, select
+
+watcher = select.epoll()
+watcher.register(0, select.EPOLLIN | (select.EPOLLET if "EDGES" in os.environ else 0))
+os.write(1, b"ready ")
+for _ in range(4):
+    if watcher.poll(5):
+        os.write(1, os.read(0, 4) + b" ")
+"""
+
+
+def test_later_input_is_an_edge_though_earlier_input_is_unread(studio):
+    script = """mkfifo go over; { cat go; printf 01234567; sleep 0.6; printf abcdefgh; cat over; } |
+        $0 record -o take -- $1 -SI -c "$2" | { head -c6; : >go; head -c20; : >over; }"""
+    run = studio.run("sh", "-c", script, OVERDUB, sys.executable, EDGES)
+    assert run.stdout == "ready 0123 4567 abcd efgh "
+    assert studio.mutate(studio / "take", env=["EDGES=1"]).stdout == "ready 0123 4567 "

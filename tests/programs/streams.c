@@ -3,6 +3,8 @@
 #include "cases.h"
 
 #include <arpa/inet.h>
+#include <net/if.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -274,4 +276,25 @@ CASE(select_tells_the_time_that_is_left)
 	say("%d", limit.tv_sec > 900 && limit.tv_sec < 1000);
 	say("%s", outcome(ppoll(NULL, 0, &(struct timespec){ 0, -1 }, NULL)));
 	CHECK(wait(NULL));
+}
+
+CASE(interfaces_and_the_state_of_a_connection)
+{
+	struct sockaddr_in name = { AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	int listener = CHECK(socket(AF_INET, SOCK_STREAM, 0)), client;
+	socklen_t size = sizeof(name);
+	unsigned char state;
+
+	CHECK(bind(listener, (void *)&name, size));
+	CHECK(listen(listener, 1));
+	CHECK(getsockname(listener, (void *)&name, &size));
+	CHECK(connect(client = CHECK(socket(AF_INET, SOCK_STREAM, 0)), (void *)&name, size));
+	if (!CHANGED)
+		return;
+	say("%u %s", if_nametoindex("lo"), if_indextoname(1, bytes));
+	for (int i = 0; i < 2; i++) {
+		CHECK(getsockopt(i ? client : listener, IPPROTO_TCP, TCP_INFO, &state,
+				 &(socklen_t){ 1 }));
+		say("%d", state);
+	}
 }

@@ -204,7 +204,8 @@ void od_replay_duplicate(struct od_task *task)
 	int target = call->args[1];
 
 	if (failed_as_recorded(task) &&
-	    (call->number == __NR_dup || call->args[1] == od_arg_of(task->step, 1)))
+	    (call->number == __NR_dup || (call->args[0] == od_arg_of(task->step, 0) &&
+					  call->args[1] == od_arg_of(task->step, 1))))
 		return;
 	if (!object) {
 		call->result = -EBADF;

@@ -10,6 +10,7 @@
 #include "kernel/user/replay/world/io/inside.h"
 #include "kernel/user/replay/world/io/kept_options.h"
 #include "kernel/user/replay/world/io/kinds.h"
+#include "kernel/user/replay/world/io/netlink.h"
 #include "kernel/user/replay/world/io/pipes.h"
 #include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/io/streams.h"
@@ -67,6 +68,8 @@ bool od_control_object(struct od_task *task)
 	struct od_call *call = &task->call;
 	long (*count)(const struct od_object *object) = NULL;
 
+	if (object && od_ask_about_interface(task, object))
+		return true;
 	if (!kind || kind != object->operations)
 		return false;
 	if (call->number == __NR_ioctl)

@@ -131,6 +131,10 @@ static __u32 asked_before(const struct poll *poll, __u64 i, const struct od_inte
 static __u32 events_at(const struct poll *poll, __u64 i, const struct od_interest *interest)
 {
 	od_sweep_set(interest->object);
+	/* A call that may wait gets such input once it is released. */
+	if (!poll->step && !timeout_of(&poll->task->call) &&
+	    od_has_reported_input(interest->object))
+		return events_of(poll, interest->object, 0) | OD_READABLE;
 	return events_of(poll, interest->object, asked_before(poll, i, interest));
 }
 

@@ -10,6 +10,7 @@
 #include "kernel/user/replay/world/io/addresses.h"
 #include "kernel/user/replay/world/io/connections.h"
 #include "kernel/user/replay/world/io/inside.h"
+#include "kernel/user/replay/world/io/kept_options.h"
 #include "kernel/user/replay/world/io/kinds.h"
 #include "kernel/user/replay/world/io/listeners.h"
 #include "kernel/user/replay/world/io/netlink.h"
@@ -217,7 +218,8 @@ static long bind_anew(struct od_task *task, const struct od_socket *socket)
 	    (od_result_of(like) != -EADDRINUSE || od_is_done(od_position(like))))
 		return od_result_of(like);
 	error = make_socket_file(task, false);
-	if (!error && socket->domain != OD_AF_NETLINK)
+	/* Nobody outside knows an address that Linux chooses. */
+	if (!error && (socket->domain == OD_AF_UNIX ? address.size > 2 : od_port_in(address)))
 		od_assume("nothing came to %s, where the recording does not listen",
 			  od_address_name(address.bytes, address.size));
 	return error;
@@ -248,15 +250,26 @@ static long bind(struct od_task *task, const struct od_step *step)
 	return 0;
 }
 
+/* Whether Linux could give the socket the address from which the recorded one connected. */
+static bool may_leave_from(const struct od_task *task, const struct od_object *object)
+{
+	const struct od_socket *socket = object->socket;
+
+	if (socket->connected && od_has_connections(socket))
+		return false;
+	if (socket->domain == OD_AF_UNIX)
+		return !socket->bound && od_takes_credentials(object) &&
+		       !(object->flags & OD_OBJECT_WELL_KNOWN);
+	return socket->bound ? od_follows(task, object) : !(object->flags & OD_OBJECT_WELL_KNOWN);
+}
+
 static long connect(struct od_task *task, const struct od_step *step)
 {
 	const struct od_item *local = od_item_of(step, OD_ITEM_LOCAL, 0);
 	struct od_object *object = take_identity(task, step);
 	struct od_socket *socket = object->socket;
 
-	if (local && object->number == step->object &&
-	    !(socket->connected && od_has_connections(socket)) &&
-	    (!socket->bound || od_follows(task, object)) && local->size > sizeof(__u16))
+	if (local && object->number == step->object && may_leave_from(task, object))
 		socket->local = local;
 	return od_connect(task, object, step);
 }

@@ -38,9 +38,24 @@ static void consider(__u32 *first, const struct od_object *object, __u32 events)
 		*first = object->input;
 }
 
+/* An edge-triggered watch that has left input unread waits for the next to come. */
+static void consider_next_edge(__u32 *first, const struct od_object *object)
+{
+	__u32 input = object->input;
+
+	while (input && od_is_done(input))
+		input = od_step_at(input)->next_input;
+	if (input && input < *first)
+		*first = input;
+}
+
 static void consider_interest(__u32 *first, const struct od_interest *interest)
 {
-	od_for_each_watch(watch, interest->object) consider(first, watch->object, watch->events);
+	od_for_each_watch(watch, interest->object) {
+		consider(first, watch->object, watch->events);
+		if (watch->events & POLLIN && !od_has_fresh_input(watch))
+			consider_next_edge(first, watch->object);
+	}
 	consider(first, interest->object, interest->events);
 }
 

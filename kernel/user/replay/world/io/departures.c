@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/world/io/departures.h"
+#include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/world/io/addresses.h"
 #include "kernel/user/replay/world/io/connections.h"
 #include "kernel/user/replay/world/io/inside.h"
@@ -127,6 +128,17 @@ static bool meets_other_rival(struct od_task *task, const struct od_socket *sock
 			     &error) == OD_VACATED;
 }
 
+/* Whether the recorded write failed for a close that the change has left out. */
+static bool has_outlived_close(const struct od_task *task)
+{
+	__u32 number = od_recorded_object(task->step->object)->peer,
+	      ended = od_recorded_object(number)->ended;
+	const struct od_object *other = od_live_object(number);
+
+	return od_result_of(task->step) == -EPIPE && other && other->users && ended &&
+	       od_is_done(ended) && od_step_at(ended)->family != OD_SHUTDOWN;
+}
+
 static bool is_kept(const struct od_object *object)
 {
 	return object && object->operations;
@@ -143,6 +155,7 @@ void od_note_use(struct od_task *task)
 		return;
 	if (!task->step || task->replaced || !asks_as_recorded(task) ||
 	    sends_to_diverged(task, first) || meets_other_rival(task, first->socket) ||
+	    has_outlived_close(task) ||
 	    (family == OD_TRANSFER && (first->diverged || (second && second->diverged)))) {
 		od_depart(first);
 		od_depart(replaces_descriptor(call) ? od_object_at(task, call->args[1])
@@ -154,7 +167,7 @@ void od_note_use(struct od_task *task)
 	    od_result_of(task->step) != -EINPROGRESS && od_result_of(task->step) != -EAGAIN &&
 	    !od_failure_stands(task, first) && (first->socket || family == OD_TRANSFER))
 		task->replaced |= !od_is_inside(first) || family != OD_WRITE ||
-				  od_result_of(task->step) != -EPIPE;
+				  od_result_of(task->step) != -EPIPE || !asks_as_recorded(task);
 }
 
 void od_miss_use(const struct od_step *step)

@@ -158,6 +158,9 @@ void od_receive_chunk(struct od_task *task, struct od_object *object, const stru
 	if (!(call->has_output & ((1 << OD_SLOT_OTHER) - 1)))
 		return;
 	od_give_address(call, od_address_of(source_of(object, chunk)));
+	if (chunk && control.room && object->socket->has_other_option)
+		od_guess("a message came without the ancillary data that a socket option may ask "
+			 "for");
 	control.bytes = memset(od_room(control.room), 0, control.room);
 	if (od_takes_credentials(object) && (chunk || object->socket->type == OD_SOCK_STREAM))
 		add_credentials(&control, chunk);

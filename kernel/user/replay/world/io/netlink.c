@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/world/io/netlink.h"
 #include "kernel/abi/netlink.h"
+#include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/world/io/kept_options.h"
 #include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/io/streams.h"
 #include "kernel/user/replay/world/objects/objects.h"
+
+#include <linux/sockios.h>
 
 static int real_socket(struct od_object *object)
 {
@@ -62,4 +65,23 @@ void od_read_netlink(struct od_task *task, struct od_object *object)
 void od_name_netlink(struct od_task *task, struct od_object *object)
 {
 	call_for_real(&task->call, object);
+}
+
+bool od_ask_about_interface(struct od_task *task, const struct od_object *object)
+{
+	struct od_call *call = &task->call;
+
+	if (task->step || call->number != __NR_ioctl || !od_is_call(task, OD_QUERY) ||
+	    !S_ISSOCK(object->descriptor.mode) || call->args[1] < SIOCGIFNAME ||
+	    call->args[1] > SIOCGIFMAP || od_like_step(task))
+		return false;
+	call->passed[0] = od_sys(socket, OD_AF_INET, OD_SOCK_DGRAM, 0);
+	call->result = od_syscall(call->number, call->passed);
+	od_sys(close, call->passed[0]);
+	od_measure(call);
+	if (call->result == -ENODEV)
+		od_guess("a network interface that the sandbox lacks did not exist");
+	else
+		od_assume("the machine's network interfaces, as the sandbox has them");
+	return true;
 }

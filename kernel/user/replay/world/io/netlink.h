@@ -11,6 +11,8 @@
 __u32 od_netlink_readiness(struct od_object *object);
 long od_ask_netlink(struct od_task *task, struct od_object *object);
 void od_read_netlink(struct od_task *task, struct od_object *object);
+/* Returns true if it has carried out the current call: an added ioctl that asks the same. */
+bool od_ask_about_interface(struct od_task *task, const struct od_object *object);
 void od_name_netlink(struct od_task *task, struct od_object *object);
 
 #endif

@@ -293,7 +293,8 @@ enum od_vacancy od_vacancy_of(struct od_task *task, const struct od_socket *call
 		return OD_UNKNOWN_ADDRESS;
 	for_each_bound(socket, key)
 		if (key_of_socket(socket) == key &&
-		    suitability(socket, socket, to, true) + socket->connected)
+		    (socket->connected || suitability(socket, socket, to, true) ||
+		     (task->step && socket->altered)))
 			return socket->altered ? OD_VACATED : OD_VACANT;
 	return entry->key == key ? entry->vacancy : OD_UNKNOWN_ADDRESS;
 }

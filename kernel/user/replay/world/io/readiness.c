@@ -46,16 +46,22 @@ __u32 od_readiness(struct od_object *object)
 	return od_kind_of(object)->readiness(object);
 }
 
-/* A change to edges is safe only where the recording shows that the input had run dry. */
-static bool is_announced_anew(const struct od_object *object, const struct od_step *step)
+static bool has_turned_watch(const struct od_object *object)
 {
 	const struct od_watch *watch = object->watches;
 
 	while (watch && !watch->turned)
 		watch = watch->next_of_object;
-	return !watch || !object->filled_at || od_world->last_poll > object->filled_at ||
-	       od_step_event(step)->time >
-		       od_step_event(od_step_at(object->filled_at))->time + OD_LAG;
+	return watch;
+}
+
+/* A change to edges is safe only where the recording shows that the input had run dry. */
+static bool is_announced_anew(const struct od_object *object, const struct od_step *step)
+{
+	__u32 last = od_max(object->filled_at, object->reported);
+
+	return !has_turned_watch(object) || !object->filled_at || od_world->last_poll > last ||
+	       od_time_of(step) > od_time_of(od_step_at(last)) + OD_LAG;
 }
 
 void od_note_announcements(const struct od_step *step)
@@ -63,11 +69,19 @@ void od_note_announcements(const struct od_step *step)
 	for (__u32 i = 0; i < step->link_count; i++) {
 		struct od_object *object = od_live_object(od_step_links(step)[i].object);
 
-		if (object && od_step_links(step)[i].value & POLLIN &&
-		    is_announced_anew(object, step))
+		if (!object || !(od_step_links(step)[i].value & POLLIN))
+			continue;
+		if (is_announced_anew(object, step))
 			object->announced = od_position(step);
+		object->reported = od_position(step);
 	}
 	od_world->last_poll = od_position(step);
+}
+
+void od_use_announcement(struct od_object *object)
+{
+	if (has_turned_watch(object))
+		object->announced = 0;
 }
 
 bool od_has_fresh_input(const struct od_watch *watch)

@@ -38,6 +38,7 @@ enum {
 	TCP_KEEPCNT = 6,
 	TCP_SYNCNT = 7,
 	TCP_LINGER2 = 8,
+	TCP_INFO = 11,
 	TCP_QUICKACK = 12,
 	TCP_CONGESTION = 13,
 	TCP_USER_TIMEOUT = 18,
@@ -50,15 +51,19 @@ static __u32 name_in(const struct od_call *call)
 	return OD_OPTION(call->args[1], call->args[2]);
 }
 
-/* The world heeds these on a socket that nothing outside can reach. */
+static bool is_kept_option(const struct od_call *call)
+{
+	return name_in(call) == SOCKET(SO_PASSCRED) || name_in(call) == SOCKET(SO_RCVLOWAT) ||
+	       name_in(call) == SOCKET(SO_LINGER);
+}
+
+/* The world heeds those on a socket that nothing outside can reach. */
 static bool is_kept_inside(const struct od_call *call)
 {
 	const struct od_task *task = od_world->running;
 	const struct od_object *object = task ? od_object_at(task, call->args[0]) : NULL;
 
-	return (name_in(call) == SOCKET(SO_PASSCRED) || name_in(call) == SOCKET(SO_RCVLOWAT) ||
-		name_in(call) == SOCKET(SO_LINGER)) &&
-	       object && od_is_contained(object) &&
+	return is_kept_option(call) && object && od_is_contained(object) &&
 	       (od_is_inside(object) || !od_is_planned(object));
 }
 
@@ -156,6 +161,7 @@ void od_set_option(struct od_task *task)
 	     (!socket->modelled && call->result != -EINVAL && call->result != -EFAULT)))
 		call->result = 0;
 	socket->altered |= altered;
+	socket->has_other_option |= is_telling(call) && !is_kept_option(call);
 	socket->has_inside_option |= altered && is_kept_inside(call) && is_telling(call);
 	if (!call->result && od_input(call, 3))
 		od_keep_option(socket, name_in(call), od_input(call, 3), call->inputs[3].size,
@@ -215,10 +221,37 @@ static bool tell_state(struct od_task *task, struct od_object *object, const str
 	return false;
 }
 
+/* The first byte of TCP_INFO, which a twin has as closed. */
+static void tell_tcp_state(struct od_call *call, const struct od_object *object)
+{
+	enum {
+		ESTABLISHED = 1,
+		SYN_SENT,
+		FIN_WAIT2 = 5,
+		CLOSE = 7,
+		CLOSE_WAIT,
+		LISTEN = 10
+	};
+	const struct od_buffer *info = od_output(call, OD_SLOT_ADDRESS);
+	const struct od_socket *socket = object->socket;
+
+	if (!info || !info->stored)
+		return;
+	*(__u8 *)info->copy = socket->listening				    ? LISTEN
+			      : !socket->connected || socket->as.tcp.broken ? CLOSE
+			      : socket->as.tcp.unanswered		    ? SYN_SENT
+			      : socket->as.tcp.finished || object->drained  ? CLOSE_WAIT
+			      : socket->as.tcp.has_ended || object->shut    ? FIN_WAIT2
+									    : ESTABLISHED;
+}
+
 void od_get_option(struct od_task *task)
 {
-	const struct od_step *step = task->step ?: od_like_step(task);
 	const struct od_socket *socket = od_socket_of(task->objects[0]);
+	const struct od_step *step = task->step
+					     ?: od_world_decides(task->objects[0])
+						? NULL
+						: od_like_step(task);
 	struct od_call *call = &task->call;
 	const struct od_option *option = od_find_option(socket, name_in(call));
 
@@ -233,4 +266,6 @@ void od_get_option(struct od_task *task)
 			 (int)call->args[2], (int)call->args[1]);
 	else if (!option && name_in(call) != SOCKET(SO_TYPE))
 		od_assume("getsockopt, as a fresh socket answers it");
+	if (!call->result && name_in(call) == TCP(TCP_INFO))
+		tell_tcp_state(call, task->objects[0]);
 }

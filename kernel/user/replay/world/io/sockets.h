@@ -39,6 +39,7 @@ struct od_socket {
 		peer; /* of who made it listen or connect, and what SO_PEERCRED gives */
 	bool knows_peer; /* though that is outside the replay */
 	bool has_inside_option; /* one was added that the world heeds only inside the replay */
+	bool has_other_option; /* one is set that it does not heed */
 	struct od_option *options;
 	__u32 buffer_sizes[2]; /* to receive and to send, or 0 until they are needed */
 

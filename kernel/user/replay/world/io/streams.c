@@ -44,6 +44,12 @@ bool od_gives_up(const struct od_task *task, const struct od_object *object)
 	return od_is_nonblocking(task, object) || od_socket_timeout(object, false) != OD_NEVER;
 }
 
+bool od_has_reported_input(const struct od_object *object)
+{
+	return object->input && object->socket &&
+	       object->reported > object->socket->debt.last_input && !od_is_unreachable(object);
+}
+
 long od_unread(const struct od_object *object)
 {
 	return (od_kind_of(object)->unread ?: od_unread_recorded)(object);
@@ -53,6 +59,8 @@ long od_unread_recorded(const struct od_object *object)
 {
 	__u64 unread = 0, size;
 
+	if (od_has_reported_input(object) && !od_has_recorded_input(object))
+		return od_max(od_result_of(od_step_at(object->input)), 0) - object->consumed;
 	if (object->flags & OD_OBJECT_DATAGRAM)
 		return od_has_recorded_input(object)
 			       ? od_max(od_result_of(od_step_at(object->input)), 0)
@@ -194,6 +202,7 @@ static void read_input(struct od_task *task, struct od_object *object)
 		call->data.moved == call->data.size || object->flags & OD_OBJECT_DATAGRAM
 			? object->input
 			: 0;
+	od_use_announcement(object);
 	object->consumed += call->data.moved;
 	if (object->consumed == size || object->flags & OD_OBJECT_DATAGRAM)
 		od_next_input(task, object);

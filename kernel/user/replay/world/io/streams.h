@@ -8,6 +8,8 @@
 bool od_has_input(const struct od_object *object);
 /* Likewise, but only what the recording has released. */
 bool od_has_recorded_input(const struct od_object *object);
+/* Whether a recorded wait has told of its next input, which may not be released yet. */
+bool od_has_reported_input(const struct od_object *object);
 /* Whether the current call ends by itself when there is nothing to read. */
 bool od_gives_up(const struct od_task *task, const struct od_object *object);
 /* Bytes that a read would find at once, or the negative errno of FIONREAD. */

@@ -9,7 +9,9 @@
 #include <asm/ioctls.h>
 
 #define CACHE_LINE 64
-#define MAX_HEAD (4 * OD_PAGE)
+#define SHARED_INFO 320
+#define MAX_BLOCK (4 * OD_PAGE)
+#define MAX_HEAD (MAX_BLOCK - SHARED_INFO)
 
 struct charges {
 	__u32 by_lines[MAX_HEAD / CACHE_LINE + 1];
@@ -35,9 +37,13 @@ __u32 od_buffer_charge(__u64 head, __u64 paged)
 {
 	__u64 lines = (od_min(head, MAX_HEAD) + CACHE_LINE - 1) / CACHE_LINE;
 	__u32 *known = &charges->by_lines[lines];
+	__u64 block = MAX_BLOCK;
 
 	*known = *known ?: measure(lines * CACHE_LINE);
-	return *known + head - od_min(head, MAX_HEAD) + od_page_up(paged);
+	/* A larger block is rounded up to a power of two. */
+	while (block < head + SHARED_INFO)
+		block *= 2;
+	return *known + block - MAX_BLOCK + od_page_up(paged);
 }
 
 void od_label_chunk(struct od_task *task, struct od_chunk *chunk, const struct od_socket *socket,

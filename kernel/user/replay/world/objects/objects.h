@@ -60,6 +60,7 @@ struct od_object {
 
 	__u32 filled_at; /* the input whose read left no sign that all had been read, or 0 */
 	__u32 announced; /* the latest recorded wait that reported new input for it */
+	__u32 reported; /* the latest that reported any */
 	__u32 pipe_pages; /* of a pipe to the outside, if its size was set */
 	__u32 pid; /* of a pidfd */
 
