@@ -66,3 +66,26 @@ def test_dying_of_what_only_the_sandbox_lacks_is_no_difference(studio, line):
 @pytest.mark.parametrize("path", ["/proc/self/nothing", "/sys/devices/nothing", "/proc/99999999"])
 def test_dying_of_what_no_machine_has_is_a_difference(studio, path):
     assert replay_with(studio, f"open({path!r})").verdict == "different-output"
+
+
+WATCHER = """
+import ctypes, os
+libc = ctypes.CDLL(None)
+os.mkdir("folder")
+file = os.open("folder/file", os.O_CREAT | os.O_WRONLY)
+events = libc.inotify_init1(os.O_NONBLOCK)
+libc.inotify_add_watch(events, b"folder", 0x102)
+change = os.environ.get("CHANGE")
+if change == "adds":
+    os.mkdir("folder/new")
+if change != "drops":
+    os.ftruncate(file, 0)
+print(len(os.read(events, 4096)) > 0)
+"""
+
+
+@pytest.mark.parametrize("change", ["adds", "drops"])
+def test_recorded_inotify_events_beside_a_change_to_their_files_are_a_guess(studio, change):
+    take = studio.record("/usr/bin/python3", "-I", "-c", WATCHER)
+    replay = studio.replay(take.path, env=[f"CHANGE={change}"], only=["stdout"])
+    assert (replay.verdict, "inotify" in replay.report.reason) == ("inconclusive", True)

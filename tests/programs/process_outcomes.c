@@ -632,6 +632,7 @@ CASE(recorded_inotify_sees_added_calls)
 	TELL(inotify_add_watch(fd, "one", IN_CREATE | IN_DELETE));
 	CHECK(symlink("a", "one/recorded"));
 	tell_events(fd);
+	nap(100 * MS);
 	CHECK(symlink("a", "two/recorded"));
 	if (CHANGED)
 		CHECK(mkdir("one/added", 0700));
@@ -764,4 +765,15 @@ CASE(semaphore_sets)
 	TELL(semop(set, &(struct sembuf){ 2, 1, 0 }, 1));
 	TELL(semctl(set, 0, IPC_RMID));
 	TELL(semctl(set, 0, GETVAL));
+}
+
+CASE(lowered_limits_hold_for_recorded_calls)
+{
+	if (CHANGED) {
+		CHECK(setrlimit(RLIMIT_DATA, &(struct rlimit){ 400 << 20, 400 << 20 }));
+		CHECK(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){ 0, 0 }));
+	}
+	TELL(mmap(NULL, 1 << 30, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
+	mask(SIG_BLOCK, SIGRTMIN);
+	TELL(sigqueue(getpid(), SIGRTMIN, (union sigval){ 0 }));
 }

@@ -5,6 +5,7 @@
 #include "kernel/user/replay/syscalls/timers.h"
 #include "kernel/user/replay/syscalls/traits.h"
 #include "kernel/user/replay/syscalls/wait.h"
+#include "kernel/user/replay/world/io/inotify.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/signalfd.h"
 #include "kernel/user/replay/world/process/signals.h"
@@ -26,6 +27,9 @@ void od_miss_call(struct od_task *task, const struct od_step *step)
 		return;
 	if (step->family == OD_KILL || number == __NR_rt_sigtimedwait || number == __NR_signalfd4)
 		od_depart_signalfds();
+	if (step->family == OD_MODIFY || step->family == OD_WRITE || step->family == OD_OPEN ||
+	    step->family == OD_TRANSFER || step->family == OD_SETTING)
+		od_miss_file_change();
 	if (step->family == OD_TIMER)
 		od_miss_timer(task, step);
 	else if (step->family == OD_WAIT)

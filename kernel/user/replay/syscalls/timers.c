@@ -330,6 +330,7 @@ void od_limit_usage(struct od_process *process)
 
 	if (process->ended || (!timer && limit == RLIM64_INFINITY))
 		return;
+	od_assume("computing that the change adds stays within the limit on processor time");
 	od_arm_timer(timer ?: od_new_timer(process, OD_LIMIT_TIMER, CLOCK_PROCESS_CPUTIME_ID),
 		     limit >> 32 ? 0 : limit * OD_SECOND ?: OD_SOON, OD_SECOND, false);
 }

@@ -1,10 +1,11 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/world/io/inotify.h"
+#include "kernel/abi/tuning.h"
 #include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/arena.h"
+#include "kernel/user/replay/base/blobs.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
-#include "kernel/user/replay/base/blobs.h"
 #include "kernel/user/replay/base/list.h"
 #include "kernel/user/replay/world/fs/inodes.h"
 #include "kernel/user/replay/world/fs/nodes.h"
@@ -46,9 +47,15 @@ struct instance {
 
 struct watches {
 	__u32 count;
+	bool missed; /* a recorded change to a file has been dropped */
 	struct watch *buckets[1 << 10];
 };
 OD_SHARED(struct watches, watches);
+
+void od_miss_file_change(void)
+{
+	watches->missed |= !!watches->count;
+}
 
 bool od_has_inotify_watches(void)
 {
@@ -254,6 +261,12 @@ static bool adopt(struct instance *instance, struct inotify_event *event)
 		od_guess("inotify told of %s as recorded, though the change makes or removes it "
 			 "otherwise",
 			 od_node_path(entry));
+	if (watches->missed && watch->node &&
+	    event->mask & (IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE) &&
+	    od_is_tainted(event->len ? od_child(watch->node, event->name, strlen(event->name))
+				     : watch->node))
+		od_guess("inotify told of a change in %s as recorded, which may have been dropped",
+			 od_node_path(watch->node));
 	event->wd = watch->number;
 	if (!(event->mask & (IN_IGNORED | IN_UNMOUNT)))
 		return event->mask & watch->mask & IN_ALL_EVENTS;
@@ -296,6 +309,15 @@ static __u64 whole_events(const struct od_object *object, __u64 room)
 	return at - object->consumed;
 }
 
+/* Linux would give both kinds at once, in an order that the recording does not tell. */
+static void doubt_mixture(const struct od_object *object, bool has_read_own)
+{
+	const struct od_step *next = od_step_at(object->input);
+
+	if (has_read_own ? next && od_time_of(next) <= od_world->now + OD_SOON : has_events(object))
+		od_guess("inotify gave recorded events and those of the change in separate reads");
+}
+
 static void read_events(struct od_task *task, struct od_object *object)
 {
 	struct od_call *call = &task->call;
@@ -313,6 +335,8 @@ static void read_events(struct od_task *task, struct od_object *object)
 			review_recorded(call, object->state);
 		else if (!call->result)
 			call->result = -EINVAL;
+		if (call->result > 0)
+			doubt_mixture(object, is_own);
 	} while (!call->result);
 }
 

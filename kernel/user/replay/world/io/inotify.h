@@ -18,6 +18,8 @@ long od_add_inotify_watch(struct od_task *task, struct od_inode *inode, struct o
 long od_remove_inotify_watch(struct od_task *task);
 
 bool od_has_inotify_watches(void);
+/* A recorded call that may have changed a file has been deleted. */
+void od_miss_file_change(void);
 /* What happens to a file. */
 struct od_file_event {
 	__u32 mask, cookie;

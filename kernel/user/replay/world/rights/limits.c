@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/world/rights/limits.h"
+#include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
+#include "kernel/user/replay/world/memory/allowance.h"
 #include "kernel/user/replay/world/objects/objects.h"
+#include "kernel/user/replay/world/process/alarms.h"
 #include "kernel/user/replay/world/process/signals.h"
 #include "kernel/user/replay/world/rights/rights.h"
 
@@ -171,12 +174,81 @@ static long try_setting(struct od_task *task)
 		       : 0;
 }
 
+/* A matched request that a lowered limit may forbid is judged as an added one. */
+static long try_memory(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	const __u64 *args = call->args;
+	struct od_mapping like = { .protection =
+					   call->number == __NR_mmap ? args[2] : OD_READ_WRITE };
+	__s64 more = call->number == __NR_mmap	   ? (args[3] & MAP_FIXED ? 0 : args[1])
+		     : call->number == __NR_mremap ? args[2] - args[1]
+		     : call->number == __NR_brk	   ? args[0] - od_maps.brk
+						   : 0;
+
+	if (task->step && task->process->own_identity && more > 0 &&
+	    !od_may_add(task, &like, more, false))
+		od_unmatch(task);
+	return 0;
+}
+
+static long try_queue(struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	const struct od_process *target = od_find_process(call->args[0]);
+	__u64 signal = call->args[od_find_arg(call->row, OD_ARG_SIGNAL, 0)], count;
+
+	if (!task->step || !target || !target->own_identity || !target->threads ||
+	    call->number == __NR_kill || signal < SIGRTMIN || signal > OD_SIGNALS)
+		return 0;
+	od_pending_signals(target->threads, &count);
+	return count >= target->limits[RLIMIT_SIGPENDING].rlim_cur ? -EAGAIN : 0;
+}
+
+/* The limit that bounds a call, of those whose use the replay does not count; or -1. */
+static int uncounted_limit_of(const struct od_call *call)
+{
+	switch (call->number) {
+	case __NR_mlock:
+	case __NR_mlock2:
+	case __NR_mlockall:
+		return RLIMIT_MEMLOCK;
+	case __NR_mq_open:
+		return RLIMIT_MSGQUEUE;
+	case __NR_timer_create:
+		return RLIMIT_SIGPENDING;
+	case __NR_setpriority:
+		return RLIMIT_NICE;
+	case __NR_sched_setscheduler:
+	case __NR_sched_setattr:
+		return RLIMIT_RTPRIO;
+	}
+	return -1;
+}
+
+static void doubt_uncounted(const struct od_task *task)
+{
+	int resource = uncounted_limit_of(&task->call);
+
+	if (resource >= 0 && limit_of(task, resource) < od_facts->limits[resource][0])
+		od_guess("%s was not held to a limit that the change lowers", task->call.row->name);
+}
+
 long od_try_limits(struct od_task *task)
 {
 	struct od_call *call = &task->call;
 	bool bounds_files = limit_of(task, RLIMIT_FSIZE) != RLIM64_INFINITY;
 
+	if (task->process->own_identity)
+		doubt_uncounted(task);
+	/* No signal comes after an exit, so the time that led up to it is counted first. */
+	if (call->row->family == OD_EXIT && task->process->timers.count_usage)
+		od_fire_usage_timers(task);
 	switch (call->row->family) {
+	case OD_MEMORY:
+		return try_memory(task);
+	case OD_KILL:
+		return try_queue(task);
 	case OD_CREATE:
 		if ((call->number == __NR_signalfd || call->number == __NR_signalfd4) &&
 		    (int)call->args[0] != -1)
