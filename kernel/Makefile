@@ -7,7 +7,7 @@ CC ?= gcc
 ENGINE_CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -I. -MMD -MP -ffreestanding -fPIE \
 	-fvisibility=hidden -mgeneral-regs-only -mcrc32 -fno-stack-protector -fcf-protection=none \
 	-fno-strict-aliasing -fno-tree-loop-distribute-patterns -fno-asynchronous-unwind-tables \
-	-U_FORTIFY_SOURCE
+	-U_FORTIFY_SOURCE -Wno-psabi
 ENGINE_LDFLAGS := -nostdlib -static -no-pie -Wl,--no-relax,--build-id=none,-T,kernel/user/engine.ld
 
 objects = $(patsubst %,build/engine/%.o,$(wildcard $(1)))
@@ -21,15 +21,23 @@ ENGINES := $(addprefix build/libexec/overdub-,recorder replayer stepper)
 .PHONY: all
 all: $(ENGINES)
 
+# A replayed call passes through dozens of small modules, which only the linker can inline.
+# The compiler calls those of string.c by itself, so they must be there before that.
+INLINED := $(filter-out %/string.c.o %.S.o,$(COMMON) $(REPLAYER) $(ALONE))
+$(INLINED): OPTIMIZE := -flto -ffat-lto-objects
+$(REPLAYER): OPTIMIZE += -fbuiltin -Wno-builtin-declaration-mismatch
+build/libexec/overdub-replayer: LINK := $(filter-out -M%,$(ENGINE_CFLAGS)) -flto=auto
+build/libexec/overdub-recorder build/libexec/overdub-stepper: LINK := -fno-lto
+
 build/libexec/overdub-recorder: $(RECORDER)
 build/libexec/overdub-replayer: $(REPLAYER) $(ALONE)
 build/libexec/overdub-stepper: $(REPLAYER) $(STEPPER)
 $(ENGINES): $(COMMON) kernel/user/engine.ld
 	@mkdir -p $(@D)
-	$(CC) $(ENGINE_LDFLAGS) -o $@ $(filter %.o,$^)
+	$(CC) $(LINK) $(ENGINE_LDFLAGS) -o $@ $(filter %.o,$^)
 
 build/engine/%.o: % kernel/Makefile
 	@mkdir -p $(@D)
-	$(CC) $(ENGINE_CFLAGS) -c -o $@ $<
+	$(CC) $(ENGINE_CFLAGS) $(OPTIMIZE) -c -o $@ $<
 
 -include $(patsubst %.o,%.d,$(COMMON) $(RECORDER) $(REPLAYER) $(ALONE) $(STEPPER))
