@@ -105,12 +105,10 @@ void od_guess(const char *format, ...)
 	va_list args;
 	__u64 size;
 
-	if (!od_mutated())
-		return;
 	va_start(args, format);
 	size = od_vformat(text, sizeof(text), format, args);
 	va_end(args);
-	if (list_answer(text, size) && !od_world->live)
+	if (list_answer(text, size) && od_mutated() && !od_world->live)
 		od_spool_guess(text, size, true);
 }
 

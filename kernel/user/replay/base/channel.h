@@ -14,7 +14,6 @@ void od_end(enum od_ending ending, const char *format, ...)
 /*
  * These report an answer that the recording did not hold. An assumption is one that the recorded
  * machine could have given. A guess may have steered the program, so no pass is earned after it.
- * An exact replay has none: if the answer was wrong, it diverges.
  */
 void od_assume(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void od_guess(const char *format, ...) __attribute__((format(printf, 1, 2)));

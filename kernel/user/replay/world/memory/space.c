@@ -182,7 +182,7 @@ static long replay_mmap(struct od_task *task)
 		return -ENOMEM;
 	if (!(flags & MAP_ANONYMOUS) && !(object && S_ISCHR(object->descriptor.mode)))
 		return od_map_file(task, mapping, object);
-	if (!(flags & MAP_ANONYMOUS) && object->descriptor.rdev != OD_DEVICE_ZERO)
+	if (!(flags & MAP_ANONYMOUS) && object->descriptor.rdev != OD_DEVICE_ZERO && od_mutated())
 		od_guess("the mapped device %s, as zeros", od_object_name(object));
 	if (mapping.kind == OD_MAPPING_SHARED)
 		return map_shared_memory(mapping, flags & HARMLESS_FLAGS);
@@ -205,7 +205,7 @@ static long replay_shmat(struct od_task *task)
 							      OD_MAPPING_SHARED },
 					 MAP_SHARED, segments->of[i].fd);
 	}
-	if (task->step)
+	if (task->step && od_mutated())
 		od_guess("the System V segment %d, which was made outside the recording",
 			 (int)args[0]);
 	return -EINVAL;
@@ -303,7 +303,7 @@ long od_get_segment(const struct od_task *task, __u32 key, __u64 size)
 			return segments->of[i].id;
 	if (id < 0 || (!task->step && key && !(task->call.args[2] & IPC_CREAT)))
 		return od_min(id, -ENOENT);
-	if (key && !(task->call.args[2] & IPC_CREAT))
+	if (key && !(task->call.args[2] & IPC_CREAT) && od_mutated())
 		od_guess("the System V segment %ld, which was made outside the recording", id);
 	if (segments->count++ == od_count(segments->of))
 		od_end(OD_END_FAILED, "the program makes too many System V segments");
