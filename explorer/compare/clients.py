@@ -36,7 +36,7 @@ def compare_client(
 ) -> set[State]:
     """Add every exchange to the tally, and return the states of those that are not the same."""
     states = set()
-    for placed, replayed in _pairs(recorded, Follower(output)):
+    for placed, replayed in paired_answers(recorded, output):
         old = placed.exchange
         found = Compared() if replayed is old else compare_answers(old, replayed, comparison)
         if not found.changes:
@@ -50,8 +50,11 @@ def compare_client(
     return states
 
 
-def _pairs(recorded: Iterator[Placed], follower: Follower) -> Iterator[tuple[Placed, Exchange]]:
-    end = 0
+def paired_answers(
+    recorded: Iterator[Placed], output: Iterator[tuple[int, bytes]]
+) -> Iterator[tuple[Placed, Exchange]]:
+    """Each recorded exchange with the changed program's. What is left over comes last."""
+    follower, end = Follower(output), 0
     for placed, following in pairwise(chain(recorded, [None])):
         assert placed
         upcoming = (following.exchange, following.start) if following else (None, 0)

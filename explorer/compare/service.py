@@ -122,16 +122,8 @@ class Service:
         return pieces(self._plan, connection, self._baseline)
 
     def _output(self, connection: Connection) -> Iterator[tuple[int, bytes]]:
-        """The changed program's writes, each with a position before which it was not made."""
-        channel, size, latest = self._judged[connection.number][0], 0, 0
-        for piece in self._recorded(connection):
-            if size >= channel.agreed:
-                break
-            if piece.side is connection.own_side:
-                yield (latest := piece.position), piece.data
-                size += len(piece.data)
-        for position, data in self._run.spool.writes(channel.number, channel.agreed, channel.size):
-            yield (latest := max(latest, position)), data
+        channel = self._judged[connection.number][0]
+        return replayed_writes(self._plan, self._baseline, self._run, connection, channel)
 
     def _replayed(self, upstream: Connection) -> Iterator[Piece]:
         """The changed program's requests among the recorded answers."""
@@ -141,3 +133,18 @@ class Service:
             for position, data in self._output(upstream)
         )
         return merge(answers, requests, key=itemgetter(0))
+
+
+def replayed_writes(
+    plan: Plan, baseline: Spool, run: Run, connection: Connection, channel: Channel
+) -> Iterator[tuple[int, bytes]]:
+    """The changed program's writes, each with a position before which it was not made."""
+    size = latest = 0
+    for piece in pieces(plan, connection, baseline):
+        if size >= channel.agreed:
+            break
+        if piece.side is connection.own_side:
+            yield (latest := piece.position), piece.data
+            size += len(piece.data)
+    for position, data in run.spool.writes(channel.number, channel.agreed, channel.size):
+        yield (latest := max(latest, position)), data

@@ -130,9 +130,22 @@ def _needs_control(driver: Driver, run: Run, report: Report, changes: Changes) -
         run.end.finished and all(output.same for output in outputs)
     ):
         return False
+    if _has_kept_the_order(run, report):
+        return False
     sockets = driver.plan.objects.of_kinds(ObjectKind.SOCKET)
     return bool(changes.forward) or any(
         ObjectFlags.ACCEPTED in socket.flags and not socket.peer for socket in sockets
+    )
+
+
+def _has_kept_the_order(run: Run, report: Report) -> bool:
+    """Whether each time, random value and answer went to the call that it was recorded for."""
+    events = report.events
+    return (
+        run.end.finished
+        and not run.results.guessed
+        and events.added + events.deleted == events.weightless
+        and all(output.same for output in report.outputs if output.role is Role.UPSTREAM)
     )
 
 

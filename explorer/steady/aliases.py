@@ -12,6 +12,11 @@ _WIDE = re.compile(rb"[\w+/%%.~-]{%d,}" % SHORTEST)
 _NARROW = re.compile(rb"[\w-]{%d,}" % SHORTEST)
 
 
+def long_words(data: bytes) -> set[bytes]:
+    """Those that may have an alias."""
+    return {*_WIDE.findall(data), *_NARROW.findall(data)}
+
+
 class Aliases:
     def __init__(self) -> None:
         self._fresh: dict[bytes, bytes] = {}

@@ -1,49 +1,83 @@
 """What the replay in the recorded order has shown, as far as a steady one cannot show it."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
+from overdub.explorer.compare.answers import WHOLE_ANSWER
+from overdub.explorer.compare.channels import channels
+from overdub.explorer.compare.clients import paired_answers
+from overdub.explorer.compare.connections import connections, pieces, placed
+from overdub.explorer.compare.service import replayed_writes
 from overdub.explorer.engine.driver import Run
+from overdub.explorer.engine.spool import Spool
 from overdub.explorer.model.exchanges import State
 from overdub.explorer.model.masking import mask_request
 from overdub.explorer.model.options import Comparison
-from overdub.explorer.model.report import Report
+from overdub.explorer.model.report import Report, Role
 from overdub.explorer.plan.plan import Plan
 from overdub.explorer.protocols.fields import FieldChange
+from overdub.explorer.steady.replies import Reply, against_recorded
 from overdub.explorer.steady.script import Request, Script
 
 
 class Aligned:
     def __init__(
-        self, plan: Plan, script: Script, run: Run, report: Report, comparison: Comparison
+        self,
+        plan: Plan,
+        script: Script,
+        baseline: Spool,
+        run: Run,
+        report: Report,
+        comparison: Comparison,
     ) -> None:
+        self.run, self.report = run, report
         self.crossed = _is_crossed(plan, script, run)
         """An upstream was asked something else, so its answers may have gone to other questions."""
         self.sound = bool(report.outputs) and not self.crossed and not run.results.guessed
         """It is an execution that the candidate could have had on the recorded inputs."""
-        self._plain = comparison.show_secrets
-        self._changes: defaultdict[tuple[str | None, str], list[FieldChange]] = defaultdict(list)
-        self._complete = False
-        if found := report.exchanges:
-            self._complete = self.sound and len(found.changed) == found.different
-            for one in found.changed:
-                if one.state is State.DIFFERENT:
-                    changes = (
-                        FieldChange(d.field, d.recorded, d.replayed) for d in one.differences
-                    )
-                    self._changes[one.connection, one.request] += changes
+        self.is_complete = self.sound and report.exchanges is not None
+        """Every answer of it that differs is known."""
+        self._changes: dict[int, Sequence[FieldChange]] = {}
+        if not report.exchanges:
+            return
+        listed = report.exchanges.changed
+        firm = {(one.connection, one.request) for one in listed if one.state is State.DIFFERENT}
+        for request, reply in _replies(plan, script, baseline, run, report):
+            title = request.first.title
+            shown = title if comparison.show_secrets else mask_request(title)
+            if self.sound or (request.name, shown) in firm:
+                self._changes[request.number] = against_recorded(request.reply, reply, comparison)
 
-    def changes(self, request: Request) -> Sequence[FieldChange]:
-        """Of equal requests on one connection, each gets the changes of all."""
-        if not self._changes:
-            return ()
-        title = request.first.title
-        return self._changes.get((request.name, title if self._plain else mask_request(title)), ())
+    def changes(self, exchange: int) -> Sequence[FieldChange]:
+        """How its answer differs from the recorded one, unless the replay may have caused that."""
+        return self._changes.get(exchange, ())
 
-    def vouches_for(self, request: Request, paths: set[str]) -> bool:
+    def vouches_for(self, exchange: int, paths: set[str]) -> bool:
         """Whether it gave those fields their recorded values."""
-        changed = {change.path for change in self.changes(request)}
-        return self._complete and not (changed & paths or (changed and "answer" in changed | paths))
+        changed = {change.path for change in self.changes(exchange)}
+        spoilt = changed & paths or (changed and WHOLE_ANSWER in changed | paths)
+        return self.is_complete and not spoilt
+
+
+def _replies(
+    plan: Plan, script: Script, baseline: Spool, run: Run, report: Report
+) -> Iterator[tuple[Request, Reply]]:
+    """What the clients got on whose connections any byte differs."""
+    differing = {one.name for one in report.outputs if one.difference or one.same is None}
+    outputs = {one.number: one for one in channels(plan, run) if one.name in differing}
+    requests: defaultdict[str, list[Request]] = defaultdict(list)
+    for request in script.requests:
+        requests[request.name].append(request)
+    for client in connections(plan, Role.CLIENT):
+        if client.number not in outputs or client.number not in script.played:
+            continue
+        written = replayed_writes(plan, baseline, run, client, outputs[client.number])
+        replies: list[Reply] = []
+        for old, new in paired_answers(placed(pieces(plan, client, baseline)), written):
+            if old.exchange.request or not replies:
+                replies.append(Reply())
+            replies[-1].parts.append(new)
+        yield from zip(requests[client.name], replies, strict=False)
 
 
 def _is_crossed(plan: Plan, script: Script, run: Run) -> bool:

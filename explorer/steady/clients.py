@@ -7,7 +7,8 @@ from overdub.abi.traffic import TrafficKind
 from overdub.explorer.protocols.decoder import Decoder, Side
 from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.fields import bytes_of, differences
-from overdub.explorer.steady.aliases import Aliases
+from overdub.explorer.steady.aliases import Aliases, long_words
+from overdub.explorer.steady.likeness import is_binary
 from overdub.explorer.steady.replies import Reply
 from overdub.explorer.steady.script import Cue, Script
 from overdub.explorer.steady.wire import Orders
@@ -23,6 +24,8 @@ class _Client:
     decoder: Decoder = field(default_factory=Decoder)
     starts: dict[int, int] = field(default_factory=dict)
     """By offset, the exchanges whose requests have begun and that have no answer yet."""
+    unfiled: list[Exchange] = field(default_factory=list)
+    """What came before the first request. It counts as part of that one's answer."""
     sent: int = 0
     rest: bytes = b""
     """Of the request that is being sent."""
@@ -48,7 +51,7 @@ class Clients:
         if cue.kind is TrafficKind.CALL:
             self._orders.add(cue.kind, cue.connection, cue.value)
             self._clients[cue.connection] = _Client(cue.exchange)
-            if cue.exchange >= 0 and not self._script.requests[cue.exchange].data:
+            if cue.exchange >= 0 and self._script.requests[cue.exchange].is_answered:
                 self.open[cue.exchange] = None
         elif not (client := self._clients.get(cue.connection)):
             return
@@ -125,12 +128,20 @@ class Clients:
                 self._learn(client.latest, part)
             elif not part.request and not client.starts:
                 self.open.pop(client.latest, None)
+            client.unfiled.append(part)
             if client.latest >= 0:
-                self.replies[client.latest].parts.append(part)
+                self.replies[client.latest].parts += client.unfiled
+                client.unfiled.clear()
+
+    def _may_be_sent_back(self, recorded: bytes, fresh: bytes) -> bool:
+        """This spares most answers their decoding. Chunks and compression hide their words."""
+        if is_binary(recorded) or b"chunked" in recorded:
+            return True
+        return any(word not in fresh for word in long_words(recorded) & self._script.sent_words)
 
     def _learn(self, exchange: int, part: Exchange) -> None:
         recorded = self._script.requests[exchange].first
-        if recorded.answer != part.answer:
+        if recorded.answer != part.answer and self._may_be_sent_back(recorded.answer, part.answer):
             for _, old, new in differences(recorded.answer_fields(), part.answer_fields()):
                 if old and new:
                     self._aliases.learn(bytes_of(old), bytes_of(new))

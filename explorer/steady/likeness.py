@@ -1,28 +1,74 @@
 """Whether two values could have come from the same code at another time or by another chance.
 
-This only judges whether a steady replay of the original has repeated the recording. It never
-excuses a difference between the original and the candidate.
+This only judges a run against the recording. It never excuses a difference between the steady
+replays of the original and the candidate.
 """
 
 import re
 from collections import Counter
 
 _WORD = re.compile(rb"[\w+/=%.:-]+|\S")
-_VARIABLE = re.compile(rb"\d|.{12}")
+_DIGIT = re.compile(rb"\d")
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x1f]")
-_STRAY_WORDS = 50
-"""In a long text, one word in this many may be another, as in "a minute ago"."""
+_TOKEN = 12
+"""A word of this length may be random, even with no digit."""
+_STRAY_SHARE, _STRAY_KINDS = 50, 6
+"""In a long text, one word in 50 may be another, as in "a minute ago". A sentence may not."""
+_CONTEXT = 6
+
+Spot = tuple[bytes, ...]
+"""A place in a text, named by the words before it."""
 
 
 def alike(one: bytes, other: bytes) -> bool:
     if one == other:
         return True
-    if _BINARY.search(one) or _BINARY.search(other):
+    if is_binary(one) or is_binary(other):
         return len(one) == len(other) and 2 * sum(map(int.__ne__, one, other)) <= len(one)
-    ours, theirs = _words(one), _words(other)
-    return _STRAY_WORDS * ((ours - theirs) + (theirs - ours)).total() <= ours.total()
+    ours, theirs = Counter(words(one)), Counter(words(other))
+    lost, gained = ours - theirs, theirs - ours
+    lost, gained = _blanked(lost, gained), _blanked(gained, lost)
+    strays = (lost - gained) + (gained - lost)
+    return len(strays) <= _STRAY_KINDS and _STRAY_SHARE * strays.total() <= ours.total()
 
 
-def _words(text: bytes) -> Counter[bytes]:
-    """Numbers, times and ids all count as one word."""
-    return Counter(b"" if _VARIABLE.search(word) else word for word in _WORD.findall(text))
+def is_binary(data: bytes) -> bool:
+    return bool(_BINARY.search(data))
+
+
+def words(text: bytes) -> list[bytes]:
+    return _WORD.findall(text)
+
+
+def first_words(text: bytes, count: int) -> bytes:
+    """The text up to the end of that many words."""
+    ends = [word.end() for _, word in zip(range(count), _WORD.finditer(text), strict=False)]
+    return text[: ends[-1]] if ends else b""
+
+
+def outline(text: bytes) -> tuple[bytes, ...]:
+    """Its words, with a blank for each that may be a number, a time or an id."""
+    if is_binary(text):
+        return (b"",)
+    return tuple(
+        b"" if len(word) >= _TOKEN or _DIGIT.search(word) else word for word in words(text)
+    )
+
+
+def spots(old: bytes, new: bytes) -> set[Spot] | None:
+    """Where `new` has another word than `old`. None if their words do not pair up."""
+    before, after = words(old), words(new)
+    if len(before) != len(after) or is_binary(old) or is_binary(new):
+        return None
+    blanked = outline(old)
+    changed = (at for at, word in enumerate(before) if word != after[at])
+    return {blanked[max(at - _CONTEXT, 0) : at] for at in changed}
+
+
+def _blanked(found: Counter[bytes], others: Counter[bytes]) -> Counter[bytes]:
+    """Numbers, times and ids all count as one word. An id with no digit keeps its length."""
+    lengths = {len(word) for word in others if len(word) >= _TOKEN}
+    blanked: Counter[bytes] = Counter()
+    for word, count in found.items():
+        blanked[b"" if len(word) in lengths or _DIGIT.search(word) else word] += count
+    return blanked

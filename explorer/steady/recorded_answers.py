@@ -23,7 +23,8 @@ class RecordedAnswers:
         self._aliases = aliases
         self._equal: defaultdict[Question, list[Answer]] = defaultdict(list)
         self._similar: defaultdict[Hashable, list[Answer]] = defaultdict(list)
-        self._used: set[int] = set()
+        self.used: set[int] = set()
+        """The identities of the answers that it has given."""
         for answer in recorded:
             self._equal[answer.question].append(answer)
             self._similar[answer.question.shape].append(answer)
@@ -36,7 +37,7 @@ class RecordedAnswers:
             found = equal[max(bisect_left(equal, span.last, key=_ASKED) - 1, 0)]
         found = found or self._but_for_fresh_values(question, span)
         if found:
-            self._used.add(id(found))
+            self.used.add(id(found))
             return found._replace(data=self._aliases.apply(found.data))
         return None
 
@@ -45,7 +46,7 @@ class RecordedAnswers:
         at = bisect_left(answers, span.first, key=_ASKED)
         later = range(at, min(at + _REACH, len(answers)))
         earlier = range(at - 1, max(at - _REACH, 0) - 1, -1)
-        return (answers[i] for i in chain(later, earlier) if id(answers[i]) not in self._used)
+        return (answers[i] for i in chain(later, earlier) if id(answers[i]) not in self.used)
 
     def _but_for_fresh_values(self, question: Question, span: Span) -> Answer | None:
         best, least = None, 0.0

@@ -1,22 +1,19 @@
 """All that a client got for one request, and how two such differ."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from overdub.explorer.compare.answers import Compared, compare_answers
 from overdub.explorer.model.options import Comparison
-from overdub.explorer.protocols.bodies import LAYOUT
 from overdub.explorer.protocols.exchange import Exchange
-from overdub.explorer.protocols.fields import KEY_ORDER, FieldChange, bytes_of
-from overdub.explorer.steady.likeness import alike
+from overdub.explorer.protocols.fields import FieldChange
+from overdub.explorer.steady.likeness import first_words, words
 
 CONNECTION = "connection"
 """The field that says how the program ended the connection after this answer."""
 
 _NOTHING = Exchange(b"", b"")
-_INDEX = re.compile(r"\[\d+\]")
 
 
 @dataclass(slots=True)
@@ -43,18 +40,18 @@ def compare_endings(old: Reply, new: Reply) -> list[FieldChange]:
     return [] if old.ending == new.ending else [FieldChange(CONNECTION, old.ending, new.ending)]
 
 
-def is_noise(change: FieldChange) -> bool:
-    """Whether time, chance or the order of requests can account for a change."""
-    path, old, new = change
-    if path in (KEY_ORDER, LAYOUT) or _INDEX.search(path):
-        return True
-    if old is None or new is None or path == "status":
-        return False
-    return alike(bytes_of(old), bytes_of(new))
-
-
-def without_indexes(path: str) -> str:
-    return _INDEX.sub("[*]", path)
+def against_recorded(
+    recorded: Reply, reply: Reply, comparison: Comparison
+) -> Sequence[FieldChange]:
+    """Of an answer that the recorded program never finished, only as many words count."""
+    first, old = recorded.parts[0], recorded.data
+    if first.whole and (first.answer or not first.request):
+        return compare_replies(recorded, reply, comparison).changes
+    if reply.data.startswith(old):
+        return ()
+    count = len(words(old))
+    was, now = (Exchange(b"", first_words(data, count)) for data in (old, reply.data))
+    return compare_answers(was, now, comparison).changes
 
 
 def _pairs(old: Reply, new: Reply) -> Iterator[tuple[Exchange, Exchange]]:

@@ -4,7 +4,8 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate
+from functools import cached_property
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 from overdub.abi.traffic import TrafficKind
@@ -17,6 +18,7 @@ from overdub.explorer.protocols.decoder import Side
 from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.question import Question
 from overdub.explorer.protocols.upstream import Upstream
+from overdub.explorer.steady.aliases import long_words
 from overdub.explorer.steady.replies import Reply
 
 NEVER = 1 << 32
@@ -120,7 +122,7 @@ class Script:
             else:
                 number = 2 * len(self.played) + 1
                 call = Cue(opening.position, opening.time, TrafficKind.CALL, number, -1, one.number)
-                requests = _requests(one, number, traffic)
+                requests = _requests(one, number, traffic) or [_silence(one, call)]
                 drafts += _cues(call, requests, traffic)
                 self.requests += requests
             self.played.add(one.number)
@@ -135,6 +137,15 @@ class Script:
         )
         for server in self.servers.values():
             server.answers.sort(key=lambda answer: answer.asked)
+
+    @cached_property
+    def sent_words(self) -> set[bytes]:
+        """Of what the peers send. Any other fresh value is never sent back."""
+        answers = (one.data for server in self.servers.values() for one in server.answers)
+        found: set[bytes] = set()
+        for data in chain((request.data for request in self.requests), answers):
+            found |= long_words(data)
+        return found
 
     @property
     def overlaps(self) -> bool:
@@ -185,6 +196,12 @@ def _requests(connection: Connection, number: int, traffic: Sequence[Piece]) -> 
             requests.append(Request(number, connection.name, span, took, Reply()))
         requests[-1].reply.parts.append(exchange)
     return requests
+
+
+def _silence(connection: Connection, call: Cue) -> Request:
+    """Stands for a connection on which nothing was said, so that nothing may be."""
+    span, reply = Span(call.position, call.position), Reply([Exchange(b"", b"")])
+    return Request(call.connection, connection.name, span, 0, reply)
 
 
 def _cues(

@@ -5,12 +5,15 @@ may disturb the exchanges that follow, so both programs are then run again witho
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from overdub.abi.control import Surplus
 from overdub.explorer.engine.driver import Driver
+from overdub.explorer.engine.spool import Guess
 from overdub.explorer.model.options import Comparison
+from overdub.explorer.model.report import Kind, Role
 from overdub.explorer.protocols.fields import FieldChange
 from overdub.explorer.sandbox.mutation import Mutation
 from overdub.explorer.steady.control_answers import BACKGROUND, Asking
@@ -72,6 +75,26 @@ class Trial:
         questions, skipped = self.candidate.questions, {*self.undecided, *self.late}
         self.added += questions.added
         self.dropped += (one for one in questions.dropped if self._counts(one.exchange, skipped))
+
+    @property
+    def new_guesses(self) -> list[Guess]:
+        return [one for one in self.candidate.guesses if one not in self.control.guesses]
+
+    @property
+    def surpluses(self) -> list[Surplus]:
+        """What the candidate did to processes more often than the control, or less."""
+        counts: Counter[tuple[int, int, int]] = Counter()
+        for sign, run in ((1, self.candidate.run), (-1, self.control.run)):
+            for one in run.results.surpluses:
+                counts[one.kind, one.what, one.whom] += sign * one.count
+        return [Surplus(*one, count) for one, count in counts.items() if count]
+
+    def unreported_writes(self) -> Iterator[Asking]:
+        """Dropped ones that do not decide. The answers after them are not a real server's."""
+        for one in () if self.comparison.decides(Kind.SOCKET, Role.UPSTREAM) else self.dropped:
+            is_real = self.script.servers[one.address].address in self.forward
+            if one.question.writes and not is_real and one.exchange not in self.undecided:
+                yield one
 
     def _counts(self, exchange: int, skipped: set[int]) -> bool:
         sure = not self.unsure or BACKGROUND < exchange < self.unsure.latest

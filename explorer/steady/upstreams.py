@@ -54,6 +54,8 @@ class Questions:
     dropped: list[Asking] = field(default_factory=list)
     missed: list[tuple[int, Asking]] = field(default_factory=list)
     """Those that got an error for lack of an answer, each after the latest exchange then."""
+    used: dict[str, set[int]] = field(default_factory=dict)
+    """By server, the identities of the recorded answers that were given."""
     stale: set[int] = field(default_factory=set)
     """The exchanges for which a real server did not answer as the recorded one had."""
 
@@ -91,6 +93,7 @@ class Upstreams:
         self._script, self._orders, self._forward, self._holds = script, orders, forward, holds
         servers = script.servers.values()
         self._recorded = {one.key: RecordedAnswers(one.answers, aliases) for one in servers}
+        self.questions.used = {key: answers.used for key, answers in self._recorded.items()}
         self._control = None if control is None else _by_address(control, script)
         self._lines: dict[int, _Played | _Passed] = {}
         self._unanswered: set[int] = set()

@@ -120,6 +120,18 @@ def test_race_between_requests_is_found(service, change):
     assert set(changed(report, "different").values()) == {("body.item",)}
 
 
+@pytest.mark.parametrize("change", ["page-race", "page-race reorder"])
+def test_race_in_a_text_that_also_holds_noise(service, change):
+    assert set(changed(service(change), "different").values()) == {("body.page",)}
+
+
+def test_race_that_only_a_write_shows(service):
+    report = service("written-race")
+    assert report.verdict == "different-output" and not report.exchanges.different
+    assert report.upstream.added[0].request.startswith("SET seen:")
+    assert service("written-race", "clients").verdict == "inconclusive"
+
+
 def test_wrong_write_is_one_added_and_one_dropped(service):
     report = service("write")
     [added], [dropped] = report.upstream.added, report.upstream.dropped

@@ -49,8 +49,13 @@ def item(number):
     row = {name: int(ask("GET", f"{name}:{number}")) for name in names}
     if "twice" in CHANGE:
         ask("GET", f"price:{number}")
+    if number <= 4:
+        ask("SET", f"seen:{uuid.uuid4()}", str(latest if "written-race" in CHANGE else number))
     price = row["price"] + ("price" in CHANGE and number == 9)
-    return {"item": latest if "race" in CHANGE else number, "price": price, "stock": row["stock"]}
+    shown = latest if "page-race" in CHANGE else number
+    page = f"<h1>Item {shown}</h1> <form token='{secrets.token_hex(8)}'>"
+    named = latest if "race" in CHANGE else number
+    return {"item": named, "price": price, "stock": row["stock"], "page": page}
 
 
 def order(number):

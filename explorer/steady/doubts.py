@@ -1,0 +1,62 @@
+"""Why steady replays earn no pass, even if every output is the same."""
+
+import signal
+from collections.abc import Iterator
+
+from overdub.abi.control import SurplusKind
+from overdub.explorer.model.report import Kind, Role
+from overdub.explorer.steady.aligned import Aligned
+from overdub.explorer.steady.control_answers import BACKGROUND
+from overdub.explorer.steady.findings import DROPPED_WRITE, Findings
+from overdub.explorer.steady.likeness import outline
+from overdub.explorer.steady.script import Server
+from overdub.explorer.steady.trial import Trial
+
+
+def doubts(trial: Trial, findings: Findings, aligned: Aligned) -> Iterator[str]:
+    clients_decide = trial.comparison.decides(Kind.SOCKET, Role.CLIENT)
+    if not aligned.crossed:
+        yield from (text for text, _ in aligned.run.spool.guesses())
+    if trial.unsure:
+        yield trial.unsure.reason
+    if trial.undecided and not clients_decide:
+        yield next(iter(trial.undecided.values()))
+    yield from (one.text for one in trial.new_guesses if not one.steers)
+    if any(one.kind == SurplusKind.CALL for one in trial.surpluses):
+        yield "the candidate makes a call whose effect a replay cannot tell"
+    for one in trial.unreported_writes():
+        if one.exchange == BACKGROUND:
+            yield DROPPED_WRITE + one.question.title
+    for one in findings.raced_writes[:1]:
+        yield f"while requests overlap, it writes something else: {one.question.title}"
+    if aligned.sound:
+        return
+    yield from _gaps(trial)
+    for request in () if clients_decide else trial.script.requests:
+        if findings.repetition.fails(request.number):
+            yield f"{request.first.route}: {findings.repetition.complaint(request.number)}"
+            break
+
+
+def _gaps(trial: Trial) -> Iterator[str]:
+    """What the recorded program did and the control did not, so that nothing tests it."""
+    first, status = trial.first, trial.script.status
+    if status not in (None, -signal.SIGKILL, first.run.results.status):
+        yield "on its own, the original does not end as it did when recorded"
+    for server in trial.script.servers.values():
+        if server.upstream.pushed:
+            yield f"{server.address} sent messages unasked, which only the recorded order has"
+        if not server.mute and (title := _never_asked(server, first.questions.used[server.key])):
+            yield f"on its own, the original never asks {server.address} {title}"
+
+
+def _never_asked(server: Server, used: set[int]) -> str | None:
+    """A recorded question of which no like one was asked. A cache may well spare some."""
+    kinds = {
+        id(one): (one.question.shape, *map(outline, one.question.values[:1]))
+        for one in server.answers
+        if not one.question.session
+    }
+    asked = {kind for answer, kind in kinds.items() if answer in used}
+    unasked = (one for one in server.answers if id(one) in kinds and kinds[id(one)] not in asked)
+    return next((one.question.title for one in unasked), None)

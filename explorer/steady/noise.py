@@ -1,0 +1,66 @@
+"""The fields that time, chance or the order of requests change, as runs of the original show."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from overdub.explorer.protocols.bodies import LAYOUT
+from overdub.explorer.protocols.fields import KEY_ORDER, FieldChange, bytes_of
+from overdub.explorer.steady.likeness import Spot, alike, spots
+
+_INDEX = re.compile(r"\[\d+\]")
+
+
+class Noise:
+    """By route and field, and in a text by word: a token in a page excuses nothing else there."""
+
+    def __init__(self) -> None:
+        self._spots: defaultdict[tuple[str, str], set[Spot | None]] = defaultdict(set)
+
+    def learn(self, route: str, changes: Sequence[FieldChange]) -> None:
+        """The fields of an answer that has failed say nothing of those that have not."""
+        if all(map(may_be_noise, changes)):
+            for change in changes:
+                self._spots[route, place(change.path)] |= _spots_of(change)
+
+    def touches(self, route: str, change: FieldChange) -> bool:
+        """Whether its field holds any noise."""
+        return (route, place(change.path)) in self._spots
+
+    def covers(self, route: str, change: FieldChange) -> bool:
+        """Whether a difference from the recording is all noise."""
+        if not self.touches(route, change) or not may_be_noise(change):
+            return False
+        known = self._spots[route, place(change.path)]
+        return None in known or _spots_of(change) <= known
+
+
+def may_be_noise(change: FieldChange) -> bool:
+    """Whether time, chance or the order of requests can account for a change."""
+    return is_in_list(change.path) or is_slight(change)
+
+
+def is_slight(change: FieldChange) -> bool:
+    path, old, new = change
+    if path in (KEY_ORDER, LAYOUT):
+        return True
+    if old is None or new is None or path == "status":
+        return False
+    return alike(bytes_of(old), bytes_of(new))
+
+
+def is_in_list(path: str) -> bool:
+    return bool(_INDEX.search(path))
+
+
+def place(path: str) -> str:
+    """The path with no indexes."""
+    return _INDEX.sub("[*]", path)
+
+
+def _spots_of(change: FieldChange) -> set[Spot | None]:
+    """None stands for the whole field."""
+    path, old, new = change
+    if old is None or new is None or path in (KEY_ORDER, LAYOUT):
+        return {None}
+    return {*(spots(bytes_of(old), bytes_of(new)) or [None])}

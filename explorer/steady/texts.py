@@ -1,0 +1,81 @@
+"""Holds what runs wrote to a file or a stream against the recording, word by word."""
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from overdub.explorer.compare.baseline import Baseline
+from overdub.explorer.compare.channels import Channel, channels
+from overdub.explorer.engine.driver import Run
+from overdub.explorer.plan.plan import Plan
+from overdub.explorer.sandbox.layers import opened
+from overdub.explorer.sandbox.tree import Node
+from overdub.explorer.steady.likeness import alike, is_binary, outline
+from overdub.explorer.steady.side_outputs import Key
+
+_MOST_READ = 16 << 20
+_LEAST_SHARE = 0.9
+_ESCAPE = b"\x1b"
+"""A log in colour is still text."""
+
+
+class _Text(NamedTuple):
+    size: int = 0
+    words: bytes | None = b""
+    """None if it is too long to read, or no text."""
+
+
+class Texts:
+    def __init__(self, plan: Plan, baseline: Baseline, control: Run, aligned: Run) -> None:
+        self._baseline = baseline
+        self._control, self._aligned = (
+            (run, {(one.kind, one.name): one for one in channels(plan, run)})
+            for run in (control, aligned)
+        )
+
+    def is_repeated(self, key: Key) -> bool:
+        """Whether the control has written the recorded words, but for numbers, times and ids."""
+        recorded, control = self._recorded(key), self._written(key, *self._control)
+        if recorded.words is None or control.words is None:
+            return is_as_much(control.size, recorded.size)
+        return alike(recorded.words, control.words)
+
+    def has_new_words(self, key: Key) -> bool:
+        """Whether the replay in the recorded order has one that the original never writes."""
+        written = (self._written(key, *one) for one in (self._control, self._aligned))
+        *old, new = (text.words for text in (self._recorded(key), *written))
+        if new is None or None in old:
+            return False
+        return bool(set(outline(new)).difference([b""], *map(outline, filter(None, old))))
+
+    def _recorded(self, key: Key) -> _Text:
+        if channel := self._aligned[1].get(key):
+            size = channel.recorded_size or 0
+            return _stream(size, self._baseline.spool.pieces(channel.number, 0, size))
+        return _file(self._baseline.effects.written.get(key[1]))
+
+    def _written(self, key: Key, run: Run, streams: dict[Key, Channel]) -> _Text:
+        if not (channel := streams.get(key)):
+            return _file(run.written.get(key[1]))
+        agreed = self._baseline.spool.pieces(channel.number, 0, channel.agreed)
+        rest = run.spool.pieces(channel.number, channel.agreed, channel.size)
+        return _stream(channel.size, agreed, rest)
+
+
+def is_as_much(size: int, recorded: int) -> bool:
+    """Where words cannot tell, whether the original has written enough to have done that work."""
+    return size >= _LEAST_SHARE * recorded
+
+
+def _stream(size: int, *parts: Iterable[bytes | memoryview]) -> _Text:
+    if size > _MOST_READ:
+        return _Text(size, None)
+    data = b"".join(piece for part in parts for piece in part).replace(_ESCAPE, b" ")
+    return _Text(size, None if is_binary(data) else data)
+
+
+def _file(node: Node | None) -> _Text:
+    if not node or not node.source:
+        return _Text()
+    with opened(node.source, os.O_RDONLY) as file:
+        return _stream(node.size, [os.pread(file, _MOST_READ, 0)])
