@@ -40,7 +40,7 @@ static clockid_t server_clock; /* the CPU time of the thread that serves request
 static atomic_bool serving;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for all that follows */
-static pthread_cond_t rouse = PTHREAD_COND_INITIALIZER;
+static pthread_cond_t wake_up = PTHREAD_COND_INITIALIZER;
 static bool finishing, dropping;
 static struct reader readers[OD_CHANNELS];
 static struct departure departures[1024];
@@ -180,7 +180,7 @@ static void rest(__s64 pause)
 	__s64 end = now(CLOCK_MONOTONIC) + pause;
 	struct timespec deadline = { .tv_sec = end / SECOND, .tv_nsec = end % SECOND };
 
-	pthread_cond_clockwait(&rouse, &lock, CLOCK_MONOTONIC, &deadline);
+	pthread_cond_clockwait(&wake_up, &lock, CLOCK_MONOTONIC, &deadline);
 }
 
 /* A request that is stuck, on a dead disk or a full stderr, must not keep the program waiting. */
@@ -245,7 +245,7 @@ void rings_note_serving(bool now_serving)
 void rings_hurry(void)
 {
 	pthread_mutex_lock(&lock);
-	pthread_cond_signal(&rouse);
+	pthread_cond_signal(&wake_up);
 	pthread_mutex_unlock(&lock);
 }
 
@@ -260,7 +260,7 @@ void rings_finish(void)
 {
 	pthread_mutex_lock(&lock);
 	finishing = true;
-	pthread_cond_signal(&rouse);
+	pthread_cond_signal(&wake_up);
 	pthread_mutex_unlock(&lock);
 	pthread_join(thread, NULL);
 	rings_flush();

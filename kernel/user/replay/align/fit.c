@@ -36,13 +36,16 @@ static bool same_input(const struct od_call *call, int arg, const struct od_step
 	       !memcmp(od_item_data(item), od_input(call, arg), item->size);
 }
 
+static bool runs_same_path(const struct od_call *call, const struct od_step *step)
+{
+	return same_input(call, call->number == __NR_execveat, step,
+			  od_step_event(step)->number == __NR_execveat);
+}
+
 static enum od_fit fit_exec(struct od_task *task, const struct od_step *step)
 {
-	bool same = same_input(&task->call, task->call.number == __NR_execveat, step,
-			       od_step_event(step)->number == __NR_execveat);
+	bool same = runs_same_path(&task->call, step);
 
-	if (!od_mutated())
-		return same || task->call.number == __NR_execveat ? OD_FITS : OD_MISFIT;
 	if (!task->foreseen != !od_result_of(step))
 		return OD_MISFIT;
 	return same ? OD_FITS : task->foreseen ? OD_MISFIT : OD_REPLACES;
@@ -131,8 +134,7 @@ static enum od_fit fit_address(const struct od_object *socket, const struct od_s
 {
 	if (!socket)
 		return step->object ? OD_REPLACES : OD_FITS;
-	return step->object && od_mutated() &&
-			       (socket->flags ^ od_recorded_object(step->object)->flags) &
+	return step->object && (socket->flags ^ od_recorded_object(step->object)->flags) &
 				       OD_OBJECT_DATAGRAM
 		       ? OD_MISFIT
 		       : OD_FITS;
@@ -170,13 +172,12 @@ enum od_fit od_fit(struct od_task *task, const struct od_step *step)
 	case OD_TIMER:
 	case OD_SLEEP:
 	case OD_IDENTITY:
-		return fit_details(call, step);
 	case OD_SETTING:
 	case OD_CREATE:
 	case OD_PAIR:
-		return od_mutated() ? fit_details(call, step) : OD_FITS;
+		return fit_details(call, step);
 	case OD_WAIT:
-		return od_mutated() && od_wait_ends_sooner(task, step) ? OD_MISFIT : OD_FITS;
+		return od_wait_ends_sooner(task, step) ? OD_MISFIT : OD_FITS;
 	case OD_READ:
 	case OD_ACCEPT:
 		return times_out(task, step) ? OD_MISFIT : OD_FITS;
@@ -193,4 +194,24 @@ enum od_fit od_fit(struct od_task *task, const struct od_step *step)
 		return has_other_path(call, step) ? OD_MISFIT : OD_FITS;
 	}
 	return OD_FITS;
+}
+
+enum od_fit od_fit_contents(struct od_task *task, const struct od_step *step)
+{
+	const struct od_call *call = &task->call;
+
+	switch (od_step_event(step)->kind == OD_EVENT_SYSCALL ? call->row->family : OD_UNKNOWN) {
+	case OD_EXEC:
+		return runs_same_path(call, step) || call->number == __NR_execveat ? OD_FITS
+										   : OD_MISFIT;
+	case OD_BIND:
+	case OD_CONNECT:
+		return !task->objects[0] && step->object ? OD_REPLACES : OD_FITS;
+	case OD_SETTING:
+	case OD_CREATE:
+	case OD_PAIR:
+	case OD_WAIT:
+		return OD_FITS;
+	}
+	return od_fit(task, step);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * What differs between an exact replay, a changed one, and one that has gone live.
+ * What differs between an exact replay, a changed one, one that has gone live, and a steady one.
  *
  * The lower layers reach the mode only through this table, in od_world->mode. A member that is
  * called optional may be NULL.
@@ -22,7 +22,26 @@ enum od_fit {
 
 typedef void od_handler(struct od_task *task);
 
+/* What comes of a task's events: one way for the recorded program, and one for any other. */
+struct od_events {
+	/* Optional. May put another call in the place of the one that the program has made. */
+	void (*rewrite)(struct od_task *task, __u64 *number, __u64 *args);
+	/* Optional. The current call is about to be matched. */
+	void (*prepare)(struct od_task *task);
+	void (*carry_out)(struct od_task *task);
+	/* The current call's result is not its step's. */
+	void (*differs)(struct od_task *task);
+	/* Takes the step for a fault, if there is one. It may replace @info with the recorded one.
+	 */
+	const struct od_step *(*fault)(struct od_task *task, siginfo_t *info);
+	/* How long @task may compute with no event, and what happens then. */
+	__u64 (*patience)(const struct od_task *task);
+	void (*stop)(struct od_task *task);
+};
+
 struct od_mode {
+	const struct od_events *events;
+
 	/* The task to run next, or NULL after making other progress. */
 	struct od_task *(*choose)(void);
 	/* The order has reached @head, but @owner, which may be NULL, does not wait for it. */

@@ -59,6 +59,11 @@ static inline bool od_is_event(const struct od_step *step, int kind, int number)
 	return step && od_step_event(step)->kind == kind && od_step_event(step)->number == number;
 }
 
+static inline bool od_is_fault(const struct od_step *step, int signal)
+{
+	return od_is_event(step, OD_EVENT_SIGNAL, signal) && od_arg_of(step, 0) == OD_SIGNAL_FAULT;
+}
+
 static inline bool od_is_interrupted(__s64 result)
 {
 	return result == -EINTR || result == OD_RESTART;

@@ -1,77 +1,16 @@
 // SPDX-License-Identifier: MIT
-/*
- * Stops code that runs long with no sync point.
- *
- * A changed program cannot use the state that a forced stop logged, so it runs for as long as the
- * recorded one did, and is then stopped anew. Where the recording has no stop, the program may only
- * be slower, so it gets much longer.
- */
-#include "kernel/user/maps.h"
-#include "kernel/user/pages.h"
-#include "kernel/user/replay/base/channel.h"
-#include "kernel/user/replay/base/cursor.h"
-#include "kernel/user/replay/base/save.h"
+/* Stops code that runs long with no sync point. */
 #include "kernel/user/replay/modes/exact/overlap.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/ownership.h"
 #include "kernel/user/replay/sched/processor.h"
-#include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/syscalls/settle.h"
-#include "kernel/user/replay/world/process/tasks.h"
-#include "kernel/user/replay/world/time/timers.h"
-#include "kernel/user/replay/world/time/usage.h"
-#include "kernel/user/snapshot.h"
 
 static struct {
 	const struct od_task *task;
 	__u64 syncs;
 	__u64 ticks;
 } stretch;
-
-/* How long the recorded task took to reach its next event that has a time of its own. */
-static __u64 recorded_run(const struct od_step *step)
-{
-	for (int i = 0; step && i < OD_FAR; step = od_step_at(step->next), i++)
-		if (od_step_event(step)->time > od_world->now)
-			return od_step_event(step)->time - od_world->now;
-	return 0;
-}
-
-/* Code can spin only for memory that another task writes, or for a signal. */
-static bool could_be_spinning(const struct od_task *task)
-{
-	const struct od_step *step = od_next_step(task);
-	bool was_stopped = false;
-
-	if (task->space->tasks > 1 || od_has_running_timer(task->process) || task->process->pending)
-		return true;
-	for_each_mapping(mapping)
-		if (mapping->object)
-			return true;
-	for (int i = 0; step && i < OD_FAR; step = od_step_at(step->next), i++) {
-		was_stopped |= od_is_stop(step);
-		/* A fatal one would hide an endless loop where the recorded task only waited. */
-		if (od_step_event(step)->kind == OD_EVENT_SIGNAL && !(step->flags & OD_STEP_INSIDE))
-			return was_stopped || !od_arg_of(step, 1);
-	}
-	return !od_next_step(task) && od_recorded_task(task->number)->killed;
-}
-
-static __u64 patience(const struct od_task *task)
-{
-	const struct od_step *step = od_next_step(task);
-
-	if (od_world->mode.preempt)
-		return OD_TICK;
-	if (!od_mutated())
-		return step ? OD_NEVER : OD_GRACE;
-	if (od_is_stop(step))
-		return recorded_run(step);
-	if (!could_be_spinning(task))
-		return OD_NEVER;
-	return task->spins ? OD_TICK
-			   : OD_GRACE + OD_SELDOM * od_min(recorded_run(step), (__u64)OD_GRACE);
-}
 
 void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 {
@@ -86,55 +25,21 @@ void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 		stretch.task = task;
 		stretch.syncs = task->syncs;
 		stretch.ticks = 0;
-	} else if (++stretch.ticks * OD_TICK >= patience(task)) {
+	} else if (++stretch.ticks * OD_TICK >=
+		   (od_world->mode.preempt ? OD_TICK : od_world->mode.events->patience(task))) {
 		od_divert(cpu, info, context);
 	}
-}
-
-static void save_pages(struct od_draft *draft)
-{
-	od_save(od_world->running, draft);
 }
 
 void od_on_stop(struct od_cpu *cpu)
 {
 	struct od_task *task = od_world->running;
-	struct od_fpu fpu;
 
 	(void)cpu;
-	if (!od_mutated())
-		od_park(task);
 	od_arrive(task);
 	task->call.result = 0;
 	task->step = NULL;
 	od_reset_scratch();
-	if (od_world->mode.preempt) {
-		od_world->mode.preempt(task);
-		return od_settle(task);
-	}
-	if (od_saving()) {
-		od_snapshot_memory(true, save_pages);
-		od_snapshot_registers(&task->draft, &fpu);
-		task->waits = true;
-		od_save(task, &task->draft);
-		task->waits = false;
-	}
-	while (od_is_stop(od_next_step(task)) &&
-	       !od_is_event(task->step, OD_EVENT_OWN, OD_OWN_STOP))
-		task->step = od_take_step(task);
-	if (!task->step) {
-		od_assume("code that ran long with no system call was stopped, to let others run");
-		od_control->counts.added++;
-		task->spins++;
-		od_charge(task, OD_TICK * task->spins);
-		for (struct od_pending *pending = task->process->pending; pending;
-		     pending = pending->next)
-			pending->carried = false;
-		/* After a few, it may be waiting for a signal further on in its own log. */
-		od_wait_for(task,
-			    (struct od_wait){ .deadline = od_world->now + OD_TICK * task->spins,
-					      .outside = task->spins > OD_FEW,
-					      .what = "its turn" });
-	}
+	(od_world->mode.preempt ?: od_world->mode.events->stop)(task);
 	od_settle(task);
 }

@@ -222,7 +222,7 @@ long od_refusal(struct od_task *task)
 	struct od_object *object = task->objects[0];
 	long error = 0;
 
-	if (!od_mutated() || (object && object->hosted))
+	if (object && object->hosted)
 		return 0;
 	if (object && lacks_access(task, object))
 		return -EBADF;

@@ -71,7 +71,8 @@ static const char *compare_exactly(struct od_task *task, const struct od_step *s
 			    event->arg_count * sizeof(*call->args))))
 			return "";
 	}
-	return od_fit(task, step) == OD_FITS ? NULL : " with other contents or another path";
+	return od_fit_contents(task, step) == OD_FITS ? NULL
+						      : " with other contents or another path";
 }
 
 static void check_event(struct od_task *task)
@@ -135,7 +136,7 @@ void od_enter_exact_mode(void)
 		.runs_ahead = runs_ahead,
 		.reach = od_write_deferred,
 		.match = match,
-		.fit = od_fit,
+		.fit = od_fit_contents,
 		.intercept = answer_from_log,
 		.release = od_go_away,
 		.fail = od_order_failure,

@@ -128,7 +128,7 @@ void od_count_call(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
 
-	if (!od_mutated() || od_world->live || call->result < 0)
+	if (od_world->live || call->result < 0)
 		return;
 	if (call->row->family == OD_WRITE)
 		count_extras(task->objects[0], od_io_flags(call), od_hold_passed(task, NULL), 1);
