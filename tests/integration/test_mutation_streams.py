@@ -92,3 +92,22 @@ def test_later_input_is_an_edge_though_earlier_input_is_unread(studio):
     run = studio.run("sh", "-c", script, OVERDUB, sys.executable, EDGES)
     assert run.stdout == "ready 0123 4567 abcd efgh "
     assert studio.mutate(studio / "take", env=["EDGES=1"]).stdout == "ready 0123 4567 "
+
+
+LOOPBACK = """
+import os, select, socket
+
+listener = socket.create_server(("127.0.0.1", 0))
+client = socket.create_connection(listener.getsockname())
+served, _ = listener.accept()
+for cork in os.environ.get("CORK", ""):
+    client.setsockopt(socket.IPPROTO_TCP, socket.TCP_CORK, int(cork))
+client.send(b"question")
+print(len(select.select([served], [], [], 5)[0]))
+"""
+
+
+@pytest.mark.parametrize(("corks", "verdict"), [("1", "inconclusive"), ("10", "same-output")])
+def test_a_cork_that_stays_in_earns_no_pass(studio, corks, verdict):
+    take = studio.record(sys.executable, "-SI", "-c", LOOPBACK)
+    assert studio.replay(take.path, env=[f"CORK={corks}"]).verdict == verdict

@@ -298,3 +298,13 @@ CASE(interfaces_and_the_state_of_a_connection)
 		say("%d", state);
 	}
 }
+
+CASE(a_dropped_bind_leaves_no_file)
+{
+	struct sockaddr_un name = { AF_UNIX, "socket" };
+	int fd = CHECK(socket(AF_UNIX, SOCK_STREAM, 0));
+
+	if (!CHANGED)
+		CHECK(bind(fd, (void *)&name, sizeof(name)));
+	say("%s", outcome(unlink("socket")));
+}

@@ -42,6 +42,10 @@ bool od_failure_stands(const struct od_task *task, const struct od_object *objec
 {
 	long error = task->step ? od_result_of(task->step) : 0;
 
+	/* Calls on a file are matched by its path, however that was opened. */
+	if (error == -EBADF && object && object->kind == OD_OBJECT_FILE && task->step->object &&
+	    object->number != task->step->object)
+		return false;
 	return error < 0 &&
 	       (od_is_interrupted(error) || error == -EBADF || error == -EFAULT ||
 		error == -ESPIPE || error == -ENOTSOCK || !object || !od_world_decides(object));

@@ -8,6 +8,7 @@
 
 #define IPPROTO_IPV6 41
 #define IPV6_V6ONLY 26
+#define TCP_CORK 3
 /* The default of net.core.rmem_default and wmem_default. */
 #define USUAL_BUFFER 212992
 
@@ -133,6 +134,13 @@ bool od_resets_at_close(const struct od_socket *socket)
 {
 	return value_of(socket, OD_SOCKET_OPTION(SO_LINGER), 0) &&
 	       !value_of(socket, OD_SOCKET_OPTION(SO_LINGER), 1);
+}
+
+bool od_is_newly_corked(const struct od_socket *socket)
+{
+	const struct od_option *option = od_find_option(socket, OD_OPTION(OD_SOL_TCP, TCP_CORK));
+
+	return option && option->altered && !od_is_zero(option->value, option->size);
 }
 
 bool od_has_buffer_size(const struct od_socket *socket, bool sends)

@@ -37,6 +37,8 @@ bool od_takes_credentials(const struct od_object *object);
 /* SO_RCVLOWAT. */
 __u64 od_low_water(const struct od_socket *socket);
 bool od_resets_at_close(const struct od_socket *socket);
+/* Whether the change has set TCP_CORK, or left it set. */
+bool od_is_newly_corked(const struct od_socket *socket);
 /* Whether the program has set SO_SNDBUF, or else SO_RCVBUF, and what Linux makes of that. */
 bool od_has_buffer_size(const struct od_socket *socket, bool sends);
 __u64 od_buffer_size(struct od_socket *socket, bool sends);

@@ -75,10 +75,21 @@ void od_miss_bind(const struct od_step *step)
 {
 	const struct od_step *made = od_step_at(od_recorded_object(step->object)->created);
 	const struct od_item *local = od_item_of(step, OD_ITEM_LOCAL, 0);
+	struct od_task *task = od_world->by_number[step->task];
+	struct od_node *node = task && local ? od_socket_node(task, od_address_of(local), 0) : NULL;
 
-	if (local && od_is_event(made, OD_EVENT_SYSCALL, __NR_socket))
+	if (node && !node->special) {
+		/* The recorder took the file for one that was there before, when it first saw it.
+		 */
+		if (!node->written)
+			od_sys(unlink, od_node_path(node));
+		od_inode_of(node)->noted = true;
+		od_node_changed(node, false);
+		od_taint(node);
+	} else if (local && od_is_event(made, OD_EVENT_SYSCALL, __NR_socket)) {
 		give_up(key_of(od_arg_of(made, 1) & OD_SOCK_TYPE_MASK, od_address_of(local)),
 			OD_VACATED);
+	}
 }
 
 static bool is_in_use(__u32 key)

@@ -46,7 +46,7 @@ __u32 od_readiness(struct od_object *object)
 	return od_kind_of(object)->readiness(object);
 }
 
-static bool has_turned_watch(const struct od_object *object)
+bool od_has_turned_watch(const struct od_object *object)
 {
 	const struct od_watch *watch = object->watches;
 
@@ -60,7 +60,7 @@ static bool is_announced_anew(const struct od_object *object, const struct od_st
 {
 	__u32 last = od_max(object->filled_at, object->reported);
 
-	return !has_turned_watch(object) || !object->filled_at || od_world->last_poll > last ||
+	return !od_has_turned_watch(object) || !object->filled_at || od_world->last_poll > last ||
 	       od_time_of(step) > od_time_of(od_step_at(last)) + OD_LAG;
 }
 
@@ -76,12 +76,6 @@ void od_note_announcements(const struct od_step *step)
 		object->reported = od_position(step);
 	}
 	od_world->last_poll = od_position(step);
-}
-
-void od_use_announcement(struct od_object *object)
-{
-	if (has_turned_watch(object))
-		object->announced = 0;
 }
 
 bool od_has_fresh_input(const struct od_watch *watch)

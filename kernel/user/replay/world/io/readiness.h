@@ -54,8 +54,8 @@ struct od_watch *od_first_watch(const struct od_object *set);
 __u32 od_readiness(struct od_object *object);
 /* @step, a wait for readiness, has been matched or deleted. */
 void od_note_announcements(const struct od_step *step);
-/* A read has taken input from @object, and so has acted on the edge that announced it. */
-void od_use_announcement(struct od_object *object);
+/* Whether the change has made a watch on it edge-triggered. */
+bool od_has_turned_watch(const struct od_object *object);
 /* Whether input that an edge-triggered @watch has not reported would wake it. */
 bool od_has_fresh_input(const struct od_watch *watch);
 __u32 od_watch_readiness(const struct od_watch *watch);

@@ -19,6 +19,7 @@ struct od_option;
 
 #define OD_AF_NETLINK 16
 #define OD_SOCK_SEQPACKET 5
+#define OD_MSG_MORE 0x8000
 
 enum od_shutdown {
 	OD_RECEIVES_NO_MORE = 1,
@@ -67,6 +68,7 @@ struct od_socket {
 			bool connecting; /* no connect has told how the first one went */
 			bool unanswered; /* its listener is full */
 			bool has_ended; /* it has sent the end of the stream */
+			bool has_more; /* the change gave its last write MSG_MORE */
 			bool finished; /* the end of the stream has come */
 			bool broken; /* it was reset, or both ends have shut down */
 			bool abandoned; /* it was shut down instead of being told */

@@ -202,7 +202,9 @@ static void read_input(struct od_task *task, struct od_object *object)
 		call->data.moved == call->data.size || object->flags & OD_OBJECT_DATAGRAM
 			? object->input
 			: 0;
-	od_use_announcement(object);
+	/* It has acted on the edge that announced this. */
+	if (od_has_turned_watch(object))
+		object->announced = 0;
 	object->consumed += call->data.moved;
 	if (object->consumed == size || object->flags & OD_OBJECT_DATAGRAM)
 		od_next_input(task, object);
@@ -210,8 +212,11 @@ static void read_input(struct od_task *task, struct od_object *object)
 		od_touch(object, true);
 }
 
-/* A device that never runs dry, and MSG_WAITALL, give all that is asked for. */
-static void fill_up(struct od_task *task, struct od_object *object)
+/*
+ * A device that never runs dry, and MSG_WAITALL, give all that is asked for. So does input that
+ * has piled up behind an edge, as far as it is there.
+ */
+static void fill_up(struct od_task *task, struct od_object *object, bool waits)
 {
 	struct od_call *call = &task->call;
 	__u64 wanted = call->data.size, got = call->result;
@@ -221,8 +226,8 @@ static void fill_up(struct od_task *task, struct od_object *object)
 		call->data.size = wanted - got;
 		if ((object->random || object->zeros) && !od_has_input(object))
 			read_endless(call, object);
-		else if (od_await_input(task, object) || !object->input ||
-			 od_result_of(od_step_at(object->input)) <= 0)
+		else if ((!waits && !od_has_input(object)) || od_await_input(task, object) ||
+			 !object->input || od_result_of(od_step_at(object->input)) <= 0)
 			break;
 		else
 			read_input(task, object);
@@ -238,7 +243,7 @@ void od_read_stream(struct od_task *task, struct od_object *object)
 {
 	const struct od_step *step = task->step;
 	struct od_call *call = &task->call;
-	bool endless = object->random || object->zeros;
+	bool endless = object->random || object->zeros, waits;
 	int flags = od_io_flags(call);
 
 	if (step &&
@@ -265,9 +270,10 @@ void od_read_stream(struct od_task *task, struct od_object *object)
 		od_kind_of(object)->read(task, object);
 	else if ((od_has_recorded_input(object) || is_ahead(task, object)) && !has_ended(object))
 		read_input(task, object);
+	waits = endless || flags & OD_MSG_WAITALL;
 	if (call->result > 0 && (__u64)call->result < call->data.size && !(flags & OD_MSG_PEEK) &&
-	    (endless || (flags & OD_MSG_WAITALL && !(object->flags & OD_OBJECT_DATAGRAM))))
-		fill_up(task, object);
+	    !(object->flags & OD_OBJECT_DATAGRAM) && (waits || od_has_turned_watch(object)))
+		fill_up(task, object, waits);
 }
 
 bool od_has_unread_input(void)

@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/world/io/tcp.h"
+#include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/world/io/addresses.h"
 #include "kernel/user/replay/world/io/inside.h"
 #include "kernel/user/replay/world/io/kept_options.h"
 #include "kernel/user/replay/world/io/ports.h"
 #include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/world/io/reads.h"
+#include "kernel/user/replay/world/io/streams.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
 /* What Linux lets a connection on loopback grow to. */
@@ -28,11 +30,24 @@ static bool has_room(struct od_socket *socket)
 	return !od_other_end(socket) || socket->other->received.size <= room_of(socket) / 3 * 2;
 }
 
+/* Linux holds corked bytes back for 200 ms, which a reader that does not wait would notice. */
+static void note_cork(const struct od_socket *reader)
+{
+	const struct od_socket *writer = reader->other;
+
+	if (reader->received.first && od_other_end(reader) && !writer->as.tcp.has_ended &&
+	    (writer->as.tcp.has_more || od_is_newly_corked(writer)) &&
+	    od_has_timeout(od_world->running))
+		od_guess("bytes that the change holds back with TCP_CORK or MSG_MORE arrived at "
+			 "once");
+}
+
 static __u32 readiness(struct od_object *object)
 {
 	struct od_socket *socket = object->socket;
 	__u32 events = socket->error ? POLLERR : 0;
 
+	note_cork(socket);
 	if (socket->shutdown == OD_SHUT_DOWN || !is_open(socket))
 		events |= POLLHUP;
 	if (socket->shutdown & OD_RECEIVES_NO_MORE)
@@ -123,8 +138,19 @@ static bool can_write(struct od_task *task)
 	return readiness(task->wait.object) & (POLLOUT | POLLERR);
 }
 
+static bool had_more(const struct od_step *step)
+{
+	struct od_call recorded;
+
+	if (step)
+		od_call_of(step, &recorded);
+	return step && od_io_flags(&recorded) & OD_MSG_MORE;
+}
+
 static long write_tcp(struct od_task *task, struct od_object *object, const struct od_write *data)
 {
+	object->socket->as.tcp.has_more =
+		task && od_io_flags(&task->call) & OD_MSG_MORE && !had_more(task->step);
 	return od_write_pieces(task, object, data, put, can_write);
 }
 
@@ -132,6 +158,7 @@ static void consume(struct od_object *object, __u64 size)
 {
 	struct od_socket *other = object->socket->other;
 
+	note_cork(object->socket);
 	od_consume_chunks(&object->socket->received, size);
 	if (!other || !other->object || !other->as.tcp.cramped || !has_room(other))
 		return;

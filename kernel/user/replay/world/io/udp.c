@@ -11,7 +11,6 @@
 #include "kernel/user/replay/world/io/unix_sockets.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
-#define MSG_MORE 0x8000
 /* The room that Linux leaves for the headers of UDP, IP and the link. */
 #define HEADERS 64
 
@@ -88,7 +87,7 @@ static long write_udp(struct od_task *task, struct od_object *object, const stru
 	struct od_socket *socket = object->socket;
 	struct od_chunks *corked = &socket->as.udp.corked;
 	struct od_bytes to = task ? od_destination(&task->call) : (struct od_bytes){ 0 };
-	bool more = task && od_io_flags(&task->call) & MSG_MORE;
+	bool more = task && od_io_flags(&task->call) & OD_MSG_MORE;
 	long error;
 
 	/* The recording does not hold the port that a recorded socket got here. */
