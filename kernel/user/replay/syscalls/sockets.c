@@ -77,6 +77,12 @@ static bool claim(struct od_task *task, struct od_object *socket, __u32 number)
 	return true;
 }
 
+/* Whether a bind to @address leaves no choice to Linux. */
+static bool names_place(struct od_bytes address)
+{
+	return od_port_in(address) || (address.size > 2 && *(__u8 *)address.bytes == OD_AF_UNIX);
+}
+
 /*
  * A step that gave a socket this address, if that socket is still to be had. One that is yet to
  * come must keep its socket if the world can answer the call by itself.
@@ -87,16 +93,19 @@ static const struct od_step *find_unused(struct od_task *task)
 	const struct od_socket *socket = task->objects[0]->socket;
 	bool binds = od_is_call(task, OD_BIND),
 	     is_inside = key && !binds && socket && od_calls_inside(task, socket);
+	bool is_any_port = binds && !names_place(od_destination(&task->call));
 
 	for (__u32 at = key ? key->first : 0; at && at <= key->last; at = od_step_at(at)->next) {
 		const struct od_step *step = od_step_at(at);
 		const struct od_object *recorded =
 			step->key == task->key ? od_object(step->object) : NULL;
-		bool is_any_port = binds && recorded && !(recorded->flags & OD_OBJECT_WELL_KNOWN);
 
 		if (!recorded || od_world->mode.fit(task, step) != OD_FITS || recorded->addressed ||
 		    (od_result_of(step) < 0 && od_result_of(step) != -EINPROGRESS &&
 		     (binds || is_inside)))
+			continue;
+		if (recorded->kind != OD_OBJECT_SOCKET || recorded->flags & OD_OBJECT_ACCEPTED ||
+		    (is_any_port && recorded->flags & OD_OBJECT_WELL_KNOWN))
 			continue;
 		if (recorded == task->objects[0] ||
 		    (!recorded->users && (od_is_done(at) || !(is_inside || is_any_port))))
@@ -219,7 +228,7 @@ static long bind_anew(struct od_task *task, const struct od_socket *socket)
 		return od_result_of(like);
 	error = make_socket_file(task, false);
 	/* Nobody outside knows an address that Linux chooses. */
-	if (!error && (socket->domain == OD_AF_UNIX ? address.size > 2 : od_port_in(address)))
+	if (!error && names_place(address))
 		od_assume("nothing came to %s, where the recording does not listen",
 			  od_address_name(address.bytes, address.size));
 	return error;
