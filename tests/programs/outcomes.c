@@ -94,6 +94,30 @@ CASE(append_in_place_of_truncate)
 	show("file");
 }
 
+CASE(appends_are_seen_at_once)
+{
+	int log = CHECK(open("log", O_WRONLY | O_CREAT | O_APPEND, 0600));
+	int reader = CHECK(open("log", O_RDONLY)), other = CHECK(open("log", O_WRONLY | O_APPEND));
+	const char *line = CHANGED ? "long\n" : "a\n", *view;
+	char text[64] = "";
+	struct stat status;
+
+	CHECK(link("log", "alias"));
+	CHECK(write(log, line, strlen(line)));
+	CHECK(stat("alias", &status));
+	printf("%ld ", status.st_size);
+	CHECK(write(log, line, strlen(line)));
+	CHECK(write(other, "b\n", 2));
+	CHECK(fstat(reader, &status));
+	CHECK(write(log, line, strlen(line)));
+	CHECK(read(reader, text, sizeof(text) - 1));
+	CHECK(write(other, "c\n", 2));
+	CHECK(close(other));
+	view = mmap(NULL, 4096, PROT_READ, MAP_SHARED, reader, 0);
+	CHECK(write(log, line, strlen(line)));
+	printf("%ld %s %s", status.st_size, text, view);
+}
+
 CASE(store_through_a_mapping)
 {
 	memcpy(map(PAGE, MAP_SHARED, filled("file", "...")), TEXT, 3);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/core/hash.h"
+#include "kernel/user/replay/base/appends.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/assert.h"
 #include "kernel/user/replay/base/cursor.h"
@@ -34,6 +35,7 @@ void od_send_message(enum od_message_type type, __u64 value, const void *body, _
 	struct od_message message = { type, current_event(), value };
 	struct iovec parts[] = { { &message, sizeof(message) }, { (void *)body, size } };
 
+	od_write_appends();
 	if (od_sys(writev, OD_FD_CONTROL, parts, od_count(parts)) < 0)
 		od_sys(exit_group, 1);
 }

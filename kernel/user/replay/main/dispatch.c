@@ -3,6 +3,7 @@
 #include "kernel/core/hash.h"
 #include "kernel/user/futex_pi.h"
 #include "kernel/user/maps.h"
+#include "kernel/user/replay/base/appends.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/modes/exact/overlap.h"
@@ -60,6 +61,35 @@ static bool discards(const struct od_task *task)
 		od_trunc_discards(socket->domain, socket->type, 0, od_io_flags(&task->call)));
 }
 
+/* Other than by a path, which is seen to as it is resolved. */
+static bool may_see_appends(const struct od_task *task)
+{
+	const struct od_object *first = task->objects[0], *second = task->objects[1];
+
+	if (!task->step)
+		return true;
+	switch (task->call.row->family) {
+	case OD_CLOCK:
+	case OD_RANDOM:
+	case OD_FUTEX:
+	case OD_POLL:
+	case OD_WATCH:
+	case OD_ACCEPT:
+	case OD_OPEN:
+	case OD_WRITE:
+		return false;
+	case OD_INSPECT:
+		first = od_object_at(task, task->call.args[0]);
+		return first && first->inode == od_appended_file();
+	case OD_READ:
+	case OD_TRANSFER:
+	case OD_CLOSE:
+		return !first || first->inode == od_appended_file() ||
+		       (second && second->inode == od_appended_file());
+	}
+	return true;
+}
+
 static long perform(struct od_task *task)
 {
 	const struct od_events *events = od_world->mode.events;
@@ -69,6 +99,8 @@ static long perform(struct od_task *task)
 		events->prepare(task);
 	od_hold_objects(task);
 	od_world->mode.match(task);
+	if (od_appended_file() && may_see_appends(task))
+		od_write_appends();
 	if (call->flow == OD_RECEIVES && od_io_flags(call) & OD_MSG_TRUNC)
 		call->data.discards = discards(task);
 	od_draft_call(&task->draft, call);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Stops code that runs long with no sync point. */
 #include "kernel/user/replay/modes/exact/overlap.h"
+#include "kernel/user/replay/base/appends.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/ownership.h"
 #include "kernel/user/replay/sched/processor.h"
@@ -25,10 +26,13 @@ void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 		stretch.task = task;
 		stretch.syncs = task->syncs;
 		stretch.ticks = 0;
-	} else if (++stretch.ticks * OD_TICK >=
-		   (od_world->mode.preempt ? OD_TICK : od_world->mode.events->patience(task))) {
-		od_divert(cpu, info, context);
+		return;
 	}
+	/* The replay may be ended from outside while it computes. */
+	od_write_appends();
+	if (++stretch.ticks * OD_TICK >=
+	    (od_world->mode.preempt ? OD_TICK : od_world->mode.events->patience(task)))
+		od_divert(cpu, info, context);
 }
 
 void od_on_stop(struct od_cpu *cpu)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/world/fs/deferred.h"
+#include "kernel/user/replay/base/appends.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/world/objects/objects.h"
@@ -53,9 +54,11 @@ void od_write_deferred(const struct od_step *step)
 {
 	for (struct write *write;
 	     (write = deferred->first) && write->position < od_position(step);) {
-		long done = od_sys(pwrite64, write->file->real, write->bytes, write->size,
-				   write->offset);
+		long done;
 
+		od_write_appends();
+		done = od_sys(pwrite64, write->file->real, write->bytes, write->size,
+			      write->offset);
 		deferred->first = write->next;
 		deferred->count--;
 		deferred->bytes -= write->size;

@@ -8,13 +8,16 @@
  */
 #include "kernel/user/replay/world/fs/files.h"
 #include "kernel/user/maps.h"
+#include "kernel/user/replay/base/appends.h"
 #include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/blobs.h"
 #include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/base/hooks.h"
 #include "kernel/user/replay/base/spool.h"
 #include "kernel/user/replay/world/fs/attributes.h"
 #include "kernel/user/replay/world/fs/deferred.h"
 #include "kernel/user/replay/world/fs/hollow.h"
+#include "kernel/user/replay/world/fs/inodes.h"
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/fs/procfs.h"
 #include "kernel/user/replay/world/fs/real.h"
@@ -150,6 +153,13 @@ static bool has_same_place(const struct od_task *task, struct od_object *object,
 	return !task->call.flow || offset == recorded_offset(step);
 }
 
+static bool can_wait(const struct od_task *task, const struct od_object *object)
+{
+	return task->step && object->inode && !object->inode->mapped && !od_hooks.write_file &&
+	       (object->descriptor.open_flags & (O_ACCMODE | O_APPEND)) == (O_WRONLY | O_APPEND) &&
+	       task->process->limits[RLIMIT_FSIZE].rlim_cur == RLIM64_INFINITY;
+}
+
 long od_write_file(struct od_task *task, struct od_object *object, const char *bytes, __u64 size,
 		   __u64 offset)
 {
@@ -177,6 +187,9 @@ long od_write_file(struct od_task *task, struct od_object *object, const char *b
 	od_note_write(task, object->inode, start, od_min(start + size, OD_SPAN_END));
 	if (od_defer_write(task, object, bytes, size, offset))
 		return size;
+	if (can_wait(task, object) && od_hold_append(object->inode, object->real, bytes, size))
+		return size;
+	od_write_appends();
 	if (!task->step && !od_world->live)
 		od_check_room(size);
 	result = od_sys(pwritev2, object->real, (&(struct iovec){ (void *)bytes, size }), 1,

@@ -43,6 +43,7 @@ struct od_inode {
 	bool other_access; /* its mode or owner may not be what the recorded run's had by now */
 	bool entries_told; /* to the supervisor */
 	bool altered; /* its bytes may not be those that it began with */
+	bool mapped; /* a task may read it with no call */
 	bool noted; /* the verdict is to look at it */
 	bool whole; /* though hollow, it has all its bytes in the sandbox now */
 	bool looked_at; /* @passes_group is valid */

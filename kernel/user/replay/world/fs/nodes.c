@@ -8,6 +8,7 @@
  */
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/core/hash.h"
+#include "kernel/user/replay/base/appends.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/world/fs/hollow.h"
@@ -197,6 +198,8 @@ struct od_node *od_resolve(struct od_node *root, struct od_node *base, const cha
 	struct od_node *node = walk(root, base, path, flags, &links);
 
 	od_swap_reached(node);
+	if (node && (node->special || node->inode == od_appended_file()))
+		od_write_appends();
 	if (flags & OD_FILL && node && !node->missing)
 		od_fill(od_subject(node, NULL));
 	return node;

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/world/fs/notes.h"
 #include "kernel/abi/notes.h"
+#include "kernel/user/replay/base/appends.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/world/fs/hollow.h"
@@ -124,6 +125,7 @@ void od_write_notes(void)
 
 	if (!od_root())
 		return;
+	od_write_appends();
 	writer = od_new(struct writer);
 	put_tree(writer, od_root());
 	if (writer->size)

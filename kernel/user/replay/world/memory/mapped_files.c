@@ -8,6 +8,7 @@
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/world/fs/hollow.h"
+#include "kernel/user/replay/world/fs/inodes.h"
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/fs/real.h"
 #include "kernel/user/replay/world/memory/shared.h"
@@ -185,6 +186,8 @@ long od_map_file(struct od_task *task, struct od_mapping mapping, struct od_obje
 		return -EBADF;
 	if (access == O_WRONLY)
 		return -EACCES;
+	if (object && object->inode)
+		object->inode->mapped = true;
 	if (mapping.kind != OD_MAPPING_SHARED)
 		mapping.kind = OD_MAPPING_FILE;
 	else if (access != O_RDWR)

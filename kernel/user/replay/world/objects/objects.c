@@ -10,47 +10,47 @@
 #include <asm/statfs.h>
 
 #define MAX_FD (1 << 24)
-#define SHELF 64
+#define CHUNK 64
 
 /* Neighbouring numbers. They take no room while none of their objects is live. */
-struct shelf {
+struct chunk {
 	struct od_object **objects;
 	__u32 count;
 };
 
 struct objects {
-	struct shelf *shelves;
+	struct chunk *chunks;
 };
 OD_SHARED(struct objects, objects);
 
 void od_objects_setup(void)
 {
-	objects->shelves = od_alloc((od_plan->objects.count / SHELF + 1) * sizeof(struct shelf));
+	objects->chunks = od_alloc((od_plan->objects.count / CHUNK + 1) * sizeof(struct chunk));
 }
 
-static struct od_object *shelve(__u32 number)
+static struct od_object *enlist(__u32 number)
 {
-	struct shelf *shelf = &objects->shelves[number / SHELF];
+	struct chunk *chunk = &objects->chunks[number / CHUNK];
 
-	if (!shelf->count++)
-		shelf->objects = od_alloc(SHELF * sizeof(*shelf->objects));
-	return shelf->objects[number % SHELF] = od_new(struct od_object);
+	if (!chunk->count++)
+		chunk->objects = od_alloc(CHUNK * sizeof(*chunk->objects));
+	return chunk->objects[number % CHUNK] = od_new(struct od_object);
 }
 
-static void unshelve(__u32 number)
+static void unlist(__u32 number)
 {
-	struct shelf *shelf = &objects->shelves[number / SHELF];
+	struct chunk *chunk = &objects->chunks[number / CHUNK];
 
-	shelf->objects[number % SHELF] = NULL;
-	if (!--shelf->count)
-		od_free(shelf->objects, SHELF * sizeof(*shelf->objects));
+	chunk->objects[number % CHUNK] = NULL;
+	if (!--chunk->count)
+		od_free(chunk->objects, CHUNK * sizeof(*chunk->objects));
 }
 
 struct od_object *od_live_object(__u32 number)
 {
-	const struct shelf *shelf = &objects->shelves[number / SHELF];
+	const struct chunk *chunk = &objects->chunks[number / CHUNK];
 
-	return shelf->count ? shelf->objects[number % SHELF] : NULL;
+	return chunk->count ? chunk->objects[number % CHUNK] : NULL;
 }
 
 struct od_object *od_object(__u32 number)
@@ -60,7 +60,7 @@ struct od_object *od_object(__u32 number)
 
 	if (object || !number)
 		return object;
-	object = shelve(number);
+	object = enlist(number);
 	object->number = number;
 	object->identity = recorded->identity;
 	object->kind = recorded->kind;
@@ -115,7 +115,7 @@ void od_unpin_object(struct od_object *object)
 	if (!may_be_freed(object))
 		return;
 	if (od_is_planned(object))
-		unshelve(object->number);
+		unlist(object->number);
 	od_free(object, sizeof(*object));
 }
 

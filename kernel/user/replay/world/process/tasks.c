@@ -2,6 +2,7 @@
 #include "kernel/user/replay/world/process/tasks.h"
 #include "kernel/core/key.h"
 #include "kernel/user/clone.h"
+#include "kernel/user/replay/base/appends.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
@@ -154,6 +155,7 @@ void od_end_task(struct od_task *task)
 	task->state = OD_ENDED;
 	task->process->tasks--;
 	od_drop_objects(task);
+	od_write_appends();
 	od_table_put(task->table);
 	task->table = (struct od_fd_table *)&no_descriptors;
 	od_release_vfork_parent(task);
