@@ -15,6 +15,12 @@ def test_every_result_is_linuxs(judge, mix):
     assert not failures, judge.shrink(mix, failures[0])
 
 
+@pytest.mark.parametrize(("mix", "seed"), [("timers", 463), ("children", 545)])
+def test_rare_sequences(judge, mix, seed):
+    """A matched read with more room than the recorded one; a wait for a child that has ended."""
+    assert not judge.failures(mix, seed, 1)
+
+
 def test_a_failure_shows_the_first_result_that_differs():
     text = str(Failure(7, ["7.0 a = 1", "7.1 b = 2", "7.2 c = 3"], ["7.0 a = 1"], "it hung"))
     assert " ".join(text.split()) == "7.0 a = 1 Linux: 7.1 b = 2 replay: None it hung"

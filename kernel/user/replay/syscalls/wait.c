@@ -212,6 +212,8 @@ static bool changes_again(const struct od_task *task, struct od_process *child, 
 	struct od_notices *notices = &child->notices;
 	bool is_stop = status != OD_CONTINUED;
 
+	if (child->ended)
+		return false;
 	if (notices->change != status && od_is_sent_inside(is_stop ? status >> 8 & 0xff : SIGCONT))
 		return false;
 	notices->stopped_as_recorded = is_stop && !notices->stopped;

@@ -52,7 +52,9 @@ static void read_expiries(struct od_task *task, struct od_object *object)
 		call->result = -EINVAL;
 		return;
 	}
-	if (!task->step && is_overdue(timer) && !od_has_input(object)) {
+	/* A recorded read that had no room for the count says nothing of it. */
+	if ((!task->step || od_result_of(task->step) == -EINVAL) && is_overdue(timer) &&
+	    !od_has_input(object)) {
 		od_arm_timer(timer, timer->deadline, timer->interval, false);
 		od_restart_timerfd(object, NULL);
 	}
