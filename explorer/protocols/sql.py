@@ -8,6 +8,7 @@ from typing import NamedTuple
 from overdub.explorer.protocols.exchange import MAX_TITLE, shortened
 from overdub.explorer.protocols.fields import text_of
 from overdub.explorer.protocols.question import Question
+from overdub.explorer.protocols.sql_names import LocalNames
 
 _LITERAL = re.compile(rb"('(?:[^'\\]++|\\.|'')*+'|(?<![\w$.\"`])\d+(?:\.\d+)?(?![\w\"`]))", re.S)
 _COMMENTS = rb"(?:\s|/\*(?![!M])(?:[^*]|\*(?!/))*+\*/|--[^\n]*+)*+"
@@ -116,6 +117,7 @@ class Settings:
     def __init__(self, login: Hashable = None, database: bytes = b"") -> None:
         self._login, self._database = login, database
         self._set: dict[bytes, bytes] = {}
+        self._names = LocalNames()
         self.key: Hashable = login, database, ()
 
     def question(
@@ -126,8 +128,8 @@ class Settings:
         shown: Sequence[str] = (),
     ) -> Question:
         """`state` is the rest of its meaning, such as whether a transaction is open."""
-        statement = analysed(text)
-        title = shortened(statement.title)
+        statement = analysed(self._names.resolved(text))
+        title = shortened(analysed(text).title)
         if shown:
             title += f" [{shortened(', '.join(shown))}]"
         values = *statement.literals, *parameters
@@ -139,6 +141,9 @@ class Settings:
     def ran(self, text: bytes) -> None:
         statement = analysed(text)
         if not statement.session:
+            self._names.ran(text)
+            if statement.commits or (statement.rolls_back and not statement.to_savepoint):
+                self._names.end_transaction()
             return
         if use := _USE.fullmatch(_without_comment(text)):
             self._database = use[1]

@@ -8,22 +8,28 @@ import re
 SHORTEST = 8
 """Shorter values turn up elsewhere by accident."""
 
-_WIDE = re.compile(rb"[\w+/%%.~-]{%d,}" % SHORTEST)
-_NARROW = re.compile(rb"[\w-]{%d,}" % SHORTEST)
+_WORDS = [
+    re.compile(rb"[%s]{%d,}" % (letters, SHORTEST))
+    for letters in (rb"\w+/%.~:|*!$-", rb"\w+/%.~-", rb"\w-")
+]
+"""From the widest to the narrowest. A signed cookie is one word, with its short time in it."""
 
 
 def long_words(data: bytes) -> set[bytes]:
     """Those that may have an alias."""
-    return {*_WIDE.findall(data), *_NARROW.findall(data)}
+    return {found for word in _WORDS for found in word.findall(data)}
 
 
 class Aliases:
-    def __init__(self) -> None:
+    """Those of a `source` are known here too, and come first."""
+
+    def __init__(self, source: "Aliases | None" = None) -> None:
         self._fresh: dict[bytes, bytes] = {}
+        self._shared: dict[bytes, bytes] = source._fresh if source else {}
 
     def learn(self, recorded: bytes, fresh: bytes) -> None:
         """The run has sent `fresh` where the recorded program sent `recorded`."""
-        for word in (_WIDE, _NARROW):
+        for word in _WORDS:
             old, new = word.findall(recorded), word.findall(fresh)
             if len(old) == len(new):
                 self._fresh.update(
@@ -34,9 +40,10 @@ class Aliases:
         """Put in the fresh values. Unless `resizing`, only those of the recorded length."""
 
         def fresh(word: re.Match[bytes]) -> bytes:
-            found = self._fresh.get(word[0])
+            found = self._shared.get(word[0]) or self._fresh.get(word[0])
             if found and (resizing or len(found) == len(word[0])):
                 return found
-            return _NARROW.sub(fresh, word[0]) if word.re is _WIDE else word[0]
+            narrower = _WORDS[_WORDS.index(word.re) + 1 :]
+            return narrower[0].sub(fresh, word[0]) if narrower else word[0]
 
-        return _WIDE.sub(fresh, data) if self._fresh else data
+        return _WORDS[0].sub(fresh, data) if self._fresh or self._shared else data

@@ -9,7 +9,7 @@ from overdub.explorer.protocols.fields import FieldChange
 from overdub.explorer.protocols.question import Question
 from overdub.explorer.steady.control_answers import Asking
 from overdub.explorer.steady.likeness import is_binary, outline, words
-from overdub.explorer.steady.noise import Noise
+from overdub.explorer.steady.noise import Noise, may_be_noise, place
 from overdub.explorer.steady.peers import Setting
 from overdub.explorer.steady.performance import Performance, perform
 from overdub.explorer.steady.replies import against_recorded
@@ -58,18 +58,22 @@ class Overlap:
         return firm
 
     def raced_answers(self, requests: Sequence[Request]) -> dict[int, list[FieldChange]]:
-        """A route that the original cannot answer in this way either shows nothing."""
-        raced = self.beyond_noise((one, self._changes(one, self._candidate)) for one in requests)
-        script, replies = self._trial.script, self._candidate.replies
-        silent = [at for at in raced if not replies[at].data]
-        stuck = {
-            one.first.route
-            for one in (script.requests if silent else ())
-            if one.is_answered and not self._shaken.replies[one.number].data
+        """But for the fields that overlap changes in the original too, however much."""
+        found = self.beyond_noise((one, self._changes(one, self._candidate)) for one in requests)
+        all_requests = self._trial.script.requests
+        routes = {all_requests[at].first.route for at in found}
+        unstable = {
+            (one.first.route, place(change.path))
+            for one in all_requests
+            if one.first.route in routes
+            for change in self._changes(one, self._shaken)
+            if not may_be_noise(change)
         }
-        for at in silent:
-            if script.requests[at].first.route in stuck:
-                del raced[at]
+        raced = {}
+        for at, changes in found.items():
+            route = all_requests[at].first.route
+            if kept := [one for one in changes if (route, place(one.path)) not in unstable]:
+                raced[at] = kept
         return raced
 
     def raced_writes(self) -> list[Asking]:

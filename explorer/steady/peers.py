@@ -46,8 +46,14 @@ class Peers:
     def __init__(self, script: Script, setting: Setting) -> None:
         aliases, self._orders = Aliases(), Orders()
         self.clients = Clients(script, aliases, self._orders)
+        # Only a run of the original learns from its questions, so its clients must not know that.
         self.upstreams = Upstreams(
-            script, aliases, self._orders, setting.control, setting.forward, setting.overlapped
+            script,
+            Aliases(aliases),
+            self._orders,
+            setting.control,
+            setting.forward,
+            setting.overlapped,
         )
         self.times = array("Q")
         """When each cue was played."""
@@ -107,7 +113,10 @@ class Peers:
             span = Span(
                 self._cues[done - 1].position if done else 0, cue.position if cue else NEVER
             )
-        return Moment((self._current, *waiting, BACKGROUND), self._latest, span, self._turn)
+        others = (self._script.requests[one].span for one in waiting if self._setting.overlapped)
+        firsts, lasts = zip(span, *others, strict=True)
+        exchanges, wide = (self._current, *waiting, BACKGROUND), Span(min(firsts), max(lasts))
+        return Moment(exchanges, self._latest, span, wide, self._turn)
 
     def _from_server(self, kind: int, connection: int, data: bytes) -> None:
         if kind == TrafficKind.BYTES:

@@ -8,7 +8,7 @@ from operator import attrgetter
 
 from overdub.explorer.protocols.question import Question
 from overdub.explorer.steady.aliases import SHORTEST, Aliases
-from overdub.explorer.steady.likeness import alike
+from overdub.explorer.steady.likeness import alike, is_binary
 from overdub.explorer.steady.script import Answer, Span
 
 _REACH = 256
@@ -25,21 +25,38 @@ class RecordedAnswers:
         self._similar: defaultdict[Hashable, list[Answer]] = defaultdict(list)
         self.used: set[int] = set()
         """The identities of the answers that it has given."""
+        self._following: dict[int, Answer] = {}
+        """By an answer's identity, the next on its recorded connection."""
+        self._expected: dict[int, Answer | None] = {}
+        """By the run's connection, the one that follows its latest."""
+        latest: dict[int, Answer] = {}
         for answer in recorded:
             self._equal[answer.question].append(answer)
             self._similar[answer.question.shape].append(answer)
+            if not answer.question.session:
+                self._following[id(latest.get(answer.connection))] = answer
+                latest[answer.connection] = answer
 
-    def take(self, question: Question, span: Span) -> Answer | None:
-        """`span` is the part of the log in which the recorded program would have asked it."""
+    def take(self, question: Question, connection: int, span: Span, wide: Span) -> Answer | None:
+        """The recorded program would have asked it in `span` of the log, or else in `wide`."""
         equal = self._equal.get(question, [])
-        found = next(self._unused(equal, span), None)
+        found = self._in_sequence(question, connection, wide)
+        found = found or next(self._unused(equal, span), None)
         if not found and equal and (question.session or not question.writes):
             found = equal[max(bisect_left(equal, span.last, key=_ASKED) - 1, 0)]
-        found = found or self._but_for_fresh_values(question, span)
-        if found:
-            self.used.add(id(found))
-            return found._replace(data=self._aliases.apply(found.data))
-        return None
+        if not (found := found or self._but_for_fresh_values(question, wide)):
+            return None
+        self.used.add(id(found))
+        if not question.session:
+            self._expected[connection] = self._following.get(id(found))
+        return found._replace(data=self._aliases.apply(found.data))
+
+    def _in_sequence(self, question: Question, connection: int, span: Span) -> Answer | None:
+        """Of equal questions that overlapped, such as fetches, the one that came next there."""
+        expected = self._expected.get(connection)
+        if not expected or expected.question != question or id(expected) in self.used:
+            return None
+        return expected if span.first <= expected.asked <= span.last else None
 
     def _unused(self, answers: Sequence[Answer], span: Span) -> Iterator[Answer]:
         """Those from the start of the span on, then the earlier ones."""
@@ -49,7 +66,7 @@ class RecordedAnswers:
         return (answers[i] for i in chain(later, earlier) if id(answers[i]) not in self.used)
 
     def _but_for_fresh_values(self, question: Question, span: Span) -> Answer | None:
-        best, least = None, 0.0
+        best, least = None, (0, 0.0)
         for answer in self._unused(self._similar.get(question.shape, []), span):
             if best and not span.first <= answer.asked <= span.last:
                 break
@@ -61,16 +78,21 @@ class RecordedAnswers:
                 self._aliases.learn(old, new)
         return best
 
-    def _distance(self, recorded: Question, question: Question) -> float | None:
-        """None if they differ in more than times and ids. A write may also hold another count."""
+    def _distance(self, recorded: Question, question: Question) -> tuple[int, float] | None:
+        """How many values differ, and by how much: two fresh ids may well look alike by chance.
+
+        None if they differ in more than times and ids. A write may also hold another count.
+        """
         if len(recorded.values) != len(question.values):
             return None
-        distance = 0.0
+        count, distance = 0, 0.0
         for old, new in zip(recorded.values, question.values, strict=True):
             if self._aliases.apply(old) == new:
                 continue
             short = min(len(old), len(new)) < SHORTEST
-            if (short and not question.writes) or not (alike(old, new) or len(old) == len(new)):
+            opaque = len(old) == len(new) and (question.writes or is_binary(old + new))
+            if (short and not question.writes) or not (opaque or alike(old, new)):
                 return None
+            count += 1
             distance += 1 + short - sum(map(int.__eq__, old, new)) / max(len(old), len(new))
-        return distance
+        return count, distance

@@ -76,6 +76,7 @@ class Answer(NamedTuple):
     asked: int
     answered: int
     time: int
+    connection: int
 
 
 @dataclass
@@ -174,7 +175,8 @@ class Script:
         for question, data, request_end, answer_end in (*asked, *observer.finish()):
             put = questions.piece_before(request_end) or traffic[0]
             got = max(answers.piece_before(answer_end) or put, put)
-            server.answers.append(Answer(question, data, put.position, got.position, got.time))
+            when = put.position, got.position, got.time
+            server.answers.append(Answer(question, data, *when, connection.number))
 
 
 class _Offsets:

@@ -29,6 +29,9 @@ class Moment(NamedTuple):
     latest: int
     """The last exchange that has begun."""
     span: Span
+    """The part of the log in which the recorded program did that work."""
+    wide: Span
+    """Likewise for all that it may be working on."""
     turn: int
 
 
@@ -88,7 +91,7 @@ class Upstreams:
         holds: bool,
     ) -> None:
         self.questions = Questions()
-        self.moment = Moment((BACKGROUND,), BACKGROUND, Span(0, 0), 0)
+        self.moment = Moment((BACKGROUND,), BACKGROUND, Span(0, 0), Span(0, 0), 0)
         self.held: list[Held] = []
         self._script, self._orders, self._forward, self._holds = script, orders, forward, holds
         servers = script.servers.values()
@@ -156,7 +159,8 @@ class Upstreams:
         assert isinstance(line, _Played)
         asking, moment = self._asking(connection, line.server, question), self.moment
         if self._control is None or question.session:
-            if not (found := self._recorded[asking.address].take(question, moment.span)):
+            recorded = self._recorded[asking.address]
+            if not (found := recorded.take(question, connection, moment.span, moment.wide)):
                 return None
             if not question.session:
                 line.position, line.time = max(line.position, found.answered), found.time
