@@ -25,25 +25,34 @@ class Aliases:
 
     def __init__(self, source: "Aliases | None" = None) -> None:
         self._fresh: dict[bytes, bytes] = {}
-        self._shared: dict[bytes, bytes] = source._fresh if source else {}
+        self._given: set[bytes] = set()
+        self._source = source
 
     def learn(self, recorded: bytes, fresh: bytes) -> None:
         """The run has sent `fresh` where the recorded program sent `recorded`."""
         for word in _WORDS:
             old, new = word.findall(recorded), word.findall(fresh)
             if len(old) == len(new):
-                self._fresh.update(
-                    pair for pair in zip(old, new, strict=True) if pair[0] != pair[1]
-                )
+                pairs = {was: now for was, now in zip(old, new, strict=True) if was != now}
+                self._fresh |= pairs
+                self._given.update(pairs.values())
+
+    def _find(self, recorded: bytes) -> bytes | None:
+        """A fresh value stands for one recorded value only, and the source knows best for which."""
+        found, source = self._fresh.get(recorded), self._source
+        if not source:
+            return found
+        return source._fresh.get(recorded) or (None if found in source._given else found)
 
     def apply(self, data: bytes, resizing: bool = False) -> bytes:
         """Put in the fresh values. Unless `resizing`, only those of the recorded length."""
 
         def fresh(word: re.Match[bytes]) -> bytes:
-            found = self._shared.get(word[0]) or self._fresh.get(word[0])
+            found = self._find(word[0])
             if found and (resizing or len(found) == len(word[0])):
                 return found
             narrower = _WORDS[_WORDS.index(word.re) + 1 :]
             return narrower[0].sub(fresh, word[0]) if narrower else word[0]
 
-        return _WORDS[0].sub(fresh, data) if self._fresh or self._shared else data
+        knows_any = self._fresh or (self._source and self._source._fresh)
+        return _WORDS[0].sub(fresh, data) if knows_any else data

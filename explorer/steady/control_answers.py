@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from overdub.explorer.protocols.question import Question
+from overdub.explorer.steady.chance import Renaming
 
 BACKGROUND = -1
 """Stands for an exchange where no client's request is open."""
@@ -103,6 +104,17 @@ class ControlAnswers:
         """The original's asking of it, for the first of `exchanges` that has one left."""
         sequences = filter(None, map(self._sequences.get, exchanges))
         return next(filter(None, (sequence.take(question) for sequence in sequences)), None)
+
+    def take_renamed(
+        self, question: Question, exchanges: Iterable[int], renaming: Renaming
+    ) -> Asking | None:
+        """Likewise, for one that holds other random ids."""
+        for sequence in filter(None, map(self._sequences.get, exchanges)):
+            for at, one in enumerate(sequence.asked):
+                fits = at not in sequence.taken and one.question.shape == question.shape
+                if fits and renaming.accept(one.question.values, question.values):
+                    return sequence.take(one.question)
+        return None
 
     def infer(self, question: Question, exchange: int, latest: int) -> bytes | None:
         """The answer to an added read, if no write can have changed it since it was given."""

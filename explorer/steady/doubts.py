@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from overdub.abi.control import SurplusKind
 from overdub.explorer.model.report import Kind, Role
+from overdub.explorer.protocols.fields import bytes_of
 from overdub.explorer.steady.aligned import Aligned
 from overdub.explorer.steady.control_answers import BACKGROUND
 from overdub.explorer.steady.findings import DROPPED_WRITE, Findings
@@ -29,6 +30,10 @@ def doubts(trial: Trial, findings: Findings, aligned: Aligned) -> Iterator[str]:
             yield DROPPED_WRITE + one.question.title
     for one in findings.raced_writes[:1]:
         yield f"while requests overlap, it writes something else: {one.question.title}"
+    if renaming := trial.candidate.questions.renaming:
+        parts = (part for reply in trial.candidate.replies for part in reply.parts)
+        values = (bytes_of(value) for part in parts for value in part.answer_fields().values())
+        yield from filter(None, [renaming.doubt(values)])
     if aligned.sound:
         return
     yield from _gaps(trial)

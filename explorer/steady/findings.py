@@ -16,7 +16,7 @@ from overdub.explorer.steady.control_answers import BACKGROUND, Asking
 from overdub.explorer.steady.noise import Noise
 from overdub.explorer.steady.overlap import Overlap
 from overdub.explorer.steady.repetition import Repetition
-from overdub.explorer.steady.replies import compare_endings, compare_replies
+from overdub.explorer.steady.replies import compare_endings
 from overdub.explorer.steady.script import Request
 from overdub.explorer.steady.trial import Trial
 
@@ -58,7 +58,7 @@ class Findings:
         if at in trial.undecided or at in trial.late:
             return Finding(trial.late.get(at, ()), trial.undecided.get(at))
         old, new = trial.control.replies[at], trial.candidate.replies[at]
-        compared = compare_replies(old, new, trial.comparison)
+        compared = trial.compared(at)
         changes = [
             one
             for one in compared.changes or compare_endings(old, new)

@@ -12,6 +12,7 @@ from heapq import merge
 
 from overdub.abi.traffic import TrafficKind
 from overdub.explorer.steady.aliases import Aliases
+from overdub.explorer.steady.chance import Renaming
 from overdub.explorer.steady.clients import Clients
 from overdub.explorer.steady.control_answers import BACKGROUND, Asking
 from overdub.explorer.steady.script import NEVER, Cue, Script, Span
@@ -23,6 +24,8 @@ PATIENCE = 60 * SECOND
 """How much longer than recorded a client waits for an answer, or for somebody to listen."""
 _REDIAL = SECOND // 20
 _MOST_TIMEOUTS = 8
+_AT_START = 2
+"""Tells the seed of the start from that of the first input."""
 _AT_ONCE = SECOND // 1000
 """Inputs that the recorded program read this close together may have come together."""
 
@@ -33,6 +36,10 @@ class Setting:
     """Upstreams answer as late as they did, so that requests overlap as in the recording."""
     shifted: bool = False
     """Every request comes at another time, and gets other random values."""
+    reseeded: bool = False
+    """All random bytes are others, from the start, and nothing else is."""
+    random_ids: Mapping[bytes, bytes] = field(default_factory=dict)
+    """Those of `control`, for which a question may hold others."""
     omitted: Set[int] = frozenset()
     not_before: Sequence[int] = ()
     """The time of each cue in another run."""
@@ -54,6 +61,7 @@ class Peers:
             setting.control,
             setting.forward,
             setting.overlapped,
+            Renaming(setting.random_ids),
         )
         self.times = array("Q")
         """When each cue was played."""
@@ -143,6 +151,8 @@ class Peers:
         self._turn += 1
         if self._signals:
             self._cues, self._signals = list(merge(self._cues, self._signals)), []
+        if self._turn == 1 and self._setting.reseeded and self._cues:
+            self._orders.add(TrafficKind.SEED, _AT_START, self._cues[0].position)
         self.upstreams.prompt()
         until = None if ended or len(self.timeouts) >= _MOST_TIMEOUTS else self._act()
         if until is None:
@@ -197,7 +207,9 @@ class Peers:
         if cue.kind is TrafficKind.BYTES and cue.exchange in self._setting.omitted:
             return
         self._current, self._played_at = cue.exchange, self._now
-        self._orders.add(TrafficKind.SEED, self._setting.shifted, cue.position)
+        self._orders.add(
+            TrafficKind.SEED, self._setting.shifted or self._setting.reseeded, cue.position
+        )
         if cue.kind is TrafficKind.SIGNAL:
             self._orders.add(cue.kind, cue.position)
             self.clients.watching &= self._next_cue() is not None

@@ -4,18 +4,21 @@ A question with no answer gets an error, and a client that waits in vain moves t
 may disturb the exchanges that follow, so both programs are then run again without that exchange.
 """
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import NamedTuple
 
 from overdub.abi.control import Surplus
+from overdub.explorer.compare.answers import Compared
 from overdub.explorer.engine.driver import Driver
 from overdub.explorer.engine.spool import Guess
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Kind, Role
-from overdub.explorer.protocols.fields import FieldChange
+from overdub.explorer.protocols.fields import FieldChange, bytes_of
 from overdub.explorer.sandbox.mutation import Mutation
+from overdub.explorer.steady.chance import Pair, Renaming, random_ids
 from overdub.explorer.steady.control_answers import BACKGROUND, Asking
 from overdub.explorer.steady.peers import Setting
 from overdub.explorer.steady.performance import Performance, perform
@@ -63,7 +66,7 @@ class Trial:
             control = self.control
             asked, times = control.questions.asked, control.times
             played = replace(setting, control=asked, not_before=times, forward=self.forward)
-            self.candidate = perform(self.driver, self.script, self.mutation, played)
+            self._run_candidate(played, setting)
             troubles = self._troubles()
             if left and not retimed and self._lags(troubles) and (troubles or self._differs(())):
                 setting, retimed = replace(setting, not_before=self.candidate.times), True
@@ -75,6 +78,54 @@ class Trial:
         questions, skipped = self.candidate.questions, {*self.undecided, *self.late}
         self.added += questions.added
         self.dropped += (one for one in questions.dropped if self._counts(one.exchange, skipped))
+
+    def _run_candidate(self, setting: Setting, of_control: Setting) -> None:
+        """If it has other ids than the control, find out which of those are random."""
+        self.candidate = perform(self.driver, self.script, self.mutation, setting)
+        if not self._has_other_ids():
+            return
+        other = perform(self.driver, self.script, self.original, replace(of_control, reseeded=True))
+        ids = random_ids(chain(self._answer_values(other), self._question_values(other)))
+        if ids and self.candidate.questions.missed and not self.forward:
+            setting = replace(setting, random_ids=ids)
+            self.candidate = perform(self.driver, self.script, self.mutation, setting)
+        else:
+            self.candidate.questions.renaming = Renaming(ids)
+
+    def _has_other_ids(self) -> bool:
+        asked: defaultdict[tuple[int, Hashable], list[Asking]] = defaultdict(list)
+        for one in self.control.questions.asked if self.candidate.questions.missed else ():
+            asked[one.exchange, one.question.shape].append(one)
+        questions = (
+            pair
+            for _, new in self.candidate.questions.missed
+            for old in asked[new.exchange, new.question.shape]
+            for pair in zip(old.question.values, new.question.values, strict=False)
+        )
+        return bool(random_ids(chain(questions, self._answer_values(self.candidate))))
+
+    def _answer_values(self, run: Performance) -> Iterator[Pair]:
+        """Of each field in which `run` differs from the control."""
+        for ours, theirs in zip(self.control.replies, run.replies, strict=True):
+            for _, old, new in compare_replies(ours, theirs, self.comparison).changes:
+                if old and new:
+                    yield bytes_of(old), bytes_of(new)
+
+    def _question_values(self, run: Performance) -> Iterator[Pair]:
+        for old, new in zip(self.control.questions.asked, run.questions.asked, strict=False):
+            if old.question.shape == new.question.shape:
+                yield from zip(old.question.values, new.question.values, strict=False)
+
+    def compared(self, exchange: int) -> Compared:
+        """The control's answer with the candidate's, but for the names of random ids."""
+        old, new = self.control.replies[exchange], self.candidate.replies[exchange]
+        found = compare_replies(old, new, self.comparison)
+        return found._replace(changes=[one for one in found.changes if not self._renames(one)])
+
+    def _renames(self, change: FieldChange) -> bool:
+        _, old, new = change
+        accept = self.candidate.questions.renaming.accept
+        return bool(old and new and accept([bytes_of(old)], [bytes_of(new)]))
 
     @property
     def new_guesses(self) -> list[Guess]:
@@ -140,10 +191,7 @@ class Trial:
             or any(one.exchange not in but_for for one in new.questions.dropped)
             or any(
                 at not in but_for
-                and (
-                    old.replies[at].ending != new.replies[at].ending
-                    or compare_replies(old.replies[at], new.replies[at], self.comparison).changes
-                )
+                and (old.replies[at].ending != new.replies[at].ending or self.compared(at).changes)
                 for at in range(max(since, 0), len(old.replies))
             )
         )

@@ -14,6 +14,7 @@ from overdub.explorer.protocols.question import Question
 from overdub.explorer.protocols.turn_script import turn_question
 from overdub.explorer.protocols.upstream import Asked, Observer, StandIn
 from overdub.explorer.steady.aliases import Aliases
+from overdub.explorer.steady.chance import Renaming
 from overdub.explorer.steady.control_answers import BACKGROUND, Asking, ControlAnswers
 from overdub.explorer.steady.forwarding import Forwarded
 from overdub.explorer.steady.recorded_answers import RecordedAnswers
@@ -51,6 +52,7 @@ class Held(NamedTuple):
 class Questions:
     """What came of a run's questions."""
 
+    renaming: Renaming
     asked: list[Asking] = field(default_factory=list)
     added: list[Asking] = field(default_factory=list)
     """Those that the original did not ask, and that were answered all the same."""
@@ -89,8 +91,9 @@ class Upstreams:
         control: Sequence[Asking] | None,
         forward: Mapping[str, str],
         holds: bool,
+        renaming: Renaming,
     ) -> None:
-        self.questions = Questions()
+        self.questions = Questions(renaming)
         self.moment = Moment((BACKGROUND,), BACKGROUND, Span(0, 0), Span(0, 0), 0)
         self.held: list[Held] = []
         self._script, self._orders, self._forward, self._holds = script, orders, forward, holds
@@ -167,8 +170,10 @@ class Upstreams:
             self.questions.asked.append(asking._replace(answer=found.data))
             return found.data
         answers = self._control[asking.address]
-        if before := answers.take(question, moment.exchanges):
-            return before.answer
+        renaming = self.questions.renaming
+        before = answers.take(question, moment.exchanges)
+        if before := before or answers.take_renamed(question, moment.exchanges, renaming):
+            return before.answer and renaming.apply(before.answer)
         answer = (
             None if question.writes else answers.infer(question, asking.exchange, moment.latest)
         )

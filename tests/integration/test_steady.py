@@ -140,6 +140,13 @@ def test_wrong_write_is_one_added_and_one_dropped(service):
     assert " 11@" in added.request and " 10@" in dropped.request
 
 
+def test_other_ids_in_writes_are_answered(service):
+    """Its other ids stay the same, as they would if it had computed these wrongly from them."""
+    report = service("seed")
+    assert report.verdict == "inconclusive" and "some random values differ" in report.reason
+    assert report.exchanges.same == EXCHANGES and not report.upstream.added
+
+
 def test_wrong_time_in_a_write_is_found(service):
     report = service("stored-time")
     assert report.verdict == "different-output" and len(report.upstream.added) == 2

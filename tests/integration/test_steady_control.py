@@ -66,3 +66,11 @@ def test_duration_in_another_unit(desk):
 @pytest.mark.parametrize("route", ["login", None])
 def test_added_greeting(desk, route):
     assert desk(route)("log banner").verdict == "different-output"
+
+
+def test_ids_from_a_generator_that_is_seeded_otherwise(desk):
+    judge = desk("tickets")
+    assert judge("log seed").verdict == "same-output"
+    for bug in ("reused", "mixed-up", "capitals", "late"):
+        assert judge(f"log seed {bug}").verdict in ("different-output", "inconclusive"), bug
+    assert judge("log wrong").verdict in ("different-output", "inconclusive")

@@ -3,9 +3,11 @@
 Usage: desk.py PORT. The words in $CHANGE choose what it does otherwise.
 """
 
+import hashlib
 import http.server
 import json
 import os
+import random
 import secrets
 import signal
 import sys
@@ -15,6 +17,7 @@ CHANGE = os.environ.get("CHANGE", "").split()
 PIN = str(1000 + secrets.randbelow(9000))
 """A login's secret, too short for the peers of a steady replay to tell it from other numbers."""
 WRONG = "wrong" in CHANGE
+GENERATOR = random.Random(os.urandom(16) + b"!" * ("seed" in CHANGE))
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -57,6 +60,17 @@ class Handler(http.server.BaseHTTPRequestHandler):
         with open("audit.log", "a") as file:
             print(entry, file=file)
         self.answer()
+
+    def tickets(self, _, now):
+        ids = [GENERATOR.randbytes(16).hex() for _ in range(6)]
+        ids = [one.upper() if "capitals" in CHANGE else one for one in ids]
+        ids[1] = ids[0] if "reused" in CHANGE else ids[1]
+        self.answer(
+            ids=ids,
+            first=f"/tickets/{ids['mixed-up' in CHANGE]}",
+            dated=f"{int(now) + 86400 * ('late' in CHANGE):012}{ids[2]}",
+            signature=hashlib.sha1(ids[0].encode() + b"key" * WRONG).hexdigest(),
+        )
 
     def timed(self, _, now):
         self.answer(milliseconds=(time.time() - now) * (1e6 if WRONG else 1e3))

@@ -8,6 +8,7 @@ import itertools
 import json
 import os
 import queue
+import random
 import secrets
 import signal
 import socket
@@ -18,6 +19,7 @@ import uuid
 CHANGE = os.environ.get("CHANGE", "").split()
 pool, tokens, served = queue.SimpleQueue(), set(), itertools.count()
 latest = None
+generator = random.Random(os.urandom(16) + b"!" * ("seed" in CHANGE))
 
 
 def ask(*words):
@@ -59,7 +61,7 @@ def item(number):
 
 
 def order(number):
-    key = str(uuid.uuid4())
+    key = str(uuid.UUID(bytes=generator.randbytes(16), version=4))
     stored = number + ("write" in CHANGE and number == 10)
     when = time.time() + 60 * ("stored-time" in CHANGE)
     before = ask("GET", f"last:{number}") if "stale" in CHANGE else None

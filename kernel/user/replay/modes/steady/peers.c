@@ -152,7 +152,7 @@ static void obey(const struct od_traffic *order, const char *bytes)
 		return od_repeat_signal(od_step_at(order->connection));
 	case OD_TRAFFIC_SEED:
 		od_control->reached = od_step_at(order->value)->number;
-		return od_reseed(order->value << 1 | order->connection);
+		return od_reseed(order->value << 2 | order->connection);
 	case OD_TRAFFIC_END:
 		od_write_notes();
 		od_end(OD_END_FINISHED, "%s", "");

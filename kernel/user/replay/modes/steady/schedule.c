@@ -86,6 +86,9 @@ struct od_task *od_steady_choose(void)
 
 void od_steady_arrive(struct od_task *task)
 {
+	/* The explorer may choose a seed before the program has drawn anything. */
+	if (!pace->orders.until)
+		confer();
 	pace->ticks = 0;
 	if (++pace->events > BUSY)
 		od_world->now += OD_MICROSECOND;
