@@ -40,21 +40,22 @@ class RecordedAnswers:
     def take(self, question: Question, connection: int, span: Span, wide: Span) -> Answer | None:
         """The recorded program would have asked it in `span` of the log, or else in `wide`."""
         equal = self._equal.get(question, [])
-        found = self._in_sequence(question, connection, wide)
+        expected = self._in_sequence(connection, wide)
+        found = expected if expected and expected.question == question else None
         found = found or next(self._unused(equal, span), None)
         if not found and equal and (question.session or not question.writes):
             found = equal[max(bisect_left(equal, span.last, key=_ASKED) - 1, 0)]
-        if not (found := found or self._but_for_fresh_values(question, wide)):
+        if not (found := found or self._but_for_fresh_values(question, wide, expected)):
             return None
         self.used.add(id(found))
         if not question.session:
             self._expected[connection] = self._following.get(id(found))
         return found._replace(data=self._aliases.apply(found.data))
 
-    def _in_sequence(self, question: Question, connection: int, span: Span) -> Answer | None:
-        """Of equal questions that overlapped, such as fetches, the one that came next there."""
+    def _in_sequence(self, connection: int, span: Span) -> Answer | None:
+        """What came next there. It tells apart like questions that overlapped, such as fetches."""
         expected = self._expected.get(connection)
-        if not expected or expected.question != question or id(expected) in self.used:
+        if not expected or id(expected) in self.used:
             return None
         return expected if span.first <= expected.asked <= span.last else None
 
@@ -65,12 +66,16 @@ class RecordedAnswers:
         earlier = range(at - 1, max(at - _REACH, 0) - 1, -1)
         return (answers[i] for i in chain(later, earlier) if id(answers[i]) not in self.used)
 
-    def _but_for_fresh_values(self, question: Question, span: Span) -> Answer | None:
+    def _but_for_fresh_values(
+        self, question: Question, span: Span, expected: Answer | None
+    ) -> Answer | None:
         best, least = None, (0, 0.0)
         for answer in self._unused(self._similar.get(question.shape, []), span):
             if best and not span.first <= answer.asked <= span.last:
                 break
             distance = self._distance(answer.question, question)
+            if distance and answer is expected:
+                distance = distance[0], 0.0
             if distance is not None and (not best or distance < least):
                 best, least = answer, distance
         if best:
