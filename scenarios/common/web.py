@@ -66,13 +66,14 @@ def browse(
 
 class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
+    pages: Mapping[str, bytes]
 
     def do_HEAD(self) -> None:
-        self.send_response(200 if self.path in PAGES else 404)
+        self.send_response(200 if self.path in self.pages else 404)
         self.send_header("Content-Length", str(len(self._body())))
         self.send_header("Content-Type", "image/x-raw" if ".bin" in self.path else "text/html")
         self.send_header("Last-Modified", formatdate(MODIFIED, usegmt=True))
-        self.send_header("Cache-Control", "max-age=3600" if self.path in PAGES else "no-store")
+        self.send_header("Cache-Control", "max-age=3600" if self.path in self.pages else "no-store")
         self.end_headers()
 
     def do_GET(self) -> None:
@@ -83,13 +84,14 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def _body(self) -> bytes:
-        return PAGES.get(self.path, b"No such page\n")
+        return self.pages.get(self.path, b"No such page\n")
 
 
 @contextmanager
-def origin() -> Iterator[int]:
+def origin(pages: Mapping[str, bytes] = PAGES) -> Iterator[int]:
     """Serve the site from this process, outside any recording, and yield the port."""
-    with ThreadingHTTPServer((HOST, 0), _Handler) as server:
+    handler = type("Handler", (_Handler,), {"pages": pages})
+    with ThreadingHTTPServer((HOST, 0), handler) as server:
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()
         try:
             yield server.server_port

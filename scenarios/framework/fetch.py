@@ -9,6 +9,7 @@ import hashlib
 import os
 import shutil
 import subprocess
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -72,6 +73,35 @@ def conda(package: str, version: str) -> Path:
         f"conda-{package}-{version}",
         lambda prefix: call([*create, "-p", prefix, f"{package}=={version}"]),
     )
+
+
+def pypi(*requirements: str) -> Path:
+    """Return a folder with these packages, for the module path of the Python that runs this."""
+    install = [sys.executable, "-m", "pip", "install", "--quiet", "--only-binary=:all:"]
+    return cached(
+        _name(f"pypi-{requirements[0]}", *requirements, sys.version),
+        lambda folder: call([*install, "--target", folder, *requirements]),
+    )
+
+
+def npm(package: str, version: str) -> Path:
+    """Return a `node_modules` with the package and all that it needs."""
+    install = ["npm", "install", "--ignore-scripts", "--no-audit", "--no-fund"]
+    return cached(
+        f"npm-{package}-{version}",
+        lambda folder: call([*install, "--prefix", folder, f"{package}@{version}"]),
+    ).joinpath("node_modules")
+
+
+def maven(artifact: str) -> Path:
+    """Return one file from Maven Central, named as GROUP:NAME:VERSION[:TYPE]."""
+
+    def copy(folder: Path) -> None:
+        folder.mkdir()
+        options = [f"-Dartifact={artifact}", f"-DoutputDirectory={folder}"]
+        call(["mvn", "--quiet", "--batch-mode", "dependency:copy", *options], folder)
+
+    return next(cached(f"maven-{artifact.replace(':', '-')}", copy).iterdir())
 
 
 def debian_versions(package: str) -> tuple[str, str]:

@@ -50,6 +50,12 @@ class Replayed:
         check(copy.is_file(), f"the replay did not write {path}")
         return copy.read_bytes()
 
+    def blames_only(self, route: str) -> None:
+        """Some exchanges of this route must differ, and no others."""
+        groups = self.report.exchanges.groups if self.report.exchanges else ()
+        routes = sorted({group.route for group in groups})
+        check(routes == [route], f"the report blames {routes}, and not just {route}")
+
     def sole_difference(self) -> str:
         """Return the replayed text around the difference. Exactly one output must have one."""
         found = [out.difference for out in self.report.outputs if out.decides and out.difference]
