@@ -87,4 +87,4 @@ def _is_crossed(plan: Plan, script: Script, run: Run) -> bool:
         size = plan.objects[number].output_size if run.end.finished else 0
         if tally.agreed < max(tally.size - tally.past_cut, size):
             return True
-    return any(server.address in run.new_outputs.values() for server in answering)
+    return any(server.is_at(name) for server in answering for name in run.new_outputs.values())

@@ -101,11 +101,13 @@ class Outputs:
     def _others(self) -> Iterator[Output]:
         trial, plan, script = self._trial, self._plan, self._script
         played = {plan.objects[number].name for number in script.played}
-        played |= {one.address for one in script.servers.values()}
         steady = between_runs(plan, trial.control.run, trial.candidate.run, trial.comparison)
         judged: set[Key] = set()
         for output in self._aligned.report.outputs:
-            if output.kind is Kind.SOCKET and output.name in played:
+            if output.kind is Kind.SOCKET and (
+                output.name in played
+                or any(one.is_at(output.name) for one in script.servers.values())
+            ):
                 continue
             judged.add(key := (output.kind, output.name))
             yield self._other(output, steady.get(key)) if output.decides else output

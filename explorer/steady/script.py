@@ -3,8 +3,10 @@
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
+from ipaddress import IPv6Address
 from itertools import accumulate, chain
 from typing import NamedTuple
 
@@ -91,6 +93,13 @@ class Server:
     greets: bool = False
     mute: bool = True
     """It only listens, as a collector of logs or metrics does."""
+
+    def is_at(self, address: str) -> bool:
+        """The JVM reaches an IPv4 address through an IPv6 socket."""
+        host, _, port = address.rpartition(":")
+        with suppress(ValueError):
+            address = f"{IPv6Address(host.strip('[]')).ipv4_mapped or host}:{port}"
+        return address == self.address
 
     @property
     def key(self) -> str:
