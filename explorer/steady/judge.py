@@ -102,8 +102,7 @@ def _tally(trial: Trial, findings: Findings) -> Tally:
             tally.different(first.title, first.route, finding.changes, request.name)
         else:
             tally.same(bool(request.data), finding.ignored)
-    added = [*trial.added, *findings.raced_writes]
-    for note, found in ((tally.added, added), (tally.dropped, trial.dropped)):
+    for note, found in ((tally.added, trial.added), (tally.dropped, trial.dropped)):
         for one in found:
             during = None if one.exchange == BACKGROUND else requests[one.exchange].first.title
             note(trial.script.servers[one.address].address, one.question.title, during)

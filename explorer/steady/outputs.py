@@ -37,7 +37,7 @@ class Outputs:
         """The recorded connections, each with what the recorded order showed where that holds."""
         trial, script = self._trial, self._script
         before = {one.name: one for one in self._aligned.report.outputs if one.kind is Kind.SOCKET}
-        asked_otherwise = (*trial.added, *trial.dropped, *self._findings.raced_writes)
+        asked_otherwise = (*trial.added, *trial.dropped)
         changed = {script.servers[one.address].address for one in asked_otherwise}
         unblamed = set(changed)
         findings: defaultdict[str, list[Finding]] = defaultdict(list)

@@ -127,9 +127,7 @@ def test_race_in_a_text_that_also_holds_noise(service, change):
 
 def test_race_that_only_a_write_shows(service):
     report = service("written-race")
-    assert report.verdict == "different-output" and not report.exchanges.different
-    assert report.upstream.added[0].request.startswith("SET seen:")
-    assert service("written-race", "clients").verdict == "inconclusive"
+    assert report.verdict == "inconclusive" and "something else: SET seen:" in report.reason
 
 
 def test_wrong_write_is_one_added_and_one_dropped(service):
