@@ -8,6 +8,7 @@ from overdub.explorer.model.report import Kind, Role
 from overdub.explorer.protocols.fields import bytes_of
 from overdub.explorer.steady.aligned import Aligned
 from overdub.explorer.steady.control_answers import BACKGROUND
+from overdub.explorer.steady.durations import rescaled
 from overdub.explorer.steady.findings import DROPPED_WRITE, Findings
 from overdub.explorer.steady.likeness import outline
 from overdub.explorer.steady.script import Server
@@ -30,6 +31,9 @@ def doubts(trial: Trial, findings: Findings, aligned: Aligned) -> Iterator[str]:
             yield DROPPED_WRITE + one.question.title
     for one in findings.raced_writes[:1]:
         yield f"while requests overlap, it writes something else: {one.question.title}"
+    passes = clients_decide and all(finding.is_same for finding in findings.of)
+    if passes and findings.durations and not trial.forward:
+        yield from rescaled(trial, findings.durations)
     if renaming := trial.candidate.questions.renaming:
         parts = (part for reply in trial.candidate.replies for part in reply.parts)
         values = (bytes_of(value) for part in parts for value in part.answer_fields().values())

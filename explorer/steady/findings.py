@@ -42,6 +42,7 @@ class Findings:
         self._trial, self._aligned, self._requests = trial, aligned, trial.script.requests
         self._noise = Noise()
         self.repetition = Repetition(trial, self._noise)
+        self.durations = self._noise.durations
         self._overlap = Overlap(trial, self._noise)
         self.excused = False
         """The replay in the recorded order differed in noise."""

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from overdub.explorer.protocols.bodies import LAYOUT
 from overdub.explorer.protocols.fields import KEY_ORDER, FieldChange, bytes_of
-from overdub.explorer.steady.likeness import Spot, alike, spots
+from overdub.explorer.steady.likeness import Spot, alike, first_other_number, spots
 
 _INDEX = re.compile(r"\[\d+\]")
 
@@ -16,12 +16,16 @@ class Noise:
 
     def __init__(self) -> None:
         self._spots: defaultdict[tuple[str, str], set[Spot | None]] = defaultdict(set)
+        self.durations: set[tuple[str, str]] = set()
+        """The routes and fields with a number that is 0 where no time passes."""
 
     def learn(self, route: str, changes: Sequence[FieldChange]) -> None:
         """The fields of an answer that has failed say nothing of those that have not."""
         if all(map(may_be_noise, changes)):
             for change in changes:
                 self._spots[route, place(change.path)] |= _spots_of(change)
+                if (pair := first_other_number(*change[1:])) and pair[0] and not pair[1]:
+                    self.durations.add((route, place(change.path)))
 
     def touches(self, route: str, change: FieldChange) -> bool:
         """Whether its field holds any noise."""

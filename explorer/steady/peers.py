@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from heapq import merge
 
-from overdub.abi.traffic import TrafficKind
+from overdub.abi.traffic import Pace, TrafficKind
 from overdub.explorer.steady.aliases import Aliases
 from overdub.explorer.steady.chance import Renaming
 from overdub.explorer.steady.clients import Clients
@@ -38,6 +38,8 @@ class Setting:
     """Every request comes at another time, and gets other random values."""
     reseeded: bool = False
     """All random bytes are others, from the start, and nothing else is."""
+    ticking: bool = False
+    """The clock moves each time that it is read."""
     random_ids: Mapping[bytes, bytes] = field(default_factory=dict)
     """Those of `control`, for which a question may hold others."""
     omitted: Set[int] = frozenset()
@@ -158,7 +160,9 @@ class Peers:
         if until is None:
             self._orders.add(TrafficKind.END)
         else:
-            self._orders.add(TrafficKind.TIME, bool(self.clients.open or not self.times), until)
+            pace = Pace.AWAITED if self.clients.open or not self.times else 0
+            pace |= Pace.TICKING if self._setting.ticking and self.clients.open else 0
+            self._orders.add(TrafficKind.TIME, pace, until)
 
     def _act(self) -> int | None:
         """Give the program one input at most. Returns until when it may run; None at the end."""

@@ -32,17 +32,21 @@ enum od_traffic_kind {
 	 * replayer lists them in its first turn, and the explorer sends each back when it is due.
 	 */
 	OD_TRAFFIC_SIGNAL,
-	/* The input at the position @value comes. Randomness starts afresh from that and
-	 * @connection. */
+	/* The input at the position @value comes. That and @connection seed randomness anew. */
 	OD_TRAFFIC_SEED,
 	/* The replay is over. */
 	OD_TRAFFIC_END,
 	/*
 	 * From the replayer: the time is @value, and with a @connection of 1, no task is left.
 	 * From the explorer: run until there is something to tell, but not past the time @value.
-	 * With a @connection of 1, somebody waits for the program.
+	 * Its @connection is then an od_pace.
 	 */
 	OD_TRAFFIC_TIME,
+};
+
+enum od_pace {
+	OD_PACE_AWAITED = 1, /* somebody waits for the program */
+	OD_PACE_TICKING = 2, /* the first reads of the clock after an input move it */
 };
 
 /* Followed by @size bytes, with no padding. */

@@ -61,6 +61,7 @@ def test_duration_in_another_unit(desk):
     [changed] = judge("wrong").exchanges.changed
     assert changed.fields == ("body.milliseconds",)
     assert judge("log").verdict == "same-output"
+    assert judge("log wrong").verdict in ("different-output", "inconclusive")
 
 
 @pytest.mark.parametrize("route", ["login", None])

@@ -7,7 +7,7 @@
 
 struct od_orders {
 	__u64 until; /* the time at which the explorer wants its next turn */
-	bool awaited; /* somebody waits for the program */
+	__u32 pace; /* od_pace */
 	bool input; /* the program has been sent something */
 };
 

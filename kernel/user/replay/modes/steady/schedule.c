@@ -8,6 +8,7 @@
  * And a program that never waits may be watching the clock, which then moves with its calls.
  */
 #include "kernel/user/replay/modes/steady/schedule.h"
+#include "kernel/abi/traffic.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/modes/steady/peers.h"
 #include "kernel/user/replay/sched/coroutine.h"
@@ -17,6 +18,7 @@
 
 #define NAP (2 * OD_MILLISECOND)
 #define FREE_NAPS 64
+#define TICKING_READINGS 256
 /* Events in a task's turn, and in all turns before the program counts as never waiting. */
 #define SLICE 4096
 #define BUSY (64 * SLICE)
@@ -26,7 +28,7 @@
 
 struct pace {
 	struct od_orders orders;
-	__u32 naps; /* since the latest input */
+	__u32 naps, readings; /* since the latest input */
 	__u64 events; /* since every task last waited */
 	__u64 turn; /* the value of @events at which the running task's began */
 	__u32 ticks; /* since the latest event */
@@ -37,7 +39,7 @@ static bool end_naps(void)
 {
 	bool found = false;
 
-	if (!pace->orders.awaited || pace->naps >= FREE_NAPS)
+	if (!(pace->orders.pace & OD_PACE_AWAITED) || pace->naps >= FREE_NAPS)
 		return false;
 	for_each_task(task) {
 		if (od_is_call(task, OD_SLEEP) && task->wait.deadline <= od_world->now + NAP) {
@@ -54,7 +56,7 @@ static void confer(void)
 	pace->orders = od_confer();
 	if (!pace->orders.input)
 		return;
-	pace->naps = 0;
+	pace->naps = pace->readings = 0;
 	for_each_task(task)
 		task->idle_calls = 0;
 }
@@ -92,6 +94,9 @@ void od_steady_arrive(struct od_task *task)
 	pace->ticks = 0;
 	if (++pace->events > BUSY)
 		od_world->now += OD_MICROSECOND;
+	if (pace->orders.pace & OD_PACE_TICKING && od_is_call(task, OD_CLOCK) &&
+	    pace->readings++ < TICKING_READINGS)
+		od_world->now += OD_MILLISECOND;
 	if (pace->events - pace->turn > SLICE)
 		od_yield(task);
 	task->entered = od_world->now;
