@@ -165,7 +165,9 @@ def test_exchanges_are_shown_as_text(page, service):
     enter(page, service, service.submit("validations", recordings=[take], **options))
     rows = page.locator(".exchanges tbody tr")
     expect(rows.first).to_have_text("GET /<img/src=x/onerror=hit=1>/2body.price200201")
-    expect(rows.filter(has_text="cost 7")).to_contain_text("GET /items/7")
+    undecided, added = (rows.filter(has_text="cost 7").nth(index) for index in range(2))
+    expect(undecided).to_contain_text("GET /items/7the recording has no answer")
+    expect(added).to_contain_text("cost 7GET /items/7")
     assert page.locator("img").count() == 0
     page.keyboard.press("Enter")
     expect(page.get_by_role("tab", selected=True)).to_contain_text("Exchanges")

@@ -7,9 +7,7 @@
 #include "kernel/user/replay/base/plan_check.h"
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/checkpoint/checkpoint.h"
-#include "kernel/user/replay/modes/exact/events.h"
 #include "kernel/user/replay/modes/exact/exact.h"
-#include "kernel/user/replay/modes/mutated/events.h"
 #include "kernel/user/replay/modes/live/live.h"
 #include "kernel/user/replay/modes/mutated/mutated.h"
 #include "kernel/user/replay/modes/steady/steady.h"
@@ -74,17 +72,12 @@ static void __attribute__((noreturn)) run_program(void)
 
 static void enter_mode(void)
 {
-	if (!od_mutated()) {
-		od_enter_exact_mode();
-		od_world->mode.events = &od_exact_events;
-		return;
-	}
+	if (!od_mutated())
+		return od_enter_exact_mode();
 	od_save_setup();
 	if (od_control->flags & OD_REPLAY_STEADY)
-		od_enter_steady_mode();
-	else
-		od_enter_mutated_mode();
-	od_world->mode.events = &od_changed_events;
+		return od_enter_steady_mode();
+	od_enter_mutated_mode();
 	if (od_control->flags & OD_REPLAY_LIVE)
 		od_allow_going_live();
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/modes/exact/exact.h"
 #include "kernel/user/replay/align/fit.h"
+#include "kernel/user/replay/modes/exact/events.h"
 #include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
@@ -131,6 +132,7 @@ static bool answer_from_log(struct od_task *task)
 void od_enter_exact_mode(void)
 {
 	od_world->mode = (struct od_mode){
+		.events = &od_exact_events,
 		.choose = od_follow_order,
 		.overrule = strand,
 		.runs_ahead = runs_ahead,

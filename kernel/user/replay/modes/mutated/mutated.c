@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/modes/mutated/mutated.h"
 #include "kernel/user/replay/align/fit.h"
+#include "kernel/user/replay/modes/mutated/events.h"
 #include "kernel/user/replay/align/match.h"
 #include "kernel/user/replay/modes/mutated/order.h"
 #include "kernel/user/replay/modes/mutated/review.h"
@@ -14,6 +15,7 @@ static void match(struct od_task *task)
 void od_enter_mutated_mode(void)
 {
 	od_world->mode = (struct od_mode){
+		.events = &od_changed_events,
 		.choose = od_choose_task,
 		.overrule = od_bend_order,
 		.match = match,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/modes/steady/steady.h"
 #include "kernel/user/replay/align/fit.h"
+#include "kernel/user/replay/modes/mutated/events.h"
 #include "kernel/user/replay/modes/steady/random.h"
 #include "kernel/user/replay/modes/steady/outside.h"
 #include "kernel/user/replay/modes/steady/peers.h"
@@ -47,6 +48,7 @@ static bool intercept(struct od_task *task)
 void od_enter_steady_mode(void)
 {
 	od_world->mode = (struct od_mode){
+		.events = &od_changed_events,
 		.choose = od_steady_choose,
 		.match = match,
 		.fit = od_fit,
