@@ -54,3 +54,18 @@ def test_added_command_does_not_shift_the_children_of_a_script(studio):
     (studio / "job.sh").write_text("date >&2\n" + job)
     replay = studio.mutate(take.path, swap=[str(studio / "job.sh")], only=["stdout"])
     assert (replay.verdict, replay.stdout) == ("same-output", take.stdout)
+
+
+def test_stop_signal_does_not_overtake_requests_in_another_log(studio, build):
+    before, after = (build("stopped_server.c", f"-DCHANGED={changed}") for changed in (0, 1))
+    with (
+        socket.socket(socket.AF_UNIX) as client,
+        studio.serve(before, ready=(studio / "ready").exists) as take,
+    ):
+        client.settimeout(PATIENCE)
+        client.connect(str(studio / "socket"))
+        for number in range(20):
+            client.sendall(b"%02d" % number)
+            assert client.recv(2) == b"%02d" % number
+    replay = studio.mutate(take, swap=[f"{before}={after}"])
+    assert replay.verdict == "same-output" and not replay.report.steady

@@ -45,6 +45,10 @@ static void advance(const struct od_step *step)
 	while (head < od_plan->end_step && od_is_done(head));
 	od_world->head = head < od_plan->end_step ? head : 0;
 	od_control->reached = od_world->head ? od_step_at(head)->number : od_plan->step_count;
+	if (od_world->awaited_head && head > od_world->awaited_head) {
+		od_world->awaited_head = 0;
+		od_stir();
+	}
 	forget_past(head * 8ul);
 	/* The processor does not fetch ahead across pages, and the program has used its cache. */
 	for (__u32 at = od_position(step), end = od_min(head, at + FETCHED); at < end; at += LINE)

@@ -134,7 +134,7 @@ struct od_pending **od_first_of(struct od_pending **list, const struct od_task *
 
 	for (struct od_pending **link = list; (pending = *link); link = &pending->next) {
 		if ((pending->tid && pending->tid != task->tid) ||
-		    (pending->carried && !carried_too) ||
+		    (pending->carried && (!carried_too || od_is_premature(pending))) ||
 		    mask & OD_SIGNAL_BIT(pending->info.si_signo))
 			continue;
 		if (!found && pending->logged)

@@ -59,6 +59,7 @@ struct od_pending {
 	bool carried; /* its call was deleted, so it waits for a matched call or for idleness */
 	bool logged; /* it comes from a recorded step, and keeps that order */
 	__u32 patience; /* matched calls for which it may yet wait behind unread input */
+	__u32 after; /* if carried past requests that came before it: its position */
 	__u32 sendings; /* of a promised one: how many have merged into it */
 	siginfo_t info;
 };
@@ -221,6 +222,7 @@ struct od_world {
 	struct od_task **by_number; /* NULL until it starts, and once it has been freed */
 	__u32 *cursors; /* by task number: its next step, or 0 */
 	__u32 head; /* the first step that is neither matched nor deleted, or 0 */
+	__u32 awaited_head; /* once the head has passed this, a carried signal may come; or 0 */
 	__u32 blocked; /* how many tasks are */
 	bool stirred; /* something has changed that a blocked task may wait for */
 	__u64 next_deadline;
@@ -265,6 +267,11 @@ static inline void od_stir(void)
 static inline bool od_is_early(const struct od_task *task)
 {
 	return od_world->overlaps && od_world->head && od_world->head < task->latest;
+}
+
+static inline bool od_is_premature(const struct od_pending *pending)
+{
+	return od_world->head && od_world->head < pending->after;
 }
 
 static inline bool od_is_call(const struct od_task *task, int family)

@@ -22,6 +22,7 @@
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/world/io/peers.h"
+#include "kernel/user/replay/world/io/grace.h"
 #include "kernel/user/replay/world/io/streams.h"
 #include "kernel/user/replay/world/process/handovers.h"
 #include "kernel/user/replay/world/process/jobs.h"
@@ -69,8 +70,8 @@ static struct od_pending *enqueue(struct od_process *process, __u32 tid, const s
 	return pending;
 }
 
-static void enqueue_recorded(struct od_process *process, __u32 tid, const siginfo_t *info,
-			     bool carried)
+static struct od_pending *enqueue_recorded(struct od_process *process, __u32 tid,
+					   const siginfo_t *info, bool carried)
 {
 	struct od_pending *pending = enqueue(process, tid, info);
 
@@ -79,6 +80,7 @@ static void enqueue_recorded(struct od_process *process, __u32 tid, const siginf
 	pending->patience = is_from_timer(info) ? 0 : OD_BUSY;
 	if (!carried)
 		od_wake_process(process);
+	return pending;
 }
 
 /* No step is to bring this promised signal. */
@@ -454,13 +456,20 @@ void od_carry_signal(struct od_task *task, const struct od_step *step)
 {
 	struct od_process *process = od_find_process(od_recorded_task(step->task)->pid);
 	bool lives = task && task->state != OD_ENDED;
+	struct od_pending *pending;
 	siginfo_t info;
 
 	if (lives && !task->faulted && was_fatal_fault(step))
 		task->outlives_crash = true;
-	if (process && !process->ended && !is_redeemed(process, od_signal_of(step)) &&
-	    claim(process, step, &info) && (lives || info.si_code != SI_TKILL))
-		enqueue_recorded(process, lives ? task->tid : 0, &info, true);
+	if (!process || process->ended || is_redeemed(process, od_signal_of(step)) ||
+	    !claim(process, step, &info) || (!lives && info.si_code == SI_TKILL))
+		return;
+	pending = enqueue_recorded(process, lives ? task->tid : 0, &info, true);
+	/* Requests in other tasks' logs may have come before it. */
+	if (od_is_outside_signal(step) && od_comes_after_request(step)) {
+		od_world->awaited_head = od_max(od_world->awaited_head, od_position(step));
+		pending->after = od_world->awaited_head;
+	}
 }
 
 bool od_is_outside_signal(const struct od_step *step)
@@ -594,7 +603,8 @@ static void set_down_carried(struct od_task *task)
 	     pending = pending->next) {
 		if (!pending->carried || (pending->tid && pending->tid != task->tid))
 			continue;
-		if (!idle && pending->patience && od_has_unread_input())
+		if (pending->patience &&
+		    (od_is_premature(pending) || (!idle && od_has_unread_input())))
 			pending->patience--;
 		else
 			pending->carried = false;
