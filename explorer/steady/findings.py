@@ -22,6 +22,7 @@ from overdub.explorer.steady.trial import Trial
 
 DROPPED_WRITE = "it leaves out a write, on which later answers may depend: "
 _STALE = "the real server's data is not what the recorded one had"
+_MIXED_UP = "it differs while requests overlap, but like questions may have been mixed up then"
 _LAGS = "the change has moved it among the other requests, and what differs depends on that"
 
 
@@ -111,7 +112,8 @@ class Findings:
         )
         if trial.script.overlaps and not (self._aligned.sound or fails_anyway or trial.forward):
             tested = [one for one in passed if not self.repetition.complaint(one.number)]
-            raced = overlap.raced_answers(tested) | raced
+            for at, changes in overlap.raced_answers(tested).items():
+                self.of[at] = Finding(reason=_MIXED_UP) if overlap.may_mix_up else Finding(changes)
             self.raced_writes = overlap.raced_writes()
         for at, changes in raced.items():
             self.of[at] = Finding(changes)

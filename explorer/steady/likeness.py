@@ -9,7 +9,7 @@ from collections import Counter
 
 from overdub.explorer.protocols.fields import Value, bytes_of
 
-_NUMBER = re.compile(rb"(?<![\w.])\d{1,30}(?:\.\d+)?(?:e-\d\d?)?")
+_NUMBER = re.compile(rb"(?<![\w.])(\d{1,30}(?:\.\d+)?(?:e-\d\d?)?)")
 _WORD = re.compile(rb"[\w+/=%.:-]+|\S")
 _DIGIT = re.compile(rb"\d")
 _BINARY = re.compile(rb"[\0-\x08\x0e-\x1f]")
@@ -78,7 +78,7 @@ def _blanked(found: Counter[bytes], others: Counter[bytes]) -> Counter[bytes]:
 
 
 def first_other_number(old: Value | None, new: Value | None) -> tuple[float, float] | None:
-    """Where two values have as many numbers, the first pair that differs."""
-    before, after = (_NUMBER.findall(bytes_of(value or b"")) for value in (old, new))
-    pairs = zip(before, after, strict=True) if len(before) == len(after) else ()
+    """Where two values differ in numbers alone, the first pair that does."""
+    before, after = (_NUMBER.split(bytes_of(value or b"")) for value in (old, new))
+    pairs = zip(before[1::2], after[1::2], strict=True) if before[::2] == after[::2] else ()
     return next(((float(was), float(now)) for was, now in pairs if was != now), None)

@@ -16,16 +16,21 @@ class Noise:
 
     def __init__(self) -> None:
         self._spots: defaultdict[tuple[str, str], set[Spot | None]] = defaultdict(set)
-        self.durations: set[tuple[str, str]] = set()
-        """The routes and fields with a number that is 0 where no time passes."""
+        self._always_zero: dict[tuple[str, str], bool] = {}
+
+    @property
+    def durations(self) -> set[tuple[str, str]]:
+        """The routes and fields with a number that is always 0 where no time passes."""
+        return {key for key, is_zero in self._always_zero.items() if is_zero}
 
     def learn(self, route: str, changes: Sequence[FieldChange]) -> None:
         """The fields of an answer that has failed say nothing of those that have not."""
         if all(map(may_be_noise, changes)):
             for change in changes:
-                self._spots[route, place(change.path)] |= _spots_of(change)
-                if (pair := first_other_number(*change[1:])) and pair[0] and not pair[1]:
-                    self.durations.add((route, place(change.path)))
+                key, pair = (route, place(change.path)), first_other_number(*change[1:])
+                self._spots[key] |= _spots_of(change)
+                is_zero = pair is not None and not pair[1]
+                self._always_zero[key] = self._always_zero.get(key, True) and is_zero
 
     def touches(self, route: str, change: FieldChange) -> bool:
         """Whether its field holds any noise."""

@@ -43,6 +43,11 @@ class Overlap:
         trial, setting = self._trial, Setting(overlapped=True, shifted=True)
         return perform(trial.driver, trial.script, trial.original, setting)
 
+    @property
+    def may_mix_up(self) -> bool:
+        """Whether a stand-in may have given one of the candidate's requests another's row."""
+        return bool(self._candidate.questions.inexact_reads)
+
     def beyond_noise(
         self, found: Iterable[tuple[Request, Sequence[FieldChange]]]
     ) -> dict[int, list[FieldChange]]:

@@ -25,6 +25,8 @@ class RecordedAnswers:
         self._similar: defaultdict[Hashable, list[Answer]] = defaultdict(list)
         self.used: set[int] = set()
         """The identities of the answers that it has given."""
+        self.inexact_reads = 0
+        """How many reads it has answered whose fresh values were others."""
         self._following: dict[int, Answer] = {}
         """By an answer's identity, the next on its recorded connection."""
         self._expected: dict[int, Answer | None] = {}
@@ -47,6 +49,7 @@ class RecordedAnswers:
             found = equal[max(bisect_left(equal, span.last, key=_ASKED) - 1, 0)]
         if not (found := found or self._but_for_fresh_values(question, wide, expected)):
             return None
+        self.inexact_reads += not question.writes and found.question != question
         self.used.add(id(found))
         if not question.session:
             self._expected[connection] = self._following.get(id(found))

@@ -61,6 +61,8 @@ class Questions:
     """Those that got an error for lack of an answer, each after the latest exchange then."""
     used: dict[str, set[int]] = field(default_factory=dict)
     """By server, the identities of the recorded answers that were given."""
+    inexact_reads: int = 0
+    """How many reads got the recorded answer to one with other fresh values."""
     stale: set[int] = field(default_factory=set)
     """The exchanges for which a real server did not answer as the recorded one had."""
 
@@ -150,6 +152,7 @@ class Upstreams:
     def finish(self) -> None:
         for connection in list(self._lines):
             self.hang_up(connection)
+        self.questions.inexact_reads = sum(one.inexact_reads for one in self._recorded.values())
         for answers in (self._control or {}).values():
             self.questions.dropped += answers.dropped()
 

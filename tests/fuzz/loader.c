@@ -63,7 +63,7 @@ static int load(struct od_elf *elf)
 
 	if (error)
 		return error;
-	od_elf_patch(elf, NULL, 0);
+	od_elf_patch(elf, NULL, 0, od_patch_instructions);
 	od_elf_describe(auxv, elf, NULL);
 	od_elf_wants_executable_stack(elf);
 	od_sys(munmap, elf->base + elf->low, elf->high - elf->low);
