@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import signal
+import sys
 from types import SimpleNamespace
 
 from overdub.explorer.host import native
@@ -21,7 +22,7 @@ _Path = str | os.PathLike[str]
 
 KERNEL_DEVICE = "/dev/overdub"
 
-_VALUED_OPTIONS = ("-o", "--output", "--recorder", "--max-size", "--snapshot")
+_VALUED_OPTIONS = ("-o", "--output", "--recorder", "--max-size", "--snapshot", "--until-failure")
 
 
 class Request(SimpleNamespace):
@@ -34,9 +35,11 @@ class Request(SimpleNamespace):
         snapshots: Sequence[_Path] = (),
         chaos: bool = False,
         check: bool = False,
+        until_failure: int | None = None,
     ) -> None:
         self.command, self.output, self.recorder = command, output, recorder
         self.max_size, self.snapshots, self.chaos, self.check = max_size, snapshots, chaos, check
+        self.until_failure = until_failure
 
 
 def record(
@@ -59,10 +62,17 @@ def record(
 
 
 def become(request: Request) -> NoReturn:
-    """Replace this process with the recorder, as if Python had never run in it."""
+    """Replace this process with the recorder, as if Python had never run in it.
+
+    For repeated runs, it stays to start each, and then exits.
+    """
     _check(request)
     output = naming.new_path(request.command[0]) if request.output is None else request.output
     command = drain_command(request, output)
+    if request.until_failure is not None:
+        from overdub.tools.recording.repetition import until_failure
+
+        sys.exit(until_failure(command, _original_environment(), request.until_failure))
     for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(ignored_by_python, signal.SIG_DFL)
     os.execve(command[0], command, _original_environment())
@@ -86,7 +96,7 @@ def parse(arguments: Sequence[str]) -> Request | None:
         else:
             return None
     outputs = values["-o"] + values["--output"]
-    if not rest or len(outputs) > 1:
+    if not rest or len(outputs) > 1 or not all(map(str.isdecimal, values["--until-failure"])):
         return None
     return Request(
         command=rest,
@@ -95,6 +105,7 @@ def parse(arguments: Sequence[str]) -> Request | None:
         max_size=next((read_size(text, "--max-size") for text in values["--max-size"]), None),
         snapshots=values["--snapshot"],
         chaos=chaos,
+        until_failure=next(map(int, values["--until-failure"]), None),
     )
 
 
@@ -107,6 +118,8 @@ def _check(request: Request) -> None:
         raise BadInput("--chaos needs the user recorder: the kernel recorder schedules no threads")
     if request.recorder == "kernel" and request.check:
         raise BadInput("--check needs the user recorder: in the kernel's, threads run in parallel")
+    if request.until_failure is not None and request.until_failure < 1:
+        raise BadInput("--until-failure takes a number of runs, 1 or more")
     if request.output is not None and _may_lie_in_recording(request.output):
         from overdub.explorer.host.destinations import check_destinations
 
@@ -145,6 +158,8 @@ def drain_command(request: Request, output: _Path) -> list[str]:
         words.append("--chaos")
     if request.check:
         words.append("--check")
+    if request.until_failure is not None:
+        words.append("--only-failure")
     return [os.fspath(word) for word in (*words, "--", *request.command)]
 
 

@@ -17,7 +17,7 @@
 static int usage(void)
 {
 	say("usage: overdub-drain record (--engine PATH [--chaos] [--check] | --kernel) "
-	    "--output DIR [--max-size BYTES] [--snapshot PATH]... -- CMD...");
+	    "--output DIR [--max-size BYTES] [--snapshot PATH]... [--only-failure] -- CMD...");
 	say("       overdub-drain serve --socket FD [--output DIR --facts FILE] [--truncated]");
 	say("       overdub-drain sites FILE");
 	return EXIT_TROUBLE;
@@ -45,6 +45,7 @@ static bool parse_options(int argc, char **argv, struct options *options)
 		{ "facts", required_argument, NULL, 'f' },
 		{ "kernel", no_argument, NULL, 'k' },
 		{ "max-size", required_argument, NULL, 'm' },
+		{ "only-failure", no_argument, NULL, 'F' },
 		{ "output", required_argument, NULL, 'o' },
 		{ "snapshot", required_argument, NULL, 'p' },
 		{ "socket", required_argument, NULL, 's' },
@@ -71,6 +72,9 @@ static bool parse_options(int argc, char **argv, struct options *options)
 			break;
 		case 'f':
 			options->facts = optarg;
+			break;
+		case 'F':
+			options->only_failure = true;
 			break;
 		case 'k':
 			options->kernel = true;

@@ -205,6 +205,10 @@ static int run(const struct options *options, const char *program, int recorder)
 		output_remove();
 		return program_failed(program, outcome.exec_error);
 	}
+	if (options->only_failure && !status) {
+		output_remove();
+		return 0;
+	}
 	/* A log without its seal still replays, and the status stays the program's. */
 	output_seal(OD_SEAL_EXITED, status);
 	summarize(options->output);

@@ -29,10 +29,14 @@ def record(
     check: Annotated[
         bool, typer.Option("--check", help="Log a checksum of memory at each call, for replay.")
     ] = False,
+    until_failure: Annotated[
+        int | None,
+        typer.Option(metavar="N", help="Run up to N times, and keep only the first that fails."),
+    ] = None,
 ) -> None:
     """Run a command, recording it and all its descendants.
 
     Exits as the command did, or with 125 if the recording could not start.
     """
     size = None if max_size is None else read_size(max_size, "--max-size")
-    become(Request(command, output, recorder, size, snapshot or (), chaos, check))
+    become(Request(command, output, recorder, size, snapshot or (), chaos, check, until_failure))
