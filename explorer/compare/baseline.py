@@ -7,7 +7,7 @@ import pickle
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -21,6 +21,7 @@ from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.sandbox.layers import opened
 from overdub.explorer.sandbox.tree import Tree
 from overdub.explorer.sandbox.upper import Effects
+from overdub.explorer.tls.session import Session
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Baseline:
     tree: Tree
     spool: Spool
     effects: Effects
+    tls: Mapping[int, Session] = field(default_factory=dict)
+    """By socket, for those that are spooled from their start."""
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -41,8 +44,12 @@ def exact_run(driver: Driver, spool_from: Mapping[int, int] | None = None) -> Ru
     return run
 
 
+def new_baseline(driver: Driver, spool_from: Mapping[int, int] | None = None) -> Baseline:
+    return Baseline.of(exact_run(driver, spool_from))
+
+
 def whole_baseline(driver: Driver, cache: Path | None) -> Baseline:
-    return shared_baseline(driver, cache) if cache else Baseline.of(exact_run(driver))
+    return shared_baseline(driver, cache) if cache else new_baseline(driver)
 
 
 def shared_baseline(driver: Driver, cache: Path) -> Baseline:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from overdub.abi.plan import ObjectFlags, ObjectKind
+from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.roles import KERNEL, address_of, role_of
 from overdub.explorer.engine.spool import Spool
 from overdub.explorer.model.report import Role
@@ -63,8 +64,13 @@ def connections(plan: Plan, wanted: Role | None = None) -> Iterator[Connection]:
                 yield Connection(item.number, role or Role.CLIENT, item.name, datagram)
 
 
-def pieces(plan: Plan, connection: Connection, baseline: Spool) -> Iterator[Piece]:
-    """The recorded traffic. `baseline` is an exact replay's, with this output from its start."""
+def pieces(plan: Plan, connection: Connection, baseline: Baseline) -> Iterator[Piece]:
+    """The recorded traffic, with the plaintext in the place of TLS where that is known."""
+    return wire_pieces(plan, connection, baseline.spool)
+
+
+def wire_pieces(plan: Plan, connection: Connection, baseline: Spool) -> Iterator[Piece]:
+    """The recorded bytes. `baseline` is an exact replay's, with this output from its start."""
     own = connection.own_side
     other = Side.CLIENT if own is Side.SERVER else Side.SERVER
     writes = baseline.writes(connection.number, 0, plan.objects[connection.number].output_size)

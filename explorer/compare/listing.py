@@ -7,11 +7,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
-from overdub.explorer.compare.baseline import exact_run
+from overdub.explorer.compare.baseline import Baseline, new_baseline
 from overdub.explorer.compare.connections import Connection, Placed, connections, pieces, placed
 from overdub.explorer.compare.streams import as_text
 from overdub.explorer.engine.driver import driving
-from overdub.explorer.engine.spool import Spool
 from overdub.explorer.engine.watch import Watch
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.masking import mask_request, quote_field
@@ -63,10 +62,10 @@ def exchanges(
     with driving(recording, recorded_tree(recording), Watch(timeout, None)) as driver:
         plan = driver.plan
         try:
-            spool = exact_run(driver, {one.number: 0 for one in connections(plan, role)}).spool
+            baseline = new_baseline(driver, {one.number: 0 for one in connections(plan, role)})
         except Inconclusive as error:
             raise OverdubError(str(error)) from None
-        for connection, one in _in_order(plan, spool, role):
+        for connection, one in _in_order(plan, baseline, role):
             began, ended = plan.time_at(one.start), plan.time_at(one.end)
             found = RecordedExchange(
                 plan.event_number(one.start),
@@ -84,7 +83,9 @@ def exchanges(
                 yield found
 
 
-def _in_order(plan: Plan, spool: Spool, role: Role | None) -> Iterator[tuple[Connection, Placed]]:
+def _in_order(
+    plan: Plan, baseline: Baseline, role: Role | None
+) -> Iterator[tuple[Connection, Placed]]:
     """Only the connections that are open at one time are being cut."""
     heap: list[tuple[int, int, Placed, Connection, Iterator[Placed]]] = []
     serials = count()
@@ -101,7 +102,7 @@ def _in_order(plan: Plan, spool: Spool, role: Role | None) -> Iterator[tuple[Con
 
     for connection in connections(plan, role):
         yield from up_to(plan.created(connection.number))
-        advance(connection, placed(pieces(plan, connection, spool), connection.datagram))
+        advance(connection, placed(pieces(plan, connection, baseline), connection.datagram))
     yield from up_to(float("inf"))
 
 

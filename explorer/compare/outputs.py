@@ -7,7 +7,7 @@ from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
 
-from overdub.explorer.compare.baseline import Baseline, exact_run, shared_baseline
+from overdub.explorer.compare.baseline import Baseline, exact_run, new_baseline, shared_baseline
 from overdub.explorer.compare.channels import (
     Channel,
     channels,
@@ -51,7 +51,7 @@ def mutated_outputs(
         if cache:
             baseline = shared_baseline(driver, cache)
         else:
-            baseline = Baseline.of(exact_run(driver, _starts(found, comparison)))
+            baseline = new_baseline(driver, _starts(found, comparison))
     judged = {
         one.number: (one, judge_contents(one, plan, run, baseline, comparison)) for one in found
     }
@@ -76,7 +76,7 @@ def _findings(
     if baseline and any(output.difference for _, output in sockets):
         from overdub.explorer.compare.service import Service
 
-        return Service(plan, run, baseline.spool, comparison, judged).judge()
+        return Service(plan, run, baseline, comparison, judged).judge()
 
     from overdub.explorer.model.exchanges import Exchanges, UpstreamChanges
     from overdub.explorer.protocols.counting import count_requests

@@ -5,6 +5,7 @@ from dataclasses import replace
 from heapq import merge
 from operator import itemgetter
 
+from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.channels import Channel, precedes_guess
 from overdub.explorer.compare.clients import Doubts, compare_client
 from overdub.explorer.compare.connections import Connection, Piece, connections, pieces, placed
@@ -12,7 +13,6 @@ from overdub.explorer.compare.tally import Tally
 from overdub.explorer.compare.upstreams import Requests, asks_the_same
 from overdub.explorer.compare.verdict import Findings
 from overdub.explorer.engine.driver import Run
-from overdub.explorer.engine.spool import Spool
 from overdub.explorer.model.exchanges import State
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Kind, Output, Role
@@ -35,7 +35,7 @@ class Service:
         self,
         plan: Plan,
         run: Run,
-        baseline: Spool,
+        baseline: Baseline,
         comparison: Comparison,
         judged: dict[int, tuple[Channel, Output]],
     ) -> None:
@@ -136,7 +136,7 @@ class Service:
 
 
 def replayed_writes(
-    plan: Plan, baseline: Spool, run: Run, connection: Connection, channel: Channel
+    plan: Plan, baseline: Baseline, run: Run, connection: Connection, channel: Channel
 ) -> Iterator[tuple[int, bytes]]:
     """The changed program's writes, each with a position before which it was not made."""
     size = latest = 0

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from overdub.explorer.compare.answers import WHOLE_ANSWER
+from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.channels import channels
 from overdub.explorer.compare.clients import paired_answers
 from overdub.explorer.compare.connections import connections, pieces, placed
 from overdub.explorer.compare.service import replayed_writes
 from overdub.explorer.engine.driver import Run
-from overdub.explorer.engine.spool import Spool
 from overdub.explorer.model.exchanges import State
 from overdub.explorer.model.masking import mask_request
 from overdub.explorer.model.options import Comparison
@@ -25,7 +25,7 @@ class Aligned:
         self,
         plan: Plan,
         script: Script,
-        baseline: Spool,
+        baseline: Baseline,
         run: Run,
         report: Report,
         comparison: Comparison,
@@ -60,7 +60,7 @@ class Aligned:
 
 
 def _replies(
-    plan: Plan, script: Script, baseline: Spool, run: Run, report: Report
+    plan: Plan, script: Script, baseline: Baseline, run: Run, report: Report
 ) -> Iterator[tuple[Request, Reply]]:
     """What the clients got on whose connections any byte differs."""
     differing = {one.name for one in report.outputs if one.difference or one.same is None}

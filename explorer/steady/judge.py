@@ -38,8 +38,8 @@ def judge_steadily(
     """`run` is the replay in the recorded order. Its `report` stands if there is no control."""
     try:
         baseline = whole_baseline(driver, cache)
-        script = Script(driver, baseline.spool, comparison)
-        aligned = Aligned(driver.plan, script, baseline.spool, run, report, comparison)
+        script = Script(driver, baseline, comparison)
+        aligned = Aligned(driver.plan, script, baseline, run, report, comparison)
         # Its threads may really lock each other out in that order, whatever they do in another.
         if not run.end.finished and not aligned.crossed:
             return report

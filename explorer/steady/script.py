@@ -11,9 +11,9 @@ from itertools import accumulate, chain
 from typing import NamedTuple
 
 from overdub.abi.traffic import TrafficKind
+from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.connections import Connection, Piece, connections, pieces, placed
 from overdub.explorer.engine.driver import Driver
-from overdub.explorer.engine.spool import Spool
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Role
 from overdub.explorer.protocols.decoder import Side
@@ -107,9 +107,9 @@ class Server:
 
 
 class Script:
-    """`baseline` is the spool of an exact replay, with every output whole."""
+    """`baseline` has every output whole."""
 
-    def __init__(self, driver: Driver, baseline: Spool, comparison: Comparison) -> None:
+    def __init__(self, driver: Driver, baseline: Baseline, comparison: Comparison) -> None:
         plan, recording = driver.plan, driver.recording
         self.status = recording.status
         self.end = recording.facts.monotonic + recording.duration
