@@ -24,6 +24,10 @@ class Question:
     session: bool = field(default=False, compare=False)
     """It sets a connection up or checks it, so how often it is asked depends on the pool."""
 
+    @property
+    def size(self) -> int:
+        return sum(map(len, self.values))
+
 
 Lookup = Callable[[Question], bytes | None]
 Pair = tuple[Question, bytes]

@@ -4,6 +4,8 @@ A peer that was given another token would send that one back, so the explorer do
 """
 
 import re
+from collections.abc import Iterable
+from zlib import crc32
 
 SHORTEST = 8
 """Shorter values turn up elsewhere by accident."""
@@ -13,11 +15,26 @@ _WORDS = [
     for letters in (rb"\w+/%.~:|*!$-", rb"\w+/%.~-", rb"\w-")
 ]
 """From the widest to the narrowest. A signed cookie is one word, with its short time in it."""
+_BITS = 1 << 27
 
 
 def long_words(data: bytes) -> set[bytes]:
     """Those that may have an alias."""
     return {found for word in _WORDS for found in word.findall(data)}
+
+
+class Vocabulary:
+    """The long words of some texts, as a bit for each. So it may seem to have others too."""
+
+    def __init__(self, texts: Iterable[bytes]) -> None:
+        self._bits = bits = bytearray(_BITS // 8)
+        for text in texts:
+            for code in map(crc32, long_words(text)):
+                bits[code % _BITS >> 3] |= 1 << code % 8
+
+    def __contains__(self, word: bytes) -> bool:
+        code = crc32(word)
+        return bool(self._bits[code % _BITS >> 3] & 1 << code % 8)
 
 
 class Aliases:

@@ -1,13 +1,12 @@
 """What the replay in the recorded order has shown, as far as a steady one cannot show it."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 
 from overdub.explorer.compare.answers import WHOLE_ANSWER
 from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.channels import channels
 from overdub.explorer.compare.clients import paired_answers
-from overdub.explorer.compare.connections import connections, pieces, placed
+from overdub.explorer.compare.connections import Placed, connections, pieces, placed
 from overdub.explorer.compare.service import replayed_writes
 from overdub.explorer.engine.driver import Run
 from overdub.explorer.model.exchanges import State
@@ -15,9 +14,11 @@ from overdub.explorer.model.masking import mask_request
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Report, Role
 from overdub.explorer.plan.plan import Plan
+from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.fields import FieldChange
-from overdub.explorer.steady.replies import Reply, against_recorded
+from overdub.explorer.steady.replies import Reply, against_recorded, size_of_changes
 from overdub.explorer.steady.script import Request, Script
+from overdub.explorer.steady.store import Index, Sparse
 
 
 class Aligned:
@@ -37,25 +38,29 @@ class Aligned:
         """It is an execution that the candidate could have had on the recorded inputs."""
         self.is_complete = self.sound and report.exchanges is not None
         """Every answer of it that differs is known."""
-        self._changes: dict[int, Sequence[FieldChange]] = {}
+        self._changes = Sparse[Sequence[FieldChange]](
+            script.store, size_of_changes, len(script.requests), ()
+        )
         if not report.exchanges:
             return
         listed = report.exchanges.changed
         firm = {(one.connection, one.request) for one in listed if one.state is State.DIFFERENT}
         for request, reply in _replies(plan, script, baseline, run, report):
+            if not (changes := against_recorded(request.reply, reply, comparison)):
+                continue
             title = request.first.title
-            shown = title if comparison.show_secrets else mask_request(title)
+            shown = title if comparison.show_secrets or self.sound else mask_request(title)
             if self.sound or (request.name, shown) in firm:
-                self._changes[request.number] = against_recorded(request.reply, reply, comparison)
+                self._changes[request.number] = changes
 
     def changes(self, exchange: int) -> Sequence[FieldChange]:
         """How its answer differs from the recorded one, unless the replay may have caused that."""
-        return self._changes.get(exchange, ())
+        return self._changes[exchange]
 
-    def vouches_for(self, exchange: int, paths: set[str]) -> bool:
+    def vouches_for(self, exchange: int, paths: Set[str]) -> bool:
         """Whether it gave those fields their recorded values."""
         changed = {change.path for change in self.changes(exchange)}
-        spoilt = changed & paths or (changed and WHOLE_ANSWER in changed | paths)
+        spoilt = changed & paths or (changed and WHOLE_ANSWER in {*changed, *paths})
         return self.is_complete and not spoilt
 
 
@@ -65,19 +70,26 @@ def _replies(
     """What the clients got on whose connections any byte differs."""
     differing = {one.name for one in report.outputs if one.difference or one.same is None}
     outputs = {one.number: one for one in channels(plan, run) if one.name in differing}
-    requests: defaultdict[str, list[Request]] = defaultdict(list)
-    for request in script.requests:
-        requests[request.name].append(request)
+    by_name = Index(request.name for request in script.requests)
     for client in connections(plan, Role.CLIENT):
         if client.number not in outputs or client.number not in script.played:
             continue
         written = replayed_writes(plan, baseline, run, client, outputs[client.number])
-        replies: list[Reply] = []
-        for old, new in paired_answers(placed(pieces(plan, client, baseline)), written):
-            if old.exchange.request or not replies:
-                replies.append(Reply())
-            replies[-1].parts.append(new)
-        yield from zip(requests[client.name], replies, strict=False)
+        pairs = paired_answers(placed(pieces(plan, client, baseline)), written)
+        requests = map(script.requests.__getitem__, by_name.find(client.name))
+        yield from zip(requests, _joined(pairs), strict=False)
+
+
+def _joined(pairs: Iterable[tuple[Placed, Exchange]]) -> Iterator[Reply]:
+    """What was sent unasked belongs to the answer before it."""
+    reply = Reply()
+    for old, new in pairs:
+        if old.exchange.request and reply.parts:
+            yield reply
+            reply = Reply()
+        reply.parts.append(new)
+    if reply.parts:
+        yield reply
 
 
 def _is_crossed(plan: Plan, script: Script, run: Run) -> bool:

@@ -1,16 +1,16 @@
 """Plays the recorded clients, and collects what they get."""
 
 from dataclasses import dataclass, field
-from itertools import count
 
 from overdub.abi.traffic import TrafficKind
 from overdub.explorer.protocols.decoder import Decoder, Side
 from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.fields import bytes_of, differences
 from overdub.explorer.steady.aliases import Aliases, long_words
+from overdub.explorer.steady.cues import Cue
 from overdub.explorer.steady.likeness import is_binary
-from overdub.explorer.steady.replies import Reply
-from overdub.explorer.steady.script import Cue, Script
+from overdub.explorer.steady.replies import CLOSED, CLOSED_LATER, Replies
+from overdub.explorer.steady.script import Script
 from overdub.explorer.steady.wire import Orders
 
 _TURN_SEARCHED = 1 << 14
@@ -38,13 +38,12 @@ class _Client:
 
 class Clients:
     def __init__(self, script: Script, aliases: Aliases, orders: Orders) -> None:
-        self.replies = [Reply() for _ in script.requests]
+        self.replies = Replies(script.store, len(script.requests))
         self.open: dict[int, None] = {}
         """The exchanges that wait for an answer, oldest first."""
         self.watching = True
         """False once the program has been told to end, and may close whatever it likes."""
         self._script, self._aliases, self._orders = script, aliases, orders
-        self._ranks = count()
         self._clients: dict[int, _Client] = {}
 
     def play(self, cue: Cue, last: bool) -> None:
@@ -80,8 +79,7 @@ class Clients:
         self._file(client, client.decoder.close(Side.SERVER))
         self._settle(client)
         if self.watching and client.latest >= 0:
-            ending = "closed after the client left" if client.left else "closed by the program"
-            self.replies[client.latest].ending = ending
+            self.replies.end(client.latest, CLOSED_LATER if client.left else CLOSED)
         if not has_cues:
             self.hang_up(connection)
 
@@ -124,20 +122,22 @@ class Clients:
             if part.request and part.request_at in client.starts:
                 client.latest = client.starts.pop(part.request_at)
                 self.open.pop(client.latest, None)
-                self.replies[client.latest].rank = next(self._ranks)
+                self.replies.rank(client.latest)
                 self._learn(client.latest, part)
             elif not part.request and not client.starts:
                 self.open.pop(client.latest, None)
             client.unfiled.append(part)
             if client.latest >= 0:
-                self.replies[client.latest].parts += client.unfiled
+                for unfiled in client.unfiled:
+                    self.replies.add(client.latest, unfiled)
                 client.unfiled.clear()
 
     def _may_be_sent_back(self, recorded: bytes, fresh: bytes) -> bool:
         """This spares most answers their decoding. Chunks and compression hide their words."""
         if is_binary(recorded) or b"chunked" in recorded:
             return True
-        return any(word not in fresh for word in long_words(recorded) & self._script.sent_words)
+        sent = self._script.sent_words
+        return any(word not in fresh and word in sent for word in long_words(recorded))
 
     def _learn(self, exchange: int, part: Exchange) -> None:
         recorded = self._script.requests[exchange].first

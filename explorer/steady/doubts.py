@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from overdub.abi.control import SurplusKind
 from overdub.explorer.model.report import Kind, Role
 from overdub.explorer.protocols.fields import bytes_of
+from overdub.explorer.protocols.question import Question
 from overdub.explorer.steady.aligned import Aligned
 from overdub.explorer.steady.control_answers import BACKGROUND
 from overdub.explorer.steady.durations import rescaled
@@ -43,7 +44,7 @@ def doubts(trial: Trial, findings: Findings, aligned: Aligned) -> Iterator[str]:
     yield from _gaps(trial)
     for request in () if clients_decide else trial.script.requests:
         if findings.repetition.fails(request.number):
-            yield f"{request.first.route}: {findings.repetition.complaint(request.number)}"
+            yield f"{request.route}: {findings.repetition.complaint(request.number)}"
             break
 
 
@@ -59,13 +60,15 @@ def _gaps(trial: Trial) -> Iterator[str]:
             yield f"on its own, the original never asks {server.address} {title}"
 
 
-def _never_asked(server: Server, used: set[int]) -> str | None:
+def _never_asked(server: Server, used: bytearray) -> str | None:
     """A recorded question of which no like one was asked. A cache may well spare some."""
-    kinds = {
-        id(one): (one.question.shape, *map(outline, one.question.values[:1]))
-        for one in server.answers
-        if not one.question.session
-    }
-    asked = {kind for answer, kind in kinds.items() if answer in used}
-    unasked = (one for one in server.answers if id(one) in kinds and kinds[id(one)] not in asked)
-    return next((one.question.title for one in unasked), None)
+
+    def questions(given: bool) -> Iterator[Question]:
+        found = (server.answers[at].question for at, one in enumerate(used) if one == given)
+        return (question for question in found if not question.session)
+
+    def kind(question: Question) -> int:
+        return hash((question.shape, *map(outline, question.values[:1])))
+
+    asked = set() if all(used) else set(map(kind, questions(True)))
+    return next((one.title for one in questions(False) if kind(one) not in asked), None)

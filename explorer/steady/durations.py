@@ -25,7 +25,7 @@ def rescaled(trial: Trial, durations: Set[tuple[str, str]]) -> Iterator[str]:
     )
     routes = {route for route, _ in durations}
     for request, was, now in zip(trial.script.requests, old, new, strict=True):
-        if (route := request.first.route) not in routes:
+        if (route := request.route) not in routes:
             continue
         for path, *values in compare_replies(was, now, trial.comparison).changes:
             pair = first_other_number(*values) if (route, place(path)) in durations else None

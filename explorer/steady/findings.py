@@ -6,7 +6,8 @@ shows nothing of requests that overlap, so in all other fields a replay that kee
 must give the recorded values too.
 """
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from overdub.explorer.model.report import Kind, Role
@@ -16,8 +17,9 @@ from overdub.explorer.steady.control_answers import BACKGROUND, Asking
 from overdub.explorer.steady.noise import Noise
 from overdub.explorer.steady.overlap import Overlap
 from overdub.explorer.steady.repetition import Repetition
-from overdub.explorer.steady.replies import compare_endings
+from overdub.explorer.steady.replies import compare_endings, size_of_changes
 from overdub.explorer.steady.script import Request
+from overdub.explorer.steady.store import Sparse
 from overdub.explorer.steady.trial import Trial
 
 DROPPED_WRITE = "it leaves out a write, on which later answers may depend: "
@@ -49,14 +51,21 @@ class Findings:
         """The replay in the recorded order differed in noise."""
         self.raced_writes: Sequence[Asking] = ()
         """Those that the candidate makes only while requests overlap."""
-        self.of = [self._decide(request) for request in self._requests]
+        self.of = Sparse(
+            trial.script.store,
+            lambda finding: size_of_changes(finding.changes),
+            len(self._requests),
+            Finding(),
+        )
+        for request in self._requests:
+            self.of[request.number] = self._decide(request)
         self._check_overlap()
         for one in trial.unreported_writes():
             if one.exchange != BACKGROUND and not self.of[one.exchange].changes:
                 self.of[one.exchange] = Finding(reason=DROPPED_WRITE + one.question.title)
 
     def _decide(self, request: Request) -> Finding:
-        trial, at, route = self._trial, request.number, request.first.route
+        trial, at, route = self._trial, request.number, request.route
         if at in trial.undecided or at in trial.late:
             return Finding(trial.late.get(at, ()), trial.undecided.get(at))
         old, new = trial.control.replies[at], trial.candidate.replies[at]
@@ -70,7 +79,7 @@ class Findings:
             return self._unrepeated(request, changes)
         if changes and (reason := self._doubt(request, changes)):
             return Finding(reason=reason)
-        return Finding(changes, ignored=compared.ignored)
+        return Finding(tuple(changes), ignored=compared.ignored)
 
     def _unrepeated(self, request: Request, changes: Sequence[FieldChange]) -> Finding:
         """Only the recorded order can decide what the control has not repeated."""
@@ -96,24 +105,31 @@ class Findings:
         if at in trial.candidate.questions.stale:
             return _STALE
         old, new = (
-            (run.began.get(at), run.replies[at].rank) for run in (trial.control, trial.candidate)
+            (run.began[at], run.replies.ranks[at]) for run in (trial.control, trial.candidate)
         )
-        is_noisy = all(self._noise.touches(request.first.route, one) for one in changes)
+        is_noisy = all(self._noise.touches(request.route, one) for one in changes)
         return _LAGS if old != new and is_noisy else None
 
     def _check_overlap(self) -> None:
         trial, overlap = self._trial, self._overlap
-        passed = [one for one in self._requests if self.of[one.number].is_same]
-        shown = [(one, self._aligned.changes(one.number)) for one in passed]
-        raced = overlap.beyond_noise(shown)
-        self.excused = any(len(raced.get(one.number, ())) < len(some) for one, some in shown)
+        passed = array("I", (at for at, finding in enumerate(self.of) if finding.is_same))
+        raced = overlap.beyond_noise(self._shown(passed))
+        self.excused = any(
+            len(raced.get(one.number, ())) < len(some) for one, some in self._shown(passed)
+        )
         fails_anyway = len(passed) < len(self._requests) and trial.comparison.decides(
             Kind.SOCKET, Role.CLIENT
         )
         if trial.script.overlaps and not (self._aligned.sound or fails_anyway or trial.forward):
-            tested = [one for one in passed if not self.repetition.complaint(one.number)]
+            tested = (self._requests[at] for at in passed if not self.repetition.complaint(at))
             for at, changes in overlap.raced_answers(tested).items():
                 self.of[at] = Finding(reason=_MIXED_UP) if overlap.may_mix_up else Finding(changes)
             self.raced_writes = overlap.raced_writes()
         for at, changes in raced.items():
             self.of[at] = Finding(changes)
+
+    def _shown(self, exchanges: Iterable[int]) -> Iterator[tuple[Request, Sequence[FieldChange]]]:
+        """Those that differ in the recorded order."""
+        for at in exchanges:
+            if changes := self._aligned.changes(at):
+                yield self._requests[at], changes

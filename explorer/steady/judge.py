@@ -97,9 +97,9 @@ def _tally(trial: Trial, findings: Findings) -> Tally:
     for request, finding in zip(requests, findings.of, strict=True):
         first = request.first
         if finding.reason:
-            tally.undecided(first.title, first.route, finding.reason, request.name)
+            tally.undecided(first.title, request.route, finding.reason, request.name)
         elif finding.changes:
-            tally.different(first.title, first.route, finding.changes, request.name)
+            tally.different(first.title, request.route, finding.changes, request.name)
         else:
             tally.same(bool(request.data), finding.ignored)
     for note, found in ((tally.added, trial.added), (tally.dropped, trial.dropped)):

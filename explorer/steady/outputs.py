@@ -1,9 +1,10 @@
 """Judges each output, from the replay in the recorded order and from the steady ones."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import chain
 
 from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.connections import Connection, connections
@@ -37,19 +38,21 @@ class Outputs:
         """The recorded connections, each with what the recorded order showed where that holds."""
         trial, script = self._trial, self._script
         before = {one.name: one for one in self._aligned.report.outputs if one.kind is Kind.SOCKET}
-        asked_otherwise = (*trial.added, *trial.dropped)
+        asked_otherwise = chain(trial.added, trial.dropped)
         changed = {script.servers[one.address].address for one in asked_otherwise}
         unblamed = set(changed)
-        findings: defaultdict[str, list[Finding]] = defaultdict(list)
-        for request, finding in zip(script.requests, self._findings.of, strict=True):
-            if not finding.is_same:
-                findings[request.name].append(finding)
+        worst: dict[str, Finding] = {}
+        for at, finding in enumerate(self._findings.of):
+            if not finding.is_same and (
+                (name := script.requests[at].name) not in worst or finding.changes
+            ):
+                worst[name] = finding
         for one in connections(self._plan):
             if one.number not in script.played:
                 continue
             output = before.get(one.name) or self._blank(one)
             if one.role is Role.CLIENT:
-                yield self._client(output, findings[one.name])
+                yield self._client(output, worst.get(one.name))
             elif one.address in unblamed:
                 unblamed.remove(one.address)
                 yield self._judged(output, False, "it gets other requests")
@@ -61,13 +64,13 @@ class Outputs:
         size = self._plan.objects[connection.number].output_size
         return Output(Kind.SOCKET, connection.name, None, decides, size, role=connection.role)
 
-    def _client(self, output: Output, findings: Sequence[Finding]) -> Output:
-        if any(finding.changes for finding in findings):
+    def _client(self, output: Output, worst: Finding | None) -> Output:
+        if worst and worst.changes:
             return self._judged(output, False, "some of its answers differ")
-        if self._aligned.sound and not output.difference and not (findings and output.same):
+        if self._aligned.sound and not output.difference and not (worst and output.same):
             return output
-        if findings:
-            return self._judged(output, None, findings[0].reason)
+        if worst:
+            return self._judged(output, None, worst.reason)
         return self._judged(output, True, _NOISE)
 
     def _upstream(self, output: Output, connection: Connection, is_changed: bool) -> Output:
@@ -83,7 +86,7 @@ class Outputs:
         """The servers that only listen, and to which the control says less than was recorded."""
         told: Counter[str] = Counter()
         for one in self._trial.first.questions.asked:
-            told[one.address] += sum(map(len, one.question.values))
+            told[one.address] += one.question.size
         return {
             key
             for key, server in self._script.servers.items()

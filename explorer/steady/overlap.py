@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from functools import cached_property
+from itertools import chain, starmap
 
 from overdub.explorer.protocols.fields import FieldChange
 from overdub.explorer.protocols.question import Question
@@ -14,12 +15,13 @@ from overdub.explorer.steady.peers import Setting
 from overdub.explorer.steady.performance import Performance, perform
 from overdub.explorer.steady.replies import against_recorded
 from overdub.explorer.steady.script import Request
+from overdub.explorer.steady.store import Index
 from overdub.explorer.steady.trial import Trial
 
 _PREFIX = re.compile(rb"^[A-Za-z_]+:")
 
-Columns = defaultdict[Hashable, Counter[bytes]]
-"""For each word of each kind of write, the values that it has had."""
+Questions = Iterable[tuple[str, Question]]
+"""Each with its upstream."""
 
 
 class Overlap:
@@ -27,10 +29,12 @@ class Overlap:
 
     def __init__(self, trial: Trial, noise: Noise) -> None:
         self._trial, self._noise = trial, noise
-        self._by_route: defaultdict[str, list[Request]] = defaultdict(list)
-        """The routes whose noise has not been looked for in the shaken run."""
-        for request in trial.script.requests:
-            self._by_route[request.first.route].append(request)
+        self._shaken_routes: set[str] = set()
+        """Those whose noise has been looked for in the shaken run."""
+
+    @cached_property
+    def _by_route(self) -> Index:
+        return Index(request.route for request in self._trial.script.requests)
 
     @cached_property
     def _candidate(self) -> Performance:
@@ -54,29 +58,34 @@ class Overlap:
         """By exchange, those of its differences from the recording that are no noise."""
         firm = {}
         for request, changes in found:
-            route = request.first.route
+            route = request.route
             if not all(self._noise.covers(route, one) for one in changes):
-                for other in self._by_route.pop(route, ()):
-                    self._noise.learn(route, self._changes(other, self._shaken))
+                self._learn_shaken(route)
                 if kept := [one for one in changes if not self._noise.covers(route, one)]:
                     firm[request.number] = kept
         return firm
 
-    def raced_answers(self, requests: Sequence[Request]) -> dict[int, list[FieldChange]]:
+    def _learn_shaken(self, route: str) -> None:
+        if route not in self._shaken_routes:
+            self._shaken_routes.add(route)
+            for request in map(self._trial.script.requests.__getitem__, self._by_route.find(route)):
+                self._noise.learn(request.route, self._changes(request, self._shaken))
+
+    def raced_answers(self, requests: Iterable[Request]) -> dict[int, list[FieldChange]]:
         """But for the fields that overlap changes in the original too, however much."""
         found = self.beyond_noise((one, self._changes(one, self._candidate)) for one in requests)
         all_requests = self._trial.script.requests
-        routes = {all_requests[at].first.route for at in found}
+        routes = {all_requests[at].route for at in found}
         unstable = {
-            (one.first.route, place(change.path))
+            (one.route, place(change.path))
             for one in all_requests
-            if one.first.route in routes
+            if one.route in routes
             for change in self._changes(one, self._shaken)
             if not may_be_noise(change)
         }
         raced = {}
         for at, changes in found.items():
-            route = all_requests[at].first.route
+            route = all_requests[at].route
             if kept := [one for one in changes if (route, place(one.path)) not in unstable]:
                 raced[at] = kept
         return raced
@@ -87,40 +96,50 @@ class Overlap:
         Writes hold fresh values and come in any order, so they are not paired. A word counts if
         the original gives it the recorded values in all its runs.
         """
-        servers, asked = self._trial.script.servers.values(), self._candidate.questions.asked
-        recorded = _columns((one.key, answer.question) for one in servers for answer in one.answers)
-        control, candidate = map(_columns_of, (self._trial.first, self._candidate))
-        surplus = {
-            column: candidate[column] - values
-            for column, values in recorded.items()
-            if control[column] == values != candidate[column]
-            and candidate[column].total() == values.total()
+        recorded = _digests(self._recorded())
+        control, candidate = (_digests(_asked(run)) for run in (self._trial.first, self._candidate))
+        columns = {
+            column
+            for column, digest in recorded.items()
+            if control[column] == digest != candidate[column] and candidate[column][0] == digest[0]
         }
-        if not surplus:
+        if not columns:
             return []
-        shaken, raced = _columns_of(self._shaken), []
-        for asking in asked:
-            for column, word in _cells(asking.address, asking.question):
-                if surplus.get(column, Counter())[word] and shaken[column] == recorded[column]:
-                    surplus[column][word] -= 1
+        shaken, raced = _digests(_asked(self._shaken)), []
+        columns = {column for column in columns if shaken[column] == recorded[column]}
+        surplus = _counts(_asked(self._candidate), columns) - _counts(self._recorded(), columns)
+        for asking in self._candidate.questions.asked:
+            for cell in _cells(asking.address, asking.question):
+                if surplus[cell]:
+                    surplus[cell] -= 1
                     raced.append(asking)
                     break
         return raced
+
+    def _recorded(self) -> Questions:
+        servers = self._trial.script.servers.values()
+        return ((one.key, answer.question) for one in servers for answer in one.answers)
 
     def _changes(self, request: Request, run: Performance) -> Sequence[FieldChange]:
         return against_recorded(request.reply, run.replies[request.number], self._trial.comparison)
 
 
-def _columns_of(run: Performance) -> Columns:
-    return _columns((one.address, one.question) for one in run.questions.asked)
+def _asked(run: Performance) -> Questions:
+    return ((one.address, one.question) for one in run.questions.asked)
 
 
-def _columns(questions: Iterable[tuple[str, Question]]) -> Columns:
-    columns: Columns = defaultdict(Counter)
-    for address, question in questions:
-        for column, word in _cells(address, question):
-            columns[column][word] += 1
-    return columns
+def _digests(questions: Questions) -> defaultdict[Hashable, tuple[int, int]]:
+    """For each word of each kind of write, how many values it has had, and their hashes' sum."""
+    digests: defaultdict[Hashable, tuple[int, int]] = defaultdict(lambda: (0, 0))
+    for column, word in chain.from_iterable(starmap(_cells, questions)):
+        count, total = digests[column]
+        digests[column] = count + 1, total + hash(word)
+    return digests
+
+
+def _counts(questions: Questions, columns: Set[Hashable]) -> Counter[tuple[Hashable, bytes]]:
+    cells = chain.from_iterable(starmap(_cells, questions))
+    return Counter(cell for cell in cells if cell[0] in columns)
 
 
 def _cells(address: str, question: Question) -> Iterator[tuple[Hashable, bytes]]:

@@ -15,7 +15,9 @@ from overdub.explorer.steady.aliases import Aliases
 from overdub.explorer.steady.chance import Renaming
 from overdub.explorer.steady.clients import Clients
 from overdub.explorer.steady.control_answers import BACKGROUND, Asking
-from overdub.explorer.steady.script import NEVER, Cue, Script, Span
+from overdub.explorer.steady.cues import Cue, Cues
+from overdub.explorer.steady.script import NEVER, Script, Span
+from overdub.explorer.steady.store import Stored, zeros
 from overdub.explorer.steady.upstreams import Moment, Upstreams
 from overdub.explorer.steady.wire import Orders, read_traffic
 
@@ -45,7 +47,7 @@ class Setting:
     omitted: Set[int] = frozenset()
     not_before: Sequence[int] = ()
     """The time of each cue in another run."""
-    control: Sequence[Asking] | None = None
+    control: Stored[Asking] | None = None
     forward: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -67,7 +69,7 @@ class Peers:
         )
         self.times = array("Q")
         """When each cue was played."""
-        self.began: dict[int, int] = {}
+        self.began = zeros("Q", len(script.requests))
         self.timeouts: list[int] = []
         """The exchanges whose clients gave up."""
         self.guessed_at: dict[str, int] = {}
@@ -75,6 +77,7 @@ class Peers:
         self._listens = True
         self._script, self._setting = script, setting
         self._cues = script.cues
+        self._look_ahead()
         self._delay = SECOND + 7_654_321 if setting.shifted else 0
         self._signals: list[Cue] = []
         self._now = self._turn = self._played_at = self._redial_at = self._answered = 0
@@ -117,13 +120,13 @@ class Peers:
         if self._now > self._played_at and self._current not in self.clients.open:
             self._current = waiting[0] if waiting else BACKGROUND
         if self._current != BACKGROUND:
-            span = self._script.requests[self._current].span
+            span = self._script.span(self._current)
         else:
-            done, cue = len(self.times), self._next_cue()
+            done, cue = len(self.times), self._next_cue
             span = Span(
                 self._cues[done - 1].position if done else 0, cue.position if cue else NEVER
             )
-        others = (self._script.requests[one].span for one in waiting if self._setting.overlapped)
+        others = (self._script.span(one) for one in waiting if self._setting.overlapped)
         firsts, lasts = zip(span, *others, strict=True)
         exchanges, wide = (self._current, *waiting, BACKGROUND), Span(min(firsts), max(lasts))
         return Moment(exchanges, self._latest, span, wide, self._turn)
@@ -143,16 +146,19 @@ class Peers:
         self._listens &= self._now < self._refused_since + PATIENCE
         if self._listens and self.clients.watching:
             self.times.pop()
+            self._look_ahead()
             self._left[connection] += 1
             self._redial_at = self._now + _REDIAL
 
-    def _next_cue(self) -> Cue | None:
-        return self._cues[len(self.times)] if len(self.times) < len(self._cues) else None
+    def _look_ahead(self) -> None:
+        done = len(self.times)
+        self._next_cue: Cue | None = self._cues[done] if done < len(self._cues) else None
 
     def _take_turn(self, ended: bool) -> None:
         self._turn += 1
         if self._signals:
-            self._cues, self._signals = list(merge(self._cues, self._signals)), []
+            self._cues, self._signals = Cues(merge(self._cues, self._signals)), []
+            self._look_ahead()
         if self._turn == 1 and self._setting.reseeded and self._cues:
             self._orders.add(TrafficKind.SEED, _AT_START, self._cues[0].position)
         self.upstreams.prompt()
@@ -167,7 +173,7 @@ class Peers:
     def _act(self) -> int | None:
         """Give the program one input at most. Returns until when it may run; None at the end."""
         while not self._orders:
-            cue, held = self._next_cue(), self.upstreams.held
+            cue, held = self._next_cue, self.upstreams.held
             owed = self._first_owed(cue.position if cue else NEVER)
             if held and (owed is not None or not cue or held[0].position < cue.position):
                 if self._now < (due := held[0].time + self._delay):
@@ -192,9 +198,9 @@ class Peers:
 
     def _first_owed(self, position: int) -> int | None:
         """An open exchange that the recorded program had answered before `position`."""
-        answered = self._script.answered
-        while self._answered < len(answered) and answered[self._answered][0] < position:
-            if (exchange := answered[self._answered][1]) in self.clients.open:
+        answered, ends = self._script.answered, self._script.lasts
+        while self._answered < len(answered) and ends[answered[self._answered]] < position:
+            if (exchange := answered[self._answered]) in self.clients.open:
                 return exchange
             self._answered += 1
         return None
@@ -206,6 +212,7 @@ class Peers:
 
     def _play(self, cue: Cue) -> None:
         self.times.append(self._now)
+        self._look_ahead()
         if cue.kind is not TrafficKind.SIGNAL:
             self._left[cue.connection] -= 1
         if cue.kind is TrafficKind.BYTES and cue.exchange in self._setting.omitted:
@@ -216,7 +223,7 @@ class Peers:
         )
         if cue.kind is TrafficKind.SIGNAL:
             self._orders.add(cue.kind, cue.position)
-            self.clients.watching &= self._next_cue() is not None
+            self.clients.watching &= self._next_cue is not None
             return
         if cue.kind is TrafficKind.BYTES:
             self._latest, self._refused_since = max(self._latest, cue.exchange), None
@@ -226,7 +233,7 @@ class Peers:
     def _play_neighbours(self, first: Cue) -> None:
         """Where requests overlap, those that came together do so again."""
         while self._setting.overlapped and first.kind is TrafficKind.BYTES:
-            cue = self._next_cue()
+            cue = self._next_cue
             if not cue or cue.kind is not first.kind or cue.time > first.time + _AT_ONCE:
                 return
             if self._first_owed(cue.position) is not None:

@@ -8,7 +8,7 @@ from overdub.explorer.engine.spool import Guess
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.sandbox.mutation import Mutation
 from overdub.explorer.steady.peers import Peers, Setting
-from overdub.explorer.steady.replies import Reply
+from overdub.explorer.steady.replies import Replies
 from overdub.explorer.steady.script import Script
 from overdub.explorer.steady.upstreams import Questions
 
@@ -16,10 +16,9 @@ from overdub.explorer.steady.upstreams import Questions
 @dataclass(frozen=True)
 class Performance:
     run: Run
-    replies: Sequence[Reply]
-    """By exchange."""
-    began: Mapping[int, int]
-    """When each exchange did."""
+    replies: Replies
+    began: Sequence[int]
+    """When each exchange did, or 0."""
     times: Sequence[int]
     questions: Questions
     timeouts: Sequence[int]

@@ -1,7 +1,7 @@
 """Whether the control has repeated each exchange. Where it has not, it tests nothing."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import cached_property
 
 from overdub.explorer.compare.answers import WHOLE_ANSWER
@@ -9,6 +9,7 @@ from overdub.explorer.protocols.fields import FieldChange, Value, bytes_of
 from overdub.explorer.steady.likeness import outline
 from overdub.explorer.steady.noise import Noise, is_in_list, is_slight, place
 from overdub.explorer.steady.replies import against_recorded
+from overdub.explorer.steady.store import OVERHEAD, Sparse
 from overdub.explorer.steady.trial import Trial, unanswered
 
 
@@ -18,9 +19,11 @@ class Repetition:
     def __init__(self, trial: Trial, noise: Noise) -> None:
         self._requests, self._replies = trial.script.requests, trial.control.replies
         self._missed = {one.exchange: one for _, one in trial.control.questions.missed}
-        self._unrepeated: dict[int, set[str]] = {}
+        self._unrepeated = Sparse[Set[str]](
+            trial.script.store, lambda paths: OVERHEAD * len(paths), len(self._requests), set()
+        )
         for request, reply in zip(self._requests, self._replies, strict=True):
-            route = request.first.route
+            route = request.route
             changes = against_recorded(request.reply, reply, trial.comparison)
             if paths := {one.path for one in changes if not self._is_explained(route, one)}:
                 self._unrepeated[request.number] = paths
@@ -32,9 +35,9 @@ class Repetition:
         paths = self.untested(exchange)
         return exchange in self._missed or WHOLE_ANSWER in paths or "status" in paths
 
-    def untested(self, exchange: int) -> set[str]:
+    def untested(self, exchange: int) -> Set[str]:
         """The fields in which the control differs from the recording by more than noise."""
-        return self._unrepeated.get(exchange, set())
+        return self._unrepeated[exchange]
 
     def complaint(self, exchange: int) -> str | None:
         if exchange in self._missed:
@@ -60,7 +63,7 @@ class Repetition:
         members: defaultdict[str, set[tuple[str, Sequence[bytes]]]] = defaultdict(set)
         for request, reply in zip(self._requests, self._replies, strict=True):
             fields = (field for part in reply.parts for field in part.answer_fields().items())
-            members[request.first.route].update(_kind(*one) for one in fields if is_in_list(one[0]))
+            members[request.route].update(_kind(*one) for one in fields if is_in_list(one[0]))
         return members
 
 

@@ -1,17 +1,25 @@
 """All that a client got for one request, and how two such differ."""
 
+from array import array
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import count, zip_longest
 
 from overdub.explorer.compare.answers import Compared, compare_answers
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.fields import FieldChange
 from overdub.explorer.steady.likeness import first_words, words
+from overdub.explorer.steady.store import OVERHEAD, Listed, Store, Stored, zeros
 
 CONNECTION = "connection"
 """The field that says how the program ended the connection after this answer."""
+
+KEPT_OPEN, CLOSED, CLOSED_LATER = _ENDINGS = (
+    "kept open",
+    "closed by the program",
+    "closed after the client left",
+)
 
 _NOTHING = Exchange(b"", b"")
 
@@ -20,13 +28,58 @@ _NOTHING = Exchange(b"", b"")
 class Reply:
     parts: list[Exchange] = field(default_factory=list)
     """The answer, then whatever was sent unasked before the next."""
-    ending: str = "kept open"
-    rank: int = 0
-    """How many answers had come before it."""
+    ending: str = KEPT_OPEN
 
     @property
     def data(self) -> bytes:
         return b"".join(part.answer for part in self.parts)
+
+    @property
+    def size(self) -> int:
+        return sum(map(_size, self.parts)) + OVERHEAD * len(self.parts) // 2
+
+
+class Replies(Listed[Reply]):
+    """Those of one run, by exchange."""
+
+    def __init__(self, store: Store, length: int) -> None:
+        self.ranks = zeros("I", length)
+        """How many answers had come before each."""
+        self._parts = Stored(store, _size)
+        self._last, self._before = zeros("I", length), array("I")
+        """By exchange its last part, and by part the one before it. They count from 1."""
+        self._endings = bytearray(length)
+        self._answered = count()
+
+    def __len__(self) -> int:
+        return len(self._last)
+
+    def __getitem__(self, at: int) -> Reply:
+        parts, part = [], self._last[at]
+        while part:
+            parts.append(self._parts[part - 1])
+            part = self._before[part - 1]
+        return Reply(parts[::-1], _ENDINGS[self._endings[at]])
+
+    def add(self, at: int, part: Exchange) -> None:
+        self._parts.append(part)
+        self._before.append(self._last[at])
+        self._last[at] = len(self._before)
+
+    def rank(self, at: int) -> None:
+        """Its answer has just come."""
+        self.ranks[at] = next(self._answered)
+
+    def end(self, at: int, ending: str) -> None:
+        self._endings[at] = _ENDINGS.index(ending)
+
+
+def _size(part: Exchange) -> int:
+    return len(part.request) + len(part.answer)
+
+
+def size_of_changes(changes: Sequence[FieldChange]) -> int:
+    return sum(OVERHEAD // 2 + len(old or "") + len(new or "") for _, old, new in changes)
 
 
 def compare_replies(old: Reply, new: Reply, comparison: Comparison) -> Compared:
@@ -49,8 +102,8 @@ def against_recorded(
         return compare_replies(recorded, reply, comparison).changes
     if reply.data.startswith(old):
         return ()
-    count = len(words(old))
-    was, now = (Exchange(b"", first_words(data, count)) for data in (old, reply.data))
+    length = len(words(old))
+    was, now = (Exchange(b"", first_words(data, length)) for data in (old, reply.data))
     return compare_answers(was, now, comparison).changes
 
 

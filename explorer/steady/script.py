@@ -1,13 +1,14 @@
 """What the recorded peers did: the script that every steady replay of a recording follows."""
 
+from array import array
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from ipaddress import IPv6Address
-from itertools import accumulate, chain
+from itertools import accumulate, chain, islice
 from typing import NamedTuple
 
 from overdub.abi.traffic import TrafficKind
@@ -16,12 +17,15 @@ from overdub.explorer.compare.connections import Connection, Piece, connections,
 from overdub.explorer.engine.driver import Driver
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Role
+from overdub.explorer.plan.plan import Opening, Plan
 from overdub.explorer.protocols.decoder import Side
 from overdub.explorer.protocols.exchange import Exchange
-from overdub.explorer.protocols.question import Question
-from overdub.explorer.protocols.upstream import Upstream
-from overdub.explorer.steady.aliases import long_words
+from overdub.explorer.protocols.upstream import Asked, Upstream
+from overdub.explorer.steady.aliases import Vocabulary
+from overdub.explorer.steady.cues import Cue, Cues
 from overdub.explorer.steady.replies import Reply
+from overdub.explorer.steady.store import Store, Stored, order_of, permuted, zeros
+from overdub.explorer.steady.transcript import Answer, Transcript
 
 NEVER = 1 << 32
 """A position after every step."""
@@ -30,19 +34,6 @@ NEVER = 1 << 32
 class Span(NamedTuple):
     first: int
     last: int
-
-
-class Cue(NamedTuple):
-    """Something that a client did, or a signal."""
-
-    position: int
-    time: int
-    kind: TrafficKind
-    connection: int
-    exchange: int = -1
-    value: int = 0
-    """For a call, the recorded object. For bytes, how many of the request were still to come."""
-    size: int = 0
 
 
 @dataclass(slots=True)
@@ -54,6 +45,7 @@ class Request:
     span: Span
     took: int
     """Nanoseconds from its first byte to the last of its answer."""
+    route: str
     reply: Reply
     number: int = -1
 
@@ -70,15 +62,13 @@ class Request:
         return bool(self.first.answer) and self.first.whole
 
 
-class Answer(NamedTuple):
-    """An upstream's, with the positions of the question and of itself, and its time."""
+class _Requests(Stored[Request]):
+    """A request is stored before its place is known."""
 
-    question: Question
-    data: bytes
-    asked: int
-    answered: int
-    time: int
-    connection: int
+    def __getitem__(self, at: int) -> Request:
+        request = super().__getitem__(at)
+        request.number = at
+        return request
 
 
 @dataclass
@@ -88,7 +78,7 @@ class Server:
     address: str
     datagrams: bool
     upstream: Upstream
-    answers: list[Answer] = field(default_factory=list)
+    answers: Transcript
     objects: list[int] = field(default_factory=list)
     greets: bool = False
     mute: bool = True
@@ -111,128 +101,177 @@ class Script:
 
     def __init__(self, driver: Driver, baseline: Baseline, comparison: Comparison) -> None:
         plan, recording = driver.plan, driver.recording
+        self.store = Store()
+        """For its runs too."""
         self.status = recording.status
         self.end = recording.facts.monotonic + recording.duration
-        self.requests: list[Request] = []
+        self.requests = _Requests(self.store, lambda request: request.reply.size)
         """In the order of their beginnings."""
+        self.firsts, self.lasts = array("I"), array("I")
+        """The two ends of their spans."""
+        self.answered = array("I")
+        """Those that got their answers, in the order of their ends."""
+        self.cues = Cues()
+        self.cue_counts: Counter[int] = Counter()
+        """By connection."""
         self.servers: dict[str, Server] = {}
         self.called: dict[int, str] = {}
         """The server of each recorded connection to one."""
         self.played: set[int] = set()
         """The recorded sockets whose peers it has."""
+        self._plan, self._positions = plan, array("I")
 
         openings = plan.openings()
-        drafts: list[tuple[Cue, Request | None]] = []
         for one in connections(plan):
             if not (opening := openings.get(one.number)):
                 continue
-            traffic = list(pieces(plan, one, baseline))
             if one.role is Role.UPSTREAM:
-                self._learn_server(one, traffic, comparison)
+                self._learn_server(one, pieces(plan, one, baseline), comparison)
             else:
-                number = 2 * len(self.played) + 1
-                call = Cue(opening.position, opening.time, TrafficKind.CALL, number, -1, one.number)
-                requests = _requests(one, number, traffic) or [_silence(one, call)]
-                drafts += _cues(call, requests, traffic)
-                self.requests += requests
+                self._learn_client(one, pieces(plan, one, baseline), opening)
             self.played.add(one.number)
+        self._sort()
 
-        self.requests.sort(key=lambda request: request.span.first)
-        for number, request in enumerate(self.requests):
-            request.number = number
-        self.cues = sorted(cue._replace(exchange=to.number if to else -1) for cue, to in drafts)
-        self.cue_counts = Counter(cue.connection for cue in self.cues)
-        self.answered = sorted(
-            (request.span.last, request.number) for request in self.requests if request.is_answered
-        )
-        for server in self.servers.values():
-            server.answers.sort(key=lambda answer: answer.asked)
+    def span(self, exchange: int) -> Span:
+        return Span(self.firsts[exchange], self.lasts[exchange])
 
     @cached_property
-    def sent_words(self) -> set[bytes]:
+    def sent_words(self) -> Vocabulary:
         """Of what the peers send. Any other fresh value is never sent back."""
         answers = (one.data for server in self.servers.values() for one in server.answers)
-        found: set[bytes] = set()
-        for data in chain((request.data for request in self.requests), answers):
-            found |= long_words(data)
-        return found
+        return Vocabulary(chain((request.data for request in self.requests), answers))
 
     @property
     def overlaps(self) -> bool:
         """Whether the recorded program ever had two requests open."""
-        ends = accumulate((request.span.last for request in self.requests), max)
-        return any(
-            later.span.first < end for end, later in zip(ends, self.requests[1:], strict=False)
-        )
+        return any(map(int.__lt__, islice(self.firsts, 1, None), accumulate(self.lasts, max)))
+
+    def _learn_client(
+        self, connection: Connection, traffic: Iterable[Piece], opening: Opening
+    ) -> None:
+        number, first = 2 * len(self.played) + 1, len(self.requests)
+        call = Cue(opening.position, opening.time, TrafficKind.CALL, number, -1, connection.number)
+        sent, sizes = Cues(), array("I")
+        for request in _requests(self._plan, connection, call, _noting(traffic, call, sent)):
+            if request.is_answered:
+                self.answered.append(len(self.requests))
+            self.requests.append(request)
+            self.firsts.append(request.span.first)
+            self.lasts.append(request.span.last)
+            sizes.append(len(request.data))
+        for cue in _cues(call, sent, sizes, first):
+            self.cues.append(cue)
+            self._positions.append(cue.position)
+            self.cue_counts[cue.connection] += 1
 
     def _learn_server(
-        self, connection: Connection, traffic: Sequence[Piece], comparison: Comparison
+        self, connection: Connection, traffic: Iterable[Piece], comparison: Comparison
     ) -> None:
-        server = Server(connection.address, connection.datagram, Upstream(comparison.ignores_field))
+        upstream, answers = Upstream(comparison.ignores_field), Transcript(self.store)
+        server = Server(connection.address, connection.datagram, upstream, answers)
         server = self.servers.setdefault(server.key, server)
         self.called[connection.number] = server.key
         server.objects.append(connection.number)
-        said = [piece for piece in traffic if piece.data]
-        server.greets |= bool(said) and said[0].side is Side.SERVER
-        server.mute &= all(piece.side is Side.CLIENT for piece in said)
+        observer = server.upstream.observer(connection.datagram)
+        sides, start = {Side.CLIENT: _Offsets(), Side.SERVER: _Offsets()}, 0
 
-        observer, asked = server.upstream.observer(connection.datagram), []
-        for piece in traffic:
-            side, data = piece.side, piece.data
-            asked += observer.feed(side, data) if data else observer.close(side)
-        questions, answers = _Offsets(said, Side.CLIENT), _Offsets(said, Side.SERVER)
-        for question, data, request_end, answer_end in (*asked, *observer.finish()):
-            put = questions.piece_before(request_end) or traffic[0]
-            got = max(answers.piece_before(answer_end) or put, put)
-            when = put.position, got.position, got.time
-            server.answers.append(Answer(question, data, *when, connection.number))
+        def note(asked: Iterable[Asked]) -> None:
+            for question, data, request_end, answer_end in asked:
+                put = sides[Side.CLIENT].position_before(request_end) or start
+                got = max(sides[Side.SERVER].position_before(answer_end), put)
+                when = put, got, self._plan.time_at(got)
+                server.answers.append(Answer(question, data, *when, connection.number))
+
+        for position, _, _, side, data in traffic:
+            start = start or position
+            if data and side is Side.SERVER:
+                server.greets |= not sides[Side.CLIENT].size
+                server.mute = False
+            sides[side].add(len(data), position)
+            note(observer.feed(side, data) if data else observer.close(side))
+        note(observer.finish())
+
+    def _sort(self) -> None:
+        """So far, each connection's requests and cues have followed those of the one before."""
+        order, numbers = order_of(self.firsts), zeros("I", len(self.requests))
+        for number, draft in enumerate(order):
+            numbers[draft] = number
+        self.requests = self.requests.picked(order)
+        self.firsts, self.lasts = permuted(self.firsts, order), permuted(self.lasts, order)
+        answered = permuted(numbers, self.answered)
+        self.answered = permuted(answered, order_of(permuted(self.lasts, answered)))
+        drafts = map(self.cues.__getitem__, order_of(self._positions))
+        self.cues = Cues(
+            cue if cue.exchange < 0 else Cue(*cue[:4], numbers[cue.exchange], *cue[5:])
+            for cue in drafts
+        )
+        for server in self.servers.values():
+            server.answers.sort()
 
 
 class _Offsets:
-    def __init__(self, traffic: Sequence[Piece], side: Side) -> None:
-        self._pieces = [piece for piece in traffic if piece.side is side]
-        self._ends = list(accumulate(len(piece.data) for piece in self._pieces))
+    """Where each piece of one direction ends."""
 
-    def piece_before(self, offset: int) -> Piece | None:
+    def __init__(self) -> None:
+        self.size = 0
+        self._ends, self._positions = array("Q"), array("I")
+
+    def add(self, size: int, position: int) -> None:
+        if size:
+            self.size += size
+            self._ends.append(self.size)
+            self._positions.append(position)
+
+    def position_before(self, offset: int) -> int:
+        """0 if there is none."""
         at = bisect_left(self._ends, offset)
-        return self._pieces[at] if at < len(self._pieces) else None
+        return self._positions[at] if at < len(self._positions) else 0
 
 
-def _requests(connection: Connection, number: int, traffic: Sequence[Piece]) -> list[Request]:
-    times = {piece.position: piece.time for piece in traffic}
-    requests: list[Request] = []
+def _noting(traffic: Iterable[Piece], call: Cue, sent: Cues) -> Iterator[Piece]:
+    """Pass the pieces on, and add the client's to `sent`."""
+    for piece in traffic:
+        if piece.side is Side.CLIENT:
+            kind = TrafficKind.BYTES if piece.data else TrafficKind.SHUTDOWN
+            sent.append(Cue(*piece[:2], kind, call.connection, size=len(piece.data)))
+        yield piece
+
+
+def _requests(
+    plan: Plan, connection: Connection, call: Cue, traffic: Iterable[Piece]
+) -> Iterator[Request]:
+    """A connection on which nothing was said has one too, so that nothing may be."""
+
+    def begun(first: Exchange, start: int, end: int) -> Request:
+        span, took = Span(start, end), max(plan.time_at(end) - plan.time_at(start), 0)
+        return Request(call.connection, connection.name, span, took, first.route, Reply([first]))
+
+    request = None
     for exchange, start, end, _ in placed(traffic):
-        if exchange.request or not requests:
-            span, took = Span(start, end), max(times[end] - times[start], 0)
-            requests.append(Request(number, connection.name, span, took, Reply()))
-        requests[-1].reply.parts.append(exchange)
-    return requests
-
-
-def _silence(connection: Connection, call: Cue) -> Request:
-    """Stands for a connection on which nothing was said, so that nothing may be."""
-    span, reply = Span(call.position, call.position), Reply([Exchange(b"", b"")])
-    return Request(call.connection, connection.name, span, 0, reply)
-
-
-def _cues(
-    call: Cue, requests: Sequence[Request], traffic: Sequence[Piece]
-) -> Iterator[tuple[Cue, Request | None]]:
-    """Each piece that the program read is one, or several where it held several requests."""
-    yield call, requests[0] if requests and not requests[0].data else None
-    unsent = (request for request in requests if request.data)
-    request, rest = None, 0
-    for position, time, _, side, data in traffic:
-        if side is Side.SERVER:
+        if request and not exchange.request:
+            request.reply.parts.append(exchange)
             continue
-        cue, size = Cue(position, time, TrafficKind.BYTES, call.connection), len(data)
-        if not size:
-            yield cue._replace(kind=TrafficKind.SHUTDOWN), None
+        if request:
+            yield request
+        request = begun(exchange, start, end)
+    yield request or begun(Exchange(b"", b""), call.position, call.position)
+
+
+def _cues(call: Cue, sent: Cues, sizes: Sequence[int], first: int) -> Iterator[Cue]:
+    """Each piece that the program read is one, or several where it held several requests.
+
+    `sizes` has those of the requests, which count from `first`.
+    """
+    yield call if sizes[0] else call._replace(exchange=first)
+    unsent = (request for request in enumerate(sizes, first) if request[1])
+    exchange = rest = 0
+    for piece in sent:
+        if not (size := piece.size):
+            yield piece
             return
         while size:
             if not rest:
-                request = next(unsent)
-                rest = len(request.data)
+                exchange, rest = next(unsent)
             part = min(size, rest)
-            yield cue._replace(value=rest, size=part), request
+            yield Cue(*piece[:4], exchange, rest, part)
             size, rest = size - part, rest - part

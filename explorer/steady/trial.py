@@ -4,8 +4,8 @@ A question with no answer gets an error, and a client that waits in vain moves t
 may disturb the exchanges that follow, so both programs are then run again without that exchange.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator, Mapping
+from collections import Counter
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import NamedTuple
@@ -19,12 +19,13 @@ from overdub.explorer.model.report import Kind, Role
 from overdub.explorer.protocols.fields import FieldChange, bytes_of
 from overdub.explorer.sandbox.mutation import Mutation
 from overdub.explorer.steady.chance import Pair, Renaming, random_ids
-from overdub.explorer.steady.control_answers import BACKGROUND, Asking
+from overdub.explorer.steady.control_answers import BACKGROUND, Asking, askings
 from overdub.explorer.steady.peers import Setting
 from overdub.explorer.steady.performance import Performance, perform
 from overdub.explorer.steady.replies import compare_replies
 from overdub.explorer.steady.script import Script
 from overdub.explorer.steady.side_outputs import between_runs
+from overdub.explorer.steady.store import Index, Stored
 
 _ROUNDS = 4
 _UNTRIED = "it was left out, as others of its route asked what the recording does not answer"
@@ -55,12 +56,13 @@ class Trial:
     undecided: dict[int, str] = field(default_factory=dict)
     late: dict[int, list[FieldChange]] = field(default_factory=dict)
     """The exchanges that only the candidate left unanswered."""
-    added: list[Asking] = field(default_factory=list)
-    dropped: list[Asking] = field(default_factory=list)
+    added: Stored[Asking] = field(init=False)
+    dropped: Stored[Asking] = field(init=False)
     unsure: Trouble | None = None
     """The first trouble in the last round, if it may have disturbed anything."""
 
     def __post_init__(self) -> None:
+        self.added, self.dropped = askings(self.script.store), askings(self.script.store)
         self.control, setting, retimed = self.first, Setting(), False
         for left in reversed(range(1 if self.forward else _ROUNDS)):
             control = self.control
@@ -76,8 +78,8 @@ class Trial:
                 setting = replace(setting, omitted={*self.undecided, *self.late})
             self.control = perform(self.driver, self.script, self.original, setting)
         questions, skipped = self.candidate.questions, {*self.undecided, *self.late}
-        self.added += questions.added
-        self.dropped += (one for one in questions.dropped if self._counts(one.exchange, skipped))
+        self.added.extend(questions.added)
+        self.dropped.extend(one for one in questions.dropped if self._counts(one.exchange, skipped))
 
     def _run_candidate(self, setting: Setting, of_control: Setting) -> None:
         """If it has other ids than the control, find out which of those are random."""
@@ -93,14 +95,13 @@ class Trial:
             self.candidate.questions.renaming = Renaming(ids)
 
     def _has_other_ids(self) -> bool:
-        asked: defaultdict[tuple[int, Hashable], list[Asking]] = defaultdict(list)
-        for one in self.control.questions.asked if self.candidate.questions.missed else ():
-            asked[one.exchange, one.question.shape].append(one)
+        asked, missed = self.control.questions.asked, self.candidate.questions.missed
+        kinds = Index((one.exchange, one.question.shape) for one in (asked if missed else ()))
         questions = (
             pair
-            for _, new in self.candidate.questions.missed
-            for old in asked[new.exchange, new.question.shape]
-            for pair in zip(old.question.values, new.question.values, strict=False)
+            for _, new in missed
+            for at in kinds.find((new.exchange, new.question.shape))
+            for pair in zip(asked[at].question.values, new.question.values, strict=False)
         )
         return bool(random_ids(chain(questions, self._answer_values(self.candidate))))
 
@@ -173,13 +174,9 @@ class Trial:
 
     def _lags(self, troubles: list[Trouble]) -> bool:
         """Whether the candidate took longer, so that a request came later than in the control."""
-        began, limit = (
-            self.control.began,
-            troubles[0].latest if troubles else len(self.first.replies),
-        )
-        return any(
-            began.get(at) != time for at, time in self.candidate.began.items() if at <= limit
-        )
+        limit = troubles[0].latest + 1 if troubles else len(self.first.replies)
+        began = zip(self.control.began, self.candidate.began[:limit], strict=False)
+        return any(new and new != old for old, new in began)
 
     def _differs(self, but_for: set[int] | tuple[()], since: int = 0) -> bool:
         old, new = self.control, self.candidate
@@ -201,14 +198,14 @@ class Trial:
         if not troubles:
             return True
         requests = self.script.requests
-        routes = {requests[at].first.route for at in (*self.undecided, *self.late)}
+        routes = {requests[at].route for at in (*self.undecided, *self.late)}
         shapes = {one.question.shape for one in self.control.questions.asked}
         firm = [
             trouble
             for trouble in troubles
             if trouble.latest == troubles[0].latest
             or (trouble.miss and trouble.miss.question.shape not in shapes)
-            or (trouble.exchange != BACKGROUND and requests[trouble.exchange].first.route in routes)
+            or (trouble.exchange != BACKGROUND and requests[trouble.exchange].route in routes)
         ]
         troubled = {trouble.exchange for trouble in firm}
         if len(firm) < len(troubles) or BACKGROUND in troubled or self._differs(troubled):
@@ -223,7 +220,7 @@ class Trial:
 
     def _note(self, troubles: list[Trouble]) -> None:
         misses = [trouble.miss for trouble in troubles if trouble.miss]
-        self.added += misses
+        self.added.extend(misses)
         rewritten = Counter((miss.exchange, miss.question.shape) for miss in misses)
         for one in self.candidate.questions.dropped:
             if rewritten[kind := (one.exchange, one.question.shape)] > 0:
@@ -242,9 +239,10 @@ class Trial:
         """A program that dies of each error would need a round for each request."""
         if self.control.run.results.status == self.candidate.run.results.status:
             return
-        for request in self.script.requests[max(self.candidate.began, default=0) :]:
-            if request.first.route in routes:
-                self.undecided.setdefault(request.number, _UNTRIED)
+        latest = max((at for at, time in enumerate(self.candidate.began) if time), default=0)
+        for at in range(latest, len(self.script.requests)):
+            if self.script.requests[at].route in routes:
+                self.undecided.setdefault(at, _UNTRIED)
 
 
 def unanswered(asking: Asking) -> str:

@@ -15,10 +15,11 @@ from overdub.explorer.protocols.turn_script import turn_question
 from overdub.explorer.protocols.upstream import Asked, Observer, StandIn
 from overdub.explorer.steady.aliases import Aliases
 from overdub.explorer.steady.chance import Renaming
-from overdub.explorer.steady.control_answers import BACKGROUND, Asking, ControlAnswers
+from overdub.explorer.steady.control_answers import BACKGROUND, Asking, ControlAnswers, askings
 from overdub.explorer.steady.forwarding import Forwarded
 from overdub.explorer.steady.recorded_answers import RecordedAnswers
 from overdub.explorer.steady.script import Script, Server, Span
+from overdub.explorer.steady.store import Stored
 from overdub.explorer.steady.wire import Orders
 
 
@@ -53,14 +54,14 @@ class Questions:
     """What came of a run's questions."""
 
     renaming: Renaming
-    asked: list[Asking] = field(default_factory=list)
-    added: list[Asking] = field(default_factory=list)
+    asked: Stored[Asking]
+    added: Stored[Asking]
     """Those that the original did not ask, and that were answered all the same."""
-    dropped: list[Asking] = field(default_factory=list)
+    dropped: Stored[Asking]
     missed: list[tuple[int, Asking]] = field(default_factory=list)
     """Those that got an error for lack of an answer, each after the latest exchange then."""
-    used: dict[str, set[int]] = field(default_factory=dict)
-    """By server, the identities of the recorded answers that were given."""
+    used: dict[str, bytearray] = field(default_factory=dict)
+    """By server, whether each recorded answer was given."""
     inexact_reads: int = 0
     """How many reads got the recorded answer to one with other fresh values."""
     stale: set[int] = field(default_factory=set)
@@ -90,19 +91,22 @@ class Upstreams:
         script: Script,
         aliases: Aliases,
         orders: Orders,
-        control: Sequence[Asking] | None,
+        control: Stored[Asking] | None,
         forward: Mapping[str, str],
         holds: bool,
         renaming: Renaming,
     ) -> None:
-        self.questions = Questions(renaming)
+        store = script.store
+        self.questions = Questions(renaming, askings(store), askings(store), askings(store))
         self.moment = Moment((BACKGROUND,), BACKGROUND, Span(0, 0), Span(0, 0), 0)
         self.held: list[Held] = []
         self._script, self._orders, self._forward, self._holds = script, orders, forward, holds
         servers = script.servers.values()
         self._recorded = {one.key: RecordedAnswers(one.answers, aliases) for one in servers}
         self.questions.used = {key: answers.used for key, answers in self._recorded.items()}
-        self._control = None if control is None else _by_address(control, script)
+        self._control = None
+        if control is not None:
+            self._control = {key: ControlAnswers(control, key) for key in script.servers}
         self._lines: dict[int, _Played | _Passed] = {}
         self._unanswered: set[int] = set()
         self._serials = count()
@@ -154,7 +158,7 @@ class Upstreams:
             self.hang_up(connection)
         self.questions.inexact_reads = sum(one.inexact_reads for one in self._recorded.values())
         for answers in (self._control or {}).values():
-            self.questions.dropped += answers.dropped()
+            self.questions.dropped.extend(answers.dropped())
 
     def _asking(self, connection: int, server: Server, question: Question) -> Asking:
         moment = self.moment
@@ -232,10 +236,3 @@ class Upstreams:
             self._orders.send(connection, piece)
         if closes:
             self.hang_up(connection)
-
-
-def _by_address(control: Sequence[Asking], script: Script) -> dict[str, ControlAnswers]:
-    asked: dict[str, list[Asking]] = {key: [] for key in script.servers}
-    for asking in control:
-        asked[asking.address].append(asking)
-    return {key: ControlAnswers(some) for key, some in asked.items()}

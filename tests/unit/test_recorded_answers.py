@@ -3,7 +3,9 @@
 from overdub.explorer.protocols.question import Question
 from overdub.explorer.steady.aliases import Aliases
 from overdub.explorer.steady.recorded_answers import RecordedAnswers
-from overdub.explorer.steady.script import Answer, Span
+from overdub.explorer.steady.script import Span
+from overdub.explorer.steady.store import Store
+from overdub.explorer.steady.transcript import Answer, Transcript
 
 ALL = Span(0, 100)
 
@@ -15,13 +17,10 @@ def question(text):
 
 def server(*recorded):
     """Takes the connection and the text of each question. Its answer is its index."""
-    answers = RecordedAnswers(
-        [
-            Answer(question(text), b"%d" % at, at, at, 0, connection)
-            for at, (connection, text) in enumerate(recorded)
-        ],
-        Aliases(),
-    )
+    transcript = Transcript(Store())
+    for at, (connection, text) in enumerate(recorded):
+        transcript.append(Answer(question(text), b"%d" % at, at, at, 0, connection))
+    answers = RecordedAnswers(transcript, Aliases())
     return lambda text: (found := answers.take(question(text), 7, ALL, ALL)) and int(found.data)
 
 
