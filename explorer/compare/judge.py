@@ -13,7 +13,7 @@ from overdub.explorer.compare.verdict import Caveats, Findings, with_verdict
 from overdub.explorer.engine.driver import Driver, Run
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.options import Comparison
-from overdub.explorer.model.report import Exit, Report, Verdict
+from overdub.explorer.model.report import Exit, Report, ThreadOrder, Verdict
 from overdub.explorer.sandbox.mutation import Mutation
 
 
@@ -21,6 +21,7 @@ def judge(
     driver: Driver, run: Run, mutation: Mutation | None, comparison: Comparison, cache: Path | None
 ) -> Report:
     recording = driver.recording
+    in_order = run.end.finished and not run.results.reordered
     report = Report(
         Verdict.INCONCLUSIVE,
         run.results.counts,
@@ -30,6 +31,7 @@ def judge(
         guesses=run.guesses,
         host_files=run.host_files,
         warnings=(*recording.warnings, *run.warnings, *_warnings(driver, run, mutation)),
+        thread_order=ThreadOrder.KEPT if in_order else ThreadOrder.CHANGED,
     )
     if not run.end.finished:
         return replace(report, reason=run.end.reason, stuck_at=run.end.event)

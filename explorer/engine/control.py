@@ -108,6 +108,7 @@ class Results:
     guessed: bool = False
     ended_early: bool = False
     surpluses: tuple[Surplus, ...] = ()
+    reordered: bool = False
 
     def tally(self, number: int) -> Tally:
         return self.tallies.get(number, Tally(0, 0))
@@ -172,6 +173,7 @@ class ControlBlock:
             bool(block.guessed),
             bool(block.ended_early),
             tuple(entry for entry in block.surpluses if entry.count),
+            bool(block.reordered),
         )
 
     def _tallies(self) -> Iterator[tuple[int, Tally]]:

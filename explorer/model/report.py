@@ -19,6 +19,13 @@ class Verdict(StrEnum):
     INCONCLUSIVE = "inconclusive"
 
 
+class ThreadOrder(StrEnum):
+    KEPT = "kept"
+    """To the end, threads and processes took turns just where the recorded ones did."""
+    CHANGED = "changed"
+    """They did not, or that is in doubt."""
+
+
 class Kind(StrEnum):
     STDOUT = "stdout"
     STDERR = "stderr"
@@ -194,6 +201,7 @@ class Report:
     upstream: "UpstreamChanges | None" = None
     steady: bool = False
     """Steady replays had a part in the verdict. `events` are still those of the recorded order."""
+    thread_order: ThreadOrder = ThreadOrder.KEPT
 
     @property
     def ignored(self) -> int:

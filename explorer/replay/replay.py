@@ -16,7 +16,7 @@ from overdub.explorer.host.destinations import check_destinations
 from overdub.explorer.host.limits import Limits
 from overdub.explorer.model.masking import with_masked_words
 from overdub.explorer.model.options import Changes, Comparison, Swap
-from overdub.explorer.model.report import Disuse, FailureKind, Report, Role, Verdict
+from overdub.explorer.model.report import Disuse, FailureKind, Report, Role, ThreadOrder, Verdict
 from overdub.explorer.replay.export import check_export, export_files
 from overdub.explorer.replay.saving import copy_recording, publish, staging
 from overdub.explorer.sandbox.mutation import Mutation, mutate
@@ -92,6 +92,8 @@ def replay(
 
                 forward = dict(changes.forward)
                 report = judge_steadily(driver, run, report, mutation, forward, comparison, cache)
+            if report.steady:
+                report = replace(report, thread_order=ThreadOrder.CHANGED)
             if mutation and alone:
                 report = unless_blind(report)
             report = with_masked_words(report, comparison)

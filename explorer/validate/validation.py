@@ -25,7 +25,15 @@ from overdub.explorer.compare.verdict import blind_spot, unless_blind
 from overdub.explorer.engine.watch import Progress
 from overdub.explorer.host.limits import Limits
 from overdub.explorer.model.options import Changes, Comparison
-from overdub.explorer.model.report import EventCounts, Exit, Failure, FailureKind, Report, Verdict
+from overdub.explorer.model.report import (
+    EventCounts,
+    Exit,
+    Failure,
+    FailureKind,
+    Report,
+    ThreadOrder,
+    Verdict,
+)
 from overdub.explorer.model.validation_report import Outcome, Result, Validation
 from overdub.explorer.replay.replay import replay
 from overdub.explorer.sandbox.mutation import BadChange
@@ -243,7 +251,12 @@ def _failed(error: OverdubError) -> Report:
         Failure(FailureKind.DOES_NOT_START, str(error)) if isinstance(error, BadChange) else None
     )
     return Report(
-        Verdict.INCONCLUSIVE, EventCounts(), Exit(None, None), reason=str(error), failure=unfit
+        Verdict.INCONCLUSIVE,
+        EventCounts(),
+        Exit(None, None),
+        reason=str(error),
+        failure=unfit,
+        thread_order=ThreadOrder.CHANGED,
     )
 
 

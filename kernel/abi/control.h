@@ -108,6 +108,7 @@ struct od_control_block {
 	__u32 reached; /* the number of the first event that is neither matched nor deleted */
 	__u32 guessed; /* the spool holds a guess */
 	__u32 ended_early; /* the recording shows the first process going on after that end */
+	__u64 reordered; /* tasks may not have taken turns where the recorded ones did */
 	struct od_counts counts;
 	struct od_surplus surpluses[OD_SURPLUSES];
 };

@@ -27,7 +27,7 @@ _EXPORTS = {
     "explorer.replay.replay": "replay",
     "explorer.model.report": (
         "Difference Disuse Effect EffectKind EventCounts Exchange Exit Failure FailureKind Kind "
-        "Output Report Role UnusedSwap Verdict"
+        "Output Report Role ThreadOrder UnusedSwap Verdict"
     ),
     "explorer.search.log": "SearchLog",
     "explorer.validate.validation": "validate",
@@ -76,6 +76,7 @@ if TYPE_CHECKING:
     from overdub.explorer.model.report import Output as Output
     from overdub.explorer.model.report import Report as Report
     from overdub.explorer.model.report import Role as Role
+    from overdub.explorer.model.report import ThreadOrder as ThreadOrder
     from overdub.explorer.model.report import UnusedSwap as UnusedSwap
     from overdub.explorer.model.report import Verdict as Verdict
     from overdub.explorer.model.validation_report import Outcome as Outcome

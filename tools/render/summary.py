@@ -5,7 +5,15 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from overdub.explorer.model.report import Difference, Exit, Kind, Output, Report, Verdict
+from overdub.explorer.model.report import (
+    Difference,
+    Exit,
+    Kind,
+    Output,
+    Report,
+    ThreadOrder,
+    Verdict,
+)
 from overdub.explorer.model.text import printable
 from overdub.tools.render import exchange_view, wording
 from overdub.tools.render.terminal import Line
@@ -40,6 +48,8 @@ def summary(report: Report, recording: str) -> Iterator[Line]:
     yield from _listed("Files taken from today's host", _by_folder(report.host_files))
     for warning in report.warnings:
         yield [("Warning: ", "yellow"), printable(warning)]
+    if report.thread_order is ThreadOrder.CHANGED and report.outputs:
+        yield [("The thread order changed", "bold"), ", so a race that is gone may not be fixed."]
     if report.truncated:
         yield ["The recording ends before the program did, and so does the replay."]
     if report.ignored:

@@ -26,12 +26,18 @@ struct od_object;
 
 #define OD_CLOCKS 12
 
+/* The task whose code ran last on some memory. */
+struct od_runner {
+	__u32 tid, number;
+};
+
 /* A real process. */
 struct od_space {
 	__u32 run_token; /* a futex: set when one of its tasks is to run, or it is to end */
 	__u32 tasks;
 	__u32 visited; /* see sched/errands.c */
 	bool entangled; /* it maps what a task of another can change */
+	struct od_runner runner; /* see modes/mutated/thread_order.h */
 };
 
 struct od_fd {
@@ -200,6 +206,11 @@ struct od_task {
 	__u32 spins; /* added stops since the last match */
 	__u32 added_keys[OD_FEW]; /* newest first */
 	__u32 last_input; /* a position */
+	struct od_turns {
+		__u64 added; /* a Bloom filter of the keys of the calls added since the last match
+			      */
+		__u32 switched; /* that match's key, if others ran during it */
+	} turns;
 	struct {
 		__u64 signature;
 		__u32 step;

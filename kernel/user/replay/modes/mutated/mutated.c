@@ -5,6 +5,7 @@
 #include "kernel/user/replay/align/match.h"
 #include "kernel/user/replay/modes/mutated/order.h"
 #include "kernel/user/replay/modes/mutated/review.h"
+#include "kernel/user/replay/modes/mutated/thread_order.h"
 
 static void match(struct od_task *task)
 {
@@ -22,5 +23,6 @@ void od_enter_mutated_mode(void)
 		.fit = od_fit,
 		.review = od_review,
 		.abandon = od_abandon,
+		.release = od_check_turn,
 	};
 }

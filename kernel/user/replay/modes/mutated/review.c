@@ -4,6 +4,7 @@
 #include "kernel/user/clone.h"
 #include "kernel/user/replay/align/decide.h"
 #include "kernel/user/replay/align/roles.h"
+#include "kernel/user/replay/modes/mutated/thread_order.h"
 #include "kernel/user/replay/sched/ownership.h"
 #include "kernel/user/replay/syscalls/misses.h"
 #include "kernel/user/replay/world/fs/deleted.h"
@@ -28,6 +29,7 @@ void od_review(const struct od_step *step, bool matched)
 	od_review_step(step, matched);
 	od_expire_pooled_times(step);
 	od_count_step(step);
+	od_check_step_order(step, matched);
 	od_note_due(step, matched);
 	if (step->family == OD_POLL)
 		od_note_announcements(step);

@@ -10,6 +10,7 @@
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/base/save.h"
+#include "kernel/user/replay/modes/mutated/thread_order.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/world/time/timers.h"
@@ -66,6 +67,7 @@ void od_stop_anew(struct od_task *task)
 {
 	struct od_fpu fpu;
 
+	od_doubt_stop(task);
 	if (od_saving()) {
 		od_snapshot_memory(true, save_pages);
 		od_snapshot_registers(&task->draft, &fpu);
