@@ -1,11 +1,28 @@
 """Opens a timeline where the user wants to begin."""
 
+import signal
 from collections.abc import Callable
 
 from overdub.abi.debug import Ask
 from overdub.explorer.travel.stepper import Stepper
 from overdub.explorer.travel.timeline import DEFAULT_BUDGET, Timeline
-from overdub.logfmt import BadInput, Recording
+from overdub.logfmt import BadInput, Recording, Task
+
+_CRASHES = {
+    signal.SIGABRT,
+    signal.SIGBUS,
+    signal.SIGFPE,
+    signal.SIGILL,
+    signal.SIGSEGV,
+    signal.SIGSYS,
+    signal.SIGTRAP,
+}
+
+
+def first_crash(recording: Recording) -> Task | None:
+    """Later ones often follow from it, as when a parent raises its child's signal."""
+    crashed = (task for task in recording.tasks if -(task.status or 0) in _CRASHES)
+    return min(crashed, key=lambda task: task.end, default=None)
 
 
 def check_start(recording: Recording, pid: int | None, event: int | None) -> None:

@@ -11,7 +11,7 @@ from typing import TypeVar
 
 from overdub.abi import Structure, pack_array
 from overdub.abi.control import Do, Ending, Message, Msg, Obeyed, ReplayFlags, Reply
-from overdub.abi.debug import MAX_BODY, Ask, Inquiry, Mode, ProgramImage, Reason, Thread, Told
+from overdub.abi.debug import MAX_BODY, Ask, Fork, Inquiry, Mode, ProgramImage, Reason, Thread, Told
 from overdub.abi.mapping import Mapping
 from overdub.explorer.engine import control
 from overdub.explorer.engine.control import ControlBlock
@@ -81,6 +81,15 @@ class Stepper:
         """The halted process's threads, oldest first, each with its moment before this one."""
         rows = self._list(Ask.LIST_THREADS, Thread)
         return {thread.tid: Moment.of(thread.previous) for thread in reversed(rows)}
+
+    def thread_names(self) -> dict[int, str]:
+        """In the same order."""
+        rows = reversed(self._list(Ask.LIST_THREADS, Thread))
+        return {thread.tid: os.fsdecode(thread.name.partition(b"\0")[0]) for thread in rows}
+
+    def forks(self) -> list[Fork]:
+        """Those of the halted process, in the whole recording."""
+        return self._list(Ask.LIST_FORKS, Fork)
 
     def mappings(self) -> list[Mapping]:
         return self._list(Ask.LIST_MAPPINGS, Mapping)

@@ -9,7 +9,8 @@ from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import replace
 
-from overdub.abi.debug import MAX_BODY, Ask, Mode, Reason, Told
+from overdub.abi.control import NEVER
+from overdub.abi.debug import MAX_BODY, Ask, Fork, Mode, Reason, Told
 from overdub.explorer.engine.checkpoints import Checkpoint, Checkpoints, Policy
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.travel.notes import Notes
@@ -69,17 +70,24 @@ class Timeline:
     def start(self, events: int) -> None:
         """Go to the process's first moment by which that many events are done, or to its last."""
         if self._focus != 1:
-            self._advance(Orders(step=Step()))
-            if not self.halt.in_focus:
-                raise Inconclusive(self.stepper.trouble or "that process never ran any code")
-            self._begin_here()
+            self._enter_process()
         while self.halt.event < events and self.now != self.end:
             self._go_forward(Orders(Mode.EXECS, event=events))
 
-    def forward(self, stops: Stops, step: Step | None = None) -> Hit:
-        """Run to the next hit, passing the program's output on and taking notes."""
+    def follow(self, fork: Fork) -> None:
+        """Leave this process for the first moment of its child, which may have run already."""
+        self._rewind(fork.event + 1)
+        self._focus, self.end, self.status = fork.child, None, None
+        self._enter_process()
+
+    def forward(self, stops: Stops, step: Step | None = None, events: int = NEVER) -> Hit:
+        """Run to the next hit, or until that many events are done.
+
+        It passes the program's output on, and takes notes.
+        """
         self.return_home()
-        return self._go_forward(Orders(Mode.EXECS | Mode.ECHO, stops, step, self.notes.addresses))
+        noted = self.notes.addresses
+        return self._go_forward(Orders(Mode.EXECS | Mode.ECHO, stops, step, noted, events))
 
     def backward(self, stops: Stops) -> Hit:
         """Go to the latest earlier hit. For a watchpoint, that is just before the change."""
@@ -108,9 +116,7 @@ class Timeline:
 
     def seek_event(self, events: int) -> None:
         """Go to the first moment by which that many events are done, or this program's nearest."""
-        self.return_home()
-        while self.halt.event >= events and self.now > self.begin:
-            self._restore(self._before(self.now))
+        self._rewind(events)
         if (self.halt.event < events or not self.halt.in_focus) and self.now != self.end:
             self._go_forward(Orders(Mode.EXECS, event=events), crosses_exec=False)
 
@@ -160,6 +166,18 @@ class Timeline:
 
     def _leave_home(self) -> None:
         self._home = self._home or self.save(pinned=True)
+
+    def _rewind(self, events: int) -> None:
+        """Go back until fewer events than that are done, or to the beginning."""
+        self.return_home()
+        while self.halt.event >= events and self.now > self.begin:
+            self._restore(self._before(self.now))
+
+    def _enter_process(self) -> None:
+        self._advance(Orders(step=Step()))
+        if not self.halt.in_focus:
+            raise Inconclusive(self.stepper.trouble or "that process never ran any code")
+        self._begin_here()
 
     def _begin_here(self) -> None:
         self.begin = self.now

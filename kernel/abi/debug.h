@@ -20,6 +20,7 @@
 #define OD_MAX_MARKS 2048
 #define OD_CONDITION_BYTES (16u << 10)
 #define OD_MAX_WATCHED 16
+#define OD_THREAD_NAME_SIZE 16
 #define OD_MAX_WATCHED_BYTES (64u << 10)
 
 /* The state just before the instruction at @pc. With @pc 0, the first moment of the tick. */
@@ -40,7 +41,8 @@ enum od_inquiry_type {
 	OD_RUN = 1, /* od_orders follow; answered by OD_MSG_HALTED */
 	OD_READ_MEMORY, /* @size bytes at @value, or as many as can be read */
 	OD_LIST_THREADS, /* od_threads of the halted process, from number @value on */
-	OD_LIST_MAPPINGS, /* its od_mappings, likewise; for both, the result counts all */
+	OD_LIST_MAPPINGS, /* its od_mappings, likewise */
+	OD_LIST_FORKS, /* its od_forks, past and future; for all three, the result counts all */
 	OD_READ_REGISTERS, /* the od_thread_state of thread @value */
 	OD_READ_IMAGE, /* the halted process's od_program_image */
 	OD_FIND_EVENT, /* the task of event @value */
@@ -148,6 +150,13 @@ OD_WIRE_SIZE(od_halt, 120);
 struct od_thread {
 	__u64 tid;
 	struct od_moment previous; /* before its latest instruction, or zeros */
+	char name[OD_THREAD_NAME_SIZE];
+};
+
+/* At @event, thread @tid starts a process, whose first task is @child. */
+struct od_fork {
+	__u32 event, tid;
+	__u32 child, pid;
 };
 
 /* Followed by its XSAVE area. */

@@ -89,6 +89,20 @@ def test_show_filters(take, filters, names):
     assert [json.loads(line)["name"] for line in lines] == names
 
 
+def test_show_folds_the_pages_of_a_stop():
+    with Script("stopped") as script:
+        for pages in (300, 1):
+            for _ in range(pages):
+                script.add(1, "own", Own.PAGES)
+            script.add(1, "own", Own.STOP)
+    lines = [line.split(None, 3) for line in run("show", "stopped").stdout.splitlines()]
+    assert [(line[0], line[3].partition(",")[0]) for line in lines[1:]] == [
+        *(("1", "[pages: 300 events"), ("301", "[stop]")),
+        *(("302", "[pages: 1 event"), ("303", "[stop]")),
+    ]
+    assert len(run("show", "stopped", "--jsonl").stdout.splitlines()) == 304
+
+
 def test_own_events_name_their_page(take):
     events = map(json.loads, run("show", "take", "--jsonl", "--task", "3").stdout.splitlines())
     assert [event["page"] for event in events] == [None, 0x7000]

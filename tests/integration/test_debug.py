@@ -3,6 +3,7 @@
 import re
 import socket
 import subprocess
+from contextlib import contextmanager
 
 import pytest
 from harness import OVERDUB, PATIENCE, installed
@@ -133,6 +134,70 @@ def test_other_processes_and_their_writes(record, debug):
     ]
 
 
+def test_forks_are_caught_and_followed(record, debug):
+    script = (
+        "catch fork; continue; continue; p rounds; delete; set follow-fork-mode child; "
+        "break add; continue; p *shared; p rounds; reverse-continue; p *shared; "
+        "watch -l *shared; continue; p *shared"
+    )
+    take = record("processes")
+    values, text = debug(take, script)
+    assert values == ["1", "25", "1", "15", "25"]
+    assert f"process {take.recording.tasks[2].pid} ends here" in text
+
+
+def test_stepping_passes_a_fork(record, debug):
+    script = "tbreak case_spawn; continue; next; next; next; next; p total; reverse-next; p total"
+    assert debug(record("spawn"), script)[0] == ["-1", "0"]
+
+
+def test_a_spawned_program_is_followed(record, debug):
+    script = "set follow-fork-mode child; break add; continue; p amount; continue; p amount"
+    values, text = debug(record("spawn"), script)
+    assert values == ["0", "1"]
+    assert "is executing new program" in text
+
+
+def test_a_session_starts_in_the_process_that_crashed(studio, debug):
+    take = studio.record("sh", "-c", "/bin/true; sh -c 'kill -SEGV $$'; /bin/true")
+    first, _, crashed, _ = (task.pid for task in take.recording.tasks)
+    script = "python print('in', gdb.selected_inferior().pid); continue"
+    text = debug(take, script)[1]
+    assert f"\nin {crashed}\n" in text
+    assert "received signal SIGSEGV" in text
+    assert f"\nin {first}\n" in debug(take, script, f"--pid={first}")[1]
+
+
+def test_threads_have_the_names_of_the_moment(record, debug):
+    names = "python print('$1 =', sorted(one.name for one in gdb.selected_inferior().threads()))"
+    script = (
+        f"break add; continue; info threads; {names}; "
+        f"break pthread_setname_np; reverse-continue; info threads; {names}"
+    )
+    take = record("names")
+    program = take.recording.command[0].rpartition("/")[2]
+    assert debug(take, script)[0] == [
+        str(["<own> & name", "given", program]),
+        str(["<own> & name", "<own> & name", program]),
+    ]
+
+
+def test_history_from_a_thread_that_began_later(record, debug):
+    script = (
+        "history take add; break work; continue; history for 1 2 p amount; p number; "
+        "history search total > 2; p rounds; history present; p number"
+    )
+    values = debug(record("late_thread"), script)[0]
+    assert values == ["1", "2", "(void *) 0x0", "3", "(void *) 0x0"]
+
+
+def test_the_installed_pretty_printers_are_loaded(studio, debug):
+    source = "#include <vector>\nint main() { std::vector<int> v{4, 2};\nreturn 0; }"
+    studio.run(installed("g++"), "-g", studio.write("vector.cc", source), "-o", "vector")
+    values = debug(studio.record("./vector"), "break vector.cc:3; continue; p v")[0]
+    assert values == ["std::vector of length 2, capacity 2 = {4, 2}"]
+
+
 def test_starting_at_an_event(record, debug):
     take = record("count")
     calls = [number for number, event in enumerate(take.recording) if event.name == "getppid"]
@@ -164,19 +229,37 @@ def test_running_again_and_interrupting(record, debug):
     assert "SIGINT" in text
 
 
-def test_serving_a_port(record, studio):
-    take = record("count")
+@contextmanager
+def served(take):
+    """Yield the port of a server, which must end well once its debugger has gone."""
     command = [OVERDUB, "debug", take.path, "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
-            port = int(re.search(r":(\d+)'", server.stderr.readline())[1])
-            socket.create_connection(("127.0.0.1", port)).close()
-            lines = (f"target remote :{port}", "break add", "continue", "continue", "p amount")
-            shown = studio.run(installed("gdb"), "--batch", *(f"-ex={line}" for line in lines))
-            assert "$1 = 1" in shown.stdout, shown.stderr
+            yield int(re.search(r":(\d+)'", server.stderr.readline())[1])
             assert server.wait(PATIENCE) == 0
         finally:
             server.terminate()
+
+
+def test_serving_a_port(record, studio):
+    with served(record("count")) as port:
+        socket.create_connection(("127.0.0.1", port)).close()
+        lines = (f"target remote :{port}", "break add", "continue", "continue", "p amount")
+        shown = studio.run(installed("gdb"), "--batch", *(f"-ex={line}" for line in lines))
+        assert "$1 = 1" in shown.stdout, shown.stderr
+
+
+def test_serving_lldb(record, studio):
+    lldb, take = installed("lldb"), record("processes")
+    script = (
+        "settings set symbols.enable-external-lookup false; gdb-remote 127.0.0.1:{}; b add; c; c; "
+        "p amount; next; p total; breakpoint delete -f; watchpoint set variable total; c; p total"
+    )
+    with served(take) as port:
+        options = [word for line in script.format(port).split("; ") for word in ("-o", line)]
+        shown = studio.run(lldb, "--batch", *options, take.recording.command[0])
+        values = re.findall(r"^\(long\) (?:\$\d+ = )?(\d+)", shown.stdout, re.MULTILINE)
+        assert values == ["25", "40", "75"], shown.stdout + shown.stderr
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include <pthread.h>
+#include <spawn.h>
 #include <sys/mman.h>
 
 static long total, rounds;
@@ -66,6 +67,50 @@ CASE(threads)
 		pthread_create(&threads[i], NULL, work, (void *)i + 1);
 	for (long i = 0; i < 3; i++)
 		pthread_join(threads[i], NULL);
+}
+
+static void *name_itself(void *barrier)
+{
+	pthread_setname_np(pthread_self(), "<own> & name");
+	pthread_barrier_wait(barrier);
+	pthread_barrier_wait(barrier);
+	return NULL;
+}
+
+CASE(names)
+{
+	pthread_barrier_t barrier;
+	pthread_t threads[2];
+
+	pthread_barrier_init(&barrier, NULL, 3);
+	for (int i = 0; i < 2; i++)
+		pthread_create(&threads[i], NULL, name_itself, &barrier);
+	pthread_barrier_wait(&barrier);
+	pthread_setname_np(threads[1], "given");
+	add(1);
+	pthread_barrier_wait(&barrier);
+	for (int i = 0; i < 2; i++)
+		pthread_join(threads[i], NULL);
+}
+
+CASE(late_thread)
+{
+	pthread_t thread;
+
+	for (rounds = 0; rounds < 5; rounds++)
+		add(rounds);
+	pthread_create(&thread, NULL, work, NULL);
+	pthread_join(thread, NULL);
+}
+
+CASE(spawn)
+{
+	char *words[] = { arguments[0], "count", NULL };
+	pid_t child;
+
+	CHECK(-posix_spawn(&child, words[0], NULL, NULL, words, environ));
+	reap(child);
+	add(-1);
 }
 
 static long *shared;

@@ -1,7 +1,9 @@
 # mypy: ignore-errors
 """The commands that `overdub debug` adds to gdb. It runs in gdb's Python, with no overdub."""
 
+import os
 import re
+import runpy
 from contextlib import contextmanager
 
 import gdb
@@ -214,4 +216,33 @@ def _when(_):
     print(_ask("when"))
 
 
+class _Installed:
+    """A recorded library, under the name that it has on this machine."""
+
+    def __init__(self, objfile, filename):
+        self._objfile, self.filename = objfile, filename
+
+    def __getattr__(self, name):
+        return getattr(self._objfile, name)
+
+
+def _load_script(event):
+    """Run the script, such as libstdc++'s printers, that gdb has for the installed library.
+
+    gdb finds none for a copy. Scripts also look for modules beside their library, and no code
+    may come from the recording's tree.
+    """
+    objfile, root = event.new_objfile, gdb.parameter("sysroot")
+    if not root or not objfile.filename.startswith(root):
+        return
+    library = os.path.realpath(objfile.filename[len(root) :])
+    script = f"{gdb.parameter('data-directory')}/auto-load{library}-gdb.py"
+    if gdb.parameter("auto-load python-scripts") and os.path.isfile(script):
+        from unittest import mock  # It is slow to load.
+
+        with mock.patch("gdb.current_objfile", lambda: _Installed(objfile, library)):
+            runpy.run_path(script, {"gdb": gdb}, "__main__")
+
+
 gdb.events.breakpoint_modified.connect(_retake)
+gdb.events.new_objfile.connect(_load_script)

@@ -5,6 +5,10 @@ registers back. So a thread whose stack pointer or program counter has been chan
 throwaway copy. Any other move goes along the recording, and drops all changes.
 """
 
+from bisect import bisect_left
+
+from overdub.abi.control import NEVER
+from overdub.abi.debug import Fork, Reason
 from overdub.explorer.travel.timeline import Timeline
 from overdub.explorer.travel.wire import Hit, Moment, Step, Stops
 from overdub.tools.gdb import registers
@@ -16,6 +20,9 @@ class Inferior:
         self.hit = timeline.halt.here
         self.present = timeline.now
         """Where the program last stopped by running, as against jumping through history."""
+        self.fork: Fork | None = None
+        """The one that has just taken place, while gdb decides which process to follow."""
+        self._forks = timeline.stepper.forks()
         self._recorded: dict[int, bytes] = {}
         self._changed: dict[int, bytes] = {}
         self._has_called = False
@@ -32,7 +39,7 @@ class Inferior:
     def change_state(self, thread: int, state: bytes) -> None:
         self._changed[thread] = state
 
-    def forward(self, stops: Stops, step: Step | None, thread: int) -> Hit:
+    def forward(self, stops: Stops, step: Step | None, thread: int, at_forks: bool) -> Hit:
         """`thread` is the one that gdb has most in mind."""
         for moved in sorted(self._changed, key=lambda other: other != thread):
             if registers.whereabouts(self._changed[moved]) != registers.whereabouts(
@@ -40,7 +47,19 @@ class Inferior:
             ):
                 return self._run_aside(moved, stops, step)
         self._drop_changes()
-        return self._stopped(self.timeline.forward(stops, step))
+        fork = self._next_fork() if at_forks else None
+        hit = self.timeline.forward(stops, step, fork.event + 1 if fork else NEVER)
+        is_past = fork and self.timeline.halt.event > fork.event
+        if fork and is_past and hit.reason in (Reason.EVENT, Reason.STEP):
+            self.fork = fork
+            hit = hit._replace(thread=fork.tid) if fork.tid in self.threads() else hit
+        return self._stopped(hit)
+
+    def follow(self, fork: Fork) -> None:
+        self._drop_changes(quietly=True)
+        self.timeline.follow(fork)
+        self._forks = self.timeline.stepper.forks()
+        self._stopped(self.timeline.halt.here)
 
     def backward(self, stops: Stops, stepped: int | None) -> Hit:
         self._drop_changes()
@@ -58,6 +77,10 @@ class Inferior:
         self.timeline.seek_event(event + 1)
         self._stopped(self.timeline.halt.here)
 
+    def _next_fork(self) -> Fork | None:
+        index = bisect_left(self._forks, self.timeline.halt.event, key=lambda fork: fork.event)
+        return self._forks[index] if index < len(self._forks) else None
+
     def _run_aside(self, thread: int, stops: Stops, step: Step | None) -> Hit:
         # The copy has only the halted thread to run, which is about to lose its own registers.
         self.state(self.timeline.halt.here.thread)
@@ -72,7 +95,7 @@ class Inferior:
             self.timeline.warn("the replay goes on as recorded, without your changes")
         self._recorded.clear()
         self._changed.clear()
-        self._has_called = False
+        self._has_called, self.fork = False, None
 
     def _stopped(self, hit: Hit) -> Hit:
         self.hit, self.present = hit, hit.moment

@@ -5,6 +5,7 @@ import re
 import signal
 from collections.abc import Callable
 from contextlib import closing, suppress
+from html import escape
 
 from overdub.abi.debug import MAX_MARKS, MAX_WATCHED, MAX_WATCHED_BYTES, Ask, Reason
 from overdub.explorer.model.text import printable
@@ -23,8 +24,10 @@ _FEATURES = (
     f"PacketSize={packets.MAX_PACKET:x};QStartNoAckMode+;QPassSignals+;multiprocess+;swbreak+;"
     "hwbreak+;exec-events+;vContSupported+;ReverseStep+;ReverseContinue+;qXfer:features:read+;"
     "qXfer:auxv:read+;qXfer:exec-file:read+;qXfer:siginfo:read+;qXfer:threads:read+;"
-    "ConditionalBreakpoints+"
+    "ConditionalBreakpoints+;fork-events+"
 )
+_MACHINE = b"triple:%s;endian:little;ptrsize:8;" % b"x86_64-pc-linux-gnu".hex().encode()
+"""For lldb, which takes it from no other reply."""
 _SOFTWARE, _HARDWARE, _WRITE, _ACCESS = 0, 1, 2, 4
 
 
@@ -49,7 +52,7 @@ class Server:
         """The conditions of each, by its kind and address."""
         self._watchpoints: list[Watchpoint] = []
         self._signals = set(TO_GDB)
-        self._may_tell = False
+        self._may_tell = self._hears_of_forks = False
         self._handlers: dict[str, Callable[[str], bytes]] = {
             "!": lambda _: OK,
             "?": lambda _: self._stop_reply(self._inferior.hit._replace(reason=Reason.STEP)),
@@ -59,18 +62,21 @@ class Server:
             "D": self._detach,
             "g": lambda _: _hex(self._layout.read_all(self._state())),
             "H": self._select,
-            "k": self._detach,
+            "k": lambda _: self._detach(""),
             "m": self._read_memory,
             "M": lambda rest: self._write_memory(rest, bytes.fromhex),
             "p": lambda rest: _hex(self._layout.read(self._state(), int(rest, 16))),
             "P": self._write_register,
             "qAttached": lambda _: b"0",
             "qC": lambda rest: UNKNOWN if rest else b"QC" + self._name(self._inferior.hit.thread),
+            "qfThreadInfo": lambda _: b"m" + b",".join(map(self._name, inferior.threads())),
             "qGetTLSAddr:": self._find_thread_local,
             "qOverdub:": self._history,
             "QPassSignals:": self._pass_signals,
+            "qProcessInfo": lambda _: b"pid:%x;%s" % (self._pid, _MACHINE),
             "QStartNoAckMode": self._stop_acknowledging,
-            "qSupported": lambda _: _FEATURES.encode(),
+            "qsThreadInfo": lambda _: b"l",
+            "qSupported": self._agree,
             "qSymbol:": self._storage.look_up,
             "qXfer:": self._transfer,
             "s": lambda _: self._resume(f"s:{self._thread('c'):x}"),
@@ -115,7 +121,19 @@ class Server:
         self._connection.acknowledges = False
         return OK
 
-    def _detach(self, _: str) -> bytes:
+    def _agree(self, features: str) -> bytes:
+        self._hears_of_forks = "fork-events+" in features
+        return _FEATURES.encode()
+
+    def _detach(self, rest: str) -> bytes:
+        """After a fork, the debugger lets go of the process that it does not follow."""
+        if (fork := self._inferior.fork) and rest:
+            self._inferior.fork = None
+            if int(rest[1:], 16) == self._pid:
+                self._inferior.follow(fork)
+                self._pid, self._selected = fork.pid, {"g": 0, "c": 0}
+                self._forget_marks()
+            return OK
         self._connection.send(OK)
         raise Disconnected
 
@@ -131,7 +149,11 @@ class Server:
         return self._selected[purpose] or self._selected["g"] or self._inferior.hit.thread
 
     def _state(self) -> bytes:
-        return self._inferior.state(self._thread("g"))
+        """gdb looks at its thread before it learns that a jump through history has lost it."""
+        try:
+            return self._inferior.state(self._thread("g"))
+        except KeyError:
+            return self._inferior.state(self._inferior.hit.thread)
 
     def _write_register(self, rest: str) -> bytes:
         number, value = rest.split("=")
@@ -173,8 +195,11 @@ class Server:
         return os.fsencode(self._files.program(self._stepper.image()))
 
     def _thread_list(self) -> bytes:
-        names = map(self._name, self._inferior.threads())
-        return b"<threads>%s</threads>" % b"".join(b'<thread id="%s"/>' % name for name in names)
+        threads = (
+            b'<thread id="%s" name="%s"/>' % (self._name(thread), escape(printable(name)).encode())
+            for thread, name in self._stepper.thread_names().items()
+        )
+        return b"<threads>%s</threads>" % b"".join(threads)
 
     def _pass_signals(self, rest: str) -> bytes:
         passed = {int(word, 16) for word in rest.split(";") if word}
@@ -187,6 +212,8 @@ class Server:
         watchpoint = Watchpoint(address, size, kind == _ACCESS)
         if kind not in (_SOFTWARE, _HARDWARE, _WRITE, _ACCESS):
             return UNKNOWN
+        if (fork := self._inferior.fork) and self._selected["g"] == fork.pid:
+            return OK  # gdb clears the child of what it takes to be inherited.
         if kind in (_SOFTWARE, _HARDWARE) and not inserts:
             self._breakpoints.pop((kind, address), None)
         elif kind in (_SOFTWARE, _HARDWARE) and len(self._breakpoints) < MAX_MARKS // 2:
@@ -224,20 +251,26 @@ class Server:
             if verb[0] in "sSr" and not step:
                 extent = _numbers(verb[1:]) if verb[0] == "r" else ()
                 step = Step(named or self._thread("c"), *extent)
-        return self._stop_reply(self._inferior.forward(self._stops(), step, thread))
+        hit = self._inferior.forward(self._stops(), step, thread, self._hears_of_forks)
+        return self._stop_reply(hit)
 
     def _go_back(self, stepped: int | None) -> bytes:
         return self._stop_reply(self._inferior.backward(self._stops(), stepped))
 
-    def _restart(self, _: str) -> bytes:
+    def _forget_marks(self) -> None:
         self._breakpoints.clear()
         self._watchpoints.clear()
+
+    def _restart(self, _: str) -> bytes:
+        self._forget_marks()
         self._inferior.jump(self._timeline.begin)
         return self._stop_reply(self._inferior.hit._replace(reason=Reason.STEP))
 
     def _stop_reply(self, hit: Hit) -> bytes:
         number, details = signal.SIGTRAP.value, b""
         match hit.reason:
+            case _ if fork := self._inferior.fork:
+                details = b"fork:p%x.%x;" % (fork.pid, fork.pid)
             case Reason.BREAKPOINT:
                 is_software = (_SOFTWARE, hit.moment.pc) in self._breakpoints
                 details = b"swbreak:;" if is_software else b"hwbreak:;"
@@ -248,8 +281,7 @@ class Server:
             case Reason.INTERRUPTION:
                 number = signal.SIGINT
             case Reason.EXEC:
-                self._breakpoints.clear()
-                self._watchpoints.clear()
+                self._forget_marks()
                 details = b"exec:%s;" % _hex(self._program())
             case Reason.BEGINNING:
                 details = b"replaylog:begin;"

@@ -25,6 +25,8 @@ Line = list[Span]
 _STDOUT = "/dev/stdout"
 _PATIENCE = 0.5
 """Seconds of work before a progress bar appears."""
+_STANDSTILL = 5.0
+"""Seconds at one event before a replay says so, where it can draw no bar."""
 
 
 def plain(line: Line) -> str:
@@ -83,9 +85,15 @@ def save_json(data: object, destination: str) -> None:
 
 @contextmanager
 def progress_bar(*, wanted: bool = True) -> Iterator["Progress | None"]:
-    """Give a callback that draws a bar once the work proves long, or None off a terminal."""
-    if not (wanted and sys.stderr and sys.stderr.isatty()):
+    """Give a callback that draws a bar once the work proves long.
+
+    Off a terminal, it only writes a line when a replay stands still.
+    """
+    if not (wanted and sys.stderr):
         yield None
+        return
+    if not sys.stderr.isatty():
+        yield _Standstill()
         return
     from rich import progress
 
@@ -105,6 +113,23 @@ def progress_bar(*, wanted: bool = True) -> Iterator["Progress | None"]:
             bar.refresh()
 
         yield update
+
+
+class _Standstill:
+    """Each line comes after twice as long as the last."""
+
+    def __init__(self) -> None:
+        self._place: tuple[str, int] | None = None
+        self._since = self._due = 0.0
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if self._place != (stage, done):
+            self._place, self._since, self._due = (stage, done), now, _STANDSTILL
+        elif stage == "replaying" and now - self._since >= self._due:
+            line = f"overdub: still at event {done} of {total}, after {now - self._since:.0f} s"
+            show([[line]], stderr=True)
+            self._due *= 2
 
 
 @cache

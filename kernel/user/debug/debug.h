@@ -60,10 +60,12 @@ void od_hide_patches(__u8 *copy, __u64 address, __u64 size);
 struct od_clock {
 	__u64 tick;
 	struct od_moment previous; /* in focus */
+	__u32 named; /* the first step that the tasks' names do not reflect yet, or 0 */
 	struct od_task_clock {
 		struct od_moment previous;
 		struct od_moment repeated; /* at which it tried an instruction again */
 		__u64 interrupted; /* the instruction that it may try again, or 0 */
+		char name[OD_THREAD_NAME_SIZE];
 	} * tasks; /* by number */
 };
 
@@ -102,6 +104,10 @@ void od_flush_notes(void);
 void od_print(int fd, const char *bytes, __u64 size);
 /* Copies from or to the program, whatever its protections. Returns how many bytes. */
 __u64 od_access_memory(__u8 *copy, __u64 address, __u64 size, bool writes);
+
+/* names.c */
+/* Padded with zeros to OD_THREAD_NAME_SIZE. */
+const char *od_thread_name(const struct od_task *task);
 
 /* watch.c */
 void od_watch_setup(void);

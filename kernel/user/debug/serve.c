@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Answers requests while the replay is halted. See kernel/abi/debug.h. */
 #include "kernel/core/hash.h"
+#include "kernel/user/clone.h"
 #include "kernel/user/debug/debug.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/channel.h"
@@ -93,8 +94,10 @@ static long list_threads(const struct od_inquiry *request)
 	__u64 skipped = 0;
 
 	for_each_task(task) {
-		struct od_thread thread = { task->tid, od_clock()->tasks[task->number].previous };
+		struct od_thread thread = { .tid = task->tid,
+					    .previous = od_clock()->tasks[task->number].previous };
 
+		memcpy(thread.name, od_thread_name(task), sizeof(thread.name));
 		if (task->process == od_world->running->process && skipped++ >= request->value &&
 		    outbox_size + sizeof(thread) <= sizeof(outbox))
 			append(&thread, sizeof(thread));
@@ -110,6 +113,27 @@ static long list_mappings(const struct od_inquiry *request)
 		if (skipped++ >= request->value && outbox_size + sizeof(*mapping) <= sizeof(outbox))
 			append(mapping, sizeof(*mapping));
 	return od_maps.count;
+}
+
+static long list_forks(const struct od_inquiry *request)
+{
+	__u64 skipped = 0;
+
+	od_for_each_step(step) {
+		const struct od_plan_task *parent = od_recorded_task(step->task);
+		const struct od_child *child =
+			step->family == OD_CLONE ? od_bytes_of(step, OD_ITEM_CHILD, 0) : NULL;
+		struct od_fork fork;
+
+		if (!child || child->clone_flags & CLONE_THREAD ||
+		    parent->pid != od_world->running->process->pid)
+			continue;
+		fork = (struct od_fork){ step->number, parent->tid, child->task,
+					 od_recorded_task(child->task)->pid };
+		if (skipped++ >= request->value && outbox_size + sizeof(fork) <= sizeof(outbox))
+			append(&fork, sizeof(fork));
+	}
+	return skipped;
 }
 
 static long read_registers(const struct od_inquiry *request)
@@ -187,6 +211,8 @@ static long answer(const struct od_inquiry *request)
 		return list_threads(request);
 	case OD_LIST_MAPPINGS:
 		return list_mappings(request);
+	case OD_LIST_FORKS:
+		return list_forks(request);
 	case OD_READ_REGISTERS:
 		return read_registers(request);
 	case OD_READ_IMAGE:

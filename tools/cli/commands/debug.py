@@ -17,7 +17,7 @@ from overdub.tools.cli.commands.common import (
     changed_command,
     open_recording,
 )
-from overdub.tools.render import terminal
+from overdub.tools.render import terminal, wording
 from overdub.tools.render.status import INCONCLUSIVE, CommandEnded
 
 if TYPE_CHECKING:
@@ -81,6 +81,8 @@ def debug(
             recording = stack.enter_context(replayed(recording, changes, timeout))
             with terminal.progress_bar() as progress:
                 stepper = stack.enter_context(stepping(recording, progress))
+            if pid is None and goto is None:
+                pid = _crashed_child(recording)
             timeline = open_timeline(recording, stepper, pid, goto, memory << 20, tell)
             if not listener:
                 raise CommandEnded(session.run_gdb(gdb, arguments, recording, timeline))
@@ -90,6 +92,17 @@ def debug(
     except Inconclusive as error:
         tell(str(error))
         raise typer.Exit(INCONCLUSIVE) from None
+
+
+def _crashed_child(recording: Recording) -> int | None:
+    from overdub.explorer.travel.start import first_crash
+
+    crash, first = first_crash(recording), recording.tasks[0].pid
+    if not crash or crash.pid == first:
+        return None
+    ending = wording.status(crash.status)
+    tell(f"starting in process {crash.pid}, which is {ending}; --pid {first} debugs the first")
+    return crash.pid
 
 
 def _gdb_arguments(batch: bool, scripts: list[Path], commands: list[str]) -> list[str]:

@@ -2,7 +2,7 @@ import json
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from functools import cache
-from itertools import takewhile
+from itertools import groupby, takewhile
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -12,7 +12,7 @@ from overdub.explorer.plan.describe import PREVIEW, Describer
 from overdub.logfmt import Event, Own, Recording
 from overdub.logfmt.errors import BadInput
 from overdub.tools.cli.commands.common import Name, ShowSecrets, open_recording
-from overdub.tools.render import exchange_list, terminal
+from overdub.tools.render import exchange_list, terminal, wording
 
 if TYPE_CHECKING:
     from overdub.explorer.compare.listing import RecordedExchange
@@ -93,6 +93,7 @@ def show(
     start = min((known.start for known in recording.tasks), default=0)
     render = _as_json if jsonl else _as_text
     described = _described(recording, is_wanted, last, preview)
+    described = described if jsonl else _fold_pages(described)
     terminal.show(render(event, (event.time - start) / 1e9, text) for event, text in described)
 
 
@@ -115,6 +116,24 @@ def _described(
             yield event, describer.describe(event)
         if event.number == last:
             return
+
+
+def _fold_pages(described: Iterator[tuple[Event, str]]) -> Iterator[tuple[Event, str]]:
+    """A forced stop's memory can take thousands of events."""
+
+    def saver(entry: tuple[Event, str]) -> int:
+        event = entry[0]
+        return event.task if event.kind == "own" and event.code == Own.PAGES else 0
+
+    for task, entries in groupby(described, saver):
+        if not task:
+            yield from entries
+            continue
+        first, count, size = None, 0, 0
+        for event, _ in entries:
+            first, count, size = first or event, count + 1, size + len(event.raw)
+        assert first is not None
+        yield first, f"[pages: {wording.count(count, 'event')}, {wording.size(size)}]"
 
 
 def _as_text(event: Event, seconds: float, text: str) -> terminal.Line:
