@@ -29,6 +29,10 @@ _CONFIRMED = re.compile(rb"[*>]3\r\n\$\d+\r\n[ps]?(?:un)?subscribe\r\n")
 _SUBSCRIPTION = re.compile(rb"([PS]?)(UN)?SUBSCRIBE")
 _BEFORE_SECRET = re.compile(rb"(?:pass(?:word|wd|phrase)?|secret|masterauth)$", re.IGNORECASE)
 _UNFRAMED = re.compile(rb"(?:MONITOR|P?SYNC|CLIENT REPLY)\b", re.IGNORECASE)
+_PLAIN_COMMAND = re.compile(rb"\*([1-9]\d{0,2})\r\n")
+_PLAIN_WORD = re.compile(rb"\$([1-9]\d{0,2})\r\n([^\r]{1,999}+)\r\n")
+_PLAIN_VALUE = re.compile(rb"[-+:][^\r]{0,999}+\r\n|\$-1\r\n")
+"""These three match the commonest messages at once."""
 
 _BLOBS, _LINES = b"$=!", b"+-:_#,("
 _PARTS = {ord("*"): 1, ord("~"): 1, ord(">"): 1, ord("%"): 2, ord("|"): 2}
@@ -78,6 +82,8 @@ def command(client: Stream) -> Reading[list[bytes]]:
     """Read the words of one command."""
     while client.at == len(client.data):
         yield from client.more()
+    if plain := _plain_command(client):
+        return plain
     if client.data[client.at] != ord("*"):
         line = yield from client.until(_INLINE_END, _MAX_LINE)
         if b'"' in line or b"'" in line:
@@ -90,6 +96,19 @@ def command(client: Stream) -> Reading[list[bytes]]:
             raise Undecodable
         words.append((yield from client.read(size)))
         yield from _blob_end(client)
+    return words
+
+
+def _plain_command(client: Stream) -> list[bytes] | None:
+    if not (found := _PLAIN_COMMAND.match(client.data, client.at)):
+        return None
+    words = []
+    for _ in range(int(found[1])):
+        found = _PLAIN_WORD.match(client.data, found.end())
+        if not found or len(word := found[2]) != int(found[1]):
+            return None
+        words.append(word)
+    client.at = found.end()
     return words
 
 
@@ -108,6 +127,11 @@ def _value(
     stream: Stream, fields: Fields | None = None, path: str = "", depth: int = 0
 ) -> Reading[None]:
     """Read one value, and add it to `fields` if there are any. All but strings keep their sigil."""
+    while stream.at == len(stream.data):
+        yield from stream.more()
+    if fields is None and not depth and (plain := _PLAIN_VALUE.match(stream.data, stream.at)):
+        stream.at = plain.end()
+        return
     line = yield from stream.until(_LINE_END, _MAX_LINE)
     kind = line[0]
     if depth > MAX_DEPTH or (fields and len(fields) > MAX_FIELDS):

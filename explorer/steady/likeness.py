@@ -28,11 +28,18 @@ def alike(one: bytes, other: bytes) -> bool:
         return True
     if is_binary(one) or is_binary(other):
         return len(one) == len(other) and 2 * sum(map(int.__ne__, one, other)) <= len(one)
-    ours, theirs = Counter(words(one)), Counter(words(other))
+    before, after = words(one), words(other)
+    if len(before) == len(after) and all(map(_equal_or_numeric, before, after)):
+        return True
+    ours, theirs = Counter(before), Counter(after)
     lost, gained = ours - theirs, theirs - ours
     lost, gained = _blanked(lost, gained), _blanked(gained, lost)
     strays = (lost - gained) + (gained - lost)
     return len(strays) <= _STRAY_KINDS and _STRAY_SHARE * strays.total() <= ours.total()
+
+
+def _equal_or_numeric(one: bytes, other: bytes) -> bool:
+    return one == other or bool(_DIGIT.search(one) and _DIGIT.search(other))
 
 
 def is_binary(data: bytes) -> bool:
@@ -53,9 +60,11 @@ def outline(text: bytes) -> tuple[bytes, ...]:
     """Its words, with a blank for each that may be a number, a time or an id."""
     if is_binary(text):
         return (b"",)
-    return tuple(
-        b"" if len(word) >= _TOKEN or _DIGIT.search(word) else word for word in words(text)
-    )
+    return _outline(words(text))
+
+
+def _outline(found: list[bytes]) -> tuple[bytes, ...]:
+    return tuple([b"" if len(word) >= _TOKEN or _DIGIT.search(word) else word for word in found])
 
 
 def spots(old: bytes, new: bytes) -> set[Spot] | None:
@@ -63,8 +72,8 @@ def spots(old: bytes, new: bytes) -> set[Spot] | None:
     before, after = words(old), words(new)
     if len(before) != len(after) or is_binary(old) or is_binary(new):
         return None
-    blanked = outline(old)
-    changed = (at for at, word in enumerate(before) if word != after[at])
+    changed = [at for at, word in enumerate(before) if word != after[at]]
+    blanked = _outline(before[: changed[-1]]) if changed else ()
     return {blanked[max(at - _CONTEXT, 0) : at] for at in changed}
 
 

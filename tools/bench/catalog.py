@@ -85,6 +85,9 @@ BENCHMARKS = {
         ("micromamba",), partial(validations.measure_workers, Target(">=", 1.7))
     ),
     "gate": Benchmark(("redis-server",), partial(gates.measure, Target("<=", 3), Target("<=", 6))),
+    "gate-growth": Benchmark(
+        ("redis-server",), partial(gates.measure_growth, Target("<=", 11), Target("<", 500))
+    ),
     "checkpoint": Benchmark(("gcc",), partial(travel.measure_checkpoint, Target("<", 10))),
     "reverse": Benchmark(("gcc", "gdb"), partial(travel.measure_reverse, Target("<", 1))),
     "history": Benchmark(

@@ -19,7 +19,7 @@ from overdub.logfmt.errors import BadInput, OverdubError
 Command = Sequence[str | Path]
 
 TIME_LIMIT = 120
-"""Seconds that any one program gets to finish."""
+"""Seconds that any one program gets to finish, as a rule."""
 
 _PACKAGES = {
     "apache2": "apache2-bin",
@@ -43,6 +43,7 @@ class Job:
     process: subprocess.Popen[bytes]
     started: float
     log: IO[bytes]
+    limit: int = TIME_LIMIT
 
     def output(self) -> str:
         """Return what it has written to stdout and stderr."""
@@ -57,10 +58,10 @@ class Job:
         """Wait for it to exit with `status`, and return the seconds since it started."""
         # Popen.wait(timeout) polls, which would add up to 50 ms to the time.
         with open(os.pidfd_open(self.process.pid), "rb") as pidfd:
-            ended = select.select([pidfd], [], [], TIME_LIMIT)[0]
+            ended = select.select([pidfd], [], [], self.limit)[0]
         seconds = time.monotonic() - self.started
         if not ended:
-            raise self.failure(f"did not end in {TIME_LIMIT} s")
+            raise self.failure(f"did not end in {self.limit} s")
         if self.process.wait() != status:
             raise self.failure(f"exited with status {self.process.returncode}")
         return seconds
@@ -88,7 +89,7 @@ def scratch() -> Iterator[Path]:
 
 
 @contextmanager
-def start(command: Command, folder: Path) -> Iterator[Job]:
+def start(command: Command, folder: Path, limit: int = TIME_LIMIT) -> Iterator[Job]:
     """Run `command` in `folder`, and kill what is left of it after the block."""
     with tempfile.TemporaryFile() as log:
         started = time.monotonic()
@@ -102,7 +103,7 @@ def start(command: Command, folder: Path) -> Iterator[Job]:
             start_new_session=True,  # Apache signals its whole process group when it stops.
         )
         try:
-            yield Job(Path(command[0]).name, process, started, log)
+            yield Job(Path(command[0]).name, process, started, log, limit)
         finally:
             _end(process)
 
