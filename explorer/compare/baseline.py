@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Self
 
 from overdub.abi.control import Ending
 from overdub.abi.plan import ObjectKind
@@ -32,20 +31,19 @@ class Baseline:
     tls: Mapping[int, Session] = field(default_factory=dict)
     """By socket, for those that are spooled from their start."""
 
-    @classmethod
-    def of(cls, run: Run) -> Self:
-        return cls(run.tree, run.spool, run.upper.effects())
 
-
-def exact_run(driver: Driver, spool_from: Mapping[int, int] | None = None) -> Run:
-    """Replay exactly, by default spooling every output whole. Raises Inconclusive."""
-    run = _replay(driver, spool_from)
+def exact_run(driver: Driver) -> Run:
+    """Replay exactly, spooling every output whole. Raises Inconclusive."""
+    run = driver.exact("comparing", _everything(driver))
     _require_finished(driver, run.end)
     return run
 
 
 def new_baseline(driver: Driver, spool_from: Mapping[int, int] | None = None) -> Baseline:
-    return Baseline.of(exact_run(driver, spool_from))
+    """By default it has every output whole. Raises Inconclusive."""
+    run, tls = _replay(driver, _everything(driver) if spool_from is None else spool_from)
+    _require_finished(driver, run.end)
+    return Baseline(run.tree, run.spool, run.upper.effects(), tls)
 
 
 def whole_baseline(driver: Driver, cache: Path | None) -> Baseline:
@@ -57,20 +55,30 @@ def shared_baseline(driver: Driver, cache: Path) -> Baseline:
     folder = cache / "baseline"
     with _locked(cache / "baseline.lock", driver.watch):
         if not (folder / "index").exists():
-            run = _replay(driver, None)
+            run, tls = _replay(driver, _everything(driver))
             if run.end.ending is Ending.FAILED:
                 _require_finished(driver, run.end)  # As a timeout, it may not recur: keep nothing.
-            _store(run, folder)
-    end, effects = pickle.loads((folder / "index").read_bytes())
+            _store(run, tls, folder)
+    end, effects, tls = pickle.loads((folder / "index").read_bytes())
     _require_finished(driver, end)
-    return Baseline(driver.recorded, Spool(folder / "spool"), effects)
+    return Baseline(driver.recorded, Spool(folder / "spool"), effects, tls)
 
 
-def _replay(driver: Driver, spool_from: Mapping[int, int] | None) -> Run:
-    if spool_from is None:
-        outputs = driver.plan.objects.of_kinds(ObjectKind.SOCKET, ObjectKind.STREAM)
-        spool_from = {output.number: 0 for output in outputs}
-    return driver.exact("comparing", spool_from)
+def _everything(driver: Driver) -> dict[int, int]:
+    outputs = driver.plan.objects.of_kinds(ObjectKind.SOCKET, ObjectKind.STREAM)
+    return {output.number: 0 for output in outputs}
+
+
+def _replay(driver: Driver, spool_from: Mapping[int, int]) -> tuple[Run, Mapping[int, Session]]:
+    plan = driver.plan
+    whole = {number for number, offset in spool_from.items() if not offset}
+    if not any(one.number in whole for one in plan.objects.of_kinds(ObjectKind.SOCKET)):
+        return driver.exact("comparing", spool_from), {}
+    from overdub.explorer.compare.tls_secrets import SecretFinder  # It is slow to load.
+
+    finder = SecretFinder(plan, whole)
+    run = driver.exact("comparing", spool_from, inspector=finder if finder.objects else None)
+    return run, finder.sessions(run.spool) if run.end.finished else {}
 
 
 def _require_finished(driver: Driver, end: End) -> None:
@@ -79,14 +87,15 @@ def _require_finished(driver: Driver, end: End) -> None:
         raise Inconclusive(f"{what}: {end.reason}", end.event)
 
 
-def _store(run: Run, folder: Path) -> None:
+def _store(run: Run, tls: Mapping[int, Session], folder: Path) -> None:
     """The index comes last, so a process that dies here leaves nothing that looks complete."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(0o700)
     shutil.move(run.spool.path, folder / "spool")
     numbers = itertools.count()
     effects = run.upper.effects().moved(lambda path: shutil.move(path, f"{folder}/{next(numbers)}"))
-    (folder / "index.new").write_bytes(pickle.dumps((run.end, effects)))
+    (folder / "index.new").touch(0o600)  # It holds the sessions' secrets.
+    (folder / "index.new").write_bytes(pickle.dumps((run.end, effects, tls)))
     (folder / "index.new").rename(folder / "index")
 
 

@@ -17,7 +17,7 @@ from overdub.explorer.model.report import Exchange, Kind, Output, Role
 from overdub.explorer.model.spans import Bytes
 from overdub.explorer.plan.plan import Plan, PlanObject
 
-_INPUT_SHOWN = 400
+INPUT_SHOWN = 400
 _ANSWER_SHOWN = 400
 """Bytes on each side of the first difference."""
 _CONNECTION = ObjectFlags.ACCEPTED | ObjectFlags.ESTABLISHED
@@ -229,7 +229,7 @@ def _with_input_at(output: Output, plan: Plan, position: int, comparison: Compar
     if not position or not output.difference:
         return output
     try:
-        text = as_text(quote(plan.input_at(position), 0, _INPUT_SHOWN, comparison.show_secrets))
+        text = as_text(quote(plan.input_at(position), 0, INPUT_SHOWN, comparison.show_secrets))
     except LookupError:
         raise Inconclusive("the replayer's spool names an input that does not exist") from None
     return replace(output, difference=replace(output.difference, input=text or None))

@@ -3,16 +3,20 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from overdub.abi.plan import ObjectFlags, ObjectKind
-from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.roles import KERNEL, address_of, role_of
 from overdub.explorer.engine.spool import Spool
 from overdub.explorer.model.report import Role
 from overdub.explorer.plan.plan import Plan
 from overdub.explorer.protocols.decoder import DatagramDecoder, Decoder, Side
 from overdub.explorer.protocols.exchange import Exchange
+from overdub.explorer.tls.session import Session
+from overdub.explorer.tls.stream import Decryptor
+
+if TYPE_CHECKING:
+    from overdub.explorer.compare.baseline import Baseline
 
 _CONNECTION = ObjectFlags.ACCEPTED | ObjectFlags.ESTABLISHED
 
@@ -32,6 +36,10 @@ class Connection:
     @property
     def own_side(self) -> Side:
         return Side.SERVER if self.role is Role.CLIENT else Side.CLIENT
+
+    @property
+    def peer_side(self) -> Side:
+        return Side.CLIENT if self.role is Role.CLIENT else Side.SERVER
 
 
 class Piece(NamedTuple):
@@ -64,15 +72,30 @@ def connections(plan: Plan, wanted: Role | None = None) -> Iterator[Connection]:
                 yield Connection(item.number, role or Role.CLIENT, item.name, datagram)
 
 
-def pieces(plan: Plan, connection: Connection, baseline: Baseline) -> Iterator[Piece]:
+def pieces(plan: Plan, connection: Connection, baseline: "Baseline") -> Iterator[Piece]:
     """The recorded traffic, with the plaintext in the place of TLS where that is known."""
-    return wire_pieces(plan, connection, baseline.spool)
+    wire, session = (
+        wire_pieces(plan, connection, baseline.spool),
+        baseline.tls.get(connection.number),
+    )
+    return _decrypted(wire, session) if session and not session.opaque else wire
+
+
+def _decrypted(wire: Iterable[Piece], session: Session) -> Iterator[Piece]:
+    """A record's plaintext comes with its last byte, and a close_notify ends its side."""
+    streams = {side: Decryptor(session, side) for side in Side}
+    for position, time, task, side, data in wire:
+        if stream := streams.get(side):
+            if plain := stream.feed(data):
+                yield Piece(position, time, task, side, plain)
+            if stream.closed or not data:
+                del streams[side]
+                yield Piece(position, time, task, side, b"")
 
 
 def wire_pieces(plan: Plan, connection: Connection, baseline: Spool) -> Iterator[Piece]:
     """The recorded bytes. `baseline` is an exact replay's, with this output from its start."""
-    own = connection.own_side
-    other = Side.CLIENT if own is Side.SERVER else Side.SERVER
+    own, other = connection.own_side, connection.peer_side
     writes = baseline.writes(connection.number, 0, plan.objects[connection.number].output_size)
     for position, time, task, size, data in plan.traffic(connection.number):
         if data is not None:

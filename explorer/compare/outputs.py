@@ -1,10 +1,9 @@
 """Compares what two replays wrote."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from operator import itemgetter
 from pathlib import Path
 
 from overdub.explorer.compare.baseline import Baseline, exact_run, new_baseline, shared_baseline
@@ -47,11 +46,12 @@ def mutated_outputs(
         driver.recorded.changed or run.upper.effects().files
     )
     baseline = None
-    if files_in_doubt or any(comparison.decides(one.kind) for one in found if one.suspect):
+    keyed = _counted_with_keys(plan, found, comparison)
+    if files_in_doubt or keyed or any(comparison.decides(one.kind) for one in found if one.suspect):
         if cache:
             baseline = shared_baseline(driver, cache)
         else:
-            baseline = new_baseline(driver, _starts(found, comparison))
+            baseline = new_baseline(driver, _starts(found, comparison) | dict.fromkeys(keyed, 0))
     judged = {
         one.number: (one, judge_contents(one, plan, run, baseline, comparison)) for one in found
     }
@@ -78,14 +78,27 @@ def _findings(
 
         return Service(plan, run, baseline, comparison, judged).judge()
 
+    from overdub.explorer.compare.counts import requests_on
     from overdub.explorer.model.exchanges import Exchanges, UpstreamChanges
-    from overdub.explorer.protocols.counting import count_requests
 
     if not comparison.decides(Kind.SOCKET, Role.CLIENT):
         return Findings(None, UpstreamChanges())
-    clients = (one for one, _ in sockets if one.role is not Role.UPSTREAM and not one.datagram)
-    same = sum(count_requests(map(itemgetter(4), plan.traffic(one.number))) for one in clients)
+    clients = _clients(one for one, _ in sockets)
+    same = sum(requests_on(plan, number, baseline) for number in clients)
     return Findings(Exchanges(same), UpstreamChanges())
+
+
+def _clients(found: Iterable[Channel]) -> list[int]:
+    sockets = (one for one in found if one.kind is Kind.SOCKET and not one.datagram)
+    return [one.number for one in sockets if one.role is not Role.UPSTREAM]
+
+
+def _counted_with_keys(plan: Plan, found: Sequence[Channel], comparison: Comparison) -> list[int]:
+    if not comparison.decides(Kind.SOCKET, Role.CLIENT) or not (clients := _clients(found)):
+        return []
+    from overdub.explorer.compare.counts import need_keys
+
+    return list(need_keys(plan, clients))
 
 
 def _starts(found: Sequence[Channel], comparison: Comparison) -> dict[int, int]:

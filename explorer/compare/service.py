@@ -9,6 +9,8 @@ from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.channels import Channel, precedes_guess
 from overdub.explorer.compare.clients import Doubts, compare_client
 from overdub.explorer.compare.connections import Connection, Piece, connections, pieces, placed
+from overdub.explorer.compare.counts import requests_on
+from overdub.explorer.compare.replayed import Replayed
 from overdub.explorer.compare.tally import Tally
 from overdub.explorer.compare.upstreams import Requests, asks_the_same
 from overdub.explorer.compare.verdict import Findings
@@ -17,8 +19,8 @@ from overdub.explorer.model.exchanges import State
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Kind, Output, Role
 from overdub.explorer.plan.plan import Plan
-from overdub.explorer.protocols.counting import count_requests
 from overdub.explorer.protocols.decoder import Side
+from overdub.explorer.tls.records import Unreadable
 
 _SAME_MEANING = "other bytes, but no field that counts differs"
 _IN_DOUBT = "its answers differ, but the replay may have caused that"
@@ -43,17 +45,45 @@ class Service:
         self._baseline = baseline
         self._tally = Tally(comparison)
         self._steered = bool(run.results.guessed) and any(one.steers for one in run.spool.guesses())
+        self._unreadable: dict[int, str] = {}
+        """The TLS connections whose plaintext cannot be compared, and why."""
 
     def judge(self) -> Findings:
+        tls = (one for one in connections(self._plan) if one.number in self._baseline.tls)
+        faults = {one: self._judge_plaintext(one) for one in filter(self._differs, tls)}
+        findings = self._judge_exchanges()
+        for connection, fault in faults.items():
+            if reason := self._unreadable.get(connection.number):
+                self._settle(connection, None, reason)
+            elif fault and self._judged[connection.number][1].same:
+                self._settle(connection, False, fault)
+        return findings
+
+    def _judge_plaintext(self, connection: Connection) -> str | None:
+        """Returns what the peer would notice beside the plaintext."""
+        channel, output = self._judged[connection.number]
+        try:
+            output, fault = self._written(connection).in_plaintext(output, self._comparison)
+        except Unreadable as error:
+            self._unreadable[connection.number] = f"its TLS differs and cannot be read: {error}"
+            return None
+        self._judged[connection.number] = channel, output
+        return fault
+
+    def _judge_exchanges(self) -> Findings:
         crossing = self._judge_upstreams()
         if not self._comparison.decides(Kind.SOCKET, Role.CLIENT):
             return Findings(None, self._tally.upstream())
         for client in self._clients():
-            if self._differs(client):
+            if reason := self._unreadable.get(client.number):
+                for one in placed(self._recorded(client)):
+                    if one.exchange.request:
+                        names = one.exchange.title, one.exchange.route
+                        self._tally.undecided(*names, reason, client.name)
+            elif self._differs(client):
                 self._judge_client(client, crossing)
             else:
-                traffic = self._plan.traffic(client.number)
-                self._tally.same(count_requests(map(itemgetter(4), traffic)))
+                self._tally.same(requests_on(self._plan, client.number, self._baseline))
         return Findings(self._tally.exchanges(), self._tally.upstream(), crossing and crossing[1])
 
     def _clients(self) -> Iterator[Connection]:
@@ -65,11 +95,11 @@ class Service:
 
     def _judge_client(self, client: Connection, crossing: tuple[int, str] | None) -> None:
         channel, output = self._judged[client.number]
-        guess_offset = self._run.spool.size_before_guess(client.number) if self._steered else None
+        guess_offset = self._written(client).size_before_guess() if self._steered else None
         states = compare_client(
             client.name,
             placed(self._recorded(client)),
-            self._output(client),
+            self._written(client).writes(),
             Doubts(guess_offset, crossing),
             self._comparison,
             self._tally,
@@ -84,7 +114,7 @@ class Service:
     def _judge_upstreams(self) -> tuple[int, str] | None:
         requests, crossings = Requests(self._comparison), []
         for upstream in filter(self._differs, connections(self._plan, Role.UPSTREAM)):
-            if not upstream.datagram:
+            if not upstream.datagram and upstream.number not in self._unreadable:
                 sides = self._recorded(upstream), self._replayed(upstream)
                 if asks_the_same(*sides, self._comparison):
                     self._settle(upstream, True, _SAME_MEANING)
@@ -121,30 +151,15 @@ class Service:
     def _recorded(self, connection: Connection) -> Iterator[Piece]:
         return pieces(self._plan, connection, self._baseline)
 
-    def _output(self, connection: Connection) -> Iterator[tuple[int, bytes]]:
+    def _written(self, connection: Connection) -> Replayed:
         channel = self._judged[connection.number][0]
-        return replayed_writes(self._plan, self._baseline, self._run, connection, channel)
+        return Replayed(self._plan, self._baseline, self._run, connection, channel)
 
     def _replayed(self, upstream: Connection) -> Iterator[Piece]:
         """The changed program's requests among the recorded answers."""
         answers = (piece for piece in self._recorded(upstream) if piece.side is Side.SERVER)
         requests = (
             Piece(position, 0, self._plan.task_at(position), Side.CLIENT, data)
-            for position, data in self._output(upstream)
+            for position, data in self._written(upstream).writes()
         )
         return merge(answers, requests, key=itemgetter(0))
-
-
-def replayed_writes(
-    plan: Plan, baseline: Baseline, run: Run, connection: Connection, channel: Channel
-) -> Iterator[tuple[int, bytes]]:
-    """The changed program's writes, each with a position before which it was not made."""
-    size = latest = 0
-    for piece in pieces(plan, connection, baseline):
-        if size >= channel.agreed:
-            break
-        if piece.side is connection.own_side:
-            yield (latest := piece.position), piece.data
-            size += len(piece.data)
-    for position, data in run.spool.writes(channel.number, channel.agreed, channel.size):
-        yield (latest := max(latest, position)), data

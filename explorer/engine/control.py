@@ -32,12 +32,13 @@ class Message:
     event: int
     value: int
     body: bytes
+    sender: int = 0
 
     @classmethod
-    def parse(cls, data: bytes) -> Self:
+    def parse(cls, data: bytes, sender: int = 0) -> Self:
         try:
             header = abi.Message.unpack(data)
-            return cls(Msg(header.type), header.event, header.value, data[header.SIZE :])
+            return cls(Msg(header.type), header.event, header.value, data[header.SIZE :], sender)
         except (struct.error, ValueError):
             raise Inconclusive("the replayer sent a malformed message") from None
 
@@ -84,6 +85,8 @@ class Orders:
     command: Sequence[str] = ()
     environment: Sequence[str] = ()
     swaps: Sequence[str] = ()
+    inspected: Sequence[int] = ()
+    """Objects whose writes are announced. They are among those that are spooled."""
 
 
 class Tally(NamedTuple):
@@ -142,9 +145,11 @@ class ControlBlock:
             swap_count=len(orders.swaps),
             touched=self._touched.start,
         ).pack()
+        inspected = set(orders.inspected)
         for number, offset in orders.spool_from.items():
             at = _BLOCK_SIZE + number * _TALLY.size
-            self._memory[at : at + _TALLY.size] = abi.Output(spooling=abi.NEVER - offset).pack()
+            output = abi.Output(spooling=abi.NEVER - offset, inspected=number in inspected)
+            self._memory[at : at + _TALLY.size] = output.pack()
         self._memory[start : self._touched.start] = tail
 
     def close(self) -> None:

@@ -50,6 +50,16 @@ class Outside(Protocol):
     def note_guess(self, text: str) -> None: ...
 
 
+class Inspector(Protocol):
+    """Looks into an exact run, which stands still at each write to one of its objects."""
+
+    @property
+    def objects(self) -> Sequence[int]: ...
+
+    def inspect(self, number: int, data: bytes, pid: int, event: int) -> bool:
+        """Return whether the object's next write is of interest too."""
+
+
 @dataclass(frozen=True)
 class Helpers:
     """Who answers in a mutated run. An exact one asks nothing."""
@@ -80,6 +90,8 @@ class Conversation:
     new_outputs: dict[int, str] = field(default_factory=dict)
     question: Message | None = None
     """The latest divergence."""
+    inspector: Inspector | None = None
+    """It needs a sandbox that names senders."""
 
     def serve(self, pending: Message | None = None) -> End:
         """Answer, beginning with `pending`, until the run has ended or must be ended."""
@@ -113,13 +125,13 @@ class Conversation:
 
     def _receive(self) -> Message | None:
         try:
-            data = self.sandbox.control.recv(MAX_MESSAGE)
+            data, sender = self.sandbox.receive(MAX_MESSAGE)
         except TimeoutError:
             return None
         except ConnectionResetError:
             data = b""
         if data:
-            return Message.parse(data)
+            return Message.parse(data, sender)
         if (status := self.sandbox.launcher.poll()) is None:
             with suppress(TimeoutExpired):
                 self.sandbox.launcher.wait(INTERVAL)
@@ -130,6 +142,9 @@ class Conversation:
         match message.type, self.helpers:
             case Msg.TRAFFIC, Helpers(outside=outside) if outside:
                 self._send(outside.hear(message.body))
+            case Msg.WRITING, None if self.inspector:
+                place = message.sender, message.event
+                self.reply(self.inspector.inspect(message.value, message.body, *place))
             case Msg.ENDED, _:
                 return _end(message)
             case Msg.GUESSED, _:

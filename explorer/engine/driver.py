@@ -12,7 +12,14 @@ from typing import Self
 from overdub.abi.control import Ending, ReplayFlags
 from overdub.abi.plan import STDERR, STDOUT, ObjectKind
 from overdub.explorer.engine.control import ControlBlock, Orders, Results
-from overdub.explorer.engine.conversation import Conversation, End, Guide, Helpers, Outside
+from overdub.explorer.engine.conversation import (
+    Conversation,
+    End,
+    Guide,
+    Helpers,
+    Inspector,
+    Outside,
+)
 from overdub.explorer.engine.drain import draining
 from overdub.explorer.engine.spool import Spool
 from overdub.explorer.engine.watch import Watch
@@ -107,12 +114,18 @@ class Driver:
     _paused: dict[int, ExitStack]
     """What keeps each paused replayer alive, by the id of its conversation."""
 
-    def exact(self, stage: str, spool_from: Mapping[int, int], echo: bool = False) -> Run:
+    def exact(
+        self,
+        stage: str,
+        spool_from: Mapping[int, int],
+        echo: bool = False,
+        inspector: Inspector | None = None,
+    ) -> Run:
         """Replay with no changes, spooling the given objects from the given offsets."""
-        orders = Orders(
-            ReplayFlags.ECHO if echo else ReplayFlags(0), len(self.plan.objects), spool_from
-        )
-        return self._run(stage, self.new_folder(), self.recorded, orders)
+        flags = ReplayFlags.ECHO if echo else ReplayFlags(0)
+        inspected = inspector.objects if inspector else ()
+        orders = Orders(flags, len(self.plan.objects), spool_from, inspected=inspected)
+        return self._run(stage, self.new_folder(), self.recorded, orders, inspector=inspector)
 
     def mutated(self, mutation: Mutation, guide: Guide, save_in: Path | None) -> Run:
         """Replay with changes. Unless the replayer fails, it leaves a recording under `save_in`."""
@@ -186,9 +199,11 @@ class Driver:
         guide: Guide | None = None,
         drain: int = -1,
         save_in: Path | None = None,
+        inspector: Inspector | None = None,
     ) -> Run:
         with ExitStack() as stack:
             stage = self._stage(stack, folder, tree, orders, guide, drain, save_in)
+            stage.conversation.inspector = inspector
             self.begin(name, ReplayFlags.ECHO in orders.flags)
             end = stage.conversation.serve()
             if end.ending is Ending.PAUSED and ReplayFlags.LIVE in orders.flags:
@@ -220,7 +235,9 @@ class Driver:
         running = stack.enter_context(ExitStack())
         passed = Descriptors(plan, control_block.fd, spool, drain)
         replayer = native.program("overdub-replayer")
-        sandbox = running.enter_context(sandboxed(replayer, layout, passed))
+        sandbox = running.enter_context(
+            sandboxed(replayer, layout, passed, names_senders=bool(orders.inspected))
+        )
         running.enter_context(self.watch.meter.following(sandbox.launcher.pid))
         private = filter(None, (self._scratch, save_in, self.live and self.live.parent))
         supervisor = Supervisor(sandbox.root, tree, upper, private)

@@ -92,6 +92,7 @@ def shortened(title: str) -> str:
     return title if len(title) <= MAX_TITLE else title[: MAX_TITLE - 1] + "…"
 
 
+TLS_HANDSHAKE = b"\x16\x03"
 _IDENTIFIER = re.compile(r"(?<![^/:])(?!v\d+(?:/|$))[^/:\d]*\d[^/:]*")
 
 
@@ -139,6 +140,12 @@ class Stream:
             yield from self.more()
         self.at = found.end()
         return bytes(self.data[start : self.at])
+
+    def begins_tls(self) -> Reading[bool]:
+        """Whether a handshake record comes next. Nothing is read."""
+        while len(self.data) - self.at < len(TLS_HANDSHAKE):
+            yield from self.more()
+        return self.data.startswith(TLS_HANDSHAKE, self.at)
 
     def rest(self) -> Reading[None]:
         while not self.closed:

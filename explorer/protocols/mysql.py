@@ -172,6 +172,8 @@ class MysqlFramer(Framer):
         self._offered = self._capabilities = 0
         self._expected: int | None = Command.LOGIN
         """What the client sends next, unless it is a command."""
+        self._asks_for_tls = False
+        """The login follows that request, if TLS has been taken off."""
         self._statements: dict[bytes, bytes] = {}
 
     @staticmethod
@@ -181,12 +183,15 @@ class MysqlFramer(Framer):
         return server[5:6].isdigit() if len(server) > 5 else None
 
     def request(self, client: Stream) -> Reading[None]:
+        if self._asks_for_tls and (yield from client.begins_tls()):
+            raise Undecodable
         _, payload = yield from read_packet(client)
+        self._asks_for_tls = False
         if not self._capabilities:
             self._capabilities = requested(payload) & self._offered
             if not self._has(Capability.PROTOCOL_41) or self._has(Capability.OPTIONAL_METADATA):
                 raise Undecodable
-            self.switched = self._has(Capability.SSL) and len(payload) == 32
+            self._asks_for_tls = self._has(Capability.SSL) and len(payload) == 32
         if self._expected is None and not payload:
             raise Undecodable
         self.note = Note(self._expected or payload[0], self._capabilities)
@@ -206,8 +211,10 @@ class MysqlFramer(Framer):
                 raise Undecodable
 
     def answer(self, server: Stream) -> Reading[None]:
+        if self._asks_for_tls:
+            return
         self._expected = None
-        if self.switched or self.note.command in UNANSWERED:
+        if self.note.command in UNANSWERED:
             return
         match self.note.command:
             case Command.LOGIN | Command.CHANGE_USER:

@@ -124,7 +124,9 @@ class _Server:
         self._send([self._script.greeting])
         if len(login := (yield from self._next())) == 32:
             self._line.client.take()
-            return
+            if (yield from self._line.client.begins_tls()):
+                return
+            login = yield from self._next()
         if (yield from self._log_in(login)):
             if self._session.capabilities & (Capability.COMPRESS | Capability.ZSTD):
                 self._line.client.take()

@@ -1,7 +1,7 @@
 """PostgreSQL's protocol, version 3.
 
 A request runs up to the message after which the client may wait: a Query, Sync or Flush, a step
-of the login, or the end of the data of a COPY.
+of the login, or the end of the data of a COPY. Where TLS is agreed on, its plaintext may follow.
 """
 
 import re
@@ -212,7 +212,7 @@ class PostgresFramer(Framer):
 
     def answer(self, server: Stream) -> Reading[None]:
         if self._code in ENCRYPTION_REQUESTS:
-            self.switched = (yield from server.read(1)) != b"N"
+            self.switched = (yield from server.read(1)) not in (b"N", b"S")
             return
         if self._code == CANCEL_REQUEST or self._last == b"X":
             return

@@ -65,7 +65,7 @@ class _Server:
         while (startup := (yield from read_startup(line.client))) in ENCRYPTION_REQUESTS:
             line.client.take()
             line.send(reply := self._learned.encryption.get(startup, b"N"))
-            if reply != b"N":
+            if reply not in (b"N", b"S") or (yield from line.client.begins_tls()):
                 return
         if not startup.startswith(CANCEL_REQUEST) and (yield from self._log_in(startup)):
             while (request := (yield from self._next()))[0] != b"X":

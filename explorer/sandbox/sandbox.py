@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import struct
 import subprocess
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -17,6 +18,8 @@ from overdub.logfmt.errors import BadInput, OverdubError
 
 _UNIONS = ("any", "overlay", "fuse")
 _NAMESPACE_FAILURE = "cannot create namespaces"
+_CREDENTIALS = struct.Struct("iII")
+_CREDENTIALS_ROOM = socket.CMSG_SPACE(_CREDENTIALS.size)
 
 
 class SandboxError(OverdubError):
@@ -55,6 +58,11 @@ class Sandbox:
     union: str
     """Its kind: overlay or fuse."""
 
+    def receive(self, size: int) -> tuple[bytes, int]:
+        """The next message, and the host's id of its sender if the sandbox names senders."""
+        data, attached, _, _ = self.control.recvmsg(size, _CREDENTIALS_ROOM)
+        return data, _CREDENTIALS.unpack(attached[0][2])[0] if attached else 0
+
 
 @dataclass(frozen=True)
 class Support:
@@ -67,7 +75,11 @@ class Support:
 
 @contextmanager
 def sandboxed(
-    replayer: Path | None, layout: Layout, passed: Descriptors, union: str | None = None
+    replayer: Path | None,
+    layout: Layout,
+    passed: Descriptors,
+    union: str | None = None,
+    names_senders: bool = False,
 ) -> Iterator[Sandbox]:
     """Run `replayer` for the length of the block. No process of the sandbox outlives it.
 
@@ -81,10 +93,12 @@ def sandboxed(
     with ExitStack() as stack:
         control, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)
         stack.enter_context(control)
+        control.setsockopt(socket.SOL_SOCKET, socket.SO_PASSCRED, names_senders)
         with theirs:
             launcher = _launch(replayer, layout, theirs.fileno(), passed, union or _chosen_union())
         stack.enter_context(_ending(launcher))
-        text, fds, _, _ = socket.recv_fds(control, 1024, 1, socket.MSG_CMSG_CLOEXEC)
+        room = 1 + _CREDENTIALS_ROOM // 4  # It is counted in descriptors.
+        text, fds, _, _ = socket.recv_fds(control, 1024, room, socket.MSG_CMSG_CLOEXEC)
         if not fds:
             raise SandboxError(os.fsdecode(text) or "overdub-sandbox ended without a word")
         stack.callback(os.close, fds[0])

@@ -7,7 +7,7 @@ from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.channels import channels
 from overdub.explorer.compare.clients import paired_answers
 from overdub.explorer.compare.connections import Placed, connections, pieces, placed
-from overdub.explorer.compare.service import replayed_writes
+from overdub.explorer.compare.replayed import Replayed
 from overdub.explorer.engine.driver import Run
 from overdub.explorer.model.exchanges import State
 from overdub.explorer.model.masking import mask_request
@@ -34,7 +34,8 @@ class Aligned:
         self.run, self.report = run, report
         self.crossed = _is_crossed(plan, script, run)
         """An upstream was asked something else, so its answers may have gone to other questions."""
-        self.sound = bool(report.outputs) and not self.crossed and not run.results.guessed
+        in_doubt = run.results.guessed or (report.exchanges and report.exchanges.undecided)
+        self.sound = bool(report.outputs) and not self.crossed and not in_doubt
         """It is an execution that the candidate could have had on the recorded inputs."""
         self.is_complete = self.sound and report.exchanges is not None
         """Every answer of it that differs is known."""
@@ -74,7 +75,7 @@ def _replies(
     for client in connections(plan, Role.CLIENT):
         if client.number not in outputs or client.number not in script.played:
             continue
-        written = replayed_writes(plan, baseline, run, client, outputs[client.number])
+        written = Replayed(plan, baseline, run, client, outputs[client.number]).writes()
         pairs = paired_answers(placed(pieces(plan, client, baseline)), written)
         requests = map(script.requests.__getitem__, by_name.find(client.name))
         yield from zip(requests, _joined(pairs), strict=False)

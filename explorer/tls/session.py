@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 TLS_1_2, TLS_1_3 = 0x0303, 0x0304
+NEVER = 1 << 62
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,6 +13,10 @@ class Session:
 
     starts: tuple[int, int]
     """How many bytes each side sent in the clear before its first record."""
+    handshake_ends: tuple[int, int] = (NEVER, NEVER)
+    """The offset just past each side's Finished, or NEVER if it sent nothing but handshake."""
+    hello: bytes = b""
+    """The client's first message, with its header."""
     random: bytes = b""
     """The client's, by which a key log names the connection."""
     server_random: bytes = b""

@@ -55,6 +55,7 @@ struct od_output {
 	 * everything from the first write that is not the recorded one.
 	 */
 	__u64 spooling;
+	__u64 inspected; /* it sets this too: each write is announced by OD_MSG_WRITING */
 	__u64 size; /* bytes written */
 	__u64 agreed; /* of those, how many came before the first write that differed */
 	__u64 past_cut; /* and how many came last, after a truncated recording had ended */
@@ -165,6 +166,11 @@ enum od_message_type {
 	 */
 	OD_MSG_ABSENT,
 	OD_MSG_TRAFFIC, /* only from a steady replay: see traffic.h */
+	/*
+	 * The sender is about to write the bytes that follow to the inspected object @value. Its
+	 * memory stays as it is until the reply, whose @value says whether to go on announcing.
+	 */
+	OD_MSG_WRITING,
 };
 
 struct od_policy {

@@ -9,6 +9,7 @@
 #include "kernel/user/replay/world/io/outputs.h"
 #include "kernel/core/hash.h"
 #include "kernel/user/replay/base/blobs.h"
+#include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/base/spool.h"
 #include "kernel/user/replay/sched/queue.h"
@@ -18,6 +19,8 @@
 #include "kernel/user/replay/world/objects/objects.h"
 
 #include <asm/statfs.h>
+
+#define MAX_ANNOUNCED (60ull << 10) /* bytes in one message */
 
 static bool repeats(struct od_task *task, const struct od_step *step, const char *bytes, __u64 size)
 {
@@ -61,6 +64,17 @@ static const char *recipient_of(const struct od_task *task, const struct od_obje
 	return od_address_name(to.bytes, to.size);
 }
 
+static void announce(const struct od_object *object, const char *bytes, __u64 size)
+{
+	struct od_output *output = od_output_of(object);
+
+	for (__u64 at = 0; output->inspected && at < size; at += MAX_ANNOUNCED) {
+		od_send_message(OD_MSG_WRITING, object->number, bytes + at,
+				od_min(size - at, MAX_ANNOUNCED));
+		output->inspected = od_receive_reply(NULL).value;
+	}
+}
+
 void od_emit(struct od_task *task, struct od_object *object, const char *bytes, __u64 size)
 {
 	struct od_output *output;
@@ -75,6 +89,7 @@ void od_emit(struct od_task *task, struct od_object *object, const char *bytes, 
 	if (!object->number)
 		od_new_output(object, recipient_of(task, object));
 	output = od_output_of(object);
+	announce(object, bytes, size);
 	od_note_sending(task, object);
 	if (output->past_cut || is_past_cut(task, object))
 		output->past_cut += size;
