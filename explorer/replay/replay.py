@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from overdub.abi.control import Ending
 from overdub.abi.plan import ObjectFlags, ObjectKind
+from overdub.explorer.compare.channels import channels
 from overdub.explorer.compare.judge import judge
 from overdub.explorer.compare.verdict import unless_blind
 from overdub.explorer.engine.driver import Driver, Run, driving
@@ -82,6 +83,8 @@ def replay(
             driver = stack.enter_context(driving(recording, recorded, watch, mutation, live=staged))
             run, statistics = _best_run(driver, mutation, stage, echo, search_log)
             driver.end_paused(but=run)
+            if mutation and not cache and _may_need_control(driver, run):
+                cache = driver.new_folder()  # So that one exact replay serves both judgements.
             report = judge(driver, run, mutation, comparison, cache)
             if mutation:
                 from overdub.explorer.compare.failure import failure
@@ -134,10 +137,24 @@ def _needs_control(driver: Driver, run: Run, report: Report, changes: Changes) -
         return False
     if _has_kept_the_order(run, report):
         return False
-    sockets = driver.plan.objects.of_kinds(ObjectKind.SOCKET)
-    return bool(changes.forward) or any(
-        ObjectFlags.ACCEPTED in socket.flags and not socket.peer for socket in sockets
+    return bool(changes.forward) or _is_service(driver)
+
+
+def _may_need_control(driver: Driver, run: Run) -> bool:
+    """Whether that is likely, before any output has been compared."""
+    if not _is_service(driver):
+        return False
+    counts = run.results.counts
+    has_moved = counts.added + counts.deleted != counts.weightless
+    return any(
+        one.suspect and (one.role is Role.UPSTREAM or (has_moved and one.role is Role.CLIENT))
+        for one in channels(driver.plan, run)
     )
+
+
+def _is_service(driver: Driver) -> bool:
+    sockets = driver.plan.objects.of_kinds(ObjectKind.SOCKET)
+    return any(ObjectFlags.ACCEPTED in socket.flags and not socket.peer for socket in sockets)
 
 
 def _has_kept_the_order(run: Run, report: Report) -> bool:
