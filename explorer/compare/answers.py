@@ -9,10 +9,20 @@ from typing import NamedTuple
 from overdub.explorer.compare.streams import compare
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.protocols.exchange import Exchange
-from overdub.explorer.protocols.fields import KEY_ORDER, FieldChange, Fields, differences
+from overdub.explorer.protocols.fields import (
+    KEY_ORDER,
+    PROTOBUF_ORDER,
+    FieldChange,
+    Fields,
+    differences,
+)
 
 WHOLE_ANSWER = "answer"
 """Stands for the fields where one side has no answer, or one that cannot be decoded."""
+UNKNOWN_ORDER = (
+    "only the order within a protobuf message differs, which means nothing in a map but does in a "
+    "list: --descriptor-set tells which it is"
+)
 
 
 class Compared(NamedTuple):
@@ -27,6 +37,8 @@ def compare_answers(recorded: Exchange, replayed: Exchange, comparison: Comparis
         return Compared()
     if comparison.ignore and not compare(recorded.answer, replayed.answer, comparison.ignore)[0]:
         return Compared()
+    if descriptors := comparison.descriptor_sets:
+        recorded, replayed = recorded.described(descriptors), replayed.described(descriptors)
     before, after = recorded.answer_fields(), {}
     if comparison.ignore:
         answer = _with_recorded_matches(recorded.answer, replayed.answer, comparison.ignore)
@@ -37,6 +49,10 @@ def compare_answers(recorded: Exchange, replayed: Exchange, comparison: Comparis
         answers = recorded.answer or None, replayed.answer or None
         return Compared([FieldChange(WHOLE_ANSWER, *answers)])
     return compare_fields(before, after, comparison)
+
+
+def is_only_order(changes: Sequence[FieldChange]) -> bool:
+    return bool(changes) and all(change.path == PROTOBUF_ORDER for change in changes)
 
 
 def compare_fields(recorded: Fields, replayed: Fields, comparison: Comparison) -> Compared:

@@ -12,6 +12,8 @@ from overdub.explorer.model.report import Role
 from overdub.explorer.plan.plan import Plan
 from overdub.explorer.protocols.decoder import DatagramDecoder, Decoder, Side
 from overdub.explorer.protocols.exchange import Exchange
+from overdub.explorer.protocols.http2 import stream_exchange
+from overdub.explorer.protocols.multiplex import Chunk, Demultiplexer
 from overdub.explorer.tls.session import Session
 from overdub.explorer.tls.stream import Decryptor
 
@@ -62,6 +64,21 @@ class Placed(NamedTuple):
     """Of its first piece."""
 
 
+class Strand(NamedTuple):
+    """The traffic of one HTTP/2 stream, in parts."""
+
+    stream: int
+    pieces: list[Piece]
+
+    def sent_by(self, side: Side) -> bytes:
+        return b"".join(piece.data for piece in self.pieces if piece.side is side)
+
+    def placed(self) -> Placed:
+        exchange = stream_exchange(self.stream, *map(self.sent_by, Side))
+        first, answers = self.pieces[0], [one for one in self.pieces if one.side is Side.SERVER]
+        return Placed(exchange, first.position, (answers or self.pieces)[-1].position, first.task)
+
+
 def connections(plan: Plan, wanted: Role | None = None) -> Iterator[Connection]:
     """In the order of their numbers. An inherited one counts as a client's."""
     for item in plan.objects.of_kinds(ObjectKind.SOCKET):
@@ -110,8 +127,40 @@ def wire_pieces(plan: Plan, connection: Connection, baseline: Spool) -> Iterator
         yield Piece(position, time, task, own, data)
 
 
-def placed(traffic: Iterable[Piece], datagrams: bool = False) -> Iterator[Placed]:
-    """Cut a socket's traffic into exchanges."""
+def split(traffic: Iterable[Piece], switch: Demultiplexer) -> Iterator[Piece | Strand]:
+    """The pieces of stream 0, and each other stream once it is over. `switch` is a new one."""
+    strands: dict[int, Strand] = {}
+
+    def sort(chunks: list[Chunk], at: Piece) -> Iterator[Piece | Strand]:
+        for stream, side, data in chunks:
+            piece = Piece(at.position, at.time, at.task, side, data)
+            if not stream:
+                yield piece
+            elif data:
+                strands.setdefault(stream, Strand(stream, [])).pieces.append(piece)
+            else:
+                yield strands.pop(stream)
+
+    piece = None
+    for piece in traffic:
+        if switch.passes(piece.side, piece.data):
+            yield piece
+        else:
+            yield from sort(switch.feed(piece.side, piece.data), piece)
+    if piece:
+        yield from sort(switch.finish(), piece)
+    yield from strands.values()
+
+
+def placed(
+    traffic: Iterable[Piece], datagrams: bool = False, switch: Demultiplexer | None = None
+) -> Iterator[Placed]:
+    """Cut a socket's traffic into exchanges. Those of HTTP/2 come in the order of their ends."""
+    return cut(traffic if datagrams else split(traffic, switch or Demultiplexer()), datagrams)
+
+
+def cut(traffic: Iterable[Piece | Strand], datagrams: bool = False) -> Iterator[Placed]:
+    """Likewise, for traffic that has been split."""
     decoder = DatagramDecoder() if datagrams else Decoder()
     requests, answers = _Places(), _Places()
 
@@ -120,7 +169,11 @@ def placed(traffic: Iterable[Piece], datagrams: bool = False) -> Iterator[Placed
         ends += answers.span(exchange.answer_at, len(exchange.answer))
         return Placed(exchange, ends[0][1], ends[-1][1], ends[0][2])
 
-    for position, _, task, side, data in traffic:
+    for item in traffic:
+        if isinstance(item, Strand):
+            yield item.placed()
+            continue
+        position, _, task, side, data = item
         if data:
             (requests if side is Side.CLIENT else answers).add(len(data), position, task)
         if done := decoder.feed(side, data) if data else decoder.close(side):

@@ -3,21 +3,31 @@
 import heapq
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import chain, count
+from operator import attrgetter
 
 from overdub.explorer.compare.baseline import Baseline, new_baseline
-from overdub.explorer.compare.connections import Connection, Placed, connections, pieces, placed
+from overdub.explorer.compare.connections import (
+    Connection,
+    Piece,
+    Placed,
+    connections,
+    pieces,
+    placed,
+)
 from overdub.explorer.compare.streams import as_text
 from overdub.explorer.engine.driver import driving
 from overdub.explorer.engine.watch import Watch
+from overdub.explorer.model.descriptors import read_descriptor_sets
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.masking import mask_request, quote_field
 from overdub.explorer.model.report import Role
 from overdub.explorer.plan.plan import Plan
 from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.fields import Fields, bytes_of
+from overdub.explorer.protocols.multiplex import Demultiplexer
 from overdub.explorer.sandbox.tree import recorded_tree
 from overdub.logfmt import BadInput, OverdubError, Recording
 
@@ -46,6 +56,7 @@ def exchanges(
     *,
     role: Role | None = None,
     show_secrets: bool = False,
+    descriptor_sets: Iterable[str | os.PathLike[str]] = (),
     timeout: float | None = None,
 ) -> Iterator[RecordedExchange]:
     """Yield the exchanges in the order in which they began. It takes an exact replay.
@@ -56,6 +67,7 @@ def exchanges(
         pattern = None if search is None else re.compile(search)
     except (re.error, OverflowError, RecursionError) as error:
         raise BadInput(f"--search {search!r} is not a regular expression: {error}") from None
+    descriptors = read_descriptor_sets(descriptor_sets)
     if not isinstance(recording, Recording):
         recording = Recording(recording)
     start = min((task.start for task in recording.tasks), default=0)
@@ -67,6 +79,7 @@ def exchanges(
             raise OverdubError(str(error)) from None
         for connection, one in _in_order(plan, baseline, role):
             began, ended = plan.time_at(one.start), plan.time_at(one.end)
+            exchange = one.exchange.described(descriptors)
             found = RecordedExchange(
                 plan.event_number(one.start),
                 (began - start) / 1e9,
@@ -74,10 +87,10 @@ def exchanges(
                 one.task,
                 connection.role,
                 connection.name,
-                one.exchange.protocol,
-                *_names(one.exchange, show_secrets),
-                _texts(one.exchange.request_fields(), show_secrets),
-                _texts(one.exchange.answer_fields(), show_secrets),
+                exchange.protocol,
+                *_names(exchange, show_secrets),
+                _texts(exchange.request_fields(), show_secrets),
+                _texts(exchange.answer_fields(), show_secrets),
             )
             if not pattern or _matches(found, pattern):
                 yield found
@@ -102,8 +115,14 @@ def _in_order(
 
     for connection in connections(plan, role):
         yield from up_to(plan.created(connection.number))
-        advance(connection, placed(pieces(plan, connection, baseline), connection.datagram))
+        advance(connection, _by_start(pieces(plan, connection, baseline), connection.datagram))
     yield from up_to(float("inf"))
+
+
+def _by_start(traffic: Iterator[Piece], datagrams: bool) -> Iterator[Placed]:
+    switch = Demultiplexer()
+    for one in (found := placed(traffic, datagrams, switch)):
+        yield from sorted(chain([one], found), key=attrgetter("start")) if switch.http2 else [one]
 
 
 def _names(exchange: Exchange, show_secrets: bool) -> tuple[str, str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from heapq import merge
 from operator import itemgetter
 
@@ -98,7 +99,7 @@ class Service:
         guess_offset = self._written(client).size_before_guess() if self._steered else None
         states = compare_client(
             client.name,
-            placed(self._recorded(client)),
+            partial(self._recorded, client),
             self._written(client).writes(),
             Doubts(guess_offset, crossing),
             self._comparison,

@@ -18,7 +18,7 @@ from overdub.explorer.model.masking import mask, mask_request, quote_field
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.protocols.bodies import LAYOUT
 from overdub.explorer.protocols.exchange import shortened
-from overdub.explorer.protocols.fields import FieldChange, bytes_of
+from overdub.explorer.protocols.fields import PROTOBUF_ORDER, FieldChange, bytes_of
 
 MAX_LISTED = 20_000
 """Of exchanges, and of upstream requests of each kind. All are counted."""
@@ -59,7 +59,7 @@ class Tally:
     def different(
         self, title: str, route: str, changes: Sequence[FieldChange], connection: str | None = None
     ) -> None:
-        changes = [one for one in changes if one.path != LAYOUT] or changes
+        changes = [one for one in changes if one.path not in (LAYOUT, PROTOBUF_ORDER)] or changes
         paths = dict.fromkeys(_INDEX.sub("[*]", shortened(one.path)) for one in changes)
         key = route, tuple(paths)[:MAX_FIELDS_LISTED]
         if key not in self._groups and len(self._groups) >= _MAX_GROUPS:

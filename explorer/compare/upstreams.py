@@ -1,5 +1,6 @@
 """Compares what was asked of the upstreams, in a replay that kept the recorded order."""
 
+from array import array
 from bisect import bisect_left, bisect_right
 from collections import deque
 from collections.abc import Iterable, Iterator
@@ -8,9 +9,14 @@ from itertools import chain, zip_longest
 
 from overdub.explorer.compare.answers import compare_fields
 from overdub.explorer.compare.connections import Piece, Placed, placed
+from overdub.explorer.compare.switched import excess, misfit
 from overdub.explorer.compare.tally import MAX_LISTED, Tally
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.protocols.decoder import Side
+from overdub.explorer.protocols.exchange import Exchange
+from overdub.explorer.protocols.grpc import TIMEOUT
+from overdub.explorer.protocols.http2 import Http2Exchange
+from overdub.explorer.protocols.multiplex import Demultiplexer
 from overdub.explorer.protocols.question import Question
 from overdub.explorer.protocols.upstream import Upstream
 
@@ -20,17 +26,32 @@ _MAX_UNPAIRED = 10 * MAX_LISTED
 def asks_the_same(
     recorded: Iterable[Piece], replayed: Iterable[Piece], comparison: Comparison
 ) -> bool:
-    """Whether each HTTP request means what the recorded one in its place did."""
-    for old, new in zip_longest(placed(recorded), placed(replayed)):
-        if not old or not new:
-            return False
-        if old.exchange.request != new.exchange.request:
-            if not old.exchange.protocol == new.exchange.protocol == "http":
+    """Whether each HTTP request means what the recorded one in its place, or on its stream, did."""
+    before, after = Demultiplexer(), Demultiplexer()
+    unpaired: dict[tuple[int, bool], deque[Exchange]] = {}
+    for pair in zip_longest(placed(recorded, switch=before), placed(replayed, switch=after)):
+        for is_new, one in ((bool(at), one.exchange) for at, one in enumerate(pair) if one):
+            stream = one.stream if isinstance(one, Http2Exchange) else 0
+            if not (others := unpaired.get((stream, not is_new))):
+                unpaired.setdefault((stream, is_new), deque()).append(one)
+                continue
+            if not _means_the_same(others.popleft(), one, comparison):
                 return False
-            fields = old.exchange.request_fields(), new.exchange.request_fields()
-            if "bytes" in fields[0] or compare_fields(*fields, comparison).changes:
-                return False
-    return True
+            if not others:
+                del unpaired[stream, not is_new]
+    faults = ((excess(one, Side.CLIENT), misfit(one, Side.CLIENT)) for one in (before, after))
+    return not unpaired and len(set(faults)) == 1
+
+
+def _means_the_same(one: Exchange, other: Exchange, comparison: Comparison) -> bool:
+    if one.request == other.request:
+        return True
+    if one.protocol != other.protocol or one.protocol not in ("http", "http2", "websocket"):
+        return False
+    fields = [each.described(comparison.descriptor_sets).request_fields() for each in (one, other)]
+    if all(TIMEOUT in some for some in fields):
+        fields[0][TIMEOUT] = fields[1][TIMEOUT]
+    return "bytes" not in fields[0] and not compare_fields(fields[0], fields[1], comparison).changes
 
 
 @dataclass(slots=True)
@@ -46,7 +67,7 @@ class Requests:
     """Keeps the requests that only one of the runs made, on whichever connection."""
 
     def __init__(self, comparison: Comparison) -> None:
-        self._ignored = comparison.ignores_field
+        self._comparison = comparison
         self._unpaired: dict[int, list[_Request]] = {}
         self._held = self._unlisted = 0
 
@@ -54,10 +75,8 @@ class Requests:
         for pair in zip_longest(self._questions(recorded), self._questions(replayed)):
             for added, found in enumerate(pair):
                 if found:
-                    question, piece = found
-                    request = _Request(
-                        address, question.title, bool(added), piece.position, piece.task
-                    )
+                    question, position, task = found
+                    request = _Request(address, question.title, bool(added), position, task)
                     self._note(hash((address, question)), request)
 
     def __bool__(self) -> bool:
@@ -72,10 +91,10 @@ class Requests:
             )
         tally.unlisted(self._unlisted)
 
-    def _questions(self, pieces: Iterable[Piece]) -> Iterator[tuple[Question, Piece]]:
-        """Each with the piece in which it ended."""
-        observer, sent = Upstream(self._ignored).observer(), 0
-        ends: deque[tuple[int, Piece]] = deque()
+    def _questions(self, pieces: Iterable[Piece]) -> Iterator[tuple[Question, int, int]]:
+        """Each with the position and the task of the piece in which it ended."""
+        observer, sent = Upstream(self._comparison).observer(), 0
+        ends, positions, tasks = array("Q"), array("Q"), array("Q")
         for piece in chain(pieces, [None]):
             if not piece:
                 found = observer.finish()
@@ -84,12 +103,13 @@ class Requests:
             else:
                 if piece.side is Side.CLIENT:
                     sent += len(piece.data)
-                    ends.append((sent, piece))
+                    ends.append(sent)
+                    positions.append(piece.position)
+                    tasks.append(piece.task)
                 found = observer.feed(piece.side, piece.data)
             for asked in found:
-                while ends[0][0] < asked.request_end:
-                    ends.popleft()
-                yield asked.question, ends[0][1]
+                if (at := bisect_left(ends, asked.request_end)) < len(ends):
+                    yield asked.question, positions[at], tasks[at]
 
     def _note(self, key: int, request: _Request) -> None:
         alike = self._unpaired.get(key)

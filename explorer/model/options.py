@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from overdub.explorer.model.descriptors import DescriptorSets, read_descriptor_sets
 from overdub.explorer.model.report import Kind, Role
 from overdub.logfmt.errors import BadInput
 
@@ -115,6 +116,8 @@ class Comparison:
     """The report quotes credentials as they are, and does not mask them."""
     ignore_fields: tuple[str, ...] = ()
     """Paths of decoded fields. Each takes in all beneath it, and * is any name or index."""
+    descriptor_sets: DescriptorSets = field(default=(), repr=False)
+    """They give the fields of gRPC messages their names and types."""
 
     @classmethod
     def parse(
@@ -123,13 +126,18 @@ class Comparison:
         ignore: Iterable[str] = (),
         show_secrets: bool = False,
         ignore_fields: Iterable[str] = (),
+        descriptor_sets: Iterable[str | os.PathLike[str]] = (),
     ) -> Self:
-        """Read the texts of --only, --ignore and --ignore-field. "^" and "$" match at each line."""
+        """Read the texts of --only, --ignore and --ignore-field. "^" and "$" match at each line.
+
+        `descriptor_sets` are the files of --descriptor-set.
+        """
         return cls(
             frozenset(map(_kind, texts(only))),
             tuple(map(_pattern, texts(ignore))),
             show_secrets,
             tuple(map(_field_path, texts(ignore_fields))),
+            read_descriptor_sets(descriptor_sets),
         )
 
     def decides(self, kind: Kind, role: Role | None = None) -> bool:

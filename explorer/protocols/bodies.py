@@ -41,7 +41,7 @@ def body_fields(body: bytes, media_type: bytes, codings: bytes) -> Fields:
 
 def _decode(body: bytes, media_type: bytes, codings: bytes) -> Fields:
     try:
-        body = _expanded(body, codings)
+        body = expanded(body, codings)
     except Undecodable:
         return {"encoded-body": body}
     media_type = media_type.partition(b";")[0].strip().lower()
@@ -74,7 +74,23 @@ def form_fields(path: str, form: bytes) -> Fields:
     return named(path, pairs)
 
 
-def _expanded(body: bytes, codings: bytes) -> bytes:
+def target_fields(method: bytes, target: bytes, version: bytes) -> Fields:
+    path, mark, query = target.partition(b"?")
+    fields: Fields = {"method": method, "path": path, "version": version}
+    if mark:
+        try:
+            fields |= form_fields("query", query)
+        except Undecodable:
+            fields["query"] = query
+    return fields
+
+
+def rooted(root: str, fields: Fields) -> Fields:
+    """The fields of a body, under another name."""
+    return {root + path.removeprefix("body"): value for path, value in fields.items()}
+
+
+def expanded(body: bytes, codings: bytes) -> bytes:
     names = [name for name in codings.lower().replace(b",", b" ").split() if name != b"identity"]
     if len(names) > _MAX_CODINGS or not _EXPANDERS.keys() >= set(names):
         raise Undecodable

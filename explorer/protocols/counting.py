@@ -1,16 +1,19 @@
 """Counts a client's requests without the answers, which only an exact replay would give."""
 
 import re
-from collections.abc import Iterable, Iterator
+import struct
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 
 from overdub.explorer.protocols.exchange import MAX_MESSAGE, Ended, Framer, Stream
 from overdub.explorer.protocols.fields import Undecodable
 from overdub.explorer.protocols.http import PLAIN_REQUEST, HttpFramer
+from overdub.explorer.protocols.http2 import PREFACE
 from overdub.explorer.protocols.resp import RespFramer
 
 _BATCH = 1 << 16
+_FRAME_HEADER, _HEADERS = struct.Struct("!IxI"), 1
 
 
 @cache
@@ -59,6 +62,8 @@ def _count_framed(sent: Iterator[bytearray]) -> tuple[int, bool]:
         client.closed = batch is None or len(client.data) > MAX_MESSAGE
 
     pull()
+    if client.data.startswith(PREFACE):
+        return _count_streams(client, pull), True
     kinds = HttpFramer, RespFramer
     if kind := next((one for one in kinds if one.detect(client.data, bytearray(b"+PONG"))), None):
         framer, plain = kind(), _plain_request(kind).match
@@ -67,6 +72,8 @@ def _count_framed(sent: Iterator[bytearray]) -> tuple[int, bool]:
                 while found := plain(client.data, client.at):
                     client.at, count = found.end(), count + 1
                 client.take()
+                if client.data.startswith(PREFACE):
+                    return count + _count_streams(client, pull), True
                 if client.data:
                     for _ in framer.request(client):
                         pull()
@@ -76,3 +83,21 @@ def _count_framed(sent: Iterator[bytearray]) -> tuple[int, bool]:
                 else:
                     pull()
     return count, False
+
+
+def _count_streams(client: Stream, pull: Callable[[], None]) -> int:
+    """Each HEADERS frame with a higher number than any before opens one."""
+    count = highest = 0
+    client.at = len(PREFACE)
+    while True:
+        while len(client.data) < client.at + _FRAME_HEADER.size:
+            if client.closed:
+                return count
+            passed = min(client.at, len(client.data))
+            del client.data[:passed]
+            client.at -= passed
+            pull()
+        size_and_type, stream = _FRAME_HEADER.unpack_from(client.data, client.at)
+        if size_and_type & 0xFF == _HEADERS and stream > highest:
+            count, highest = count + 1, stream
+        client.at += _FRAME_HEADER.size + (size_and_type >> 8)

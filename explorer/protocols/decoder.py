@@ -18,10 +18,12 @@ from overdub.explorer.protocols.exchange import (
     Stream,
 )
 from overdub.explorer.protocols.fields import Undecodable
-from overdub.explorer.protocols.http import HttpFramer
+from overdub.explorer.protocols.http import HttpFramer, request_path
+from overdub.explorer.protocols.http2 import stream_exchange
 from overdub.explorer.protocols.mysql import MysqlFramer
 from overdub.explorer.protocols.postgres import PostgresFramer
 from overdub.explorer.protocols.resp import RespFramer
+from overdub.explorer.protocols.websocket import WebSocketExchange
 
 FRAMERS = (HttpFramer, RespFramer, PostgresFramer, MysqlFramer, dns.DnsFramer)
 
@@ -30,13 +32,19 @@ class Side(Enum):
     CLIENT = 0
     SERVER = 1
 
+    @property
+    def other(self) -> "Side":
+        return Side.SERVER if self is Side.CLIENT else Side.CLIENT
+
 
 class Decoder:
     """For a stream socket. Each method returns the exchanges that it completed."""
 
     def __init__(self) -> None:
         self.protocol: str | None = None
-        """None until it is known. It becomes "bytes" when the rest is cut by turns."""
+        """None until it is known. It changes when the rest is cut by turns."""
+        self._turns: tuple[type[Exchange], object] = Exchange, None
+        """Their kind and their note."""
         self._client, self._server = Stream(), Stream()
         self._done: list[Exchange] = []
         self._answering = False
@@ -45,7 +53,7 @@ class Decoder:
     @property
     def framed(self) -> bool:
         """Whether the end of an answer is known. By turns, more of it may always follow."""
-        return self.protocol not in (None, Exchange.protocol)
+        return self.protocol is not None and self._reading is not None
 
     @property
     def owed(self) -> bool:
@@ -77,6 +85,10 @@ class Decoder:
         self._end_turn()
         return self._completed()
 
+    def turn(self, answer: bytes) -> Exchange:
+        """For an answer that comes by turns, and may go on."""
+        return self._turns[0](b"", answer)
+
     def _completed(self) -> list[Exchange]:
         done, self._done = self._done, []
         return done
@@ -89,12 +101,12 @@ class Decoder:
                 self._fall_back()
 
     def _fall_back(self) -> None:
-        self._reading, self.protocol = None, Exchange.protocol
+        self._reading, self.protocol = None, self._turns[0].protocol
 
     def _end_turn(self) -> None:
         if self._client.data or self._server.data:
             self._client.at, self._server.at = len(self._client.data), len(self._server.data)
-            self._emit(Exchange, True, None)
+            self._emit(self._turns[0], True, self._turns[1])
 
     def _emit(self, kind: type[Exchange], whole: bool, note: object) -> None:
         offsets = self._client.offset, self._server.offset
@@ -122,6 +134,8 @@ class Decoder:
                 server.at, whole = len(server.data), False
             self._answering = False
             self._emit(framer.exchange, whole, framer.note)
+        if isinstance(framer, HttpFramer) and framer.to_websocket and asked:
+            self._turns = WebSocketExchange, request_path(self._done[-1].request)
 
     def _detect(self) -> Reading[Framer]:
         client, server = self._client, self._server
@@ -133,6 +147,24 @@ class Decoder:
                 if None not in verdicts or (client.data and server.data):
                     raise Undecodable
             yield
+
+
+class StreamDecoder:
+    """For the parts of one HTTP/2 stream. They are one exchange, however the sides take turns."""
+
+    def __init__(self, stream: int) -> None:
+        self._stream = stream
+        self._sent: dict[Side, list[bytes]] = {side: [] for side in Side}
+
+    def feed(self, side: Side, data: bytes) -> list[Exchange]:
+        self._sent[side].append(data)
+        return []
+
+    def close(self, side: Side) -> list[Exchange]:
+        return []
+
+    def finish(self) -> list[Exchange]:
+        return [stream_exchange(self._stream, *map(b"".join, self._sent.values()))]
 
 
 class DatagramDecoder:

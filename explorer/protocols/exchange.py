@@ -3,8 +3,9 @@
 import re
 from collections.abc import Generator
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
+from overdub.explorer.model.descriptors import DescriptorSets
 from overdub.explorer.protocols.fields import Fields, Undecodable, text_of
 
 MAX_TITLE = 200
@@ -48,6 +49,15 @@ class Exchange:
     def route(self) -> str:
         """What the titles of requests of one kind have in common."""
         return shortened(self._route()) if self.request else self.title
+
+    @property
+    def by_turns(self) -> bool:
+        """Whether the end of its answer depends on when the next request came."""
+        return type(self) is Exchange
+
+    def described(self, descriptors: DescriptorSets) -> Self:
+        """The same, with its protobuf fields named."""
+        return self
 
     def request_fields(self) -> Fields:
         try:

@@ -19,10 +19,29 @@ MAX_FIELDS = 100_000
 
 KEY_ORDER = "key-order"
 """Stands for the order of the fields, which a program that walks a JSON object can see."""
+PROTOBUF_ORDER = "protobuf-order"
+"""The order of what may be a map's entries, or an inner message's fields, if no schema tells."""
+
+_MAX_RATIO = 256
 
 
 class Undecodable(Exception):
     """The bytes break their format's rules, or one of the limits."""
+
+
+class Expansion:
+    """Bounds what all the compressed messages of a connection expand to."""
+
+    def __init__(self) -> None:
+        self._room = MAX_DECODED
+
+    def read(self, size: int) -> None:
+        self._room += _MAX_RATIO * size
+
+    def made(self, size: int) -> None:
+        self._room -= size
+        if self._room < 0:
+            raise Undecodable
 
 
 class FieldChange(NamedTuple):

@@ -1,7 +1,8 @@
 """Cuts a changed program's output into answers to the recorded requests."""
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain
 
 from overdub.explorer.protocols.decoder import FRAMERS
 from overdub.explorer.protocols.exchange import (
@@ -17,11 +18,13 @@ from overdub.explorer.protocols.http import DELIMITED
 
 _FRAMER_OF: dict[type[Exchange], type[Framer]] = {framer.exchange: framer for framer in FRAMERS}
 
+Output = Iterator[tuple[int, bytes]]
+
 
 class Follower:
     """Each piece of the output comes with a moment, before which it was not written."""
 
-    def __init__(self, output: Iterator[tuple[int, bytes]]) -> None:
+    def __init__(self, output: Output) -> None:
         self._output, self._stream = output, Stream()
         self._moments: deque[tuple[int, int]] = deque()
         """The offset and the moment of each piece that has not begun to be taken."""
@@ -41,8 +44,18 @@ class Follower:
         except Ended:
             stream.at, whole, note = len(stream.data), False, None
         except Undecodable:
-            stream.at, kind, note = self._turn_size(recorded, following, until), Exchange, None
+            stream.at = self._turn_size(recorded, following, until)
+            kind, note = (kind, recorded.note) if recorded.by_turns else (Exchange, None)
         return kind(recorded.request, self._take(), recorded.request_at, offset, whole, note)
+
+    def filter(self, through: Callable[[Output], Output]) -> None:
+        """From here on, follow what `through` makes of the output."""
+        stream = self._stream
+        moment = self._moments[0][1] if self._moments else 0
+        unread = [(moment, bytes(stream.data))] if stream.data else []
+        self._output = through(chain(unread, self._output))
+        self._moments.clear()
+        stream.data, stream.closed = bytearray(), False
 
     def rest(self) -> Exchange:
         """What follows the last answer, or the start of that."""

@@ -12,7 +12,8 @@ from operator import itemgetter
 
 import httptools
 
-from overdub.explorer.protocols.bodies import body_fields, form_fields
+from overdub.explorer.protocols import http2, websocket
+from overdub.explorer.protocols.bodies import body_fields, target_fields
 from overdub.explorer.protocols.exchange import (
     MAX_TITLE,
     Exchange,
@@ -23,6 +24,7 @@ from overdub.explorer.protocols.exchange import (
     starred,
 )
 from overdub.explorer.protocols.fields import Fields, Undecodable, named, text_of
+from overdub.explorer.protocols.parts import HEADERS_BEGIN, part_at
 
 MAX_HEAD = 1 << 20
 DELIMITED = "delimited"
@@ -62,6 +64,8 @@ class HttpExchange(Exchange):
         return request_fields(self.request)
 
     def _answer_fields(self) -> Fields:
+        if self.answer.startswith(HEADERS_BEGIN):
+            return http2.answer_fields(self.answer)
         stream = Stream(self.answer)
         method = request_line(self.request)[0] if self.request else b""
         start, status = at_once(_final_head(stream))
@@ -84,14 +88,7 @@ def request_line(request: bytes) -> tuple[bytes, bytes, bytes]:
 
 
 def request_fields(request: bytes) -> Fields:
-    method, target, version = request_line(request)
-    path, mark, query = target.partition(b"?")
-    fields: Fields = {"method": method, "path": path, "version": version}
-    if mark:
-        try:
-            fields |= form_fields("query", query)
-        except Undecodable:
-            fields["query"] = query
+    fields = target_fields(*request_line(request))
     head = at_once(Stream(request).until(_HEAD_END, MAX_HEAD))
     return fields | _content_fields(_head(head, is_answer=False), request, len(head))
 
@@ -170,6 +167,7 @@ _CHUNKED = b"transfer-encoding", b"chunked"
 
 class HttpFramer(Framer):
     exchange = HttpExchange
+    to_websocket = False
 
     def __init__(self) -> None:
         self._method = b""
@@ -204,8 +202,13 @@ class HttpFramer(Framer):
         ):
             yield from server.skip(plain.end() + int(plain[1]))
             return
+        if server.data.startswith(HEADERS_BEGIN):
+            self.switched = True
+            yield from _upgraded_answer(server)
+            return
         start, status = yield from _final_head(server)
         code = status[2]
+        self.to_websocket = code == b"101" and bool(websocket.UPGRADE.search(status.string))
         self.switched = code == b"101" or (self._method == b"CONNECT" and code.startswith(b"2"))
         if not _has_no_body(self._method, code):
             yield from _body(server, bytes(server.data[start : server.at]), self._rest(server))
@@ -230,6 +233,20 @@ def without_interim(answer: bytes) -> bytes:
         if (status := _STATUS_LINE.match(head)) and status[2] == b"100":
             return answer[len(head) :]
     return answer
+
+
+def _upgraded_answer(server: Stream) -> Reading[None]:
+    """It came by HTTP/2, and is in parts."""
+    while True:
+        while not (found := part_at(server.data, server.at)):
+            yield from server.more()
+        part, server.at = found
+        if part.is_last:
+            return
+
+
+def request_path(request: bytes) -> str:
+    return text_of(request_line(request)[1].partition(b"?")[0][:MAX_TITLE])
 
 
 def _final_head(server: Stream) -> Reading[tuple[int, re.Match[bytes]]]:

@@ -1,23 +1,47 @@
 """Plays an HTTP server."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
-from overdub.explorer.protocols import http
+from overdub.explorer.model.options import Comparison
+from overdub.explorer.protocols import grpc, http
 from overdub.explorer.protocols.exchange import Exchange, Reading, Stream, at_once
 from overdub.explorer.protocols.fields import Undecodable, bytes_of
 from overdub.explorer.protocols.question import NO_ANSWER, Line, Pair, Question, Reader, Script
+from overdub.explorer.protocols.websocket_script import WebSocketScript
 
-_SAFE_METHODS = (b"GET", b"HEAD", b"OPTIONS")
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _CONTINUE = b"HTTP/1.1 100 Continue\r\n\r\n"
 _REFUSAL = b"HTTP/1.1 501 Not Implemented\r\nContent-Length: %d\r\n\r\n" % len(NO_ANSWER)
 """Clients try again after most other errors."""
 _CONNECTION = re.compile(rb"\nconnection:[^\n]*?(close|keep-alive)", re.IGNORECASE)
+_NO_PART_OF_A_QUESTION = {
+    "method",
+    "header.http2-settings",
+    "header.sec-websocket-extensions",
+    "header.sec-websocket-key",
+    grpc.TIMEOUT,
+}
+"""But for the method, which is in the shape, they are of one connection or one moment."""
+
+
+def http_question(exchange: Exchange, comparison: Comparison, kind: str = "http") -> Question:
+    title = exchange.title
+    method = title.partition(" ")[0]
+    shape: list[object] = [kind, method]
+    values: list[bytes] = []
+    for path, value in exchange.request_fields().items():
+        if path in _NO_PART_OF_A_QUESTION or comparison.ignores_field(path):
+            continue
+        parts = bytes_of(value).split(b"/") if path == "path" else [bytes_of(value)]
+        shape += path, len(parts), isinstance(value, str)
+        values += parts
+    return Question(tuple(shape), tuple(values), title, method not in _SAFE_METHODS)
 
 
 class HttpScript(Script):
-    def __init__(self, ignored: Callable[[str], bool]) -> None:
-        self._ignored = ignored
+    def __init__(self, comparison: Comparison, websocket: WebSocketScript) -> None:
+        self._comparison, self._websocket = comparison, websocket
 
     def reader(self) -> Reader:
         return self._pairs
@@ -27,16 +51,7 @@ class HttpScript(Script):
             yield self._question(exchange.request), http.without_interim(exchange.answer)
 
     def _question(self, request: bytes) -> Question:
-        exchange, method = http.HttpExchange(request, b""), http.request_line(request)[0]
-        shape: list[object] = ["http", method]
-        values: list[bytes] = []
-        for path, value in exchange.request_fields().items():
-            if path == "method" or self._ignored(path):
-                continue
-            parts = bytes_of(value).split(b"/") if path == "path" else [bytes_of(value)]
-            shape += path, len(parts), isinstance(value, str)
-            values += parts
-        return Question(tuple(shape), tuple(values), exchange.title, method not in _SAFE_METHODS)
+        return http_question(http.HttpExchange(request, b""), self._comparison)
 
     def serve(self, line: Line) -> Reading[None]:
         framer = http.HttpFramer()
@@ -55,6 +70,8 @@ class HttpScript(Script):
             old = http.request_line(head)[2] == b"HTTP/1.0" or answer.startswith(b"HTTP/1.0")
             if not framer.switched and _closes(head, answer.partition(b"\r\n\r\n")[0], old):
                 yield from line.hang_up()
+        if framer.to_websocket:
+            yield from self._websocket.serve_upgraded(line, http.request_path(head))
 
 
 def _closes(request_head: bytes, answer_head: bytes, old: bool) -> bool:

@@ -1,12 +1,14 @@
 """What the replay in the recorded order has shown, as far as a steady one cannot show it."""
 
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence, Set
+from functools import partial
 
 from overdub.explorer.compare.answers import WHOLE_ANSWER
 from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.channels import channels
-from overdub.explorer.compare.clients import paired_answers
-from overdub.explorer.compare.connections import Placed, connections, pieces, placed
+from overdub.explorer.compare.clients import Pairing
+from overdub.explorer.compare.connections import Placed, connections, pieces
 from overdub.explorer.compare.replayed import Replayed
 from overdub.explorer.engine.driver import Run
 from overdub.explorer.model.exchanges import State
@@ -16,9 +18,11 @@ from overdub.explorer.model.report import Report, Role
 from overdub.explorer.plan.plan import Plan
 from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.fields import FieldChange
+from overdub.explorer.protocols.http2 import Http2Exchange
 from overdub.explorer.steady.replies import Reply, against_recorded, size_of_changes
 from overdub.explorer.steady.script import Request, Script
 from overdub.explorer.steady.store import Index, Sparse
+from overdub.explorer.steady.wire import stream_of
 
 
 class Aligned:
@@ -45,14 +49,19 @@ class Aligned:
         if not report.exchanges:
             return
         listed = report.exchanges.changed
-        firm = {(one.connection, one.request) for one in listed if one.state is State.DIFFERENT}
+        firm = Counter(
+            (one.connection, one.request) for one in listed if one.state is State.DIFFERENT
+        )
         for request, reply in _replies(plan, script, baseline, run, report):
             if not (changes := against_recorded(request.reply, reply, comparison)):
                 continue
-            title = request.first.title
-            shown = title if comparison.show_secrets or self.sound else mask_request(title)
-            if self.sound or (request.name, shown) in firm:
-                self._changes[request.number] = changes
+            if not self.sound:
+                title = request.first.title
+                key = request.name, title if comparison.show_secrets else mask_request(title)
+                if not firm[key]:
+                    continue
+                firm[key] -= 1  # Of those with one title, the first: a doubt holds from there on.
+            self._changes[request.number] = changes
 
     def changes(self, exchange: int) -> Sequence[FieldChange]:
         """How its answer differs from the recorded one, unless the replay may have caused that."""
@@ -76,21 +85,30 @@ def _replies(
         if client.number not in outputs or client.number not in script.played:
             continue
         written = Replayed(plan, baseline, run, client, outputs[client.number]).writes()
-        pairs = paired_answers(placed(pieces(plan, client, baseline)), written)
         requests = map(script.requests.__getitem__, by_name.find(client.name))
-        yield from zip(requests, _joined(pairs), strict=False)
+        passed: defaultdict[int, deque[Request]] = defaultdict(deque)
+        for stream, reply in _joined(Pairing(partial(pieces, plan, client, baseline), written)):
+            while not passed[stream] and (request := next(requests, None)):
+                passed[stream_of(request.connection)].append(request)
+            if passed[stream]:
+                yield passed[stream].popleft(), reply
+            if stream:
+                del passed[stream]
 
 
-def _joined(pairs: Iterable[tuple[Placed, Exchange]]) -> Iterator[Reply]:
-    """What was sent unasked belongs to the answer before it."""
+def _joined(pairs: Iterable[tuple[Placed, Exchange]]) -> Iterator[tuple[int, Reply]]:
+    """Each with its stream. What was sent unasked belongs to the answer before it."""
     reply = Reply()
     for old, new in pairs:
+        if isinstance(new, Http2Exchange):
+            yield new.stream, Reply([new])
+            continue
         if old.exchange.request and reply.parts:
-            yield reply
+            yield 0, reply
             reply = Reply()
         reply.parts.append(new)
     if reply.parts:
-        yield reply
+        yield 0, reply
 
 
 def _is_crossed(plan: Plan, script: Script, run: Run) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from overdub.abi.traffic import TrafficKind
-from overdub.explorer.protocols.decoder import Decoder, Side
+from overdub.explorer.protocols.decoder import Decoder, Side, StreamDecoder
 from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.fields import bytes_of, differences
 from overdub.explorer.steady.aliases import Aliases, long_words
@@ -11,7 +11,7 @@ from overdub.explorer.steady.cues import Cue
 from overdub.explorer.steady.likeness import is_binary
 from overdub.explorer.steady.replies import CLOSED, CLOSED_LATER, Replies
 from overdub.explorer.steady.script import Script
-from overdub.explorer.steady.wire import Orders
+from overdub.explorer.steady.wire import Orders, carrier_of, stream_of
 
 _TURN_SEARCHED = 1 << 14
 """The longest answer in an unknown protocol in which fresh values are looked for."""
@@ -21,7 +21,7 @@ _TURN_SEARCHED = 1 << 14
 class _Client:
     latest: int
     """The exchange whose reply takes what comes unasked."""
-    decoder: Decoder = field(default_factory=Decoder)
+    decoder: Decoder | StreamDecoder = field(default_factory=Decoder)
     starts: dict[int, int] = field(default_factory=dict)
     """By offset, the exchanges whose requests have begun and that have no answer yet."""
     unfiled: list[Exchange] = field(default_factory=list)
@@ -52,7 +52,7 @@ class Clients:
             self._clients[cue.connection] = _Client(cue.exchange)
             if cue.exchange >= 0 and self._script.requests[cue.exchange].is_answered:
                 self.open[cue.exchange] = None
-        elif not (client := self._clients.get(cue.connection)):
+        elif not (client := self._clients.get(cue.connection) or self._new_stream(cue)):
             return
         elif cue.kind is TrafficKind.BYTES:
             self._send(client, cue)
@@ -66,11 +66,11 @@ class Clients:
     def receive(self, connection: int, data: bytes) -> None:
         if client := self._clients.get(connection):
             self._file(client, client.decoder.feed(Side.SERVER, data))
-            if not client.decoder.framed:
+            if isinstance(client.decoder, Decoder) and not client.decoder.framed:
                 self._settle(client)
                 client.turn = (client.turn + data)[:_TURN_SEARCHED]
                 if client.starts and len(client.turn) < _TURN_SEARCHED:
-                    self._learn(max(client.starts.values()), Exchange(b"", client.turn))
+                    self._learn(max(client.starts.values()), client.decoder.turn(client.turn))
 
     def dropped(self, connection: int, has_cues: bool) -> None:
         if not (client := self._clients.get(connection)):
@@ -93,6 +93,17 @@ class Clients:
         for connection in list(self._clients):
             self.hang_up(connection)
 
+    def _new_stream(self, cue: Cue) -> _Client | None:
+        """A stream needs no call: it begins with its request."""
+        if not (stream := stream_of(cue.connection)):
+            return None
+        if cue.value < len(self._script.requests[cue.exchange].data):
+            return None
+        carrier = self._clients.get(carrier_of(cue.connection))
+        client = _Client(-1, StreamDecoder(stream), dropped=not carrier or carrier.dropped)
+        self._clients[cue.connection] = client
+        return client
+
     def _send(self, client: _Client, cue: Cue) -> None:
         request = self._script.requests[cue.exchange]
         if cue.value == len(request.data):
@@ -103,12 +114,12 @@ class Clients:
         piece, client.rest = client.rest[:size], client.rest[size:]
         self._orders.send(cue.connection, piece)
         client.sent += size
-        if not client.dropped:
+        if not client.dropped and not client.turn:
             self.open[cue.exchange] = None
         self._file(client, client.decoder.feed(Side.CLIENT, piece))
 
     def _with_fresh_values(self, recorded: Exchange) -> bytes:
-        if recorded.protocol != "http":
+        if recorded.protocol not in ("http", "http2"):
             return self._aliases.apply(recorded.request)
         head, gap, body = recorded.request.partition(b"\r\n\r\n")
         return self._aliases.apply(head, resizing=True) + gap + self._aliases.apply(body)

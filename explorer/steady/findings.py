@@ -10,6 +10,7 @@ from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from overdub.explorer.compare.answers import UNKNOWN_ORDER, is_only_order
 from overdub.explorer.model.report import Kind, Role
 from overdub.explorer.protocols.fields import FieldChange
 from overdub.explorer.steady.aligned import Aligned
@@ -34,6 +35,10 @@ class Finding:
     reason: str | None = None
     """Why it is undecided."""
     ignored: bool = False
+
+    def __post_init__(self) -> None:
+        if is_only_order(self.changes):
+            self.changes, self.reason = (), UNKNOWN_ORDER
 
     @property
     def is_same(self) -> bool:

@@ -4,6 +4,7 @@ import socket
 
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.protocols.decoder import DatagramDecoder, Decoder, Side
+from overdub.explorer.protocols.multiplex import Demultiplexer
 
 TIMEOUT = 30.0
 """Seconds that the server may take to answer. No time passes for the program meanwhile."""
@@ -16,6 +17,7 @@ class Forwarded:
         self.closed = False
         self._address = address
         self._decoder = DatagramDecoder() if datagrams else Decoder()
+        self._streams = Demultiplexer()
         try:
             self._socket = _connect(address, datagrams)
         except OSError as error:
@@ -31,19 +33,24 @@ class Forwarded:
             if data:
                 self._socket.settimeout(TIMEOUT)
                 self._socket.sendall(data)
-                self._decoder.feed(Side.CLIENT, data)
+                self._follow(Side.CLIENT, data)
             while piece := self._receive(greets and not pieces, bool(data or pieces)):
                 pieces.append(piece)
-                self._decoder.feed(Side.SERVER, piece)
+                self._follow(Side.SERVER, piece)
         except ConnectionError:
             self.closed = True
         except OSError as error:
             raise self._failure(error) from None
         return pieces
 
+    def _follow(self, side: Side, data: bytes) -> None:
+        self._decoder.feed(side, data)
+        if not self._streams.passes(side, data):
+            self._streams.feed(side, data)
+
     def _receive(self, greeting: bool, talking: bool) -> bytes:
         decoder = self._decoder
-        due = greeting or (decoder.framed and decoder.owed)
+        due = greeting or (decoder.framed and decoder.owed) or bool(self._streams.owed)
         self._socket.settimeout(TIMEOUT if due else _PAUSE * (talking and not decoder.framed))
         try:
             piece = self._socket.recv(1 << 16)

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from overdub.explorer.protocols.bodies import LAYOUT
-from overdub.explorer.protocols.fields import KEY_ORDER, FieldChange, bytes_of
+from overdub.explorer.protocols.fields import KEY_ORDER, PROTOBUF_ORDER, FieldChange, bytes_of
 from overdub.explorer.steady.likeness import Spot, alike, first_other_number, spots
 
 _INDEX = re.compile(r"\[\d+\]")
+_FORMS = KEY_ORDER, LAYOUT, PROTOBUF_ORDER
 
 
 class Noise:
@@ -51,7 +52,7 @@ def may_be_noise(change: FieldChange) -> bool:
 
 def is_slight(change: FieldChange) -> bool:
     path, old, new = change
-    if path in (KEY_ORDER, LAYOUT):
+    if path in _FORMS:
         return True
     if old is None or new is None or path == "status":
         return False
@@ -70,6 +71,6 @@ def place(path: str) -> str:
 def _spots_of(change: FieldChange) -> set[Spot | None]:
     """None stands for the whole field."""
     path, old, new = change
-    if old is None or new is None or path in (KEY_ORDER, LAYOUT):
+    if old is None or new is None or path in _FORMS:
         return {None}
     return {*(spots(bytes_of(old), bytes_of(new)) or [None])}

@@ -28,6 +28,7 @@ _REDIAL = SECOND // 20
 _MOST_TIMEOUTS = 8
 _AT_START = 2
 """Tells the seed of the start from that of the first input."""
+_SALTS = 3
 _AT_ONCE = SECOND // 1000
 """Inputs that the recorded program read this close together may have come together."""
 
@@ -51,11 +52,19 @@ class Setting:
     forward: Mapping[str, str] = field(default_factory=dict)
 
 
+def _orders_for(script: Script, setting: Setting) -> Orders:
+    if not script.switching and not any(one.upstream.switches for one in script.servers.values()):
+        return Orders()
+    from overdub.explorer.steady.streams import StreamOrders  # Its libraries are slow to load.
+
+    return StreamOrders(script, setting.forward)
+
+
 class Peers:
     """For one run. It is the `Outside` of that run's conversation."""
 
     def __init__(self, script: Script, setting: Setting) -> None:
-        aliases, self._orders = Aliases(), Orders()
+        aliases, self._orders = Aliases(), _orders_for(script, setting)
         self.clients = Clients(script, aliases, self._orders)
         # Only a run of the original learns from its questions, so its clients must not know that.
         self.upstreams = Upstreams(
@@ -83,6 +92,8 @@ class Peers:
         self._now = self._turn = self._played_at = self._redial_at = self._answered = 0
         self._current = self._latest = BACKGROUND
         self._left = dict(script.cue_counts)
+        self._place = -1, 0
+        """The latest cue's position, and how many came before it in that read."""
         self._refused_since: int | None = None
         self._ending_at: int | None = None
 
@@ -95,7 +106,7 @@ class Peers:
         if news and news[-1][0] == TrafficKind.TIME:
             self._now = news[-1][2]
         self.upstreams.moment = self._moment()
-        for kind, connection, value, data in news:
+        for kind, connection, value, data in self._orders.heard(news):
             if kind == TrafficKind.TIME:
                 self._take_turn(ended=bool(connection))
                 return self._orders.take()
@@ -148,6 +159,7 @@ class Peers:
             self.times.pop()
             self._look_ahead()
             self._left[connection] += 1
+            self._place = -1, 0
             self._redial_at = self._now + _REDIAL
 
     def _look_ahead(self) -> None:
@@ -213,14 +225,14 @@ class Peers:
     def _play(self, cue: Cue) -> None:
         self.times.append(self._now)
         self._look_ahead()
+        self._place = cue.position, self._place[1] + 1 if self._place[0] == cue.position else 0
         if cue.kind is not TrafficKind.SIGNAL:
             self._left[cue.connection] -= 1
         if cue.kind is TrafficKind.BYTES and cue.exchange in self._setting.omitted:
             return
         self._current, self._played_at = cue.exchange, self._now
-        self._orders.add(
-            TrafficKind.SEED, self._setting.shifted or self._setting.reseeded, cue.position
-        )
+        salt = _SALTS * self._place[1] + (self._setting.shifted or self._setting.reseeded)
+        self._orders.add(TrafficKind.SEED, salt, cue.position)
         if cue.kind is TrafficKind.SIGNAL:
             self._orders.add(cue.kind, cue.position)
             self.clients.watching &= self._next_cue is not None

@@ -18,6 +18,7 @@ class Repetition:
 
     def __init__(self, trial: Trial, noise: Noise) -> None:
         self._requests, self._replies = trial.script.requests, trial.control.replies
+        self._descriptors = trial.comparison.descriptor_sets
         self._missed = {one.exchange: one for _, one in trial.control.questions.missed}
         self._unrepeated = Sparse[Set[str]](
             trial.script.store, lambda paths: OVERHEAD * len(paths), len(self._requests), set()
@@ -62,7 +63,8 @@ class Repetition:
     def _members(self) -> defaultdict[str, set[tuple[str, Sequence[bytes]]]]:
         members: defaultdict[str, set[tuple[str, Sequence[bytes]]]] = defaultdict(set)
         for request, reply in zip(self._requests, self._replies, strict=True):
-            fields = (field for part in reply.parts for field in part.answer_fields().items())
+            parts = (part.described(self._descriptors) for part in reply.parts)
+            fields = (field for part in parts for field in part.answer_fields().items())
             members[request.route].update(_kind(*one) for one in fields if is_in_list(one[0]))
         return members
 

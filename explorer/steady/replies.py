@@ -9,6 +9,8 @@ from overdub.explorer.compare.answers import Compared, compare_answers
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.fields import FieldChange
+from overdub.explorer.protocols.http2 import Http2Exchange
+from overdub.explorer.protocols.websocket import WebSocketExchange
 from overdub.explorer.steady.likeness import first_words, words
 from overdub.explorer.steady.store import OVERHEAD, Listed, Store, Stored, zeros
 
@@ -102,6 +104,8 @@ def against_recorded(
         return compare_replies(recorded, reply, comparison).changes
     if reply.data.startswith(old):
         return ()
+    if isinstance(first, Http2Exchange) and (begun := first.as_far_as_it_got(reply.data)):
+        return compare_answers(first, begun, comparison).changes
     length = len(words(old))
     was, now = (Exchange(b"", first_words(data, length)) for data in (old, reply.data))
     return compare_answers(was, now, comparison).changes
@@ -109,9 +113,11 @@ def against_recorded(
 
 def _pairs(old: Reply, new: Reply) -> Iterator[tuple[Exchange, Exchange]]:
     for at, (was, now) in enumerate(zip_longest(old.parts, new.parts, fillvalue=_NOTHING)):
-        if Exchange.protocol not in (was.protocol, now.protocol):
+        if not was.by_turns and not now.by_turns:
             yield was, now
             continue
-        # Where the turns of an unknown protocol end depends on timing.
-        yield Exchange(b"", Reply(old.parts[at:]).data), Exchange(b"", Reply(new.parts[at:]).data)
+        # Where turns end depends on timing.
+        kinds = {type(part) for part in (*old.parts[at:], *new.parts[at:])}
+        kind = WebSocketExchange if kinds == {WebSocketExchange} else Exchange
+        yield kind(b"", Reply(old.parts[at:]).data), kind(b"", Reply(new.parts[at:]).data)
         return

@@ -13,19 +13,29 @@ from typing import NamedTuple
 
 from overdub.abi.traffic import TrafficKind
 from overdub.explorer.compare.baseline import Baseline
-from overdub.explorer.compare.connections import Connection, Piece, connections, pieces, placed
+from overdub.explorer.compare.connections import (
+    Connection,
+    Piece,
+    Strand,
+    connections,
+    cut,
+    pieces,
+    split,
+)
 from overdub.explorer.engine.driver import Driver
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Role
 from overdub.explorer.plan.plan import Opening, Plan
 from overdub.explorer.protocols.decoder import Side
 from overdub.explorer.protocols.exchange import Exchange
+from overdub.explorer.protocols.multiplex import Demultiplexer
 from overdub.explorer.protocols.upstream import Asked, Upstream
 from overdub.explorer.steady.aliases import Vocabulary
 from overdub.explorer.steady.cues import Cue, Cues
 from overdub.explorer.steady.replies import Reply
 from overdub.explorer.steady.store import Store, Stored, order_of, permuted, zeros
 from overdub.explorer.steady.transcript import Answer, Transcript
+from overdub.explorer.steady.wire import on_stream, stream_of
 
 NEVER = 1 << 32
 """A position after every step."""
@@ -119,6 +129,8 @@ class Script:
         """The server of each recorded connection to one."""
         self.played: set[int] = set()
         """The recorded sockets whose peers it has."""
+        self.switching: dict[int, bool] = {}
+        """The clients that turn to HTTP/2 or WebSocket. True for one that begins with HTTP/2."""
         self._plan, self._positions = plan, array("I")
 
         openings = plan.openings()
@@ -149,17 +161,35 @@ class Script:
     def _learn_client(
         self, connection: Connection, traffic: Iterable[Piece], opening: Opening
     ) -> None:
-        number, first = 2 * len(self.played) + 1, len(self.requests)
+        number, switch = 2 * len(self.played) + 1, Demultiplexer()
         call = Cue(opening.position, opening.time, TrafficKind.CALL, number, -1, connection.number)
-        sent, sizes = Cues(), array("I")
+
+        def without_streams() -> Iterator[Piece]:
+            for item in split(traffic, switch):
+                if isinstance(item, Piece):
+                    yield item
+                else:
+                    stream = call._replace(connection=on_stream(number, item.stream))
+                    self._learn_line(connection, stream, [item])
+
+        self._learn_line(connection, call, without_streams())
+        if switch.has_switched:
+            self.switching[number] = switch.has_prior_knowledge
+
+    def _learn_line(
+        self, connection: Connection, call: Cue, traffic: Iterable[Piece | Strand]
+    ) -> None:
+        """A connection, or one of its streams."""
+        sent, numbers, sizes = Cues(), array("I"), array("I")
         for request in _requests(self._plan, connection, call, _noting(traffic, call, sent)):
             if request.is_answered:
                 self.answered.append(len(self.requests))
+            numbers.append(len(self.requests))
+            sizes.append(len(request.data))
             self.requests.append(request)
             self.firsts.append(request.span.first)
             self.lasts.append(request.span.last)
-            sizes.append(len(request.data))
-        for cue in _cues(call, sent, sizes, first):
+        for cue in _cues(call, sent, numbers, sizes):
             self.cues.append(cue)
             self._positions.append(cue.position)
             self.cue_counts[cue.connection] += 1
@@ -167,7 +197,7 @@ class Script:
     def _learn_server(
         self, connection: Connection, traffic: Iterable[Piece], comparison: Comparison
     ) -> None:
-        upstream, answers = Upstream(comparison.ignores_field), Transcript(self.store)
+        upstream, answers = Upstream(comparison), Transcript(self.store)
         server = Server(connection.address, connection.datagram, upstream, answers)
         server = self.servers.setdefault(server.key, server)
         self.called[connection.number] = server.key
@@ -228,17 +258,18 @@ class _Offsets:
         return self._positions[at] if at < len(self._positions) else 0
 
 
-def _noting(traffic: Iterable[Piece], call: Cue, sent: Cues) -> Iterator[Piece]:
+def _noting(traffic: Iterable[Piece | Strand], call: Cue, sent: Cues) -> Iterator[Piece | Strand]:
     """Pass the pieces on, and add the client's to `sent`."""
-    for piece in traffic:
-        if piece.side is Side.CLIENT:
-            kind = TrafficKind.BYTES if piece.data else TrafficKind.SHUTDOWN
-            sent.append(Cue(*piece[:2], kind, call.connection, size=len(piece.data)))
-        yield piece
+    for item in traffic:
+        for piece in item.pieces if isinstance(item, Strand) else (item,):
+            if piece.side is Side.CLIENT:
+                kind = TrafficKind.BYTES if piece.data else TrafficKind.SHUTDOWN
+                sent.append(Cue(*piece[:2], kind, call.connection, size=len(piece.data)))
+        yield item
 
 
 def _requests(
-    plan: Plan, connection: Connection, call: Cue, traffic: Iterable[Piece]
+    plan: Plan, connection: Connection, call: Cue, traffic: Iterable[Piece | Strand]
 ) -> Iterator[Request]:
     """A connection on which nothing was said has one too, so that nothing may be."""
 
@@ -247,7 +278,7 @@ def _requests(
         return Request(call.connection, connection.name, span, took, first.route, Reply([first]))
 
     request = None
-    for exchange, start, end, _ in placed(traffic):
+    for exchange, start, end, _ in cut(traffic):
         if request and not exchange.request:
             request.reply.parts.append(exchange)
             continue
@@ -257,13 +288,14 @@ def _requests(
     yield request or begun(Exchange(b"", b""), call.position, call.position)
 
 
-def _cues(call: Cue, sent: Cues, sizes: Sequence[int], first: int) -> Iterator[Cue]:
+def _cues(call: Cue, sent: Cues, numbers: Sequence[int], sizes: Sequence[int]) -> Iterator[Cue]:
     """Each piece that the program read is one, or several where it held several requests.
 
-    `sizes` has those of the requests, which count from `first`.
+    `numbers` and `sizes` are those of the requests.
     """
-    yield call if sizes[0] else call._replace(exchange=first)
-    unsent = (request for request in enumerate(sizes, first) if request[1])
+    if not stream_of(call.connection):
+        yield call if sizes[0] else call._replace(exchange=numbers[0])
+    unsent = (request for request in zip(numbers, sizes, strict=True) if request[1])
     exchange = rest = 0
     for piece in sent:
         if not (size := piece.size):

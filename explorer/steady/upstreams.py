@@ -20,7 +20,7 @@ from overdub.explorer.steady.forwarding import Forwarded
 from overdub.explorer.steady.recorded_answers import RecordedAnswers
 from overdub.explorer.steady.script import Script, Server, Span
 from overdub.explorer.steady.store import Stored
-from overdub.explorer.steady.wire import Orders
+from overdub.explorer.steady.wire import Orders, stream_of
 
 
 class Moment(NamedTuple):
@@ -118,6 +118,9 @@ class Upstreams:
         if real := self._forward.get(server.address):
             observer = server.upstream.observer(server.datagrams)
             self._lines[connection] = _Passed(server, Forwarded(real, server.datagrams), observer)
+        elif stream_of(connection):
+            stand_in = server.upstream.stream_stand_in(partial(self._look_up, connection))
+            self._lines[connection] = _Played(server, stand_in)
         else:
             stand_in = server.upstream.stand_in(
                 partial(self._look_up, connection), server.datagrams

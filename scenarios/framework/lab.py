@@ -120,6 +120,7 @@ class Take:
         command: Command = (),
         only: Sequence[str] = ("sockets",),
         ignore: Sequence[str] = (),
+        descriptor_sets: Sequence[Path] = (),
         differs: bool | None = None,
     ) -> Replayed:
         """Replay with a change, run the session natively with it too, and add a row to the table.
@@ -132,7 +133,7 @@ class Take:
             tuple(env.items()),
             tuple(map(str, command)),
         )
-        comparison = Comparison.parse(only, ignore)
+        comparison = Comparison.parse(only, ignore, descriptor_sets=descriptor_sets)
         exported = self.lab.new_path("export")
         # Or the replay could take what an earlier run left there for today's files.
         shutil.rmtree(self.lab.site, ignore_errors=True)
@@ -146,18 +147,21 @@ class Take:
             write(exported / "recorded.seen", self.seen.output)
             write(exported / "native.seen", native.output)
             fault += f"\nwhat the sessions saw: {exported}/*.seen"
-            fault += f"\nto repeat: {self._command(changes, only, ignore)}"
+            fault += f"\nto repeat: {self._command(changes, only, ignore, descriptor_sets)}"
         row = Row.of(change, self.exact, report, native_differs, fault)
         self.lab.rows.append(row)
         self.lab.announce(row)
         return Replayed(report, native, exported)
 
-    def _command(self, changes: Changes, only: Sequence[str], ignore: Sequence[str]) -> str:
+    def _command(
+        self, changes: Changes, only: Sequence[str], ignore: Sequence[str], sets: Sequence[Path]
+    ) -> str:
         words = ["overdub", "replay", os.fspath(self.recording.path)]
         words += [f"--swap={swap.old}={swap.new}" for swap in changes.swaps]
         words += [f"--env={name}={value}" for name, value in changes.env]
         words += [f"--only={kind}" for kind in only]
         words += [f"--ignore={pattern}" for pattern in ignore]
+        words += [f"--descriptor-set={path}" for path in sets]
         return shlex.join([*words, "--", *changes.command] if changes.command else words)
 
 

@@ -152,10 +152,10 @@ def test_answer_is_owed_until_its_last_byte():
 
 
 def test_upgrade_goes_on_by_turns():
-    switch = b"HTTP/1.1 101 Go\r\nConnection: upgrade\r\nUpgrade: websocket\r\n\r\n"
+    switch = b"HTTP/1.1 101 Go\r\nConnection: upgrade\r\nUpgrade: irc\r\n\r\n"
     found = list(exchanges_of([(C, GET), (S, switch), (C, b"\x81\0"), (S, b"\x81\0")]))
     assert [one.protocol for one in found] == ["http", "bytes"]
-    assert found[0].answer_fields()["header.upgrade"] == b"websocket"
+    assert found[0].answer_fields()["header.upgrade"] == b"irc"
 
 
 def test_long_message_is_cut_by_turns(monkeypatch):

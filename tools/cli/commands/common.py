@@ -78,6 +78,9 @@ Ignore = Annotated[Texts, _repeatable("REGEX", "Do not count matching bytes as a
 IgnoreField = Annotated[
     Texts, _repeatable("PATH", "Do not count a decoded field, such as header.server or body.id.")
 ]
+DescriptorSet = Annotated[
+    Texts, _repeatable("FILE", "Name the fields of gRPC messages by this protobuf descriptor set.")
+]
 Forward = Annotated[
     Texts, _repeatable("RECORDED=REAL", "Send connections to a recorded address to a real server.")
 ]

@@ -8,6 +8,7 @@ import typer
 
 from overdub.logfmt.errors import BadInput
 from overdub.tools.cli.commands.common import (
+    DescriptorSet,
     Forward,
     Ignore,
     IgnoreField,
@@ -39,6 +40,7 @@ def replay(
     only: Only = None,
     ignore: Ignore = None,
     ignore_field: IgnoreField = None,
+    descriptor_set: DescriptorSet = None,
     forward: Forward = None,
     output: Annotated[
         Path | None,
@@ -71,7 +73,7 @@ def replay(
 
     changes = explorer.Changes.parse(swap or (), env or (), changed_command(context), forward or ())
     comparison = explorer.Comparison.parse(
-        only or (), ignore or (), show_secrets, ignore_field or ()
+        only or (), ignore or (), show_secrets, ignore_field or (), descriptor_set or ()
     )
     limits = explorer.Limits.parse(max_memory, max_disk, max_processes)
     if live and json == "-":

@@ -4,6 +4,7 @@ from typing import Annotated
 import typer
 
 from overdub.tools.cli.commands.common import (
+    DescriptorSet,
     Forward,
     Ignore,
     IgnoreField,
@@ -49,6 +50,7 @@ def validate(
     only: Only = None,
     ignore: Ignore = None,
     ignore_field: IgnoreField = None,
+    descriptor_set: DescriptorSet = None,
     forward: Forward = None,
     json: Json = None,
     junit: Annotated[
@@ -82,7 +84,9 @@ def validate(
 
     changes = Changes.parse(swap or (), env or (), changed_command(context), forward or ())
     candidates = candidates_of(each or (), changes)
-    comparison = Comparison.parse(only or (), ignore or (), show_secrets, ignore_field or ())
+    comparison = Comparison.parse(
+        only or (), ignore or (), show_secrets, ignore_field or (), descriptor_set or ()
+    )
     limits = Limits.parse(max_memory, max_disk, max_processes)
     swaps = [one for candidate in candidates for one in candidate.changes.swaps]
     terminal.check_outputs({"--json": json, "--junit": junit}, swaps=swaps)

@@ -1,0 +1,82 @@
+"""A changed program's output on a connection that has turned to HTTP/2 or to WebSocket."""
+
+from collections.abc import Callable, Iterable, Iterator
+from heapq import merge
+from operator import itemgetter
+
+from overdub.explorer.compare.connections import Piece, Strand, split
+from overdub.explorer.protocols.decoder import Side
+from overdub.explorer.protocols.exchange import Exchange
+from overdub.explorer.protocols.follower import Output
+from overdub.explorer.protocols.http2 import Http2Exchange, stream_exchange
+from overdub.explorer.protocols.multiplex import Demultiplexer
+
+
+class SwitchedOutput:
+    """`recorded` gives the connection's traffic, each time that it is called."""
+
+    def __init__(self, recorded: Callable[[], Iterator[Piece]]) -> None:
+        self.has_begun = False
+        self.misfit: str | None = None
+        """Why the recorded client would not have talked so to this program."""
+        self._recorded = recorded
+        self._answers: dict[int, bytes] = {}
+        self._fault: str | None = None
+
+    def begin(self, offset: int, output: Output) -> Output:
+        """Returns stream 0's part of `output`, which answers the client's bytes from `offset`."""
+        self.has_begun = True
+        written = (Piece(position, 0, 0, Side.SERVER, data) for position, data in output)
+        traffic = merge(_requests(self._recorded(), offset), written, key=itemgetter(0))
+        switch, plain = Demultiplexer(), []
+        for one in split(traffic, switch):
+            if isinstance(one, Strand):
+                self._answers[one.stream] = one.sent_by(Side.SERVER)
+            elif one.side is Side.SERVER and one.data:
+                plain.append((one.position, one.data))
+        self._check_limits(switch)
+        return iter(plain)
+
+    def answer(self, recorded: Http2Exchange) -> Exchange:
+        stream = recorded.stream
+        return stream_exchange(stream, recorded.request, self._answers.pop(stream, b""))
+
+    def rest(self) -> Iterator[Exchange]:
+        """What no request asked for, and where the connection broke its rules."""
+        faults = (text.encode() for text in (self._fault, self.misfit) if text)
+        for answer in (*self._answers.values(), *faults):
+            yield Exchange(b"", answer, answer_at=len(answer))
+
+    def _check_limits(self, switch: Demultiplexer) -> None:
+        fault, unfit = excess(switch, Side.SERVER), misfit(switch, Side.SERVER)
+        if not fault and not unfit:
+            return
+        recorded = Demultiplexer()
+        for _ in split(self._recorded(), recorded):
+            pass
+        if fault and not excess(recorded, Side.SERVER):
+            self._fault = f"({fault})"
+        if unfit and not misfit(recorded, Side.SERVER):
+            self.misfit = f"the recorded client would have kept to other HTTP/2 limits: {unfit}"
+
+
+def excess(switch: Demultiplexer, program: Side) -> str | None:
+    """How the program has sent more than its peer allowed."""
+    if not switch.http2:
+        return None
+    return switch.http2[program].usage.excess(switch.http2[program.other].usage)
+
+
+def misfit(switch: Demultiplexer, program: Side) -> str | None:
+    """How the peer has sent more than the program allowed, or is said to have."""
+    if switch.http2 and (complaint := switch.http2[program].usage.complaint):
+        return complaint.decode()
+    return excess(switch, program.other)
+
+
+def _requests(traffic: Iterable[Piece], offset: int) -> Iterator[Piece]:
+    for piece in traffic:
+        if piece.side is Side.CLIENT:
+            if offset < len(piece.data):
+                yield piece._replace(data=piece.data[offset:])
+            offset = max(offset - len(piece.data), 0)
