@@ -16,10 +16,9 @@ from overdub.explorer.model.masking import quote
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Output
 from overdub.explorer.plan.plan import Plan
-from overdub.explorer.tls.records import Unreadable
+from overdub.explorer.tls.records import ANOTHER_HANDSHAKE, Unreadable
 from overdub.explorer.tls.stream import Decryptor
 
-_ANOTHER_HANDSHAKE = "its handshake went another way"
 _SAME_PLAINTEXT = "the same plaintext, in other records"
 _OTHER_ALERTS = "the replay sends other TLS alerts than the recorded program, such as close_notify"
 
@@ -68,7 +67,7 @@ class Replayed:
         # A program that only stops short may still have left out plaintext.
         in_handshake = offset < session.handshake_ends[own.value]
         if in_handshake and offset < self.channel.size:
-            raise Unreadable(_ANOTHER_HANDSHAKE)
+            raise Unreadable(ANOTHER_HANDSHAKE)
 
         old, new = Decryptor(session, own), Decryptor(session, own)
         recorded = self.baseline.spool.pieces(self.channel.number, 0, output.recorded_size or 0)
@@ -83,7 +82,7 @@ class Replayed:
             difference = replace(judged.difference, offset=offset, input=text or None)
             return replace(judged, difference=difference), fault
         if in_handshake:
-            raise Unreadable(_ANOTHER_HANDSHAKE)
+            raise Unreadable(ANOTHER_HANDSHAKE)
         if not (old.is_between_records and new.is_between_records):
             raise Unreadable("its last record is cut short")
         return replace(judged, note=judged.note or _SAME_PLAINTEXT), fault

@@ -17,7 +17,15 @@ from overdub.explorer.host.destinations import check_destinations
 from overdub.explorer.host.limits import Limits
 from overdub.explorer.model.masking import with_masked_words
 from overdub.explorer.model.options import Changes, Comparison, Swap
-from overdub.explorer.model.report import Disuse, FailureKind, Report, Role, ThreadOrder, Verdict
+from overdub.explorer.model.report import (
+    Disuse,
+    FailureKind,
+    Kind,
+    Report,
+    Role,
+    ThreadOrder,
+    Verdict,
+)
 from overdub.explorer.replay.export import check_export, export_files
 from overdub.explorer.replay.saving import copy_recording, publish, staging
 from overdub.explorer.sandbox.mutation import Mutation, mutate
@@ -90,7 +98,13 @@ def replay(
                 from overdub.explorer.compare.failure import failure
 
                 report = replace(report, failure=failure(driver, run, mutation, report))
-            if mutation and not live and _needs_control(driver, run, report, changes):
+            doubted = _if_astray(driver, run, report) if mutation else None
+            report = doubted or report
+            if (
+                mutation
+                and not live
+                and _needs_control(driver, run, report, changes, bool(doubted))
+            ):
                 from overdub.explorer.steady.judge import judge_steadily
 
                 forward = dict(changes.forward)
@@ -122,10 +136,25 @@ def replay(
     return report
 
 
-def _needs_control(driver: Driver, run: Run, report: Report, changes: Changes) -> bool:
+def _if_astray(driver: Driver, run: Run, report: Report) -> Report | None:
+    """What is left of the report, if a TLS handshake went another way."""
+    sockets_agree = all(one.same for one in report.outputs if one.kind is Kind.SOCKET)
+    if run.end.ending is Ending.FAILED or (report.outputs and sockets_agree):
+        return None
+    from overdub.explorer.compare.astray import after_astray, astray
+
+    connection = astray(driver.plan, run, report)
+    return after_astray(report, connection) if connection else None
+
+
+def _needs_control(
+    driver: Driver, run: Run, report: Report, changes: Changes, is_astray: bool
+) -> bool:
     """Whether a service has not passed, for what may be the fault of the recorded order."""
     if run.end.ending is Ending.FAILED or any(one.why is Disuse.UNKNOWN for one in report.unused):
         return False
+    if is_astray:
+        return True
     if report.failure and report.failure.kind is FailureKind.DOES_NOT_START:
         return False
     outputs = [

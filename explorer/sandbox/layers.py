@@ -23,7 +23,7 @@ class Layers:
 
     def __init__(self, scratch: Path, trees: Sequence[Tree]) -> None:
         self._scratch = scratch
-        self._trees = trees
+        self._trees = list(trees)
         first, *others = trees
         self._shared = {
             path
@@ -34,11 +34,20 @@ class Layers:
         write_layer(scratch / "shared", first, self._shared)
 
     def lower(self, tree: Tree) -> tuple[str, ...]:
-        """Return the names of the layers of one of the trees, topmost first."""
+        """Return the names of a tree's layers, topmost first.
+
+        It is one of the trees, or has at least the paths of one.
+        """
+        if not any(other is tree for other in self._trees):
+            self._trees.append(tree)
         name = f"own-{[other is tree for other in self._trees].index(True)}"
         if not (self._scratch / name).exists():
+            first = self._trees[0].nodes
             own = [
-                path for path in tree.nodes.keys() - self._shared if not starts_above(tree, path)
+                path
+                for path, node in tree.nodes.items()
+                if not (path in self._shared and node == first[path])
+                and not starts_above(tree, path)
             ]
             write_layer(self._scratch / name, tree, own)
         return name, "shared"

@@ -34,10 +34,11 @@ class Aligned:
         run: Run,
         report: Report,
         comparison: Comparison,
+        is_astray: bool,
     ) -> None:
         self.run, self.report = run, report
-        self.crossed = _is_crossed(plan, script, run)
-        """An upstream was asked something else, so its answers may have gone to other questions."""
+        self.crossed = is_astray or _is_crossed(plan, script, run)
+        """A peer was told something else, so that its recorded answers may not have fitted."""
         in_doubt = run.results.guessed or (report.exchanges and report.exchanges.undecided)
         self.sound = bool(report.outputs) and not self.crossed and not in_doubt
         """It is an execution that the candidate could have had on the recorded inputs."""

@@ -19,9 +19,9 @@ class Forwarded:
         self._decoder = DatagramDecoder() if datagrams else Decoder()
         self._streams = Demultiplexer()
         try:
-            self._socket = _connect(address, datagrams)
+            self._socket = connect(address, datagrams)
         except OSError as error:
-            raise self._failure(error) from None
+            raise failure(self._address, error) from None
 
     def close(self) -> None:
         self._socket.close()
@@ -40,7 +40,7 @@ class Forwarded:
         except ConnectionError:
             self.closed = True
         except OSError as error:
-            raise self._failure(error) from None
+            raise failure(self._address, error) from None
         return pieces
 
     def _follow(self, side: Side, data: bytes) -> None:
@@ -61,11 +61,12 @@ class Forwarded:
         self.closed = not piece
         return piece
 
-    def _failure(self, error: OSError) -> Inconclusive:
-        return Inconclusive(f"cannot forward to {self._address}: {error.strerror or error}")
+
+def failure(address: str, error: OSError) -> Inconclusive:
+    return Inconclusive(f"cannot forward to {address}: {error.strerror or error}")
 
 
-def _connect(address: str, datagrams: bool) -> socket.socket:
+def connect(address: str, datagrams: bool) -> socket.socket:
     kind = socket.SOCK_DGRAM if datagrams else socket.SOCK_STREAM
     if "/" in address:
         return _connected(socket.socket(socket.AF_UNIX, kind), address)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from overdub.explorer.compare.astray import astray
 from overdub.explorer.compare.baseline import Baseline, whole_baseline
 from overdub.explorer.compare.effects import effects
 from overdub.explorer.compare.swap_use import with_unused_swaps
@@ -36,20 +37,30 @@ def judge_steadily(
     cache: Path | None,
 ) -> Report:
     """`run` is the replay in the recorded order. Its `report` stands if there is no control."""
+    is_astray, tls = bool(astray(driver.plan, run, report)), None
     try:
         baseline = whole_baseline(driver, cache)
         script = Script(driver, baseline, comparison)
-        aligned = Aligned(driver.plan, script, baseline, run, report, comparison)
+        aligned = Aligned(driver.plan, script, baseline, run, report, comparison, is_astray)
         # Its threads may really lock each other out in that order, whatever they do in another.
         if not run.end.finished and not aligned.crossed:
             return report
         original = unchanged(driver.recording, driver.recorded)
+        if baseline.tls:
+            from overdub.explorer.steady.tls.judge import TlsJudge  # It is slow to load.
+
+            tls = TlsJudge(driver, script, baseline, (original, mutation), run, forward)
+            original, mutation = tls.programs
         first = perform(driver, script, original, Setting())
+        if tls:
+            tls.require_repeated(first)
         if doubt := next((one.text for one in first.guesses if not one.steers), None):
             raise Inconclusive(doubt)
         if script.answered and not any(reply.data for reply in first.replies):
             raise Inconclusive("the original answers no request there")
     except Inconclusive as error:
+        if is_astray:
+            return replace(report, reason=f"{report.reason}\nno steady replay can decide: {error}")
         warning = f"noise could not be told from the change, for lack of a steady replay: {error}"
         return replace(report, warnings=(*report.warnings, warning))
 
@@ -61,7 +72,10 @@ def judge_steadily(
             return report
         reason = f"the candidate's steady replay did not finish: {error}"
         return replace(report, verdict=Verdict.INCONCLUSIVE, reason=reason, exchanges=None)
-    return _report(trial, findings, aligned, baseline)
+    if not tls:
+        return _report(trial, findings, aligned, baseline)
+    tls.amend(trial, findings, aligned)
+    return tls.concluded(trial, _report(trial, findings, aligned, baseline))
 
 
 def _report(trial: Trial, findings: Findings, aligned: Aligned, baseline: Baseline) -> Report:

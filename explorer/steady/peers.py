@@ -171,8 +171,9 @@ class Peers:
         if self._signals:
             self._cues, self._signals = Cues(merge(self._cues, self._signals)), []
             self._look_ahead()
-        if self._turn == 1 and self._setting.reseeded and self._cues:
-            self._orders.add(TrafficKind.SEED, _AT_START, self._cues[0].position)
+        if self._turn == 1 and self._setting.reseeded:
+            position = self._cues[0].position if self._cues else 1
+            self._orders.add(TrafficKind.SEED, _AT_START, position)
         self.upstreams.prompt()
         until = None if ended or len(self.timeouts) >= _MOST_TIMEOUTS else self._act()
         if until is None:

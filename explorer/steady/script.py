@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from ipaddress import IPv6Address
 from itertools import accumulate, chain, islice
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from overdub.abi.traffic import TrafficKind
 from overdub.explorer.compare.baseline import Baseline
@@ -36,6 +36,9 @@ from overdub.explorer.steady.replies import Reply
 from overdub.explorer.steady.store import Store, Stored, order_of, permuted, zeros
 from overdub.explorer.steady.transcript import Answer, Transcript
 from overdub.explorer.steady.wire import on_stream, stream_of
+
+if TYPE_CHECKING:
+    from overdub.explorer.steady.tls.cast import Cast
 
 NEVER = 1 << 32
 """A position after every step."""
@@ -131,6 +134,8 @@ class Script:
         """The recorded sockets whose peers it has."""
         self.switching: dict[int, bool] = {}
         """The clients that turn to HTTP/2 or WebSocket. True for one that begins with HTTP/2."""
+        self.cast: Cast | None = None
+        """Who plays the peers' TLS, if any has it."""
         self._plan, self._positions = plan, array("I")
 
         openings = plan.openings()

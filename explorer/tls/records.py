@@ -10,6 +10,7 @@ HEADER_SIZE = 5
 MAX_PRELUDE = 4096
 """How many bytes a side may send in the clear before its hello."""
 NO_KEY = "its key was not found in the program's memory"
+ANOTHER_HANDSHAKE = "its handshake went another way"
 
 _MAX_BODY = (1 << 14) + 2048
 _HELLO_SIZE = 11

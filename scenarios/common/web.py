@@ -2,6 +2,7 @@
 
 import os
 import random
+import ssl
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -88,10 +89,12 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def origin(pages: Mapping[str, bytes] = PAGES) -> Iterator[int]:
+def origin(pages: Mapping[str, bytes] = PAGES, tls: ssl.SSLContext | None = None) -> Iterator[int]:
     """Serve the site from this process, outside any recording, and yield the port."""
     handler = type("Handler", (_Handler,), {"pages": pages})
     with ThreadingHTTPServer((HOST, 0), handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.05,)).start()
         try:
             yield server.server_port

@@ -1,0 +1,1 @@
+"""Plays the TLS of the recorded peers, with handshakes of its own."""
