@@ -11,10 +11,12 @@
 /* Code with no sync point gets at least this much processor time before a forced stop. */
 #define OD_MIN_STRETCH (20 * OD_MILLISECOND)
 
-/* It also runs 25 times as long as the last stop took. */
+/* Code runs this many times as long as stops take. */
+#define OD_STOP_SHARE 25
+
 static inline __u64 od_longest_stretch(__u64 least, __u64 stop_cost)
 {
-	return od_max(least, 25 * stop_cost);
+	return od_max(least, OD_STOP_SHARE * stop_cost);
 }
 
 /*

@@ -93,6 +93,7 @@ enum od_obstacles {
 	OD_OBSTACLE_MINCORE = 2,
 	OD_OBSTACLE_PROCESS_VM = 4,
 	OD_OBSTACLE_OWN_MEMORY = 8, /* opening /proc/self/mem, under the program's own filter */
+	OD_OBSTACLE_USERFAULTFD = 16,
 };
 
 struct od_session {

@@ -16,6 +16,9 @@ struct region {
 };
 
 #define SCAN_PAGEMAP _IOWR('f', 16, struct scan)
+#define PROTECT_MATCHING (1 << 0)
+#define FAIL_IF_UNTRACKED (1 << 1)
+#define IS_WRITTEN (1 << 1)
 #define IS_FILE (1 << 2)
 #define IS_PRESENT (1 << 3)
 #define IS_SWAPPED (1 << 4)
@@ -42,7 +45,7 @@ static void close_pagemap(struct od_census *census)
 /* A mapping may reach past the end of its file, or have guard pages. */
 static void visit_range(struct od_census *census, __u64 start, __u64 end)
 {
-	for (char byte; start < end; start += OD_PAGE)
+	for (char byte; census->visit && start < end; start += OD_PAGE)
 		if (!od_peek(&byte, start, sizeof(byte)))
 			census->visit(census->context, start);
 }
@@ -57,24 +60,31 @@ static bool has_pagemap(struct od_census *census)
 	return census->pagemap >= 0;
 }
 
+static const struct scan shared_pages = { .any_of = IS_PRESENT | IS_SWAPPED };
+static const struct scan private_pages = { .inverted = IS_FILE,
+					   .all_of = IS_FILE,
+					   .any_of = IS_PRESENT | IS_SWAPPED };
+static const struct scan unprotected_pages = { .flags = PROTECT_MATCHING | FAIL_IF_UNTRACKED,
+					       .all_of = IS_WRITTEN,
+					       .any_of = IS_PRESENT | IS_SWAPPED };
+
 /* Returns how far it got. */
-static __u64 visit_by_pagemap(struct od_census *census, __u64 start, __u64 end, bool shared)
+static __u64 visit_by_pagemap(struct od_census *census, __u64 start, __u64 end, struct scan scan)
 {
 	struct region regions[128];
 
+	scan.size = sizeof(scan);
+	scan.end = end;
+	scan.regions = (__u64)regions;
+	scan.region_count = od_count(regions);
 	while (start < end && has_pagemap(census)) {
-		struct scan scan = { .size = sizeof(scan),
-				     .start = start,
-				     .end = end,
-				     .regions = (__u64)regions,
-				     .region_count = od_count(regions),
-				     .inverted = IS_FILE,
-				     .all_of = shared ? 0 : IS_FILE,
-				     .any_of = IS_PRESENT | IS_SWAPPED };
-		long count = od_sys(ioctl, census->pagemap, SCAN_PAGEMAP, &scan);
+		long count;
 
+		scan.start = start;
+		count = od_sys(ioctl, census->pagemap, SCAN_PAGEMAP, &scan);
 		if (count < 0 || scan.walk_end <= start) {
-			close_pagemap(census);
+			if (!(scan.flags & FAIL_IF_UNTRACKED))
+				close_pagemap(census);
 			break;
 		}
 		for (long i = 0; i < count; i++)
@@ -118,10 +128,23 @@ void od_visit_written(struct od_census *census, const struct od_mapping *mapping
 	bool shared = mapping->kind == OD_MAPPING_SHARED;
 	__u64 start = od_start_of(mapping);
 
+	if (census->tracked && mapping->kind == OD_MAPPING_ANONYMOUS)
+		start = visit_by_pagemap(census, start, mapping->end, unprotected_pages);
 	/* The kernel drops a shared page from a page table a little sooner than from memory. */
 	if (!shared || mapping->end - start > SMALL_SHARED)
-		start = visit_by_pagemap(census, start, mapping->end, shared);
+		start = visit_by_pagemap(census, start, mapping->end,
+					 shared ? shared_pages : private_pages);
 	visit_by_mincore(census, start, mapping->end);
+}
+
+void od_protect_written(void)
+{
+	struct od_census census = { 0 };
+
+	for_each_mapping(mapping)
+		if (mapping->kind == OD_MAPPING_ANONYMOUS && mapping->protection & PROT_WRITE)
+			visit_by_pagemap(&census, mapping->start, mapping->end, unprotected_pages);
+	close_pagemap(&census);
 }
 
 void od_census_end(struct od_census *census)

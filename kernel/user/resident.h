@@ -11,6 +11,8 @@ extern bool od_mincore_is_fatal, od_pagemap_is_fatal;
 struct od_census {
 	void (*visit)(void *context, __u64 address);
 	void *context;
+	/* Leaves out the pages that a userfaultfd protects, and protects the rest. */
+	bool tracked;
 	bool asked; /* for @pagemap */
 	int pagemap; /* negative if there is none to be had */
 	__u64 blocked; /* signals, as it began */
@@ -25,6 +27,9 @@ struct od_census od_census_begin(void (*visit)(void *context, __u64 address), vo
  */
 void od_visit_written(struct od_census *census, const struct od_mapping *mapping);
 void od_census_end(struct od_census *census);
+
+/* Protects pages as a tracked census of all anonymous memory does. */
+void od_protect_written(void);
 
 /* Where the mapping starts by now. The kernel grows the stack as it is used. */
 __u64 od_start_of(const struct od_mapping *mapping);

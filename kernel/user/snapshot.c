@@ -60,11 +60,12 @@ static void add_page(void *context, __u64 address)
 		*known = hash;
 }
 
-void od_snapshot_memory(bool shared_too, void (*log)(struct od_draft *draft))
+void od_snapshot_memory(bool shared_too, bool tracked, void (*log)(struct od_draft *draft))
 {
 	struct run *run = od_scratch(sizeof(*run));
 	struct od_census census = od_census_begin(add_page, run);
 
+	census.tracked = tracked;
 	run->pages.count = 0;
 	run->log = log;
 	for_each_mapping(mapping)

@@ -9,8 +9,11 @@
 #include "kernel/core/draft.h"
 #include "kernel/user/fpu.h"
 
-/* Logs OD_OWN_PAGES events. A page that is as the last snapshot had it is only named. */
-void od_snapshot_memory(bool shared_too, void (*log)(struct od_draft *draft));
+/*
+ * Logs OD_OWN_PAGES events. A page that is as the last snapshot had it is only named. For
+ * @tracked, see od_census.
+ */
+void od_snapshot_memory(bool shared_too, bool tracked, void (*log)(struct od_draft *draft));
 
 /* Drafts the OD_OWN_STOP event that follows them. @fpu must last until it is written. */
 void od_snapshot_registers(struct od_draft *draft, struct od_fpu *fpu);

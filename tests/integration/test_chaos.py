@@ -23,3 +23,10 @@ def test_chaos_finds_a_race_ten_times_as_often(studio, build):
     assert len(chaotic) >= 10 * max(len(plain), 1)
     assert chaotic[0].recording.facts.chaos
     studio.replay_exactly(chaotic[0].path, "torn\n", times=2)
+
+
+def test_chaos_preempts_a_short_computation(studio, build):
+    takes = (studio.record(build("short_race.c"), chaos=True) for _ in range(RUNS))
+    take = next(take for take in takes if take.stdout == "twice\n")
+    assert take.was_stopped
+    studio.replay_exactly(take.path, "twice\n")

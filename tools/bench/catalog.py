@@ -12,6 +12,7 @@ from overdub.tools.bench import (
     paging,
     replays,
     servers,
+    stops,
     throughput,
     travel,
     validations,
@@ -71,6 +72,7 @@ BENCHMARKS = {
     "make": _job(("make", "gcc"), jobs.BUILD, 1.15, replay=Target("<=", 1)),
     "compute": _job(("gcc",), jobs.COMPUTE, 1.03),
     "jit": _job(("node",), jobs.JIT, 1.03),
+    "stops": Benchmark(("gcc",), partial(stops.measure, Target("<", 1.1), Target("<", 50))),
     "start": Benchmark((), partial(jobs.measure_start, Target("<=", 50), Target("<=", 300))),
     "replay": Benchmark(
         ("nginx", "wrk"), partial(replays.measure_speed, Target("<=", 0.5), Target("<=", 1.5))

@@ -53,5 +53,6 @@ __u32 probe_obstacles(void)
 {
 	return (succeeds(change_protection, PROT_READ | PROT_EXEC) ? 0 : OD_OBSTACLE_EXECUTE) |
 	       (probe_survives(SYS_mincore) ? 0 : OD_OBSTACLE_MINCORE) |
+	       (probe_survives(SYS_userfaultfd) ? 0 : OD_OBSTACLE_USERFAULTFD) |
 	       (probe_survives(SYS_process_vm_readv) ? 0 : OD_OBSTACLE_PROCESS_VM);
 }

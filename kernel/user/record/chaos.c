@@ -5,11 +5,14 @@
  * ones often stand back, for times that range over several orders of magnitude.
  */
 #include "kernel/core/hash.h"
-#include "kernel/user/record/task.h"
+#include "kernel/user/record/turns.h"
 
 #define SYNCS_PER_DRAW 64
 #define SHORTEST_PAUSE (4 * OD_MICROSECOND)
+#define NAP (100 * OD_MICROSECOND)
 #define PAUSE_DOUBLINGS 11
+#define SLICE_DOUBLINGS 7ul
+#define HANDOVERS_PER_DOUBLING 16
 
 enum laziness {
 	UNDRAWN,
@@ -37,7 +40,23 @@ __u64 od_chaos_pause(struct od_task *task)
 	return SHORTEST_PAUSE << below(task, PAUSE_DOUBLINGS);
 }
 
+/* Threads that compute would otherwise often be done before this one has begun. */
+void od_chaos_stand_back(struct od_task *task, __u64 pause)
+{
+	for (__u64 now = od_now(), end = now + pause; now < end; now = od_now()) {
+		struct timespec nap = od_timespec(od_min(end - now, NAP));
+
+		od_sys(nanosleep, &nap);
+		if (od_space.threaded && od_lock_holder(&od_space.turn) && below(task, 2))
+			return;
+	}
+}
+
 __u64 od_chaos_slice(struct od_task *task, __u64 usual)
 {
-	return usual >> below(task, 8);
+	/* A brief run gets short slices only, as threads on other cores would overlap it all. */
+	__u64 choices =
+		od_min(1 + od_space.turn.serial / HANDOVERS_PER_DOUBLING, SLICE_DOUBLINGS + 1);
+
+	return usual >> SLICE_DOUBLINGS << below(task, choices);
 }

@@ -2,6 +2,7 @@
 /* New threads and processes. */
 #include "kernel/user/clone.h"
 #include "kernel/user/record/turns.h"
+#include "kernel/user/record/writes.h"
 
 #include <asm/prctl.h>
 
@@ -113,6 +114,7 @@ static long fork(struct od_task *task, const struct od_clone *clone, struct od_c
 	task->process->borrows_memory = false;
 	task->inbox = (struct od_inbox){ 0 };
 	task->syncs = task->laziness = 0;
+	od_forget_tracking(task);
 	inherit(task, task, clone);
 	od_task_connect(task, channel);
 	od_task_attach(task);
@@ -171,6 +173,8 @@ void od_record_clone(struct od_task *task)
 	if (!od_clone_of(call, &clone))
 		return;
 	note_sharing(task->process, clone.flags);
+	if (clone.flags & CLONE_THREAD)
+		od_prepare_tracking(task);
 	/* The child must not get a signal before it has stacks of its own. */
 	od_block(~0ul);
 	channel = od_channel_open();

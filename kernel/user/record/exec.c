@@ -89,7 +89,7 @@ static void set_inherited(const struct od_process *process, bool inherited)
 {
 	for (int i = 0; i < OD_HIDDEN; i++)
 		od_sys(fcntl, process->hidden[i], F_SETFD,
-		       inherited && i != OD_HIDDEN_PROGRAM ? 0 : FD_CLOEXEC);
+		       inherited && i < OD_HIDDEN_PROGRAM ? 0 : FD_CLOEXEC);
 }
 
 static long exec_unrecorded(struct od_task *task, const __u64 *args, const char *name,
@@ -128,6 +128,7 @@ static void fill_handoff(struct od_task *task, const struct od_program *program)
 	};
 	memcpy(handoff->hidden, task->process->hidden, sizeof(handoff->hidden));
 	handoff->hidden[OD_HIDDEN_PROGRAM] = program->elf.fd;
+	handoff->hidden[OD_HIDDEN_WRITES] = -1;
 }
 
 static long exec_engine(struct od_task *task, const struct od_program *program, const char *name,

@@ -63,7 +63,7 @@ int od_set_aside(int fd)
 
 static void move(struct od_process *process, int index, int copy)
 {
-	if (index == OD_HIDDEN_PROGRAM)
+	if (index >= OD_HIDDEN_PROGRAM)
 		od_sys(fcntl, copy, F_SETFD, FD_CLOEXEC);
 	od_sys(close, process->hidden[index]);
 	process->hidden[index] = copy;

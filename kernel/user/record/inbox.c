@@ -96,7 +96,7 @@ static bool has_run_too_long(struct od_task *task)
 		inbox->seen_syncs = task->syncs + 1;
 		inbox->cpu_time = cpu_time;
 	}
-	return cpu_time - inbox->cpu_time >= od_stop_threshold(task);
+	return od_is_stop_due(cpu_time - inbox->cpu_time);
 }
 
 void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)

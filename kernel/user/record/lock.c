@@ -5,9 +5,10 @@
 #define SPINS 300
 #define YIELDS 8
 
-static bool take_soon(struct od_lock *lock, __u32 tid)
+/* A yield to code that computes lasts for the kernel's whole time slice. */
+static bool take_soon(struct od_lock *lock, __u32 tid, __u64 deadline)
 {
-	for (int yields = 0; yields <= YIELDS; yields++) {
+	for (int yields = 0; yields <= YIELDS && od_now() < deadline; yields++) {
 		/* A holder that waits for this processor cannot let go while we spin. */
 		int spins = od_load(&lock->processor) == od_processor() ? 0 : SPINS;
 
@@ -23,11 +24,12 @@ static bool take_soon(struct od_lock *lock, __u32 tid)
 
 bool od_lock_wait(struct od_lock *lock, __u32 tid, __u64 nanoseconds)
 {
-	__u64 deadline;
+	__u64 deadline = od_now() + nanoseconds;
 
-	if (take_soon(lock, tid))
+	/* Chaos needs short waits to end on time. */
+	if (!od_chaos() && take_soon(lock, tid, deadline))
 		return true;
-	for (deadline = od_now() + nanoseconds;;) {
+	for (;;) {
 		__u32 word = od_load(&lock->word), holder = word & FUTEX_TID_MASK;
 		__u64 now;
 

@@ -5,6 +5,7 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
 #include "kernel/user/record/turns.h"
+#include "kernel/user/record/writes.h"
 
 #include <linux/shm.h>
 
@@ -160,7 +161,11 @@ void od_record_memory(struct od_task *task)
 	__u64 start = call->args[0], end = start + call->args[1];
 
 	if (call->number == __NR_brk) {
+		__u64 top = od_page_up(od_maps.brk);
+
 		call->result = od_maps_brk(od_maps_brk_is_blocked(start) ? 0 : start);
+		if (od_maps.brk > top)
+			od_track_range(task, top, od_maps.brk);
 		return;
 	}
 	if (call->number != __NR_shmat && call->number != __NR_shmdt &&
@@ -186,4 +191,7 @@ void od_record_memory(struct od_task *task)
 		follow_shmat(task);
 	else
 		od_maps_follow(call);
+	if ((call->number == __NR_mmap || call->number == __NR_mremap) && !od_failed(call->result))
+		od_track_range(task, call->result,
+			       call->result + call->args[call->number == __NR_mmap ? 1 : 2]);
 }

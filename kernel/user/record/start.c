@@ -88,7 +88,7 @@ make_first_exec(struct od_task *task, __u64 *stack, const char *text)
 	od_signals_reset(&task->handling, ignored);
 	process.hidden[OD_HIDDEN_SOCKET] = od_hide(next_number(&text));
 	process.hidden[OD_HIDDEN_ENGINE] = od_hide(next_number(&text));
-	process.hidden[OD_HIDDEN_PROGRAM] = -1;
+	process.hidden[OD_HIDDEN_PROGRAM] = process.hidden[OD_HIDDEN_WRITES] = -1;
 	od_cpu_attach(&task->cpu, NULL);
 	session = process.hidden[OD_HIDDEN_SESSION] = od_hide(od_session_receive());
 	join(task, session);

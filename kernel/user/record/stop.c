@@ -2,15 +2,20 @@
 /* Stops code that reaches no sync point while others wait. */
 #include "kernel/core/interrupt.h"
 #include "kernel/user/record/turns.h"
+#include "kernel/user/record/writes.h"
 #include "kernel/user/snapshot.h"
 
-static __u64 last_cost;
+/* Stops may take this much beyond their share, so that one large stop delays no later one. */
+#define CREDIT (100 * OD_MILLISECOND)
 
-__u64 od_stop_threshold(struct od_task *task)
+/* When the stops so far will have taken no more than their share of the time. */
+static __u64 paid_at;
+
+/* Under chaos, the task that waits has chosen the moment. */
+bool od_is_stop_due(__u64 stretch)
 {
-	__u64 least = od_chaos() ? od_chaos_slice(task, OD_MIN_STRETCH) : OD_MIN_STRETCH;
-
-	return od_longest_stretch(least, last_cost);
+	return (od_chaos() || stretch >= OD_MIN_STRETCH) &&
+	       paid_at <= od_read_clock(CLOCK_MONOTONIC) + OD_STOP_SHARE * CREDIT;
 }
 
 static void log_pages(struct od_draft *draft)
@@ -27,8 +32,9 @@ static void stop(struct od_task *task)
 
 	od_await_opens();
 	if (od_logging(task))
-		od_snapshot_memory(task->has_token, log_pages);
-	last_cost = od_read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
+		od_snapshot_memory(task->has_token, od_begin_baseline(task), log_pages);
+	paid_at = od_max(paid_at, od_now()) +
+		  OD_STOP_SHARE * (od_read_clock(CLOCK_THREAD_CPUTIME_ID) - start);
 	od_snapshot_registers(&task->draft, &fpu);
 	task->time = od_now();
 	od_close_shared(task);

@@ -18,7 +18,8 @@ enum od_hidden {
 	OD_HIDDEN_SOCKET,
 	OD_HIDDEN_SESSION,
 	OD_HIDDEN_ENGINE,
-	OD_HIDDEN_PROGRAM,
+	OD_HIDDEN_PROGRAM, /* this and what follows is closed by an exec */
+	OD_HIDDEN_WRITES, /* see writes.h; or -1 */
 	OD_HIDDEN
 };
 
@@ -351,8 +352,9 @@ void od_raise(const struct od_task *task, const siginfo_t *info);
 void od_poke_thread(__u32 pid, __u32 tid);
 
 /* stop.c */
-/* The processor time after which code with no sync point is stopped, if others wait. */
-__u64 od_stop_threshold(struct od_task *task);
+/* Whether to stop code that has had no sync point for this much processor time, while others wait.
+ */
+bool od_is_stop_due(__u64 stretch);
 
 /* chaos.c */
 static inline bool od_chaos(void)
@@ -362,6 +364,8 @@ static inline bool od_chaos(void)
 
 /* How long the task should stand back at this sync point. */
 __u64 od_chaos_pause(struct od_task *task);
+/* Sleeps for that long, or for less while another thread runs. */
+void od_chaos_stand_back(struct od_task *task, __u64 pause);
 /* A random part of @usual, or all of it. */
 __u64 od_chaos_slice(struct od_task *task, __u64 usual);
 

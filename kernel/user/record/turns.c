@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/record/turns.h"
+#include "kernel/user/record/writes.h"
 #include "kernel/user/maps.h"
 
 /* Longer than a tick, or each wait would have the kernel set the hardware's timer. */
@@ -56,12 +57,13 @@ static bool has_ended(const struct od_task *task, __u32 pid, __u32 tid)
 static void wait_for(struct od_task *task, struct od_lock *lock)
 {
 	__u64 patience = od_chaos() ? od_chaos_slice(task, TIME_SLICE) : TIME_SLICE, stalled = 0;
+	__u64 interval = od_min(patience, POKE_INTERVAL);
 	__u32 beats = od_load(&lock->beats) - 1;
 
 	/* A task that was asked to stand back lets another have it first. */
 	if (od_load(&lock->wanted) && lock->last == task->id)
 		od_futex_wait(&lock->last, task->id, TIME_SLICE);
-	for (; !od_lock_wait(lock, task->tid, patience); patience = POKE_INTERVAL) {
+	for (; !od_lock_wait(lock, task->tid, patience); patience = interval) {
 		__u32 holder = od_lock_holder(lock), pid = od_load(&lock->pid);
 
 		od_store(&lock->wanted, true);
@@ -313,7 +315,6 @@ bool od_open_shared(struct od_task *task, __u64 start, __u64 end)
 static void make_way(struct od_task *task)
 {
 	__u64 pause = od_chaos() ? od_chaos_pause(task) : 0;
-	struct timespec sleep = od_timespec(pause);
 
 	if (task->has_token && od_load(&od_space.group->wanted)) {
 		if (od_now() < od_space.open_until)
@@ -324,7 +325,7 @@ static void make_way(struct od_task *task)
 	if (pause || (task->has_turn && od_load(&od_space.turn.wanted)))
 		od_leave(task);
 	if (pause)
-		od_sys(nanosleep, &sleep);
+		od_chaos_stand_back(task, pause);
 }
 
 static bool is_clone(const struct od_event *event)
@@ -359,6 +360,7 @@ void od_commit(struct od_task *task)
 		od_return(task);
 	else
 		log_handovers(task);
+	od_consider_baseline(task);
 }
 
 static void merge(struct od_task *task, struct od_lock *a, struct od_lock *b)

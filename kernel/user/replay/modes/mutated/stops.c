@@ -69,7 +69,7 @@ void od_stop_anew(struct od_task *task)
 
 	od_doubt_stop(task);
 	if (od_saving()) {
-		od_snapshot_memory(true, save_pages);
+		od_snapshot_memory(true, false, save_pages);
 		od_snapshot_registers(&task->draft, &fpu);
 		task->waits = true;
 		od_save(task, &task->draft);
