@@ -16,6 +16,7 @@ from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.follower import Follower, Output
 from overdub.explorer.protocols.http2 import Http2Exchange
 from overdub.explorer.protocols.multiplex import Demultiplexer
+from overdub.explorer.protocols.websocket import WebSocketExchange
 
 GUESSED = "an answer was made up before it, and may have steered the program"
 
@@ -78,7 +79,13 @@ class Pairing:
             if isinstance(old, Http2Exchange):
                 yield one, switched.answer(old)
                 continue
-            if following and not isinstance(following.exchange, Http2Exchange):
+            if (
+                isinstance(old, WebSocketExchange)
+                and switch.websocket
+                and not switched.added_messages
+            ):
+                yield one, follower.messages(old)
+            elif following and not isinstance(following.exchange, Http2Exchange):
                 yield one, follower.answer(old, following.exchange, following.start)
             else:
                 yield one, follower.answer(old, None, 0)
@@ -91,8 +98,8 @@ class Pairing:
 def _doubt(
     old: Placed, new: Exchange, doubts: Doubts, comparison: Comparison, switched: SwitchedOutput
 ) -> str | None:
-    if switched.misfit:
-        return switched.misfit
+    if doubt := switched.doubt(old.exchange, new):
+        return doubt
     if doubts.guess_offset is not None:
         if switched.has_begun:  # Parts have other offsets than the output.
             return GUESSED

@@ -13,8 +13,8 @@ from overdub.explorer.compare.connections import Connection, Piece, connections,
 from overdub.explorer.compare.counts import requests_on
 from overdub.explorer.compare.replayed import Replayed
 from overdub.explorer.compare.tally import Tally
-from overdub.explorer.compare.upstreams import Requests, asks_the_same
-from overdub.explorer.compare.verdict import Findings
+from overdub.explorer.compare.upstreams import Requests, asks_the_same, swaps_streams
+from overdub.explorer.compare.verdict import SWAPPED_STREAMS, Findings
 from overdub.explorer.engine.driver import Run
 from overdub.explorer.model.exchanges import State
 from overdub.explorer.model.options import Comparison
@@ -115,15 +115,15 @@ class Service:
     def _judge_upstreams(self) -> tuple[int, str] | None:
         requests, crossings = Requests(self._comparison), []
         for upstream in filter(self._differs, connections(self._plan, Role.UPSTREAM)):
+            position = self._crossing(upstream)
             if not upstream.datagram and upstream.number not in self._unreadable:
-                sides = self._recorded(upstream), self._replayed(upstream)
-                if asks_the_same(*sides, self._comparison):
+                if asks_the_same(*self._both(upstream), self._comparison):
                     self._settle(upstream, True, _SAME_MEANING)
                     continue
-                requests.compare(
-                    upstream.address, self._recorded(upstream), self._replayed(upstream)
-                )
-            if position := self._crossing(upstream):
+                requests.compare(upstream.address, *self._both(upstream))
+                if swaps_streams(*self._both(upstream), self._comparison):
+                    self._settle(upstream, None, SWAPPED_STREAMS)
+            if position:
                 reason = (
                     f"{upstream.address} was asked something else, but gave its recorded answers"
                 )
@@ -132,6 +132,9 @@ class Service:
             clients = (one for client in self._clients() for one in placed(self._recorded(client)))
             requests.report(clients, self._tally)
         return min(crossings, default=None)
+
+    def _both(self, upstream: Connection) -> tuple[Iterator[Piece], Iterator[Piece]]:
+        return self._recorded(upstream), self._replayed(upstream)
 
     def _crossing(self, upstream: Connection) -> int | None:
         """The position of the first input after the first byte that differs."""

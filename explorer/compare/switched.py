@@ -10,6 +10,9 @@ from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.follower import Output
 from overdub.explorer.protocols.http2 import Http2Exchange, stream_exchange
 from overdub.explorer.protocols.multiplex import Demultiplexer
+from overdub.explorer.protocols.parts import take_parts
+
+CUT_SHORT = "some of the answer is missing, but the recorded client may have left too early for it"
 
 
 class SwitchedOutput:
@@ -19,6 +22,8 @@ class SwitchedOutput:
         self.has_begun = False
         self.misfit: str | None = None
         """Why the recorded client would not have talked so to this program."""
+        self.added_messages = 0
+        """How many more it has sent on a WebSocket than were recorded."""
         self._recorded = recorded
         self._answers: dict[int, bytes] = {}
         self._fault: str | None = None
@@ -34,12 +39,29 @@ class SwitchedOutput:
                 self._answers[one.stream] = one.sent_by(Side.SERVER)
             elif one.side is Side.SERVER and one.data:
                 plain.append((one.position, one.data))
+                self.added_messages += _count_messages(one, switch)
+        if switch.websocket:
+            recorded = Demultiplexer()
+            for one in split(self._recorded(), recorded):
+                self.added_messages -= _count_messages(one, recorded)
         self._check_limits(switch)
         return iter(plain)
 
     def answer(self, recorded: Http2Exchange) -> Exchange:
         stream = recorded.stream
         return stream_exchange(stream, recorded.request, self._answers.pop(stream, b""))
+
+    def doubt(self, recorded: Exchange, replayed: Exchange) -> str | None:
+        """Why the replay may have caused a difference between the two.
+
+        A server drops what it has yet to send when its client leaves, and the recorded one does
+        not wait for it.
+        """
+        if not self.has_begun or self.misfit:
+            return self.misfit
+        is_shorter = recorded.whole or len(replayed.answer) < len(recorded.answer)
+        is_cut_short = self.added_messages < 0 or (is_shorter and not replayed.whole)
+        return CUT_SHORT if is_cut_short else None
 
     def rest(self) -> Iterator[Exchange]:
         """What no request asked for, and where the connection broke its rules."""
@@ -72,6 +94,12 @@ def misfit(switch: Demultiplexer, program: Side) -> str | None:
     if switch.http2 and (complaint := switch.http2[program].usage.complaint):
         return complaint.decode()
     return excess(switch, program.other)
+
+
+def _count_messages(traffic: Piece | Strand, switch: Demultiplexer) -> int:
+    if not switch.websocket or not isinstance(traffic, Piece) or traffic.side is Side.CLIENT:
+        return 0
+    return len(take_parts(bytearray(traffic.data)))
 
 
 def _requests(traffic: Iterable[Piece], offset: int) -> Iterator[Piece]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 
 from overdub.explorer.compare.answers import compare_fields
-from overdub.explorer.compare.connections import Piece, Placed, placed
+from overdub.explorer.compare.connections import Piece, Placed, Strand, placed, split
 from overdub.explorer.compare.switched import excess, misfit
 from overdub.explorer.compare.tally import MAX_LISTED, Tally
 from overdub.explorer.model.options import Comparison
@@ -16,6 +16,7 @@ from overdub.explorer.protocols.decoder import Side
 from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.grpc import TIMEOUT
 from overdub.explorer.protocols.http2 import Http2Exchange
+from overdub.explorer.protocols.http_script import http_question
 from overdub.explorer.protocols.multiplex import Demultiplexer
 from overdub.explorer.protocols.question import Question
 from overdub.explorer.protocols.upstream import Upstream
@@ -41,6 +42,24 @@ def asks_the_same(
                 del unpaired[stream, not is_new]
     faults = ((excess(one, Side.CLIENT), misfit(one, Side.CLIENT)) for one in (before, after))
     return not unpaired and len(set(faults)) == 1
+
+
+def swaps_streams(
+    recorded: Iterable[Piece], replayed: Iterable[Piece], comparison: Comparison
+) -> bool:
+    """Whether an HTTP/2 request has taken the stream of another, and so has got its answer."""
+
+    def questions(traffic: Iterable[Piece]) -> set[tuple[int, int]]:
+        strands = (one for one in split(traffic, Demultiplexer()) if isinstance(one, Strand))
+        found = ((one.stream, one.placed().exchange) for one in strands)
+        return {
+            (stream, hash(http_question(exchange.described(descriptors), comparison)))
+            for stream, exchange in found
+        }
+
+    descriptors = comparison.descriptor_sets
+    old, new = questions(recorded), questions(replayed)
+    return not {one for _, one in old - new}.isdisjoint(one for _, one in new - old)
 
 
 def _means_the_same(one: Exchange, other: Exchange, comparison: Comparison) -> bool:

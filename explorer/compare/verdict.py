@@ -10,6 +10,8 @@ from overdub.explorer.model.report import Report, Verdict
 if TYPE_CHECKING:
     from overdub.explorer.model.exchanges import Exchanges, UpstreamChanges
 
+SWAPPED_STREAMS = "its requests are on other streams, so they got each other's answers"
+
 _REASONS_SHOWN = 8
 
 

@@ -19,7 +19,7 @@ from overdub.explorer.protocols.exchange import (
 )
 from overdub.explorer.protocols.fields import Undecodable
 from overdub.explorer.protocols.http import HttpFramer, request_path
-from overdub.explorer.protocols.http2 import stream_exchange
+from overdub.explorer.protocols.http2 import Http2Exchange, stream_exchange
 from overdub.explorer.protocols.mysql import MysqlFramer
 from overdub.explorer.protocols.postgres import PostgresFramer
 from overdub.explorer.protocols.resp import RespFramer
@@ -85,10 +85,6 @@ class Decoder:
         self._end_turn()
         return self._completed()
 
-    def turn(self, answer: bytes) -> Exchange:
-        """For an answer that comes by turns, and may go on."""
-        return self._turns[0](b"", answer)
-
     def _completed(self) -> list[Exchange]:
         done, self._done = self._done, []
         return done
@@ -151,6 +147,9 @@ class Decoder:
 
 class StreamDecoder:
     """For the parts of one HTTP/2 stream. They are one exchange, however the sides take turns."""
+
+    protocol = Http2Exchange.protocol
+    framed = True
 
     def __init__(self, stream: int) -> None:
         self._stream = stream

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import chain
 
 from overdub.explorer.protocols.decoder import FRAMERS
@@ -15,6 +16,7 @@ from overdub.explorer.protocols.exchange import (
 )
 from overdub.explorer.protocols.fields import Undecodable
 from overdub.explorer.protocols.http import DELIMITED
+from overdub.explorer.protocols.parts import part_at, take_parts
 
 _FRAMER_OF: dict[type[Exchange], type[Framer]] = {framer.exchange: framer for framer in FRAMERS}
 
@@ -47,6 +49,15 @@ class Follower:
             stream.at = self._turn_size(recorded, following, until)
             kind, note = (kind, recorded.note) if recorded.by_turns else (Exchange, None)
         return kind(recorded.request, self._take(), recorded.request_at, offset, whole, note)
+
+    def messages(self, recorded: Exchange) -> Exchange:
+        """As many as `recorded` has, whenever they were written. Each piece has whole ones."""
+        stream, offset = self._stream, self._stream.offset
+        for _ in take_parts(bytearray(recorded.answer)):
+            self._fill(stream.at + 1)
+            if found := part_at(stream.data, stream.at):
+                stream.at = found[1]
+        return replace(recorded, answer=self._take(), answer_at=offset)
 
     def filter(self, through: Callable[[Output], Output]) -> None:
         """From here on, follow what `through` makes of the output."""

@@ -165,7 +165,7 @@ class Http2Reader:
         if frame.stream_id != first.stream_id or self._at > MAX_HEAD:
             raise Undecodable
         if "END_HEADERS" in frame.flags:
-            part = headers_part(self._hpack.decode(bytes(block), raw=True))  # type: ignore[arg-type]
+            part = headers_part(self._hpack.decode(bytes(block), raw=True))
             self._expansion.made(len(part.data))
             self.usage.largest_table = max(self.usage.largest_table, self._hpack.header_table_size)
             self._block = None

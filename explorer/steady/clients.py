@@ -1,5 +1,6 @@
 """Plays the recorded clients, and collects what they get."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from overdub.abi.traffic import TrafficKind
@@ -9,8 +10,9 @@ from overdub.explorer.protocols.fields import bytes_of, differences
 from overdub.explorer.steady.aliases import Aliases, long_words
 from overdub.explorer.steady.cues import Cue
 from overdub.explorer.steady.likeness import is_binary
+from overdub.explorer.steady.messages import Messages
 from overdub.explorer.steady.replies import CLOSED, CLOSED_LATER, Replies
-from overdub.explorer.steady.script import Script
+from overdub.explorer.steady.script import Request, Script
 from overdub.explorer.steady.wire import Orders, carrier_of, stream_of
 
 _TURN_SEARCHED = 1 << 14
@@ -31,6 +33,8 @@ class _Client:
     """Of the request that is being sent."""
     turn: bytes = b""
     """In an unknown protocol, the answer so far."""
+    messages: Messages | None = None
+    """Once it is a WebSocket, these take the decoder's place."""
     left: bool = False
     dropped: bool = False
     """The program has shut the connection down."""
@@ -64,13 +68,26 @@ class Clients:
             self.hang_up(cue.connection)
 
     def receive(self, connection: int, data: bytes) -> None:
-        if client := self._clients.get(connection):
-            self._file(client, client.decoder.feed(Side.SERVER, data))
-            if isinstance(client.decoder, Decoder) and not client.decoder.framed:
-                self._settle(client)
-                client.turn = (client.turn + data)[:_TURN_SEARCHED]
-                if client.starts and len(client.turn) < _TURN_SEARCHED:
-                    self._learn(max(client.starts.values()), client.decoder.turn(client.turn))
+        if not (client := self._clients.get(connection)):
+            return
+        if client.messages:
+            self._settle(client)
+            for recorded, message in client.messages.receive(data):
+                for old, new in self._other_values(recorded, message):
+                    if self._is_first_told(old, new):
+                        self._aliases.learn(old, new)
+            return
+        self._file(client, client.decoder.feed(Side.SERVER, data))
+        if client.decoder.framed:
+            return
+        self._settle(client)
+        if client.decoder.protocol == "websocket" and connection in self._script.switching:
+            client.messages = Messages()
+            client.messages.begin(client.latest, self._script.requests[client.latest].reply)
+            return
+        client.turn = (client.turn + data)[:_TURN_SEARCHED]
+        if client.starts and len(client.turn) < _TURN_SEARCHED:
+            self._learn(max(client.starts.values()), Exchange(b"", client.turn))
 
     def dropped(self, connection: int, has_cues: bool) -> None:
         if not (client := self._clients.get(connection)):
@@ -88,6 +105,8 @@ class Clients:
             self._orders.add(TrafficKind.CLOSE, connection)
             self._settle(client)
             self._file(client, client.decoder.finish())
+            for share in client.messages.shares() if client.messages else ():
+                self.replies.add(*share)
 
     def finish(self) -> None:
         for connection in list(self._clients):
@@ -108,15 +127,28 @@ class Clients:
         request = self._script.requests[cue.exchange]
         if cue.value == len(request.data):
             client.rest = self._with_fresh_values(request.first)
-            client.starts[client.sent], client.turn = cue.exchange, b""
+            if client.messages:
+                self._begin_turn(client, client.messages, request)
+            else:
+                client.starts[client.sent], client.turn = cue.exchange, b""
         # A value of another length changes the first piece, and the others keep their sizes.
         size = max(len(client.rest) - (cue.value - cue.size), 0)
         piece, client.rest = client.rest[:size], client.rest[size:]
         self._orders.send(cue.connection, piece)
         client.sent += size
+        if client.messages:
+            return
         if not client.dropped and not client.turn:
             self.open[cue.exchange] = None
         self._file(client, client.decoder.feed(Side.CLIENT, piece))
+
+    def _begin_turn(self, client: _Client, messages: Messages, request: Request) -> None:
+        self._settle(client)
+        client.latest = request.number
+        self.replies.rank(request.number)
+        messages.begin(request.number, request.reply)
+        if not client.dropped and (messages.is_behind or not request.is_answered):
+            self.open[request.number] = None
 
     def _with_fresh_values(self, recorded: Exchange) -> bytes:
         if recorded.protocol not in ("http", "http2"):
@@ -151,8 +183,18 @@ class Clients:
         return any(word not in fresh and word in sent for word in long_words(recorded))
 
     def _learn(self, exchange: int, part: Exchange) -> None:
-        recorded = self._script.requests[exchange].first
+        for old, new in self._other_values(self._script.requests[exchange].first, part):
+            self._aliases.learn(old, new)
+
+    def _is_first_told(self, old: bytes, new: bytes) -> bool:
+        """Where messages come in another order, one client's id is held against another's."""
+        sent, others = self._script.sent_words, long_words(new) - long_words(old)
+        return self._aliases.apply(old, resizing=True) == old and not any(
+            map(sent.__contains__, others)
+        )
+
+    def _other_values(self, recorded: Exchange, part: Exchange) -> Iterator[tuple[bytes, bytes]]:
         if recorded.answer != part.answer and self._may_be_sent_back(recorded.answer, part.answer):
             for _, old, new in differences(recorded.answer_fields(), part.answer_fields()):
                 if old and new:
-                    self._aliases.learn(bytes_of(old), bytes_of(new))
+                    yield bytes_of(old), bytes_of(new)

@@ -78,7 +78,8 @@ class _Customer:
     def __init__(self, channel: Any, descriptors: Path) -> None:
         pool = pool_of((descriptors.read_bytes(),))
         query, item = (pool.FindMessageTypeByName(f"shop.v1.{one}") for one in ("Query", "Item"))
-        self._channel, self._query, self._item = channel, *map(GetMessageClass, (query, item))
+        self._query: Any = GetMessageClass(query)
+        self._channel, self._item = channel, GetMessageClass(item)
 
     def visit(self, number: int) -> bytes:
         import grpc

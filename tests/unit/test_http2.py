@@ -25,7 +25,8 @@ from talks import (
 )
 
 from overdub import Comparison
-from overdub.explorer.compare.upstreams import asks_the_same
+from overdub.explorer.compare.switched import CUT_SHORT
+from overdub.explorer.compare.upstreams import asks_the_same, swaps_streams
 from overdub.explorer.protocols.counting import count_requests
 from overdub.explorer.protocols.endpoint import Endpoint
 from overdub.explorer.protocols.http2 import PREFACE
@@ -112,6 +113,10 @@ def test_how_streams_are_carried_is_no_difference():
 def test_one_stream_differs():
     assert changed(shop(), shop(b"8")) == {"GET /items/2?page=2": ("body.price",)}
     assert not changed(shop(), shop(b"8"), ignore_fields=["body.price"])
+
+
+def test_a_missing_answer_is_left_to_a_client_that_waits():
+    assert changed(shop(), shop()[:-1]) == {"GET /items/2?page=2": CUT_SHORT}
 
 
 def test_upgrade_is_one_exchange():
@@ -237,6 +242,15 @@ def test_a_deadline_is_no_part_of_a_request():
     assert not same(call(b"\x08\1", b"\x08\3"))
     assert not same(call(b"\x08\2", b"\x08\1")), "each got the other's answer"
     assert not same(call(b"\x08\1"))
+
+
+def test_swapped_streams_are_told_from_other_requests():
+    def swaps(*replayed):
+        recorded = call(b"\x08\1", b"\x08\2")
+        return swaps_streams(pieces(recorded), pieces(call(*replayed, timeout="1S")), Comparison())
+
+    assert swaps(b"\x08\2", b"\x08\1")
+    assert not swaps(b"\x08\1", b"\x08\3")
 
 
 def pump(endpoint, other):

@@ -5,10 +5,13 @@ from talks import C, S, bytewise, changed, exchanges, judged
 from wsproto import ConnectionType, WSConnection, events
 from wsproto.extensions import PerMessageDeflate
 
+from overdub.explorer.compare.switched import CUT_SHORT
 from overdub.explorer.protocols.endpoint import Endpoint
 from overdub.explorer.protocols.fields import MAX_DECODED
-from overdub.explorer.protocols.parts import Kind, Part
+from overdub.explorer.protocols.parts import Kind, Part, parts_of
 from overdub.explorer.protocols.upstream import Upstream
+from overdub.explorer.steady.messages import Messages
+from overdub.explorer.steady.replies import Reply
 
 ASK = 'WS /rooms/7 {"get": 1}'
 
@@ -65,7 +68,7 @@ def test_how_messages_are_carried_is_no_difference():
         ([events.TextMessage('{"price": 6}')], ("body.price",)),
         ([events.BytesMessage(PRICE.data.encode())], ("body.price", "binary")),
         ([PRICE, PRICE], ("message[1].price",)),
-        ([], ("answer",)),
+        ([], CUT_SHORT),
     ],
 )
 def test_one_turn_differs(answer, fields):
@@ -79,6 +82,11 @@ def test_what_does_not_parse_is_compared(extra):
     recorded = talk(PRICE)
     [found] = judged(recorded, [*recorded, (S, extra)]).changed
     assert found.fields == ("raw",)
+
+
+def test_a_message_may_be_written_in_another_turn():
+    *start, (_, price), goodbye, (_, closing) = recorded = talk(PRICE)
+    assert not changed(recorded, [*start, goodbye, goodbye, (S, price + closing)])
 
 
 def test_a_bomb_stays_bytes():
@@ -119,3 +127,13 @@ def test_a_stand_in_accepts_another_key():
     assert ask(client.send(events.TextMessage('{"get":1}'))) == [PRICE]
     assert ask(client.send(events.TextMessage('{"get":2}')))[0].code == 1011
     assert len(stand_in.missed) == 1
+
+
+@pytest.mark.parametrize("early, late, counts", [(2, 0, [1, 1]), (0, 2, [1, 1]), (2, 1, [2, 1])])
+def test_a_message_may_pass_a_request(early, late, counts):
+    messages, one = Messages(), bytes(Part(Kind.TEXT, b"news"))
+    for exchange, count in enumerate((early, late)):
+        messages.begin(exchange, Reply([exchanges(talk(PRICE))[2]]))
+        assert messages.is_behind == (not exchange or early < 2)
+        messages.receive(one * count)
+    assert [len(parts_of(share.answer)) for _, share in messages.shares()] == counts

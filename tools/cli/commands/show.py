@@ -1,5 +1,5 @@
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
 from itertools import groupby, takewhile
@@ -11,7 +11,7 @@ from overdub.explorer.model.report import Role
 from overdub.explorer.plan.describe import PREVIEW, Describer
 from overdub.logfmt import Event, Own, Recording
 from overdub.logfmt.errors import BadInput
-from overdub.tools.cli.commands.common import Name, ShowSecrets, open_recording
+from overdub.tools.cli.commands.common import DescriptorSet, Name, ShowSecrets, open_recording
 from overdub.tools.render import exchange_list, terminal, wording
 
 if TYPE_CHECKING:
@@ -56,6 +56,7 @@ def show(
         typer.Option(metavar="clients|upstreams", help="Only the exchanges with these."),
     ] = None,
     fields: Annotated[bool, typer.Option("--fields", help="Show each exchange's fields.")] = False,
+    descriptor_set: DescriptorSet = None,
     show_secrets: ShowSecrets = False,
 ) -> None:
     """List a recording's events, or its exchanges.
@@ -72,13 +73,13 @@ def show(
     if exchanges:
         if name or failed:
             raise BadInput("--name and --failed choose events: choose exchanges with --search")
-        found = _exchanges(recording, search, only, show_secrets)
+        found = _exchanges(recording, search, only, descriptor_set or (), show_secrets)
         found = (one for one in found if one.event >= first and (not tasks or one.task in tasks))
         found = takewhile(lambda one: last is None or one.event <= last, found)
         terminal.show(exchange_list.lines(found, preview, fields, jsonl))
         return
-    if search is not None or only is not None or fields:
-        raise BadInput("--search, --only and --fields go with --exchanges")
+    if search is not None or only is not None or fields or descriptor_set:
+        raise BadInput("--search, --only, --fields and --descriptor-set go with --exchanges")
     patterns = [pattern for names in name or ["*"] for pattern in names.split(",")]
 
     @cache
@@ -98,13 +99,23 @@ def show(
 
 
 def _exchanges(
-    recording: Recording, search: str | None, only: str | None, show_secrets: bool
+    recording: Recording,
+    search: str | None,
+    only: str | None,
+    descriptor_sets: Sequence[str],
+    show_secrets: bool,
 ) -> Iterator["RecordedExchange"]:
     from overdub.explorer.compare.listing import exchanges
 
     if only not in _ROLES:
         raise BadInput(f"--only takes clients or upstreams, not {only!r}")
-    return exchanges(recording, search, role=_ROLES[only], show_secrets=show_secrets)
+    return exchanges(
+        recording,
+        search,
+        role=_ROLES[only],
+        descriptor_sets=descriptor_sets,
+        show_secrets=show_secrets,
+    )
 
 
 def _described(
