@@ -22,12 +22,13 @@ from overdub.explorer.model.report import EventCounts
 MAX_MESSAGE = 1 << 16
 
 _BLOCK_SIZE = abi.ControlBlock.SIZE
+_HEADER = abi.Message.layout_of("type", "event", "value")
+_TYPES = {kind.value: kind for kind in Msg}
 _REACHED = abi.ControlBlock.layout_of("reached")
 _TALLY = abi.Output.layout_of("size", "agreed", "past_cut", "marks")
 
 
-@dataclass(frozen=True)
-class Message:
+class Message(NamedTuple):
     type: Msg
     event: int
     value: int
@@ -37,9 +38,9 @@ class Message:
     @classmethod
     def parse(cls, data: bytes, sender: int = 0) -> Self:
         try:
-            header = abi.Message.unpack(data)
-            return cls(Msg(header.type), header.event, header.value, data[header.SIZE :], sender)
-        except (struct.error, ValueError):
+            kind, event, value = _HEADER.unpack_from(data)
+            return cls(_TYPES[kind], event, value, data[_HEADER.size :], sender)
+        except (struct.error, KeyError):
             raise Inconclusive("the replayer sent a malformed message") from None
 
     @property

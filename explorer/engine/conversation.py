@@ -120,10 +120,11 @@ class Conversation:
     def _next(self) -> Message:
         while True:
             self.watch.check(self.control_block.reached)
-            if message := self._receive():
+            if message := self.receive():
                 return message
 
-    def _receive(self) -> Message | None:
+    def receive(self) -> Message | None:
+        """None if nothing comes for a moment."""
         try:
             data, sender = self.sandbox.receive(MAX_MESSAGE)
         except TimeoutError:

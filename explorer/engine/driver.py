@@ -21,6 +21,7 @@ from overdub.explorer.engine.conversation import (
     Outside,
 )
 from overdub.explorer.engine.drain import draining
+from overdub.explorer.engine.ensemble import serve_together
 from overdub.explorer.engine.spool import Spool
 from overdub.explorer.engine.watch import Watch
 from overdub.explorer.host import cpu, native
@@ -142,18 +143,25 @@ class Driver:
                 return replace(run, end=End(Ending.FAILED, "the mutated recording was not saved"))
         return replace(run, saved=saved)
 
-    def steady(self, mutation: Mutation, outside: Outside) -> Run:
-        """Run a program in no recorded order, with `outside` for its peers."""
-        folder, orders = self.new_folder(), self._orders(mutation, saves=False)
-        streams = {item.number: 0 for item in self.plan.objects.of_kinds(ObjectKind.STREAM)}
-        orders = replace(orders, flags=orders.flags | ReplayFlags.STEADY, spool_from=streams)
-        with draining(self.recording, folder, None) as drain, ExitStack() as stack:
-            stage = self._stage(stack, folder, mutation.tree, orders, None, drain.fd)
-            stage.conversation.helpers = Helpers(None, stage.supervisor, outside)
+    def steady(self, *programs: tuple[Mutation, Outside]) -> list[Run]:
+        """Run programs at the same time, in no recorded order, each with its own peers.
+
+        If the first does not finish, neither do those that are still running.
+        """
+        ends = {}
+        with ExitStack() as stack:
+            stages = [self._steady_stage(stack, *program) for program in programs]
             self.begin("comparing")
-            end = stage.conversation.serve()
-            stage.close()
-            return stage.outcome(end)
+            for at, end in serve_together([stage.conversation for stage in stages]):
+                ends[at] = end
+                stages[at].close()
+                if at == 0:
+                    if not end.finished:
+                        break
+                    self.begin("comparing")  # The others have not come as far.
+            for stage in stages:
+                stage.close()
+            return [stage.outcome(ends.get(at, ends[0])) for at, stage in enumerate(stages)]
 
     @contextmanager
     def staged(self, mutation: Mutation, guide: Guide) -> Iterator[Stage]:
@@ -211,6 +219,15 @@ class Driver:
                 return replace(stage.outcome(end), paused=stage.conversation)
             stage.close()
             return stage.outcome(end)
+
+    def _steady_stage(self, stack: ExitStack, mutation: Mutation, outside: Outside) -> Stage:
+        folder, orders = self.new_folder(), self._orders(mutation, saves=False)
+        streams = {item.number: 0 for item in self.plan.objects.of_kinds(ObjectKind.STREAM)}
+        orders = replace(orders, flags=orders.flags | ReplayFlags.STEADY, spool_from=streams)
+        drain = stack.enter_context(draining(self.recording, folder, None))
+        stage = self._stage(stack, folder, mutation.tree, orders, None, drain.fd)
+        stage.conversation.helpers = Helpers(None, stage.supervisor, outside)
+        return stage
 
     def _stage(
         self,

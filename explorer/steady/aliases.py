@@ -20,7 +20,11 @@ _BITS = 1 << 27
 
 def long_words(data: bytes) -> set[bytes]:
     """Those that may have an alias."""
-    return {found for word in _WORDS for found in word.findall(data)}
+    found: set[bytes] = set()
+    for word in _WORDS:
+        found.update(some := word.findall(data))
+        data = b" ".join(some)
+    return found
 
 
 class Vocabulary:

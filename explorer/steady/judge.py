@@ -22,7 +22,7 @@ from overdub.explorer.steady.doubts import doubts
 from overdub.explorer.steady.findings import Findings
 from overdub.explorer.steady.outputs import Outputs
 from overdub.explorer.steady.peers import Setting
-from overdub.explorer.steady.performance import perform
+from overdub.explorer.steady.performance import perform, perform_both
 from overdub.explorer.steady.script import Script
 from overdub.explorer.steady.trial import Trial
 
@@ -51,7 +51,10 @@ def judge_steadily(
 
             tls = TlsJudge(driver, script, baseline, (original, mutation), run, forward)
             original, mutation = tls.programs
-        first = perform(driver, script, original, Setting())
+        if forward:
+            first, rehearsed = perform(driver, script, original, Setting()), None
+        else:
+            first, rehearsed = perform_both(driver, script, original, mutation)
         if tls:
             tls.require_repeated(first)
         if doubt := next((one.text for one in first.guesses if not one.steers), None):
@@ -65,7 +68,7 @@ def judge_steadily(
         return replace(report, warnings=(*report.warnings, warning))
 
     try:
-        trial = Trial(driver, script, original, mutation, comparison, forward, first)
+        trial = Trial(driver, script, original, mutation, comparison, forward, first, rehearsed)
         findings = Findings(trial, aligned)
     except Inconclusive as error:
         if report.verdict is Verdict.DIFFERENT_OUTPUT and report.failure:

@@ -28,10 +28,11 @@ class Noise:
         """The fields of an answer that has failed say nothing of those that have not."""
         if all(map(may_be_noise, changes)):
             for change in changes:
-                key, pair = (route, place(change.path)), first_other_number(*change[1:])
+                key = route, place(change.path)
                 self._spots[key] |= _spots_of(change)
-                is_zero = pair is not None and not pair[1]
-                self._always_zero[key] = self._always_zero.get(key, True) and is_zero
+                if self._always_zero.get(key, True):
+                    pair = first_other_number(*change[1:])
+                    self._always_zero[key] = pair is not None and not pair[1]
 
     def touches(self, route: str, change: FieldChange) -> bool:
         """Whether its field holds any noise."""
@@ -65,7 +66,7 @@ def is_in_list(path: str) -> bool:
 
 def place(path: str) -> str:
     """The path with no indexes."""
-    return _INDEX.sub("[*]", path)
+    return _INDEX.sub("[*]", path) if "[" in path else path
 
 
 def _spots_of(change: FieldChange) -> set[Spot | None]:

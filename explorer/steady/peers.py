@@ -90,6 +90,7 @@ class Peers:
         self._delay = SECOND + 7_654_321 if setting.shifted else 0
         self._signals: list[Cue] = []
         self._now = self._turn = self._played_at = self._redial_at = self._answered = 0
+        self._idle_until = 0
         self._current = self._latest = BACKGROUND
         self._left = dict(script.cue_counts)
         self._place = -1, 0
@@ -110,7 +111,9 @@ class Peers:
             if kind == TrafficKind.TIME:
                 self._take_turn(ended=bool(connection))
                 return self._orders.take()
-            if kind == TrafficKind.SIGNAL:
+            if kind == TrafficKind.IDLE:
+                self._idle_until = value
+            elif kind == TrafficKind.SIGNAL:
                 self._signals.append(Cue(connection, value, TrafficKind.SIGNAL, connection))
             elif connection % 2:
                 self._from_server(kind, connection, data)
@@ -137,10 +140,11 @@ class Peers:
             span = Span(
                 self._cues[done - 1].position if done else 0, cue.position if cue else NEVER
             )
-        others = (self._script.span(one) for one in waiting if self._setting.overlapped)
-        firsts, lasts = zip(span, *others, strict=True)
-        exchanges, wide = (self._current, *waiting, BACKGROUND), Span(min(firsts), max(lasts))
-        return Moment(exchanges, self._latest, span, wide, self._turn)
+        wide = span
+        if self._setting.overlapped:
+            firsts, lasts = zip(span, *map(self._script.span, waiting), strict=True)
+            wide = Span(min(firsts), max(lasts))
+        return Moment((self._current, *waiting, BACKGROUND), self._latest, span, wide, self._turn)
 
     def _from_server(self, kind: int, connection: int, data: bytes) -> None:
         if kind == TrafficKind.BYTES:
@@ -179,7 +183,7 @@ class Peers:
         if until is None:
             self._orders.add(TrafficKind.END)
         else:
-            pace = Pace.AWAITED if self.clients.open or not self.times else 0
+            pace = Pace.AWAITED if self._awaits else 0
             pace |= Pace.TICKING if self._setting.ticking and self.clients.open else 0
             self._orders.add(TrafficKind.TIME, pace, until)
 
@@ -202,12 +206,24 @@ class Peers:
                 self.clients.open.pop(owed, None)
             elif not cue:
                 return self._await_end()
-            elif self._now < (due := self._time_for(cue)):
+            elif self._now < (due := self._time_for(cue)) and not self._skip_to(due):
                 return due
             else:
                 self._play(cue)
                 self._play_neighbours(cue)
         return self._now
+
+    @property
+    def _awaits(self) -> bool:
+        return bool(self.clients.open or not self.times)
+
+    def _skip_to(self, time: int) -> bool:
+        """Move the clock there, if the program would only wait until then."""
+        if self._awaits or time >= self._idle_until:
+            return False
+        self._now = time
+        self._orders.add(TrafficKind.IDLE, value=time)
+        return True
 
     def _first_owed(self, position: int) -> int | None:
         """An open exchange that the recorded program had answered before `position`."""

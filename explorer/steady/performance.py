@@ -1,7 +1,7 @@
 """One steady replay, and what came of it."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 
 from overdub.explorer.engine.conversation import Outside
@@ -10,6 +10,7 @@ from overdub.explorer.engine.spool import Guess
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.sandbox.mutation import Mutation
 from overdub.explorer.steady.peers import Peers, Setting
+from overdub.explorer.steady.rehearsal import Rehearsal
 from overdub.explorer.steady.replies import Replies
 from overdub.explorer.steady.script import Script
 from overdub.explorer.steady.tls.handshakes import Handshakes
@@ -32,29 +33,48 @@ class Performance:
 
 def perform(driver: Driver, script: Script, program: Mutation, setting: Setting) -> Performance:
     """Raises Inconclusive if the replay does not finish."""
-    peers, handshakes = Peers(script, setting), Handshakes()
-    with _outside(script, setting, peers, handshakes) as outside:
-        run = driver.steady(program, outside)
-    if not run.end.finished:
-        raise Inconclusive(run.end.reason, run.end.event)
-    guesses = {one: peers.guessed_at.get(one.text, -1) for one in run.spool.guesses()}
-    replies, questions = peers.clients.replies, peers.upstreams.questions
-    return Performance(
-        run, replies, peers.began, peers.times, questions, peers.timeouts, guesses, handshakes
-    )
-
-
-@contextmanager
-def _outside(
-    script: Script, setting: Setting, peers: Peers, handshakes: Handshakes
-) -> Iterator[Outside]:
     with ExitStack() as stack:
-        stack.callback(peers.finish)
-        if not script.cast:
-            yield peers
-            return
-        from overdub.explorer.steady.tls.layer import TlsLayer  # It is slow to load.
+        players = _Players(stack, script, setting)
+        (run,) = driver.steady((program, players.outside))
+    return players.performance(run)
 
-        layer = TlsLayer(peers, script.cast, setting.forward, handshakes)
-        stack.callback(layer.finish)
-        yield layer
+
+def perform_both(
+    driver: Driver, script: Script, original: Mutation, mutation: Mutation
+) -> tuple[Performance, Performance | None]:
+    """The control, and the candidate's run against it if a rehearsal has given that."""
+    with ExitStack() as stack:
+        control, candidate = (_Players(stack, script, Setting()) for _ in range(2))
+        rehearsal = Rehearsal(candidate.outside, candidate.peers, control.peers)
+        first, second = driver.steady((original, control.outside), (mutation, rehearsal))
+    holds = second.end.finished and rehearsal.holds()
+    return control.performance(first), candidate.performance(second) if holds else None
+
+
+class _Players:
+    """Of one run. They finish when `stack` is closed."""
+
+    def __init__(self, stack: ExitStack, script: Script, setting: Setting) -> None:
+        self.peers, self._handshakes = Peers(script, setting), Handshakes()
+        self.outside: Outside = self.peers
+        stack.callback(self.peers.finish)
+        if script.cast:
+            from overdub.explorer.steady.tls.layer import TlsLayer  # It is slow to load.
+
+            self.outside = TlsLayer(self.peers, script.cast, setting.forward, self._handshakes)
+            stack.callback(self.outside.finish)
+
+    def performance(self, run: Run) -> Performance:
+        if not run.end.finished:
+            raise Inconclusive(run.end.reason, run.end.event)
+        peers = self.peers
+        return Performance(
+            run,
+            peers.clients.replies,
+            peers.began,
+            peers.times,
+            peers.upstreams.questions,
+            peers.timeouts,
+            {one: peers.guessed_at.get(one.text, -1) for one in run.spool.guesses()},
+            self._handshakes,
+        )

@@ -51,6 +51,8 @@ class Trial:
     forward: Mapping[str, str]
     first: Performance
     """The original's run with every exchange."""
+    rehearsed: Performance | None
+    """The candidate's against that, if it has been made and not yet used."""
     control: Performance = field(init=False)
     candidate: Performance = field(init=False)
     undecided: dict[int, str] = field(default_factory=dict)
@@ -83,7 +85,8 @@ class Trial:
 
     def _run_candidate(self, setting: Setting, of_control: Setting) -> None:
         """If it has other ids than the control, find out which of those are random."""
-        self.candidate = perform(self.driver, self.script, self.mutation, setting)
+        self.candidate = self.rehearsed or perform(self.driver, self.script, self.mutation, setting)
+        self.rehearsed = None
         if not self._has_other_ids():
             return
         other = perform(self.driver, self.script, self.original, replace(of_control, reseeded=True))

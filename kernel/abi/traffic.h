@@ -42,6 +42,12 @@ enum od_traffic_kind {
 	 * Its @connection is then an od_pace.
 	 */
 	OD_TRAFFIC_TIME,
+	/*
+	 * From the replayer, in each turn: with no input and no OD_PACE_AWAITED, no task runs
+	 * before the time @value. From the explorer, as its first order: the clock moves to @value,
+	 * which is before that. This spares both a turn.
+	 */
+	OD_TRAFFIC_IDLE,
 };
 
 enum od_pace {

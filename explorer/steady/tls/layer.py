@@ -27,7 +27,7 @@ class TlsLayer:
         self._ends: dict[int, End] = {}
         self._resumable: Resumable = {}
         self._relays = Relays(self._wires.to_program)
-        self._pace = 0
+        self._pace = self._idle_until = 0
 
     def finish(self) -> None:
         self._relays.finish()
@@ -41,7 +41,9 @@ class TlsLayer:
                 self._take_turn(connection, value)
                 return self._wires.to_program.take()
             end = self._ends.get(connection)
-            if end and kind == TrafficKind.BYTES:
+            if kind == TrafficKind.IDLE:
+                self._idle_until = 0 if self._forward else value  # A relay needs each idle turn.
+            elif end and kind == TrafficKind.BYTES:
                 end.from_program(data)
             elif end and kind == TrafficKind.SHUTDOWN:
                 end.program_leaves()
@@ -62,6 +64,7 @@ class TlsLayer:
         if to_program and not ended:
             to_program.add(TrafficKind.TIME, self._pace | Pace.AWAITED, now)
             return
+        to_peers.add(TrafficKind.IDLE, value=self._idle_until)
         to_peers.add(TrafficKind.TIME, ended, now)
         for news in to_peers.take():
             for orders in self._peers.hear(bytes(news)):

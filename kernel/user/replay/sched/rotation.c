@@ -24,6 +24,17 @@ struct od_task *od_next_in_rotation(__u64 *deadline)
 	return NULL;
 }
 
+bool od_any_can_go_on(void)
+{
+	if (!od_world->stirred)
+		return false;
+	for_each_task(task)
+		if (od_can_go_on(task))
+			return true;
+	od_world->stirred = false;
+	return false;
+}
+
 void od_yield(struct od_task *task)
 {
 	od_wait_for(task, (struct od_wait){ .deadline = 0, .deaf = true, .what = "its turn" });

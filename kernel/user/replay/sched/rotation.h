@@ -10,6 +10,8 @@
  * NULL, and brings *@deadline forward to the first timeout.
  */
 struct od_task *od_next_in_rotation(__u64 *deadline);
+/* Whether the wait of any task is over, but for time. */
+bool od_any_can_go_on(void);
 /* Lets every other task that can run have its turn. */
 void od_yield(struct od_task *task);
 

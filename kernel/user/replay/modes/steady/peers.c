@@ -7,6 +7,7 @@
 #include "kernel/user/replay/base/steps.h"
 #include "kernel/user/replay/modes/steady/random.h"
 #include "kernel/user/replay/modes/steady/outside.h"
+#include "kernel/user/replay/sched/rotation.h"
 #include "kernel/user/replay/world/fs/notes.h"
 #include "kernel/user/replay/world/io/far_ends.h"
 #include "kernel/user/replay/world/objects/objects.h"
@@ -176,13 +177,17 @@ static struct od_orders take_orders(void)
 			od_assert(at + sizeof(order) + order.size <= (__u64)size);
 			if (order.kind == OD_TRAFFIC_TIME)
 				return (struct od_orders){ order.value, order.connection, input };
+			if (order.kind == OD_TRAFFIC_IDLE) {
+				od_world->now = order.value;
+				continue;
+			}
 			obey(&order, peers->incoming + at + sizeof(order));
 			input = true;
 		}
 	}
 }
 
-struct od_orders od_confer(void)
+struct od_orders od_confer(__u64 deadline)
 {
 	if (!peers->surveyed && !od_survey_outside(tell_signal))
 		od_end(OD_END_FINISHED, "%s", "");
@@ -194,6 +199,10 @@ struct od_orders od_confer(void)
 		tell_of(number);
 		connection_at(number)->listed = false;
 	}
+	/* What has been taken from its buffers may have made room for a writer. */
+	if (deadline && od_any_can_go_on())
+		deadline = 0;
+	tell((struct od_traffic){ OD_TRAFFIC_IDLE, 0, 0, deadline }, "");
 	tell((struct od_traffic){ OD_TRAFFIC_TIME, 0, !od_world->tasks, od_world->now }, "");
 	flush();
 	return take_orders();

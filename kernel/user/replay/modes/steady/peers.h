@@ -17,7 +17,10 @@ bool od_call_upstream(struct od_task *task);
 void od_note_far_end(struct od_object *end);
 /* Whether there is something to tell. */
 bool od_has_traffic(void);
-/* Tells the explorer, and carries out its orders. These may end the replay. */
-struct od_orders od_confer(void);
+/*
+ * Tells the explorer, and carries out its orders. These may end the replay. If every task waits,
+ * @deadline is the first timeout, and otherwise 0.
+ */
+struct od_orders od_confer(__u64 deadline);
 
 #endif

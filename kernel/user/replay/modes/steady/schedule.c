@@ -51,9 +51,9 @@ static bool end_naps(void)
 	return found;
 }
 
-static void confer(void)
+static void confer(__u64 deadline)
 {
-	pace->orders = od_confer();
+	pace->orders = od_confer(deadline);
 	if (!pace->orders.input)
 		return;
 	pace->naps = pace->readings = 0;
@@ -69,7 +69,7 @@ struct od_task *od_steady_choose(void)
 
 		if (pace->events > BUSY &&
 		    (od_has_traffic() || od_world->now >= pace->orders.until))
-			confer();
+			confer(0);
 		task = od_next_in_rotation(&deadline);
 		if (task) {
 			pace->turn = pace->events;
@@ -77,11 +77,11 @@ struct od_task *od_steady_choose(void)
 		}
 		pace->events = 0;
 		if (od_has_traffic() || !od_world->tasks) {
-			confer();
+			confer(deadline);
 		} else if (!end_naps()) {
 			od_world->now = od_max(od_world->now, od_min(deadline, pace->orders.until));
 			if (deadline > pace->orders.until)
-				confer();
+				confer(deadline);
 		}
 	}
 }
@@ -90,7 +90,7 @@ void od_steady_arrive(struct od_task *task)
 {
 	/* The explorer may choose a seed before the program has drawn anything. */
 	if (!pace->orders.until)
-		confer();
+		confer(0);
 	pace->ticks = 0;
 	if (++pace->events > BUSY)
 		od_world->now += OD_MICROSECOND;
