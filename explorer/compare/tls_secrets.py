@@ -1,9 +1,9 @@
 """Follows the TLS connections of an exact replay, and takes their secrets from its memory."""
 
-from collections.abc import Container
+from collections.abc import Container, Hashable
 from contextlib import ExitStack, closing
 from dataclasses import replace
-from functools import cache
+from functools import cache, cached_property
 
 from overdub.explorer.compare.connections import Connection, wire_pieces
 from overdub.explorer.compare.tls_sockets import suspects
@@ -43,7 +43,7 @@ class SecretFinder:
                 hello = self._hellos[connection]
                 since = self._plan.event_number(hello.position) if hello else 0
                 memory = stack.enter_context(closing(Memory(pid)))
-                return Scene(memory, event, since, (connection.role, connection.address))
+                return Scene(memory, event, since, self._family(connection))
 
             def search(goal: Goal) -> bytes | None:
                 try:
@@ -70,6 +70,16 @@ class SecretFinder:
                     session if session.opaque else self._check(connection, session, spool)
                 )
         return found
+
+    def _family(self, connection: Connection) -> Hashable:
+        """The address that the server listens on."""
+        if connection.own_side is Side.SERVER:
+            return connection.role, self._local_addresses.get(connection.number)
+        return connection.role, connection.address
+
+    @cached_property
+    def _local_addresses(self) -> dict[int, bytes]:
+        return {number: one.local for number, one in self._plan.openings().items()}
 
     def _open(self, connection: Connection) -> Opening:
         opening = Opening(connection.own_side, self._resumable)

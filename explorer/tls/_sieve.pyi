@@ -1,20 +1,19 @@
+MARGIN: int
+"""How many bytes on each side of a secret are its surroundings."""
+
 class Sieve:
-    """Remembers, as far as its room allows, at which moment it first saw each random value."""
+    """Finds `size` random bytes at multiples of `step`, unless it saw them before `since`.
+
+    `data` has a margin at both ends, and offsets count from the end of the first. The sieve
+    remembers, as far as its room allows, at which `now` it first saw each value and each page.
+    """
 
     def runs(
-        self,
-        data: bytes,
-        size: int,
-        first: int,
-        step: int,
-        around: bytes,
-        mask: bytes,
-        since: int,
-        now: int,
+        self, data: bytes, size: int, step: int, since: int, now: int
     ) -> list[tuple[int, int]]:
-        """Of the offsets `first`, `first + step` and so on, those where `size` random bytes lie.
+        """Neighbours are joined into runs, each given as its count and its first offset."""
 
-        The 16 bytes before and the 16 after them must be in `data`, and as in `around` where
-        `mask` has bits. Values first seen before the moment `since` are left out.
-        Neighbours are joined into runs, each given as its count and its first offset.
-        """
+    def lookalikes(
+        self, data: bytes, size: int, step: int, since: int, now: int, models: bytes
+    ) -> list[tuple[int, int]]:
+        """Each whose surroundings are at least a quarter like one of `models`: how like, and where."""

@@ -1,27 +1,29 @@
 """Finds a secret in a program's memory, by trying what looks random against a record.
 
 A try takes about ten microseconds, so the order of the candidates is everything. A library keeps
-each connection's secret much as it kept the last: at the same address or near it, with the same
-alignment, between the same bytes. None of that is assumed. It is learnt from the finds.
+each connection's secret much as it kept the last: at the same address or near it, and among
+much the same data. None of that is assumed. It is learnt from the finds.
 """
 
 from collections import Counter, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from heapq import nsmallest
+from heapq import heappop, heappush, nlargest, nsmallest
 from itertools import chain, islice, pairwise
-from typing import NamedTuple, Self
+from math import gcd
+from typing import NamedTuple
 
-from overdub.explorer.tls._sieve import Sieve
+from overdub.explorer.tls._sieve import MARGIN, Sieve
 from overdub.explorer.tls.memory import PAGE, Memory
 
 MAX_TRIES = 300_000
 """For one secret."""
 
-_MARGIN, _WORD = 16, 4
-_CHUNK = 64 * PAGE
-_NEAR = (0, PAGE), (-PAGE, 0), (PAGE, 4 * PAGE), (4 * PAGE, 16 * PAGE)
-"""Distances from the last find. Allocators mostly move upwards."""
+_REMEMBERED, _MODELS = 8, 4
+"""Of the latest finds, how many addresses are tried again, and how many surroundings compared."""
+_TRIES_PER_CHUNK, _MAX_KEPT = 6, 1024
+_STEPS, _MAX_STEP = (4, 1), 16
+_NEAR, _CHUNK = 4 * PAGE, 32 * PAGE
 
 _Candidate = tuple[int, bytes]
 _Run = tuple[int, int]
@@ -49,37 +51,17 @@ class Scene(NamedTuple):
     """Connections of one family are likely to go through the same code."""
 
 
-class _Setting(NamedTuple):
-    """How a secret lies in memory."""
-
-    step: int
-    phase: int = 0
-    """Its address, modulo the step."""
-    around: bytes = bytes(2 * _MARGIN)
-    mask: bytes = bytes(2 * _MARGIN)
-    """Of the bytes around it that count."""
-
-    @classmethod
-    def at(cls, memory: Memory, address: int, size: int) -> Self:
-        around = memory.read(address - _MARGIN, _MARGIN) + memory.read(address + size, _MARGIN)
-        return cls(64, address % 64, around.ljust(2 * _MARGIN, b"\0"), b"\xff" * 2 * _MARGIN)
-
-    def common(self, other: Self) -> Self:
-        step = self.step
-        while (self.phase - other.phase) % step:
-            step //= 2
-        words = (slice(at, at + _WORD) for at in range(0, len(self.mask), _WORD))
-        mask = (self.mask[w] if self.around[w] == other.around[w] else bytes(_WORD) for w in words)
-        return self._replace(step=step, phase=self.phase % step, mask=b"".join(mask))
+class _Find(NamedTuple):
+    address: int
+    surroundings: bytes
 
 
 @dataclass
 class _Habit:
     """What the searches for one kind of secret have shown."""
 
-    setting: _Setting | None = None
-    addresses: deque[int] = field(default_factory=lambda: deque(maxlen=8))
-    """Of the latest finds, latest first."""
+    finds: deque[_Find] = field(default_factory=lambda: deque(maxlen=_REMEMBERED))
+    """Latest first."""
     misses: Counter[int] = field(default_factory=Counter)
     """In a row, by attempt."""
 
@@ -96,15 +78,15 @@ class Hunter:
 
     def find(self, scene: Scene, goal: Goal) -> bytes | None:
         habit = self._habits.setdefault((scene.family, goal.label, goal.size), _Habit())
-        search = _Search(self._sieve, scene._replace(since=0) if goal.is_old else scene, goal.size)
-        candidates = search.nearby(habit)
+        scene = scene._replace(since=0) if goal.is_old else scene
+        search = _Search(self._sieve, scene, goal.size, habit.finds)
+        candidates = search.nearby()
         if habit.deserves_sweep(goal.attempt):
-            candidates = chain(candidates, search.everywhere(habit))
+            candidates = chain(candidates, search.everywhere())
         for address, value in islice(_distinct(candidates), MAX_TRIES):
             if goal.test(value):
-                setting = _Setting.at(scene.memory, address, goal.size)
-                habit.setting = habit.setting.common(setting) if habit.setting else setting
-                habit.addresses.appendleft(address)
+                around = search.read(range(address, address + 1))
+                habit.finds.appendleft(_Find(address, around[:MARGIN] + around[-MARGIN:]))
                 habit.misses[goal.attempt] = 0
                 return value
         habit.misses[goal.attempt] += 1
@@ -120,43 +102,61 @@ def _distinct(candidates: Iterable[_Candidate]) -> Iterator[_Candidate]:
 
 
 class _Search:
-    def __init__(self, sieve: Sieve, scene: Scene, size: int) -> None:
+    """Gives the candidates for one secret, the likeliest first."""
+
+    def __init__(self, sieve: Sieve, scene: Scene, size: int, finds: Sequence[_Find]) -> None:
         self._sieve, self._scene, self._size = sieve, scene, size
+        self._addresses = [find.address for find in finds]
+        self._models = b"".join(find.surroundings for find in islice(finds, _MODELS))
+        self._step = gcd(_MAX_STEP, *self._addresses)
+        self._waiting: list[tuple[int, int]] = []
+        """A heap of addresses, by their likeness to the finds."""
 
-    def nearby(self, habit: _Habit) -> Iterator[_Candidate]:
-        if not (setting := habit.setting):
-            return
-        last = habit.addresses[0]
-        strides = (last + later - earlier for later, earlier in pairwise(habit.addresses))
-        for address in dict.fromkeys(chain([last], strides, habit.addresses)):
-            yield from self._values([(1, address)], 1)
-        for start, stop in _NEAR:
-            runs = self._runs(range(last + start, last + stop), setting)
-            yield from self._values(runs, setting.step)
+    def nearby(self) -> Iterator[_Candidate]:
+        if self._addresses:
+            last = self._addresses[0]
+            strides = (last + later - earlier for later, earlier in pairwise(self._addresses[:3]))
+            yield from self._values((1, one) for one in chain([last], strides, self._addresses))
+            yield from self._lookalikes(range(last - last % PAGE, last - last % PAGE + _NEAR))
 
-    def everywhere(self, habit: _Habit) -> Iterator[_Candidate]:
-        stretches = list(self._scene.memory.written())
+    def everywhere(self) -> Iterator[_Candidate]:
+        stretches = self._scene.memory.written()
         chunks = [one[at : at + _CHUNK] for one in stretches for at in range(0, len(one), _CHUNK)]
-        if setting := habit.setting:
-            for chunk in sorted(chunks, key=lambda one: abs(one.start - habit.addresses[0])):
-                yield from self._values(self._runs(chunk, setting), setting.step)
+        if self._addresses:
+            chunks.sort(key=lambda chunk: abs(chunk.start - self._addresses[0]))
+            for chunk in chunks:
+                yield from self._lookalikes(chunk)
+            yield from self._best(_MAX_KEPT)
         # Long runs are ciphertext, certificates and compressed data.
-        for step in _WORD, 1:
-            runs = (run for chunk in chunks for run in self._runs(chunk, _Setting(step)))
+        for step in dict.fromkeys((self._step, *_STEPS) if self._addresses else _STEPS):
+            runs = (run for chunk in chunks for run in self._runs(chunk, step))
             yield from self._values(nsmallest(MAX_TRIES, runs), step)
 
-    def _runs(self, addresses: range, setting: _Setting) -> list[_Run]:
-        """Of the candidates that start there. What cannot be read counts as zeros."""
-        memory, size, scene = self._scene.memory, self._size, self._scene
-        before = memory.read(addresses.start - _MARGIN, _MARGIN).rjust(_MARGIN, b"\0")
-        length = len(addresses) + size + _MARGIN - 1
-        data = before + memory.read(addresses.start, length).ljust(length, b"\0")
-        step, phase, around, mask = setting
-        first = _MARGIN + (phase - addresses.start) % step
-        runs = self._sieve.runs(data, size, first, step, around, mask, scene.since, scene.now)
-        return [(count, addresses.start - _MARGIN + offset) for count, offset in runs]
+    def read(self, starts: range) -> bytes:
+        """The candidates that start there, and their margins. What is not mapped is zeros."""
+        memory, length = self._scene.memory, len(starts) - 1 + self._size + MARGIN
+        before = memory.read(starts.start - MARGIN, MARGIN).ljust(MARGIN, b"\0")
+        return before + memory.read(starts.start, length).ljust(length, b"\0")
 
-    def _values(self, runs: Iterable[_Run], step: int) -> Iterator[_Candidate]:
+    def _lookalikes(self, starts: range) -> Iterator[_Candidate]:
+        """Look there, then spend about as long on the best that have been seen anywhere."""
+        moments = self._scene.since, self._scene.now
+        data = self.read(starts)
+        found = self._sieve.lookalikes(data, self._size, self._step, *moments, self._models)
+        for likeness, offset in found if len(found) < _MAX_KEPT else nlargest(_MAX_KEPT, found):
+            heappush(self._waiting, (-likeness, starts.start + offset))
+        return self._best(_TRIES_PER_CHUNK)
+
+    def _best(self, count: int) -> Iterator[_Candidate]:
+        waiting = self._waiting
+        return self._values((1, heappop(waiting)[1]) for _ in range(min(count, len(waiting))))
+
+    def _runs(self, starts: range, step: int) -> list[_Run]:
+        moments = self._scene.since, self._scene.now
+        runs = self._sieve.runs(self.read(starts), self._size, step, *moments)
+        return [(count, starts.start + offset) for count, offset in runs]
+
+    def _values(self, runs: Iterable[_Run], step: int = 1) -> Iterator[_Candidate]:
         size = self._size
         for count, address in runs:
             data = self._scene.memory.read(address, (count - 1) * step + size)
