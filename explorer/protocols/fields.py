@@ -57,6 +57,8 @@ def differences(recorded: Fields, replayed: Fields) -> list[FieldChange]:
         for path, value in recorded.items()
         if not _equal(value, replayed.get(path))
     ]
+    if list(recorded) == list(replayed):
+        return changes
     changes += [
         FieldChange(path, None, value) for path, value in replayed.items() if path not in recorded
     ]

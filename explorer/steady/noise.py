@@ -27,12 +27,16 @@ class Noise:
     def learn(self, route: str, changes: Sequence[FieldChange]) -> None:
         """The fields of an answer that has failed say nothing of those that have not."""
         if all(map(may_be_noise, changes)):
-            for change in changes:
-                key = route, place(change.path)
-                self._spots[key] |= _spots_of(change)
-                if self._always_zero.get(key, True):
-                    pair = first_other_number(*change[1:])
-                    self._always_zero[key] = pair is not None and not pair[1]
+            self.add(route, changes)
+
+    def add(self, route: str, changes: Sequence[FieldChange]) -> None:
+        """Each of them may be noise."""
+        for change in changes:
+            key = route, place(change.path)
+            self._spots[key] |= _spots_of(change)
+            if self._always_zero.get(key, True):
+                pair = first_other_number(*change[1:])
+                self._always_zero[key] = pair is not None and not pair[1]
 
     def touches(self, route: str, change: FieldChange) -> bool:
         """Whether its field holds any noise."""

@@ -29,7 +29,7 @@ class Repetition:
             if paths := {one.path for one in changes if not self._is_explained(route, one)}:
                 self._unrepeated[request.number] = paths
             else:
-                noise.learn(route, changes)
+                noise.add(route, changes)
 
     def fails(self, exchange: int) -> bool:
         """Whether the control went another way altogether."""

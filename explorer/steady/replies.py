@@ -34,7 +34,8 @@ class Reply:
 
     @property
     def data(self) -> bytes:
-        return b"".join(part.answer for part in self.parts)
+        parts = self.parts
+        return parts[0].answer if len(parts) == 1 else b"".join(part.answer for part in parts)
 
     @property
     def size(self) -> int:
