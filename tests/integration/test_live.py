@@ -129,6 +129,14 @@ def test_timers_run_on_and_a_signalfd_gets_the_users_signal(server):
         assert live.wait(PATIENCE) == signal.SIGTERM
 
 
+def test_a_survivor_that_works_at_every_tick_gets_past_the_crash(studio, build):
+    program = shutil.copy(build("ticker.c"), studio / "ticker")
+    take = studio.record(program, status=128 + signal.SIGABRT).path
+    with going_live(studio, take, f"--swap={program}={build('ticker.c', '-DFIXED')}") as live:
+        live.terminate()
+        assert live.wait(PATIENCE) == 128 + signal.SIGTERM
+
+
 def test_files_go_to_the_export_and_the_saved_log_ends_at_the_switch(server, studio):
     crashed = server("accept")
     with crashed.live("--export=out", "--json=report.json", "-o", "saved") as live:

@@ -119,6 +119,8 @@ enum od_wake od_wait_for(struct od_task *task, struct od_wait wait)
 		od_upcalls.end_if_vanished(task->process);
 	if (task->wake == OD_WAKE_TIMEOUT)
 		task->idle_calls++;
+	if (wait.deadline <= od_world->now)
+		task->timeouts++;
 	return task->wake;
 }
 

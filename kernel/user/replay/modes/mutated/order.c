@@ -102,7 +102,8 @@ static bool awaits_timeout(const struct od_task *owner, const struct od_step *he
 {
 	const struct od_step *input;
 
-	if (owner->wait.deadline == OD_NEVER || is_passive(head) || owner->idle_calls >= OD_FEW)
+	if (owner->wait.deadline == OD_NEVER || is_passive(head) || owner->idle_calls >= OD_FEW ||
+	    owner->timeouts >= OD_LOST)
 		return false;
 	input = wanted_input();
 	return !input || od_time_of(input) > owner->wait.deadline;
