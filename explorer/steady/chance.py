@@ -7,8 +7,8 @@ control's does, and nowhere else.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 Pair = tuple[bytes, bytes]
 
@@ -17,19 +17,16 @@ _TIME_DIGITS = 14
 """A number this short may be a time or an amount with some jitter, and counts exactly."""
 _FIXED_PART = re.compile(rb"(?:^|(?<=\0{3}))\0{3,}(?:(?=\0{3})|$)")
 """In the XOR of two ids, less the ends of the part, which may be equal by chance."""
+_SHARED_PART = bytes(8)
+"""In the XOR of two ids' random parts, more than chance leaves equal."""
 _ENOUGH_SAMPLES = 8
 _CLASSES = [re.compile(one) for one in (rb"\d", rb"[a-f]", rb"[g-z]", rb"[A-F]", rb"[G-Z]")]
 
 
 def differing_ids(old: bytes, new: bytes) -> list[Pair] | None:
     """None unless the two differ only in long words, each of which keeps its length."""
-    if len(old) != len(new):
-        return None
-    for pattern in _IDS:
-        before, after = pattern.split(old), pattern.split(new)
-        if before[::2] == after[::2] and all(map(_is_as_long, before, after)):
-            return [pair for pair in zip(before, after, strict=True) if pair[0] != pair[1]]
-    return None
+    words = _long_words(old, new)
+    return words and [pair for pair in words if pair[0] != pair[1]]
 
 
 def random_ids(values: Iterable[Pair]) -> dict[bytes, bytes]:
@@ -42,28 +39,58 @@ class Renaming:
     """For one run of the candidate. `ids` is what `random_ids` has found."""
 
     def __init__(self, ids: Mapping[bytes, bytes]) -> None:
+        self.questions: Counter[tuple[bytes, ...]] = Counter()
+        """The values of the control's questions that were asked with other ids."""
         self._ids = ids
         self._new: dict[bytes, bytes] = {}
         self._old: dict[bytes, bytes] = {}
+        self._beside: set[bytes] = set()
+        """The words that stayed as they were, in values in which others did not."""
 
     def __bool__(self) -> bool:
         return bool(self._new)
+
+    @property
+    def is_possible(self) -> bool:
+        return bool(self._ids)
+
+    @property
+    def renamed(self) -> Set[bytes]:
+        return self._new.keys()
+
+    @property
+    def involved(self) -> Set[bytes]:
+        """One added draw gives each id the name of the next, so a new name may be an old one."""
+        return self._new.keys() | self._old.keys()
+
+    def ids_in(self, values: Iterable[bytes]) -> set[bytes]:
+        """The control's random ones."""
+        words = (word for value in values for one in _IDS for word in one.findall(value))
+        return {word for word in words if word in self._ids}
+
+    def kept(self, unchanged: Iterable[bytes]) -> set[bytes]:
+        """The ids that the candidate has in their places. `unchanged` has the values it shares."""
+        return self.ids_in(unchanged) | self._beside
 
     def accept(self, control: Sequence[bytes], candidate: Sequence[bytes]) -> bool:
         """Whether the values differ only in the names of random ids. Those then hold for good."""
         if len(control) != len(candidate) or not self._ids:
             return False
         new: dict[bytes, bytes] = {}
-        for pairs in map(differing_ids, control, candidate):
+        beside = set()
+        for pairs in map(_long_words, control, candidate):
             if pairs is None:
                 return False
             for was, now in pairs:
-                if new.setdefault(was, now) != now or not self._may_name(was, now):
+                if was == now:
+                    beside.add(was)
+                elif new.setdefault(was, now) != now or not self._may_name(was, now):
                     return False
         if not new or len(set(new.values())) < len(new):
             return False
         self._new |= new
         self._old |= {now: was for was, now in new.items()}
+        self._beside |= self.ids_in(beside)
         return True
 
     def apply(self, data: bytes) -> bytes:
@@ -72,11 +99,12 @@ class Renaming:
             data = pattern.sub(lambda word: self._new.get(word[0], word[0]), data)
         return data
 
-    def doubt(self, values: Iterable[bytes]) -> str | None:
-        """Why the other ids may be no chance after all. `values` is all that the candidate sent."""
-        words = (word for value in values for one in _IDS for word in one.findall(value))
-        if any(word in self._ids for word in words):
-            return "some random values differ and others do not, so it may compute them otherwise"
+    def complaint(self) -> str | None:
+        """Why the other ids do not look like chance."""
+        for was, now in self._new.items():
+            parts = zip(was, now, self._ids[was], strict=True)
+            if _SHARED_PART in bytes(old ^ new for old, new, other in parts if old != other):
+                return "a random value differs only in part, so it may compute the rest otherwise"
         by_length: defaultdict[int, list[bytes]] = defaultdict(list)
         for was in self._new:
             by_length[len(was)].append(was)
@@ -90,10 +118,21 @@ class Renaming:
     def _may_name(self, was: bytes, now: bytes) -> bool:
         if was in self._new or now in self._old:
             return self._new.get(was) == now
-        if not (other := self._ids.get(was)) or now in self._ids:
+        if not (other := self._ids.get(was)):
             return False
         fixed = _FIXED_PART.finditer(bytes(map(int.__xor__, was, other)))
         return all(was[slice(*part.span())] == now[slice(*part.span())] for part in fixed)
+
+
+def _long_words(old: bytes, new: bytes) -> list[Pair] | None:
+    """None unless all else is the same, and each keeps its length."""
+    if len(old) != len(new):
+        return None
+    for pattern in _IDS:
+        before, after = pattern.split(old), pattern.split(new)
+        if before[::2] == after[::2] and all(map(_is_as_long, before, after)):
+            return list(zip(before[1::2], after[1::2], strict=True))
+    return None
 
 
 def _is_as_long(one: bytes, other: bytes) -> bool:

@@ -133,6 +133,7 @@ class ControlAnswers:
             for at, one in enumerate(sequence.asked):
                 fits = at not in sequence.taken and one.question.shape == question.shape
                 if fits and renaming.accept(one.question.values, question.values):
+                    renaming.questions[one.question.values] += 1
                     return sequence.take(one.question)
         return None
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from overdub.abi.control import SurplusKind
 from overdub.explorer.model.report import Kind, Role
-from overdub.explorer.protocols.fields import bytes_of
 from overdub.explorer.protocols.question import Question
 from overdub.explorer.steady.aligned import Aligned
 from overdub.explorer.steady.control_answers import BACKGROUND
@@ -35,10 +34,8 @@ def doubts(trial: Trial, findings: Findings, aligned: Aligned) -> Iterator[str]:
     passes = clients_decide and all(finding.is_same for finding in findings.of)
     if passes and findings.durations and not trial.forward:
         yield from rescaled(trial, findings.durations)
-    if renaming := trial.candidate.questions.renaming:
-        parts = (part for reply in trial.candidate.replies for part in reply.parts)
-        values = (bytes_of(value) for part in parts for value in part.answer_fields().values())
-        yield from filter(None, [renaming.doubt(values)])
+    if trial.candidate.questions.renaming:
+        yield from filter(None, [trial.other_ids.doubt(trial.candidate)])
     if aligned.sound:
         return
     yield from _gaps(trial)

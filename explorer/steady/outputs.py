@@ -11,7 +11,7 @@ from overdub.explorer.compare.connections import Connection, connections
 from overdub.explorer.model.report import Kind, Output, Role
 from overdub.explorer.steady.aligned import Aligned
 from overdub.explorer.steady.findings import Finding, Findings
-from overdub.explorer.steady.side_outputs import Key, against_recording, between_runs
+from overdub.explorer.steady.side_outputs import Key, against_recording
 from overdub.explorer.steady.texts import Texts, is_as_much
 from overdub.explorer.steady.trial import Trial
 
@@ -104,7 +104,7 @@ class Outputs:
     def _others(self) -> Iterator[Output]:
         trial, plan, script = self._trial, self._plan, self._script
         played = {plan.objects[number].name for number in script.played}
-        steady = between_runs(plan, trial.control.run, trial.candidate.run, trial.comparison)
+        steady = trial.side_outputs()
         judged: set[Key] = set()
         for output in self._aligned.report.outputs:
             if output.kind is Kind.SOCKET and (

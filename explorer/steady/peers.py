@@ -39,8 +39,8 @@ class Setting:
     """Upstreams answer as late as they did, so that requests overlap as in the recording."""
     shifted: bool = False
     """Every request comes at another time, and gets other random values."""
-    reseeded: bool = False
-    """All random bytes are others, from the start, and nothing else is."""
+    reseeded: Set[int] = frozenset()
+    """These exchanges get other random bytes. BACKGROUND stands for the start and all the rest."""
     ticking: bool = False
     """The clock moves each time that it is read."""
     random_ids: Mapping[bytes, bytes] = field(default_factory=dict)
@@ -175,7 +175,7 @@ class Peers:
         if self._signals:
             self._cues, self._signals = Cues(merge(self._cues, self._signals)), []
             self._look_ahead()
-        if self._turn == 1 and self._setting.reseeded:
+        if self._turn == 1 and BACKGROUND in self._setting.reseeded:
             position = self._cues[0].position if self._cues else 1
             self._orders.add(TrafficKind.SEED, _AT_START, position)
         self.upstreams.prompt()
@@ -248,8 +248,8 @@ class Peers:
         if cue.kind is TrafficKind.BYTES and cue.exchange in self._setting.omitted:
             return
         self._current, self._played_at = cue.exchange, self._now
-        salt = _SALTS * self._place[1] + (self._setting.shifted or self._setting.reseeded)
-        self._orders.add(TrafficKind.SEED, salt, cue.position)
+        is_reseeded = self._setting.shifted or cue.exchange in self._setting.reseeded
+        self._orders.add(TrafficKind.SEED, _SALTS * self._place[1] + is_reseeded, cue.position)
         if cue.kind is TrafficKind.SIGNAL:
             self._orders.add(cue.kind, cue.position)
             self.clients.watching &= self._next_cue is not None

@@ -1,5 +1,6 @@
 """Compares the outputs of steady replays that go to no peer of the explorer's."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -12,8 +13,13 @@ from overdub.explorer.engine.driver import Run
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Kind, Output
 from overdub.explorer.plan.plan import Plan
+from overdub.explorer.sandbox.layers import opened
+from overdub.explorer.sandbox.tree import Node
 
 Key = tuple[Kind, str]
+
+MOST_READ = 16 << 20
+"""Of an output, to be judged word by word."""
 
 
 def between_runs(plan: Plan, old: Run, new: Run, comparison: Comparison) -> dict[Key, Output]:
@@ -31,6 +37,35 @@ def between_runs(plan: Plan, old: Run, new: Run, comparison: Comparison) -> dict
     if comparison.decides(Kind.FILE):
         outputs += judge_files(old, new, comparison, truncated=False)
     return {(one.kind, one.name): one for one in sorted(outputs, key=lambda one: not one.same)}
+
+
+def decisive_texts(
+    plan: Plan, old: Run, new: Run, comparison: Comparison
+) -> Iterator[tuple[Key, bytes, bytes]]:
+    """Both versions of each output that decides, has its name to itself, and is not too long."""
+    before, after = (dict(_numbered(_streams(plan, run, comparison))) for run in (old, new))
+    for (kind, name, _), was in before.items():
+        is_alone = (kind, name, 2) not in before and (kind, name, 2) not in after
+        if (
+            is_alone
+            and (now := after.get((kind, name, 1)))
+            and max(was.size, now.size) <= MOST_READ
+        ):
+            yield (kind, name), bytes(whole(was, old)), bytes(whole(now, new))
+    for path in old.written.keys() & new.written.keys() if comparison.decides(Kind.FILE) else ():
+        first, second = (contents_of(run.written[path]) for run in (old, new))
+        if first and second:
+            yield (Kind.FILE, path), first, second
+
+
+def contents_of(node: Node | None) -> bytes | None:
+    """None if the file is too long."""
+    if not node or not node.source:
+        return b""
+    if node.size > MOST_READ:
+        return None
+    with opened(node.source, os.O_RDONLY) as file:
+        return os.pread(file, MOST_READ, 0)
 
 
 def against_recording(

@@ -1,6 +1,5 @@
 """Holds what runs wrote to a file or a stream against the recording, word by word."""
 
-import os
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -8,12 +7,10 @@ from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.channels import Channel, channels
 from overdub.explorer.engine.driver import Run
 from overdub.explorer.plan.plan import Plan
-from overdub.explorer.sandbox.layers import opened
 from overdub.explorer.sandbox.tree import Node
 from overdub.explorer.steady.likeness import alike, is_binary, outline
-from overdub.explorer.steady.side_outputs import Key
+from overdub.explorer.steady.side_outputs import MOST_READ, Key, contents_of
 
-_MOST_READ = 16 << 20
 _LEAST_SHARE = 0.9
 _ESCAPE = b"\x1b"
 """A log in colour is still text."""
@@ -68,14 +65,11 @@ def is_as_much(size: int, recorded: int) -> bool:
 
 
 def _stream(size: int, *parts: Iterable[bytes | memoryview]) -> _Text:
-    if size > _MOST_READ:
+    if size > MOST_READ:
         return _Text(size, None)
     data = b"".join(piece for part in parts for piece in part).replace(_ESCAPE, b" ")
     return _Text(size, None if is_binary(data) else data)
 
 
 def _file(node: Node | None) -> _Text:
-    if not node or not node.source:
-        return _Text()
-    with opened(node.source, os.O_RDONLY) as file:
-        return _stream(node.size, [os.pread(file, _MOST_READ, 0)])
+    return _stream(node.size, [contents_of(node) or b""]) if node and node.source else _Text()

@@ -7,7 +7,6 @@ may disturb the exchanges that follow, so both programs are then run again witho
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from typing import NamedTuple
 
 from overdub.abi.control import Surplus
@@ -15,17 +14,18 @@ from overdub.explorer.compare.answers import Compared
 from overdub.explorer.engine.driver import Driver
 from overdub.explorer.engine.spool import Guess
 from overdub.explorer.model.options import Comparison
-from overdub.explorer.model.report import Kind, Role
+from overdub.explorer.model.report import Kind, Output, Role
 from overdub.explorer.protocols.fields import FieldChange, bytes_of
 from overdub.explorer.sandbox.mutation import Mutation
-from overdub.explorer.steady.chance import Pair, Renaming, random_ids
+from overdub.explorer.steady.chance import Renaming
 from overdub.explorer.steady.control_answers import BACKGROUND, Asking, askings
+from overdub.explorer.steady.other_ids import OtherIds
 from overdub.explorer.steady.peers import Setting
 from overdub.explorer.steady.performance import Performance, perform
 from overdub.explorer.steady.replies import compare_replies
 from overdub.explorer.steady.script import Script
-from overdub.explorer.steady.side_outputs import between_runs
-from overdub.explorer.steady.store import Index, Stored
+from overdub.explorer.steady.side_outputs import Key, between_runs, decisive_texts
+from overdub.explorer.steady.store import Stored
 
 _ROUNDS = 4
 _UNTRIED = "it was left out, as others of its route asked what the recording does not answer"
@@ -55,6 +55,7 @@ class Trial:
     """The candidate's against that, if it has been made and not yet used."""
     control: Performance = field(init=False)
     candidate: Performance = field(init=False)
+    other_ids: OtherIds = field(init=False)
     undecided: dict[int, str] = field(default_factory=dict)
     late: dict[int, list[FieldChange]] = field(default_factory=dict)
     """The exchanges that only the candidate left unanswered."""
@@ -87,38 +88,31 @@ class Trial:
         """If it has other ids than the control, find out which of those are random."""
         self.candidate = self.rehearsed or perform(self.driver, self.script, self.mutation, setting)
         self.rehearsed = None
-        if not self._has_other_ids():
+        self.other_ids = OtherIds(
+            self.driver, self.script, self.original, self.comparison, self.control, of_control
+        )
+        if not self.other_ids.are_in(self.candidate):
             return
-        other = perform(self.driver, self.script, self.original, replace(of_control, reseeded=True))
-        ids = random_ids(chain(self._answer_values(other), self._question_values(other)))
+        ids = self.other_ids.random
         if ids and self.candidate.questions.missed and not self.forward:
             setting = replace(setting, random_ids=ids)
             self.candidate = perform(self.driver, self.script, self.mutation, setting)
         else:
             self.candidate.questions.renaming = Renaming(ids)
 
-    def _has_other_ids(self) -> bool:
-        asked, missed = self.control.questions.asked, self.candidate.questions.missed
-        kinds = Index((one.exchange, one.question.shape) for one in (asked if missed else ()))
-        questions = (
-            pair
-            for _, new in missed
-            for at in kinds.find((new.exchange, new.question.shape))
-            for pair in zip(asked[at].question.values, new.question.values, strict=False)
-        )
-        return bool(random_ids(chain(questions, self._answer_values(self.candidate))))
-
-    def _answer_values(self, run: Performance) -> Iterator[Pair]:
-        """Of each field in which `run` differs from the control."""
-        for ours, theirs in zip(self.control.replies, run.replies, strict=True):
-            for _, old, new in compare_replies(ours, theirs, self.comparison).changes:
-                if old and new:
-                    yield bytes_of(old), bytes_of(new)
-
-    def _question_values(self, run: Performance) -> Iterator[Pair]:
-        for old, new in zip(self.control.questions.asked, run.questions.asked, strict=False):
-            if old.question.shape == new.question.shape:
-                yield from zip(old.question.values, new.question.values, strict=False)
+    def side_outputs(self) -> dict[Key, Output]:
+        """The control's with the candidate's, but for the names of random ids."""
+        old, new, renaming = self.control.run, self.candidate.run, self.candidate.questions.renaming
+        outputs = between_runs(self.driver.plan, old, new, self.comparison)
+        if not renaming.is_possible or not any(one.difference for one in outputs.values()):
+            return outputs
+        # Unless it is about a mask, a note tells of a further difference, such as a file's mode.
+        unmasked = replace(self.comparison, show_secrets=True)
+        plain = between_runs(self.driver.plan, old, new, unmasked)
+        for key, was, now in decisive_texts(self.driver.plan, old, new, self.comparison):
+            if plain[key].difference and not plain[key].note and renaming.accept([was], [now]):
+                outputs[key] = replace(plain[key], same=True, difference=None)
+        return outputs
 
     def compared(self, exchange: int) -> Compared:
         """The control's answer with the candidate's, but for the names of random ids."""
@@ -183,11 +177,10 @@ class Trial:
 
     def _differs(self, but_for: set[int] | tuple[()], since: int = 0) -> bool:
         old, new = self.control, self.candidate
-        outputs = between_runs(self.driver.plan, old.run, new.run, self.comparison)
         return (
             old.run.results.status != new.run.results.status
             or old.run.results.surpluses != new.run.results.surpluses
-            or not all(output.same for output in outputs.values())
+            or not all(output.same for output in self.side_outputs().values())
             or any(one.exchange not in but_for for one in new.questions.dropped)
             or any(
                 at not in but_for

@@ -75,3 +75,27 @@ def test_ids_from_a_generator_that_is_seeded_otherwise(desk):
     for bug in ("reused", "mixed-up", "capitals", "late"):
         assert judge(f"log seed {bug}").verdict in ("different-output", "inconclusive"), bug
     assert judge("log wrong").verdict in ("different-output", "inconclusive")
+
+
+def test_added_draw_takes_the_bytes_of_some_ids(desk):
+    judge = desk("receipt")
+    assert judge("log traced").verdict == "same-output"
+    for bug in ("split", "traced split"):
+        assert judge(f"log {bug}").verdict in ("different-output", "inconclusive"), bug
+
+
+def test_wrong_hash_beside_its_own_salt(desk):
+    assert desk("seal")("log wrong").verdict in ("different-output", "inconclusive")
+
+
+def test_ids_and_times_in_logs_are_noise(desk):
+    judge = desk("journal")
+    assert judge("clock seed", only=()).verdict == "same-output"
+    for bug in ("wrong", "split", "exposed"):
+        assert judge(f"clock seed {bug}", only=()).verdict == "different-output", bug
+
+
+def test_added_log_line_differs_only_in_its_stream(desk):
+    report = desk("journal")("log", only=())
+    assert [one.kind for one in report.outputs if not one.same] == ["stderr"]
+    assert (report.exchanges.same, report.exchanges.changed) == (2, ())

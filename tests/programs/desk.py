@@ -32,11 +32,13 @@ class Handler(http.server.BaseHTTPRequestHandler):
         # As a logger's would, this read takes the recorded time that the answer had.
         if "log" in CHANGE:
             print(time.time(), file=sys.stderr)
+        if "clock" in CHANGE:
+            time.time()
         route, _, pin = self.path[1:].partition("/")
         getattr(self, route)(pin == PIN, time.time())
 
     def login(self, _, now):
-        self.answer(pin=PIN, at=now)
+        self.answer(pin=PIN, at=now, visit=os.urandom(16).hex())
 
     def listing(self, known, now):
         self.answer(events=[{"at": now + 3600 * WRONG}] if known else [], at=now)
@@ -71,6 +73,26 @@ class Handler(http.server.BaseHTTPRequestHandler):
             dated=f"{int(now) + 86400 * ('late' in CHANGE):012}{ids[2]}",
             signature=hashlib.sha1(ids[0].encode() + b"key" * WRONG).hexdigest(),
         )
+
+    def receipt(self, _, now):
+        if "traced" in CHANGE:
+            os.urandom(16)
+        salt, number = os.urandom(8), os.urandom(16).hex()
+        sealed = salt.hex() + hashlib.sha1(salt + b"key" * WRONG).hexdigest()
+        copy = os.urandom(16).hex() if "split" in CHANGE else number
+        self.answer(**{"sealed": sealed} if "seal" in self.path else {"id": number, "copy": copy})
+
+    seal = receipt
+
+    def journal(self, _, now):
+        entry = GENERATOR.randbytes(16).hex()
+        closed = GENERATOR.randbytes(16).hex() if "split" in CHANGE else entry
+        text = f"{now:.6f} opens {entry}\n{now + 3600 * WRONG:.6f} closes {closed}"
+        print(text, flush=True)
+        with open("journal.log", "w") as file:
+            print(text, file=file)
+        os.chmod("journal.log", 0o666 if "exposed" in CHANGE else 0o600)
+        self.answer()
 
     def timed(self, _, now):
         self.answer(milliseconds=(time.time() - now) * (1e6 if WRONG else 1e3))
