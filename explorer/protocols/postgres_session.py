@@ -18,7 +18,16 @@ from overdub.explorer.protocols.question import Question
 FORMATS = b"f"
 IDLE, IN_TRANSACTION, FAILED = b"I", b"T", b"E"
 
-_LABELS = (b"application_name", b"fallback_application_name")
+_IDLE_SETTING = re.compile(
+    rb"(?:fallback_)?application_name(?:\s*=\s*|\s+to\s+)(?:'(?:[^'\\]|'')*'|[^';]*)"
+    rb"|extra_float_digits(?:\s*=\s*|\s+to\s+)'?[123]'?",
+    re.IGNORECASE,
+)
+"""Drivers move these between the login and a SET, and they change no query's rows.
+
+Since PostgreSQL 12, every positive number of digits gives what the default does.
+"""
+_SET = re.compile(rb"\s*set\s+(?:session\s+)?", re.IGNORECASE)
 _INTEGERS = (20, 21, 23)
 _DEALLOCATE = re.compile(rb'deallocate\s+(?:prepare\s+)?"?([^";\s]+)"?[\s;]*', re.IGNORECASE)
 
@@ -54,7 +63,8 @@ class Session:
 
     def log_in(self, startup: bytes) -> Question:
         words = startup[4:].split(b"\0")
-        options = {n: v for n, v in zip(words[::2], words[1::2], strict=False) if n not in _LABELS}
+        pairs = zip(words[::2], words[1::2], strict=False)
+        options = dict(pair for pair in pairs if not _IDLE_SETTING.fullmatch(b"=".join(pair)))
         login = "postgres", startup[:4], tuple(sorted(options.items()))
         self.settings, self.user = sql.Settings(login), options.get(b"user", b"")
         title = f"(login of {text_of(self.user)} to {text_of(options.get(b'database', self.user))})"
@@ -96,6 +106,8 @@ class Session:
                 return [(b"C", b"DEALLOCATE ALL\0")]
             self.statements.pop(found[1], None)
             return [(b"C", b"DEALLOCATE\0")]
+        if self.status != FAILED and _sets_nothing(text):
+            return [(b"C", b"SET\0")]
         return None
 
     def question(self, portal: Portal) -> Question:
@@ -144,3 +156,8 @@ class Session:
     def synced(self) -> None:
         if self.status == IDLE:
             self.portals.clear()
+
+
+def _sets_nothing(text: bytes) -> bool:
+    found = _SET.match(text)
+    return bool(found and _IDLE_SETTING.fullmatch(text[found.end() :].rstrip(b"; \n")))

@@ -6,6 +6,7 @@ import http.server
 import os
 import shutil
 import signal
+import socket
 import subprocess
 import tempfile
 import threading
@@ -118,6 +119,31 @@ def test_postgres_question_does_not_depend_on_the_connection(postgres):
             return [(price(db, n), db.execute("select 1").fetchall()) for n, db in both][::-1]
 
     rehearse(postgres, one, pool)
+
+
+def test_postgres_settings_that_drivers_move(postgres):
+    """As JDBC did in 42.7.5. With no extra digits, floats do read otherwise."""
+
+    def client(port, *settings):
+        with connect(port) as db:
+            for setting in settings:
+                db.execute(f"SET {setting}")
+            return price(db, 1)
+
+    def moved(port):
+        return client(port, "extra_float_digits = 2", "application_name = 'it''s JDBC'")
+
+    understudy = rehearse(postgres, client, moved)
+    with understudy.playing() as port:
+        with pytest.raises(psycopg.Error, match="no answer"):
+            client(port, "extra_float_digits = 0")
+        for digits, first in ((b"3", b"R"), (b"0", b"E")):
+            login = (
+                b"\0\3\0\0user\0postgres\0database\0postgres\0extra_float_digits\0%s\0\0" % digits
+            )
+            with socket.create_connection(("127.0.0.1", port)) as raw:
+                raw.sendall((4 + len(login)).to_bytes(4) + login)
+                assert raw.recv(1) == first
 
 
 @pytest.mark.parametrize("binary", [False, True])
