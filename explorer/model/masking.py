@@ -24,6 +24,13 @@ _SQL = r"(?i)\(|(?:select .* from|insert into|update .* set|delete from|with|cre
 _AFTER_KEYWORD = (
     r"(?is)((?<!\S)auth2? |^pass |(?:pass(?:word|wd|phrase)|secret|requirepass|masterauth) )(.*)"
 )
+_STATEMENT = (
+    r"(?is)\b(?:select\b(?:[^…]*?\bfrom\b)?|insert into|update|delete from|replace into|call) "
+    r"((?:(?! \[).)*+)(?: \[(.*)\])?"
+)
+"""A title, from after any columns that it only reads, and its bound values."""
+_LITERAL = r"'((?:[^'\\]|\\.|'')*)('?)"
+_LONGEST_TITLE = 1000
 
 _Span = tuple[int, int]
 _Finder = Callable[[bytes, int], Iterator[_Span]]
@@ -60,8 +67,25 @@ def quote_value(
 
 
 def mask(text: str) -> str:
-    data = text.encode(errors="surrogateescape")
+    data = _without_sql_secrets(text).encode(errors="surrogateescape")
     return quote(data, 0, len(data), show_secrets=False).decode(errors="surrogateescape")
+
+
+def _without_sql_secrets(text: str) -> str:
+    """Which value is for which column is not known, so one credential hides all but small numbers.
+
+    A statement that is cut short may go on to name one.
+    """
+    if not (found := re.compile(_STATEMENT).search(text, max(len(text) - _LONGEST_TITLE, 0))):
+        return text
+    statement, values, names_one = found[1], found[2] or "", _names_secret(found[1])
+    if names_one:
+        statement = re.sub(_LITERAL, lambda one: f"'{'*' * len(one[1])}{one[2]}", statement)
+    if names_one or statement.endswith("…"):
+        parts = values.split(", ")
+        values = ", ".join(v if re.fullmatch(r"\d{1,3}", v) else "*" * len(v) for v in parts)
+    bound = "" if found[2] is None else f" [{values}]"
+    return text[: found.start(1)] + statement + bound + text[found.end() :]
 
 
 def mask_request(title: str) -> str:

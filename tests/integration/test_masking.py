@@ -118,3 +118,18 @@ def test_reports_mask_extended_attributes(studio, name, value, note):
     assert json.loads(masked.stdout)["outputs"][-1]["note"].endswith(note)
     assert "Sw0rd" not in masked.stdout + masked.stderr
     assert "Sw0rd" in studio.run(*command, "--show-secrets").stdout
+
+
+@pytest.mark.parametrize(
+    ("title", "masked"),
+    [
+        ("select 1 from u where id = $1 and token = $2 [7, a, b]", "= $2 [7, *, *]"),
+        ("insert into u (api_key, n) values (?, ?) [k3y, 123456]", "(?, ?) [***, ******]"),
+        ("insert into u (name, token) values ('ann', 'it''s')", "values ('***', '*****')"),
+        ("no answer from db to update u set a = $1, b = $2, c… [s3cret]", "c… [******]"),
+        ("select password from u where name = $1 [ann]", "[ann]"),
+        ("update items set name = 'pen' where id = $1 [4711]", "'pen' where id = $1 [4711]"),
+    ],
+)
+def test_values_of_a_statement_that_names_a_credential(title, masked):
+    assert mask(title).endswith(masked)
