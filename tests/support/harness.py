@@ -124,10 +124,10 @@ class Studio:
         return Take(path, run.stdout)
 
     @contextlib.contextmanager
-    def serve(self, *command, ready, stop=signal.SIGTERM):
+    def serve(self, *command, ready, stop=signal.SIGTERM, status=0):
         """Record a server, and yield the recording's path once `ready()` holds.
 
-        After the block the server gets the signal `stop`, if any, and must exit with status 0.
+        After the block the server gets the signal `stop`, if any, and must end with `status`.
         """
         path, log = self._name("take"), self._name("server-log")
         with (
@@ -144,9 +144,9 @@ class Studio:
                 # Even after a failure, since a killed server may leave shared memory behind.
                 if stop:
                     process.send_signal(stop)
-                status = process.wait(PATIENCE)
+                process.wait(PATIENCE)
                 print(log.read_text()[-2000:])
-            assert status == 0
+            assert process.returncode == status
 
     def replay(self, path, *, swap=(), env=(), command=(), only=(), ignore=(), output=None):
         """Replay a recording, whatever the verdict. The keywords are the command's options."""
