@@ -10,6 +10,7 @@
 #   make scenarios      replay real applications with real changes; ONLY=NAMES or ONLY=--quick
 #   make conformance    run CPython's tests and everyday programs unrecorded, recorded and replayed
 #   make breakage       break two programs in 1,000 ways, and check each verdict against a native run
+#   make gates          gate 200 fresh recordings of services on five stacks, against native runs
 #   make sequences      hold 10,000 random sequences of added calls against native runs
 #   make cycles         record and replay the concurrent tests 1,000 times
 #   make soak           record nginx for ten minutes, watch the memory, and replay it
@@ -37,7 +38,7 @@ PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev lib
 require = PYTHON=$(PYTHON) scripts/require
 
 .PHONY: all programs python test lint demo bench clean $(PROGRAM_MAKEFILES:=.run)
-.PHONY: scenarios conformance breakage sequences cycles soak fuzz fuzz-readers fuzz-replayer check-install
+.PHONY: scenarios conformance breakage gates sequences cycles soak fuzz fuzz-readers fuzz-replayer check-install
 .PHONY: kernel-test kernel-check kernel-bench kernel-deb checkpatch
 
 all: programs python
@@ -98,6 +99,9 @@ conformance: all
 
 breakage: all
 	@$(BIN)/python tests/support/breakage.py 0 1000
+
+gates: all
+	@PYTHONPATH=. $(BIN)/python tests/support/gates.py 0 200
 
 sequences: all
 	@$(BIN)/python tests/support/sequences.py 0 10000
