@@ -129,13 +129,13 @@ class Driver:
         return self._run(stage, self.new_folder(), self.recorded, orders, inspector=inspector)
 
     def mutated(self, mutation: Mutation, guide: Guide, save_in: Path | None) -> Run:
-        """Replay with changes. Unless the replayer fails, it leaves a recording under `save_in`."""
+        """Replay with changes. It leaves a recording under `save_in`, as far as it has come."""
         folder = self.new_folder()
         saved = save_in / folder.name if save_in else None
         orders = self._orders(mutation, saves=bool(saved))
         with draining(self.recording, folder, saved) as drain:
             run = self._run("replaying", folder, mutation.tree, orders, guide, drain.fd, save_in)
-            if run.end.ending is Ending.FAILED or not saved:
+            if not saved:
                 return run
             if not run.end.finished:
                 return replace(run, saved=saved) if drain.finish(truncated=True) else run

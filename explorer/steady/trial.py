@@ -216,7 +216,7 @@ class Trial:
 
     def _note(self, troubles: list[Trouble]) -> None:
         misses = [trouble.miss for trouble in troubles if trouble.miss]
-        self.added.extend(misses)
+        self.added.extend(one for one in misses if not one.question.session)
         rewritten = Counter((miss.exchange, miss.question.shape) for miss in misses)
         for one in self.candidate.questions.dropped:
             if rewritten[kind := (one.exchange, one.question.shape)] > 0:

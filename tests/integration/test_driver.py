@@ -28,10 +28,10 @@ def test_run_that_does_not_finish_is_inconclusive(stage, script, reason):
     assert reason in report.reason
 
 
-def test_timeout_ends_a_run_and_saves_nothing(stage):
+def test_timeout_ends_a_run_and_saves_what_it_has(stage):
     report = stage.mutated("hang", timeout=0.2, output=stage.host / "saved")
     assert report.verdict == "inconclusive" and "timed out" in report.reason
-    assert not os.listdir(stage.host)
+    assert os.listdir(stage.host) == ["saved"]
 
 
 def test_run_that_makes_no_progress_is_ended(stage, monkeypatch):

@@ -140,3 +140,12 @@ def test_stuck_replay_is_saved_as_far_as_it_came(studio):
     take = studio.record(sys.executable, "-Sc", script).path
     assert studio.replay(take, env=["STUCK=yes"], output=studio / "saved").verdict == "inconclusive"
     assert studio.replay_exactly(studio / "saved", "yes\n").report.truncated
+
+
+def test_replay_that_runs_out_of_time_is_saved_as_far_as_it_came(studio):
+    script = "echo ${SPIN-no}; while [ $SPIN ]; do :; done"
+    take, saved = studio.record("sh", "-c", script).path, studio / "saved"
+    changes = overdub.Changes.parse(env="SPIN=yes")
+    assert "timed out" in overdub.replay(take, changes, output=saved, timeout=3).reason
+    assert overdub.Recording(saved).truncated
+    assert overdub.diff(overdub.Recording(take), overdub.Recording(saved))

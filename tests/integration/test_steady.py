@@ -173,6 +173,13 @@ def test_unrecorded_question_costs_one_exchange(service, change):
     ]
 
 
+def test_unrecorded_setup_of_a_connection_is_no_difference(service):
+    """How often it is sent depends on the pool, and a new driver may word it otherwise."""
+    report = service("hello")
+    assert (report.verdict, report.upstream.added) == ("inconclusive", ())
+    assert list(changed(report, "undecided")) == ["GET /items/7"]
+
+
 def test_bug_is_found_beside_an_unrecorded_question(service):
     report = service("flag fragile price", "clients")
     assert report.verdict == "different-output"

@@ -43,6 +43,8 @@ def item(number):
     latest = number
     if ("flag" in CHANGE and number == 7) or "flags" in CHANGE:
         ask("GET", "flag")
+    if "hello" in CHANGE and number == 7:
+        ask("HELLO", "2")
     if "hang" in CHANGE and number == 7:
         time.sleep(10_000)
     if "slow" in CHANGE:
