@@ -29,6 +29,7 @@ from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.fields import Fields, bytes_of
 from overdub.explorer.protocols.multiplex import Demultiplexer
 from overdub.explorer.sandbox.tree import recorded_tree
+from overdub.explorer.tls.session import Session
 from overdub.logfmt import BadInput, OverdubError, Recording
 
 
@@ -88,7 +89,7 @@ def exchanges(
                 connection.role,
                 connection.name,
                 exchange.protocol,
-                *_names(exchange, show_secrets),
+                *_names(exchange, baseline.tls.get(connection.number), show_secrets),
                 _texts(exchange.request_fields(), show_secrets),
                 _texts(exchange.answer_fields(), show_secrets),
             )
@@ -125,7 +126,10 @@ def _by_start(traffic: Iterator[Piece], datagrams: bool) -> Iterator[Placed]:
         yield from sorted(chain([one], found), key=attrgetter("start")) if switch.http2 else [one]
 
 
-def _names(exchange: Exchange, show_secrets: bool) -> tuple[str, str]:
+def _names(exchange: Exchange, session: Session | None, show_secrets: bool) -> tuple[str, str]:
+    asked = exchange.request_at + len(exchange.request)
+    if session and session.opaque and asked > session.starts[0]:
+        return f"(TLS with no plaintext: {session.opaque})", "(TLS)"
     title, route = exchange.title, exchange.route
     return (title, route) if show_secrets else (mask_request(title), mask_request(route))
 

@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from overdub.explorer.model.options import Swap
+from overdub.explorer.model.spans import Bytes
 from overdub.logfmt.errors import BadInput
 from overdub.logfmt.recording import FILES_NAME, LOG_NAME
 
@@ -70,7 +71,7 @@ def check_writable(path: str) -> None:
         raise BadInput(f"cannot write {path}: it is another user's, who could read it")
 
 
-def write_privately(path: str, data: bytes) -> None:
+def write_privately(path: str, data: Bytes) -> None:
     """Write a file that only its owner may read, whole or not at all; or write to a stream."""
     try:
         status = _status(path)
@@ -90,7 +91,7 @@ def write_privately(path: str, data: bytes) -> None:
         raise BadInput(f"cannot write {path}: {error.strerror}") from None
 
 
-def _replace(path: str, data: bytes) -> bool:
+def _replace(path: str, data: Bytes) -> bool:
     """Return False if the file can only be written in place, as one that is a mount point."""
     try:
         fd, staged = tempfile.mkstemp(prefix=".overdub-", dir=os.path.dirname(path))

@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache
 
 from overdub.explorer.tls.records import Unreadable
 
@@ -124,6 +125,7 @@ def protocols(extensions: dict[int, bytes]) -> tuple[str, ...]:
     return tuple(names)
 
 
+@lru_cache(maxsize=64)  # So sessions with one chain share it.
 def certificates(message: bytes, is_1_3: bool) -> tuple[bytes, ...]:
     cursor, found = _Cursor(message, 4), []
     if is_1_3:

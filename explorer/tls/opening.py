@@ -92,7 +92,7 @@ class _Half:
     def _note(self, data: bytes) -> None:
         for message in self.joiner.feed(data):
             self.messages.append(message)
-            if message[0] in (Kind.CLIENT_HELLO, Kind.SERVER_HELLO):
+            if message[0] == (Kind.CLIENT_HELLO, Kind.SERVER_HELLO)[self.side.value]:
                 self.hello = handshake.hello(message)
 
 

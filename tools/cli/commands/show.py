@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
@@ -53,10 +54,14 @@ def show(
     ] = None,
     only: Annotated[
         str | None,
-        typer.Option(metavar="clients|upstreams", help="Only the exchanges with these."),
+        typer.Option(metavar="clients|upstreams", help="Only the traffic with these."),
     ] = None,
     fields: Annotated[bool, typer.Option("--fields", help="Show each exchange's fields.")] = False,
     descriptor_set: DescriptorSet = None,
+    pcap: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Write the connections and their TLS keys, as pcapng."),
+    ] = None,
     show_secrets: ShowSecrets = False,
 ) -> None:
     """List a recording's events, or its exchanges.
@@ -70,6 +75,12 @@ def show(
         raise BadInput(f"{recording.path} has no task {min(unknown)}: `overdub ps` lists them")
     if last is not None and last < first:
         raise BadInput(f"--to {last} comes before --from {first}")
+    if pcap is not None:
+        listing = exchanges, jsonl, task, name, first, failed, fields, descriptor_set
+        if any(listing) or last is not None or search is not None:
+            raise BadInput("--pcap writes whole connections: choose among them with --only")
+        _capture(recording, pcap, only)
+        return
     if exchanges:
         if name or failed:
             raise BadInput("--name and --failed choose events: choose exchanges with --search")
@@ -98,6 +109,22 @@ def show(
     terminal.show(render(event, (event.time - start) / 1e9, text) for event, text in described)
 
 
+def _role(only: str | None) -> Role | None:
+    if only not in _ROLES:
+        raise BadInput(f"--only takes clients or upstreams, not {only!r}")
+    return _ROLES[only]
+
+
+def _capture(recording: Recording, path: str, only: str | None) -> None:
+    from overdub.explorer.compare.capture import write_capture
+
+    captured = write_capture(recording, path, _role(only))
+    lines = [f"wrote {wording.count(captured.connections, 'connection')} to {path}"]
+    for reason, count in Counter(captured.opaque).items():
+        lines.append(f"no plaintext for {wording.count(count, 'TLS connection')}: {reason}")
+    terminal.show(([line] for line in lines), stderr=True)
+
+
 def _exchanges(
     recording: Recording,
     search: str | None,
@@ -107,12 +134,10 @@ def _exchanges(
 ) -> Iterator["RecordedExchange"]:
     from overdub.explorer.compare.listing import exchanges
 
-    if only not in _ROLES:
-        raise BadInput(f"--only takes clients or upstreams, not {only!r}")
     return exchanges(
         recording,
         search,
-        role=_ROLES[only],
+        role=_role(only),
         descriptor_sets=descriptor_sets,
         show_secrets=show_secrets,
     )
