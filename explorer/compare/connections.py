@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from overdub.abi.plan import ObjectFlags, ObjectKind
@@ -12,6 +13,7 @@ from overdub.explorer.model.report import Role
 from overdub.explorer.plan.plan import Plan
 from overdub.explorer.protocols.decoder import DatagramDecoder, Decoder, Side
 from overdub.explorer.protocols.exchange import Exchange
+from overdub.explorer.protocols.grpc import MessageCount
 from overdub.explorer.protocols.http2 import stream_exchange
 from overdub.explorer.protocols.multiplex import Chunk, Demultiplexer
 from overdub.explorer.tls.session import Session
@@ -75,8 +77,23 @@ class Strand(NamedTuple):
 
     def placed(self) -> Placed:
         exchange = stream_exchange(self.stream, *map(self.sent_by, Side))
+        if self._takes_turns() and exchange.is_call:
+            exchange.note = exchange.note._replace(awaited=tuple(self._awaited(exchange)))
         first, answers = self.pieces[0], [one for one in self.pieces if one.side is Side.SERVER]
         return Placed(exchange, first.position, (answers or self.pieces)[-1].position, first.task)
+
+    def _takes_turns(self) -> bool:
+        return (Side.SERVER, Side.CLIENT) in pairwise(piece.side for piece in self.pieces)
+
+    def _awaited(self, exchange: Exchange) -> Iterator[tuple[int, int]]:
+        messages, left = MessageCount(), len(exchange.request)
+        for piece in self.pieces:
+            if piece.side is Side.SERVER:
+                messages.feed(piece.data)
+                continue
+            if messages.count:
+                yield left, messages.count
+            left -= len(piece.data)
 
 
 def connections(plan: Plan, wanted: Role | None = None) -> Iterator[Connection]:

@@ -6,15 +6,17 @@ from functools import partial
 from heapq import merge
 from operator import itemgetter
 
+from overdub.abi.control import SocketMark
 from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.channels import Channel, precedes_guess
 from overdub.explorer.compare.clients import Doubts, compare_client
 from overdub.explorer.compare.connections import Connection, Piece, connections, pieces, placed
 from overdub.explorer.compare.counts import requests_on
 from overdub.explorer.compare.replayed import Replayed
+from overdub.explorer.compare.switched import has_switched
 from overdub.explorer.compare.tally import Tally
 from overdub.explorer.compare.upstreams import Requests, asks_the_same, swaps_streams
-from overdub.explorer.compare.verdict import SWAPPED_STREAMS, Findings
+from overdub.explorer.compare.verdict import OUT_OF_STEP, SWAPPED_STREAMS, Findings
 from overdub.explorer.engine.driver import Run
 from overdub.explorer.model.exchanges import State
 from overdub.explorer.model.options import Comparison
@@ -106,7 +108,7 @@ class Service:
             self._tally,
         )
         if not states:
-            self._settle(client, True, _SAME_MEANING)
+            self._settle_as_same(client)
         elif State.DIFFERENT not in states and (
             not self._steered or precedes_guess(channel, output, self._run)
         ):
@@ -118,7 +120,7 @@ class Service:
             position = self._crossing(upstream)
             if not upstream.datagram and upstream.number not in self._unreadable:
                 if asks_the_same(*self._both(upstream), self._comparison):
-                    self._settle(upstream, True, _SAME_MEANING)
+                    self._settle_as_same(upstream)
                     continue
                 requests.compare(upstream.address, *self._both(upstream))
                 if swaps_streams(*self._both(upstream), self._comparison):
@@ -146,6 +148,14 @@ class Service:
             elif data and sent > difference.offset:
                 return position
         return None
+
+    def _settle_as_same(self, connection: Connection) -> None:
+        """The replayer takes any write for an answer, but it may be a ping or a window update."""
+        marks = self._judged[connection.number][0].marks
+        if marks & SocketMark.WITHHELD and has_switched(self._recorded(connection)):
+            self._settle(connection, None, OUT_OF_STEP)
+        else:
+            self._settle(connection, True, _SAME_MEANING)
 
     def _settle(self, connection: Connection, same: bool | None, note: str | None) -> None:
         channel, output = self._judged[connection.number]

@@ -1,10 +1,12 @@
 """A changed program's output on a connection that has turned to HTTP/2 or to WebSocket."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from heapq import merge
 from operator import itemgetter
 
 from overdub.explorer.compare.connections import Piece, Strand, split
+from overdub.explorer.compare.verdict import OUT_OF_STEP
 from overdub.explorer.protocols.decoder import Side
 from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.follower import Output
@@ -25,7 +27,7 @@ class SwitchedOutput:
         self.added_messages = 0
         """How many more it has sent on a WebSocket than were recorded."""
         self._recorded = recorded
-        self._answers: dict[int, bytes] = {}
+        self._streams: dict[int, Exchange] = {}
         self._fault: str | None = None
 
     def begin(self, offset: int, output: Output) -> Output:
@@ -36,7 +38,7 @@ class SwitchedOutput:
         switch, plain = Demultiplexer(), []
         for one in split(traffic, switch):
             if isinstance(one, Strand):
-                self._answers[one.stream] = one.sent_by(Side.SERVER)
+                self._streams[one.stream] = one.placed().exchange
             elif one.side is Side.SERVER and one.data:
                 plain.append((one.position, one.data))
                 self.added_messages += _count_messages(one, switch)
@@ -48,8 +50,12 @@ class SwitchedOutput:
         return iter(plain)
 
     def answer(self, recorded: Http2Exchange) -> Exchange:
-        stream = recorded.stream
-        return stream_exchange(stream, recorded.request, self._answers.pop(stream, b""))
+        found = self._streams.pop(recorded.stream, None)
+        if not isinstance(found, Http2Exchange):
+            return stream_exchange(recorded.stream, recorded.request, b"")
+        if found.request == recorded.request and found.lags_behind(recorded):
+            self.misfit = self.misfit or OUT_OF_STEP
+        return replace(found, request=recorded.request)
 
     def doubt(self, recorded: Exchange, replayed: Exchange) -> str | None:
         """Why the replay may have caused a difference between the two.
@@ -66,7 +72,7 @@ class SwitchedOutput:
     def rest(self) -> Iterator[Exchange]:
         """What no request asked for, and where the connection broke its rules."""
         faults = (text.encode() for text in (self._fault, self.misfit) if text)
-        for answer in (*self._answers.values(), *faults):
+        for answer in (*(one.answer for one in self._streams.values()), *faults):
             yield Exchange(b"", answer, answer_at=len(answer))
 
     def _check_limits(self, switch: Demultiplexer) -> None:
@@ -80,6 +86,11 @@ class SwitchedOutput:
             self._fault = f"({fault})"
         if unfit and not misfit(recorded, Side.SERVER):
             self.misfit = f"the recorded client would have kept to other HTTP/2 limits: {unfit}"
+
+
+def has_switched(traffic: Iterable[Piece]) -> bool:
+    switch = Demultiplexer()
+    return any(switch.has_switched for _ in split(traffic, switch)) or switch.has_switched
 
 
 def excess(switch: Demultiplexer, program: Side) -> str | None:

@@ -11,6 +11,9 @@ if TYPE_CHECKING:
     from overdub.explorer.model.exchanges import Exchanges, UpstreamChanges
 
 SWAPPED_STREAMS = "its requests are on other streams, so they got each other's answers"
+OUT_OF_STEP = "it reads on before it sends what the recorded one had, and a peer may wait for that"
+MISFITS = SWAPPED_STREAMS, OUT_OF_STEP
+"""The notes of connections on which only a peer that reacts can tell."""
 
 _REASONS_SHOWN = 8
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from overdub.explorer.model.descriptors import DescriptorSets
 from overdub.explorer.protocols.bodies import body_fields, expanded, rooted
 from overdub.explorer.protocols.fields import MAX_DECODED, Fields, Undecodable, text_of
-from overdub.explorer.protocols.parts import message_path
+from overdub.explorer.protocols.parts import Kind, message_path, parts_of
 from overdub.explorer.protocols.protobuf import Collector
 
 TIMEOUT = "header.grpc-timeout"
@@ -39,6 +39,18 @@ def take_messages(body: bytearray) -> list[bytes]:
         at = end
     del body[:at]
     return messages
+
+
+class MessageCount:
+    """Of one direction of a stream, as its parts come."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self._body = bytearray()
+
+    def feed(self, parts: bytes) -> None:
+        self._body += b"".join(part.data for part in parts_of(parts) if part.kind is Kind.DATA)
+        self.count += len(take_messages(self._body))
 
 
 def grpc_fields(call: Call, body: bytes) -> Fields:

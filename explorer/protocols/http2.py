@@ -22,6 +22,9 @@ _VERSION = b"HTTP/2"
 class Note(NamedTuple):
     stream: int
     descriptors: DescriptorSets = ()
+    awaited: tuple[tuple[int, int], ...] = ()
+    """Where a call's client went on after messages of the server's: how many bytes of its request
+    were still to come, and how many messages it had got."""
 
 
 class Http2Exchange(Exchange):
@@ -32,8 +35,19 @@ class Http2Exchange(Exchange):
     def stream(self) -> int:
         return int(self.note.stream)
 
+    @property
+    def is_call(self) -> bool:
+        return grpc.is_grpc(self._head.get(b"content-type", b""))
+
+    def lags_behind(self, recorded: "Http2Exchange") -> bool:
+        """Whether it needed more of the request for some message than `recorded` did."""
+        given = dict(self.note.awaited)
+        return any(given.get(left, 0) < count for left, count in recorded.note.awaited)
+
     def described(self, descriptors: DescriptorSets) -> Self:
-        return replace(self, note=Note(self.stream, descriptors)) if descriptors else self
+        return (
+            replace(self, note=self.note._replace(descriptors=descriptors)) if descriptors else self
+        )
 
     def answer_fields(self) -> Fields:
         """Even if it is not whole: many streams are not meant to end."""
@@ -44,7 +58,7 @@ class Http2Exchange(Exchange):
 
     def as_far_as_it_got(self, answer: bytes) -> Self | None:
         """Another answer to this unfinished call, with no more messages. None if it is no call."""
-        if not grpc.is_grpc(self._head.get(b"content-type", b"")):
+        if not self.is_call:
             return None
         own, parts = parts_of(self.answer), parts_of(answer)[:2]
         count = sum(len(grpc.take_messages(bytearray(one.data))) for one in own[1:2])
@@ -65,7 +79,7 @@ class Http2Exchange(Exchange):
 
     def _route(self) -> str:
         method, _, target = (title := self.title).partition(" ")
-        if grpc.is_grpc(self._head.get(b"content-type", b"")):
+        if self.is_call:
             return title
         return f"{method} {starred(target.partition('?')[0])}"
 

@@ -10,7 +10,7 @@ from overdub.abi.control import Ending
 from overdub.abi.plan import ObjectFlags, ObjectKind
 from overdub.explorer.compare.channels import channels
 from overdub.explorer.compare.judge import judge
-from overdub.explorer.compare.verdict import SWAPPED_STREAMS, unless_blind
+from overdub.explorer.compare.verdict import MISFITS, unless_blind
 from overdub.explorer.engine.driver import Driver, Run, driving
 from overdub.explorer.engine.watch import Progress, Watch
 from overdub.explorer.host.destinations import check_destinations
@@ -164,7 +164,7 @@ def _needs_control(
         run.end.finished and all(output.same for output in outputs)
     ):
         return False
-    if any(output.note == SWAPPED_STREAMS for output in outputs):
+    if any(output.note in MISFITS for output in outputs):
         return True
     if _has_kept_the_order(run, report):
         return False

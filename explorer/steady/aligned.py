@@ -10,6 +10,7 @@ from overdub.explorer.compare.channels import channels
 from overdub.explorer.compare.clients import Pairing
 from overdub.explorer.compare.connections import Placed, connections, pieces
 from overdub.explorer.compare.replayed import Replayed
+from overdub.explorer.compare.verdict import MISFITS
 from overdub.explorer.engine.driver import Run
 from overdub.explorer.model.exchanges import State
 from overdub.explorer.model.masking import mask_request
@@ -40,6 +41,7 @@ class Aligned:
         self.crossed = is_astray or _is_crossed(plan, script, run)
         """A peer was told something else, so that its recorded answers may not have fitted."""
         in_doubt = run.results.guessed or (report.exchanges and report.exchanges.undecided)
+        in_doubt = in_doubt or any(output.note in MISFITS for output in report.outputs)
         self.sound = bool(report.outputs) and not self.crossed and not in_doubt
         """It is an execution that the candidate could have had on the recorded inputs."""
         self.is_complete = self.sound and report.exchanges is not None

@@ -7,6 +7,7 @@ from overdub.abi.traffic import TrafficKind
 from overdub.explorer.protocols.decoder import Decoder, Side, StreamDecoder
 from overdub.explorer.protocols.exchange import Exchange
 from overdub.explorer.protocols.fields import bytes_of, differences
+from overdub.explorer.protocols.grpc import MessageCount
 from overdub.explorer.steady.aliases import Aliases, long_words
 from overdub.explorer.steady.cues import Cue
 from overdub.explorer.steady.likeness import is_binary
@@ -35,6 +36,9 @@ class _Client:
     """In an unknown protocol, the answer so far."""
     messages: Messages | None = None
     """Once it is a WebSocket, these take the decoder's place."""
+    awaited: dict[int, int] = field(default_factory=dict)
+    """In a gRPC call, how many messages it waits for, by how much of its request is left."""
+    got: MessageCount | None = None
     left: bool = False
     dropped: bool = False
     """The program has shut the connection down."""
@@ -67,6 +71,13 @@ class Clients:
         if last and self._clients[cue.connection].dropped:
             self.hang_up(cue.connection)
 
+    def holds_back(self, cue: Cue) -> bool:
+        """Whether its client has yet to get messages of that call which came before it."""
+        client = self._clients.get(cue.connection)
+        if not client or not client.got or client.dropped:
+            return False
+        return client.got.count < client.awaited.get(cue.value, 0)
+
     def receive(self, connection: int, data: bytes) -> None:
         if not (client := self._clients.get(connection)):
             return
@@ -77,6 +88,8 @@ class Clients:
                     if self._is_first_told(old, new):
                         self._aliases.learn(old, new)
             return
+        if client.got:
+            client.got.feed(data)
         self._file(client, client.decoder.feed(Side.SERVER, data))
         if client.decoder.framed:
             return
@@ -116,10 +129,12 @@ class Clients:
         """A stream needs no call: it begins with its request."""
         if not (stream := stream_of(cue.connection)):
             return None
-        if cue.value < len(self._script.requests[cue.exchange].data):
+        if cue.value < len((recorded := self._script.requests[cue.exchange].first).request):
             return None
         carrier = self._clients.get(carrier_of(cue.connection))
         client = _Client(-1, StreamDecoder(stream), dropped=not carrier or carrier.dropped)
+        if awaited := recorded.note.awaited:
+            client.awaited, client.got = dict(awaited), MessageCount()
         self._clients[cue.connection] = client
         return client
 

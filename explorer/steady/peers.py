@@ -226,13 +226,17 @@ class Peers:
         return True
 
     def _first_owed(self, position: int) -> int | None:
-        """An open exchange that the recorded program had answered before `position`."""
+        """An open exchange that the recorded program had answered before `position`.
+
+        Or else the next cue's own, if that waits for a part of its answer.
+        """
         answered, ends = self._script.answered, self._script.lasts
         while self._answered < len(answered) and ends[answered[self._answered]] < position:
             if (exchange := answered[self._answered]) in self.clients.open:
                 return exchange
             self._answered += 1
-        return None
+        cue = self._next_cue
+        return cue.exchange if cue and self.clients.holds_back(cue) else None
 
     def _time_for(self, cue: Cue) -> int:
         floors, index = self._setting.not_before, len(self.times)

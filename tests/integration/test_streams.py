@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import h2.events
 import pytest
 from harness import PATIENCE, PROGRAMS, Studio, free_port, installed, listening
-from talks import h2_end, head
+from talks import GRPC, framed, h2_end, head
 from wsproto import ConnectionType, WSConnection, events
 from wsproto.extensions import PerMessageDeflate
 
@@ -94,6 +94,15 @@ def browse(port):
             assert [item["price"] for item in items] == [100 * number for number in numbers]
         assert ask(head("/upload", "POST", session), body=bytes(UPLOAD)) == [{"size": UPLOAD}]
 
+        stream = end.get_next_available_stream_id()
+        end.send_headers(stream, head("/shop.Shop/Echo", "POST", GRPC))
+        for last in (False, True):
+            end.send_data(stream, framed(b"\x08\1"), end_stream=last)
+            line.sendall(end.data_to_send())
+            kind = h2.events.StreamEnded if last else h2.events.DataReceived
+            while not any(isinstance(one, kind) for one in end.receive_data(line.recv(1 << 16))):
+                pass
+
 
 @pytest.fixture(scope="module")
 def front(tmp_path_factory):
@@ -110,7 +119,7 @@ def front(tmp_path_factory):
 def test_streams_are_listed_in_order(front):
     found = list(overdub.exchanges(front.take))
     assert [one.event for one in found] == sorted(one.event for one in found)
-    assert {one.protocol for one in found} == {"http2"} and len(found) == 3 * ITEMS + 2
+    assert {one.protocol for one in found} == {"http2"} and len(found) == 3 * ITEMS + 3
     [item] = (one for one in found if one.request == "GET /items/7")
     assert item.answer_fields["body.price"] == "700"
 
@@ -118,15 +127,16 @@ def test_streams_are_listed_in_order(front):
 def test_other_streams_and_limits_pass(front):
     report = front("log reorder window")
     assert report.verdict == "same-output", report.reason or report.exchanges.changed
-    assert report.steady and report.exchanges.same == ITEMS + 2
+    assert report.steady and report.exchanges.same == ITEMS + 3
 
 
 def test_each_fault_is_blamed_on_its_stream(front):
-    report = front("reorder price reset new")
+    report = front("reorder price reset new batch")
     found = changed(report)
     assert report.verdict == "different-output"
     assert found.pop("GET /items/7") == ("body.price",)
     assert "reset" in found.pop("GET /items/9")
+    assert "unfinished" in found.pop("POST /shop.Shop/Echo")
     assert "no answer" in found.pop("GET /items/5") and not found
     assert [(one.request, one.during) for one in report.upstream.added] == [
         ("GET /discount", "GET /items/5")

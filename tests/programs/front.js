@@ -46,8 +46,16 @@ async function answer(request) {
   return { size };
 }
 
+async function echo(request, response) {
+  const held = [];
+  response.writeHead(200, { "content-type": "application/grpc" });
+  for await (const data of request) changes.includes("batch") ? held.push(data) : response.write(data);
+  response.end(Buffer.concat(held));
+}
+
 const server = http2.createServer({ settings }, async (request, response) => {
   if (changes.includes("log")) console.log(new Date(), request.url);
+  if (request.url == "/shop.Shop/Echo") return echo(request, response);
   if (changes.includes("reset") && request.url == "/items/9") return request.stream.close(8);
   const body = await answer(request);
   response.writeHead(body ? 200 : 401, { "content-type": "application/json" });

@@ -27,6 +27,7 @@ from talks import (
 from overdub import Comparison
 from overdub.explorer.compare.switched import CUT_SHORT
 from overdub.explorer.compare.upstreams import asks_the_same, swaps_streams
+from overdub.explorer.compare.verdict import OUT_OF_STEP
 from overdub.explorer.protocols.counting import count_requests
 from overdub.explorer.protocols.endpoint import Endpoint
 from overdub.explorer.protocols.http2 import PREFACE
@@ -117,6 +118,23 @@ def test_one_stream_differs():
 
 def test_a_missing_answer_is_left_to_a_client_that_waits():
     assert changed(shop(), shop()[:-1]) == {"GET /items/2?page=2": CUT_SHORT}
+
+
+def test_messages_that_are_held_back_earn_no_pass():
+    def traffic(holds):
+        talk = Talk()
+        stream = talk.ask(head("/a.B/C", "POST", GRPC), framed(b""), end=False)
+        talk.server.send_headers(stream, [(":status", "200"), GRPC])
+        talk.server.send_data(stream, framed(b"") * (not holds))
+        talk.flush()
+        talk.client.end_stream(stream)
+        talk.flush()
+        talk.server.send_data(stream, framed(b"") * holds)
+        talk.server.send_headers(stream, OK, end_stream=True)
+        return talk.flush()
+
+    assert list(changed(traffic(False), traffic(True)).values()) == [OUT_OF_STEP]
+    assert not changed(traffic(True), traffic(False))
 
 
 def test_upgrade_is_one_exchange():
@@ -310,6 +328,18 @@ def test_a_server_grants_what_an_upload_needs():
     server.send(1, joined([headers_part([(b":status", b"200")]), trailers, END]))
     [found] = of_kind(pump(server, client)[0], h2.events.TrailersReceived)
     assert found.stream_ended and len(found.headers[0][1]) == 40_000
+
+
+def test_a_server_answers_an_upgrade_on_stream_1():
+    server, client = Endpoint(S), h2_end(True)
+    settings = client.initiate_upgrade_connection()
+    asked = b"GET / HTTP/1.1\r\nUpgrade: h2c\r\nHTTP2-Settings: %s\r\n\r\n" % settings
+    assert server.receive(asked) == [asked]
+    server.send(0, joined([headers_part([(b":status", b"200")]), Part(Kind.DATA, b"hi"), END]))
+    switch, _, rest = server.take_output().partition(b"\r\n\r\n")
+    client.receive_data(rest)
+    [found] = of_kind(pump(server, client)[0], h2.events.DataReceived)
+    assert switch.startswith(b"HTTP/1.1 101") and (found.stream_id, found.data) == (1, b"hi")
 
 
 def stand_in(traffic):
