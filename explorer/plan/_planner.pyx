@@ -97,7 +97,7 @@ cdef extern from "Python.h":
 cdef enum:
     BATCH = 1 << 16  # events between two looks at signals and progress
     WINDOW = 1 << 13  # positions that one page fault maps
-    WINDOWS_MAPPED = 1 << 10
+    WINDOWS_MAPPED = 1 << 8
 
 
 def write_plan(log, int plan, int objects, int names, int keys, progress):

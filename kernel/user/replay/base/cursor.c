@@ -19,10 +19,12 @@
 #define LINE 8
 #define FETCHED (32 * LINE)
 
-static void forget_past(__u64 offset)
+void od_forget_past(__u32 position)
 {
 	static __u64 forgotten;
+	__u64 offset = position * 8ul;
 
+	forgotten = od_min(forgotten, offset);
 	if (offset < forgotten + 2 * KEPT_BEHIND)
 		return;
 	forgotten = od_page_down(offset - KEPT_BEHIND);
@@ -49,7 +51,7 @@ static void advance(const struct od_step *step)
 		od_world->awaited_head = 0;
 		od_stir();
 	}
-	forget_past(head * 8ul);
+	od_forget_past(head);
 	/* The processor does not fetch ahead across pages, and the program has used its cache. */
 	for (__u32 at = od_position(step), end = od_min(head, at + FETCHED); at < end; at += LINE)
 		__builtin_prefetch(od_step_at(at + FETCHED));

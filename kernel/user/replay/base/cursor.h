@@ -17,6 +17,8 @@ static inline bool od_is_done(__u32 position)
 	return od_world->cursors[od_step_at(position)->task] - 1 >= position;
 }
 
+/* Now and then, gives back the memory of the plan well before @position. */
+void od_forget_past(__u32 position);
 /* Moves past the next step of task @number, as matched. */
 void od_pass_step(__u32 number);
 /* Likewise, as deleted. What it would have brought in stays in the world. */

@@ -2,7 +2,7 @@
 #include "kernel/user/replay/modes/steady/outside.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
-#include "kernel/user/replay/base/steps.h"
+#include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/world/io/far_ends.h"
 #include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/objects/objects.h"
@@ -134,9 +134,11 @@ static bool survey(const struct od_step *step, void (*note)(const struct od_step
 bool od_survey_outside(void (*note)(const struct od_step *step))
 {
 	for (__u32 at = od_plan->first_step; at < od_plan->end_step;
-	     at += od_step_length(od_step_at(at)))
+	     at += od_step_length(od_step_at(at))) {
 		if (!survey(od_step_at(at), note))
 			return false;
+		od_forget_past(at);
+	}
 	return true;
 }
 

@@ -4,7 +4,7 @@
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/assert.h"
 #include "kernel/user/replay/base/channel.h"
-#include "kernel/user/replay/base/steps.h"
+#include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/modes/steady/random.h"
 #include "kernel/user/replay/modes/steady/outside.h"
 #include "kernel/user/replay/sched/rotation.h"
@@ -153,6 +153,7 @@ static void obey(const struct od_traffic *order, const char *bytes)
 		return od_repeat_signal(od_step_at(order->connection));
 	case OD_TRAFFIC_SEED:
 		od_control->reached = od_step_at(order->value)->number;
+		od_forget_past(order->value);
 		return od_reseed(order->value << 2 | order->connection);
 	case OD_TRAFFIC_END:
 		od_write_notes();
