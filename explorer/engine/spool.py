@@ -18,7 +18,7 @@ from overdub.explorer.model.spans import Bytes
 
 _RECORD = Spooled.layout_of("object", "size", "offset", "input")
 _ECHO_BATCH = 1 << 16
-_FAULT_AROUND, _MAX_MAPPED = 1 << 16, 64 << 20
+_FAULT_AROUND, _MAX_MAPPED = 1 << 16, 16 << 20
 
 
 def mapped(file: int) -> Bytes:

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterable
+from heapq import merge
 from typing import NamedTuple
 
 from overdub.abi.traffic import TrafficKind
@@ -26,7 +27,7 @@ class Cue(NamedTuple):
 
 class Cues(Listed[Cue]):
     def __init__(self, cues: Iterable[Cue] = ()) -> None:
-        self._packed = bytearray()
+        self._packed, self._has_signals = bytearray(), False
         for cue in cues:
             self.append(cue)
 
@@ -39,3 +40,8 @@ class Cues(Listed[Cue]):
 
     def append(self, cue: Cue) -> None:
         self._packed += _PACKED.pack(*cue)
+
+    def add_signals(self, signals: Iterable[Cue]) -> None:
+        """Every run lists the same ones, before it plays any cue."""
+        if not self._has_signals:
+            self._packed, self._has_signals = Cues(merge(self, signals))._packed, True

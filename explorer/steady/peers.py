@@ -8,14 +8,13 @@ import signal
 from array import array
 from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass, field
-from heapq import merge
 
 from overdub.abi.traffic import Pace, TrafficKind
 from overdub.explorer.steady.aliases import Aliases
 from overdub.explorer.steady.chance import Renaming
 from overdub.explorer.steady.clients import Clients
 from overdub.explorer.steady.control_answers import BACKGROUND, Asking
-from overdub.explorer.steady.cues import Cue, Cues
+from overdub.explorer.steady.cues import Cue
 from overdub.explorer.steady.script import NEVER, Script, Span
 from overdub.explorer.steady.store import Stored, zeros
 from overdub.explorer.steady.upstreams import Moment, Upstreams
@@ -173,7 +172,8 @@ class Peers:
     def _take_turn(self, ended: bool) -> None:
         self._turn += 1
         if self._signals:
-            self._cues, self._signals = Cues(merge(self._cues, self._signals)), []
+            self._cues.add_signals(self._signals)
+            self._signals.clear()
             self._look_ahead()
         if self._turn == 1 and BACKGROUND in self._setting.reseeded:
             position = self._cues[0].position if self._cues else 1
