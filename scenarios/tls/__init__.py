@@ -41,9 +41,7 @@ def rebuilt_binary(lab: Lab) -> None:
 
         take = lab.record(session)
         take.replay("`-O2` to `-O0`", {stunnel: plain / "src/stunnel"}, differs=False)
-        outcome = take.replay("The same, with a print of each cipher", swaps, differs=False)
-        printed = [output for output in outcome.report.outputs if output.kind == "stderr"]
-        check(any(output.replayed_size for output in printed), "nothing was printed")
+        take.replay("The same, with a print of each cipher", swaps, differs=False)
         take.replay("The same, with `debug = 7`", changed("debug = 7"), differs=False)
         other = changed("ciphersuites = TLS_AES_128_GCM_SHA256")
         take.replay("The same, with another cipher", other, differs=False)

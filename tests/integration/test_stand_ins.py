@@ -3,38 +3,22 @@
 import contextlib
 import http.client
 import http.server
-import os
-import shutil
-import signal
 import socket
 import subprocess
-import tempfile
 import threading
-from pathlib import Path
 
+import databases
 import dns.message
 import dns.rcode
 import dns.rrset
 import psycopg
 import pymysql
 import pytest
-from harness import free_port, installed, listening, wait_until
+from databases import running
+from harness import free_port, installed, listening
 from stand_ins import Understudy
 
 from overdub.explorer.protocols.decoder import Side
-
-NOBODY = 65534
-QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-
-
-@contextlib.contextmanager
-def running(*command, ready, stop=signal.SIGTERM, **options):
-    with subprocess.Popen(list(map(str, command)), **QUIET, **options) as server:
-        try:
-            wait_until(lambda: server.poll() is not None or ready())
-            yield
-        finally:
-            server.send_signal(stop)
 
 
 def rehearse(port, client, again=None):
@@ -50,26 +34,8 @@ def rehearse(port, client, again=None):
 
 @pytest.fixture(scope="module")
 def postgres():
-    program = Path(installed("postgres", *Path("/usr/lib/postgresql").glob("*/bin"))).resolve()
-    folder, port = Path(tempfile.mkdtemp(prefix="overdub-postgres-")), free_port()
-    owner = {"cwd": folder}
-    if os.geteuid() == 0:
-        os.chown(folder, NOBODY, NOBODY)
-        owner["user"] = NOBODY
-    create = [program.with_name("initdb"), folder, "-U", "postgres", "-N", "--no-locale", "-EUTF8"]
-    subprocess.run(create, check=True, **QUIET, **owner)
-    (folder / "pg_hba.conf").write_text("host all postgres all trust\nhost all all all md5\n")
-    probe = [program.with_name("pg_isready"), "-qh127.0.0.1", f"-p{port}"]
-    command = program, "-D", folder, "-h", "127.0.0.1", "-p", port, "-k", "", "-F"
-    with running(*command, ready=lambda: not subprocess.call(probe), stop=signal.SIGINT, **owner):
-        with connect(port) as db:
-            db.execute(
-                "create table items as select g id, g * 7 price from generate_series(1, 9) g"
-            )
-            db.execute("create user scram password 'right'")
-            db.execute("set password_encryption = md5; create user md5 password 'right'")
+    with databases.postgres() as port:
         yield port
-    shutil.rmtree(folder)
 
 
 def connect(port, **options):
@@ -213,11 +179,7 @@ def test_what_may_write(postgres, statement, writes, session):
 
 @pytest.fixture(scope="module")
 def mariadb(tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("mariadb"), free_port()
-    options = ["--no-defaults", f"--datadir={folder}", f"--socket={folder}/socket", "--user=root"]
-    options += ["--skip-grant-tables", "--skip-innodb", "--default-storage-engine=Aria"]
-    options += ["--bind-address=127.0.0.1", f"--port={port}"]
-    with running(installed("mariadbd"), *options, ready=listening(port)):
+    with databases.mariadb(tmp_path_factory.mktemp("mariadb")) as port:
         yield port
 
 

@@ -14,6 +14,7 @@ from overdub.tools.bench import (
     servers,
     stops,
     throughput,
+    tls_gates,
     travel,
     validations,
 )
@@ -90,6 +91,7 @@ BENCHMARKS = {
     "gate-growth": Benchmark(
         ("redis-server",), partial(gates.measure_growth, Target("<=", 11), Target("<", 500))
     ),
+    "gate-tls": Benchmark(("openssl",), partial(tls_gates.measure, Target("<=", 2))),
     "checkpoint": Benchmark(("gcc",), partial(travel.measure_checkpoint, Target("<", 10))),
     "reverse": Benchmark(("gcc", "gdb"), partial(travel.measure_reverse, Target("<", 1))),
     "history": Benchmark(

@@ -8,7 +8,7 @@ from overdub.abi.traffic import TrafficKind
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.protocols.decoder import Side
 from overdub.explorer.steady.tls.cast import Caller, Host
-from overdub.explorer.steady.tls.handshakes import COMPLETED, Called, Served
+from overdub.explorer.steady.tls.handshakes import COMPLETED, Called, Handshakes, Served
 from overdub.explorer.steady.tls.link import Link
 from overdub.explorer.steady.tls.parts import ClientPart, first_hello
 from overdub.explorer.steady.wire import Orders
@@ -83,10 +83,17 @@ class End:
 
 class ClientEnd(End):
     def __init__(
-        self, number: int, wires: Wires, caller: Caller, served: Served, resumable: Resumable
+        self,
+        number: int,
+        wires: Wires,
+        caller: Caller,
+        socket: int,
+        handshakes: Handshakes,
+        resumable: Resumable,
     ) -> None:
         super().__init__(number, wires, caller.session.notifies_close[Side.CLIENT.value])
-        self._caller, self._served, self._resumable = caller, served, resumable
+        self._caller, self._handshakes, self._resumable = caller, handshakes, resumable
+        self._served = handshakes.served[socket] = Served()
         self._kind = caller.part, caller.session.server_name
         self._prelude = caller.session.starts[Side.CLIENT.value]
         """How many bytes are still to be sent in the clear."""
@@ -114,7 +121,8 @@ class ClientEnd(End):
         plain, served = link.receive(data), self._served
         if link.established and not served.chain:
             shown = link.connection.get_peer_cert_chain(as_cryptography=True) or ()
-            served.chain = tuple(one.public_bytes(Encoding.DER) for one in shown)
+            chain = tuple(one.public_bytes(Encoding.DER) for one in shown)
+            served.chain = self._handshakes.chains.setdefault(chain, chain)
             served.protocol = link.connection.get_alpn_proto_negotiated().decode("latin-1") or None
             served.outcome = COMPLETED
         if plain:
@@ -126,7 +134,7 @@ class ClientEnd(End):
 
     def program_leaves(self) -> None:
         if (link := self._link) and not link.failure and not self._program_left:
-            self._served.cut = not link.notified and not self._leaving
+            self._served.cut = not (link.notified or self._leaving or self._handshakes.is_ending)
             if not link.established:
                 self._served.outcome = "closed by the program"
         super().program_leaves()

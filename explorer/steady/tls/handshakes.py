@@ -40,3 +40,7 @@ class Handshakes:
     """By the client's recorded socket."""
     called: dict[str, Called] = field(default_factory=dict)
     """By address."""
+    chains: dict[Chain, Chain] = field(default_factory=dict)
+    """One copy of each that a client was shown."""
+    is_ending: bool = False
+    """The program has had a signal, after which it may close connections as it likes."""

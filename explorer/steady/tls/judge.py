@@ -1,7 +1,10 @@
 """Brings what TLS has shown into the verdict of the steady replays."""
 
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+
+from cryptography.utils import CryptographyDeprecationWarning
 
 from overdub.explorer.compare.astray import in_doubt
 from overdub.explorer.compare.baseline import Baseline
@@ -42,12 +45,15 @@ class TlsJudge:
         forward: Mapping[str, str],
     ) -> None:
         self._script = script
-        cast = self._cast = script.cast = Cast(driver.plan, baseline.tls, programs, run.upper.taken)
-        self.programs = (
-            cast.prepared(programs[0], driver.new_folder()),
-            cast.prepared(programs[1], driver.new_folder(), real=forward),
-        )
-        """As they must be to trust the cast."""
+        # Bundles hold old roots, and libraries hold old keys.
+        with warnings.catch_warnings(action="ignore", category=CryptographyDeprecationWarning):
+            cast = Cast(driver.plan, baseline.tls, programs, run.upper.taken)
+            self.programs = (
+                cast.prepared(programs[0], driver.new_folder()),
+                cast.prepared(programs[1], driver.new_folder(), real=forward),
+            )
+            """As they must be to trust the cast."""
+        self._cast = script.cast = cast
         self._review = Review()
 
     def require_repeated(self, control: Performance) -> None:
@@ -78,6 +84,8 @@ class TlsJudge:
             if (socket := sockets.get(request.name)) is None:
                 continue
             finding, opaque = findings.of[request.number], cast.sessions[socket].opaque
+            if socket in found.broken and (finding.reason or trial.unsure):
+                continue  # The program may have ended for lack of an answer.
             if changes := found.changes.get(socket):
                 others = () if socket in found.broken else finding.changes
                 findings.of[request.number] = Finding((*changes, *others))

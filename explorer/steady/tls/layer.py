@@ -10,7 +10,7 @@ from overdub.abi.traffic import Pace, TrafficKind
 from overdub.explorer.engine.conversation import Outside
 from overdub.explorer.steady.tls.cast import Cast, Host
 from overdub.explorer.steady.tls.ends import ClientEnd, End, Resumable, ServerEnd, Wires
-from overdub.explorer.steady.tls.handshakes import Called, Handshakes, Served
+from overdub.explorer.steady.tls.handshakes import Called, Handshakes
 from overdub.explorer.steady.tls.relays import Relays
 from overdub.explorer.steady.wire import Orders, read_traffic
 
@@ -85,11 +85,13 @@ class TlsLayer:
                 self._call(connection, value)
             elif kind == TrafficKind.TIME:
                 self._pace = connection
+            self._handshakes.is_ending |= kind == TrafficKind.SIGNAL
 
     def _call(self, connection: int, socket: int) -> None:
         if caller := self._cast.callers.get(socket):
-            served = self._handshakes.served[socket] = Served()
-            end = ClientEnd(connection, self._wires, caller, served, self._resumable)
+            end = ClientEnd(
+                connection, self._wires, caller, socket, self._handshakes, self._resumable
+            )
             self._ends[connection] = end
 
     def _accept(self, connection: int, socket: int, host: Host) -> None:
