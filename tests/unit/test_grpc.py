@@ -7,8 +7,10 @@ import pytest
 from google.protobuf import any_pb2, descriptor_pb2, text_format
 from talks import GRPC, OK, Talk, changed, exchanges, framed, head
 
-from overdub import BadInput, Comparison
+from overdub import BadInput, Comparison, RecordedExchange
+from overdub.explorer.model.report import Role
 from overdub.explorer.protocols.fields import MAX_DECODED
+from overdub.tools.render import exchange_list
 
 CALL = "POST /shop.v1.Shop/Get"
 SCHEMA = """
@@ -150,6 +152,12 @@ def test_status_is_a_trailer_even_alone():
 
     assert not changed(alone("5"), answered(b"", trailers=[("grpc-status", "5")]))
     assert changed(alone("5"), alone("13")) == {CALL: ("trailer.grpc-status",)}
+
+
+def test_a_listing_shows_the_status():
+    answer = {"status": "200", "trailer.grpc-status": "5"}
+    one = RecordedExchange(1, 0, 0, 0, Role.CLIENT, "peer", "http2", CALL, CALL, {}, answer)
+    assert " → 200, grpc-status 5" in next(exchange_list.lines([one], 80, False, False))
 
 
 def test_every_message_counts():

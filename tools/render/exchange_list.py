@@ -24,11 +24,14 @@ def lines(
             continue
         answer = one.answer_fields
         path = next((path for path in _TELLING if path in answer), next(iter(answer), None))
+        told = _cut(answer[path], preview) if path else "(no answer)"
+        if status := answer.get("trailer.grpc-status"):
+            told += f", grpc-status {_cut(status, preview)}"
         direction = "from" if one.role is Role.CLIENT else "  to"
         yield [
             (f"{one.event:>7} {one.time:11.6f} {direction} {printable(one.connection)}  ", "dim"),
             (printable(one.request), "bold") if one.role is Role.CLIENT else printable(one.request),
-            f" → {_cut(answer[path], preview) if path else '(no answer)'}",
+            f" → {told}",
             (f"  {one.seconds * 1e3:.1f} ms", "dim"),
         ]
         for mark, side in ((">", one.request_fields), ("<", answer)) if fields else ():
