@@ -98,6 +98,7 @@ class Hello:
         return _Cursor(names, 3).vector(2).decode("latin-1") if names else None
 
 
+@lru_cache(maxsize=16)
 def hello(message: bytes) -> Hello:
     """A ClientHello or a ServerHello."""
     cursor = _Cursor(message, 4)

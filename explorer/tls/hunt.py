@@ -1,6 +1,6 @@
 """Finds a secret in a program's memory, by trying what looks random against a record.
 
-A try takes about ten microseconds, so the order of the candidates is everything. A library keeps
+A try takes some twenty microseconds, so the order of the candidates is everything. A library keeps
 each connection's secret much as it kept the last: at the same address or near it, and among
 much the same data. None of that is assumed. It is learnt from the finds.
 """
@@ -16,14 +16,16 @@ from typing import NamedTuple
 from overdub.explorer.tls._sieve import MARGIN, Sieve
 from overdub.explorer.tls.memory import PAGE, Memory
 
-MAX_TRIES = 300_000
-"""For one secret."""
+_MAX_FIRST_TRIES, _MAX_TRIES = 1_500_000, 300_000
+"""For one secret. A family's first search cannot yet tell old values from new."""
 
 _REMEMBERED, _MODELS = 8, 4
 """Of the latest finds, how many addresses are tried again, and how many surroundings compared."""
 _TRIES_PER_CHUNK, _MAX_KEPT = 6, 1024
+_PATIENCE = 16
+"""Misses in a row, for a secret that has been found before."""
 _STEPS, _MAX_STEP = (4, 1), 16
-_NEAR, _CHUNK = 4 * PAGE, 32 * PAGE
+_NEAR, _CHUNK = 2 * PAGE, 32 * PAGE
 
 _Candidate = tuple[int, bytes]
 _Run = tuple[int, int]
@@ -68,22 +70,25 @@ class _Habit:
     def deserves_sweep(self, attempt: int) -> bool:
         """A secret that is never there, as in a proxy, is looked for ever more rarely."""
         misses = self.misses[attempt]
-        return misses < 2 or (misses.bit_count() == 1 and misses.bit_length() % 2 == 1)
+        is_power_of_four = misses.bit_count() == 1 and misses.bit_length() % 2 == 1
+        return is_power_of_four or misses < (_PATIENCE if self.finds else 1)
 
 
 class Hunter:
     def __init__(self) -> None:
         self._sieve = Sieve()
-        self._habits: dict[Hashable, _Habit] = {}
+        self._families: dict[Hashable, dict[tuple[str, int], _Habit]] = {}
 
     def find(self, scene: Scene, goal: Goal) -> bytes | None:
-        habit = self._habits.setdefault((scene.family, goal.label, goal.size), _Habit())
+        habits = self._families.setdefault(scene.family, {})
+        limit = _MAX_TRIES if habits else _MAX_FIRST_TRIES
+        habit = habits.setdefault((goal.label, goal.size), _Habit())
         scene = scene._replace(since=0) if goal.is_old else scene
         search = _Search(self._sieve, scene, goal.size, habit.finds)
         candidates = search.nearby()
         if habit.deserves_sweep(goal.attempt):
-            candidates = chain(candidates, search.everywhere())
-        for address, value in islice(_distinct(candidates), MAX_TRIES):
+            candidates = chain(candidates, search.everywhere(limit))
+        for address, value in islice(_distinct(candidates), limit):
             if goal.test(value):
                 around = search.read(range(address, address + 1))
                 habit.finds.appendleft(_Find(address, around[:MARGIN] + around[-MARGIN:]))
@@ -117,9 +122,10 @@ class _Search:
             last = self._addresses[0]
             strides = (last + later - earlier for later, earlier in pairwise(self._addresses[:3]))
             yield from self._values((1, one) for one in chain([last], strides, self._addresses))
-            yield from self._lookalikes(range(last - last % PAGE, last - last % PAGE + _NEAR))
+            for page in dict.fromkeys(one - one % PAGE for one in self._addresses[:_MODELS]):
+                yield from self._lookalikes(range(page, page + _NEAR))
 
-    def everywhere(self) -> Iterator[_Candidate]:
+    def everywhere(self, limit: int) -> Iterator[_Candidate]:
         stretches = self._scene.memory.written()
         chunks = [one[at : at + _CHUNK] for one in stretches for at in range(0, len(one), _CHUNK)]
         if self._addresses:
@@ -130,7 +136,7 @@ class _Search:
         # Long runs are ciphertext, certificates and compressed data.
         for step in dict.fromkeys((self._step, *_STEPS) if self._addresses else _STEPS):
             runs = (run for chunk in chunks for run in self._runs(chunk, step))
-            yield from self._values(nsmallest(MAX_TRIES, runs), step)
+            yield from self._values(nsmallest(limit, runs), step)
 
     def read(self, starts: range) -> bytes:
         """The candidates that start there, and their margins. What is not mapped is zeros."""
