@@ -108,4 +108,9 @@ def _doubt(
         at = parting.replayed if parting and not comparison.ignore_fields else len(new.answer) - 1
         if new.answer_at + max(0, at) >= doubts.guess_offset:
             return GUESSED
-    return doubts.crossing[1] if doubts.crossing and old.end >= doubts.crossing[0] else None
+    if not doubts.crossing:
+        return None
+    position, reason = doubts.crossing
+    # What is missing might still have come after that.
+    is_missing = not new.whole or old.exchange.answer.startswith(new.answer)
+    return reason if is_missing or old.end >= position else None

@@ -1,5 +1,7 @@
 """Holds what runs wrote to a file or a stream against the recording, word by word."""
 
+import re
+from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -25,6 +27,11 @@ class _Text(NamedTuple):
 class Texts:
     def __init__(self, plan: Plan, baseline: Baseline, control: Run, aligned: Run) -> None:
         self._baseline = baseline
+        self._namesakes: defaultdict[str, list[Channel]] = defaultdict(list)
+        """In a steady replay, each open of a device or a setting begins an output of its own."""
+        for one in channels(plan, control):
+            if one.name.startswith("/"):
+                self._namesakes[_path(one.name)].append(one)
         self._control, self._aligned = (
             (run, {(one.kind, one.name): one for one in channels(plan, run)})
             for run in (control, aligned)
@@ -32,6 +39,9 @@ class Texts:
 
     def is_repeated(self, key: Key) -> bool:
         """Whether the control has written the recorded words, but for numbers, times and ids."""
+        if len(some := self._namesakes[_path(key[1])]) > 1:
+            sizes = ((one.size, one.recorded_size or 0) for one in some)
+            return is_as_much(*map(sum, zip(*sizes, strict=True)))
         recorded, control = self._recorded(key), self._written(key, *self._control)
         if recorded.words is None or control.words is None:
             return is_as_much(control.size, recorded.size)
@@ -62,6 +72,10 @@ class Texts:
 def is_as_much(size: int, recorded: int) -> bool:
     """Where words cannot tell, whether the original has written enough to have done that work."""
     return size >= _LEAST_SHARE * recorded
+
+
+def _path(name: str) -> str:
+    return re.sub(r"^/proc/\d+/", "/proc/self/", name)
 
 
 def _stream(size: int, *parts: Iterable[bytes | memoryview]) -> _Text:

@@ -139,9 +139,9 @@ def test_wrong_write_is_one_added_and_one_dropped(service):
 
 
 def test_other_ids_in_writes_are_answered(service):
-    """Its other ids stay the same, as they would if it had computed these wrongly from them."""
+    """Its other ids stay the same, and are made of other random bytes than these."""
     report = service("seed")
-    assert report.verdict == "inconclusive" and "some random values differ" in report.reason
+    assert report.verdict == "same-output"
     assert report.exchanges.same == EXCHANGES and not report.upstream.added
 
 
@@ -221,3 +221,9 @@ def test_forwarded_server_with_other_data_is_no_difference(service):
 def test_forwarded_server_that_is_down(service):
     report = service("flag", "clients", address := f"127.0.0.1:{free_port()}")
     assert report.verdict == "inconclusive" and f"cannot forward to {address}" in report.reason
+
+
+def test_setting_that_is_written_at_the_start(service):
+    """It has another name in a steady replay, and the control must still repeat it."""
+    report = service("reorder", only=())
+    assert (report.verdict, report.reason) == ("same-output", None)

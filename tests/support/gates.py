@@ -126,6 +126,7 @@ def main():
     parser.add_argument("first", type=int, help="the first seed")
     parser.add_argument("count", type=int, help="how many seeds")
     parser.add_argument("--results", type=Path, default="build/gates", help="where they are saved")
+    parser.add_argument("--stack", action="append", help="only this one's seeds; repeatable")
     arguments = parser.parse_args()
     arguments.results.mkdir(parents=True, exist_ok=True)
     results = []
@@ -134,6 +135,8 @@ def main():
         databases.chmod(0o755)
         campaign = Campaign(databases, resources)
         for seed in range(arguments.first, arguments.first + arguments.count):
+            if arguments.stack and plan(seed)[0].name not in arguments.stack:
+                continue
             with (arguments.results / f"{seed}.json").open("a+") as saved:
                 if _is_ours(saved):
                     saved.write(json.dumps(_announced(campaign, seed)))
