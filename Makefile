@@ -38,7 +38,7 @@ PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev lib
 require = PYTHON=$(PYTHON) scripts/require
 
 .PHONY: all programs python test lint demo bench clean $(PROGRAM_MAKEFILES:=.run)
-.PHONY: scenarios conformance breakage gates sequences cycles soak fuzz fuzz-readers fuzz-replayer check-install
+.PHONY: scenarios conformance breakage gates races sequences cycles soak fuzz fuzz-readers fuzz-replayer check-install
 .PHONY: kernel-test kernel-check kernel-bench kernel-deb checkpatch
 
 all: programs python
@@ -102,6 +102,9 @@ breakage: all
 
 gates: all
 	@PYTHONPATH=. $(BIN)/python tests/support/gates.py 0 200
+
+races: all
+	@$(BIN)/python scripts/races.py
 
 sequences: all
 	@$(BIN)/python tests/support/sequences.py 0 10000

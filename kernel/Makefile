@@ -15,7 +15,8 @@ COMMON := $(call objects,kernel/core/*.c kernel/user/*.c kernel/user/*.S)
 RECORDER := $(call objects,kernel/user/record/*.c kernel/user/record/*.S)
 ALONE := $(call objects,kernel/user/replay/main/alone.c)
 REPLAYER := $(filter-out $(ALONE),$(call objects,kernel/user/replay/*/*.c kernel/user/replay/*/*/*.c))
-STEPPER := $(call objects,kernel/user/debug/*.c kernel/user/debug/*.S)
+REPLAYER += $(call objects,kernel/user/translate/*.c kernel/user/translate/*.S)
+STEPPER := $(call objects,kernel/user/debug/*.c)
 ENGINES := $(addprefix build/libexec/overdub-,recorder replayer stepper)
 
 .PHONY: all

@@ -16,6 +16,7 @@ from typing import NamedTuple, Self
 
 from overdub.abi import control as abi
 from overdub.abi.control import Directive, Do, Msg, Obeyed, ReplayFlags, Reply, Surplus
+from overdub.abi.place import MAX_PLACES, PlaceOfStop
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.report import EventCounts
 
@@ -88,6 +89,7 @@ class Orders:
     swaps: Sequence[str] = ()
     inspected: Sequence[int] = ()
     """Objects whose writes are announced. They are among those that are spooled."""
+    places: Sequence[PlaceOfStop] = ()
 
 
 class Tally(NamedTuple):
@@ -113,6 +115,8 @@ class Results:
     ended_early: bool = False
     surpluses: tuple[Surplus, ...] = ()
     reordered: bool = False
+    places: tuple[PlaceOfStop, ...] = ()
+    """By step."""
 
     def tally(self, number: int) -> Tally:
         return self.tallies.get(number, Tally(0, 0))
@@ -123,7 +127,8 @@ class ControlBlock:
 
     def __init__(self, orders: Orders) -> None:
         self._count = orders.objects + abi.NEW_OUTPUTS
-        start = _BLOCK_SIZE + _TALLY.size * self._count
+        self._places = _BLOCK_SIZE + _TALLY.size * self._count
+        start = self._places + MAX_PLACES * PlaceOfStop.SIZE
         tail = b""
         offsets = []
         for texts in (orders.command, orders.environment, orders.swaps):
@@ -144,6 +149,8 @@ class ControlBlock:
             environment_count=len(orders.environment),
             swaps=offsets[2],
             swap_count=len(orders.swaps),
+            places=self._places,
+            place_count=len(orders.places),
             touched=self._touched.start,
         ).pack()
         inspected = set(orders.inspected)
@@ -151,6 +158,8 @@ class ControlBlock:
             at = _BLOCK_SIZE + number * _TALLY.size
             output = abi.Output(spooling=abi.NEVER - offset, inspected=number in inspected)
             self._memory[at : at + _TALLY.size] = output.pack()
+        places = b"".join(place.pack() for place in orders.places)
+        self._memory[self._places : self._places + len(places)] = places
         self._memory[start : self._touched.start] = tail
 
     def close(self) -> None:
@@ -180,7 +189,12 @@ class ControlBlock:
             bool(block.ended_early),
             tuple(entry for entry in block.surpluses if entry.count),
             bool(block.reordered),
+            tuple(sorted(self._read_places(block.place_count), key=lambda place: place.step)),
         )
+
+    def _read_places(self, count: int) -> Iterator[PlaceOfStop]:
+        for index in range(min(count, MAX_PLACES)):
+            yield PlaceOfStop.unpack(self._memory, self._places + index * PlaceOfStop.SIZE)
 
     def _tallies(self) -> Iterator[tuple[int, Tally]]:
         for start, end in _extents(self.fd):

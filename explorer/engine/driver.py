@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from overdub.abi.control import Ending, ReplayFlags
+from overdub.abi.place import PlaceOfStop
 from overdub.abi.plan import STDERR, STDOUT, ObjectKind
 from overdub.explorer.engine.control import ControlBlock, Orders, Results
 from overdub.explorer.engine.conversation import (
@@ -114,6 +115,7 @@ class Driver:
     """Where the runs that may go live have their scratch layers."""
     _paused: dict[int, ExitStack]
     """What keeps each paused replayer alive, by the id of its conversation."""
+    _places: tuple[PlaceOfStop, ...] = ()
 
     def exact(
         self,
@@ -127,6 +129,14 @@ class Driver:
         inspected = inspector.objects if inspector else ()
         orders = Orders(flags, len(self.plan.objects), spool_from, inspected=inspected)
         return self._run(stage, self.new_folder(), self.recorded, orders, inspector=inspector)
+
+    def surveyed(self) -> Self:
+        """Return a driver whose changed programs are stopped at the recorded stops' places."""
+        if self.recording.facts.recorder != "user" or not self.plan.stops_threads:
+            return self
+        orders = Orders(ReplayFlags.SURVEY, len(self.plan.objects), {})
+        run = self._run("preparing", self.new_folder(), self.recorded, orders)
+        return replace(self, _places=run.results.places)
 
     def mutated(self, mutation: Mutation, guide: Guide, save_in: Path | None) -> Run:
         """Replay with changes. It leaves a recording under `save_in`, as far as it has come."""
@@ -193,6 +203,7 @@ class Driver:
             | (ReplayFlags.LIVE if self.live else 0),
             len(self.plan.objects),
             spool_from={STDOUT: 0, STDERR: 0},
+            places=self._places,
             command=(mutation.executable, *mutation.arguments),
             environment=mutation.environment,
             swaps=[path for swap in mutation.swaps for path in (swap.given, swap.resolved)],

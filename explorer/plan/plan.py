@@ -9,6 +9,7 @@ from tempfile import TemporaryFile
 from typing import NamedTuple, Self, overload
 
 from overdub.abi.plan import ObjectFlags, ObjectKind
+from overdub.abi.plan import Plan as Header
 from overdub.explorer.plan._planner import PlanView, write_plan
 from overdub.logfmt import BadInput, OverdubError, Recording
 
@@ -89,6 +90,12 @@ class Plan:
 
     def close(self) -> None:
         self._mapping.close()
+
+    @property
+    def stops_threads(self) -> bool:
+        """Whether there are forced stops, and several tasks for them to order."""
+        header = Header.unpack(self._mapping[: Header.SIZE])
+        return header.stop_count > 0 and header.tasks.count > 2
 
     def pid_of(self, task: int) -> int:
         return self._view.pid_of(task)

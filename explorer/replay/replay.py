@@ -89,6 +89,9 @@ def replay(
                 files = stack.enter_context(live_files(export, name, changes.swaps))
             staged = files.staging if files else None
             driver = stack.enter_context(driving(recording, recorded, watch, mutation, live=staged))
+            # A gate and a service have a time to keep, and steady replays to fall back on.
+            if mutation and alone and not _is_service(driver):
+                driver = driver.surveyed()
             run, statistics = _best_run(driver, mutation, stage, echo, search_log)
             driver.end_paused(but=run)
             if mutation and not cache and _may_need_control(driver, run):

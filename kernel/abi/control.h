@@ -27,6 +27,7 @@ enum od_replay_flags {
 	OD_REPLAY_SAVE = 4, /* log every event to the drain */
 	OD_REPLAY_LIVE = 8, /* a mutated replay that may go on for real when the log ends */
 	OD_REPLAY_STEADY = 16, /* a mutated one whose peers the explorer plays: see traffic.h */
+	OD_REPLAY_SURVEY = 32, /* an exact one that finds the places of forced stops */
 };
 
 struct od_counts {
@@ -102,6 +103,9 @@ struct od_control_block {
 	__u32 command, command_count;
 	__u32 environment, environment_count;
 	__u32 swaps, swap_count;
+	/* Room for OD_MAX_PLACES: see place.h. A survey adds to them; other runs get them by step.
+	 */
+	__u32 places, place_count;
 	/* The replayer writes the rest. */
 	__u32 touched; /* offset of a byte of od_swap_use for each swapped path */
 	__u32 exited; /* the first process ended, with @status */

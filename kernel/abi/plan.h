@@ -24,7 +24,8 @@ struct od_section {
 
 struct od_plan {
 	__u32 first_step, end_step; /* @end_step is just past the last */
-	__u32 last_step, reserved;
+	__u32 last_step;
+	__u32 stop_count; /* of forced stops */
 	__u64 step_count;
 	__u16 truncated; /* the recording ends before the program did */
 	__s16 status; /* of the first process, or OD_NO_STATUS; negative for a signal */

@@ -30,8 +30,36 @@ def test_another_order_is_reported(studio, build, change):
     assert warns(report)
 
 
-def test_a_single_task_has_no_order_to_lose(studio):
-    script = studio.write("job.sh", "echo done\n")
-    changed = studio.write("new.sh", "/bin/true; echo done\n")
+@pytest.mark.parametrize(("before", "after"), [(0, 1), (1, 2), (2, 1)])
+def test_commands_that_come_and_go_change_no_order(studio, before, after):
+    script = studio.write("job.sh", "/bin/true\n" * before + "echo done\n")
+    changed = studio.write("new.sh", "/bin/true\n" * after + "echo done\n")
     take = studio.record("sh", script)
     assert studio.mutate(take.path, swap=[f"{script}={changed}"]).report.thread_order == "kept"
+
+
+def relay(studio, build, *change, built=()):
+    """Record threads that are stopped by force, and replay a rebuild of them."""
+    program = build("relay_race.c", *built)
+    take = studio.record(program)
+    assert take.was_stopped
+    swap = f"{program}={build('relay_race.c', *built, *change)}"
+    replay = studio.mutate(take.path, swap=[swap], env=["UNUSED=1"])
+    return replay.stdout == take.stdout, replay.report.thread_order
+
+
+@pytest.mark.parametrize("flags", [(), ("-no-pie", "-falign-loops=64")], ids=["alike", "moved"])
+def test_a_forced_stop_keeps_its_place(studio, build, flags):
+    assert relay(studio, build, "-DPRINT", *flags) == (True, "kept")
+
+
+def test_a_stop_inside_an_instruction_keeps_its_place(studio, build):
+    assert relay(studio, build, "-DUNUSED", built=["-DSTRINGS"]) == (True, "kept")
+
+
+def test_added_code_of_the_same_shape_leaves_a_doubt(studio, build):
+    assert relay(studio, build, "-DREHEARSE")[1] == "changed"
+
+
+def test_code_of_another_shape_is_stopped_somewhere(studio, build):
+    assert relay(studio, build, "-O0") == (False, "changed")

@@ -51,7 +51,7 @@ def test_a_breakpoint_in_the_code_before_a_forced_stop(studio, build):
 
 def test_the_decoder_agrees_with_objdump_on_the_c_library(tmp_path):
     library = tmp_path / "decode.so"
-    source = ROOT / "kernel/user/debug/decode.c"
+    source = ROOT / "kernel/user/translate/decode.c"
     subprocess.run(["gcc", "-shared", "-fPIC", f"-I{ROOT}", source, "-o", library], check=True)
     decode, result = ctypes.CDLL(library).od_decode, ctypes.create_string_buffer(64)
     libc = re.search(r"/\S*/libc\.so\S*", Path("/proc/self/maps").read_text())[0]

@@ -157,6 +157,8 @@ void begin_event(struct od_planner *planner, const struct od_placed *placed, __u
 	call->row = od_event_row(placed->event, call->args);
 	call->task_files = &planner->task_files[placed->task];
 	call->position = planner->header.last_step = position;
+	planner->header.stop_count +=
+		placed->event->kind == OD_EVENT_OWN && placed->event->number == OD_OWN_STOP;
 	call->step = (struct od_step){ .number = placed->number, .task = placed->task };
 }
 

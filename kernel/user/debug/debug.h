@@ -10,7 +10,7 @@
 #ifndef OD_DEBUG_H
 #define OD_DEBUG_H
 
-#include "kernel/user/debug/cache.h"
+#include "kernel/user/translate/cache.h"
 #include "kernel/abi/debug.h"
 #include "kernel/user/replay/base/hooks.h"
 #include "kernel/user/replay/world/objects/objects.h"

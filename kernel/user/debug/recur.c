@@ -17,7 +17,6 @@
 #include "kernel/user/replay/sched/stops.h"
 #include "kernel/user/replay/syscalls/settle.h"
 
-#define TICKS_PER_NANOSECOND 5
 /* For a task that never reached another sync point. */
 #define LAST_STRETCH 50000000
 /* With the registers right and one word wrong this often in a row, the code only spins. */
@@ -25,7 +24,6 @@
 #define MAX_WORDS 2048
 #define MAX_TRIES 4
 #define RED_ZONE 128
-#define GENERAL_REGISTERS 16
 #define SKIPPED OD_NEVER
 
 struct word {
@@ -65,14 +63,9 @@ void od_recur_setup(void)
 /* The event with the registers, if the task's next steps are a stop that is to be run up to. */
 static const struct od_step *find_stop(const struct od_task *task)
 {
-	const struct od_step *step = od_next_step(task);
+	const struct od_step *stop = od_stop_ahead(task);
 
-	while (od_is_event(step, OD_EVENT_OWN, OD_OWN_PAGES))
-		step = od_step_at(step->next);
-	return od_is_stop(step) && step != stretch.reached && outcomes[step->number] != SKIPPED &&
-			       od_item_of(step, OD_ITEM_REGISTERS, 0)
-		       ? step
-		       : NULL;
+	return stop && stop != stretch.reached && outcomes[stop->number] != SKIPPED ? stop : NULL;
 }
 
 bool od_runs_to_stop(struct od_task *task)
@@ -89,15 +82,13 @@ static bool is_string_store(__u64 pc)
 
 	od_access_memory(bytes, pc, OD_MAX_INSTRUCTION, false);
 	od_decode(&instruction, bytes);
-	return instruction.repeats && !instruction.map &&
-	       ((instruction.opcode & ~1) == 0xa4 || (instruction.opcode & ~1) == 0xaa);
+	return od_stores_string(&instruction);
 }
 
 void od_await_stop(void)
 {
 	const struct od_task *task = od_world->running;
 	const struct od_step *stop = od_ordered(OD_RUN_ASIDE) ? NULL : find_stop(task);
-	__u64 time;
 
 	/* An emulated cpuid is no sync point. */
 	if (stop && stop == stretch.stop)
@@ -109,16 +100,11 @@ void od_await_stop(void)
 	stretch.stop = stop;
 	if (!stop)
 		return;
-	time = od_max(od_step_event(stop)->time, od_world->now) - od_world->now;
-	/* The times of a mutated recording are not those that its code took. */
-	time += od_facts->flags & OD_FACTS_MUTATED ? OD_SECOND : 20 * OD_MILLISECOND;
-	stretch.limit = stretch.start + TICKS_PER_NANOSECOND * time;
+	stretch.limit = stretch.start + od_ticks_before(stop);
 	stretch.regs = od_bytes_of(stop, OD_ITEM_REGISTERS, 0);
 	stretch.in_string = is_string_store(stretch.regs->rip);
 	stretch.wrong_count = stretch.near_misses = 0;
-	od_negated_sum = 0;
-	for (int i = 0; i < GENERAL_REGISTERS; i++)
-		od_negated_sum -= ((const __u64 *)stretch.regs)[i];
+	od_await_registers(stretch.regs);
 }
 
 void od_style_stop(struct od_style *style)
@@ -249,31 +235,15 @@ static bool has_same_memory(void)
 	return !stretch.wrong_count;
 }
 
-/* Does as much of a string instruction as was done at the stop, which the program cannot tell. */
-static void enter_string(struct od_registers *regs)
-{
-	const struct od_registers *wanted = stretch.regs;
-	__u64 count = regs->rcx - wanted->rcx;
-	__u64 moved = od_min(wanted->rdi - regs->rdi, regs->rdi - wanted->rdi);
-
-	if (regs->rcx <= wanted->rcx || regs->rsp != wanted->rsp || moved % count ||
-	    moved / count - 1 >= sizeof(__u64))
-		return;
-	regs->rcx = count;
-	od_cache_run(od_cache_find(regs->rip, true), false);
-	regs->rcx = wanted->rcx;
-	regs->rip = wanted->rip;
-}
-
 static bool has_recurred(struct od_registers *regs)
 {
 	__u64 known = outcomes[stretch.stop->number];
 
 	if (regs->rip != stretch.regs->rip || (known && known != od_clock()->tick))
 		return false;
-	if (stretch.in_string)
-		enter_string(regs);
-	return !memcmp(regs, stretch.regs, GENERAL_REGISTERS * sizeof(__u64)) &&
+	if (stretch.in_string && od_string_leads_to(regs, stretch.regs))
+		od_cache_run_string(stretch.regs->rcx);
+	return !memcmp(regs, stretch.regs, OD_REGISTERS * sizeof(__u64)) &&
 	       (known || has_same_memory());
 }
 

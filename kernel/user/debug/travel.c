@@ -14,14 +14,14 @@ static struct od_style style;
 static struct od_block *counted; /* the block that is running, if it is for the profile */
 static bool has_hurried;
 
-bool od_is_marked(__u64 pc)
+static bool is_marked(__u64 pc)
 {
 	return (style.marks && od_mark_at(pc)) || pc == style.attended;
 }
 
 static void choose_style(void)
 {
-	style = (struct od_style){ .unlinked = od_ordered(OD_RUN_PROFILE) };
+	style = (struct od_style){ .is_marked = is_marked, .unlinked = od_ordered(OD_RUN_PROFILE) };
 	if (od_in_focus()) {
 		style.marks = od_debug->marks_hash;
 		od_watch_arm(&style);
@@ -53,13 +53,11 @@ static __u64 free_ticks(void)
 static void make_call(struct od_cpu *cpu, struct od_block *block)
 {
 	struct od_registers *regs = &cpu->regs;
-	bool jumps = block->pc - OD_VDSO_ADDRESS < OD_PAGE && block->size > 2;
 
 	od_expect_no_stop();
 	if (style.unlinked)
 		od_profile_block(block);
-	regs->rip = regs->rcx = jumps ? regs->rcx : block->pc + block->size;
-	regs->r11 = regs->rflags;
+	od_cache_pass_call(block, regs);
 	if (od_ordered(OD_RUN_ASIDE))
 		od_call_aside(regs);
 	else
@@ -127,6 +125,12 @@ void od_travel(void)
 		od_await_stop();
 		run_stretch(od_cpu(), after_exec);
 	}
+}
+
+/* A coroutine's engine stack holds nothing while its program runs. */
+void od_resume_travel(void)
+{
+	od_start_afresh(od_travel);
 }
 
 void od_on_diverted(struct od_cpu *cpu)

@@ -3,6 +3,7 @@
 #include "kernel/user/replay/modes/exact/overlap.h"
 #include "kernel/user/replay/base/appends.h"
 #include "kernel/user/replay/sched/coroutine.h"
+#include "kernel/user/replay/sched/counting.h"
 #include "kernel/user/replay/sched/ownership.h"
 #include "kernel/user/replay/sched/processor.h"
 #include "kernel/user/replay/syscalls/settle.h"
@@ -20,7 +21,7 @@ void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 	if (!od_is_poke(info))
 		return;
 	od_note_tick();
-	if (od_is_away() || !od_interrupted_program(context))
+	if (od_is_away() || od_is_counting() || !od_interrupted_program(context))
 		return;
 	if (stretch.task != task || stretch.syncs != task->syncs) {
 		stretch.task = task;

@@ -19,9 +19,6 @@
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/queue.h"
 
-/* A change to a function seldom grows its frame by this much, and a print goes much deeper. */
-#define DETOUR_DEPTH 256
-
 enum {
 	PAGE,
 	WRITE,
@@ -124,7 +121,7 @@ bool od_take_access(struct od_task *task, const struct od_cpu *cpu)
 	args[WRITE] = od_arg_of(step, WRITE);
 	task->waits = true;
 	save_own(task, OD_OWN_ACCESS, args, od_count(args));
-	task->detoured = args[STACK] + DETOUR_DEPTH < od_arg_of(step, STACK);
+	task->detoured = args[STACK] + OD_DETOUR_DEPTH < od_arg_of(step, STACK);
 	do
 		task->step = od_take_step(task);
 	while (task->step != step);

@@ -5,6 +5,9 @@
 
 #include "kernel/user/replay/base/world.h"
 
+/* A change to a function seldom grows its frame by this much, and a print goes much deeper. */
+#define OD_DETOUR_DEPTH 256
+
 /* Before the task's code runs: makes its next acquisition fault. */
 void od_guard_page(struct od_task *task);
 /* The page that is guarded against reads, or 0. */

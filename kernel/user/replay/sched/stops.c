@@ -8,6 +8,8 @@
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/snapshot.h"
 
+#define TICKS_PER_NANOSECOND 5
+
 static struct od_page_table contents;
 
 void od_forget_stops(void)
@@ -42,6 +44,29 @@ static void restore_pages(const struct od_step *step, const struct od_item *item
 			od_end(OD_END_DIVERGED, "the memory of event %u has no place at 0x%lx",
 			       step->number, (long)address);
 	}
+}
+
+const struct od_step *od_stop_ahead(const struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	while (od_is_event(step, OD_EVENT_OWN, OD_OWN_PAGES))
+		step = od_step_at(step->next);
+	return od_is_stop(step) && od_item_of(step, OD_ITEM_REGISTERS, 0) ? step : NULL;
+}
+
+__u64 od_ticks_before(const struct od_step *stop)
+{
+	__u64 time = od_max(od_time_of(stop), od_world->now) - od_world->now;
+
+	/* The times of a mutated recording are not those that its code took. */
+	time += od_facts->flags & OD_FACTS_MUTATED ? OD_SECOND : 20 * OD_MILLISECOND;
+	return TICKS_PER_NANOSECOND * time;
+}
+
+struct od_place_of_stop *od_places(void)
+{
+	return (void *)od_control + od_control->places;
 }
 
 bool od_restore_stop(struct od_task *task)

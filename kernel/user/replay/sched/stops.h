@@ -3,11 +3,18 @@
 #ifndef OD_REPLAY_SCHED_STOPS_H
 #define OD_REPLAY_SCHED_STOPS_H
 
+#include "kernel/abi/place.h"
 #include "kernel/user/replay/base/world.h"
 
 void od_forget_stops(void);
 /* What page @index of an OD_ITEM_PAGES holds, or NULL. The stops before it must be restored. */
 const void *od_stopped_page(const struct od_item *item, __u64 index);
+/* The event with the registers, if the task's next steps are a stop. */
+const struct od_step *od_stop_ahead(const struct od_task *task);
+/* The most ticks that the code from now up to that event can have had. */
+__u64 od_ticks_before(const struct od_step *stop);
+/* The control block's list. */
+struct od_place_of_stop *od_places(void);
 /* Takes the next step if it is part of a forced stop, and restores what it holds. */
 bool od_restore_stop(struct od_task *task);
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: MIT
 /*
- * A changed program cannot use the state that a forced stop logged, so it runs for as long as the
- * recorded one did, and is then stopped anew. Where the recording has no stop, the program may only
- * be slower, so it gets much longer.
+ * A changed program cannot use the state that a forced stop logged, so it is stopped anew: at the
+ * stop's place (see seek.h), or else after as long as the recorded one ran. Where the recording has
+ * no stop, the program may only be slower, so it gets much longer.
  */
 #include "kernel/user/replay/modes/mutated/stops.h"
 #include "kernel/user/maps.h"
@@ -10,6 +10,7 @@
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/base/save.h"
+#include "kernel/user/replay/modes/mutated/seek.h"
 #include "kernel/user/replay/modes/mutated/thread_order.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/queue.h"
@@ -67,7 +68,8 @@ void od_stop_anew(struct od_task *task)
 {
 	struct od_fpu fpu;
 
-	od_doubt_stop(task);
+	if (!od_is_at_place(task))
+		od_doubt_stop(task);
 	if (od_saving()) {
 		od_snapshot_memory(true, false, save_pages);
 		od_snapshot_registers(&task->draft, &fpu);

@@ -15,22 +15,37 @@ static void note_change(void)
 	od_control->reordered |= od_plan->tasks.count > 2;
 }
 
-void od_check_step_order(const struct od_step *step, bool matched)
+static bool shares_memory(const struct od_task *task)
 {
+	return task && task->state != OD_ENDED &&
+	       (task->process->tasks > 1 || task->space->entangled);
+}
+
+/* Whether it decided which of several tasks ran on some memory. */
+static bool orders_threads(const struct od_step *step)
+{
+	const struct od_plan_task *recorded = od_recorded_task(step->task);
 	int kind = od_step_event(step)->kind;
 
+	if (od_is_event(step, OD_EVENT_OWN, OD_OWN_SHARED) || od_is_access(step))
+		return true;
+	return (kind == OD_EVENT_OWN || kind == OD_EVENT_SIGNAL) &&
+	       (recorded->tid != recorded->pid || shares_memory(od_world->by_number[step->task]));
+}
+
+void od_check_step_order(const struct od_step *step, bool matched)
+{
 	/* These only go with the step that follows. */
 	if (od_is_event(step, OD_EVENT_OWN, OD_OWN_PAGES) ||
 	    (matched && od_is_event(step, OD_EVENT_OWN, OD_OWN_CALL)))
 		return;
-	if (matched ? od_world->head && od_world->head < od_position(step)
-		    : kind == OD_EVENT_OWN || kind == OD_EVENT_SIGNAL)
+	if (matched ? od_world->head && od_world->head < od_position(step) : orders_threads(step))
 		note_change();
 }
 
 void od_doubt_stop(const struct od_task *task)
 {
-	if (task->space->tasks > 1 || task->space->entangled)
+	if (shares_memory(task))
 		note_change();
 }
 
@@ -87,6 +102,9 @@ void od_check_turn(struct od_task *task)
 	struct od_runner *last = task->space->entangled ? &entangled->runner : &task->space->runner;
 	bool switched = last->tid && last->tid != task->tid;
 
+	/* The child of a vfork only borrows its parent's turn. */
+	if (task->vfork_parent)
+		return;
 	if (is_ambiguous(task, switched) ||
 	    (switched &&
 	     (!is_at_recorded_event(task) || is_held_up(od_world->by_number[last->number], task))))

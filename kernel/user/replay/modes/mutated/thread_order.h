@@ -2,8 +2,8 @@
 /*
  * Tells whether a changed program's tasks took turns just where the recorded ones did.
  *
- * The order is kept if every step is taken in its place, no handover, stop or signal is left out,
- * and tasks that share memory change places only at events that are surely the recorded ones.
+ * The order is kept if every step is taken in its place, and tasks that share memory miss no
+ * handover, stop or signal, and change places only at events that are surely the recorded ones.
  * What is in doubt counts as a change.
  */
 #ifndef OD_REPLAY_MODES_MUTATED_THREAD_ORDER_H

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Keeps translated blocks, and joins them to each other as they run. */
-#include "kernel/user/debug/emit.h"
+#include "kernel/user/translate/emit.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/channel.h"
 
@@ -13,7 +13,7 @@
 #define MAX_SOURCE ((OD_MAX_BLOCK + 2) * OD_MAX_INSTRUCTION)
 
 struct od_sentry od_sentries[OD_MAX_SENTRIES];
-__u64 od_negated_sum, od_fuel, od_spilled[2];
+__u64 od_negated_sum, od_fuel, od_countdown, od_spilled[2];
 __u8 *od_exit_jump;
 const void *od_landings[1 << 16];
 
@@ -54,8 +54,8 @@ void od_cache_setup(void)
 	blocks = od_map_memory(MAX_BLOCKS * sizeof(*blocks));
 	origins = od_map_memory(MAX_ORIGINS * sizeof(*origins));
 	if (od_failed(address) || !blocks || !origins)
-		od_end(OD_END_FAILED, "the debugger cannot have memory that is writable and "
-				      "executable");
+		od_end(OD_END_FAILED,
+		       "translated code needs memory that is writable and executable");
 	for (__u64 i = 0; i < od_count(od_landings); i++)
 		od_landings[i] = od_missed;
 	od_cache_flush();
@@ -65,7 +65,8 @@ void od_cache_style(const struct od_style *style)
 {
 	const struct od_style *old = &end.style;
 
-	if (style->marks == old->marks && style->awaited == old->awaited &&
+	if (style->is_marked == old->is_marked && style->make_probe == old->make_probe &&
+	    style->marks == old->marks && style->awaited == old->awaited &&
 	    style->attended == old->attended && style->sentries == old->sentries &&
 	    style->after_loads == old->after_loads && style->unlinked == old->unlinked)
 		return;
@@ -111,7 +112,13 @@ static bool decode(struct od_instruction *instruction, struct source *source, __
 
 static bool is_marked(const struct od_block *block, __u64 pc)
 {
-	return !block->single && od_is_marked(pc);
+	return !block->single && end.style.is_marked && end.style.is_marked(pc);
+}
+
+static bool make_probe(const struct od_block *block, __u64 pc, struct od_probe *probe)
+{
+	*probe = (struct od_probe){ 0 };
+	return !block->single && end.style.make_probe && end.style.make_probe(pc, probe);
 }
 
 /* Finds the block's extent. */
@@ -119,12 +126,14 @@ static void measure(struct od_block *block, struct source *source, struct od_ins
 {
 	while (block->control == OD_GOES_ON && block->count < (block->single ? 1 : OD_MAX_BLOCK)) {
 		struct od_instruction *instruction = &decoded[block->count];
+		struct od_probe probe;
 
 		if (!decode(instruction, source, block->pc, block->size))
 			return;
 		if (block->count &&
 		    (instruction->control == OD_ASKS_KERNEL || instruction->control == OD_ESCAPES ||
 		     is_marked(block, block->pc + block->size) ||
+		     make_probe(block, block->pc + block->size, &probe) ||
 		     block->pc + block->size == end.style.awaited))
 			return;
 		block->count++;
@@ -138,7 +147,7 @@ static void measure(struct od_block *block, struct source *source, struct od_ins
  * before @code, where only other blocks come in.
  */
 static void emit(struct od_block *block, const struct source *source,
-		 const struct od_instruction *decoded)
+		 const struct od_instruction *decoded, const struct od_probe *probe)
 {
 	struct od_emitter emitter = end;
 	__u64 offset = 0;
@@ -154,6 +163,8 @@ static void emit(struct od_block *block, const struct source *source,
 		block->entry = emitter.at - CACHE;
 		od_emit_sentries(&emitter, block->pc);
 		od_emit_sum_check(&emitter, block->pc);
+		if (block->probed)
+			od_emit_probe(&emitter, probe, block->pc);
 	}
 	block->code = emitter.at - CACHE;
 	for (int i = 0; i < block->count && block->control != OD_ASKS_KERNEL; i++) {
@@ -175,6 +186,7 @@ static struct od_block *translate(__u64 pc, bool single)
 	struct od_instruction decoded[OD_MAX_BLOCK];
 	struct od_block block = { .pc = pc, .single = single };
 	struct source source = { 0 };
+	struct od_probe probe;
 
 	if (block_count == MAX_BLOCKS || end.at + OD_MAX_EMITTED > CACHE + CACHE_SIZE ||
 	    end.origin + 2 * OD_MAX_BLOCK > origins + MAX_ORIGINS)
@@ -183,11 +195,14 @@ static struct od_block *translate(__u64 pc, bool single)
 	if (!block.count)
 		return NULL;
 	if (block.control == OD_ESCAPES)
-		od_end(OD_END_FAILED, "the debugger cannot follow the far jump at 0x%lx", (long)pc);
+		od_end(OD_END_FAILED, "translated code cannot follow the far jump at 0x%lx",
+		       (long)pc);
 	block.changeable = source.changeable;
-	block.attended = single || block.changeable || block.control == OD_ASKS_KERNEL ||
-			 end.style.unlinked || is_marked(&block, pc);
-	emit(&block, &source, decoded);
+	block.probed = make_probe(&block, pc, &probe);
+	block.attended = single || probe.always || block.changeable ||
+			 block.control == OD_ASKS_KERNEL || end.style.unlinked ||
+			 is_marked(&block, pc);
+	emit(&block, &source, decoded, &probe);
 	block.next = *bucket_of(pc);
 	*bucket_of(pc) = block_count;
 	blocks[block_count] = block;
@@ -227,6 +242,41 @@ void od_cache_run(const struct od_block *block, bool continues)
 	}
 	od_exit_jump = NULL;
 	od_enter_cache(block ? CACHE + block->code : (__u8 *)od_cpu()->regs.rip);
+}
+
+void od_await_registers(const struct od_registers *regs)
+{
+	od_negated_sum = 0;
+	for (int i = 0; i < OD_REGISTERS; i++)
+		od_negated_sum -= ((const __u64 *)regs)[i];
+}
+
+void od_cache_pass_call(const struct od_block *block, struct od_registers *regs)
+{
+	bool jumps = in_vdso(block->pc) && block->size > 2;
+
+	regs->rip = regs->rcx = jumps ? regs->rcx : block->pc + block->size;
+	regs->r11 = regs->rflags;
+}
+
+bool od_string_leads_to(const struct od_registers *regs, const struct od_registers *wanted)
+{
+	__u64 count = regs->rcx - wanted->rcx;
+	__u64 moved = od_min(wanted->rdi - regs->rdi, regs->rdi - wanted->rdi);
+
+	return regs->rcx > wanted->rcx && regs->rsp == wanted->rsp && !(moved % count) &&
+	       moved / count - 1 < sizeof(__u64);
+}
+
+void od_cache_run_string(__u64 remaining)
+{
+	struct od_registers *regs = &od_cpu()->regs;
+	__u64 pc = regs->rip;
+
+	regs->rcx -= remaining;
+	od_cache_run(od_cache_find(pc, true), false);
+	regs->rcx = remaining;
+	regs->rip = pc;
 }
 
 void od_cache_recover(struct od_registers *regs)

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: MIT
-#include "kernel/user/debug/decode.h"
+#include "kernel/user/translate/decode.h"
 
 /*
  * What follows each opcode.

@@ -5,7 +5,7 @@
  * None of it changes the flags or touches the program's stack, so it compares by "lea" and
  * "jrcxz", and spills registers to the engine's data, which the cache lies within reach of.
  */
-#include "kernel/user/debug/emit.h"
+#include "kernel/user/translate/emit.h"
 
 enum {
 	RAX,
@@ -21,6 +21,7 @@ enum {
 #define JRCXZ "\xe3"
 #define JMP_SHORT "\xeb"
 #define JMP "\xe9"
+#define DECREMENT_RCX "\x48\x8d\x49\xff" /* lea -1(%rcx), %rcx */
 #define REX_W 0x48
 
 #define put(emitter, text) put_bytes(emitter, text, sizeof(text) - 1)
@@ -142,24 +143,48 @@ void od_emit_sentries(struct od_emitter *emitter, __u64 pc)
 	unspill_both(emitter);
 }
 
-void od_emit_sum_check(struct od_emitter *emitter, __u64 pc)
+/* With both spilled, leaves for @pc if %rcx is 0. */
+static void leave_if_zero(struct od_emitter *emitter, __u64 pc)
 {
-	__u8 *same, *other;
+	__u8 *same = skip(emitter, JRCXZ), *other = skip(emitter, JMP_SHORT);
 
-	if (pc != emitter->style.awaited)
-		return;
-	spill_both(emitter);
-	for (int reg = 0; reg < 16; reg++)
-		if (reg != RCX)
-			add_to_rcx(emitter, reg);
-	load(emitter, RAX, &od_negated_sum);
-	add_to_rcx(emitter, RAX);
-	same = skip(emitter, JRCXZ);
-	other = skip(emitter, JMP_SHORT);
 	land(emitter, same);
 	set(emitter, RAX, pc);
 	jump(emitter, od_missed);
 	land(emitter, other);
+}
+
+void od_emit_sum_check(struct od_emitter *emitter, __u64 pc)
+{
+	if (pc != emitter->style.awaited)
+		return;
+	spill_both(emitter);
+	for (int reg = 0; reg < OD_REGISTERS; reg++)
+		if (reg != RCX)
+			add_to_rcx(emitter, reg);
+	load(emitter, RAX, &od_negated_sum);
+	add_to_rcx(emitter, RAX);
+	leave_if_zero(emitter, pc);
+	unspill_both(emitter);
+}
+
+void od_emit_probe(struct od_emitter *emitter, const struct od_probe *probe, __u64 pc)
+{
+	spill_both(emitter);
+	for (int reg = 0; reg < OD_REGISTERS; reg++) {
+		if (!(probe->watched >> reg & 1))
+			continue;
+		/* Nothing after this needs %rax as it was. */
+		if (reg == RCX)
+			load(emitter, RAX, &od_spilled[1]);
+		set(emitter, RCX, -probe->values[reg]);
+		add_to_rcx(emitter, reg == RCX ? RAX : reg);
+		leave_if_zero(emitter, pc);
+	}
+	load(emitter, RCX, &od_countdown);
+	put(emitter, DECREMENT_RCX);
+	leave_if_zero(emitter, pc);
+	store(emitter, RCX, &od_countdown);
 	unspill_both(emitter);
 }
 
@@ -168,7 +193,7 @@ static __u8 *tick(struct od_emitter *emitter)
 {
 	store(emitter, RCX, &od_spilled[1]);
 	load(emitter, RCX, &od_fuel);
-	put(emitter, "\x48\x8d\x49\xff"); /* lea -1(%rcx), %rcx */
+	put(emitter, DECREMENT_RCX);
 	store(emitter, RCX, &od_fuel);
 	return skip(emitter, JRCXZ);
 }

@@ -52,10 +52,10 @@ function od_leave_cache
 	.endr
 	ret
 
-/* A coroutine's engine stack holds nothing while its program runs. */
-function od_resume_travel
+function od_start_afresh
 	mov %gs:OD_CPU_STACK, %rsp
-	call od_travel
+	call *%rdi
+	jmp od_resume
 
 	.bss
 	.p2align 3

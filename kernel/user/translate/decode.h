@@ -1,12 +1,14 @@
 /* SPDX-License-Identifier: MIT */
 /* Finds the parts of an x86-64 instruction that matter when it is moved. */
-#ifndef OD_DEBUG_DECODE_H
-#define OD_DEBUG_DECODE_H
+#ifndef OD_TRANSLATE_DECODE_H
+#define OD_TRANSLATE_DECODE_H
 
 #include <linux/types.h>
 #include <stdbool.h>
 
 #define OD_MAX_INSTRUCTION 15
+#define OD_REGISTERS 16 /* general ones */
+#define OD_NO_REGISTER 0xff
 
 enum od_branching {
 	OD_GOES_ON,
@@ -42,5 +44,12 @@ struct od_instruction {
 
 /* @bytes must have twice OD_MAX_INSTRUCTION bytes. What is no instruction decodes as OD_TRAPS. */
 void od_decode(struct od_instruction *instruction, const __u8 *bytes);
+
+/* A "rep movs" or "rep stos", which a signal can interrupt midway. */
+static inline bool od_stores_string(const struct od_instruction *instruction)
+{
+	return instruction->repeats && !instruction->map &&
+	       ((instruction->opcode & ~1) == 0xa4 || (instruction->opcode & ~1) == 0xaa);
+}
 
 #endif

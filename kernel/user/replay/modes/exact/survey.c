@@ -1,0 +1,216 @@
+// SPDX-License-Identifier: MIT
+#include "kernel/user/replay/modes/exact/survey.h"
+#include "kernel/abi/tuning.h"
+#include "kernel/user/maps.h"
+#include "kernel/user/patch.h"
+#include "kernel/user/replay/base/cursor.h"
+#include "kernel/user/replay/sched/counting.h"
+#include "kernel/user/replay/sched/stops.h"
+#include "kernel/user/translate/cache.h"
+
+#include <linux/wait.h>
+
+/* With the registers right and the memory wrong this often, the stop will not come. */
+#define MAX_NEAR_MISSES (1 << 20)
+
+struct survey {
+	const struct od_step *first, *stop;
+	const struct od_registers *regs;
+	struct od_target target;
+	struct od_tally tally;
+	bool in_string;
+	__u64 sightings[OD_ROLES];
+	struct {
+		__u64 address, wanted;
+	} wrong; /* a word, at the last comparison */
+};
+
+static bool is_fork;
+
+/* One that changes with the layout could not be told again. */
+static bool is_address(__u64 value)
+{
+	return od_maps_find(value) || od_maps_find(value - 1);
+}
+
+static bool aim(struct survey *survey)
+{
+	const struct od_registers *regs = survey->regs;
+	struct od_target *target = &survey->target;
+	struct od_code_shape shape;
+	__u32 taken = 0;
+
+	if (!od_read_shape(&shape, regs->rip, 0))
+		return false;
+	*target = (struct od_target){ shape.opening, shape.hash, .awaited = regs->rip };
+	survey->in_string = shape.is_string;
+	/* Midway through a string, the registers are not as they were on arrival. */
+	for (int role = 0; role < OD_ROLES && !shape.is_string; role++) {
+		__u8 number = shape.registers[role];
+
+		if (number == OD_NO_REGISTER || taken >> number & 1)
+			continue;
+		taken |= 1 << number;
+		target->values[role] = od_register_value(regs, number);
+		target->watched |= (__u64)!is_address(target->values[role]) << role;
+	}
+	od_await_registers(regs);
+	return true;
+}
+
+static bool is_telling(const struct survey *survey, int role)
+{
+	return survey->sightings[role] == 1 ||
+	       survey->sightings[role] * OD_SELDOM <= survey->tally.arrivals;
+}
+
+/* A register that keeps having its value is no witness, and watching it is slow. */
+static void count_sightings(struct survey *survey)
+{
+	__u64 sighted = od_sighted_roles(&survey->target);
+
+	for (int role = 0; role < OD_ROLES; role++)
+		if (sighted >> role & 1 && ++survey->sightings[role] > OD_BUSY &&
+		    !is_telling(survey, role))
+			survey->target.watched &= ~(1ul << role);
+}
+
+static bool has_same_page(struct survey *survey, __u64 address, const __u64 *wanted)
+{
+	static __u64 found[OD_PAGE / sizeof(__u64)];
+
+	if (!wanted || od_peek(found, address, OD_PAGE))
+		return false;
+	for (__u64 i = 0; i < od_count(found); i++) {
+		if (found[i] == wanted[i])
+			continue;
+		survey->wrong.address = address + i * sizeof(*found);
+		survey->wrong.wanted = wanted[i];
+		return false;
+	}
+	return true;
+}
+
+static bool has_same_memory(struct survey *survey)
+{
+	if (survey->wrong.address && od_peek_word(survey->wrong.address) != survey->wrong.wanted)
+		return false;
+	for (const struct od_step *step = survey->first; step != survey->stop;
+	     step = od_step_at(step->next)) {
+		od_for_each_item(item, od_step_event(step)) {
+			const struct od_pages *pages = od_item_data(item);
+
+			for (__u64 i = 0; item->type == OD_ITEM_PAGES && i < pages->count; i++)
+				if (!has_same_page(survey, pages->address + i * OD_PAGE,
+						   od_stopped_page(item, i)))
+					return false;
+		}
+	}
+	return true;
+}
+
+static bool has_same_vectors(const struct od_step *stop)
+{
+	const struct od_item *item = od_item_of(stop, OD_ITEM_REGISTERS, 1);
+	struct _fpstate_64 found __attribute__((aligned(16)));
+
+	__asm__ volatile("fxsave64 %0" : "=m"(found));
+	return item && item->size >= sizeof(found) &&
+	       !memcmp(found.xmm_space, ((const struct _fpstate_64 *)od_item_data(item))->xmm_space,
+		       sizeof(found.xmm_space));
+}
+
+static bool run_to_stop(struct survey *survey)
+{
+	for (__u64 misses = 0; misses < MAX_NEAR_MISSES &&
+			       od_run_counting(&survey->target, &survey->tally) == OD_ARRIVES;) {
+		count_sightings(survey);
+		if (survey->in_string && od_string_leads_to(&od_cpu()->regs, survey->regs))
+			od_run_into_string(&survey->tally, survey->regs->rcx);
+		if (memcmp(&od_cpu()->regs, survey->regs, offsetof(struct od_registers, rflags)))
+			continue;
+		if (has_same_vectors(survey->stop) && has_same_memory(survey))
+			return true;
+		misses++;
+	}
+	return false;
+}
+
+static void choose_witness(struct od_place_of_stop *place, const struct survey *survey)
+{
+	for (int role = 0; role < OD_ROLES; role++) {
+		if (!(survey->target.watched >> role & 1) || !is_telling(survey, role) ||
+		    (place->sightings && place->sightings <= survey->sightings[role]))
+			continue;
+		place->role = role;
+		place->value = survey->target.values[role];
+		place->sightings = survey->sightings[role];
+	}
+}
+
+static void find_place(struct od_task *task, const struct od_step *stop)
+{
+	struct survey survey = { od_next_step(task), stop,
+				 .regs = od_bytes_of(stop, OD_ITEM_REGISTERS, 0) };
+	struct od_place_of_stop *place = od_places() + od_control->place_count;
+	__u64 stack = od_cpu()->regs.rsp;
+
+	if (task->restarting)
+		od_restart_call(&od_cpu()->regs, task->call.number);
+	od_patch_evict(0, OD_USER_END);
+	survey.tally.last_tick = od_ticks_before(stop);
+	if (!aim(&survey) || !run_to_stop(&survey))
+		return;
+	*place = (struct od_place_of_stop){ .step = od_position(survey.first),
+					    .opening = survey.target.opening,
+					    .shape = survey.target.shape,
+					    .arrivals = survey.tally.arrivals,
+					    .ticks = survey.tally.ticks,
+					    .depth = stack - survey.regs->rsp };
+	place->remaining = survey.in_string ? survey.regs->rcx : OD_NEVER;
+	choose_witness(place, &survey);
+	od_control->place_count++;
+}
+
+/* A fork would write to shared memory for real, and generated code is too slow to translate. */
+static bool can_survey(const struct od_task *task)
+{
+	for_each_mapping(mapping)
+		if (mapping->object && mapping->protection & PROT_WRITE)
+			return false;
+	return task->space->tasks > 1 && !od_maps.generates_code &&
+	       od_control->place_count < OD_MAX_PLACES;
+}
+
+void od_survey(struct od_task *task)
+{
+	static struct {
+		const struct od_space *space;
+		__u32 count;
+	} failures; /* in a row */
+	const struct od_step *stop = od_stop_ahead(task);
+	__u32 known = od_control->place_count;
+	long child;
+
+	if (failures.space != task->space)
+		failures.count = 0;
+	failures.space = task->space;
+	if (!stop || od_is_event(od_step_at(task->latest), OD_EVENT_OWN, OD_OWN_PAGES) ||
+	    failures.count >= OD_FEW || !can_survey(task))
+		return;
+	child = od_sys(clone, 0);
+	if (!child) {
+		is_fork = true;
+		find_place(task, stop);
+		od_end_if_surveying();
+	}
+	while (child > 0 && od_sys(wait4, child, NULL, __WALL) == -EINTR)
+		;
+	failures.count = od_control->place_count > known ? 0 : failures.count + 1;
+}
+
+void od_end_if_surveying(void)
+{
+	if (is_fork)
+		od_sys(exit_group, 0);
+}

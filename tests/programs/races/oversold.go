@@ -1,0 +1,36 @@
+// SPDX-License-Identifier: MIT
+
+// Goroutines check the stock, work out a price, and then sell.
+package main
+
+import (
+	"fmt"
+	"os"
+	"sync"
+)
+
+var stock, order, takings = 12, 0, 0
+
+func sell(seller int, done *sync.WaitGroup) {
+	for stock > 0 {
+		//+ fmt.Fprintln(os.Stderr, "seller", seller, "sees", stock)
+		price := seller
+		for i := 0; i < 500000; i++ {
+			price = price*31 + i
+		}
+		stock, order, takings = stock-1, order*3+seller, takings+price
+	}
+	done.Done()
+}
+
+func main() {
+	var done sync.WaitGroup
+	done.Add(2)
+	go sell(1, &done)
+	go sell(2, &done)
+	done.Wait()
+	fmt.Println(stock, order)
+	if stock != 0 {
+		os.Exit(1)
+	}
+}

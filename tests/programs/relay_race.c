@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: MIT
+/*
+ * Two threads wait for each other in a loop that only a forced stop ends, so what they print shows
+ * where each stop came. With STRINGS, that is nearly always inside one instruction. Each other
+ * macro is a change.
+ */
+#include "check.h"
+
+#define LEGS 4
+
+static volatile int leg;
+
+static __attribute__((noipa)) unsigned long wait_for(int wanted, unsigned long limit)
+{
+	unsigned long turns = 0;
+
+	for (; leg != wanted && turns < limit; turns++) {
+#ifdef STRINGS
+		static char bytes[1 << 16];
+		void *at = bytes;
+		size_t size = sizeof(bytes);
+
+		asm volatile("rep stosb" : "+D"(at), "+c"(size) : "a"(turns) : "memory");
+#endif
+	}
+	return turns;
+}
+
+static void *run(void *first)
+{
+	for (int mine = !first; mine < LEGS; mine += 2) {
+#ifdef PRINT
+		fprintf(stderr, "waiting for %d\n", mine);
+#endif
+#ifdef REHEARSE
+		wait_for(-1, 1000);
+#endif
+		say("~ %lu turns", wait_for(mine, -1));
+		leg = mine + 1;
+	}
+	return NULL;
+}
+
+int main(void)
+{
+	pthread_t other = start(run, NULL);
+
+	run(&other);
+	join(other);
+}
