@@ -39,15 +39,6 @@ static inline bool od_is_before(struct od_moment a, struct od_moment b)
 	return a.tick < b.tick || (a.tick == b.tick && a.pc < b.pc);
 }
 
-static inline const struct od_step *od_step_from(__u32 position)
-{
-	return position < od_plan->end_step ? od_step_at(position) : NULL;
-}
-
-#define od_for_each_step(step)                                                                     \
-	for (const struct od_step *step = od_step_from(od_plan->first_step); step;                 \
-	     step = od_step_from(od_position(step) + od_step_length(step)))
-
 /* hooks.c */
 /* What this process runs. */
 extern struct od_program_image od_image;

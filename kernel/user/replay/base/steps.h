@@ -31,6 +31,18 @@ static inline __u32 od_position(const struct od_step *step)
 	return (const __u64 *)step - (const __u64 *)od_plan;
 }
 
+/* The next in the order, of whichever task, or NULL. */
+static inline const struct od_step *od_step_after(const struct od_step *step)
+{
+	__u32 position = od_position(step) + od_step_length(step);
+
+	return position < od_plan->end_step ? od_step_at(position) : NULL;
+}
+
+#define od_for_each_step(step)                                                                     \
+	for (const struct od_step *step = od_step_at(od_plan->first_step); step;                   \
+	     step = od_step_after(step))
+
 static inline __s64 od_result_of(const struct od_step *step)
 {
 	return od_step_event(step)->result;

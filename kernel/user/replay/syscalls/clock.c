@@ -13,6 +13,7 @@
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/world/process/namesakes.h"
 #include "kernel/user/replay/world/time/deadlines.h"
 #include "kernel/user/replay/world/time/pool.h"
 #include "kernel/user/replay/world/time/random.h"
@@ -197,12 +198,22 @@ void od_replay_sleep(struct od_task *task)
 	call->result = -EINTR;
 }
 
+static const struct od_step *find_draw(struct od_task *task)
+{
+	if (task->process->namesake && od_reuses_randomness())
+		return od_namesake_draw(task);
+	return task->step ?: od_take_pooled(task);
+}
+
 void od_replay_random(struct od_task *task)
 {
-	const struct od_step *step = task->step ?: od_take_pooled(task);
+	const struct od_step *step = find_draw(task);
 	struct od_call *call = &task->call;
 	void *bytes;
 
+	if (step && !od_spend(step))
+		step = NULL;
+	task->replaced |= task->step && step != task->step;
 	if (step)
 		return od_answer_from(task, step);
 	if (call->args[2] & ~(GRND_NONBLOCK | GRND_RANDOM | GRND_INSECURE) ||

@@ -91,6 +91,7 @@ static struct od_process *copy_process(struct od_process *parent, const struct o
 	process->exit_signal = clone->flags & CSIGNAL;
 	process->tasks = 0;
 	process->pending = NULL;
+	process->namesake = NULL;
 	process->has_timers = false;
 	process->fate = OD_UNDECIDED;
 	process->death_signal = process->adopts = 0;

@@ -27,6 +27,7 @@
 #include "kernel/user/replay/world/memory/space.h"
 #include "kernel/user/replay/world/memory/stack.h"
 #include "kernel/user/replay/world/objects/objects.h"
+#include "kernel/user/replay/world/process/namesakes.h"
 #include "kernel/user/replay/world/process/tasks.h"
 #include "kernel/user/replay/world/rights/confinement.h"
 #include "kernel/user/replay/world/time/random.h"
@@ -188,14 +189,22 @@ static bool is_same_list(const struct od_step *model, const __u64 *recorded, cha
 	return !recorded[count];
 }
 
-static bool has_same_strings(const struct od_step *model, const struct launch *launch)
+static bool has_same_command(const struct od_step *model, const void *command)
 {
 	const __u64 *stack = od_bytes_of(model, OD_ITEM_STACK, 0);
 	const struct od_item *name = od_item_of(model, OD_ITEM_INPUT, 0);
+	const struct launch *launch = command;
 
 	return name && name->size == strlen(launch->name) &&
 	       !memcmp(od_item_data(name), launch->name, name->size) &&
-	       is_same_list(model, stack + 1, launch->argv, launch->argc) &&
+	       is_same_list(model, stack + 1, launch->argv, launch->argc);
+}
+
+static bool has_same_strings(const struct od_step *model, const struct launch *launch)
+{
+	const __u64 *stack = od_bytes_of(model, OD_ITEM_STACK, 0);
+
+	return has_same_command(model, launch) &&
 	       is_same_list(model, stack + stack[0] + 2, launch->envp, launch->envc);
 }
 
@@ -213,7 +222,7 @@ static __u64 stack_needed(const struct launch *launch)
 }
 
 /* Lays the stack out as the kernel does, from @stack up to @top. */
-static void build_stack(const struct od_step *model, bool matched, struct launch *launch,
+static void build_stack(const struct od_step *model, bool keeps_random, struct launch *launch,
 			__u64 *stack, char *top)
 {
 	const __u64 *recorded = od_stack_auxv((__u64 *)od_bytes_of(model, OD_ITEM_STACK, 0));
@@ -231,7 +240,7 @@ static void build_stack(const struct od_step *model, bool matched, struct launch
 			*value = (__u64)push(&top, "x86_64", sizeof("x86_64"));
 		if (type == AT_RANDOM)
 			*value = (__u64)push(&top, in_recorded(model, *value), RANDOM_SIZE);
-		if (type == AT_RANDOM && !matched)
+		if (type == AT_RANDOM && !keeps_random)
 			od_fill_random((void *)*value, RANDOM_SIZE);
 	}
 
@@ -282,7 +291,9 @@ static void load_image(struct od_task *task, const struct od_step *model, struct
 		launch->program.interpreter.fd < 0 ? NULL : &launch->program.interpreter;
 	struct od_elf *first = interpreter ?: program;
 	__u64 *stack = (__u64 *)(image.stack_top - recorded->size);
-	bool rebuilds = od_mutated() && (model != task->step || !has_same_strings(model, launch));
+	bool keeps_random = (task->step || task->process->namesake) && od_spend(model);
+	bool rebuilds = od_mutated() &&
+			(model != task->step || !keeps_random || !has_same_strings(model, launch));
 
 	/* The recorded limit holds, unless the changed program has set another. */
 	if (od_mutated() && (!task->step || task->process->own_identity))
@@ -309,7 +320,7 @@ static void load_image(struct od_task *task, const struct od_step *model, struct
 		load(task, interpreter, &image.interpreter_base, 1);
 	od_program_close(&launch->program);
 	if (rebuilds) {
-		build_stack(model, task->step, launch, stack, (char *)image.stack_top);
+		build_stack(model, keeps_random, launch, stack, (char *)image.stack_top);
 		task->replaced = true;
 	} else if (od_poke((__u64)stack, od_item_data(recorded), recorded->size)) {
 		od_end(OD_END_FAILED, "the recorded stack does not fit");
@@ -349,12 +360,23 @@ static void start_draft(struct od_task *task, const char *name)
 		od_draft_item(&task->draft, OD_ITEM_INPUT, 0, name, strlen(name));
 }
 
+static const struct od_step *find_namesake(const struct od_task *task, const struct launch *launch)
+{
+	const struct od_step *own = task->step;
+
+	if (!od_mutated() || (own && !od_is_spent(own) && has_same_command(own, launch)))
+		return NULL;
+	return od_find_namesake(task, has_same_command, launch);
+}
+
 static void __attribute__((noreturn)) run(struct od_task *task, struct launch *launch)
 {
 	const struct od_step *model = task->step ?: od_step_at(od_plan->first_step);
 
 	if (!od_item_of(model, OD_ITEM_IMAGE, 0) || !od_item_of(model, OD_ITEM_STACK, 0))
 		od_end(OD_END_FAILED, "event %u is an exec with no image", model->number);
+	task->process->namesake = find_namesake(task, launch);
+	model = task->process->namesake ?: model;
 	if (!od_mutated()) {
 		open_stored(model, &launch->program.elf, 0);
 		open_stored(model, &launch->program.interpreter, 1);
