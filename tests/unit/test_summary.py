@@ -1,9 +1,13 @@
 """What a user reads after a replay."""
 
+import pytest
+
 from overdub.explorer.model.report import (
     Difference,
     EventCounts,
     Exit,
+    Failure,
+    FailureKind,
     Kind,
     Output,
     Report,
@@ -60,6 +64,21 @@ def test_inconclusive_replay_says_what_to_do_next():
     shown = lines(Verdict.INCONCLUSIVE, reason="deadlock\ntask 2 waits", stuck_at=4)
     assert shown[:2] == ["Stopped: deadlock", "  task 2 waits"]
     assert shown[2].endswith("overdub show 'my take' --from 0 --to 14")
+
+
+@pytest.mark.parametrize(
+    ("reason", "kind", "advice"),
+    [
+        ("timed out after 5 s", None, "still going on"),
+        ("timed out after 5 s", FailureKind.HANGS, "unless it loops"),
+        ("no progress for 60 s; --timeout allows more", FailureKind.HANGS, "unless it loops"),
+        ("deadlock: tasks wait for each other", FailureKind.HANGS, "More time will not help"),
+        ("/app cannot be run: it is not executable", FailureKind.DOES_NOT_START, "overdub show"),
+    ],
+)
+def test_advice_fits_the_cause(reason, kind, advice):
+    failure = kind and Failure(kind, reason)
+    assert advice in lines(Verdict.INCONCLUSIVE, reason=reason, stuck_at=4, failure=failure)[-2]
 
 
 def test_limit_is_not_blamed_on_the_recorder():

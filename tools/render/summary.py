@@ -8,6 +8,7 @@ from dataclasses import replace
 from overdub.explorer.model.report import (
     Difference,
     Exit,
+    FailureKind,
     Kind,
     Output,
     Report,
@@ -148,12 +149,23 @@ def _inconclusive(report: Report, recording: str) -> Iterator[Line]:
         span = ["--from", str(max(0, report.stuck_at - 10)), "--to", str(report.stuck_at + 10)]
         look = wording.command(["overdub", "show", recording, *span])
         yield [f"To see the recording around event {report.stuck_at}: ", (look, "bold")]
-    if "--max-" in first:
-        return
+    if advice := _advice(report, first):
+        yield [advice]
+
+
+def _advice(report: Report, reason: str) -> str | None:
+    hangs = report.failure and report.failure.kind is FailureKind.HANGS
+    if "--max-" in reason:
+        return None
+    if reason.startswith("timed out") and not hangs:
+        return "The replay was still going on. A longer --timeout lets it finish."
     if report.exact:
-        yield ["`overdub info` lists the recorder's warnings, which may name the cause."]
-    elif report.stuck_at is not None:
-        yield ["Try fewer changes at once, or a longer --timeout if the time ran out."]
+        return "`overdub info` lists the recorder's warnings, which may name the cause."
+    if hangs and reason.startswith(("timed out", "no progress for")):
+        return "The changed program is busy there. A longer --timeout helps unless it loops."
+    if hangs:
+        return "More time will not help. Save the replay with -o DIR, and see `overdub show DIR`."
+    return None if report.failure or report.stuck_at is None else "Try fewer changes at once."
 
 
 def _facts(report: Report) -> Iterator[str]:
