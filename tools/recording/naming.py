@@ -10,8 +10,9 @@ def store_directory() -> str:
     return os.path.join(base, "overdub")
 
 
-def new_path(program: str | os.PathLike[str]) -> str:
-    """Return an unused path in the store. The process id sets simultaneous recordings apart."""
-    os.makedirs(store_directory(), mode=0o700, exist_ok=True)
+def new_path(program: str | os.PathLike[str], folder: str | None = None) -> str:
+    """Return an unused path in `folder` or the store. Its process id sets it apart from others."""
+    folder = folder or store_directory()
+    os.makedirs(folder, mode=0o700, exist_ok=True)
     name = f"{os.path.basename(program)[:48]}-{time.strftime('%Y%m%d-%H%M%S')}-{os.getpid()}"
-    return os.path.join(store_directory(), name)
+    return os.path.join(folder, name)

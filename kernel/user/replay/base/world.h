@@ -101,7 +101,8 @@ struct od_process {
 	bool adopts; /* the orphans below it */
 	struct od_actions actions;
 	struct od_node *executable;
-	const struct od_step *namesake; /* how far it has come there: see world/process/namesakes.h */
+	const struct od_step
+		*namesake; /* how far it has come there: see world/process/namesakes.h */
 	struct od_pending *pending;
 	/* Signals sent as recorded, less those that arrived. Negative if one is overdue. */
 	__s16 credit[OD_SIGNALS + 1];
