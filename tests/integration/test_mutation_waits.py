@@ -10,3 +10,8 @@ def test_added_signal_interrupts_a_matched_wait(studio, build, source, case):
     take = studio.record(before, case)
     replay = studio.mutate(take.path, swap=[f"{before}={after}"])
     assert (take.stdout, replay.stdout) == ("done\n", "EINTR\n")
+
+
+def test_a_pipe_that_closed_after_its_writers_exit_still_gives_that_edge(studio, build):
+    take = studio.record(build("slow_exit.c"))
+    assert studio.mutate(take.path, env=["RESIZE=1"]).stdout == "ended\n"

@@ -189,22 +189,25 @@ static bool is_same_list(const struct od_step *model, const __u64 *recorded, cha
 	return !recorded[count];
 }
 
+/* The program's directory does not count, since build tools give theirs random names. */
 static bool has_same_command(const struct od_step *model, const void *command)
 {
 	const __u64 *stack = od_bytes_of(model, OD_ITEM_STACK, 0);
-	const struct od_item *name = od_item_of(model, OD_ITEM_INPUT, 0);
 	const struct launch *launch = command;
 
-	return name && name->size == strlen(launch->name) &&
-	       !memcmp(od_item_data(name), launch->name, name->size) &&
-	       is_same_list(model, stack + 1, launch->argv, launch->argc);
+	return launch->argc && stack[0] == launch->argc &&
+	       od_equal(od_program_name(in_recorded(model, stack[1])), od_program_name(launch->argv[0])) &&
+	       is_same_list(model, stack + 2, launch->argv + 1, launch->argc - 1);
 }
 
 static bool has_same_strings(const struct od_step *model, const struct launch *launch)
 {
 	const __u64 *stack = od_bytes_of(model, OD_ITEM_STACK, 0);
+	const struct od_item *name = od_item_of(model, OD_ITEM_INPUT, 0);
 
-	return has_same_command(model, launch) &&
+	return name && name->size == strlen(launch->name) &&
+	       !memcmp(od_item_data(name), launch->name, name->size) &&
+	       is_same_list(model, stack + 1, launch->argv, launch->argc) &&
 	       is_same_list(model, stack + stack[0] + 2, launch->envp, launch->envc);
 }
 

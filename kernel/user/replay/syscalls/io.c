@@ -12,6 +12,7 @@
 #include "kernel/user/replay/world/io/kinds.h"
 #include "kernel/user/replay/world/io/netlink.h"
 #include "kernel/user/replay/world/io/pipes.h"
+#include "kernel/user/replay/world/io/readiness.h"
 #include "kernel/user/replay/world/io/sockets.h"
 #include "kernel/user/replay/world/io/streams.h"
 #include "kernel/user/replay/world/objects/arguments.h"
@@ -35,6 +36,10 @@ static bool fails_again(struct od_task *task, struct od_object *object, bool wri
 	task->call.result = error;
 	if (kind && kind->repeat)
 		kind->repeat(object, error, writes);
+	/* What is there already came later in the recorded run, so its edge is yet to come. */
+	if (error == -EAGAIN && !writes && object && od_mutated() && od_is_contained(object) &&
+	    od_readiness(object) & (POLLIN | POLLHUP))
+		od_touch_for(object, OD_READABLE, false);
 	if (error == -EPIPE && writes)
 		od_send_sigpipe(task);
 	return true;

@@ -446,14 +446,19 @@ void od_depart_in_hints(struct od_task *task)
 	task->traits.departed |= BIT(OD_TRAIT_OTHER);
 }
 
-void od_reset_traits(struct od_task *task, const char *path)
+const char *od_program_name(const char *path)
 {
 	const char *name = path;
 
 	for (; *path; path++)
 		name = *path == '/' ? path + 1 : name;
+	return name;
+}
+
+void od_reset_traits(struct od_task *task, const char *path)
+{
 	memset(task->traits.name, 0, OD_NAME_SIZE);
-	od_format(task->traits.name, OD_NAME_SIZE, "%s", name);
+	od_format(task->traits.name, OD_NAME_SIZE, "%s", od_program_name(path));
 	task->traits.departed &= ~BIT(OD_TRAIT_NAME);
 	task->traits.departed |= !task->step || task->replaced ? BIT(OD_TRAIT_NAME) : 0;
 	store(task, OD_TRAIT_DUMPABLE, 1, false);

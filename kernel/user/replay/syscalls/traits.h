@@ -17,6 +17,8 @@ bool od_set_trait(struct od_task *task);
 void od_miss_trait(struct od_task *task, const struct od_step *step);
 /* The current call, a hint that has no trait, has succeeded otherwise than recorded. */
 void od_depart_in_hints(struct od_task *task);
+/* The last component of @path. */
+const char *od_program_name(const char *path);
 /* The task now runs the program at @path. */
 void od_reset_traits(struct od_task *task, const char *path);
 /* @child is a thread of @parent's process, or has a fresh copy of that process. */
