@@ -14,4 +14,4 @@ def test_added_signal_interrupts_a_matched_wait(studio, build, source, case):
 
 def test_a_pipe_that_closed_after_its_writers_exit_still_gives_that_edge(studio, build):
     take = studio.record(build("slow_exit.c"))
-    assert studio.mutate(take.path, env=["RESIZE=1"]).stdout == "ended\n"
+    assert studio.mutate(take.path, env=["RESIZE=1"]).stdout == take.stdout

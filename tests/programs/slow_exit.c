@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /*
- * Reads a child's pipe by edges. The child takes a while to exit, so a read finds the pipe open after
- * the exit has been logged. With RESIZE set, the parent then resizes the pipe.
+ * Reads a child's pipe by edges. The child takes a while to exit, so a read finds the pipe open
+ * after the exit has been logged. With RESIZE set, the parent then resizes the pipe.
  */
 #include "check.h"
 
@@ -16,11 +16,13 @@ int main(void)
 {
 	struct epoll_event event = { EPOLLIN | EPOLLET };
 	int set = CHECK(epoll_create1(0)), ends[2];
+	pid_t child;
 	long size;
 	char byte;
 
 	CHECK(pipe2(ends, O_NONBLOCK));
-	if (!CHECK(fork())) {
+	child = CHECK(fork());
+	if (!child) {
 		mmap(NULL, SIZE, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 		_exit(write(ends[1], "x", 1) != 1);
 	}
@@ -35,5 +37,5 @@ int main(void)
 		if (getenv("RESIZE"))
 			CHECK(fcntl(ends[0], F_SETPIPE_SZ, 1 << 17));
 	} while (size);
-	say("ended");
+	say("%d has ended", child);
 }

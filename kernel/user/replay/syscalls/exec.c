@@ -196,7 +196,8 @@ static bool has_same_command(const struct od_step *model, const void *command)
 	const struct launch *launch = command;
 
 	return launch->argc && stack[0] == launch->argc &&
-	       od_equal(od_program_name(in_recorded(model, stack[1])), od_program_name(launch->argv[0])) &&
+	       od_equal(od_program_name(in_recorded(model, stack[1])),
+			od_program_name(launch->argv[0])) &&
 	       is_same_list(model, stack + 2, launch->argv + 1, launch->argc - 1);
 }
 
