@@ -96,23 +96,27 @@ cdef inline int likeness(const uint8_t *one, const uint8_t *other) noexcept nogi
     return score
 
 
+cdef inline bint is_new(Sighting *table, uint64_t digest, const Scan *scan) noexcept nogil:
+    digest *= ODD
+    cdef Sighting *slot = table + (digest >> (64 - SLOT_BITS))
+    if slot.tag != <uint32_t>(digest >> 8):
+        slot[0] = Sighting(<uint32_t>(digest >> 8), scan.now)
+    return slot.moment >= scan.since
+
+
 cdef class Sieve:
-    cdef Sighting *sightings
+    # Pages have a table of their own, so that much random data does not push them out.
+    cdef Sighting *values
+    cdef Sighting *pages
 
     def __cinit__(self):
-        self.sightings = <Sighting *>calloc(1 << SLOT_BITS, sizeof(Sighting))
-        if not self.sightings:
+        self.values = <Sighting *>calloc(2 << SLOT_BITS, sizeof(Sighting))
+        if not self.values:
             raise MemoryError
+        self.pages = self.values + (1 << SLOT_BITS)
 
     def __dealloc__(self):
-        free(self.sightings)
-
-    cdef inline uint32_t first_seen(self, uint64_t digest, uint32_t now) noexcept nogil:
-        digest *= ODD
-        cdef Sighting *slot = self.sightings + (digest >> (64 - SLOT_BITS))
-        if slot.tag != <uint32_t>(digest >> 8):
-            slot[0] = Sighting(<uint32_t>(digest >> 8), now)
-        return slot.moment
+        free(self.values)
 
     cdef Py_ssize_t advance(self, Scan *scan) noexcept nogil:
         """The next offset that passes, or -1. Most pages are as they were, and are skipped."""
@@ -122,14 +126,14 @@ cdef class Sieve:
             at, value = scan.at, scan.base + scan.at
             if not at & (PAGE - 1):
                 length = min(scan.last - at, PAGE - 1) + scan.size
-                if self.first_seen(digest_of(value, length), scan.now) < scan.since:
+                if not is_new(self.pages, digest_of(value, length), scan):
                     scan.at += PAGE
                     continue
             scan.at += scan.step
             if (
                 looks_random(value)
                 and (scan.size == WINDOW or looks_random(value + scan.size - WINDOW))
-                and self.first_seen(load(value) ^ load(value + 24), scan.now) >= scan.since
+                and is_new(self.values, load(value) ^ load(value + 24), scan)
             ):
                 return at
         return -1
