@@ -7,6 +7,7 @@ alert, a log line or a crash, is the replay's doing.
 from collections.abc import Iterable
 from dataclasses import replace
 
+from overdub.abi.control import Ending
 from overdub.explorer.compare.connections import Connection, connections
 from overdub.explorer.compare.tls_sockets import peer_hello
 from overdub.explorer.engine.driver import Run
@@ -44,9 +45,10 @@ def astray(plan: Plan, run: Run, report: Report) -> Connection | None:
     return None
 
 
-def after_astray(report: Report, connection: Connection) -> Report:
+def after_astray(run: Run, report: Report, connection: Connection) -> Report:
     reason = f"the TLS handshake with {connection.name} went another way than the recorded one"
-    return in_doubt(report, [reason, *filter(None, [report.reason if report.unused else None])])
+    still_holds = report.unused or run.end.ending is Ending.FAILED
+    return in_doubt(report, [reason, report.reason] if still_holds and report.reason else [reason])
 
 
 def in_doubt(report: Report, reasons: Iterable[str]) -> Report:

@@ -102,7 +102,9 @@ def replay(
 
                 report = replace(report, failure=failure(driver, run, mutation, report))
             doubted = _if_astray(driver, run, report) if mutation else None
-            report = doubted or report
+            report, shown = doubted or report, run
+            if mutation and echo and not doubted:
+                run.spool.echo()
             if (
                 mutation
                 and not live
@@ -111,7 +113,11 @@ def replay(
                 from overdub.explorer.steady.judge import judge_steadily
 
                 forward = dict(changes.forward)
-                report = judge_steadily(driver, run, report, mutation, forward, comparison, cache)
+                report, shown = judge_steadily(
+                    driver, run, report, mutation, forward, comparison, cache
+                )
+            if doubted and echo:
+                shown.spool.echo()
             if report.steady:
                 report = replace(report, thread_order=ThreadOrder.CHANGED)
             if mutation and alone:
@@ -133,7 +139,7 @@ def replay(
                 if not files.settle(run.upper, run.tree) and not export:
                     report = replace(report, live_files=None)
             elif export:
-                export_files(run.upper.written(), export)
+                export_files(shown.upper.written(), export)
     except OSError as error:
         raise OverdubError(f"cannot replay {recording.path}: {error}") from error
     return report
@@ -142,12 +148,12 @@ def replay(
 def _if_astray(driver: Driver, run: Run, report: Report) -> Report | None:
     """What is left of the report, if a TLS handshake went another way."""
     sockets_agree = all(one.same for one in report.outputs if one.kind is Kind.SOCKET)
-    if run.end.ending is Ending.FAILED or (report.outputs and sockets_agree):
+    if report.outputs and sockets_agree:
         return None
     from overdub.explorer.compare.astray import after_astray, astray
 
     connection = astray(driver.plan, run, report)
-    return after_astray(report, connection) if connection else None
+    return after_astray(run, report, connection) if connection else None
 
 
 def _needs_control(
@@ -210,13 +216,11 @@ def _best_run(
     echo: bool,
     log: "SearchLog | None",
 ) -> tuple[Run, dict[str, int]]:
+    """Only an exact replay is echoed as it goes."""
     if mutation is None:
         return driver.exact("replaying", {}, echo), {}
     from overdub.explorer.replay.exploration import (
         explore,  # It takes longer to load than most replays.
     )
 
-    run, statistics = explore(driver, mutation, stage, log)
-    if echo:
-        run.spool.echo()
-    return run, statistics
+    return explore(driver, mutation, stage, log)

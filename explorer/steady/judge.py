@@ -35,8 +35,11 @@ def judge_steadily(
     forward: Mapping[str, str],
     comparison: Comparison,
     cache: Path | None,
-) -> Report:
-    """`run` is the replay in the recorded order. Its `report` stands if there is no control."""
+) -> tuple[Report, Run]:
+    """`run` is the replay in the recorded order. Its `report` stands if there is no control.
+
+    Also returns the run to show: `run`, unless its TLS failed and a steady one's did not.
+    """
     is_astray, tls = bool(astray(driver.plan, run, report)), None
     try:
         baseline = whole_baseline(driver, cache)
@@ -44,7 +47,7 @@ def judge_steadily(
         aligned = Aligned(driver.plan, script, baseline, run, report, comparison, is_astray)
         # Its threads may really lock each other out in that order, whatever they do in another.
         if not run.end.finished and not aligned.crossed:
-            return report
+            return report, run
         original = unchanged(driver.recording, driver.recorded)
         if baseline.tls:
             from overdub.explorer.steady.tls.judge import TlsJudge  # It is slow to load.
@@ -63,22 +66,24 @@ def judge_steadily(
             raise Inconclusive("the original answers no request there")
     except Inconclusive as error:
         if is_astray:
-            return replace(report, reason=f"{report.reason}\nno steady replay can decide: {error}")
+            reason = f"{report.reason}\nno steady replay can decide: {error}"
+            return replace(report, reason=reason), run
         warning = f"noise could not be told from the change, for lack of a steady replay: {error}"
-        return replace(report, warnings=(*report.warnings, warning))
+        return replace(report, warnings=(*report.warnings, warning)), run
 
     try:
         trial = Trial(driver, script, original, mutation, comparison, forward, first, rehearsed)
         findings = Findings(trial, aligned)
     except Inconclusive as error:
         if report.verdict is Verdict.DIFFERENT_OUTPUT and report.failure:
-            return report
+            return report, run
         reason = f"the candidate's steady replay did not finish: {error}"
-        return replace(report, verdict=Verdict.INCONCLUSIVE, reason=reason, exchanges=None)
+        return replace(report, verdict=Verdict.INCONCLUSIVE, reason=reason, exchanges=None), run
     if not tls:
-        return _report(trial, findings, aligned, baseline)
+        return _report(trial, findings, aligned, baseline), run
     tls.amend(trial, findings, aligned)
-    return tls.concluded(trial, _report(trial, findings, aligned, baseline))
+    report = tls.concluded(trial, _report(trial, findings, aligned, baseline))
+    return report, trial.candidate.run if is_astray else run
 
 
 def _report(trial: Trial, findings: Findings, aligned: Aligned, baseline: Baseline) -> Report:

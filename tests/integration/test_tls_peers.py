@@ -179,6 +179,13 @@ def test_a_client_whose_heap_has_moved_passes(buyer, tmp_path):
     assert not report.failure and report.exit.replayed == 0
 
 
+def test_the_output_that_is_shown_is_not_that_of_the_failed_handshake(tmp_path_factory, prices):
+    studio = new_studio(tmp_path_factory)
+    take = studio.record(sys.executable, "-S", PROGRAMS / "tls_buyer.py", prices)
+    replay = studio.replay(take.path, env=["CHANGE=keys"])
+    assert (replay.verdict, replay.stdout, replay.stderr) == ("same-output", "100\n200\n", "")
+
+
 def test_a_client_with_another_version_passes(buyer):
     assert (report := buyer("older")).verdict == "same-output", report.reason
 
