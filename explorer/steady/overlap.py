@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Set
 from functools import cached_property
 from itertools import chain, starmap
 
@@ -19,9 +19,27 @@ from overdub.explorer.steady.store import Index
 from overdub.explorer.steady.trial import Trial
 
 _PREFIX = re.compile(rb"^[A-Za-z_]+:")
+_MOST_TRADED = 4
+"""Each field costs a run."""
 
 Questions = Iterable[tuple[str, Question]]
 """Each with its upstream."""
+
+
+def traded(found: Mapping[int, Sequence[FieldChange]]) -> dict[str, list[int]]:
+    """The exchanges that differ in each field whose values are the recorded ones in another order.
+
+    There are none if anything else differs: that is a race in any case.
+    """
+    fields: defaultdict[str, list[tuple[int, FieldChange]]] = defaultdict(list)
+    for at in sorted(found):
+        for change in found[at]:
+            fields[place(change.path)].append((at, change))
+    is_trade = len(fields) <= _MOST_TRADED and all(
+        Counter(one.recorded for _, one in some) == Counter(one.replayed for _, one in some)
+        for some in fields.values()
+    )
+    return {field: [at for at, _ in some] for field, some in fields.items() if is_trade}
 
 
 class Overlap:
@@ -63,7 +81,25 @@ class Overlap:
                 self._learn_shaken(route)
                 if kept := [one for one in changes if not self._noise.covers(route, one)]:
                     firm[request.number] = kept
-        return firm
+        turns = self._turns(firm)
+        left = {at: [one for one in firm[at] if place(one.path) not in turns] for at in firm}
+        return {at: changes for at, changes in left.items() if changes}
+
+    def _turns(self, found: Mapping[int, Sequence[FieldChange]]) -> set[str]:
+        """The fields, such as a counter, whose values requests have traded by passing each other.
+
+        The recorded ones may have kept their order by luck. So the original is run without the
+        first of them, which shows whether the others' values depend on it.
+        """
+        trial, turns = self._trial, set()
+        for field, (first, *others) in traded(found).items():
+            run = perform(trial.driver, trial.script, trial.original, Setting(omitted={first}))
+            changes = (
+                one for at in others for one in self._changes(trial.script.requests[at], run)
+            )
+            if any(place(one.path) == field and may_be_noise(one) for one in changes):
+                turns.add(field)
+        return turns
 
     def _learn_shaken(self, route: str) -> None:
         if route not in self._shaken_routes:
