@@ -1,7 +1,6 @@
 """Holds what runs wrote to a file or a stream against the recording, word by word."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -16,6 +15,8 @@ from overdub.explorer.steady.side_outputs import MOST_READ, Key, contents_of
 _LEAST_SHARE = 0.9
 _ESCAPE = b"\x1b"
 """A log in colour is still text."""
+_SETTING = re.compile(r"/proc/\w+/(?:coredump_filter|oom_score_adj|oom_adj)")
+"""The JVM writes back what it reads of the first, which a steady replay does not keep."""
 
 
 class _Text(NamedTuple):
@@ -27,11 +28,6 @@ class _Text(NamedTuple):
 class Texts:
     def __init__(self, plan: Plan, baseline: Baseline, control: Run, aligned: Run) -> None:
         self._baseline = baseline
-        self._namesakes: defaultdict[str, list[Channel]] = defaultdict(list)
-        """In a steady replay, each open of a device or a setting begins an output of its own."""
-        for one in channels(plan, control):
-            if one.name.startswith("/"):
-                self._namesakes[_path(one.name)].append(one)
         self._control, self._aligned = (
             (run, {(one.kind, one.name): one for one in channels(plan, run)})
             for run in (control, aligned)
@@ -39,9 +35,8 @@ class Texts:
 
     def is_repeated(self, key: Key) -> bool:
         """Whether the control has written the recorded words, but for numbers, times and ids."""
-        if len(some := self._namesakes[_path(key[1])]) > 1:
-            sizes = ((one.size, one.recorded_size or 0) for one in some)
-            return is_as_much(*map(sum, zip(*sizes, strict=True)))
+        if _SETTING.fullmatch(key[1]):
+            return True
         recorded, control = self._recorded(key), self._written(key, *self._control)
         if recorded.words is None or control.words is None:
             return is_as_much(control.size, recorded.size)
@@ -72,10 +67,6 @@ class Texts:
 def is_as_much(size: int, recorded: int) -> bool:
     """Where words cannot tell, whether the original has written enough to have done that work."""
     return size >= _LEAST_SHARE * recorded
-
-
-def _path(name: str) -> str:
-    return re.sub(r"^/proc/\d+/", "/proc/self/", name)
 
 
 def _stream(size: int, *parts: Iterable[bytes | memoryview]) -> _Text:
