@@ -60,8 +60,13 @@ class Channel:
         return not self.agreed == self.size >= self.recorded_size - self.asking_size
 
     def start(self, comparison: Comparison) -> int:
-        """Return where a comparison starts. A pattern can match from anywhere before."""
-        return 0 if comparison.ignore else max(0, self.agreed - CONTEXT - LOOKBACK)
+        """Return where a comparison starts.
+
+        A pattern can match from anywhere before, and frames can be told only from the first.
+        """
+        if comparison.ignore or self.kind is Kind.SOCKET:
+            return 0
+        return max(0, self.agreed - CONTEXT - LOOKBACK)
 
     def output(self, comparison: Comparison, same: bool | None) -> Output:
         decides, sizes = comparison.decides(self.kind, self.role), (self.recorded_size, self.size)

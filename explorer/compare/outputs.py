@@ -108,7 +108,7 @@ def _starts(found: Sequence[Channel], comparison: Comparison) -> dict[int, int]:
         asks_otherwise = any(one.suspect and one.role is Role.UPSTREAM for one in found)
         for one in found:
             serves = one.role is not Role.UPSTREAM
-            if one.kind is Kind.SOCKET and (one.suspect or (asks_otherwise and serves)):
+            if one.kind is Kind.SOCKET and asks_otherwise and serves:
                 starts[one.number] = 0
     return starts
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from overdub.explorer.engine.spool import mapped
-from overdub.explorer.model.masking import is_secret, quote
+from overdub.explorer.model.masking import is_in_frame, is_secret, quote
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Difference, Output
 from overdub.explorer.model.spans import Bytes
@@ -71,8 +71,9 @@ def judge_bytes(
     if truncated and at == len(recorded) and output.recorded_size is not None:
         output = replace(output, note="the recording is cut short, and may have gone on alike")
     there, plain = parting.replayed, comparison.show_secrets
-    if not plain and not output.note and (is_secret(recorded, at) or is_secret(replayed, there)):
-        output = replace(output, note="in a masked credential, which --show-secrets shows")
+    for hides, what in (is_secret, "credential"), (is_in_frame, "HTTP/2 frame"):
+        if not plain and not output.note and (hides(recorded, at) or hides(replayed, there)):
+            output = replace(output, note=f"in a masked {what}, which --show-secrets shows")
     difference = Difference(
         offset=base + at,
         before=as_text(quote(recorded, max(0, at - CONTEXT), at, plain)),

@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, lru_cache
+from itertools import chain
 
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Report
@@ -32,6 +33,14 @@ _STATEMENT = (
 _LITERAL = r"'((?:[^'\\]|\\.|'')*)('?)"
 _LONGEST_TITLE = 1000
 
+_BEFORE_FRAMES = rb"(?s)PRI \* HTTP/2\.0\r\n\r\nSM\r\n\r\n|HTTP/1\.1 101 .*?\r\n\r\n"
+_FRAME_HEAD = 9
+_FRAME_SIZE = 1 << 14
+"""The most that a frame holds, unless settings allow more."""
+_DATA, _HEADERS, _SETTINGS, _PUSH_PROMISE, _CONTINUATION = 0, 1, 4, 5, 9
+_UNNAMED = ("encoded-body", "unfinished-message")
+"""Fields with bytes whose names are not decoded."""
+
 _Span = tuple[int, int]
 _Finder = Callable[[bytes, int], Iterator[_Span]]
 """Takes text in lower case, and the end of a keyword in it."""
@@ -42,8 +51,10 @@ def quote(
 ) -> bytes:
     """Return `data[start:stop]`. A credential that holds offset `changed` gets another mask."""
     shown = bytearray(data[start:stop])
-    for first, end in () if show_secrets else _secrets(data, start, start + len(shown)):
-        low, high = max(first, start), min(end, start + len(shown))
+    stop = start + len(shown)
+    hidden = chain(_secrets(data, start, stop), _payloads(data, start, stop))
+    for first, end in () if show_secrets else hidden:
+        low, high = max(first, start), min(end, stop)
         shown[low - start : high - start] = _MASK * (high - low)
         if changed is not None and first <= changed < high:
             low = max(low, changed)
@@ -53,6 +64,10 @@ def quote(
 
 def is_secret(data: Bytes, offset: int) -> bool:
     return any(_secrets(data, offset, offset + 1))
+
+
+def is_in_frame(data: Bytes, offset: int) -> bool:
+    return any(_payloads(data, offset, offset + 1))
 
 
 def quote_value(
@@ -106,7 +121,7 @@ def quote_field(
         name = path.partition(".")[2].partition("[")[0].encode(errors="replace") + b": "
         line, at = name + value + b"\r\n", len(name)
         return quote(line, at + start, at + stop, False, None if changed is None else at + changed)
-    if _names_secret(path):
+    if path in _UNNAMED or _names_secret(path):
         kept = stop if changed is None else min(max(changed, start), stop)
         return _MASK * (kept - start) + _CHANGED_MASK * (stop - kept)
     return quote(value, start, stop, False, changed)
@@ -143,6 +158,25 @@ def _secrets(data: Bytes, start: int, stop: int) -> Iterator[_Span]:
                     if first < end and base + first < stop and base + end > start:
                         yield base + first, base + end
                 at = text.find(keyword, at)
+
+
+def _payloads(data: Bytes, start: int, stop: int) -> Iterator[_Span]:
+    """Yield the HTTP/2 headers and bodies that overlap a range, if `data` begins with frames.
+
+    HPACK and protobuf have numbers for names, so any of their values may be a credential.
+    """
+    found = re.search(_BEFORE_FRAMES, data[:LOOKBACK])
+    at, is_set = (found.end() if found else 0), False
+    while at < stop and len(head := data[at : at + _FRAME_HEAD]) == _FRAME_HEAD:
+        size, kind, stream = int.from_bytes(head[:3]), head[3], int.from_bytes(head[5:])
+        has_payload = kind in (_DATA, _HEADERS, _PUSH_PROMISE, _CONTINUATION)
+        is_set |= kind == _SETTINGS and not stream and size <= _FRAME_SIZE
+        is_odd = size > _FRAME_SIZE or kind > _CONTINUATION or (has_payload and not stream % 2)
+        if stream >> 24 or (is_odd and not is_set):
+            return
+        first, at = at + _FRAME_HEAD, at + _FRAME_HEAD + size
+        if has_payload and max(first, start) < min(at, stop):
+            yield first, at
 
 
 @cache
@@ -183,6 +217,12 @@ def _mysql(text: bytes, at: int) -> Iterator[_Span]:
     login = re.compile(rb".{4}[!-~]{1,128}\0[\x01-\xfa]", re.DOTALL).match(text, at)
     if login and text.endswith(b"\0\x01", 0, max(0, at - 28)):  # The packet's number.
         yield login.end(), login.end() + text[login.end() - 1]
+
+
+def _grpc(text: bytes, at: int) -> Iterator[_Span]:
+    """The body of a decoded stream, if it begins with the prefix of a message."""
+    if found := re.compile(rb"(\d{1,12})\r\n(?=[\0\x01]\0)").match(text, at):
+        yield found.end(), found.end() + int(found[1])
 
 
 _PASSWORDS = (b"password", b"passwd", b"passphrase", b"secret", b"requirepass", b"masterauth")
@@ -249,4 +289,5 @@ _FORMS: tuple[tuple[tuple[bytes, ...], _Finder], ...] = (
     ((b"private key-----",), _groups(rb"\s+((?:[^-]|-(?!----))+)(?:-----end|\Z)")),
     ((b"p\0\0",), _postgresql),
     ((bytes(19),), _mysql),
+    ((b"\r\ndata ",), _grpc),
 )

@@ -5,10 +5,12 @@ import struct
 
 import pytest
 from google.protobuf import any_pb2, descriptor_pb2, text_format
-from talks import GRPC, OK, Talk, changed, exchanges, framed, head
+from talks import GRPC, OK, C, S, Talk, changed, exchanges, framed, head, judged
 
 from overdub import BadInput, Comparison, RecordedExchange
-from overdub.explorer.model.report import Role
+from overdub.explorer.compare.streams import judge_bytes
+from overdub.explorer.model.masking import quote
+from overdub.explorer.model.report import Kind, Output, Role
 from overdub.explorer.protocols.fields import MAX_DECODED
 from overdub.tools.render import exchange_list
 
@@ -194,3 +196,33 @@ def test_bad_descriptor_sets_are_named(tmp_path, schema):
     refused(found.SerializeToString(), "lacks the import 'google/protobuf/any.proto'")
     with pytest.raises(BadInput, match=r"cannot read .*: no such file"):
         Comparison.parse(descriptor_sets=str(tmp_path / "missing"))
+
+
+def sent_by(side, traffic):
+    return b"".join(data for sender, data in traffic if sender is side)
+
+
+@pytest.mark.parametrize("padding", [0, 40_000])
+def test_raw_frames_show_no_password(padding):
+    lead = sized(7, b"x" * padding) + sized(2, b"hunter2")
+    old, new = (sent_by(S, call(lead + price)) for price in (b"\x08\x01", b"\x08\x02"))
+    blank = Output(Kind.SOCKET, "client", None, True, len(old), len(new))
+    output, _ = judge_bytes(blank, old, new, Comparison())
+    assert "hunter2" not in repr(output) and "masked HTTP/2 frame" in output.note
+    assert "hunter2" in repr(judge_bytes(blank, old, new, Comparison(show_secrets=True)))
+
+
+def test_raw_requests_show_no_packed_headers():
+    talk = Talk()
+    talk.ask(head("/", "POST", ("authorization", "Basic aHVudGVyMg==")), b"body")
+    for data in talk.traffic[-1][1], sent_by(C, talk.traffic):
+        assert quote(data, 0, len(data), False).endswith(b"*" * 25 + data[-13:-4] + b"****")
+
+
+def test_a_whole_answer_shows_no_password(schema):
+    traffic = call(sized(2, b"hunter2"))
+    broken = traffic[:-1]
+    options = {"descriptor_sets": [schema]}
+    for old, new in (broken, traffic), (traffic, answered(framed(sized(2, b"hunter2") * 2)[:-1])):
+        [one] = judged(old, new, **options).changed
+        assert one.differences and "hunter2" not in repr(one)
