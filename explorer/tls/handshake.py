@@ -10,6 +10,7 @@ from functools import lru_cache
 from overdub.explorer.tls.records import Unreadable
 
 _MAX_MESSAGE = 1 << 18
+_NAMED_CURVE = b"\x03"
 _RETRY = hashlib.sha256(b"HelloRetryRequest").digest()
 
 
@@ -19,6 +20,7 @@ class Kind(IntEnum):
     NEW_SESSION_TICKET = 4
     ENCRYPTED_EXTENSIONS = 8
     CERTIFICATE = 11
+    SERVER_KEY_EXCHANGE = 12
     CERTIFICATE_REQUEST = 13
     SERVER_HELLO_DONE = 14
     FINISHED = 20
@@ -35,6 +37,7 @@ class Extension(IntEnum):
     PRE_SHARED_KEY = 41
     EARLY_DATA = 42
     SUPPORTED_VERSIONS = 43
+    KEY_SHARE = 51
 
 
 class Messages:
@@ -116,6 +119,13 @@ def hello(message: bytes) -> Hello:
 
 def encrypted_extensions(message: bytes) -> dict[int, bytes]:
     return _Cursor(message, 4).extensions()
+
+
+def group(server: Hello, key_exchange: bytes | None) -> int:
+    """The one that the server chose, or 0 if it named none."""
+    if key_exchange and key_exchange[4:5] == _NAMED_CURVE:
+        return int.from_bytes(key_exchange[5:7])
+    return int.from_bytes(server.extensions.get(Extension.KEY_SHARE, b"")[:2])
 
 
 def protocols(extensions: dict[int, bytes]) -> tuple[str, ...]:

@@ -318,6 +318,7 @@ class Opening:
             server_random=hello.random,
             version=hello.version,
             suite=hello.suites[0],
+            group=handshake.group(hello, server.find(Kind.SERVER_KEY_EXCHANGE)),
             encrypts_then_macs=Extension.ENCRYPT_THEN_MAC in hello.extensions,
             chosen=next(iter(handshake.protocols(extensions)), None),
             chain=chain,

@@ -24,6 +24,8 @@ class Session:
     """0 if the server sent no hello."""
     suite: int = 0
     """Its number in IANA's registry."""
+    group: int = 0
+    """Likewise, of the key exchange. 0 if it has none."""
     encrypts_then_macs: bool = False
     server_name: str | None = None
     offered: tuple[str, ...] = ()

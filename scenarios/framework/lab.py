@@ -120,6 +120,7 @@ class Take:
         command: Command = (),
         only: Sequence[str] = ("sockets",),
         ignore: Sequence[str] = (),
+        ignore_fields: Sequence[str] = (),
         descriptor_sets: Sequence[Path] = (),
         differs: bool | None = None,
     ) -> Replayed:
@@ -133,7 +134,9 @@ class Take:
             tuple(env.items()),
             tuple(map(str, command)),
         )
-        comparison = Comparison.parse(only, ignore, descriptor_sets=descriptor_sets)
+        comparison = Comparison.parse(
+            only, ignore, ignore_fields=ignore_fields, descriptor_sets=descriptor_sets
+        )
         exported = self.lab.new_path("export")
         # Or the replay could take what an earlier run left there for today's files.
         shutil.rmtree(self.lab.site, ignore_errors=True)

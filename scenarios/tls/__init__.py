@@ -134,7 +134,8 @@ def _fetching(
             return "".join(line for line in printed.splitlines() if line.startswith("/")).encode()
 
         take, only = lab.record(session), ["stdout", "sockets"]
-        take.replay(f"Trusting by {trust}: TLS 1.3 to 1.2", env=older, only=only, differs=False)
+        change = f"Trusting by {trust}: TLS 1.3 to 1.2"
+        take.replay(change, env=older, only=only, ignore_fields=["tls.cipher"], differs=False)
         planted = older | {"LIMIT": "100000"}
         take.replay("The same, cutting a page short", env=planted, only=only, differs=True)
 

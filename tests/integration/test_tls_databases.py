@@ -33,7 +33,8 @@ def judge_of(studio, *command):
     assert take.stdout == "42\n"
 
     def judge(*env, only=()):
-        changes, comparison = overdub.Changes.parse(env=env), overdub.Comparison.parse(only)
+        changes = overdub.Changes.parse(env=env)
+        comparison = overdub.Comparison.parse(only, ignore_fields=["tls.cipher"])
         return overdub.replay(take.path, changes, comparison, cache=studio.folder, timeout=PATIENCE)
 
     return judge

@@ -155,6 +155,7 @@ def prices(tmp_path_factory):
         server.context.load_cert_chain(studio / "server.pem")
         server.context.load_verify_locations(studio / "root.pem")
         server.context.verify_mode = ssl.CERT_REQUIRED
+        server.context.set_ecdh_curve("secp384r1")
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server.server_address[1]
         server.shutdown()
@@ -186,12 +187,16 @@ def test_the_output_that_is_shown_is_not_that_of_the_failed_handshake(tmp_path_f
     assert (replay.verdict, replay.stdout, replay.stderr) == ("same-output", "100\n200\n", "")
 
 
-def test_a_client_with_another_version_passes(buyer):
-    assert (report := buyer("older")).verdict == "same-output", report.reason
+@pytest.mark.parametrize(("change", "lacks"), [("older", "TLS 1.3"), ("curve", "P-384")])
+def test_a_client_that_drops_what_the_upstream_chose_passes_only_on_trust(buyer, change, lacks):
+    report = buyer(change)
+    assert report.verdict == "inconclusive" and f"no longer offers {lacks}" in report.reason
+    report = buyer(change, ignore_fields=["tls.cipher"])
+    assert report.verdict == "same-output", report.reason
 
 
 def test_a_clients_bug_is_found(buyer):
-    report = buyer("bug")
+    report = buyer("bug older")
     assert report.verdict == "different-output"
     assert [one.name for one in report.outputs if one.same is False] == ["stdout"]
 

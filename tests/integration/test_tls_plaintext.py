@@ -319,10 +319,10 @@ with pymysql.connect(host="127.0.0.1", port={port}, user="ann", ssl=tls).cursor(
     assert (query.protocol, query.request) == ("mysql", "select 6 * 7")
     assert "42" in query.answer_fields["row[0]"]
 
-    older = "import ssl; tls = ssl.create_default_context(cafile='cert.pem')"
-    older += "; tls.check_hostname = False; tls.maximum_version = ssl.TLSVersion.TLSv1_2 #"
-    studio.write("older.py", client.replace("tls = ", older))
+    newer = "import ssl; tls = ssl.create_default_context(cafile='cert.pem')"
+    newer += "; tls.check_hostname = False; tls.minimum_version = ssl.TLSVersion.TLSv1_3 #"
+    studio.write("newer.py", client.replace("tls = ", newer))
     assert (
-        studio.replay(take.path, swap=[f"{folder}/client.py={folder}/older.py"]).verdict
+        studio.replay(take.path, swap=[f"{folder}/client.py={folder}/newer.py"]).verdict
         == "same-output"
     )

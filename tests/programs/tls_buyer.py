@@ -16,6 +16,8 @@ if "anonymous" not in CHANGE:
     context.load_cert_chain("other.pem" if "identity" in CHANGE else "client.pem")
 if "older" in CHANGE:
     context.maximum_version = ssl.TLSVersion.TLSv1_2
+if "curve" in CHANGE:
+    context.set_ecdh_curve("prime256v1")
 
 for item in 1, 2:
     connection = socket.create_connection(("127.0.0.1", int(sys.argv[1])))

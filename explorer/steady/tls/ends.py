@@ -186,7 +186,9 @@ class ServerEnd(End):
         except Unreadable as error:
             raise self._failure(str(error)) from None
         if hello:
-            link, plain = self._host.part(name or None).answer(bytes(self._hello))
+            part = self._host.part(name or None)
+            link, plain = part.answer(bytes(self._hello))
+            self._called.withdrawn = self._called.withdrawn or part.misses(hello)
             self._link = link
             self._called.unused += 1
             for greeting in self._greeting:

@@ -10,7 +10,7 @@ from typing import Self
 from OpenSSL import SSL
 
 from overdub.explorer.tls.handshake import Extension, Hello, protocols
-from overdub.explorer.tls.session import TLS_1_2, TLS_1_3
+from overdub.explorer.tls.session import TLS_1_2, TLS_1_3, Session
 
 _SUPPORTED_GROUPS, _SIGNATURE_ALGORITHMS = 10, 13
 _GROUPS = {
@@ -70,6 +70,16 @@ class Offer:
     def covers(self, other: Self) -> bool:
         """Whether a server that finds no cipher or group in this one would find none in that."""
         return {*self.suites} >= {*other.suites} and {*self.groups} >= {*other.groups}
+
+    def lacks(self, session: Session) -> str | None:
+        """What the server chose there that is not on offer."""
+        if session.version not in self.versions:
+            return f"TLS 1.{(session.version & 0xFF) - 1}"
+        if session.suite not in self.suites:
+            return suite_names(session.version == TLS_1_3).get(session.suite, "its cipher")
+        if session.group and session.group not in self.groups:
+            return _GROUPS.get(session.group, "its group")
+        return None
 
     def apply(self, context: SSL.Context) -> None:
         """Offer no more than this. Raises SSL.Error if the library has nothing of it."""

@@ -63,6 +63,7 @@ class ServerPart:
 
     def __init__(self, sessions: Sequence[Session], twins: Twins) -> None:
         model = next(one for one in sessions if one.chain)
+        self._terms = {(one.version, one.suite, one.group): one for one in sessions if one.chain}
         self._chosen = {one.chosen.encode("latin-1") for one in sessions if one.chosen}
         self._lengths: set[int] = set()
         context = self._context = SSL.Context(SSL.TLS_SERVER_METHOD)
@@ -81,6 +82,11 @@ class ServerPart:
             _present(context, model.chain, twins)
         except SSL.Error as error:
             raise Inconclusive(f"an upstream's TLS cannot be played: {error}") from None
+
+    def misses(self, offered: Hello) -> str | None:
+        """What a hello leaves out, unless the real server is known to have something of it."""
+        lacking = list(map(Offer.of(offered).lacks, self._terms.values()))
+        return lacking[0] if all(lacking) else None
 
     def answer(self, wire: bytes) -> tuple[Link, bytes]:
         """Answer a hello, and as the same hello was answered before: with as many bytes."""

@@ -1,4 +1,4 @@
-"""Compares the candidate's TLS with the control's. Versions and ciphers are its own affair."""
+"""Compares the candidate's TLS with the control's."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,6 +13,7 @@ from overdub.explorer.steady.tls.handshakes import COMPLETED, Called, Chain, Han
 
 _NOTHING_IN_COMMON = ("alert handshake failure", "alert insufficient security")
 _WITHOUT_ALPN = "http/1.1"
+_CIPHER = "tls.cipher"
 
 
 @dataclass
@@ -51,6 +52,11 @@ def review(
             found.changes[socket] = kept
     for address, called in candidate.called.items():
         _upstream(address, control.called.get(address, Called()), called, certificates, found)
+        if called.withdrawn and not comparison.ignores_field(_CIPHER):
+            found.doubts.append(
+                f"it no longer offers {called.withdrawn} to {address}, which may take nothing"
+                f" else: if it does, use --ignore-field {_CIPHER}"
+            )
     return found
 
 
