@@ -16,4 +16,4 @@ class Sieve:
     def lookalikes(
         self, data: bytes, size: int, step: int, since: int, now: int, models: bytes
     ) -> list[tuple[int, int]]:
-        """Each whose surroundings are at least a quarter like one of `models`: how like, and where."""
+        """Each whose surroundings are a quarter or more like a model: how like, and where."""
