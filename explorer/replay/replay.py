@@ -12,6 +12,7 @@ from overdub.explorer.compare.channels import channels
 from overdub.explorer.compare.judge import judge
 from overdub.explorer.compare.verdict import MISFITS, unless_blind
 from overdub.explorer.engine.driver import Driver, Run, driving
+from overdub.explorer.engine.shown import Shown
 from overdub.explorer.engine.watch import Progress, Watch
 from overdub.explorer.host.destinations import check_destinations
 from overdub.explorer.host.limits import Limits
@@ -102,7 +103,7 @@ def replay(
 
                 report = replace(report, failure=failure(driver, run, mutation, report))
             doubted = _if_astray(driver, run, report) if mutation else None
-            report, shown = doubted or report, run
+            report, shown = doubted or report, Shown.of(run)
             if mutation and echo and not doubted:
                 run.spool.echo()
             if (
@@ -139,7 +140,7 @@ def replay(
                 if not files.settle(run.upper, run.tree) and not export:
                     report = replace(report, live_files=None)
             elif export:
-                export_files(shown.upper.written(), export)
+                export_files(shown.written(), export)
     except OSError as error:
         raise OverdubError(f"cannot replay {recording.path}: {error}") from error
     return report

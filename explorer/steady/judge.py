@@ -11,6 +11,7 @@ from overdub.explorer.compare.swap_use import with_unused_swaps
 from overdub.explorer.compare.tally import Tally
 from overdub.explorer.compare.verdict import Caveats, with_verdict
 from overdub.explorer.engine.driver import Driver, Run
+from overdub.explorer.engine.shown import Shown
 from overdub.explorer.engine.spool import Guess
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.options import Comparison
@@ -35,19 +36,20 @@ def judge_steadily(
     forward: Mapping[str, str],
     comparison: Comparison,
     cache: Path | None,
-) -> tuple[Report, Run]:
+) -> tuple[Report, Shown]:
     """`run` is the replay in the recorded order. Its `report` stands if there is no control.
 
-    Also returns the run to show: `run`, unless its TLS failed and a steady one's did not.
+    Also returns what to show: that of `run`, unless its TLS failed and a steady one's did not.
     """
     is_astray, tls = bool(astray(driver.plan, run, report)), None
+    shown = Shown.of(run)
     try:
         baseline = whole_baseline(driver, cache)
         script = Script(driver, baseline, comparison)
         aligned = Aligned(driver.plan, script, baseline, run, report, comparison, is_astray)
         # Its threads may really lock each other out in that order, whatever they do in another.
         if not run.end.finished and not aligned.crossed:
-            return report, run
+            return report, shown
         original = unchanged(driver.recording, driver.recorded)
         if baseline.tls:
             from overdub.explorer.steady.tls.judge import TlsJudge  # It is slow to load.
@@ -67,23 +69,23 @@ def judge_steadily(
     except Inconclusive as error:
         if is_astray:
             reason = f"{report.reason}\nno steady replay can decide: {error}"
-            return replace(report, reason=reason), run
+            return replace(report, reason=reason), shown
         warning = f"noise could not be told from the change, for lack of a steady replay: {error}"
-        return replace(report, warnings=(*report.warnings, warning)), run
+        return replace(report, warnings=(*report.warnings, warning)), shown
 
     try:
         trial = Trial(driver, script, original, mutation, comparison, forward, first, rehearsed)
         findings = Findings(trial, aligned)
     except Inconclusive as error:
         if report.verdict is Verdict.DIFFERENT_OUTPUT and report.failure:
-            return report, run
+            return report, shown
         reason = f"the candidate's steady replay did not finish: {error}"
-        return replace(report, verdict=Verdict.INCONCLUSIVE, reason=reason, exchanges=None), run
+        return replace(report, verdict=Verdict.INCONCLUSIVE, reason=reason, exchanges=None), shown
     if not tls:
-        return _report(trial, findings, aligned, baseline), run
+        return _report(trial, findings, aligned, baseline), shown
     tls.amend(trial, findings, aligned)
     report = tls.concluded(trial, _report(trial, findings, aligned, baseline))
-    return report, trial.candidate.run if is_astray else run
+    return report, tls.shown(trial) if is_astray else shown
 
 
 def _report(trial: Trial, findings: Findings, aligned: Aligned, baseline: Baseline) -> Report:

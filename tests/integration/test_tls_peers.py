@@ -187,6 +187,14 @@ def test_the_output_that_is_shown_is_not_that_of_the_failed_handshake(tmp_path_f
     assert (replay.verdict, replay.stdout, replay.stderr) == ("same-output", "100\n200\n", "")
 
 
+def test_an_export_has_no_twins(tmp_path_factory, prices):
+    studio = new_studio(tmp_path_factory)
+    script = f"{sys.executable} -S {PROGRAMS}/tls_buyer.py {prices} && cp root.pem copy.pem"
+    replay = studio.replay(studio.record("sh", "-c", script).path, env=["CHANGE=keys"])
+    assert replay.verdict == "same-output" and replay.report.steady
+    assert replay.file(studio / "copy.pem") == ROOT.pem
+
+
 @pytest.mark.parametrize(("change", "lacks"), [("older", "TLS 1.3"), ("curve", "P-384")])
 def test_a_client_that_drops_what_the_upstream_chose_passes_only_on_trust(buyer, change, lacks):
     report = buyer(change)

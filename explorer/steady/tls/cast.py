@@ -73,8 +73,8 @@ class Cast:
         called = {one.number: one.address for one in upstreams if not one.datagram}
         self.sessions, self._called = sessions, called
         chains = set(self._chains())
-        self._trust = Trust(chains, programs if chains else (), taken if chains else {})
-        self.twins = self._trust.twins
+        self.trust = Trust(chains, programs if chains else (), taken if chains else {})
+        self.twins = self.trust.twins
         self.callers: dict[int, Caller] = {}
         """By recorded socket. A client whose plaintext is not known sends its recorded bytes."""
         parts: dict[tuple[Offer, Chain], ClientPart] = {}
@@ -110,7 +110,7 @@ class Cast:
     ) -> Mutation:
         """With trust in our stand-ins, but for those at the addresses where `real` servers are."""
         chains = set(self._chains(real))
-        return self._trust.extended(program, chains, folder) if chains else program
+        return self.trust.extended(program, chains, folder) if chains else program
 
     def _chains(self, real: Container[str | None] = ()) -> Iterator[Chain]:
         for number, session in self.sessions.items():

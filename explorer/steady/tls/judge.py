@@ -9,6 +9,7 @@ from cryptography.utils import CryptographyDeprecationWarning
 from overdub.explorer.compare.astray import in_doubt
 from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.engine.driver import Driver, Run
+from overdub.explorer.engine.shown import Shown
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.report import Kind, Report, Role, Verdict
 from overdub.explorer.protocols.question import Question
@@ -101,6 +102,11 @@ class TlsJudge:
             doubts = [*excuses, *doubts, *filter(None, [report.reason])]
         reason = "\n".join(dict.fromkeys(doubts))
         return replace(report, verdict=Verdict.INCONCLUSIVE, reason=reason) if doubts else report
+
+    def shown(self, trial: Trial) -> Shown:
+        """The candidate's steady replay. It may have copied twins into its files."""
+        run, restored = trial.candidate.run, self._cast.trust.restored
+        return Shown(run.spool, lambda: restored(run.upper.written(), trial.driver.new_folder()))
 
     def _note_forwarding(self, trial: Trial) -> None:
         if not (relayed := trial.forward.keys() & self._cast.hosts.keys()):

@@ -39,7 +39,7 @@ class Twins:
             self._twins = {der: self._make(der) for der in self._issuers}
         except _UNREADABLE as error:
             raise Inconclusive(f"no stand-in for a peer's certificate: {error}") from None
-        self._originals = {twin: der for der, twin in self._twins.items()}
+        self.originals = {twin: der for der, twin in self._twins.items() if twin != der}
 
     def identity(self, chain: Chain) -> tuple[Sequence[Certificate], PrivateKeyTypes]:
         """What a stand-in shows in place of `chain`, and its key."""
@@ -57,7 +57,7 @@ class Twins:
         return {der: self._twins[der] for der in reached if self._twins[der] != der}
 
     def original(self, der: bytes) -> bytes:
-        return self._originals.get(der, der)
+        return self.originals.get(der, der)
 
     def _find_issuers(self, pending: list[bytes], known: Collection[bytes]) -> None:
         while pending:
