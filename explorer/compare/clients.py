@@ -19,6 +19,7 @@ from overdub.explorer.protocols.multiplex import Demultiplexer
 from overdub.explorer.protocols.websocket import WebSocketExchange
 
 GUESSED = "an answer was made up before it, and may have steered the program"
+LOST_PLACE = "its connection is upgraded after bytes that do not parse, so answers cannot be paired"
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ class Pairing:
         ):
             if switch.has_switched and not switched.has_begun:
                 follower.filter(partial(switched.begin, sent))
+                if one and one.exchange.by_turns:
+                    switched.misfit = LOST_PLACE
             if not one:
                 continue
             old, end = one.exchange, max(end, one.end)

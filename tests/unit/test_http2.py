@@ -25,6 +25,7 @@ from talks import (
 )
 
 from overdub import Comparison
+from overdub.explorer.compare.clients import LOST_PLACE
 from overdub.explorer.compare.switched import CUT_SHORT
 from overdub.explorer.compare.upstreams import asks_the_same, swaps_streams
 from overdub.explorer.compare.verdict import OUT_OF_STEP
@@ -141,6 +142,12 @@ def test_upgrade_is_one_exchange():
     found = exchanges(upgraded(b'{"a": 1}'))
     assert [one.answer_fields()["status"] for one in found] == ["204", "200", "404"]
     assert changed(upgraded(b'{"a": 1}'), upgraded(b'{"a": 2}')) == {"GET /up": ("body.a",)}
+
+
+def test_an_upgrade_after_bytes_that_do_not_parse_proves_nothing():
+    junk = [(C, b"GET /junk HTTP/1.1\r\n\r\n"), (S, b"nonsense\r\n\r\n")]
+    found = changed(junk + upgraded(b'{"a": 1}'), junk + upgraded(b'{"a":  1}'))
+    assert set(found.values()) == {LOST_PLACE}
 
 
 def test_reset_differs_unless_the_answer_is_whole():
