@@ -203,6 +203,12 @@ def test_a_client_that_drops_what_the_upstream_chose_passes_only_on_trust(buyer,
     assert report.verdict == "same-output", report.reason
 
 
+def test_a_client_that_begins_to_offer_http_2_passes_only_on_trust(buyer):
+    report = buyer("http2")
+    assert report.verdict == "inconclusive" and "now offers HTTP/2" in report.reason
+    assert buyer("http2", ignore_fields=["tls.protocol"]).verdict == "same-output"
+
+
 def test_a_clients_bug_is_found(buyer):
     report = buyer("bug older")
     assert report.verdict == "different-output"

@@ -18,6 +18,8 @@ if "older" in CHANGE:
     context.maximum_version = ssl.TLSVersion.TLSv1_2
 if "curve" in CHANGE:
     context.set_ecdh_curve("prime256v1")
+if "http2" in CHANGE:
+    context.set_alpn_protocols(["h2", "http/1.1"])
 
 for item in 1, 2:
     connection = socket.create_connection(("127.0.0.1", int(sys.argv[1])))

@@ -12,6 +12,7 @@ from overdub.explorer.steady.tls.handshakes import COMPLETED, Called, Handshakes
 from overdub.explorer.steady.tls.link import Link
 from overdub.explorer.steady.tls.parts import ClientPart, first_hello
 from overdub.explorer.steady.wire import Orders
+from overdub.explorer.tls.handshake import protocols
 from overdub.explorer.tls.records import ALERT, MAX_PRELUDE, Unreadable, hello_offset
 
 Resumable = dict[tuple[ClientPart, str | None], Link]
@@ -189,6 +190,7 @@ class ServerEnd(End):
             part = self._host.part(name or None)
             link, plain = part.answer(bytes(self._hello))
             self._called.withdrawn = self._called.withdrawn or part.misses(hello)
+            self._called.protocols.update(protocols(hello.extensions))
             self._link = link
             self._called.unused += 1
             for greeting in self._greeting:

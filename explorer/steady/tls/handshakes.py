@@ -32,6 +32,8 @@ class Called:
     """On these it made requests without TLS."""
     certificates: Counter[bytes] = field(default_factory=Counter)
     """Those that it showed as its own."""
+    protocols: set[str] = field(default_factory=set)
+    """Those that its hellos offered (ALPN)."""
     withdrawn: str | None = None
     """The version, cipher or group that the real server chose, and that a hello did not offer."""
 

@@ -13,7 +13,7 @@ from overdub.explorer.steady.tls.handshakes import COMPLETED, Called, Chain, Han
 
 _NOTHING_IN_COMMON = ("alert handshake failure", "alert insufficient security")
 _WITHOUT_ALPN = "http/1.1"
-_CIPHER = "tls.cipher"
+_HTTP_2 = "h2"
 
 
 @dataclass
@@ -51,13 +51,20 @@ def review(
         if kept := [one for one in changes if not comparison.ignores_field(one.path)]:
             found.changes[socket] = kept
     for address, called in candidate.called.items():
-        _upstream(address, control.called.get(address, Called()), called, certificates, found)
-        if called.withdrawn and not comparison.ignores_field(_CIPHER):
-            found.doubts.append(
-                f"it no longer offers {called.withdrawn} to {address}, which may take nothing"
-                f" else: if it does, use --ignore-field {_CIPHER}"
-            )
+        before = control.called.get(address, Called())
+        _upstream(address, before, called, certificates, found)
+        for path, doubt in _untried_offers(address, before, called):
+            if not comparison.ignores_field(path):
+                found.doubts.append(f"{doubt}: if it does not, use --ignore-field {path}")
     return found
+
+
+def _untried_offers(address: str, old: Called, new: Called) -> Iterator[tuple[str, str]]:
+    """The recording does not show how the real server would take them."""
+    if new.withdrawn:
+        yield "tls.cipher", f"it no longer offers {new.withdrawn}, and {address} may insist on that"
+    if _HTTP_2 in new.protocols - old.protocols:
+        yield "tls.protocol", f"it now offers HTTP/2, and {address} may choose that"
 
 
 def _protocols(caller: Caller, old: Served, new: Served, found: Review) -> list[FieldChange]:
