@@ -35,6 +35,10 @@ class Watch:
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
+    def has_used(self, share: float) -> bool:
+        """Whether that much of the timeout has passed."""
+        return self._timeout is not None and self.seconds > share * self._timeout
+
     def show(self, stage: str, done: int, total: int) -> None:
         if self._progress:
             self._progress(stage, done, total)

@@ -13,9 +13,12 @@ from overdub.explorer.search.search import Advisor, RunEnd, search
 
 
 def explore(
-    driver: Driver, mutation: Mutation, save_in: Path | None, log: SearchLog | None = None
+    driver: Driver, mutation: Mutation, save_in: Path | None, log: SearchLog | None, share: float
 ) -> tuple[Run, dict[str, int]]:
-    """Return the best mutated run, and the search's statistics."""
+    """Return the best mutated run, and the search's statistics.
+
+    No further run begins after `share` of the timeout.
+    """
     backtracker = Backtracker(driver, mutation, chosen_policy())
 
     def runner(advisor: Advisor) -> RunEnd[Run]:
@@ -23,7 +26,7 @@ def explore(
             run = driver.mutated(mutation, SearchGuide(advisor), save_in)
         else:
             run = backtracker.run(advisor)
-        retry = run.end.ending is not Ending.FAILED
+        retry = run.end.ending is not Ending.FAILED and not driver.watch.has_used(share)
         return RunEnd(run, run.results.counts, run.end.finished, retry)
 
     with closing(backtracker):

@@ -41,6 +41,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Changes", "Comparison", "Limits", "Progress", "Swap", "replay"]
 
+_SEARCH_SHARE = 0.2
+"""Of the timeout, for a service. Steady replays need the rest."""
+
 
 def replay(
     recording: Recording | str | os.PathLike[str],
@@ -224,4 +227,4 @@ def _best_run(
         explore,  # It takes longer to load than most replays.
     )
 
-    return explore(driver, mutation, stage, log)
+    return explore(driver, mutation, stage, log, _SEARCH_SHARE if _is_service(driver) else 1)

@@ -12,6 +12,8 @@ import pytest
 from harness import PATIENCE, PROGRAMS, Studio, free_port, listening
 
 import overdub
+from overdub.explorer.engine.watch import Watch
+from overdub.explorer.replay import exploration
 
 CLIENTS, REQUESTS = 4, 20
 EXCHANGES = CLIENTS + REQUESTS
@@ -136,6 +138,24 @@ def test_wrong_write_is_one_added_and_one_dropped(service):
     assert report.verdict == "different-output" and report.exchanges.same == EXCHANGES - 1
     assert added.during == dropped.during == "GET /orders/10"
     assert " 11@" in added.request and " 10@" in dropped.request
+
+
+@pytest.mark.parametrize("used, goes_on", [(0.1, True), (0.3, False)])
+def test_search_leaves_time_for_steady_replays(service, monkeypatch, used, goes_on):
+    retries, search = [], exploration.search
+
+    def watched(runner, **options):
+        def run(advisor):
+            end = runner(advisor)
+            retries.append(end.retry)
+            return end
+
+        return search(run, **options)
+
+    monkeypatch.setattr(exploration, "search", watched)
+    monkeypatch.setattr(Watch, "seconds", property(lambda watch: used * watch._timeout))
+    assert service("seed").verdict == "same-output"
+    assert retries[0] is goes_on
 
 
 def test_other_ids_in_writes_are_answered(service):
