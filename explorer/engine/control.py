@@ -11,11 +11,11 @@ import socket
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Self
 
 from overdub.abi import control as abi
-from overdub.abi.control import Directive, Do, Msg, Obeyed, ReplayFlags, Reply, Surplus
+from overdub.abi.control import Directive, Do, Msg, Obeyed, ReplayFlags, Reply, Strays, Surplus
 from overdub.abi.place import MAX_PLACES, PlaceOfStop
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.report import EventCounts
@@ -77,6 +77,21 @@ def parse_obeyed(body: bytes) -> Obeyed:
     return Obeyed.unpack(body)
 
 
+Draws = Mapping[tuple[int, int], bytes]
+"""By task and size, one after another."""
+
+
+@dataclass(frozen=True)
+class Hints:
+    """What earlier runs found out for a mutated one."""
+
+    places: Sequence[PlaceOfStop] = ()
+    strays: Sequence[Strays] = ()
+    draws: Draws = field(default_factory=dict)
+    overhears: bool = False
+    """It is itself the run that finds the draws."""
+
+
 @dataclass(frozen=True)
 class Orders:
     """What the explorer writes in the control block."""
@@ -87,9 +102,10 @@ class Orders:
     command: Sequence[str] = ()
     environment: Sequence[str] = ()
     swaps: Sequence[str] = ()
+    edited: Sequence[str] = ()
     inspected: Sequence[int] = ()
     """Objects whose writes are announced. They are among those that are spooled."""
-    places: Sequence[PlaceOfStop] = ()
+    hints: Hints = field(default_factory=Hints)
 
 
 class Tally(NamedTuple):
@@ -117,6 +133,10 @@ class Results:
     reordered: bool = False
     places: tuple[PlaceOfStop, ...] = ()
     """By step."""
+    repeated: int = 0
+    """How many recorded writes came again, with the same bytes."""
+    misread: int = 0
+    """How many came with others, after reads that may have taken the program's values."""
 
     def tally(self, number: int) -> Tally:
         return self.tallies.get(number, Tally(0, 0))
@@ -129,9 +149,11 @@ class ControlBlock:
         self._count = orders.objects + abi.NEW_OUTPUTS
         self._places = _BLOCK_SIZE + _TALLY.size * self._count
         start = self._places + MAX_PLACES * PlaceOfStop.SIZE
-        tail = b""
+        hints = orders.hints
+        strays = b"".join(one.pack() for one in hints.strays)
+        tail = strays + _packed(hints.draws)
         offsets = []
-        for texts in (orders.command, orders.environment, orders.swaps):
+        for texts in (orders.command, orders.environment, (*orders.swaps, *orders.edited)):
             offsets.append(start + len(tail))
             tail += b"".join(os.fsencode(text) + b"\0" for text in texts)
         self._touched = slice(start + len(tail), start + len(tail) + len(orders.swaps))
@@ -141,7 +163,7 @@ class ControlBlock:
         fcntl.fcntl(self.fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
         self._memory = mmap.mmap(self.fd, self._touched.stop)
         self._memory[:_BLOCK_SIZE] = abi.ControlBlock(
-            flags=orders.flags,
+            flags=orders.flags | (ReplayFlags.OVERHEAR if hints.overhears else 0),
             output_count=self._count,
             command=offsets[0],
             command_count=len(orders.command),
@@ -149,8 +171,13 @@ class ControlBlock:
             environment_count=len(orders.environment),
             swaps=offsets[2],
             swap_count=len(orders.swaps),
+            edit_count=len(orders.edited),
             places=self._places,
-            place_count=len(orders.places),
+            place_count=len(hints.places),
+            strays=start,
+            stray_count=len(hints.strays),
+            draws=start + len(strays),
+            draw_count=len(hints.draws),
             touched=self._touched.start,
         ).pack()
         inspected = set(orders.inspected)
@@ -158,7 +185,7 @@ class ControlBlock:
             at = _BLOCK_SIZE + number * _TALLY.size
             output = abi.Output(spooling=abi.NEVER - offset, inspected=number in inspected)
             self._memory[at : at + _TALLY.size] = output.pack()
-        places = b"".join(place.pack() for place in orders.places)
+        places = b"".join(place.pack() for place in hints.places)
         self._memory[self._places : self._places + len(places)] = places
         self._memory[start : self._touched.start] = tail
 
@@ -190,6 +217,8 @@ class ControlBlock:
             tuple(entry for entry in block.surpluses if entry.count),
             bool(block.reordered),
             tuple(sorted(self._read_places(block.place_count), key=lambda place: place.step)),
+            block.repeated,
+            block.misread,
         )
 
     def _read_places(self, count: int) -> Iterator[PlaceOfStop]:
@@ -209,6 +238,15 @@ class ControlBlock:
                         number,
                         Tally(written, min(written, agreed), min(written, past_cut), marks),
                     )
+
+
+def _packed(draws: Draws) -> bytes:
+    table, data = bytearray(), bytearray()
+    for (task, size), drawn in sorted(draws.items()):
+        offset = len(draws) * abi.Draws.SIZE + len(data)
+        table += abi.Draws(task, size, len(drawn) // size, offset).pack()
+        data += drawn
+    return bytes(table + data)
 
 
 def _extents(fd: int) -> Iterator[tuple[int, int]]:

@@ -4,15 +4,14 @@ import itertools
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Self
 
 from overdub.abi.control import Ending, ReplayFlags
-from overdub.abi.place import PlaceOfStop
 from overdub.abi.plan import STDERR, STDOUT, ObjectKind
-from overdub.explorer.engine.control import ControlBlock, Orders, Results
+from overdub.explorer.engine.control import ControlBlock, Hints, Orders, Results
 from overdub.explorer.engine.conversation import (
     Conversation,
     End,
@@ -115,7 +114,7 @@ class Driver:
     """Where the runs that may go live have their scratch layers."""
     _paused: dict[int, ExitStack]
     """What keeps each paused replayer alive, by the id of its conversation."""
-    _places: tuple[PlaceOfStop, ...] = ()
+    hints: Hints = field(default_factory=Hints)
 
     def exact(
         self,
@@ -136,7 +135,10 @@ class Driver:
             return self
         orders = Orders(ReplayFlags.SURVEY, len(self.plan.objects), {})
         run = self._run("preparing", self.new_folder(), self.recorded, orders)
-        return replace(self, _places=run.results.places)
+        return self.hinted(Hints(run.results.places))
+
+    def hinted(self, hints: Hints) -> Self:
+        return replace(self, hints=hints)
 
     def mutated(self, mutation: Mutation, guide: Guide, save_in: Path | None) -> Run:
         """Replay with changes. It leaves a recording under `save_in`, as far as it has come."""
@@ -203,10 +205,11 @@ class Driver:
             | (ReplayFlags.LIVE if self.live else 0),
             len(self.plan.objects),
             spool_from={STDOUT: 0, STDERR: 0},
-            places=self._places,
+            hints=self.hints,
             command=(mutation.executable, *mutation.arguments),
             environment=mutation.environment,
             swaps=[path for swap in mutation.swaps for path in (swap.given, swap.resolved)],
+            edited=mutation.edited,
         )
 
     def _run(

@@ -11,13 +11,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from overdub.abi.control import Spooled
+from overdub.abi.control import SPOOL_DRAW, SPOOL_STRAYS, Spooled, Strays
 from overdub.abi.plan import STDERR, STDOUT
+from overdub.explorer.engine.control import Draws
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.spans import Bytes
 
 _RECORD = Spooled.layout_of("object", "size", "offset", "input")
 _ECHO_BATCH = 1 << 16
+_MAX_DRAWN = 256 << 20
 _FAULT_AROUND, _MAX_MAPPED = 1 << 16, 16 << 20
 
 
@@ -97,12 +99,26 @@ class Spool:
         return Answer(position, start, end)
 
     def guesses(self) -> list[Guess]:
-        found = []
-        for place in self._index.get(0, ()):
-            _, size, is_doubt, _ = _RECORD.unpack_from(self._data, place)
-            text = self._data[place + _RECORD.size : place + _RECORD.size + size]
-            found.append(Guess(os.fsdecode(text), not is_doubt))
+        found = (Guess(os.fsdecode(text), not is_doubt) for is_doubt, text in self._notes(0))
         return list(dict.fromkeys(found))
+
+    def strays(self) -> list[Strays]:
+        """Sorted, for another run."""
+        row = Strays.layout_of(*Strays.FIELDS)
+        notes = (data for _, data in self._notes(SPOOL_STRAYS) if len(data) % row.size == 0)
+        return [
+            Strays(*one) for one in sorted(one for data in notes for one in row.iter_unpack(data))
+        ]
+
+    def draws(self) -> Draws:
+        """What the run overheard, as far as another has room for it."""
+        found: defaultdict[tuple[int, int], bytearray] = defaultdict(bytearray)
+        room = _MAX_DRAWN
+        for task, data in self._notes(SPOOL_DRAW):
+            if 0 < len(data) <= room and task.bit_length() <= 32:
+                found[task, len(data)] += data
+                room -= len(data)
+        return {key: bytes(data) for key, data in found.items()}
 
     def size_before_guess(self, number: int) -> int:
         """Return how far an object's spooled output had come when the first guess was made."""
@@ -122,6 +138,12 @@ class Spool:
                 batch_number = number
                 batch += self._data[place + _RECORD.size : place + _RECORD.size + size]
         _write_out(batch_number, batch)
+
+    def _notes(self, number: int) -> Iterator[tuple[int, bytes]]:
+        """The offset and bytes of each record of an object that is no output."""
+        for place in self._index.get(number, ()):
+            _, size, offset, _ = _RECORD.unpack_from(self._data, place)
+            yield offset, self._data[place + _RECORD.size : place + _RECORD.size + size]
 
     def _visit(self, place: int, size: int) -> None:
         """Give back the pages that were read, now and then."""

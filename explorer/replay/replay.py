@@ -101,6 +101,16 @@ def replay(
             if mutation and not cache and _may_need_control(driver, run):
                 cache = driver.new_folder()  # So that one exact replay serves both judgements.
             report = judge(driver, run, mutation, comparison, cache)
+            if mutation and not live and _may_have_missed_values(driver, run, report):
+                from overdub.explorer.replay.attempts import Attempt, closest
+
+                def attempt(hinted: Driver, program: Mutation) -> Attempt:
+                    again, figures = _best_run(hinted, program, stage, False, None)
+                    judged = judge(driver, again, mutation, comparison, cache)
+                    return Attempt(hinted, program, again, judged, figures)
+
+                best = closest(Attempt(driver, mutation, run, report, statistics), attempt)
+                run, report, statistics = best.run, best.report, best.statistics
             if mutation:
                 from overdub.explorer.compare.failure import failure
 
@@ -147,6 +157,13 @@ def replay(
     except OSError as error:
         raise OverdubError(f"cannot replay {recording.path}: {error}") from error
     return report
+
+
+def _may_have_missed_values(driver: Driver, run: Run, report: Report) -> bool:
+    """A service's control tells what chance did. Where nothing differs, it did no harm."""
+    if run.end.ending is Ending.FAILED or _is_service(driver):
+        return False
+    return not run.end.finished or any(output.same is False for output in report.outputs)
 
 
 def _if_astray(driver: Driver, run: Run, report: Report) -> Report | None:

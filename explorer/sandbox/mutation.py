@@ -25,6 +25,8 @@ class Mutation:
     executable: str
     arguments: tuple[str, ...]
     environment: tuple[str, ...]
+    edited: tuple[str, ...] = ()
+    """Paths of files that are not as recorded, though no swap of the user's brought the change."""
 
 
 def mutate(recording: Recording, recorded: Tree, changes: Changes) -> Mutation:

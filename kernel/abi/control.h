@@ -28,6 +28,7 @@ enum od_replay_flags {
 	OD_REPLAY_LIVE = 8, /* a mutated replay that may go on for real when the log ends */
 	OD_REPLAY_STEADY = 16, /* a mutated one whose peers the explorer plays: see traffic.h */
 	OD_REPLAY_SURVEY = 32, /* an exact one that finds the places of forced stops */
+	OD_REPLAY_OVERHEAR = 64, /* a mutated one that spools what libraries draw */
 };
 
 struct od_counts {
@@ -88,6 +89,25 @@ enum od_swap_use {
 
 #define OD_SURPLUSES 64
 
+/* Reads that serve an added write: see align/passages.h. */
+struct od_strays {
+	__u32 passage; /* the position at which it starts */
+	__u32 key;
+	__u32 first, end; /* among the passage's reads with that key, counted from 0 */
+};
+
+/* What a library drew for one task, in pieces of one size: see world/time/library_draws.h. */
+struct od_draws {
+	__u32 task, size, count;
+	__u32 offset; /* of the bytes, from the first od_draws */
+};
+
+#define OD_LIBRARY_DRAW 0x0d0d0000
+
+/* Objects of the spool's records: od_strays; and one draw, with its task for an offset. */
+#define OD_SPOOL_STRAYS 0xffffffffu
+#define OD_SPOOL_DRAW 0xfffffffeu
+
 #define OD_NEW_OUTPUTS 4096
 
 /* Followed by @output_count od_outputs, then the texts. Offsets are from the control block's start.
@@ -106,6 +126,8 @@ struct od_control_block {
 	/* Room for OD_MAX_PLACES: see place.h. A survey adds to them; other runs get them by step.
 	 */
 	__u32 places, place_count;
+	__u32 edit_count; /* more paths after the swapped ones: files that the explorer edited */
+	__u32 strays, stray_count, draws, draw_count; /* what earlier runs found, sorted */
 	/* The replayer writes the rest. */
 	__u32 touched; /* offset of a byte of od_swap_use for each swapped path */
 	__u32 exited; /* the first process ended, with @status */
@@ -114,6 +136,8 @@ struct od_control_block {
 	__u32 guessed; /* the spool holds a guess */
 	__u32 ended_early; /* the recording shows the first process going on after that end */
 	__u64 reordered; /* tasks may not have taken turns where the recorded ones did */
+	__u32 repeated; /* recorded writes that came again, with the same bytes */
+	__u32 misread; /* those that came with others, after stray reads */
 	struct od_counts counts;
 	struct od_surplus surpluses[OD_SURPLUSES];
 };

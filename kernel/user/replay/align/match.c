@@ -2,6 +2,7 @@
 #include "kernel/user/replay/align/match.h"
 #include "kernel/user/replay/align/decide.h"
 #include "kernel/user/replay/align/fit.h"
+#include "kernel/user/replay/align/passages.h"
 #include "kernel/user/replay/align/roles.h"
 #include "kernel/user/replay/align/waits.h"
 #include "kernel/user/replay/base/channel.h"
@@ -13,10 +14,12 @@
 #include "kernel/user/replay/world/io/streams.h"
 #include "kernel/user/replay/world/objects/objects.h"
 #include "kernel/user/replay/world/process/tasks.h"
+#include "kernel/user/replay/world/time/library_draws.h"
 
 static bool is_weightless(const struct od_call *call)
 {
-	return call->row && (call->row->family == OD_MEMORY || call->number == __NR_rt_sigreturn);
+	return call->row && (call->row->family == OD_MEMORY || call->number == __NR_rt_sigreturn ||
+			     od_is_library_draw(call));
 }
 
 /* The step that fits, if only weightless ones come before it. */
@@ -128,7 +131,7 @@ static const struct od_step *find_step(struct od_task *task)
 {
 	const struct od_step *step;
 
-	if (has_backlog(task))
+	if (task->strays || has_backlog(task))
 		return NULL;
 	if (is_cut_off(task) && may_be_last_words(task)) {
 		if (task->last_words++ < OD_BUSY)
@@ -190,9 +193,11 @@ void od_align(struct od_task *task)
 	task->replaced = false;
 	if (od_is_call(task, OD_WRITE))
 		od_pair_sender(task);
+	od_assign_value(task);
 	task->step = step = find_step(task);
 	if (!step || !take(task, step)) {
 		task->step = NULL;
 		add(task);
 	}
+	od_follow_passage(task);
 }

@@ -218,6 +218,9 @@ struct od_task {
 		__u64 signature;
 		__u32 step;
 	} declined; /* the random read that the latest added one could have taken */
+	struct od_passage *passage; /* see align/passages.h */
+	bool strays; /* the current read of a clock or of randomness serves an added write */
+	const struct od_step *source; /* whose value it is to get; for a stray, the next to come */
 	__u32 pool[OD_NEAR]; /* deleted steps whose values a moved call can take */
 	struct {
 		__u64 signature;

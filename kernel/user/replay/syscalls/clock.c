@@ -16,6 +16,7 @@
 #include "kernel/user/replay/world/process/namesakes.h"
 #include "kernel/user/replay/world/time/deadlines.h"
 #include "kernel/user/replay/world/time/pool.h"
+#include "kernel/user/replay/world/time/library_draws.h"
 #include "kernel/user/replay/world/time/random.h"
 #include "kernel/user/replay/world/time/usage.h"
 
@@ -120,12 +121,20 @@ static void read_usage(struct od_task *task, const struct od_step *step, int clo
 		task->call.result = -EINVAL;
 }
 
+static const struct od_step *find_time(struct od_task *task, int clock)
+{
+	if (task->source && od_is_wall_clock(clock))
+		return task->source;
+	return task->step ?: od_take_pooled(task) ?: find_upcoming(task);
+}
+
 void od_replay_clock(struct od_task *task)
 {
 	static __u32 added_reads;
-	const struct od_step *step = task->step ?: od_take_pooled(task) ?: find_upcoming(task);
 	struct od_process *process = task->process;
 	int clock = clock_of(&task->call);
+	const struct od_step *step = find_time(task, clock);
+	bool matched = step && step == task->step;
 	__u64 time, least;
 
 	if (step && od_result_of(step) < 0)
@@ -139,11 +148,15 @@ void od_replay_clock(struct od_task *task)
 		od_idle(task);
 	if (!od_is_wall_clock(clock))
 		return read_usage(task, step, clock);
-	least = task->step ? process->clock_invented[clock] : process->clock_seen[clock];
+	least = matched ? process->clock_invented[clock] : process->clock_seen[clock];
 	if (od_world->slept_until)
 		least = od_max(least, od_world->slept_until + od_clock_offset(clock));
-	time = od_max(step ? recorded_time(step) : invent_time(process, clock), least);
-	if (!task->step)
+	time = step ? recorded_time(step) : invent_time(process, clock);
+	if (task->strays)
+		time = od_min(time, invent_time(process, clock));
+	time = od_max(time, least);
+	task->replaced |= task->step && !matched;
+	if (!matched)
 		process->clock_invented[clock] = time;
 	process->clock_seen[clock] = od_max(process->clock_seen[clock], time);
 	give_time(&task->call, time);
@@ -200,9 +213,11 @@ void od_replay_sleep(struct od_task *task)
 
 static const struct od_step *find_draw(struct od_task *task)
 {
+	if (od_is_library_draw(&task->call))
+		return task->step;
 	if (task->process->namesake && od_reuses_randomness())
 		return od_namesake_draw(task);
-	return task->step ?: od_take_pooled(task);
+	return task->strays ? NULL : task->source ?: task->step ?: od_take_pooled(task);
 }
 
 void od_replay_random(struct od_task *task)
@@ -216,13 +231,17 @@ void od_replay_random(struct od_task *task)
 	task->replaced |= task->step && step != task->step;
 	if (step)
 		return od_answer_from(task, step);
-	if (call->args[2] & ~(GRND_NONBLOCK | GRND_RANDOM | GRND_INSECURE) ||
+	if ((call->args[2] & ~(GRND_NONBLOCK | GRND_RANDOM | GRND_INSECURE) &&
+	     !od_is_library_draw(call)) ||
 	    (call->args[2] & GRND_INSECURE && call->args[2] & GRND_RANDOM)) {
 		call->result = -EINVAL;
 		return;
 	}
 	bytes = od_room(call->data.size);
-	od_fill_random(bytes, call->data.size);
+	if (od_is_library_draw(call))
+		od_draw_for_library(task, bytes);
+	else
+		od_fill_random(bytes, call->data.size);
 	od_answer(call, OD_SLOT_DATA, bytes, call->data.size);
 	call->result = call->data.size;
 }

@@ -219,14 +219,15 @@ void od_nodes_setup(void)
 
 	nodes->epoch = 1;
 	nodes->root = od_alloc(sizeof(*nodes->root) + 1);
-	for (__u32 i = 0; i < od_control->swap_count; i++) {
+	for (__u32 i = 0; i < od_control->swap_count + od_control->edit_count; i++) {
 		int links = 0;
 		struct od_node *node = walk(nodes->root, nodes->root, path, 0, &links);
 
 		path += strlen(path) + 1;
 		if (!node)
 			continue;
-		node->swap = i + 1;
+		if (i < od_control->swap_count)
+			node->swap = i + 1;
 		od_node_changed(node, false);
 		node->written = node->asked = false;
 	}
