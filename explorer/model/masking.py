@@ -283,6 +283,7 @@ _FORMS: tuple[tuple[tuple[bytes, ...], _Finder], ...] = (
     ((b"-token", b"-key"), _groups(rb": *([!-~]{8,})\r?\n")),
     ((b"--password", b"requirepass"), _groups(rb"[ \0]([^\s\0]+)")),
     ((b"--token", b"--secret", b"--api-key"), _groups(rb"[ \0](?!--)([^\s\0]+)")),
+    ((b" -u", b"\0-u", b"--user"), _groups(rb"[ \0=]?[a-z][\w.@-]{0,256}:([^\s\0]+)")),
     ((b"identified by",), _groups(rb" +'([^']*)")),
     ((b"\r\nauth",), _groups(_BULK + rb"(?:" + _BULK + rb")?")),
     ((b"auth ", b"pass "), _groups(rb"(?<![^\n].{5})((?:\S+ )?\S+)\r\n")),

@@ -39,6 +39,8 @@ MYSQL = b"\x40\0\0\1\x85\xa6\xff\1\0\0\0\1\x21" + bytes(23)
         b"tool\0--password\0%s\0--verbose",
         b"tool\0--token\0%s\0--verbose",
         b"tool --api-key %s --verbose",
+        b"tool -u app:%s --verbose",
+        b"tool\0--user\0app:%s\0--verbose",
         b"[default]\naws_secret_access_key = %s\nregion = x\n",
         b"api_key: %s\nport: 1\n",
         b"user:\n  token: %s\n",
