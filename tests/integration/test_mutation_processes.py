@@ -47,6 +47,16 @@ def test_a_log_line_about_the_process_and_the_machine_passes(studio):
     assert "MainThread" in replay.stderr
 
 
+@pytest.mark.parametrize("reopened", [False, True])
+def test_a_file_of_proc_can_be_rewound(studio, reopened):
+    script = "memory = open('/proc/meminfo'); memory.read()" + SCRIPT
+    take = studio.record("/usr/bin/python3", "-I", "-c", script)
+    line = "memory = open('/proc/meminfo'); memory.read(); " * reopened
+    line += "memory.seek(0); print(memory.read(8), file=sys.stderr)"
+    replay = studio.replay(take.path, env=[f"LINE={line}"], only=["stdout"])
+    assert (replay.verdict, replay.stderr) == ("same-output", "MemTotal\n")
+
+
 @pytest.mark.parametrize(
     "line",
     [

@@ -105,8 +105,9 @@ class Handler(http.server.BaseHTTPRequestHandler):
         pass
 
 
-for bits in (b"0x37", b"0x3f"):  # As the JVM does.
-    os.write(os.open("/proc/self/coredump_filter", os.O_RDWR), bits)
+for bits in ("0x37", "0x3f"):  # As the JVM does.
+    with open("/proc/self/coredump_filter", "r+") as setting:
+        setting.write(bits)
 signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
 for _ in range(6 if "pool" in CHANGE else 4):
     pool.put(socket.create_connection(("127.0.0.1", int(sys.argv[2]))).makefile("rwb"))

@@ -163,7 +163,7 @@ static struct od_object *open_like(struct od_task *task, const struct od_step *s
 	object->flags = recorded->flags;
 	object->second_hand = true;
 	if (S_ISREG(descriptor->mode))
-		object->input = recorded->first_input;
+		object->input = object->first_input = recorded->first_input;
 	if (descriptor->open_flags & O_ACCMODE && !(object->flags & OD_OBJECT_DISCARDS))
 		od_new_output(object, od_node_path(node));
 	return object;

@@ -233,6 +233,27 @@ static long seek_file(struct od_object *object, __s64 distance, int whence)
 	return (__u64)distance >= size ? -ENXIO : whence == SEEK_DATA ? distance : (long)size;
 }
 
+/* A file of /proc or /sys has no size, and gives its text again once it is rewound. */
+static long seek_generated(struct od_object *object, __s64 distance, __u32 whence)
+{
+	long offset = distance + (whence == SEEK_CUR ? (long)object->offset : 0);
+
+	if (whence > SEEK_CUR || offset < 0)
+		return -EINVAL;
+	if (whence == SEEK_CUR && !distance)
+		return offset;
+	if (offset && (__u64)offset != object->offset)
+		od_guess("a file of /proc or /sys reads on as recorded after a seek to %ld",
+			 offset);
+	if (offset)
+		return offset;
+	if (object->second_hand || !object->input)
+		object->input = object->first_input;
+	object->consumed = 0;
+	object->drained = false;
+	return 0;
+}
+
 void od_replay_seek(struct od_task *task)
 {
 	struct od_object *object = task->objects[0];
@@ -253,11 +274,13 @@ void od_replay_seek(struct od_task *task)
 		call->result = seek_file(object, call->args[1], call->args[2]);
 	else if (object->kind == OD_OBJECT_DIRECTORY)
 		call->result = call->args[2] == SEEK_SET ? call->args[1] : object->offset;
+	else if (object->flags & OD_OBJECT_DISCARDS || object->random || object->zeros ||
+		 !(object->descriptor.mode & S_IFMT))
+		call->result = 0;
+	else if (S_ISREG(object->descriptor.mode) && (object->node || object->second_hand))
+		call->result = seek_generated(object, call->args[1], call->args[2]);
 	else
-		call->result =
-			object->flags & OD_OBJECT_DISCARDS || !(object->descriptor.mode & S_IFMT)
-				? 0
-				: -ESPIPE;
+		call->result = -ESPIPE;
 	if (!object || call->result < 0)
 		return;
 	if (!same && object->offset != (__u64)call->result) {

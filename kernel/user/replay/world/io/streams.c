@@ -206,6 +206,8 @@ static void read_input(struct od_task *task, struct od_object *object)
 	if (od_has_turned_watch(object))
 		object->announced = 0;
 	object->consumed += call->data.moved;
+	if (S_ISREG(object->descriptor.mode) && od_io_offset(call) == OD_NO_OFFSET)
+		object->offset += call->data.moved;
 	if (object->consumed == size || object->flags & OD_OBJECT_DATAGRAM)
 		od_next_input(task, object);
 	else

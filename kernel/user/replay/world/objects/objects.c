@@ -65,7 +65,7 @@ struct od_object *od_object(__u32 number)
 	object->identity = recorded->identity;
 	object->kind = recorded->kind;
 	object->flags = recorded->flags;
-	object->input = recorded->first_input;
+	object->input = object->first_input = recorded->first_input;
 	object->output = recorded->first_output;
 	object->inside = recorded->peer || recorded->kind == OD_OBJECT_COUNTER;
 	return object;

@@ -55,6 +55,7 @@ struct od_object {
 	__u8 owner_signal, write_hint;
 
 	__u32 input, consumed; /* the first step with unread bytes, and how many were read */
+	__u32 first_input; /* where a rewind takes @input */
 	__u32 output; /* the step that the next write should repeat */
 	__u64 sent_unasked; /* how much output it had when its latest input was read */
 
