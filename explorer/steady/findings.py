@@ -112,8 +112,7 @@ class Findings:
         old, new = (
             (run.began[at], run.replies.ranks[at]) for run in (trial.control, trial.candidate)
         )
-        is_noisy = all(self._noise.touches(request.route, one) for one in changes)
-        return _LAGS if old != new and is_noisy else None
+        return _LAGS if old != new and all(map(self._noise.touches_anywhere, changes)) else None
 
     def _check_overlap(self) -> None:
         trial, overlap = self._trial, self._overlap

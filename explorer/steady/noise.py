@@ -17,6 +17,7 @@ class Noise:
 
     def __init__(self) -> None:
         self._spots: defaultdict[tuple[str, str], set[Spot | None]] = defaultdict(set)
+        self._places: set[str] = set()
         self._always_zero: dict[tuple[str, str], bool] = {}
 
     @property
@@ -34,6 +35,7 @@ class Noise:
         for change in changes:
             key = route, place(change.path)
             self._spots[key] |= _spots_of(change)
+            self._places.add(key[1])
             if self._always_zero.get(key, True):
                 pair = first_other_number(*change[1:])
                 self._always_zero[key] = pair is not None and not pair[1]
@@ -41,6 +43,10 @@ class Noise:
     def touches(self, route: str, change: FieldChange) -> bool:
         """Whether its field holds any noise."""
         return (route, place(change.path)) in self._spots
+
+    def touches_anywhere(self, change: FieldChange) -> bool:
+        """Whether its field holds noise on any route. A rare route may have shown none by luck."""
+        return place(change.path) in self._places
 
     def covers(self, route: str, change: FieldChange) -> bool:
         """Whether a difference from the recording is all noise."""
