@@ -33,7 +33,8 @@ def test_max_size_does_not_take_the_reserve(studio):
 
 
 def test_program_that_fills_the_disk_keeps_the_rest(studio):
-    script = f"fallocate -l {44 * MIB} first; {NOISE}; fallocate -l {14 * MIB} second"
+    logged = "head -c 2000000 /dev/zero | wc -c"  # More than a ring holds, so the log has a mark.
+    script = f"{logged}; fallocate -l {44 * MIB} first; {NOISE}; fallocate -l {14 * MIB} second"
     record_on_small_disk(studio, "size=64m", script)
 
 

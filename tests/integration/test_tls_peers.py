@@ -238,12 +238,20 @@ def test_a_client_that_would_refuse_the_upstream_does_not_pass(buyer, change, re
     assert report.verdict == "inconclusive" and reason in report.reason
 
 
+@pytest.mark.parametrize("change", ["question", "authority"])
+def test_a_client_that_keeps_its_keys_is_judged_by_the_recorded_upstream(buyer, change):
+    report = buyer(f"same-keys {change}")
+    assert report.verdict == "different-output" and not report.steady
+
+
 def test_a_client_that_turns_tls_off_does_not_pass(buyer):
     assert buyer("clear").verdict == "different-output"
 
 
 def test_pinning_leaves_the_verdict_open_and_is_no_crash(tmp_path_factory, prices):
-    report = record_buyer(new_studio(tmp_path_factory), prices, SERVER.der[-8:].hex())("keys")
+    pinning = record_buyer(new_studio(tmp_path_factory), prices, SERVER.der[-8:].hex())
+    assert pinning("same-keys").verdict == "same-output"
+    report = pinning("keys")
     assert report.verdict == "inconclusive" and not report.failure
     assert "went another way" in report.reason and "pins a key" in report.reason
     assert all(one.same is not False for one in report.outputs)

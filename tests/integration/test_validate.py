@@ -64,7 +64,12 @@ def test_candidate_goes_inside_a_common_swap_and_around_another(tmp_path):
 
 def test_series_names_the_first_release_that_differs(site, monkeypatch):
     stages, exact = [], Driver.exact
-    monkeypatch.setattr(Driver, "exact", lambda *words: stages.append(words[1]) or exact(*words))
+
+    def noted(driver, stage, *rest, **options):
+        stages.append(stage)
+        return exact(driver, stage, *rest, **options)
+
+    monkeypatch.setattr(Driver, "exact", noted)
     validation = validate(site, "app-*")
     assert [result.outcome for result in validation] == ["same", "same", "differs", "differs"]
     assert stages == ["comparing"], "the candidates share one exact replay"

@@ -7,7 +7,7 @@ import sys
 
 CHANGE = os.environ.get("CHANGE", "").split()
 if CHANGE:
-    ssl.RAND_bytes(1)  # Its keys are now others, as after any change of its heap.
+    ssl.RAND_bytes(1 if "same-keys" in CHANGE else 32)  # It takes the bytes of a key of that size.
 # IMPORTS
 
 context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
