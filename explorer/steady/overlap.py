@@ -89,11 +89,12 @@ class Overlap:
         """The fields, such as a counter, whose values requests have traded by passing each other.
 
         The recorded ones may have kept their order by luck. So the original is run without the
-        first of them, which shows whether the others' values depend on it.
+        first of them, which shows whether the others' values depend on it, in memory or upstream.
         """
         trial, turns = self._trial, set()
         for field, (first, *others) in traded(found).items():
-            run = perform(trial.driver, trial.script, trial.original, Setting(omitted={first}))
+            setting = Setting(omitted={first}, heirs=dict.fromkeys(others, first))
+            run = perform(trial.driver, trial.script, trial.original, setting)
             changes = (
                 one for at in others for one in self._changes(trial.script.requests[at], run)
             )

@@ -45,6 +45,8 @@ class Setting:
     random_ids: Mapping[bytes, bytes] = field(default_factory=dict)
     """Those of `control`, for which a question may hold others."""
     omitted: Set[int] = frozenset()
+    heirs: Mapping[int, int] = field(default_factory=dict)
+    """By exchange, an omitted one whose answers to equal writes it gets, as from a real server."""
     not_before: Sequence[int] = ()
     """The time of each cue in another run."""
     control: Stored[Asking] | None = None
@@ -143,7 +145,10 @@ class Peers:
         if self._setting.overlapped:
             firsts, lasts = zip(span, *map(self._script.span, waiting), strict=True)
             wide = Span(min(firsts), max(lasts))
-        return Moment((self._current, *waiting, BACKGROUND), self._latest, span, wide, self._turn)
+        omitted = self._setting.heirs.get(self._current)
+        inherited = None if omitted is None else self._script.span(omitted)
+        exchanges = self._current, *waiting, BACKGROUND
+        return Moment(exchanges, self._latest, span, wide, self._turn, inherited)
 
     def _from_server(self, kind: int, connection: int, data: bytes) -> None:
         if kind == TrafficKind.BYTES:

@@ -26,6 +26,7 @@ class RecordedAnswers:
         """How many reads it has answered whose fresh values were others."""
         self._expected: dict[int, int] = {}
         """By the run's connection, the one that follows its latest."""
+        self._inherited: set[Span] = set()
 
     def take(self, question: Question, connection: int, span: Span, wide: Span) -> Answer | None:
         """The recorded program would have asked it in `span` of the log, or else in `wide`."""
@@ -41,6 +42,20 @@ class RecordedAnswers:
             self._expected[connection] = self._recorded.following[at]
         data = self._aliases.apply(found.data)
         return found if data is found.data else found._replace(data=data)
+
+    def inherit(self, question: Question, span: Span) -> Answer | None:
+        """The answer to an equal question in `span`, which this run has left out.
+
+        A read inherits only after a write of some value has: like reads, such as fetches, may well
+        be about other things.
+        """
+        at = self._equal(question, span) if question.writes or span in self._inherited else None
+        if at is None or self.used[at] or not span.first <= self._asked(at) <= span.last:
+            return None
+        self.used[at] = True
+        if question.values:
+            self._inherited.add(span)
+        return self._recorded[at]._replace(data=self._aliases.apply(self._recorded[at].data))
 
     def _in_sequence(self, connection: int, span: Span) -> int | None:
         """What came next there. It tells apart like questions that overlapped, such as fetches."""

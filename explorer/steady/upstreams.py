@@ -35,6 +35,8 @@ class Moment(NamedTuple):
     wide: Span
     """Likewise for all that it may be working on."""
     turn: int
+    inherited: Span | None = None
+    """That of an omitted exchange, whose answers to equal writes come first."""
 
 
 class Held(NamedTuple):
@@ -173,7 +175,10 @@ class Upstreams:
         asking, moment = self._asking(connection, line.server, question), self.moment
         if self._control is None or question.session:
             recorded = self._recorded[asking.address]
-            if not (found := recorded.take(question, connection, moment.span, moment.wide)):
+            found = moment.inherited and recorded.inherit(question, moment.inherited)
+            if not (
+                found := found or recorded.take(question, connection, moment.span, moment.wide)
+            ):
                 return None
             if not question.session:
                 line.position, line.time = max(line.position, found.answered), found.time

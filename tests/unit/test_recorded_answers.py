@@ -54,3 +54,13 @@ def test_what_a_client_was_given_overrules_a_guess():
     assert clients.apply(b"recorded-b") == b"recorded-b"
     clients.learn(b"recorded-a", b"fresh-id-a")
     assert upstreams.apply(b"recorded-a recorded-b") == b"fresh-id-a recorded-b"
+
+
+def test_a_read_inherits_only_after_a_write():
+    transcript = Transcript(Store())
+    for at, text in enumerate(["begin", "sell item", "get item"] * 2):
+        transcript.append(Answer(question(text), b"%d" % at, at, at, 0, at // 3))
+    answers = RecordedAnswers(transcript, Aliases())
+    texts = "begin", "get item", "sell item", "get item", "get item"
+    found = [answers.inherit(question(text), Span(0, 2)) for text in texts]
+    assert [one and one.data for one in found] == [b"0", None, b"1", b"2", None]
