@@ -40,7 +40,9 @@ def _record(folder: Path, keys: Path | None) -> None:
     if keys:
         context = ssl.create_default_context(cafile=keys)
         context.check_hostname = False
-        context.set_ecdh_curve("X25519")  # Browsers' choice, whatever this machine is set to prefer.
+        context.set_ecdh_curve(
+            "X25519"
+        )  # Browsers' choice, whatever this machine is set to prefer.
         connect = partial(HTTPSConnection, servers.HOST, port, timeout=TIME_LIMIT, context=context)
     with servers.serving(recordings.recorded(service), folder, port):
         for number in range(CONNECTIONS):

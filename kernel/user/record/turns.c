@@ -6,6 +6,8 @@
 /* Longer than a tick, or each wait would have the kernel set the hardware's timer. */
 #define TIME_SLICE (8 * OD_MILLISECOND)
 #define POKE_INTERVAL (5 * OD_MILLISECOND)
+/* A task that was stopped queues as if it had come this much later: its stretches are long. */
+#define HANDICAP OD_SECOND
 #define STALL_LIMIT (10 * OD_SECOND)
 #define MIN_OPEN (2 * OD_MILLISECOND)
 #define MAX_OPEN OD_SECOND
@@ -54,18 +56,39 @@ static bool has_ended(const struct od_task *task, __u32 pid, __u32 tid)
 	return od_sys(process_vm_readv, tid, &any, 1, &any, 1) == -ESRCH;
 }
 
-static void wait_for(struct od_task *task, struct od_lock *lock)
+/* Of those that have waited for a time slice, the first in the queue has the turn next. */
+static void claim(const struct od_task *task, struct od_lock *lock, __u64 since)
+{
+	if (lock != &od_space.turn || od_chaos() ||
+	    (od_load(&lock->heir) && od_load(&lock->heir_since) <= since))
+		return;
+	od_store(&lock->heir_since, since);
+	od_store(&lock->heir, task->tid);
+}
+
+/* The kernel wakes any waiter. One that is not the heir lets go again. */
+static bool passes_on(const struct od_task *task, struct od_lock *lock, __u64 since)
+{
+	__u32 heir = od_load(&lock->heir);
+
+	if (!heir || heir == task->tid || since <= od_load(&lock->heir_since))
+		return false;
+	od_unlock(lock, task->tid);
+	od_futex_wait(&lock->heir, heir, TIME_SLICE);
+	od_swap_if(&lock->heir, heir, 0);
+	return true;
+}
+
+static void contend(struct od_task *task, struct od_lock *lock, __u64 since)
 {
 	__u64 patience = od_chaos() ? od_chaos_slice(task, TIME_SLICE) : TIME_SLICE, stalled = 0;
 	__u64 interval = od_min(patience, POKE_INTERVAL);
 	__u32 beats = od_load(&lock->beats) - 1;
 
-	/* A task that was asked to stand back lets another have it first. */
-	if (od_load(&lock->wanted) && lock->last == task->id)
-		od_futex_wait(&lock->last, task->id, TIME_SLICE);
 	for (; !od_lock_wait(lock, task->tid, patience); patience = interval) {
 		__u32 holder = od_lock_holder(lock), pid = od_load(&lock->pid);
 
+		claim(task, lock, since);
 		od_store(&lock->wanted, true);
 		if (beats != od_load(&lock->beats)) {
 			beats = od_load(&lock->beats);
@@ -90,6 +113,22 @@ static void wait_for(struct od_task *task, struct od_lock *lock)
 		else if (od_lock_steal(lock, holder, task->tid))
 			return;
 	}
+}
+
+static void wait_for(struct od_task *task, struct od_lock *lock)
+{
+	const struct od_event *event = &task->draft.event;
+	bool was_stopped = event->kind == OD_EVENT_OWN && event->number == OD_OWN_STOP;
+	__u64 since = od_now() + (was_stopped ? HANDICAP : 0);
+
+	/* A task that was asked to stand back lets another have it first. */
+	if (od_load(&lock->wanted) && lock->last == task->id)
+		od_futex_wait(&lock->last, task->id, TIME_SLICE);
+	do
+		contend(task, lock, since);
+	while (passes_on(task, lock, since));
+	if (od_load(&lock->heir) && od_swap_if(&lock->heir, task->tid, 0))
+		od_futex_wake(&lock->heir, __INT_MAX__);
 }
 
 static bool take(struct od_task *task, struct od_lock *lock, bool may_wait)
