@@ -42,7 +42,7 @@ def _record(folder: Path, keys: Path | None) -> None:
         context.check_hostname = False
         context.set_ecdh_curve(
             "X25519"
-        )  # Browsers' choice, whatever this machine is set to prefer.
+        )  # Browsers' choice, whatever this machine prefers.
         connect = partial(HTTPSConnection, servers.HOST, port, timeout=TIME_LIMIT, context=context)
     with servers.serving(recordings.recorded(service), folder, port):
         for number in range(CONNECTIONS):
