@@ -75,6 +75,12 @@ def failure(driver: Driver, run: Run, mutation: Mutation, report: Report) -> Fai
     return None
 
 
+def early_exit(run: Run, status: int) -> Failure:
+    """Of a service that exits before it has answered anybody."""
+    words = _last_words(run, [STDERR, STDOUT])
+    return _with(FailureKind.DOES_NOT_START, f"it exits with status {status}", words)
+
+
 def _unfinished(driver: Driver, run: Run) -> Failure | None:
     if run.end.ending is Ending.STUCK or run.end.reason.startswith(_FILLS_THE_DISK):
         return Failure(FailureKind.HANGS, run.end.reason)

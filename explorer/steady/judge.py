@@ -7,6 +7,7 @@ from pathlib import Path
 from overdub.explorer.compare.astray import astray
 from overdub.explorer.compare.baseline import Baseline, whole_baseline
 from overdub.explorer.compare.effects import effects
+from overdub.explorer.compare.failure import early_exit
 from overdub.explorer.compare.swap_use import with_unused_swaps
 from overdub.explorer.compare.tally import Tally
 from overdub.explorer.compare.verdict import Caveats, with_verdict
@@ -113,7 +114,18 @@ def _report(trial: Trial, findings: Findings, aligned: Aligned, baseline: Baseli
         report = replace(report, verdict=Verdict.SAME_OUTPUT)
     if aligned.crossed or report.verdict is Verdict.SAME_OUTPUT:
         report = replace(report, failure=None)
+    if report.verdict is Verdict.DIFFERENT_OUTPUT and (status := _status_at_start(trial)):
+        report = replace(report, failure=early_exit(candidate, status))
     return with_unused_swaps(report, candidate, trial.mutation, trial.driver.recorded)
+
+
+def _status_at_start(trial: Trial) -> int | None:
+    """The status of a candidate that gives up before any answer, with nothing made up for it."""
+    status = trial.candidate.run.results.status
+    if trial.unsure or status is None or status <= 0 or status == trial.control.run.results.status:
+        return None
+    is_silent = not any(reply.data for reply in trial.candidate.replies)
+    return status if is_silent and trial.script.answered else None
 
 
 def _tally(trial: Trial, findings: Findings) -> Tally:

@@ -28,7 +28,7 @@ class Store(socketserver.ThreadingTCPServer):
         super().__init__(("127.0.0.1", 0), StoreConnection)
         self.address = f"127.0.0.1:{self.server_address[1]}"
         self.barrier = threading.Barrier(together)
-        self.values = {b"flag": b"1"}
+        self.values = {b"flag": b"1", b"schema": b"1"}
         for number in range(REQUESTS + 1):
             self.values |= {b"price:%d" % number: b"%d00" % number, b"stock:%d" % number: b"3"}
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -220,6 +220,12 @@ def test_request_that_hangs(service):
 def test_connection_that_is_closed(service):
     report = service("reorder close")
     assert changed(report, "different") == {"GET /orders/20": ("connection",)}
+
+
+def test_a_service_that_refuses_its_store_does_not_start(service):
+    failure = service("migrated").failure
+    assert failure.kind is overdub.FailureKind.DOES_NOT_START
+    assert failure.reason == "it exits with status 1:\nthe schema is too old"
 
 
 def test_forwarded_question_is_decided(service):

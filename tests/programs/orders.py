@@ -113,5 +113,7 @@ for _ in range(6 if "pool" in CHANGE else 4):
     pool.put(socket.create_connection(("127.0.0.1", int(sys.argv[2]))).makefile("rwb"))
 if "warm" in CHANGE:
     ask("GET", "flag")
+if int(ask("GET", "schema")) < 1 + ("migrated" in CHANGE):
+    sys.exit("the schema is too old")
 time.sleep(5 * ("late" in CHANGE))
 http.server.ThreadingHTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()

@@ -40,9 +40,7 @@ def _record(folder: Path, keys: Path | None) -> None:
     if keys:
         context = ssl.create_default_context(cafile=keys)
         context.check_hostname = False
-        context.set_ecdh_curve(
-            "X25519"
-        )  # Browsers' choice, whatever this machine prefers.
+        context.set_ecdh_curve("X25519")  # Browsers' choice, whatever this machine prefers.
         connect = partial(HTTPSConnection, servers.HOST, port, timeout=TIME_LIMIT, context=context)
     with servers.serving(recordings.recorded(service), folder, port):
         for number in range(CONNECTIONS):
