@@ -9,7 +9,7 @@ import (
 	"sync"
 )
 
-var stock, order, takings = 12, 0, 0
+var stock, sold, order, takings = 12, 0, 0, 0
 
 func sell(seller int, done *sync.WaitGroup) {
 	for stock > 0 {
@@ -18,7 +18,7 @@ func sell(seller int, done *sync.WaitGroup) {
 		for i := 0; i < 500000; i++ {
 			price = price*31 + i
 		}
-		stock, order, takings = stock-1, order*3+seller, takings+price
+		stock, sold, order, takings = stock-1, sold+1, order*3+seller, takings+price
 	}
 	done.Done()
 }
@@ -29,8 +29,8 @@ func main() {
 	go sell(1, &done)
 	go sell(2, &done)
 	done.Wait()
-	fmt.Println(stock, order)
-	if stock != 0 {
+	fmt.Println(sold, order)
+	if sold != 12 {
 		os.Exit(1)
 	}
 }
