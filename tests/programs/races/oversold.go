@@ -12,13 +12,13 @@ import (
 var stock, sold, order, takings = 12, 0, 0, 0
 
 func sell(seller int, done *sync.WaitGroup) {
-	for stock > 0 {
-		//+ fmt.Fprintln(os.Stderr, "seller", seller, "sees", stock)
+	for left := stock; left > 0; left = stock {
+		//+ fmt.Fprintln(os.Stderr, "seller", seller, "sees", left)
 		price := seller
 		for i := 0; i < 500000; i++ {
 			price = price*31 + i
 		}
-		stock, sold, order, takings = stock-1, sold+1, order*3+seller, takings+price
+		stock, sold, order, takings = left-1, sold+1, order*3+seller, takings+price
 	}
 	done.Done()
 }
