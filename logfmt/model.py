@@ -97,6 +97,7 @@ class Task:
     event_count: int
     start: int
     end: int
+    """The times of its first and last events. If it has none, both are that of its clone."""
     status: int | None
     """Its own exit code, or minus its fatal signal. None if it logged neither."""
 

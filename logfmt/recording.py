@@ -105,6 +105,11 @@ class Recording:
         return self.log_size + sum(map(_stored_size, self._distinct_files()))
 
     @property
+    def start(self) -> int:
+        """The time of the first event, in nanoseconds."""
+        return min((task.start for task in self.tasks), default=0)
+
+    @property
     def duration(self) -> int:
         """Nanoseconds from the first event to the last."""
         return max(task.end for task in self.tasks) - self.tasks[0].start

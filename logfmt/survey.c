@@ -44,6 +44,8 @@ static int note_child(struct survey *survey, const struct od_stream *stream,
 	task->process = thread ? parent->process : child->task;
 	task->tid = stream->event->result;
 	task->pid = thread ? parent->pid : task->tid;
+	if (!task->event_count)
+		task->start = task->end = stream->event->time;
 	return discover(survey, child->task);
 }
 

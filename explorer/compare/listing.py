@@ -71,7 +71,7 @@ def exchanges(
     descriptors = read_descriptor_sets(descriptor_sets)
     if not isinstance(recording, Recording):
         recording = Recording(recording)
-    start = min((task.start for task in recording.tasks), default=0)
+    start = recording.start
     with driving(recording, recorded_tree(recording), Watch(timeout, None)) as driver:
         plan = driver.plan
         try:

@@ -115,7 +115,7 @@ class _Reader:
         self.steps = self._describer.steps
         self._names: dict[tuple[str, str], int] = {}
         self._commands: dict[int, tuple[str, ...]] = {}
-        self._start = min((task.start for task in recording.tasks), default=0)
+        self._start = recording.start
 
     def take(self, event: Event) -> str:
         """Add an event to the columns, and return its line."""

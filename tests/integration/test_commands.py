@@ -103,6 +103,13 @@ def test_show_folds_the_pages_of_a_stop():
     assert len(run("show", "stopped", "--jsonl").stdout.splitlines()) == 304
 
 
+def test_a_thread_with_no_events_starts_at_its_clone():
+    with Script("brief") as script:
+        script.now = 5_000_000_000
+        script.clone(1, THREAD)
+    assert run("ps", "brief").stdout.splitlines()[-1].split()[2:4] == ["5.000", "0"]
+
+
 def test_own_events_name_their_page(take):
     events = map(json.loads, run("show", "take", "--jsonl", "--task", "3").stdout.splitlines())
     assert [event["page"] for event in events] == [None, 0x7000]

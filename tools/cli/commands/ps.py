@@ -13,7 +13,7 @@ def ps(name: Name = None) -> None:
     """Show a recording's processes and threads, as a tree."""
     recording = open_recording(name)
     commands = _commands(recording)
-    start = min((task.start for task in recording.tasks), default=0)
+    start = recording.start
     rows = (
         [
             str(task.number),

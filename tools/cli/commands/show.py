@@ -102,7 +102,7 @@ def show(
             return False
         return is_named(event.name) and (not failed or (bool(event.row) and event.result < 0))
 
-    start = min((known.start for known in recording.tasks), default=0)
+    start = recording.start
     render = _as_json if jsonl else _as_text
     described = _described(recording, is_wanted, last, preview)
     described = described if jsonl else _fold_pages(described)
