@@ -18,6 +18,7 @@ enum od_call_traits {
 	OD_CALL_LOCKS = 128, /* a futex call, other than a wait for work */
 	OD_CALL_DISTINCT = 256, /* its path or its contents tell it from others */
 	OD_CALL_STANDS_IN = 512, /* its task serves another's input, so its own log lies idle */
+	OD_CALL_WRITES = 1024,
 };
 
 /* All that the policy knows of the call. */
@@ -44,6 +45,7 @@ enum od_event_traits {
 	OD_IS_REST = 1024, /* a thread's wait for work */
 	OD_IS_AFTER_REQUEST = 2048, /* it is alike, and comes after a request that is yet to come */
 	OD_IS_RESERVED = 4096, /* a clone that has been left for a later call */
+	OD_IS_STOP_AHEAD = 8192, /* a forced stop whose place the code has not run past */
 };
 
 /* All that the policy knows of a recorded event. */

@@ -57,6 +57,19 @@ def test_a_stop_inside_an_instruction_keeps_its_place(studio, build):
     assert relay(studio, build, "-DUNUSED", built=["-DSTRINGS"]) == (True, "kept")
 
 
+def test_calls_before_a_stop_take_no_event_after_it(studio, build):
+    assert relay(studio, build, "-DANNOUNCE", built=["-DREPORT"])[0]
+
+
+@pytest.mark.parametrize(("change", "ran"), [("VERBOSE", "0\n"), ("JOIN", "1\n")])
+def test_a_thread_that_never_had_a_turn_runs_only_if_it_must(studio, build, change, ran):
+    program = build("straggler.c")
+    takes = (studio.record("sh", "-c", f"{program}; echo $?") for _ in range(100))
+    take = next(take for take in takes if take.stdout == "0\n")
+    replay = studio.mutate(take.path, swap=[f"{program}={build('straggler.c', f'-D{change}')}"])
+    assert replay.stdout == ran
+
+
 def test_added_code_of_the_same_shape_leaves_a_doubt(studio, build):
     assert relay(studio, build, "-DREHEARSE")[1] == "changed"
 

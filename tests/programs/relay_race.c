@@ -1,10 +1,13 @@
 // SPDX-License-Identifier: MIT
 /*
  * Two threads wait for each other in a loop that only a forced stop ends, so what they print shows
- * where each stop came. With STRINGS, that is nearly always inside one instruction. Each other
- * macro is a change.
+ * where each stop came. With STRINGS, that is nearly always inside one instruction. With REPORT,
+ * each wait is followed by the calls that a logger makes. Each other macro is a change.
  */
 #include "check.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
 
 #define LEGS 4
 
@@ -26,16 +29,33 @@ static __attribute__((noipa)) unsigned long wait_for(int wanted, unsigned long l
 	return turns;
 }
 
+static inline void report(const char *text)
+{
+	static int lock;
+
+	syscall(SYS_futex, &lock, FUTEX_WAKE_PRIVATE, 1);
+	now();
+	fputs(text, stderr);
+}
+
 static void *run(void *first)
 {
 	for (int mine = !first; mine < LEGS; mine += 2) {
 #ifdef PRINT
 		fprintf(stderr, "waiting for %d\n", mine);
 #endif
+#ifdef ANNOUNCE
+		report("about to wait\n");
+#endif
 #ifdef REHEARSE
 		wait_for(-1, 1000);
 #endif
-		say("~ %lu turns", wait_for(mine, -1));
+		unsigned long turns = wait_for(mine, -1);
+
+#ifdef REPORT
+		report("done\n");
+#endif
+		say("~ %lu turns", turns);
 		leg = mine + 1;
 	}
 	return NULL;

@@ -74,6 +74,8 @@ def test_call_that_would_wait_takes_the_nearest_candidate():
         pytest.param(PLAIN, [Is.AWAITED], LOST, id="input"),
         pytest.param(Does.STANDS_IN, [Is.AWAITED], SPINNING, id="input-of-an-idle-log"),
         pytest.param(Does.LOCKS, [PLAIN], LOST, id="futex"),
+        pytest.param(Does.READS_CLOCK, [Is.STOP_AHEAD], LOST, id="clock-before-a-stop"),
+        pytest.param(Does.WRITES, [Is.STOP_AHEAD], LOST, id="print-before-a-stop"),
         pytest.param(Does.MOVES_ON, [Is.RESERVED], SPINNING, id="reserved-clone"),
     ],
 )
@@ -89,6 +91,7 @@ def test_no_likeness_outweighs_a_stake(call, way, stake):
         pytest.param(Does.LOCKS, Is.TRIVIAL, id="wake-past-a-dropped-clock-read"),
         pytest.param(Does.MOVES_ON, Is.CONNECTION, id="connection-left-behind"),
         pytest.param(PLAIN, Is.OUTSIDE_SIGNAL, id="signal-that-ends-no-work"),
+        pytest.param(Does.MOVES_ON, Is.STOP_AHEAD, id="computing-that-is-gone"),
     ],
 )
 def test_nothing_is_at_stake(call, event):

@@ -56,6 +56,10 @@ static __u32 stake_of(const struct od_call_summary *call, const struct way *way,
 	/* Adding is safe until the program asks for that input, and then it catches up. */
 	if (traits & OD_IS_AWAITED && !waits)
 		return lost;
+	/* A print makes such calls, and must not cut short the computing that led to the stop. */
+	if (traits & OD_IS_STOP_AHEAD &&
+	    call->traits & (OD_CALL_LOCKS | OD_CALL_READS_CLOCK | OD_CALL_WRITES))
+		return lost;
 	/* All futexes look alike, and a wrong match would move a handover between threads. */
 	if (call->traits & OD_CALL_LOCKS && !(traits & (OD_IS_WEIGHTLESS | OD_IS_TRIVIAL)))
 		return lost;

@@ -8,6 +8,7 @@
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/sched/stops.h"
 #include "kernel/user/replay/syscalls/poll.h"
 #include "kernel/user/replay/syscalls/sockets.h"
 #include "kernel/user/replay/world/io/reads.h"
@@ -34,7 +35,7 @@ static const struct od_step *find_at_hand(struct od_task *task)
 		if (od_ends_stretch(step))
 			continue;
 		/* A memory call must not push a signal or a handover out of its place. */
-		if (!od_is_weightless(step) ||
+		if (!od_is_weightless(step) || od_is_short_of(task, step) ||
 		    (weightless && (i >= OD_NEAR || od_step_event(step)->kind != OD_EVENT_SYSCALL)))
 			break;
 	}

@@ -2,6 +2,7 @@
 #include "kernel/user/replay/align/summary.h"
 #include "kernel/user/replay/align/fit.h"
 #include "kernel/user/replay/align/roles.h"
+#include "kernel/user/replay/sched/stops.h"
 #include "kernel/user/replay/syscalls/poll.h"
 #include "kernel/user/replay/world/io/grace.h"
 #include "kernel/user/replay/world/io/streams.h"
@@ -58,6 +59,8 @@ static __u32 traits_of_io(const struct od_task *task)
 	probes = object->socket && od_is_nonblocking(task, object);
 	if (object->kind == OD_OBJECT_SOCKET || od_is_inside(object))
 		traits |= OD_CALL_MOVES_ON;
+	if (od_is_call(task, OD_WRITE))
+		traits |= OD_CALL_WRITES;
 	if (reads && probes)
 		traits |= OD_CALL_PROBES;
 	if ((reads || od_is_call(task, OD_ACCEPT)) && !probes && !od_is_inside(object) &&
@@ -202,6 +205,8 @@ static bool describe_next(struct od_window *window, struct od_event_summary *eve
 		return false;
 	*event = (struct od_event_summary){ log->next, step->key,
 					    traits_of_step(step) | likeness(log->task, step) };
+	if (od_is_short_of(log->task, step))
+		event->traits |= OD_IS_STOP_AHEAD;
 	log->next = step->next;
 	return true;
 }

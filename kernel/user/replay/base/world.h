@@ -220,6 +220,7 @@ struct od_task {
 	} declined; /* the random read that the latest added one could have taken */
 	struct od_passage *passage; /* see align/passages.h */
 	bool strays; /* the current read of a clock or of randomness serves an added write */
+	__u32 passed_stop; /* the position of the last one for whose ticks its code has run */
 	const struct od_step *source; /* whose value it is to get; for a stray, the next to come */
 	__u32 pool[OD_NEAR]; /* deleted steps whose values a moved call can take */
 	struct {

@@ -69,6 +69,28 @@ struct od_place_of_stop *od_places(void)
 	return (void *)od_control + od_control->places;
 }
 
+const struct od_place_of_stop *od_place_of(const struct od_step *step)
+{
+	const struct od_place_of_stop *low = od_places(), *end = low + od_control->place_count;
+
+	if (!od_is_stop(step))
+		return NULL;
+	for (const struct od_place_of_stop *high = end; low < high;) {
+		const struct od_place_of_stop *middle = low + (high - low) / 2;
+
+		if (middle->step < od_position(step))
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low < end && low->step == od_position(step) ? low : NULL;
+}
+
+bool od_is_short_of(const struct od_task *task, const struct od_step *step)
+{
+	return od_place_of(step) && task->passed_stop != od_position(step);
+}
+
 bool od_restore_stop(struct od_task *task)
 {
 	const struct od_step *step = od_next_step(task);

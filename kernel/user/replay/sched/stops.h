@@ -15,6 +15,10 @@ const struct od_step *od_stop_ahead(const struct od_task *task);
 __u64 od_ticks_before(const struct od_step *stop);
 /* The control block's list. */
 struct od_place_of_stop *od_places(void);
+/* The place of the stop that begins with @step, or NULL. */
+const struct od_place_of_stop *od_place_of(const struct od_step *step);
+/* Whether @step begins a stop that has a place, and the changed @task has yet to run that far. */
+bool od_is_short_of(const struct od_task *task, const struct od_step *step);
 /* Takes the next step if it is part of a forced stop, and restores what it holds. */
 bool od_restore_stop(struct od_task *task);
 

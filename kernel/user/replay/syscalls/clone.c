@@ -19,6 +19,7 @@
 #include "kernel/user/replay/world/fs/saved_paths.h"
 #include "kernel/user/replay/world/memory/advice.h"
 #include "kernel/user/replay/world/objects/objects.h"
+#include "kernel/user/replay/world/process/handovers.h"
 #include "kernel/user/replay/world/process/tasks.h"
 #include "kernel/user/replay/world/rights/confinement.h"
 
@@ -126,7 +127,10 @@ static struct od_task *make_child(struct od_task *task, const struct od_clone *c
 		child->state = od_next_step(child) ? OD_ORDERED : OD_PARKED;
 	} else {
 		child->state = OD_BLOCKED;
-		child->wait = (struct od_wait){ .ready = always, .deadline = OD_NEVER };
+		child->wait = number && thread
+				      ? od_turn_wait(child, true)
+				      : (struct od_wait){ .ready = always, .deadline = OD_NEVER };
+		od_world->next_deadline = od_min(od_world->next_deadline, child->wait.deadline);
 		od_world->blocked++;
 		od_stir();
 	}

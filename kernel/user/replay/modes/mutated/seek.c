@@ -24,20 +24,7 @@ OD_SHARED(struct pursuits, pursuits);
 
 static const struct od_place_of_stop *place_ahead(const struct od_task *task)
 {
-	const struct od_place_of_stop *low = od_places(), *end = low + od_control->place_count;
-	const struct od_step *step = od_next_step(task);
-
-	if (!od_is_stop(step) || od_world->mode.preempt)
-		return NULL;
-	for (const struct od_place_of_stop *high = end; low < high;) {
-		const struct od_place_of_stop *middle = low + (high - low) / 2;
-
-		if (middle->step < od_position(step))
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low < end && low->step == od_position(step) ? low : NULL;
+	return od_world->mode.preempt ? NULL : od_place_of(od_next_step(task));
 }
 
 static struct pursuit *pursuit_of(const struct od_task *task, const struct od_place_of_stop *place)
@@ -88,6 +75,8 @@ enum od_seek od_seek(struct od_task *task)
 	do
 		pause = od_run_counting(&target, &pursuit->tally);
 	while (pause == OD_ARRIVES && !has_come(pursuit, od_sighted_roles(&target)));
+	if (pursuit->tally.ticks >= place->ticks)
+		task->passed_stop = place->step;
 	if (pause == OD_MAKES_CALL)
 		return OD_SEEK_CALL;
 	if (pause == OD_ARRIVES)

@@ -16,17 +16,29 @@ static bool is_handover(const struct od_step *step)
 	       od_is_event(step, OD_EVENT_OWN, OD_OWN_SHARED) || od_is_lost_access(step);
 }
 
+struct od_wait od_turn_wait(const struct od_task *task, bool starved)
+{
+	__u64 end = od_world->now + OD_MOMENT;
+
+	for_each_thread(other, task->process) {
+		const struct od_plan_task *recorded = od_recorded_task(other->number);
+
+		if (starved && od_next_step(other) && !recorded->killed)
+			end = od_max(end, od_time_of(od_step_at(recorded->last)) + 1);
+	}
+	return (struct od_wait){ .deadline = od_min(end, od_world->now + OD_LAG),
+				 .deaf = true,
+				 .what = "its turn" };
+}
+
 void od_take_handovers(struct od_task *task)
 {
 	while (is_handover(od_next_step(task)))
 		od_take_step(task);
-	/* The recorded task never ran again. A changed program may yet need it to. */
 	if (task->waits && !od_mutated())
 		od_park(task);
 	if (task->waits)
-		od_wait_for(task, (struct od_wait){ .deadline = od_world->now + OD_MOMENT,
-						    .deaf = true,
-						    .what = "its turn" });
+		od_wait_for(task, od_turn_wait(task, task->step && !od_next_step(task)));
 	task->waits = false;
 	if (od_saving())
 		od_save_turn(task);

@@ -7,5 +7,10 @@
 
 /* Takes the handovers that come before the task's code can run. */
 void od_take_handovers(struct od_task *task);
+/*
+ * A wait that lets others run for a moment. If the recorded task @starved, it never got its turn.
+ * A changed program may yet need it, but first its process has the time to end as recorded.
+ */
+struct od_wait od_turn_wait(const struct od_task *task, bool starved);
 
 #endif
