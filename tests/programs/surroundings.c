@@ -197,10 +197,11 @@ static void ignore(int number, siginfo_t *info, void *context)
 /* Returns once a timer's signal is well in the past. It makes no call meanwhile. */
 static void compute_past_a_signal(void)
 {
-	struct itimerval soon = { .it_value.tv_usec = 1 };
+	struct itimerval soon = { .it_value.tv_usec = 500 };
 
-	handle(SIGVTALRM, ignore, 0);
-	CHECK(setitimer(ITIMER_VIRTUAL, &soon, NULL));
+	/* A timer of processor time would fire at a tick, which may be as the loop ends. */
+	handle(SIGALRM, ignore, 0);
+	CHECK(setitimer(ITIMER_REAL, &soon, NULL));
 	for (volatile int i = 0; i < 30000000; i++)
 		;
 }
