@@ -351,7 +351,8 @@ bool od_open_shared(struct od_task *task, __u64 start, __u64 end)
 	return true;
 }
 
-static void make_way(struct od_task *task)
+/* Returns for how long the task is to stand back. */
+static __u64 make_way(struct od_task *task)
 {
 	__u64 pause = od_chaos() ? od_chaos_pause(task) : 0;
 
@@ -363,8 +364,7 @@ static void make_way(struct od_task *task)
 	}
 	if (pause || (task->has_turn && od_load(&od_space.turn.wanted)))
 		od_leave(task);
-	if (pause)
-		od_chaos_stand_back(task, pause);
+	return pause;
 }
 
 static bool is_clone(const struct od_event *event)
@@ -375,6 +375,7 @@ static bool is_clone(const struct od_event *event)
 
 void od_commit(struct od_task *task)
 {
+	__u64 pause;
 	bool waits;
 
 	if (!od_has_company() && !od_chaos()) {
@@ -382,9 +383,8 @@ void od_commit(struct od_task *task)
 		return od_publish(task);
 	}
 	/* A new thread could exec before the call that made it is logged. */
-	if (!is_clone(&task->draft.event))
-		make_way(task);
-	waits = !take_all(task, false);
+	pause = is_clone(&task->draft.event) ? 0 : make_way(task);
+	waits = pause || !take_all(task, false);
 	/* The log may end here, and the call has had its effect. */
 	if (waits || od_space.turn.last != task->id ||
 	    (task->has_token && od_space.group->last != task->id))
@@ -395,6 +395,8 @@ void od_commit(struct od_task *task)
 	if (task->away_writing)
 		od_add(&od_space.writing, -1);
 	task->away_writing = false;
+	if (pause)
+		od_chaos_stand_back(task, pause);
 	if (waits)
 		od_return(task);
 	else
