@@ -75,38 +75,46 @@ static void count_sightings(struct survey *survey)
 			survey->target.watched &= ~(1ul << role);
 }
 
-static bool has_same_page(struct survey *survey, __u64 address, const __u64 *wanted)
+/* Counts no further than @most. */
+static __u64 count_wrong_in_page(struct survey *survey, __u64 address, const __u64 *wanted,
+				 __u64 most)
 {
 	static __u64 found[OD_PAGE / sizeof(__u64)];
+	__u64 count = 0;
 
 	if (!wanted || od_peek(found, address, OD_PAGE))
-		return false;
-	for (__u64 i = 0; i < od_count(found); i++) {
+		return most;
+	for (__u64 i = 0; i < od_count(found) && count < most; i++) {
 		if (found[i] == wanted[i])
 			continue;
 		survey->wrong.address = address + i * sizeof(*found);
 		survey->wrong.wanted = wanted[i];
-		return false;
+		count++;
 	}
-	return true;
+	return count;
 }
 
-static bool has_same_memory(struct survey *survey)
+/* The words of memory that are not as the stop logged them, up to @most. */
+static __u64 count_wrong_words(struct survey *survey, __u64 most)
 {
-	if (survey->wrong.address && od_peek_word(survey->wrong.address) != survey->wrong.wanted)
-		return false;
+	__u64 count = 0;
+
+	if (most == 1 && survey->wrong.address &&
+	    od_peek_word(survey->wrong.address) != survey->wrong.wanted)
+		return most;
 	for (const struct od_step *step = survey->first; step != survey->stop;
 	     step = od_step_at(step->next)) {
 		od_for_each_item(item, od_step_event(step)) {
 			const struct od_pages *pages = od_item_data(item);
 
-			for (__u64 i = 0; item->type == OD_ITEM_PAGES && i < pages->count; i++)
-				if (!has_same_page(survey, pages->address + i * OD_PAGE,
-						   od_stopped_page(item, i)))
-					return false;
+			for (__u64 i = 0;
+			     item->type == OD_ITEM_PAGES && i < pages->count && count < most; i++)
+				count +=
+					count_wrong_in_page(survey, pages->address + i * OD_PAGE,
+							    od_stopped_page(item, i), most - count);
 		}
 	}
-	return true;
+	return count;
 }
 
 static bool has_same_vectors(const struct od_step *stop)
@@ -120,20 +128,38 @@ static bool has_same_vectors(const struct od_step *stop)
 		       sizeof(found.xmm_space));
 }
 
+/*
+ * Another thread's call may have written its result before the stop, and been logged after it.
+ * Those words are wrong at every arrival. So if few have the right registers, the nearest to right
+ * is it.
+ */
 static bool run_to_stop(struct survey *survey)
 {
-	for (__u64 misses = 0; misses < MAX_NEAR_MISSES &&
-			       od_run_counting(&survey->target, &survey->tally) == OD_ARRIVES;) {
+	__u64 misses = 0, fewest = OD_NEAR;
+	struct survey nearest = { 0 };
+
+	while (misses < MAX_NEAR_MISSES &&
+	       od_run_counting(&survey->target, &survey->tally) == OD_ARRIVES) {
+		__u64 wrong;
+
 		count_sightings(survey);
 		if (survey->in_string && od_string_leads_to(&od_cpu()->regs, survey->regs))
 			od_run_into_string(&survey->tally, survey->regs->rcx);
 		if (memcmp(&od_cpu()->regs, survey->regs, offsetof(struct od_registers, rflags)))
 			continue;
-		if (has_same_vectors(survey->stop) && has_same_memory(survey))
+		wrong = has_same_vectors(survey->stop)
+				? count_wrong_words(survey, misses < OD_NEAR ? fewest + 1 : 1)
+				: OD_NEVER;
+		if (!wrong)
 			return true;
+		if (wrong <= fewest) {
+			nearest = wrong < fewest ? *survey : (struct survey){ 0 };
+			fewest = wrong;
+		}
 		misses++;
 	}
-	return false;
+	*survey = nearest;
+	return nearest.stop && misses <= OD_NEAR;
 }
 
 static void choose_witness(struct od_place_of_stop *place, const struct survey *survey)
