@@ -30,3 +30,8 @@ def test_chaos_preempts_a_short_computation(studio, build):
     take = next(take for take in takes if take.stdout == "twice\n")
     assert take.was_stopped
     studio.replay_exactly(take.path, "twice\n")
+
+
+def test_a_thread_that_chaos_paused_at_its_last_event_goes_on(studio, build):
+    take = studio.record(build("last_step.c"), chaos=True)
+    assert studio.replay_exactly(take.path).stdout == "done\n"

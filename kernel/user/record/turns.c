@@ -367,6 +367,16 @@ static __u64 make_way(struct od_task *task)
 	return pause;
 }
 
+/* The log says that the task waits. So it must say that it went on, even if no other has run. */
+static void stand_back(struct od_task *task, __u64 pause, bool waits)
+{
+	od_chaos_stand_back(task, pause);
+	if (!waits)
+		return;
+	take_all(task, true);
+	od_space.turn.last = 0;
+}
+
 static bool is_clone(const struct od_event *event)
 {
 	return event->kind == OD_EVENT_SYSCALL && event->number >= __NR_clone &&
@@ -384,19 +394,19 @@ void od_commit(struct od_task *task)
 	}
 	/* A new thread could exec before the call that made it is logged. */
 	pause = is_clone(&task->draft.event) ? 0 : make_way(task);
-	waits = pause || !take_all(task, false);
+	waits = (pause && od_has_company()) || !take_all(task, false);
 	/* The log may end here, and the call has had its effect. */
 	if (waits || od_space.turn.last != task->id ||
 	    (task->has_token && od_space.group->last != task->id))
 		od_draft_item(&task->draft, OD_ITEM_WAITS, 0, "", 0);
 	od_log(task, &task->draft, task->time);
-	if (waits)
+	if (waits || pause)
 		od_publish(task);
 	if (task->away_writing)
 		od_add(&od_space.writing, -1);
 	task->away_writing = false;
 	if (pause)
-		od_chaos_stand_back(task, pause);
+		stand_back(task, pause, waits);
 	if (waits)
 		od_return(task);
 	else
