@@ -1,5 +1,6 @@
 """`record --chaos` brings out a race that plain recording seldom shows."""
 
+import os
 import shutil
 
 RUNS = 200
@@ -35,3 +36,10 @@ def test_chaos_preempts_a_short_computation(studio, build):
 def test_a_thread_that_chaos_paused_at_its_last_event_goes_on(studio, build):
     take = studio.record(build("last_step.c"), chaos=True)
     assert studio.replay_exactly(take.path).stdout == "done\n"
+
+
+def test_chaos_preempts_with_no_processor_to_spare(studio, build):
+    processor = str(min(os.sched_getaffinity(0)))
+    command = "taskset", "-c", processor, "chrt", "--batch", "0", build("short_race.c")
+    takes = [studio.record(*command, chaos=True) for _ in range(40)]
+    assert sum(take.stdout == "twice\n" for take in takes) >= 10

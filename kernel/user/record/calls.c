@@ -106,6 +106,7 @@ long od_call_kernel(struct od_task *task, long number, const __u64 *args)
 	struct od_call *call = &task->call;
 	long result;
 
+	od_time_slice(task, 0);
 	do {
 		task->inbox.poked = false;
 		if (task->inbox.full && call->row->flags & OD_BLOCKS)

@@ -47,7 +47,8 @@ void od_chaos_stand_back(struct od_task *task, __u64 pause)
 		struct timespec nap = od_timespec(od_min(end - now, NAP));
 
 		od_sys(nanosleep, &nap);
-		if (od_space.threaded && od_lock_holder(&od_space.turn) && below(task, 2))
+		if (od_space.threaded && below(task, 2) &&
+		    (od_lock_holder(&od_space.turn) || od_load(&od_space.turn.wanted)))
 			return;
 	}
 }

@@ -49,14 +49,39 @@ void od_poke_thread(__u32 pid, __u32 tid)
 	od_sys(rt_tgsigqueueinfo, pid, tid, SIGSEGV, &poke);
 }
 
+static void set_timer(struct od_inbox *inbox, __u64 interval)
+{
+	if (inbox->timer <= 0)
+		inbox->timer = od_poke_timer(CLOCK_MONOTONIC) + 1;
+	od_set_timer(inbox->timer - 1, interval);
+}
+
 static void poke_every(struct od_task *task, __u64 interval)
+{
+	task->inbox.slice = 0;
+	task->inbox.timer_armed = interval;
+	set_timer(&task->inbox, interval);
+}
+
+/* A signal in the inbox has the first right to the timer, even if it comes meanwhile. */
+void od_time_slice(struct od_task *task, __u64 slice)
 {
 	struct od_inbox *inbox = &task->inbox;
 
-	if (inbox->timer <= 0)
-		inbox->timer = od_poke_timer(CLOCK_MONOTONIC) + 1;
-	inbox->timer_armed = interval;
-	od_set_timer(inbox->timer - 1, interval);
+	if (inbox->timer_armed || !(slice | inbox->slice))
+		return;
+	inbox->slice = slice;
+	set_timer(inbox, slice);
+	if (inbox->timer_armed)
+		poke_every(task, HURRY_INTERVAL);
+}
+
+/* While nobody wants the turn, it looks ever less often. */
+static void end_slice(struct od_task *task, bool in_program)
+{
+	if (in_program && od_load(&od_space.contenders))
+		od_store(&od_space.turn.wanted, true);
+	od_time_slice(task, od_min(2 * task->inbox.slice, (__u64)GRACE));
 }
 
 bool od_is_overdue(const struct od_task *task)
@@ -109,6 +134,8 @@ void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 	if (od_is_poke(info) || effect == OD_IGNORES ||
 	    (effect == OD_KILLS && task->process->pid == 1)) {
 		task->inbox.poked = true;
+		if (task->inbox.slice)
+			end_slice(task, in_program);
 		if (in_program && od_is_awaited(task) && has_run_too_long(task))
 			od_divert(cpu, info, context);
 		return;

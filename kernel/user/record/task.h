@@ -63,6 +63,7 @@ struct od_inbox {
 	volatile bool poked; /* a signal that the program must not notice came */
 	volatile bool timer_armed;
 	int timer; /* 1 + its id, or 0 */
+	volatile __u64 slice; /* if the timer is set for od_time_slice */
 	siginfo_t signal;
 	__u64 came_at; /* if @signal came in the program's code, and otherwise 0 */
 	__u64 seen_syncs, cpu_time; /* at the first poke of this stretch of code */
@@ -350,6 +351,11 @@ void od_trap_call(struct od_task *task, const siginfo_t *info);
 /* Sends the task a signal with these very details. */
 void od_raise(const struct od_task *task, const siginfo_t *info);
 void od_poke_thread(__u32 pid, __u32 tid);
+/*
+ * Has the task stop itself after @slice, if others then want the turn. They could ask for that only
+ * once they have a processor, and a short race would be over by then. 0 takes it back.
+ */
+void od_time_slice(struct od_task *task, __u64 slice);
 
 /* stop.c */
 /* Whether to stop code that has had no sync point for this much processor time, while others wait.
