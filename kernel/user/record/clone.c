@@ -30,7 +30,7 @@ static void start_in_same_space(void *argument)
 
 	note_pid(task->process);
 	od_task_attach(task);
-	od_add(&od_space.contenders, -1);
+	task->contends = false;
 	begin(task);
 }
 
@@ -84,7 +84,7 @@ static long clone_in_same_space(struct od_task *task, const struct od_clone *clo
 		args[3] = (__u64)&child->alive;
 		od_space.threaded = true;
 		process->threads++;
-		od_add(&od_space.contenders, 1);
+		child->contends = true;
 		tid = od_clone(args, start_in_same_space, child);
 	}
 	if (tid > 0) {
@@ -95,7 +95,6 @@ static long clone_in_same_space(struct od_task *task, const struct od_clone *clo
 	}
 	if (child) {
 		process->threads--;
-		od_add(&od_space.contenders, -1);
 		child->alive = false;
 	}
 	if (process && process != task->process)

@@ -51,8 +51,11 @@ void od_poke_thread(__u32 pid, __u32 tid)
 
 static void set_timer(struct od_inbox *inbox, __u64 interval)
 {
-	if (inbox->timer <= 0)
-		inbox->timer = od_poke_timer(CLOCK_MONOTONIC) + 1;
+	int made = inbox->timer ? -1 : od_poke_timer(CLOCK_MONOTONIC);
+
+	/* A signal's handler may have made one meanwhile. */
+	if (made >= 0 && !od_swap_if(&inbox->timer, 0, made + 1))
+		od_sys(timer_delete, made);
 	od_set_timer(inbox->timer - 1, interval);
 }
 
@@ -76,10 +79,18 @@ void od_time_slice(struct od_task *task, __u64 slice)
 		poke_every(task, HURRY_INTERVAL);
 }
 
+static bool has_contender(void)
+{
+	for (const struct od_task *other = od_tasks; other; other = other->next)
+		if (other->contends && other != od_task() && od_load(&other->alive))
+			return true;
+	return false;
+}
+
 /* While nobody wants the turn, it looks ever less often. */
 static void end_slice(struct od_task *task, bool in_program)
 {
-	if (in_program && od_load(&od_space.contenders))
+	if (in_program && has_contender())
 		od_store(&od_space.turn.wanted, true);
 	od_time_slice(task, od_min(2 * task->inbox.slice, (__u64)GRACE));
 }
@@ -124,6 +135,18 @@ static bool has_run_too_long(struct od_task *task)
 	return od_is_stop_due(cpu_time - inbox->cpu_time);
 }
 
+/* Past RLIMIT_SIGPENDING, a poke comes with nothing to tell it by. No timer can be made then. */
+static bool is_poke(const siginfo_t *info)
+{
+	int timer;
+
+	if (info->si_signo != SIGSEGV || info->si_code != SI_USER || info->si_pid)
+		return od_is_poke(info);
+	timer = od_poke_timer(CLOCK_MONOTONIC);
+	od_sys(timer_delete, timer);
+	return timer == -EAGAIN && od_has_company();
+}
+
 void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 {
 	struct od_task *task = (struct od_task *)cpu;
@@ -131,7 +154,7 @@ void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 	bool in_program = od_interrupted_program(context), in_call = od_interrupted_call(context);
 
 	/* The first process of a pid namespace gets only the signals that it handles. */
-	if (od_is_poke(info) || effect == OD_IGNORES ||
+	if (is_poke(info) || effect == OD_IGNORES ||
 	    (effect == OD_KILLS && task->process->pid == 1)) {
 		task->inbox.poked = true;
 		if (task->inbox.slice)

@@ -103,6 +103,7 @@ struct od_task {
 	bool awaited; /* by the parent of a vfork, which still needs this structure */
 	struct od_task *next; /* in the address space */
 	__u64 random; /* for chaos */
+	volatile bool contends; /* it wants the turn, or will as soon as it gets a processor */
 	__u32 laziness; /* for chaos */
 	struct od_listing listing;
 	struct od_call call;

@@ -19,7 +19,7 @@ void od_space_begin(struct od_task *task)
 	od_space.turn = (struct od_lock){ task->tid, task->process->pid, .last = task->id };
 	od_space.resource = OD_RESOURCE(OD_RESOURCE_SPACE, od_add(&od_common()->spaces, 1));
 	od_space.threaded = false;
-	od_space.writing = od_space.opening = od_space.contenders = 0;
+	od_space.writing = od_space.opening = 0;
 	od_space.leaver = NULL;
 	task->has_turn = true;
 	task->has_token = false;
@@ -121,14 +121,14 @@ static void wait_for(struct od_task *task, struct od_lock *lock)
 	bool was_stopped = event->kind == OD_EVENT_OWN && event->number == OD_OWN_STOP;
 	__u64 since = od_now() + (was_stopped ? HANDICAP : 0);
 
-	od_add(&od_space.contenders, lock == &od_space.turn);
+	task->contends = lock == &od_space.turn;
 	/* A task that was asked to stand back lets another have it first. */
 	if (od_load(&lock->wanted) && lock->last == task->id)
 		od_futex_wait(&lock->last, task->id, TIME_SLICE);
 	do
 		contend(task, lock, since);
 	while (passes_on(task, lock, since));
-	od_add(&od_space.contenders, -(lock == &od_space.turn));
+	task->contends = false;
 	if (od_load(&lock->heir) && od_swap_if(&lock->heir, task->tid, 0))
 		od_futex_wake(&lock->heir, __INT_MAX__);
 }
@@ -373,9 +373,9 @@ static __u64 make_way(struct od_task *task)
 /* The log says that the task waits. So it must say that it went on, even if no other has run. */
 static void stand_back(struct od_task *task, __u64 pause, bool waits)
 {
-	od_add(&od_space.contenders, 1);
+	task->contends = true;
 	od_chaos_stand_back(task, pause);
-	od_add(&od_space.contenders, -1);
+	task->contends = false;
 	if (!waits)
 		return;
 	take_all(task, true);

@@ -22,7 +22,6 @@ struct od_space {
 	__u64 resource;
 	bool threaded; /* until there is a second task, the turn is never let go */
 	__u32 writing; /* tasks that are away in a call whose effect others may have seen */
-	__u32 contenders; /* tasks that want the turn, or will as soon as they get a processor */
 	__u32 opening; /* tasks that are away in an open */
 	__u64 opened_at; /* when the latest of them left */
 	struct od_task *leaver; /* holds the turn, and is in an exit or exec */

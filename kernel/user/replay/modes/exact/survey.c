@@ -137,9 +137,10 @@ static bool run_to_stop(struct survey *survey)
 {
 	__u64 misses = 0, fewest = OD_NEAR;
 	struct survey nearest = { 0 };
+	enum od_pause pause;
 
-	while (misses < MAX_NEAR_MISSES &&
-	       od_run_counting(&survey->target, &survey->tally) == OD_ARRIVES) {
+	while ((pause = od_run_counting(&survey->target, &survey->tally)) == OD_ARRIVES &&
+	       misses < MAX_NEAR_MISSES) {
 		__u64 wrong;
 
 		count_sightings(survey);
@@ -159,7 +160,7 @@ static bool run_to_stop(struct survey *survey)
 		misses++;
 	}
 	*survey = nearest;
-	return nearest.stop && misses <= OD_NEAR;
+	return nearest.stop && misses <= OD_NEAR && pause != OD_LEAVES_CODE;
 }
 
 static void choose_witness(struct od_place_of_stop *place, const struct survey *survey)
