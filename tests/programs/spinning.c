@@ -2,6 +2,7 @@
 /* Loops with no system call, which end only if the recorder stops them by force. */
 #include "cases.h"
 
+#include <sys/resource.h>
 #include <sys/time.h>
 
 static volatile int flag;
@@ -92,4 +93,14 @@ CASE(until_the_process_exits)
 	start(spin_for_ever, NULL);
 	usleep(5000);
 	say("leaving");
+}
+
+CASE(threads_with_no_room_for_a_signal)
+{
+	pthread_t thread;
+
+	CHECK(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){ 0, 0 }));
+	thread = start(second_player, (void *)&flag);
+	play(&flag, 0);
+	join(thread);
 }
