@@ -269,12 +269,19 @@ class Peers:
         self.clients.play(cue, last=not self._left[cue.connection])
 
     def _play_neighbours(self, first: Cue) -> None:
-        """Where requests overlap, those that came together do so again."""
+        """Where requests overlap, those that came together do so again.
+
+        One that came once the answer to another had begun may have been sent because of that.
+        """
+        heard_at, cue = NEVER, first
         while self._setting.overlapped and first.kind is TrafficKind.BYTES:
-            cue = self._next_cue
-            if not cue or cue.kind is not first.kind or cue.time > first.time + _AT_ONCE:
+            heard_at = min(heard_at, self._script.requests[cue.exchange].heard_at)
+            if not self._next_cue:
                 return
-            if self._first_owed(cue.position) is not None:
+            cue = self._next_cue
+            if cue.kind is not first.kind or cue.time > first.time + _AT_ONCE:
+                return
+            if heard_at < cue.position or self._first_owed(cue.position) is not None:
                 return
             self._play(cue)
 

@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -60,6 +60,8 @@ class Request:
     """Nanoseconds from its first byte to the last of its answer."""
     route: str
     reply: Reply
+    heard_at: int = NEVER
+    """The position at which its client next got any bytes."""
     number: int = -1
 
     @property
@@ -273,6 +275,17 @@ def _noting(traffic: Iterable[Piece | Strand], call: Cue, sent: Cues) -> Iterato
         yield item
 
 
+def _noting_turns(traffic: Iterable[Piece | Strand], turns: deque[int]) -> Iterator[Piece | Strand]:
+    """Pass the pieces on, and add to `turns` where the server's follow the client's."""
+    side = Side.SERVER
+    for item in traffic:
+        for piece in item.pieces if isinstance(item, Strand) else (item,):
+            if side is Side.CLIENT and piece.side is Side.SERVER:
+                turns.append(piece.position)
+            side = piece.side
+        yield item
+
+
 def _requests(
     plan: Plan, connection: Connection, call: Cue, traffic: Iterable[Piece | Strand]
 ) -> Iterator[Request]:
@@ -280,10 +293,13 @@ def _requests(
 
     def begun(first: Exchange, start: int, end: int) -> Request:
         span, took = Span(start, end), max(plan.time_at(end) - plan.time_at(start), 0)
-        return Request(call.connection, connection.name, span, took, first.route, Reply([first]))
+        while turns and turns[0] < start:
+            turns.popleft()
+        heard_at, reply = turns[0] if turns else NEVER, Reply([first])
+        return Request(call.connection, connection.name, span, took, first.route, reply, heard_at)
 
-    request = None
-    for exchange, start, end, _ in cut(traffic):
+    request, turns = None, deque[int]()
+    for exchange, start, end, _ in cut(_noting_turns(traffic, turns)):
         if request and not exchange.request:
             request.reply.parts.append(exchange)
             continue

@@ -15,6 +15,7 @@ from wsproto import ConnectionType, WSConnection, events
 from wsproto.extensions import PerMessageDeflate
 
 import overdub
+from overdub.explorer.steady import peers
 
 ITEMS, AT_ONCE, UPLOAD = 12, 4, 60_000
 
@@ -216,6 +217,11 @@ def test_other_frames_and_compression_pass(ticker):
     report = ticker("log fragments plain")
     assert report.verdict == "same-output", report.reason or report.exchanges.changed
     assert report.steady and report.exchanges.same == 8
+
+
+def test_a_quick_reaction_to_a_message_does_not_overtake_it(ticker, monkeypatch):
+    monkeypatch.setattr(peers, "_AT_ONCE", 60 * peers.SECOND)
+    assert ticker("log fragments plain").verdict == "same-output"
 
 
 def test_one_wrong_message_is_found(ticker):
