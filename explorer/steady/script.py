@@ -188,7 +188,7 @@ class Script:
     ) -> None:
         """A connection, or one of its streams."""
         sent, numbers, sizes = Cues(), array("I"), array("I")
-        for request in _requests(self._plan, connection, call, _noting(traffic, call, sent)):
+        for request in _requests(self._plan, connection, call, traffic, sent):
             if request.is_answered:
                 self.answered.append(len(self.requests))
             numbers.append(len(self.requests))
@@ -265,31 +265,29 @@ class _Offsets:
         return self._positions[at] if at < len(self._positions) else 0
 
 
-def _noting(traffic: Iterable[Piece | Strand], call: Cue, sent: Cues) -> Iterator[Piece | Strand]:
-    """Pass the pieces on, and add the client's to `sent`."""
+def _noting(
+    traffic: Iterable[Piece | Strand], call: Cue, sent: Cues, turns: deque[int]
+) -> Iterator[Piece | Strand]:
+    """Pass the pieces on. Add the client's to `sent`, and to `turns` where the server follows."""
+    side = Side.SERVER
     for item in traffic:
         for piece in item.pieces if isinstance(item, Strand) else (item,):
             if piece.side is Side.CLIENT:
                 kind = TrafficKind.BYTES if piece.data else TrafficKind.SHUTDOWN
                 sent.append(Cue(*piece[:2], kind, call.connection, size=len(piece.data)))
-        yield item
-
-
-def _noting_turns(traffic: Iterable[Piece | Strand], turns: deque[int]) -> Iterator[Piece | Strand]:
-    """Pass the pieces on, and add to `turns` where the server's follow the client's."""
-    side = Side.SERVER
-    for item in traffic:
-        for piece in item.pieces if isinstance(item, Strand) else (item,):
-            if side is Side.CLIENT and piece.side is Side.SERVER:
+            elif side is Side.CLIENT:
                 turns.append(piece.position)
             side = piece.side
         yield item
 
 
 def _requests(
-    plan: Plan, connection: Connection, call: Cue, traffic: Iterable[Piece | Strand]
+    plan: Plan, connection: Connection, call: Cue, traffic: Iterable[Piece | Strand], sent: Cues
 ) -> Iterator[Request]:
-    """A connection on which nothing was said has one too, so that nothing may be."""
+    """A connection on which nothing was said has one too, so that nothing may be.
+
+    The client's pieces are added to `sent`.
+    """
 
     def begun(first: Exchange, start: int, end: int) -> Request:
         span, took = Span(start, end), max(plan.time_at(end) - plan.time_at(start), 0)
@@ -299,7 +297,7 @@ def _requests(
         return Request(call.connection, connection.name, span, took, first.route, reply, heard_at)
 
     request, turns = None, deque[int]()
-    for exchange, start, end, _ in cut(_noting_turns(traffic, turns)):
+    for exchange, start, end, _ in cut(_noting(traffic, call, sent, turns)):
         if request and not exchange.request:
             request.reply.parts.append(exchange)
             continue
