@@ -112,7 +112,7 @@ class Recording:
     @property
     def duration(self) -> int:
         """Nanoseconds from the first event to the last."""
-        return max(task.end for task in self.tasks) - self.tasks[0].start
+        return max(task.end for task in self.tasks) - self.start
 
     def verify_files(self) -> None:
         """Raise DamagedRecording unless every stored file has its recorded size and hash."""

@@ -273,17 +273,17 @@ class Peers:
 
         One that came once the answer to another had begun may have been sent because of that.
         """
-        heard_at, cue = NEVER, first
-        while self._setting.overlapped and first.kind is TrafficKind.BYTES:
-            heard_at = min(heard_at, self._script.requests[cue.exchange].heard_at)
-            if not self._next_cue:
+        if not self._setting.overlapped or first.kind is not TrafficKind.BYTES:
+            return
+        requests = self._script.requests
+        heard_at = requests[first.exchange].heard_at
+        while (cue := self._next_cue) and cue.kind is first.kind:
+            if cue.time > first.time + _AT_ONCE or heard_at < cue.position:
                 return
-            cue = self._next_cue
-            if cue.kind is not first.kind or cue.time > first.time + _AT_ONCE:
-                return
-            if heard_at < cue.position or self._first_owed(cue.position) is not None:
+            if self._first_owed(cue.position) is not None:
                 return
             self._play(cue)
+            heard_at = min(heard_at, requests[cue.exchange].heard_at)
 
     def _await_end(self) -> int | None:
         if self._ending_at is None:

@@ -176,9 +176,8 @@ class Upstreams:
         if self._control is None or question.session:
             recorded = self._recorded[asking.address]
             found = moment.inherited and recorded.inherit(question, moment.inherited)
-            if not (
-                found := found or recorded.take(question, connection, moment.span, moment.wide)
-            ):
+            found = found or recorded.take(question, connection, moment.span, moment.wide)
+            if not found:
                 return None
             if not question.session:
                 line.position, line.time = max(line.position, found.answered), found.time
