@@ -16,16 +16,26 @@ static bool is_handover(const struct od_step *step)
 	       od_is_event(step, OD_EVENT_OWN, OD_OWN_SHARED) || od_is_lost_access(step);
 }
 
+/* Just past the last step that is left to a process which ends by itself, or else 0. */
+static __u64 recorded_end(const struct od_process *process)
+{
+	__u64 end = 0;
+
+	for_each_thread(task, process) {
+		const struct od_plan_task *recorded = od_recorded_task(task->number);
+
+		if (od_next_step(task) && !recorded->killed)
+			end = od_max(end, od_time_of(od_step_at(recorded->last)) + 1);
+	}
+	return end;
+}
+
 struct od_wait od_turn_wait(const struct od_task *task, bool starved)
 {
 	__u64 end = od_world->now + OD_MOMENT;
 
-	for_each_thread(other, task->process) {
-		const struct od_plan_task *recorded = od_recorded_task(other->number);
-
-		if (starved && od_next_step(other) && !recorded->killed)
-			end = od_max(end, od_time_of(od_step_at(recorded->last)) + 1);
-	}
+	if (starved)
+		end = od_max(end, recorded_end(task->process));
 	return (struct od_wait){ .deadline = od_min(end, od_world->now + OD_LAG),
 				 .deaf = true,
 				 .what = "its turn" };
