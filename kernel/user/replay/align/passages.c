@@ -24,9 +24,6 @@ struct od_passage {
 	__u32 end; /* once it has been looked for; the plan's end if there is none */
 	bool has_added_write; /* after a read */
 	bool has_strayed; /* in this passage of the task or an earlier one */
-	bool waited; /* the last call may have, since @entered */
-	__u64 entered;
-	__u64 earliest; /* an older value would hide a wait */
 	__u32 kinds;
 	struct kind of[KINDS];
 };
@@ -49,6 +46,15 @@ static bool may_wait(int family, __u32 object)
 static bool ends_passage(const struct od_step *step)
 {
 	return step->family == OD_WRITE || may_wait(step->family, step->object);
+}
+
+/* For time or for input, and not only for another thread. */
+static bool has_waited(const struct od_step *step)
+{
+	if (step->family == OD_FUTEX)
+		return od_result_of(step) == -ETIMEDOUT;
+	return may_wait(step->family, step->object) &&
+	       !od_is_event(step, OD_EVENT_SYSCALL, __NR_sched_yield);
 }
 
 static __u32 end_of(struct od_passage *passage)
@@ -135,8 +141,7 @@ static void assign(struct od_task *task, struct kind *kind)
 	task->strays = strays && strays->first <= kind->reads && kind->reads < strays->end;
 	if (step && !task->strays)
 		kind->given = od_position(step);
-	if (step && (step->family == OD_RANDOM || od_time_of(step) >= passage->earliest))
-		task->source = step;
+	task->source = step;
 }
 
 void od_assign_value(struct od_task *task)
@@ -152,9 +157,6 @@ void od_assign_value(struct od_task *task)
 		passage = task->passage = od_new(struct od_passage);
 		passage->start = od_recorded_task(task->number)->first;
 	}
-	if (passage->waited && od_world->now > passage->entered + OD_SOON)
-		passage->earliest = od_world->now - OD_SOON;
-	passage->waited = false;
 	if (!is_read(task->call.row->family) || !(kind = kind_of_call(task)))
 		return;
 	if (od_control->stray_count)
@@ -258,15 +260,12 @@ static void follow_write(struct od_task *task, struct od_passage *passage)
 void od_follow_passage(struct od_task *task)
 {
 	struct od_passage *passage = task->passage;
-	const struct od_object *object = task->objects[0];
 	int family = task->call.row ? task->call.row->family : OD_UNKNOWN;
 
 	if (!passage)
 		return;
-	passage->entered = task->entered;
-	passage->waited = family == OD_FUTEX || family == OD_SETTING ||
-			  (family == OD_READ ? object && object->kind != OD_OBJECT_FILE
-					     : may_wait(family, 0));
+	if (task->step && has_waited(task->step))
+		task->not_before = od_max(task->not_before, od_time_of(task->step));
 	if (family == OD_WRITE) {
 		follow_write(task, passage);
 	} else if (task->step && ends_passage(task->step)) {

@@ -41,7 +41,8 @@ static void advance(const struct od_step *step)
 	od_world->cursors[step->task] = step->next;
 	if (od_position(step) != head)
 		return;
-	od_world->now = od_max(od_world->now, od_step_event(step)->time);
+	od_world->settled = od_step_event(step)->time;
+	od_world->now = od_max(od_world->now, od_world->settled);
 	do
 		head += od_step_length(od_step_at(head));
 	while (head < od_plan->end_step && od_is_done(head));

@@ -140,6 +140,7 @@ struct od_wait {
 	bool outside; /* input or a signal from outside could end it */
 	bool overdue; /* the recorded task went on meanwhile */
 	bool deaf; /* signals cannot */
+	bool handed_over; /* whoever ends it passes on its own @od_task.not_before */
 	const char *what; /* for people: "a futex" */
 	struct od_object *object;
 	__u64 values[3];
@@ -222,6 +223,12 @@ struct od_task {
 	bool strays; /* the current read of a clock or of randomness serves an added write */
 	__u32 passed_stop; /* the position of the last one for whose ticks its code has run */
 	const struct od_step *source; /* whose value it is to get; for a stray, the next to come */
+	/*
+	 * How early it could be here, if code took no time: by its own waits for time and input, and
+	 * by those of the tasks that woke it.
+	 */
+	__u64 not_before;
+	__u64 slept_until; /* the end of its latest added timeout */
 	__u32 pool[OD_NEAR]; /* deleted steps whose values a moved call can take */
 	struct {
 		__u64 signature;
@@ -245,6 +252,7 @@ struct od_world {
 	bool stirred; /* something has changed that a blocked task may wait for */
 	__u64 next_deadline;
 	__u64 now; /* CLOCK_MONOTONIC, as the order has it */
+	__u64 settled; /* the same, without what has run ahead of the order */
 	__u64 slept_until; /* the latest time that an added timeout has reached */
 	__u64 counter, invented_counter; /* the time stamp counter */
 	__u64 random;

@@ -106,15 +106,28 @@ const struct od_step *od_take_due_step(struct od_task *task)
 	return step;
 }
 
+static void block(struct od_task *task, const struct od_wait *wait)
+{
+	__u64 start = od_max(task->not_before, od_world->settled);
+	__u64 length = wait->deadline - od_min(wait->deadline, od_world->now);
+
+	od_world->next_deadline = od_min(od_world->next_deadline, wait->deadline);
+	od_world->blocked++;
+	task->state = OD_BLOCKED;
+	od_run_next();
+	if (task->wake == OD_WAKE_TIMEOUT && !wait->deaf) {
+		task->not_before = od_max(task->not_before, start + length);
+		task->slept_until = wait->deadline;
+	} else if (task->wake != OD_WAKE_TIMEOUT && !wait->handed_over) {
+		task->not_before = od_world->now;
+	}
+}
+
 enum od_wake od_wait_for(struct od_task *task, struct od_wait wait)
 {
 	task->wait = wait;
-	if (!od_can_go_on(task)) {
-		od_world->next_deadline = od_min(od_world->next_deadline, wait.deadline);
-		od_world->blocked++;
-		task->state = OD_BLOCKED;
-		od_run_next();
-	}
+	if (!od_can_go_on(task))
+		block(task, &wait);
 	if (task->process->fate == OD_DOOMED)
 		od_upcalls.end_if_vanished(task->process);
 	if (task->wake == OD_WAKE_TIMEOUT)

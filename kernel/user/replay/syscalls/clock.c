@@ -121,11 +121,23 @@ static void read_usage(struct od_task *task, const struct od_step *step, int clo
 		task->call.result = -EINVAL;
 }
 
+/* Drops a value from align/passages.h that would hide a wait. */
+static void check_source(struct od_task *task, int clock)
+{
+	__u64 offset = od_clock_offset(clock);
+	__u64 time = od_max(recorded_time(task->source), od_time_of(task->source) + offset) - offset;
+
+	if (!od_is_wall_clock(clock) || time + OD_SOON < task->not_before)
+		task->source = NULL;
+	else if (!task->strays)
+		task->not_before = od_max(task->not_before, time);
+}
+
 static const struct od_step *find_time(struct od_task *task, int clock)
 {
-	if (task->source && od_is_wall_clock(clock))
-		return task->source;
-	return task->step ?: od_take_pooled(task) ?: find_upcoming(task);
+	if (task->source)
+		check_source(task, clock);
+	return task->source ?: task->step ?: od_take_pooled(task) ?: find_upcoming(task);
 }
 
 void od_replay_clock(struct od_task *task)
@@ -135,6 +147,7 @@ void od_replay_clock(struct od_task *task)
 	int clock = clock_of(&task->call);
 	const struct od_step *step = find_time(task, clock);
 	bool matched = step && step == task->step;
+	__u64 slept_until = task->source ? task->slept_until : od_world->slept_until;
 	__u64 time, least;
 
 	if (step && od_result_of(step) < 0)
@@ -149,8 +162,8 @@ void od_replay_clock(struct od_task *task)
 	if (!od_is_wall_clock(clock))
 		return read_usage(task, step, clock);
 	least = matched ? process->clock_invented[clock] : process->clock_seen[clock];
-	if (od_world->slept_until)
-		least = od_max(least, od_world->slept_until + od_clock_offset(clock));
+	if (slept_until)
+		least = od_max(least, slept_until + od_clock_offset(clock));
 	time = step ? recorded_time(step) : invent_time(process, clock);
 	if (task->strays)
 		time = od_min(time, invent_time(process, clock));

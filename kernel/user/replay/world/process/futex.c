@@ -52,7 +52,7 @@ long od_join_futex(struct od_task *task)
 	const struct od_call *call = &task->call;
 	__u32 word;
 
-	task->wait = (struct od_wait){ was_woken, OD_NEVER, .what = "a futex" };
+	task->wait = (struct od_wait){ was_woken, OD_NEVER, .handed_over = true, .what = "a futex" };
 	locate(call->args[0], task->wait.values);
 	task->wait.values[BITS] = waits_by_bits(call) ? call->args[5] : FUTEX_BITSET_MATCH_ANY;
 	if (od_peek(&word, call->args[0], sizeof(word)))
@@ -120,6 +120,7 @@ static struct od_task *find_waiter(const struct wake *wake)
 static void dequeue(struct od_task *task, const struct wake *wake)
 {
 	task->wait.values[BITS] = 0;
+	task->not_before = od_max(task->not_before, od_world->running->not_before);
 	if (!task->interruptible)
 		od_stir();
 	else if (ends_in_time(task, wake))

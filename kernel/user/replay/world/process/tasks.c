@@ -82,6 +82,7 @@ struct od_task *od_new_task(__u32 number, __u32 tid)
 	task = od_new(struct od_task);
 	task->number = number;
 	task->tid = task->own_tid = tid;
+	task->not_before = od_world->running ? od_world->running->not_before : 0;
 	if (od_is_event(od_next_step(task), OD_EVENT_OWN, OD_OWN_START))
 		task->own_tid = od_arg_of(od_next_step(task), 0) ?: tid;
 	od_list_insert(&od_world->tasks, task, next, link);
