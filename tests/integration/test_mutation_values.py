@@ -36,9 +36,10 @@ def changed(request, studio):
     def script(lines):
         return studio.write(
             "job.py",
-            f"import os, time\ndef read(): return {READS[request.param]}\n"
+            f"import os, threading, time\ndef read(): return {READS[request.param]}\n"
             "def show(*values): os.write(1, f'{values}'.encode()); os.write(1, b'\\n')\n"
             "def wait(): time.sleep(0.05)\n"
+            "def aside(*job): t = threading.Thread(None, job[0], args=job[1:]); t.start(); t.join()\n"
             "def log(): os.write(2, f'at {read()}\\n'.encode())\n"
             f"for turn in range(3): {lines}\n",
         )
@@ -88,6 +89,37 @@ def test_another_value_in_an_output_still_differs(changed, before, after):
 
 
 @pytest.mark.parametrize("changed", ["time"], indirect=True)
-def test_an_added_wait_still_shows_in_the_time(changed):
-    replay = changed("show(read())", "log(); time.sleep(1); show(read())")[1]
+@pytest.mark.parametrize(
+    "wait",
+    [
+        "time.sleep(1)",
+        "aside(time.sleep, 1)",
+        "aside(aside, time.sleep, 1)",
+        "aside(lambda: [time.sleep(0.001) for _ in range(100)])",
+    ],
+    ids=["own", "joined", "chain", "naps"],
+)
+def test_an_added_wait_still_shows_in_the_time(changed, wait):
+    replay = changed("show(read())", f"log(); {wait}; show(read())")[1]
     assert replay.verdict == "different-output"
+
+
+BUSY_HELPER = """
+import os, threading, time
+go, done = threading.Event(), threading.Event()
+def work():
+    go.wait()
+    for _ in range(40): os.getppid(); sum(range(200_000))
+    done.set()
+threading.Thread(target=work).start()
+go.set()
+{}
+os.write(1, b"%d\\n" % time.time_ns())
+"""
+
+
+def test_a_logger_may_wait_for_the_work_of_another_thread(studio):
+    take = studio.record(sys.executable, "-SI", studio.write("job.py", BUSY_HELPER.format("")))
+    logged = BUSY_HELPER.format("os.write(2, b'at %d' % time.time_ns()); done.wait()")
+    replay = studio.mutate(take.path, swap=[studio.write("job.py", logged)], only=["stdout"])
+    assert (replay.verdict, replay.stdout) == ("same-output", take.stdout)

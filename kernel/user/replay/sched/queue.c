@@ -106,17 +106,30 @@ const struct od_step *od_take_due_step(struct od_task *task)
 	return step;
 }
 
+/* A thread may wait for another in naps: a few, or more while that one only waits for its turn. */
+static bool may_poll(const struct od_task *task, __u64 length)
+{
+	if (length >= 2 * OD_MOMENT)
+		return false;
+	for_each_thread(other, task->process)
+		if (other->state == OD_ORDERED && (!other->interruptible || other->wait.overdue))
+			return true;
+	return task->timeouts < OD_SELDOM;
+}
+
 static void block(struct od_task *task, const struct od_wait *wait)
 {
 	__u64 start = od_max(task->not_before, od_world->settled);
 	__u64 length = wait->deadline - od_min(wait->deadline, od_world->now);
+	bool polls = may_poll(task, length);
 
 	od_world->next_deadline = od_min(od_world->next_deadline, wait->deadline);
 	od_world->blocked++;
 	task->state = OD_BLOCKED;
 	od_run_next();
 	if (task->wake == OD_WAKE_TIMEOUT && !wait->deaf) {
-		task->not_before = od_max(task->not_before, start + length);
+		if (!polls)
+			task->not_before = od_max(task->not_before, start + length);
 		task->slept_until = wait->deadline;
 	} else if (task->wake != OD_WAKE_TIMEOUT && !wait->handed_over) {
 		task->not_before = od_world->now;

@@ -121,22 +121,18 @@ static void read_usage(struct od_task *task, const struct od_step *step, int clo
 		task->call.result = -EINVAL;
 }
 
-/* Drops a value from align/passages.h that would hide a wait. */
-static void check_source(struct od_task *task, int clock)
+static bool hides_wait(const struct od_task *task, const struct od_step *step, int clock)
 {
 	__u64 offset = od_clock_offset(clock);
-	__u64 time = od_max(recorded_time(task->source), od_time_of(task->source) + offset) - offset;
 
-	if (!od_is_wall_clock(clock) || time + OD_SOON < task->not_before)
-		task->source = NULL;
-	else if (!task->strays)
-		task->not_before = od_max(task->not_before, time);
+	return od_max(recorded_time(step), od_time_of(step) + offset) + OD_SOON <
+	       task->not_before + offset;
 }
 
 static const struct od_step *find_time(struct od_task *task, int clock)
 {
-	if (task->source)
-		check_source(task, clock);
+	if (task->source && (!od_is_wall_clock(clock) || hides_wait(task, task->source, clock)))
+		task->source = NULL;
 	return task->source ?: task->step ?: od_take_pooled(task) ?: find_upcoming(task);
 }
 

@@ -107,6 +107,9 @@ static bool is_ahead(const struct od_task *task, const struct od_object *object)
 {
 	if (!object->input || od_is_unreachable(object))
 		return false;
+	/* A file of /proc or /sys keeps no reader waiting. */
+	if (S_ISREG(object->descriptor.mode))
+		return true;
 	if (od_io_flags(&task->call) & OD_MSG_PEEK && object->socket)
 		return object->announced > object->socket->debt.last_input;
 	/* The order has been bent, and the input before this step's belongs to a task that lags. */
