@@ -109,6 +109,7 @@ cdef object decode_facts(const od_facts *facts):
         mutated=bool(facts.flags & OD_FACTS_MUTATED),
         chaos=bool(facts.flags & OD_FACTS_CHAOS),
         checked=bool(facts.flags & OD_FACTS_CHECKED),
+        parallel=bool(facts.flags & OD_FACTS_PARALLEL),
         realtime=facts.realtime, monotonic=facts.monotonic, seed=facts.seed, xcr0=facts.xcr0,
         pid=facts.pid, ppid=facts.ppid, pgid=facts.pgid, sid=facts.sid,
         uid=facts.uid, euid=facts.euid, gid=facts.gid, egid=facts.egid, umask=facts.umask,
@@ -421,7 +422,7 @@ cdef bytes encode_facts(facts):
         raise ValueError(f"the facts have room for {OD_MAX_CPUID} cpuid rows")
     raw.recorder = RECORDER_NUMBERS[facts.recorder]
     raw.flags = facts.mutated * OD_FACTS_MUTATED | facts.chaos * OD_FACTS_CHAOS
-    raw.flags |= facts.checked * OD_FACTS_CHECKED
+    raw.flags |= facts.checked * OD_FACTS_CHECKED | facts.parallel * OD_FACTS_PARALLEL
     raw.realtime, raw.monotonic = facts.realtime, facts.monotonic
     raw.seed, raw.xcr0, raw.umask = facts.seed, facts.xcr0, facts.umask
     raw.pid, raw.ppid, raw.pgid, raw.sid = facts.pid, facts.ppid, facts.pgid, facts.sid

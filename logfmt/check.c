@@ -43,6 +43,8 @@ static const struct shape shapes[] = {
 	[OD_ITEM_DISCARDED] = { "discarded", EXACTLY(0) },
 	[OD_ITEM_FILTERED] = { "filtered", EXACTLY(0) },
 	[OD_ITEM_CREDENTIALS] = { "credentials", EXACTLY(3 * sizeof(__u32)) },
+	[OD_ITEM_STRETCH] = { "stretch", EXACTLY(sizeof(struct od_stretch)) },
+	[OD_ITEM_WRITTEN] = { "written", ARRAY_OF(char) },
 };
 
 static const __u16 last_numbers[] = {

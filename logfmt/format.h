@@ -74,6 +74,7 @@ enum od_facts_flags {
 	OD_FACTS_MUTATED = 1, /* written by a replay with changes */
 	OD_FACTS_CHAOS = 2,
 	OD_FACTS_CHECKED = 4, /* events have an OD_ITEM_MEMORY */
+	OD_FACTS_PARALLEL = 8, /* tasks took no turns, so the log does not order their code */
 };
 
 #define OD_ANY_SUBLEAF 0xffffffffu
@@ -237,6 +238,8 @@ enum od_item_type {
 	OD_ITEM_DISCARDED = 21, /* empty: the call took OD_SLOT_DATA's bytes, but stored none */
 	OD_ITEM_FILTERED = 22, /* empty: a seccomp filter refused the call, or raised the signal */
 	OD_ITEM_CREDENTIALS = 23, /* the __u32 pid, uid and gid of a Unix connection's other end */
+	OD_ITEM_STRETCH = 24, /* od_stretch */
+	OD_ITEM_WRITTEN = 25, /* all the bytes sent, in a parallel recording */
 };
 
 /* Followed by @size bytes, padded to eight. */
@@ -286,6 +289,12 @@ struct od_range {
 struct od_sent {
 	__u32 checksum; /* CRC-32C of the bytes that the call accepted */
 	__u32 offered; /* bytes that the program passed */
+};
+
+/* When a task's code ran, in a parallel recording. Both are nanoseconds, and stop at their most. */
+struct od_stretch {
+	__u32 ran; /* from going on after its previous event, until it reached this one */
+	__u32 lasted; /* from this event's time, until it went on */
 };
 
 enum od_descriptor_flags {

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "logfmt/event.h"
 #include "logfmt/stream.h"
@@ -16,6 +17,8 @@ struct condition {
 
 struct lane {
 	struct od_stream stream; /* its event is the task's next */
+	__u64 resumed; /* when its code went on after its last event, or 0 */
+	__u64 stretch; /* the time of that code, until it has its place; or 0 */
 	struct condition awaited;
 	__u32 next_waiter; /* for the same condition */
 	__u32 living; /* in a process's first task: its tasks that are made and have events left */
@@ -38,6 +41,10 @@ struct od_merge {
 	struct od_map processes; /* (pid, 0) to the task that its process began as */
 	__u32 current; /* the task of the last event */
 	__u64 count;
+	bool places_stretches;
+	const struct od_shift *shifts;
+	size_t shift_count;
+	struct od_event turn; /* for the latest stretch */
 };
 
 static bool precedes(struct candidate a, struct candidate b)
@@ -47,7 +54,8 @@ static bool precedes(struct candidate a, struct candidate b)
 
 static struct candidate candidate_of(const struct od_merge *merge, __u32 task)
 {
-	return (struct candidate){ merge->lanes[task].stream.time, task };
+	return (struct candidate){ merge->lanes[task].stretch ?: merge->lanes[task].stream.time,
+				   task };
 }
 
 static void push(struct od_merge *merge, __u32 task)
@@ -113,6 +121,8 @@ static struct condition obstacle(const struct od_merge *merge, __u32 task)
 	const struct od_order *order = od_turns_obstacle(&merge->turns, event);
 	__u32 own = merge->log->tasks[task].process, pid, child;
 
+	if (merge->lanes[task].stretch)
+		return (struct condition){};
 	if (order)
 		return (struct condition){ order->resource, order->serial };
 	if (merge->log->scheduled)
@@ -149,6 +159,47 @@ static __u32 break_cycle(struct od_merge *merge)
 	}
 	wake_except(merge, merge->lanes[best].awaited, best);
 	return best;
+}
+
+static const struct od_stretch *stretch_of(const struct od_event *event)
+{
+	const struct od_item *item = od_find_item(event, OD_ITEM_STRETCH, 0);
+
+	return item ? od_item_data(item) : NULL;
+}
+
+/* How far into a stretch from @start to @end its place is: 0, 1 or 2 halves. */
+static __u64 halves_into(const struct od_merge *merge, __u32 task, __u64 start, __u64 end)
+{
+	size_t low = 0, high = merge->shift_count;
+	const struct od_shift *shift;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (merge->shifts[middle].to < start)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	shift = low < merge->shift_count ? &merge->shifts[low] : NULL;
+	if (!shift || shift->from > end)
+		return 1;
+	if (shift->seed <= 1)
+		return 2 * ((task == shift->task) == shift->seed);
+	return ((start + shift->seed) * shift->seed * 0x9e3779b97f4a7c15ull >> 40) % 3;
+}
+
+/* Of the code before the task's next event. */
+static __u64 time_of_stretch(const struct od_merge *merge, __u32 task)
+{
+	const struct lane *lane = &merge->lanes[task];
+	const struct od_stretch *timing = stretch_of(lane->stream.event);
+	__u64 start = MIN(lane->resumed, lane->stream.time), length = lane->stream.time - start;
+
+	if (timing)
+		length = MIN(length, timing->ran);
+	return start + length / 2 * halves_into(merge, task, start, start + length);
 }
 
 /* The survey read these events already, and the checksums show that they are the same now. */
@@ -206,16 +257,19 @@ static bool switches_task(const struct od_event *event)
 static int choose(struct od_merge *merge)
 {
 	__u32 task = merge->current;
+	struct lane *lane = &merge->lanes[task];
 	int error;
 
-	if (task && is_last(merge, task)) {
+	if (task && !lane->stretch && is_last(merge, task)) {
 		finish_task(merge, task);
 		task = 0;
 	}
 	if (task) {
-		error = read_ahead(merge, task);
+		error = lane->stretch ? 0 : read_ahead(merge, task);
 		if (error)
 			return error;
+		lane->stretch = lane->resumed ? time_of_stretch(merge, task) : 0;
+		lane->resumed = 0;
 		if (merge->log->scheduled && !switches_task(merge->lanes[task].stream.event))
 			return 0;
 		if (merge->heap_size && precedes(merge->heap[0], candidate_of(merge, task)))
@@ -259,6 +313,8 @@ static int release(struct od_merge *merge, const struct od_event *event)
 
 int od_merge_next(struct od_merge *merge, struct od_placed *placed)
 {
+	const struct od_stretch *timing;
+	struct lane *lane;
 	int error;
 
 	if (merge->count == merge->log->event_count)
@@ -268,13 +324,31 @@ int od_merge_next(struct od_merge *merge, struct od_placed *placed)
 		error = choose(merge);
 	if (error)
 		return error;
+	lane = &merge->lanes[merge->current];
+	if (lane->stretch) {
+		merge->turn = (struct od_event){ sizeof(merge->turn), OD_EVENT_OWN, 0, OD_OWN_TURN,
+						 .time = lane->stretch };
+		*placed = (struct od_placed){ &merge->turn, merge->count, merge->current,
+ .is_stretch = true };
+		return 1;
+	}
+	timing = merge->places_stretches ? stretch_of(lane->stream.event) : NULL;
+	if (timing)
+		lane->resumed = lane->stream.time + timing->lasted;
 	*placed = (struct od_placed){
-		.event = merge->lanes[merge->current].stream.event,
+		.event = lane->stream.event,
 		.number = merge->count++,
 		.task = merge->current,
 		.last = is_last(merge, merge->current),
 	};
 	return release(merge, placed->event) ?: 1;
+}
+
+void od_merge_place_stretches(struct od_merge *merge, const struct od_shift *shifts, size_t count)
+{
+	merge->places_stretches = merge->log->facts.flags & OD_FACTS_PARALLEL;
+	merge->shifts = shifts;
+	merge->shift_count = count;
 }
 
 __u32 od_merge_process(const struct od_merge *merge, __u32 pid)

@@ -20,6 +20,7 @@ class Facts:
     mutated: bool = False
     chaos: bool = False
     checked: bool = False
+    parallel: bool = False
     realtime: int = 0
     """Nanoseconds since the epoch, at the moment of `monotonic`."""
     monotonic: int = 0

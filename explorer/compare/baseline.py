@@ -1,4 +1,4 @@
-"""What the recorded run wrote. The log holds only checksums, so an exact replay makes it again."""
+"""What the recorded run wrote. Most logs hold only checksums, so an exact replay makes it again."""
 
 import fcntl
 import itertools
@@ -12,6 +12,7 @@ from pathlib import Path
 
 from overdub.abi.control import Ending
 from overdub.abi.plan import ObjectKind
+from overdub.explorer.compare.transcript import transcribe
 from overdub.explorer.engine.conversation import End
 from overdub.explorer.engine.driver import Driver, Run
 from overdub.explorer.engine.spool import Spool
@@ -30,6 +31,8 @@ class Baseline:
     effects: Effects
     tls: Mapping[int, Session] = field(default_factory=dict)
     """By socket, for those that are spooled from their start."""
+    has_recorded_files: bool = True
+    """If not, `effects` are only those of some run of the recorded program, or none."""
 
 
 def exact_run(driver: Driver) -> Run:
@@ -41,7 +44,11 @@ def exact_run(driver: Driver) -> Run:
 
 def new_baseline(driver: Driver, spool_from: Mapping[int, int] | None = None) -> Baseline:
     """By default it has every output whole. Raises Inconclusive."""
-    run, tls = _replay(driver, _everything(driver) if spool_from is None else spool_from)
+    wanted = _everything(driver) if spool_from is None else spool_from
+    if driver.recording.facts.parallel:
+        spool = transcribe(driver.plan, wanted, driver.new_folder() / "spool")
+        return Baseline(driver.recorded, spool, Effects({}, {}, {}), has_recorded_files=False)
+    run, tls = _replay(driver, wanted)
     _require_finished(driver, run.end)
     return Baseline(run.tree, run.spool, run.upper.effects(), tls)
 
@@ -53,15 +60,16 @@ def whole_baseline(driver: Driver, cache: Path | None) -> Baseline:
 def shared_baseline(driver: Driver, cache: Path) -> Baseline:
     """Return the baseline in `cache`. The first process to ask makes it, while the others wait."""
     folder = cache / "baseline"
-    with _locked(cache / "baseline.lock", driver.watch):
+    with locked(cache / "baseline.lock", driver.watch):
         if not (folder / "index").exists():
             run, tls = _replay(driver, _everything(driver))
             if run.end.ending is Ending.FAILED:
                 _require_finished(driver, run.end)  # As a timeout, it may not recur: keep nothing.
-            _store(run, tls, folder)
-    end, effects, tls = pickle.loads((folder / "index").read_bytes())
-    _require_finished(driver, end)
-    return Baseline(driver.recorded, Spool(folder / "spool"), effects, tls)
+            keep_baseline(Baseline(run.tree, run.spool, run.upper.effects(), tls), cache, run.end)
+    end, *parts = pickle.loads((folder / "index").read_bytes())
+    if end:
+        _require_finished(driver, end)
+    return Baseline(driver.recorded, Spool(folder / "spool"), *parts)
 
 
 def _everything(driver: Driver) -> dict[int, int]:
@@ -87,20 +95,22 @@ def _require_finished(driver: Driver, end: End) -> None:
         raise Inconclusive(f"{what}: {end.reason}", end.event)
 
 
-def _store(run: Run, tls: Mapping[int, Session], folder: Path) -> None:
+def keep_baseline(baseline: Baseline, cache: Path, end: End | None = None) -> None:
     """The index comes last, so a process that dies here leaves nothing that looks complete."""
+    folder = cache / "baseline"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(0o700)
-    shutil.move(run.spool.path, folder / "spool")
+    shutil.move(baseline.spool.path, folder / "spool")
     numbers = itertools.count()
-    effects = run.upper.effects().moved(lambda path: shutil.move(path, f"{folder}/{next(numbers)}"))
+    effects = baseline.effects.moved(lambda path: shutil.move(path, f"{folder}/{next(numbers)}"))
     (folder / "index.new").touch(0o600)  # It holds the sessions' secrets.
-    (folder / "index.new").write_bytes(pickle.dumps((run.end, effects, tls)))
+    parts = end, effects, baseline.tls, baseline.has_recorded_files
+    (folder / "index.new").write_bytes(pickle.dumps(parts))
     (folder / "index.new").rename(folder / "index")
 
 
 @contextmanager
-def _locked(path: Path, watch: Watch) -> Iterator[None]:
+def locked(path: Path, watch: Watch) -> Iterator[None]:
     with opened(path, os.O_RDWR | os.O_CREAT) as file:
         while True:
             try:

@@ -15,6 +15,7 @@ from overdub.explorer.model.masking import quote_value
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Kind, Output
 from overdub.explorer.model.text import quoted
+from overdub.explorer.plan.plan import Plan
 from overdub.explorer.sandbox.notes import Note
 from overdub.explorer.sandbox.tree import Node, Tree
 from overdub.explorer.sandbox.upper import Effects, File
@@ -28,6 +29,7 @@ _TYPES = {
     stat.S_IFCHR: "a character device",
     stat.S_IFBLK: "a block device",
 }
+_UNKNOWN = "no replay of the original has repeated what it did to files"
 _SHOWN = 40
 _Attributes = Mapping[str, bytes | None]
 
@@ -40,6 +42,15 @@ def list_files(run: Run, comparison: Comparison, same: bool | None) -> Iterator[
         yield Output(Kind.FILE, path, same, decides, size if same else None, size)
 
 
+def files_by_ledger(plan: Plan, run: Run, comparison: Comparison) -> Iterator[Output]:
+    """Likewise, for a run of the very program that a parallel recording shows."""
+    results = run.results
+    yield from list_files(run, comparison, results.files_repeated or None)
+    if not results.files_repeated:
+        name = plan.object_at(results.unrepeated).name if results.unrepeated else ""
+        yield Output(Kind.FILE, name or "a file", False, comparison.decides(Kind.FILE), None, None)
+
+
 def judge_files(
     recorded: Run | Baseline, replayed: Run, comparison: Comparison, truncated: bool
 ) -> Iterator[Output]:
@@ -50,6 +61,8 @@ def judge_files(
     new = _Side("the replay", replayed.tree, after, recorded.tree, after)
     for path in sorted({*old.effects.files, *new.effects.files}):
         output = _judge(path, old, new, comparison, truncated)
+        if isinstance(recorded, Baseline) and not recorded.has_recorded_files:
+            output = replace(output, same=None, note=_UNKNOWN, difference=None)
         if not output.same or path in old.effects.written or path in new.effects.written:
             yield output
 

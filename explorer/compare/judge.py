@@ -7,14 +7,14 @@ from pathlib import Path
 
 from overdub.explorer.compare.channels import channels, precedes_guess
 from overdub.explorer.compare.effects import effects
-from overdub.explorer.compare.outputs import exact_outputs, mutated_outputs
+from overdub.explorer.compare.outputs import exact_outputs, mutated_outputs, settling_outputs
 from overdub.explorer.compare.swap_use import with_unused_swaps
 from overdub.explorer.compare.verdict import Caveats, Findings, with_verdict
 from overdub.explorer.engine.driver import Driver, Run
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Exit, Report, ThreadOrder, Verdict
-from overdub.explorer.sandbox.mutation import Mutation
+from overdub.explorer.sandbox.mutation import Mutation, unchanged
 
 
 def judge(
@@ -37,7 +37,9 @@ def judge(
         return replace(report, reason=run.end.reason, stuck_at=run.end.event)
     try:
         findings = Findings()
-        if mutation:
+        if recording.facts.parallel and mutation == unchanged(recording, driver.recorded):
+            outputs = settling_outputs(driver, run, comparison)
+        elif mutation:
             outputs, findings = mutated_outputs(driver, run, comparison, cache)
         else:
             outputs = exact_outputs(driver.plan, run, comparison)

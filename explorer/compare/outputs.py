@@ -15,7 +15,7 @@ from overdub.explorer.compare.channels import (
     with_fault,
     with_input,
 )
-from overdub.explorer.compare.files import judge_files, list_files
+from overdub.explorer.compare.files import files_by_ledger, judge_files, list_files
 from overdub.explorer.compare.streams import judge_bytes
 from overdub.explorer.compare.verdict import Findings
 from overdub.explorer.engine.driver import Driver, Run, driving
@@ -31,6 +31,15 @@ def exact_outputs(plan: Plan, run: Run, comparison: Comparison) -> tuple[Output,
     """An exact replay that finished has made every recorded write."""
     streams = (channel.output(comparison, True) for channel in channels(plan, run))
     return (*streams, *list_files(run, comparison, True))
+
+
+def settling_outputs(driver: Driver, run: Run, comparison: Comparison) -> tuple[Output, ...]:
+    """Those of the unchanged program, against its parallel recording."""
+    plan = driver.plan
+    found = list(channels(plan, run))
+    baseline = new_baseline(driver, {one.number: 0 for one in found if one.suspect})
+    judged = ((one, judge_contents(one, plan, run, baseline, comparison)) for one in found)
+    return (*(with_fault(*pair) for pair in judged), *files_by_ledger(plan, run, comparison))
 
 
 def mutated_outputs(

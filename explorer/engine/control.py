@@ -137,6 +137,10 @@ class Results:
     """How many recorded writes came again, with the same bytes."""
     misread: int = 0
     """How many came with others, after reads that may have taken the program's values."""
+    files_repeated: bool = False
+    """Whether it changed files just as a parallel recording did. Two positions tell where not."""
+    unrepeated: int = 0
+    unrepeated_near: int = 0
 
     def tally(self, number: int) -> Tally:
         return self.tallies.get(number, Tally(0, 0))
@@ -219,6 +223,9 @@ class ControlBlock:
             tuple(sorted(self._read_places(block.place_count), key=lambda place: place.step)),
             block.repeated,
             block.misread,
+            bool(block.files_repeated),
+            block.unrepeated,
+            block.unrepeated_near,
         )
 
     def _read_places(self, count: int) -> Iterator[PlaceOfStop]:

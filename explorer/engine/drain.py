@@ -58,4 +58,4 @@ def draining(recording: Recording, folder: Path, output: Path | None) -> Iterato
 
 def _mutated(raw: bytes) -> bytes:
     facts = Facts.unpack(raw)
-    return facts.replace(flags=facts.flags | FactsFlags.MUTATED).pack()
+    return facts.replace(flags=facts.flags & ~int(FactsFlags.PARALLEL) | FactsFlags.MUTATED).pack()

@@ -2,7 +2,7 @@
 
 import itertools
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -26,7 +26,7 @@ from overdub.explorer.engine.spool import Spool
 from overdub.explorer.engine.watch import Watch
 from overdub.explorer.host import cpu, native
 from overdub.explorer.host.scratch import private_directory
-from overdub.explorer.plan.plan import Plan, build_plan
+from overdub.explorer.plan.plan import Plan, Shift, build_plan, require_order
 from overdub.explorer.sandbox.layers import Layers, opened, readable_store
 from overdub.explorer.sandbox.mutation import Mutation
 from overdub.explorer.sandbox.sandbox import Descriptors, Layout, sandboxed
@@ -114,6 +114,7 @@ class Driver:
     """Where the runs that may go live have their scratch layers."""
     _paused: dict[int, ExitStack]
     """What keeps each paused replayer alive, by the id of its conversation."""
+    _plan_file: Path
     hints: Hints = field(default_factory=Hints)
 
     def exact(
@@ -124,6 +125,7 @@ class Driver:
         inspector: Inspector | None = None,
     ) -> Run:
         """Replay with no changes, spooling the given objects from the given offsets."""
+        require_order(self.recording)
         flags = ReplayFlags.ECHO if echo else ReplayFlags(0)
         inspected = inspector.objects if inspector else ()
         orders = Orders(flags, len(self.plan.objects), spool_from, inspected=inspected)
@@ -131,11 +133,23 @@ class Driver:
 
     def surveyed(self) -> Self:
         """Return a driver whose changed programs are stopped at the recorded stops' places."""
-        if self.recording.facts.recorder != "user" or not self.plan.stops_threads:
+        facts = self.recording.facts
+        if facts.recorder != "user" or facts.parallel or not self.plan.stops_threads:
             return self
         orders = Orders(ReplayFlags.SURVEY, len(self.plan.objects), {})
         run = self._run("preparing", self.new_folder(), self.recorded, orders)
         return self.hinted(Hints(run.results.places))
+
+    @contextmanager
+    def shifted(self, shifts: Sequence[Shift]) -> Iterator[Self]:
+        """Yield a driver in whose plan a parallel recording's code runs in another order."""
+        path = self.new_folder() / "plan"
+        with (
+            opened(path, os.O_RDWR | os.O_CREAT) as file,
+            build_plan(self.recording, file, shifts=shifts) as plan,
+        ):
+            yield replace(self, plan=plan, _plan_file=path)
+        path.unlink()
 
     def hinted(self, hints: Hints) -> Self:
         return replace(self, hints=hints)
@@ -261,7 +275,7 @@ class Driver:
         layout = Layout(self._scratch, folder.name, self._layers.lower(tree), self._store, lasting)
         upper = Upper((lasting or folder) / "upper", tree)
         control_block = stack.enter_context(closing(ControlBlock(orders)))
-        plan = stack.enter_context(opened(self._scratch / "plan", os.O_RDONLY))
+        plan = stack.enter_context(opened(self._plan_file, os.O_RDONLY))
         spool = stack.enter_context(opened(folder / "spool", os.O_RDWR | os.O_CREAT))
         running = stack.enter_context(ExitStack())
         passed = Descriptors(plan, control_block.fd, spool, drain)
@@ -305,6 +319,7 @@ def driving(
         layers = Layers(scratch, [recorded, mutation.tree] if mutation else [recorded])
         store = readable_store(recording, scratch)
         serials = itertools.count(1)
-        driver = Driver(recording, recorded, plan, watch, scratch, store, layers, serials, live, {})
+        shared = scratch, store, layers, serials, live
+        driver = Driver(recording, recorded, plan, watch, *shared, {}, scratch / "plan")
         stack.callback(driver.end_paused)
         yield driver

@@ -1,4 +1,4 @@
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from mmap import mmap
 
 from overdub.logfmt import Event, Recording
@@ -10,6 +10,7 @@ def write_plan(
     objects: int,
     names: int,
     keys: int,
+    shifts: Sequence[tuple[int, int, int, int]],
     progress: Callable[[int, int], None] | None,
 ) -> None:
     """The numbers are the descriptors of od_planner_files. Raises OSError if writing fails."""
@@ -48,6 +49,10 @@ class PlanView:
     def time_at(self, position: int) -> int: ...
     def created(self, number: int) -> int: ...
     def traffic(self, number: int) -> Iterator[tuple[int, int, int, int, bytes | None]]: ...
+    def position_of(self, number: int) -> int: ...
+    def object_at(self, position: int) -> int: ...
+    def writes(self) -> Iterator[tuple[int, int, int, int, bytes | None]]:
+        """The fields of each Write, and its size before its bytes. A transfer has None."""
     def openings(self) -> dict[int, tuple[int, int, bytes, bytes, int]]: ...
     def input_at(self, position: int) -> bytes | tuple[int, int, int]:
         """The bytes, or the id, offset and length of a stored file's range that holds them."""

@@ -18,6 +18,10 @@ from logfmt.declarations cimport od_event, od_find_item, od_item, od_item_data, 
 cdef extern from "kernel/abi/plan.h" nogil:
     enum:
         OD_ITEM_INPUT, OD_ITEM_OUTPUT, OD_ITEM_RANGE, OD_ITEM_PEER, OD_ITEM_LOCAL, OD_SLOT_DATA
+        OD_ITEM_SENT, OD_ITEM_WRITTEN, OD_STEP_INPUT, OD_STEP_OUTPUT
+
+    struct od_sent:
+        pass
 
     struct od_range:
         uint32_t file
@@ -33,7 +37,7 @@ cdef extern from "kernel/abi/plan.h" nogil:
         od_section tasks, objects, names
 
     struct od_step:
-        uint32_t number, task, next_input, next_output, object, link_count, family
+        uint32_t number, task, next_input, next_output, object, second, link_count, flags, family
 
     struct od_link:
         uint32_t object
@@ -54,7 +58,7 @@ cdef extern from "kernel/abi/plan.h" nogil:
 
 cdef extern from "kernel/core/table.h" nogil:
     enum:
-        OD_BIND, OD_CONNECT, OD_ACCEPT
+        OD_BIND, OD_CONNECT, OD_ACCEPT, OD_READ, OD_TRANSFER
 
 
 cdef extern from "explorer/plan/planner/planner.h" nogil:
@@ -64,6 +68,11 @@ cdef extern from "explorer/plan/planner/planner.h" nogil:
     struct od_planner:
         pass
 
+    struct od_shift:
+        uint64_t start "from", to
+        uint32_t task, seed
+
+    void od_planner_shift(od_planner *planner, const od_shift *shifts, size_t count)
     od_planner *od_planner_new(const od_log *log, od_planner_files files, od_problem *problem)
     void od_planner_free(od_planner *planner)
     int od_planner_advance(od_planner *planner, uint32_t count)
@@ -100,7 +109,7 @@ cdef enum:
     WINDOWS_MAPPED = 1 << 8
 
 
-def write_plan(log, int plan, int objects, int names, int keys, progress):
+def write_plan(log, int plan, int objects, int names, int keys, shifts, progress):
     cdef const od_log *source = <const od_log *>PyCapsule_GetPointer(log.capsule(), "od_log")
     cdef od_planner_files files = od_planner_files(plan, objects, names, keys)
     cdef od_planner *planner
@@ -108,10 +117,16 @@ def write_plan(log, int plan, int objects, int names, int keys, progress):
     cdef uint64_t done = 0
     cdef int status = 1
 
+    cdef bytearray room = bytearray(sizeof(od_shift) * len(shifts))
+    cdef od_shift *rows = <od_shift *><char *>room
+
+    for at, (start, end, task, seed) in enumerate(shifts):
+        rows[at] = od_shift(start, end, task, seed)
     problem.text[0] = 0
     planner = od_planner_new(source, files, &problem)
     if not planner:
         raise MemoryError()
+    od_planner_shift(planner, rows, len(shifts))
     try:
         while status > 0:
             with nogil:
@@ -314,6 +329,41 @@ cdef class PlanView:
             else:
                 end = size = 0
             yield position, event.time, step.task, size, data
+
+    def position_of(self, uint64_t number):
+        cdef const od_step *step
+        cdef uint32_t position = self.header.first_step
+        while position < self.header.end_step:
+            step = self.step_at(position)
+            if step.number >= number:
+                return position
+            position += od_step_length(step)
+        return 0
+
+    def object_at(self, position):
+        cdef const od_step *step = self.step_at(position)
+        return step.second if step.family == OD_TRANSFER else step.object
+
+    def writes(self):
+        cdef const od_step *step
+        cdef const od_event *event
+        cdef uint32_t position = self.header.first_step, at
+        inputs = {}
+        while position < self.header.end_step:
+            step, at = self.step_at(position), position
+            position += od_step_length(step)
+            if step.flags & OD_STEP_INPUT and step.family == OD_READ:
+                inputs[step.task] = at
+            if not step.flags & OD_STEP_OUTPUT:
+                continue
+            event = od_step_event(step)
+            size, input = event.result, inputs.get(step.task, 0)
+            if step.family == OD_TRANSFER:
+                yield step.second, at, input, size, None
+            else:
+                data = item_bytes(event, OD_ITEM_WRITTEN, 0)
+                data = data or item_bytes(event, OD_ITEM_SENT, 0)[sizeof(od_sent):]
+                yield step.object, at, input, size, data
 
     def openings(self):
         cdef const od_step *step

@@ -44,6 +44,26 @@ class Opening(NamedTuple):
     """The object that accepted it, or 0."""
 
 
+class Shift(NamedTuple):
+    """Moves the code of a parallel recording that ran at some time: see logfmt/merge.h."""
+
+    start: int
+    end: int
+    task: int
+    seed: int
+
+
+class Write(NamedTuple):
+    """An output of a socket or a stream."""
+
+    object: int
+    position: int
+    input: int
+    """The position of the last input that its task had read, or 0."""
+    data: bytes | None
+    """None if the recording does not hold it whole."""
+
+
 class Objects(Sequence[PlanObject]):
     """A plan's objects by number, decoded on demand. Number 0 is no object."""
 
@@ -104,6 +124,10 @@ class Plan:
         """The number that the step's event has in `Recording.events`."""
         return self._view.event_number(position)
 
+    def position_of(self, event: int) -> int:
+        """0 if there is no such event. This reads every step before it."""
+        return self._view.position_of(event)
+
     def task_at(self, position: int) -> int:
         return self._view.task_at(position) if position else 0
 
@@ -121,6 +145,16 @@ class Plan:
         """
         return self._view.traffic(number)
 
+    def object_at(self, position: int) -> PlanObject:
+        """The one that the step uses, or writes to."""
+        return self.objects[self._view.object_at(position)]
+
+    def writes(self) -> Iterator[Write]:
+        """In order. Only a parallel recording holds the bytes of the longer ones."""
+        for number, position, before, size, held in self._view.writes():
+            data = self.input_at(position) if held is None else held
+            yield Write(number, position, before, data if len(data) == size else None)
+
     def openings(self) -> dict[int, Opening]:
         """By the socket's number. This reads every step."""
         return {number: Opening(*found) for number, found in self._view.openings().items()}
@@ -136,14 +170,17 @@ class Plan:
             return stream.read(length)
 
 
-def build_plan(recording: Recording, fd: int, progress: Progress | None = None) -> Plan:
+def build_plan(
+    recording: Recording, fd: int, progress: Progress | None = None, shifts: Sequence[Shift] = ()
+) -> Plan:
     """Write the plan of `recording` into `fd`, an empty file open for reading and writing.
 
     Other threads run meanwhile. An exception from `progress` or a signal handler stops the work.
     """
     try:
         with TemporaryFile() as objects, TemporaryFile() as names, TemporaryFile() as keys:
-            write_plan(recording.log, fd, objects.fileno(), names.fileno(), keys.fileno(), progress)
+            sections = objects.fileno(), names.fileno(), keys.fileno()
+            write_plan(recording.log, fd, *sections, shifts, progress)
         return Plan(recording, fd)
     except OSError as error:
         if error.errno == errno.EOVERFLOW:
@@ -153,3 +190,12 @@ def build_plan(recording: Recording, fd: int, progress: Progress | None = None) 
         raise OverdubError(
             f"cannot write the scratch files for replaying {recording.path}: {error.strerror}"
         ) from None
+
+
+def require_order(recording: Recording) -> None:
+    """Raise BadInput unless the recording can be replayed exactly."""
+    if recording.facts.parallel:
+        raise BadInput(
+            f"{recording.path} was recorded with --parallel, so the order of its threads has yet to "
+            "be found: save it with `overdub replay REC -o NEW`, and use NEW"
+        )

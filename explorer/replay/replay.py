@@ -16,6 +16,7 @@ from overdub.explorer.engine.shown import Shown
 from overdub.explorer.engine.watch import Progress, Watch
 from overdub.explorer.host.destinations import check_destinations
 from overdub.explorer.host.limits import Limits
+from overdub.explorer.host.scratch import private_directory
 from overdub.explorer.model.masking import with_masked_words
 from overdub.explorer.model.options import Changes, Comparison, Swap
 from overdub.explorer.model.report import (
@@ -30,7 +31,7 @@ from overdub.explorer.model.report import (
 from overdub.explorer.replay.export import check_export, export_files
 from overdub.explorer.replay.saving import copy_recording, publish, staging
 from overdub.explorer.sandbox.mutation import Mutation, mutate
-from overdub.explorer.sandbox.tree import recorded_tree
+from overdub.explorer.sandbox.tree import Tree, recorded_tree
 from overdub.logfmt import Recording
 from overdub.logfmt.errors import OverdubError
 
@@ -92,7 +93,12 @@ def replay(
                 name = Path(recording.path).absolute().name
                 files = stack.enter_context(live_files(export, name, changes.swaps))
             staged = files.staging if files else None
+            if mutation and recording.facts.parallel:
+                cache = cache or stack.enter_context(private_directory())
+                recording = _settled(recording, recorded, watch, cache)
             driver = stack.enter_context(driving(recording, recorded, watch, mutation, live=staged))
+            if recording.facts.parallel and not mutation:
+                return _settle(driver, comparison, stage, output, export, echo)
             # A gate and a service have a time to keep, and steady replays to fall back on.
             if mutation and alone and not _is_service(driver):
                 driver = driver.surveyed()
@@ -101,7 +107,11 @@ def replay(
             if mutation and not cache and _may_need_control(driver, run):
                 cache = driver.new_folder()  # So that one exact replay serves both judgements.
             report = judge(driver, run, mutation, comparison, cache)
-            if mutation and not live and _may_have_missed_values(driver, run, report):
+            if recording.facts.parallel:
+                from overdub.explorer.replay.settling import without_blame
+
+                report = without_blame(report)
+            elif mutation and not live and _may_have_missed_values(driver, run, report):
                 from overdub.explorer.replay.attempts import Attempt, closest
 
                 def attempt(hinted: Driver, program: Mutation) -> Attempt:
@@ -159,6 +169,34 @@ def replay(
     return report
 
 
+def _settled(recording: Recording, recorded: Tree, watch: Watch, cache: Path) -> Recording:
+    """The parallel recording itself, if no order is found for it."""
+    from overdub.explorer.replay.settling import settled_recording
+
+    with driving(recording, recorded, watch) as driver:
+        return settled_recording(driver, cache, _is_service(driver)) or recording
+
+
+def _settle(
+    driver: Driver,
+    comparison: Comparison,
+    stage: Path | None,
+    output: Path | None,
+    export: Path | None,
+    echo: bool,
+) -> Report:
+    from overdub.explorer.replay.settling import settle
+
+    found = settle(driver, stage, comparison)
+    if echo and found.is_settled:
+        found.run.spool.echo()
+    if output and found.is_settled and found.run.saved:
+        publish(found.run.saved, output)
+    if export:
+        export_files(Shown.of(found.run).written(), export)
+    return replace(with_masked_words(found.report, comparison), seconds=driver.watch.seconds)
+
+
 def _may_have_missed_values(driver: Driver, run: Run, report: Report) -> bool:
     """A service's control tells what chance did. Where nothing differs, it did no harm."""
     if run.end.ending is Ending.FAILED or _is_service(driver):
@@ -196,7 +234,7 @@ def _needs_control(
         return False
     if any(output.note in MISFITS for output in outputs):
         return True
-    if _has_kept_the_order(run, report):
+    if _has_kept_the_order(run, report) and not driver.recording.facts.parallel:
         return False
     return bool(changes.forward) or _is_service(driver)
 

@@ -35,11 +35,12 @@ class Aligned:
         run: Run,
         report: Report,
         comparison: Comparison,
-        is_astray: bool,
+        is_adrift: bool,
     ) -> None:
         self.run, self.report = run, report
-        self.crossed = is_astray or _is_crossed(plan, script, run)
-        """A peer was told something else, so that its recorded answers may not have fitted."""
+        self.crossed = is_adrift or _is_crossed(plan, script, run)
+        """A peer was told something else, so that its recorded answers may not have fitted. Or
+        the order of the threads is only a guess."""
         in_doubt = run.results.guessed or (report.exchanges and report.exchanges.undecided)
         in_doubt = in_doubt or any(output.note in MISFITS for output in report.outputs)
         self.sound = bool(report.outputs) and not self.crossed and not in_doubt

@@ -43,11 +43,12 @@ def judge_steadily(
     Also returns what to show: that of `run`, unless its TLS failed and a steady one's did not.
     """
     is_astray, tls = bool(astray(driver.plan, run, report)), None
+    is_adrift = is_astray or driver.recording.facts.parallel
     shown = Shown.of(run)
     try:
         baseline = whole_baseline(driver, cache)
         script = Script(driver, baseline, comparison)
-        aligned = Aligned(driver.plan, script, baseline, run, report, comparison, is_astray)
+        aligned = Aligned(driver.plan, script, baseline, run, report, comparison, is_adrift)
         # Its threads may really lock each other out in that order, whatever they do in another.
         if not run.end.finished and not aligned.crossed:
             return report, shown
@@ -68,7 +69,7 @@ def judge_steadily(
         if script.answered and not any(reply.data for reply in first.replies):
             raise Inconclusive("the original answers no request there")
     except Inconclusive as error:
-        if is_astray:
+        if is_adrift:
             reason = f"{report.reason}\nno steady replay can decide: {error}"
             return replace(report, reason=reason), shown
         warning = f"noise could not be told from the change, for lack of a steady replay: {error}"

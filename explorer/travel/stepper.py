@@ -20,7 +20,7 @@ from overdub.explorer.host import cpu, native
 from overdub.explorer.host.limits import Limits, Meter, OverLimit
 from overdub.explorer.host.scratch import private_directory
 from overdub.explorer.model.errors import Inconclusive
-from overdub.explorer.plan.plan import build_plan
+from overdub.explorer.plan.plan import build_plan, require_order
 from overdub.explorer.sandbox.layers import opened, readable_store, write_layer
 from overdub.explorer.sandbox.sandbox import Descriptors, Layout, sandboxed
 from overdub.explorer.sandbox.tree import BARE
@@ -182,6 +182,7 @@ def lay_out(recording: Recording, plan: Path, progress: Progress | None = None) 
     """Check the recording and write its plan. Returns how many objects that has."""
     if not recording.event_count:
         raise BadInput(f"{recording.path} holds no events: it ended before its program started")
+    require_order(recording)
     recording.verify_files()
     cpu.require_features(recording.facts.cpuid)
     with (

@@ -138,6 +138,10 @@ struct od_control_block {
 	__u64 reordered; /* tasks may not have taken turns where the recorded ones did */
 	__u32 repeated; /* recorded writes that came again, with the same bytes */
 	__u32 misread; /* those that came with others, after stray reads */
+	/* Only for a parallel recording: see world/fs/ledger.h. */
+	__u64 files_repeated;
+	__u32 unrepeated; /* the first step that changes a file which was not, or 0 */
+	__u32 unrepeated_near; /* a step at about the time when that showed, or 0 */
 	struct od_counts counts;
 	struct od_surplus surpluses[OD_SURPLUSES];
 };

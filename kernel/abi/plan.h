@@ -43,6 +43,7 @@ enum od_step_flags {
 	OD_STEP_OUTPUT = 2, /* on its object's chain of outputs */
 	OD_STEP_INSIDE = 4, /* a signal that a recorded task sent, or caused by ending */
 	OD_STEP_MAY_BLOCK = 8, /* it asks for input or connects, and would wait for that */
+	OD_STEP_PLACED = 16, /* no event, but a parallel recording's code: see logfmt/merge.h */
 };
 
 /*
@@ -160,6 +161,11 @@ static inline const struct od_event *od_step_event(const struct od_step *step)
 static inline const struct od_link *od_step_links(const struct od_step *step)
 {
 	return (const void *)((const char *)(step + 1) + od_step_event(step)->size);
+}
+
+static inline int od_is_logged(const struct od_step *step)
+{
+	return !(step->flags & OD_STEP_PLACED);
 }
 
 /* In the units of a position. */

@@ -35,6 +35,8 @@ _Static_assert(sizeof(struct stub) == 64, "stub");
 
 static struct stub *areas[32];
 bool od_patch_missed;
+const bool *od_patch_in_company;
+__u32 od_patch_rewrites;
 
 /* As a debugger would, where memory that has been writable may not become executable again. */
 static bool force_write(__u64 address, const void *bytes, __u64 size)
@@ -149,6 +151,24 @@ static __u8 *emit_moved(__u8 *at, __u64 from, __u64 size)
 	return memcpy(at, &address, sizeof(address)) + sizeof(address);
 }
 
+/*
+ * Others may be running the stubs beside @place, so that page stays executable. The site's must not,
+ * which rules out one that is writable already, and writing as a debugger does.
+ */
+static void write_in_company(struct stub *place, const struct stub *stub, const __u8 *jump)
+{
+	const struct od_mapping *mapping = od_maps_find(stub->site);
+	__u64 page = od_page_down((__u64)place);
+
+	if (!mapping || mapping->protection & PROT_WRITE || od_obstacles & OD_OBSTACLE_EXECUTE ||
+	    od_sys(mprotect, page, OD_PAGE, OD_READ_WRITE | PROT_EXEC))
+		return;
+	*place = *stub;
+	od_sys(mprotect, page, OD_PAGE, PROT_READ | PROT_EXEC);
+	od_patch_rewrites++;
+	write_program(stub->site, jump, JUMP_SIZE);
+}
+
 /* @displaced is the size of the instruction at @end that the jump covers, or 0. */
 static void redirect(__u64 site, __u64 end, __u64 number, __u64 displaced)
 {
@@ -171,7 +191,9 @@ static void redirect(__u64 site, __u64 end, __u64 number, __u64 displaced)
 	emit(at, "\xe9",
 	     distance_to((void *)end + displaced, (__u64)place + (at - stub.enter) + JUMP_SIZE));
 	emit(jump, "\xe9", distance_to(place, site + JUMP_SIZE));
-	if (write_code((__u64)place, &stub, sizeof(stub), PROT_READ | PROT_EXEC))
+	if (od_patch_in_company && *od_patch_in_company)
+		write_in_company(place, &stub, jump);
+	else if (write_code((__u64)place, &stub, sizeof(stub), PROT_READ | PROT_EXEC))
 		write_program(site, jump, sizeof(jump));
 }
 
@@ -268,6 +290,7 @@ static __u64 patch_cluster(__u64 address, __u64 end, const __u64 *sites, __u64 c
 		taken++;
 	end = od_min(address + sites[taken - 1] - *sites + OD_RESOLVER_SIZE, mapping->end);
 	span = od_page_up(end) - start;
+	od_patch_rewrites++;
 	opened = !(od_obstacles & OD_OBSTACLE_EXECUTE) &&
 		 !od_sys(mprotect, start, span, OD_READ_WRITE);
 	for (__u64 i = 0; i < taken; i++)
@@ -311,6 +334,7 @@ void od_patch_evict(__u64 start, __u64 end)
 
 		if (!area || (__u64)area >= end || (__u64)area + AREA_SIZE <= start)
 			continue;
+		od_patch_rewrites++;
 		for (struct stub *stub = area; stub < area + STUBS; stub++)
 			if (stub->site &&
 			    stub_of_jump(stub->site, od_peek_word(stub->site)) == stub)

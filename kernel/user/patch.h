@@ -5,7 +5,8 @@
  * The program's registers, signal frames and the log only ever hold addresses in its own code,
  * so nothing depends on which sites are rewritten, or where their stubs are.
  *
- * The caller must be the only thread of the address space that can run program code.
+ * The caller must be the only thread of the address space that can run program code, unless
+ * od_patch_in_company says otherwise.
  */
 #ifndef OD_PATCH_H
 #define OD_PATCH_H
@@ -22,6 +23,13 @@ void od_patch_counter(__u64 end);
 
 /* Rewrites the @sites that a mapping of their file holds: rdtsc, cpuid, and see resolver.h. */
 void od_patch_instructions(__u64 start, __u64 size, __u64 offset, const __u64 *sites, __u64 count);
+
+/*
+ * Optional. While it points to true, other threads may run. They then fault on a page that is being
+ * rewritten, after od_patch_rewrites has risen.
+ */
+extern const bool *od_patch_in_company;
+extern __u32 od_patch_rewrites;
 
 /* Set when one of those could not be rewritten. */
 extern bool od_patch_missed;

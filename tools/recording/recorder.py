@@ -36,10 +36,11 @@ class Request(SimpleNamespace):
         chaos: bool = False,
         check: bool = False,
         until_failure: int | None = None,
+        parallel: bool = False,
     ) -> None:
         self.command, self.output, self.recorder = command, output, recorder
         self.max_size, self.snapshots, self.chaos, self.check = max_size, snapshots, chaos, check
-        self.until_failure = until_failure
+        self.until_failure, self.parallel = until_failure, parallel
 
 
 def record(
@@ -51,11 +52,12 @@ def record(
     snapshots: Sequence[_Path] = (),
     chaos: bool = False,
     check: bool = False,
+    parallel: bool = False,
 ) -> int:
     """Record `command` into the new directory `output`, and return `overdub record`'s status."""
     import subprocess
 
-    request = Request(command, output, recorder, max_size, snapshots, chaos, check)
+    request = Request(command, output, recorder, max_size, snapshots, chaos, check, None, parallel)
     _check(request)
     status = subprocess.call(drain_command(request, output))
     return status if status >= 0 else 128 - status
@@ -84,13 +86,13 @@ def parse(arguments: Sequence[str]) -> Request | None:
     Returns None for all else, --help and mistakes included, which Typer then handles.
     """
     values: dict[str, list[str]] = {name: [] for name in _VALUED_OPTIONS}
-    chaos, rest = False, list(arguments)
+    switches, rest = set(), list(arguments)
     while rest and rest[0].startswith("-"):
         word = rest.pop(0)
         if word == "--":
             break
-        if word == "--chaos":
-            chaos = True
+        if word in ("--chaos", "--parallel"):
+            switches.add(word)
         elif word in values and rest and not (values[word] and word != "--snapshot"):
             values[word].append(rest.pop(0))
         else:
@@ -104,7 +106,8 @@ def parse(arguments: Sequence[str]) -> Request | None:
         recorder=next(iter(values["--recorder"]), "auto"),
         max_size=next((read_size(text, "--max-size") for text in values["--max-size"]), None),
         snapshots=values["--snapshot"],
-        chaos=chaos,
+        chaos="--chaos" in switches,
+        parallel="--parallel" in switches,
         until_failure=next(map(int, values["--until-failure"]), None),
     )
 
@@ -118,6 +121,9 @@ def _check(request: Request) -> None:
         raise BadInput("--chaos needs the user recorder: the kernel recorder schedules no threads")
     if request.recorder == "kernel" and request.check:
         raise BadInput("--check needs the user recorder: in the kernel's, threads run in parallel")
+    if request.parallel and (request.chaos or request.check):
+        other = "--chaos" if request.chaos else "--check"
+        raise BadInput(f"{other} needs threads that take turns, so it cannot go with --parallel")
     if request.until_failure is not None and request.until_failure < 1:
         raise BadInput("--until-failure takes a number of runs, 1 or more")
     if request.output is not None and _may_lie_in_recording(request.output):
@@ -158,6 +164,8 @@ def drain_command(request: Request, output: _Path) -> list[str]:
         words.append("--chaos")
     if request.check:
         words.append("--check")
+    if request.parallel and not _uses_kernel(request):  # That one's threads take no turns anyway.
+        words.append("--parallel")
     if request.until_failure is not None:
         words.append("--only-failure")
     return [os.fspath(word) for word in (*words, "--", *request.command)]

@@ -32,7 +32,7 @@ def rows(recording: Recording) -> Iterator[tuple[str, str]]:
     yield "Started", f"{started(recording):%Y-%m-%d %H:%M:%S %Z}, by user {facts.uid}"
     yield "Ended", f"{ending(recording)}, after {recording.duration / 1e9:.3f} s"
     yield "Machine", f"{host} ({system} {release} {machine})"
-    modes = ", chaos" * facts.chaos + ", checked" * facts.checked
+    modes = ", chaos" * facts.chaos + ", checked" * facts.checked + ", parallel" * facts.parallel
     yield "Recorder", facts.recorder + modes + ", saved replay" * facts.mutated
     yield "Events", f"{recording.event_count:,}"
     yield "Processes", f"{processes:,}, with {wording.count(tasks, 'thread')} in all"
@@ -53,6 +53,7 @@ def as_json(recording: Recording) -> dict[str, object]:
         "recorder": facts.recorder,
         "mutated": facts.mutated,
         "chaos": facts.chaos,
+        "parallel": facts.parallel,
         "checked": facts.checked,
         "executable": recording.executable,
         "command": recording.command,

@@ -159,7 +159,8 @@ void begin_event(struct od_planner *planner, const struct od_placed *placed, __u
 	call->position = planner->header.last_step = position;
 	planner->header.stop_count +=
 		placed->event->kind == OD_EVENT_OWN && placed->event->number == OD_OWN_STOP;
-	call->step = (struct od_step){ .number = placed->number, .task = placed->task };
+	call->step = (struct od_step){ .number = placed->number, .task = placed->task,
+ .flags = placed->is_stretch ? OD_STEP_PLACED : 0 };
 }
 
 void follow_event(struct od_planner *planner)
@@ -282,6 +283,11 @@ struct od_planner *od_planner_new(const struct od_log *log, struct od_planner_fi
 	}
 	begin(planner);
 	return planner;
+}
+
+void od_planner_shift(struct od_planner *planner, const struct od_shift *shifts, size_t count)
+{
+	od_merge_place_stretches(planner->merge, shifts, count);
 }
 
 void od_planner_free(struct od_planner *planner)

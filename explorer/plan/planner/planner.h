@@ -8,7 +8,7 @@
 #ifndef OD_PLANNER_H
 #define OD_PLANNER_H
 
-#include "logfmt/log.h"
+#include "logfmt/merge.h"
 
 /* Empty files, open for reading and writing. They stay the caller's. */
 struct od_planner_files {
@@ -21,6 +21,8 @@ struct od_planner;
 /* Returns NULL without memory. @log and @problem must outlive the result. */
 struct od_planner *od_planner_new(const struct od_log *log, struct od_planner_files files,
 				  struct od_problem *problem);
+/* Comes before the first advance: see od_merge_place_stretches. */
+void od_planner_shift(struct od_planner *planner, const struct od_shift *shifts, size_t count);
 void od_planner_free(struct od_planner *planner);
 
 /*

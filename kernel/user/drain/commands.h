@@ -16,6 +16,7 @@ struct options {
 	char **snapshots; /* ends with NULL */
 	bool chaos;
 	bool check;
+	bool parallel;
 	bool only_failure; /* a run that exits with 0 leaves no recording */
 
 	int socket;

@@ -16,8 +16,8 @@
 
 static int usage(void)
 {
-	say("usage: overdub-drain record (--engine PATH [--chaos] [--check] | --kernel) "
-	    "--output DIR [--max-size BYTES] [--snapshot PATH]... [--only-failure] -- CMD...");
+	say("usage: overdub-drain record (--engine PATH [--chaos] [--check] [--parallel] | "
+	    "--kernel) --output DIR [--max-size BYTES] [--snapshot PATH]... [--only-failure] -- CMD...");
 	say("       overdub-drain serve --socket FD [--output DIR --facts FILE] [--truncated]");
 	say("       overdub-drain sites FILE");
 	return EXIT_TROUBLE;
@@ -47,6 +47,7 @@ static bool parse_options(int argc, char **argv, struct options *options)
 		{ "max-size", required_argument, NULL, 'm' },
 		{ "only-failure", no_argument, NULL, 'F' },
 		{ "output", required_argument, NULL, 'o' },
+		{ "parallel", no_argument, NULL, 'P' },
 		{ "snapshot", required_argument, NULL, 'p' },
 		{ "socket", required_argument, NULL, 's' },
 		{ "truncated", no_argument, NULL, 't' },
@@ -88,6 +89,9 @@ static bool parse_options(int argc, char **argv, struct options *options)
 			break;
 		case 'p':
 			*snapshot++ = optarg;
+			break;
+		case 'P':
+			options->parallel = true;
 			break;
 		case 's':
 			if (!parse_number(optarg, INT_MAX, &number))

@@ -65,6 +65,8 @@ static bool start(const struct options *options, struct launch *launch)
 		facts.flags |= OD_FACTS_CHAOS;
 	if (options->check)
 		facts.flags |= OD_FACTS_CHECKED;
+	if (options->parallel)
+		facts.flags |= OD_FACTS_PARALLEL;
 	raise_limits();
 
 	error = (options->kernel ? shared_open_device : shared_open)(launch->socket, &facts);

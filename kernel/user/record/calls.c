@@ -6,7 +6,7 @@
 #include "kernel/user/futex_pi.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
-#include "kernel/user/record/turns.h"
+#include "kernel/user/record/parallel.h"
 #include "kernel/user/resident.h"
 #include "kernel/user/snapshot.h"
 
@@ -75,7 +75,7 @@ static bool needs_staging(const struct od_call *call, bool leaves)
 		return false;
 	if (leaves && (call->flow == OD_RECEIVES || data->size <= OD_MAX_STAGED_SEND))
 		return true;
-	for (__u32 i = 0; od_space.group && i < data->count; i++)
+	for (__u32 i = 0; od_space.group && !od_parallel() && i < data->count; i++)
 		if (od_maps_shared((__u64)data->vectors[i].iov_base, data->vectors[i].iov_len))
 			return true;
 	return false;
@@ -367,6 +367,8 @@ void od_finish_call(struct od_task *task)
 	struct od_call *call = &task->call;
 
 	od_capture(&task->draft, call);
+	if (od_parallel())
+		od_capture_written(task);
 	od_commit(task);
 	task->cpu.regs.rax = od_scatter(call) ?: call->result;
 }
@@ -425,6 +427,8 @@ __attribute__((flatten)) void od_record_call(struct od_task *task)
 	if (inherit == OD_PI_DONE)
 		return;
 	od_begin_call(task, cpu->regs.rax, args);
+	if (od_parallel())
+		od_guard_call(task);
 	if (task->inbox.full && !inherit && signal_goes_first(task)) {
 		od_restart_call(&cpu->regs, call->number);
 		return od_deliver(task, OD_SIGNAL_BEFORE, false);
@@ -449,9 +453,11 @@ __attribute__((flatten)) void od_record_call(struct od_task *task)
 		od_futex_pi_end(inherit, &cpu->regs);
 		call->result = 0;
 	}
-	if (od_maps.generates_code && !task->traps) {
-		task->traps = true;
-		od_trap_counter(true);
+	if (od_maps.generates_code && !task->meets_code) {
+		task->meets_code = true;
+		/* Where no exact replay is promised, it is not worth a system call for each time. */
+		task->traps = !od_parallel();
+		od_trap_counter(task->traps);
 		od_trap_cpuid(true);
 	}
 	if (task->inbox.full || call->result == OD_RESTART)

@@ -43,6 +43,8 @@ static void inherit(struct od_task *child, const struct od_task *parent,
 	child->handling.mask = parent->handling.mask;
 	child->filter = parent->filter;
 	child->traps = parent->traps;
+	child->meets_code = parent->meets_code;
+	child->resumed = 0;
 	child->exit_cleanup = (struct od_exit_cleanup){
 		.clear_tid = clone->flags & CLONE_CHILD_CLEARTID ? clone->child_tid : 0,
 	};
@@ -140,6 +142,11 @@ static void await_exec(struct od_task *task, struct od_task *child)
 	od_return(task);
 	child->awaited = false;
 	od_sys(munmap, process, sizeof(*process));
+	if (od_parallel()) {
+		od_draft_start(&task->draft, OD_EVENT_OWN, OD_OWN_TURN, NULL, 0);
+		task->time = 0;
+		od_commit(task);
+	}
 	task->cpu.regs.rax = task->call.result;
 	od_install_mask(task);
 	od_deliver(task, OD_SIGNAL_AFTER, false);

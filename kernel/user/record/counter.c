@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Records rdtsc and rdtscp. */
 #include "kernel/user/patch.h"
-#include "kernel/user/record/turns.h"
+#include "kernel/user/record/parallel.h"
 
 /* Rewriting a site costs more than a trap, and most programs read the counter only as they start.
  */
@@ -42,5 +42,6 @@ void od_on_counter(struct od_cpu *cpu, enum od_insn insn)
 
 void od_on_counter_site(struct od_cpu *cpu)
 {
+	od_note_arrival((struct od_task *)cpu);
 	record_counter(cpu, OD_INSN_RDTSC);
 }

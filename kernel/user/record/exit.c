@@ -30,8 +30,11 @@ static void await_writers(void)
 
 void od_end_process(struct od_task *task)
 {
-	if (!task->process->borrows_memory)
+	od_hold_engine(task);
+	if (!task->process->borrows_memory) {
+		od_store(&od_space.ending, true);
 		await_writers();
+	}
 	for (struct od_task *other = od_tasks; other; other = other->next)
 		if (other->alive && other->process == task->process)
 			od_abandon_locks(&other->exit_cleanup, other->tid, wake);

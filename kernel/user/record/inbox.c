@@ -5,11 +5,11 @@
  * The inbox has room for one. While it is full, the kernel keeps the others blocked.
  */
 #include "kernel/core/interrupt.h"
-#include "kernel/user/record/turns.h"
+#include "kernel/user/record/parallel.h"
 
 #define HURRY_INTERVAL (100 * OD_MICROSECOND)
 #define GRACE (100 * OD_MILLISECOND)
-#define WATCH_INTERVAL (5 * OD_MILLISECOND)
+#define WATCH_INTERVAL (od_parallel() ? OD_MILLISECOND / 2 : 5 * OD_MILLISECOND)
 
 void od_install_action(struct od_task *task, int signal)
 {
@@ -275,7 +275,8 @@ void od_on_fault(struct od_cpu *cpu)
 	siginfo_t info = cpu->trap;
 	__u64 address = (__u64)info.si_addr;
 
-	if (info.si_signo == SIGSEGV && od_open_shared(task, address, address + 1))
+	if (info.si_signo == SIGSEGV &&
+	    (od_open_shared(task, address, address + 1) || od_met_rewriting(task)))
 		return;
 	/* The fault happens again, for the tracer to see. */
 	if (info.si_signo != SIGTRAP && od_meet_tracer(task->process))

@@ -137,6 +137,7 @@ static bool unmap_in_parallel(struct od_task *task)
 	    size > OD_USER_END - od_min(start, OD_USER_END) || od_maps_shared(start, size))
 		return false;
 	od_maps_remove(start, od_page_up(start + size));
+	task->time = od_parallel() ? od_now() : 0;
 	task->away_writing = true;
 	od_add(&od_space.writing, 1);
 	od_leave_for(task, od_is_brief);

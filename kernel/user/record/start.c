@@ -10,7 +10,7 @@
 #include "kernel/user/elf.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
-#include "kernel/user/record/turns.h"
+#include "kernel/user/record/parallel.h"
 #include "kernel/user/resident.h"
 
 #include <linux/personality.h>
@@ -57,6 +57,7 @@ static void join(struct od_task *task, int fd)
 		fail("cannot reach the recording", error);
 	od_facts = &od_session->facts;
 	od_obstacles = od_session->obstacles;
+	od_patch_in_company = od_parallel() ? &od_space.threaded : NULL;
 	od_mincore_is_fatal = od_obstacles & OD_OBSTACLE_MINCORE;
 	task->process->pid = od_sys(getpid);
 }
@@ -137,6 +138,8 @@ static void add_inherited(struct od_task *task, const struct od_handoff *handoff
 	for (int fd = 0; fd < MAX_INHERITED; fd++)
 		if (!od_is_hidden(&process, fd) && fd != handoff->interpreter)
 			count += od_describe(task, fd, -1, &descriptors[count]);
+	for (int i = 0; i < count; i++)
+		od_note_inherited(task, descriptors[i].fd);
 	od_draft_array(&task->draft, OD_ITEM_DESCRIPTOR, 0, descriptors, sizeof(*descriptors),
 		       count);
 }

@@ -11,9 +11,11 @@
 /* When the stops so far will have taken no more than their share of the time. */
 static __u64 paid_at;
 
-/* Under chaos, the task that waits has chosen the moment. */
+/* Under chaos, the task that waits has chosen the moment. In parallel, a stop logs no memory. */
 bool od_is_stop_due(__u64 stretch)
 {
+	if (od_parallel())
+		return true;
 	return (od_chaos() || stretch >= OD_MIN_STRETCH) &&
 	       paid_at <= od_read_clock(CLOCK_MONOTONIC) + OD_STOP_SHARE * CREDIT;
 }
@@ -30,9 +32,10 @@ static void stop(struct od_task *task)
 	__u64 start = od_read_clock(CLOCK_THREAD_CPUTIME_ID);
 	struct od_fpu fpu;
 
-	od_await_opens();
-	if (od_logging(task))
+	if (od_logging(task) && !od_parallel()) {
+		od_await_opens();
 		od_snapshot_memory(task->has_token, od_begin_baseline(task), log_pages);
+	}
 	paid_at = od_max(paid_at, od_now()) +
 		  OD_STOP_SHARE * (od_read_clock(CLOCK_THREAD_CPUTIME_ID) - start);
 	od_snapshot_registers(&task->draft, &fpu);

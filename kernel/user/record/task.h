@@ -94,7 +94,10 @@ struct od_task {
 	__u32 filter; /* its newest seccomp filter, or 0 */
 	bool has_turn, has_token;
 	bool away_writing; /* counted in od_space.writing */
-	bool traps; /* rdtsc and cpuid trap in hardware */
+	bool meets_code; /* it has seen that its process generates code, so cpuid traps in hardware */
+	bool traps; /* so does rdtsc */
+	__u32 rewrites_seen; /* these three: see parallel.h */
+	__u64 resumed, arrived; /* when its code last went on, and stopped */
 	struct od_inbox inbox;
 	struct od_handling handling;
 	const __u64 *wait_mask; /* of the current call */
@@ -137,6 +140,7 @@ struct od_common {
 	__u32 removals; /* counts the calls that may have given a known path another meaning */
 	struct od_view views[1 << 14];
 	__u32 traced[256]; /* the pids that recorded tasks have attached to, by a hash */
+	__u32 inherited[64]; /* the identities of the first program's regular files */
 	__u32 spaces;
 	__u32 filter_words;
 	__u64 filters[1 << 17];
@@ -362,6 +366,11 @@ void od_time_slice(struct od_task *task, __u64 slice);
 /* Whether to stop code that has had no sync point for this much processor time, while others wait.
  */
 bool od_is_stop_due(__u64 stretch);
+
+static inline bool od_parallel(void)
+{
+	return od_facts->flags & OD_FACTS_PARALLEL;
+}
 
 /* chaos.c */
 static inline bool od_chaos(void)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/record/turns.h"
+#include "kernel/user/record/parallel.h"
 #include "kernel/user/record/writes.h"
 #include "kernel/user/maps.h"
 
@@ -18,7 +19,7 @@ void od_space_begin(struct od_task *task)
 {
 	od_space.turn = (struct od_lock){ task->tid, task->process->pid, .last = task->id };
 	od_space.resource = OD_RESOURCE(OD_RESOURCE_SPACE, od_add(&od_common()->spaces, 1));
-	od_space.threaded = false;
+	od_space.threaded = od_space.ending = false;
 	od_space.writing = od_space.opening = 0;
 	od_space.leaver = NULL;
 	task->has_turn = true;
@@ -292,8 +293,18 @@ static void forget_requests(struct od_task *task)
 		od_space.group->wanted &= od_space.group->last != task->id;
 }
 
+void od_hold_engine(struct od_task *task)
+{
+	if (task->has_turn || !od_parallel())
+		return;
+	task->has_turn = take(task, &od_space.turn, true);
+	od_space.turn.wanted = od_space.turn.last = 0;
+}
+
 void od_return(struct od_task *task)
 {
+	if (od_parallel())
+		return od_hold_engine(task);
 	take_all(task, true);
 	forget_requests(task);
 	log_handovers(task);
@@ -397,6 +408,8 @@ void od_commit(struct od_task *task)
 		od_log(task, &task->draft, task->time);
 		return od_publish(task);
 	}
+	if (od_parallel())
+		return od_commit_in_parallel(task);
 	/* A new thread could exec before the call that made it is logged. */
 	pause = is_clone(&task->draft.event) ? 0 : make_way(task);
 	waits = (pause && od_has_company()) || !take_all(task, false);
@@ -442,6 +455,8 @@ void od_share(struct od_task *task, __u64 object)
 {
 	struct od_lock *group = &od_common()->groups[object % od_count(od_common()->groups)];
 
+	if (od_parallel())
+		od_space.group = group; /* only as a sign of company */
 	if (od_space.group && root_of(group) == od_space.group)
 		return;
 	od_leave_group(task);

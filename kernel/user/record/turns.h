@@ -24,6 +24,7 @@ struct od_space {
 	__u32 writing; /* tasks that are away in a call whose effect others may have seen */
 	__u32 opening; /* tasks that are away in an open */
 	__u64 opened_at; /* when the latest of them left */
+	bool ending; /* its process is about to end */
 	struct od_task *leaver; /* holds the turn, and is in an exit or exec */
 	struct od_lock *group; /* or NULL */
 	bool closed; /* the shared mappings are inaccessible */
@@ -67,6 +68,9 @@ void od_leave_for_good(struct od_task *task);
 
 /* Logs @task->draft, gets back what the task needs to go on, and logs who it came from. */
 void od_commit(struct od_task *task);
+
+/* In a parallel recording, takes the turn unless the task has it. In any other, it does. */
+void od_hold_engine(struct od_task *task);
 
 /* Waits for the turn and the token, and logs the handovers. */
 void od_return(struct od_task *task);

@@ -32,7 +32,7 @@ static struct {
 
 static bool is_allowed(const struct od_task *task)
 {
-	return !task->process->descriptors_vary && !od_pagemap_is_fatal &&
+	return !task->process->descriptors_vary && !od_pagemap_is_fatal && !od_parallel() &&
 	       !(od_obstacles & OD_OBSTACLE_USERFAULTFD) && od_logging(task);
 }
 

@@ -29,6 +29,10 @@ def record(
     check: Annotated[
         bool, typer.Option("--check", help="Log a checksum of memory at each call, for replay.")
     ] = False,
+    parallel: Annotated[
+        bool,
+        typer.Option("--parallel", help="Let threads run at once. Replay searches for their order."),
+    ] = False,
     until_failure: Annotated[
         int | None,
         typer.Option(metavar="N", help="Run up to N times, and keep only the first that fails."),
@@ -39,4 +43,5 @@ def record(
     Exits as the command did, or with 125 if the recording could not start.
     """
     size = None if max_size is None else read_size(max_size, "--max-size")
-    become(Request(command, output, recorder, size, snapshot or (), chaos, check, until_failure))
+    modes = chaos, check, until_failure, parallel
+    become(Request(command, output, recorder, size, snapshot or (), *modes))

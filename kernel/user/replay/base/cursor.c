@@ -65,7 +65,7 @@ void od_pass_step(__u32 number)
 	advance(step);
 	if (od_world->mode.review)
 		od_world->mode.review(step, true);
-	od_control->counts.matched++;
+	od_control->counts.matched += od_is_logged(step);
 }
 
 void od_delete_step(__u32 number)
@@ -77,8 +77,8 @@ void od_delete_step(__u32 number)
 		return od_pass_step(number);
 	advance(step);
 	od_world->mode.review(step, false);
-	od_control->counts.deleted++;
-	od_control->counts.weightless += od_is_weightless(step);
+	od_control->counts.deleted += od_is_logged(step);
+	od_control->counts.weightless += od_is_weightless(step) && od_is_logged(step);
 	od_note_orphan(step);
 	od_world->mode.abandon(step);
 }

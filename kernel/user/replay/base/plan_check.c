@@ -175,7 +175,8 @@ static void check_steps(struct check *check)
 	for (__u32 at = od_plan->first_step, length; at < od_plan->end_step; at += length) {
 		check_step(check, at);
 		length = od_step_length(od_step_at(at));
-		reach(check, "step", ++number, length * 8ul);
+		number += od_is_logged(od_step_at(at));
+		reach(check, "step", number, length * 8ul);
 	}
 	require(number == od_plan->step_count && !check->awaited_count, "is not the end");
 	reach(check, "step", 0, 0);

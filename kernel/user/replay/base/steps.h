@@ -11,6 +11,11 @@ struct od_step;
 extern const struct od_plan *od_plan;
 #define od_section_of(type, section) ((const type *)((char *)od_plan + od_plan->section.offset))
 
+static inline bool od_is_parallel(void)
+{
+	return od_plan->facts.flags & OD_FACTS_PARALLEL;
+}
+
 static inline const struct od_plan_task *od_recorded_task(__u32 number)
 {
 	return &od_section_of(struct od_plan_task, tasks)[number];

@@ -7,6 +7,7 @@
 #include "kernel/user/replay/syscalls/handlers.h"
 #include "kernel/user/replay/syscalls/io.h"
 #include "kernel/user/replay/syscalls/refusals.h"
+#include "kernel/user/replay/world/fs/ledger.h"
 #include "kernel/user/replay/world/io/departures.h"
 #include "kernel/user/replay/world/process/effects.h"
 #include "kernel/user/replay/world/process/signals.h"
@@ -48,6 +49,7 @@ static void carry_out(struct od_task *task)
 	else if (!refuse(task))
 		od_dispatch(task);
 	od_count_call(task);
+	od_enter_in_ledger(task);
 }
 
 /* Calls whose result is the program's own doing may differ freely. */

@@ -9,6 +9,7 @@
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/world/fs/ledger.h"
 #include "kernel/user/replay/world/fs/notes.h"
 #include "kernel/user/replay/world/io/peers.h"
 #include "kernel/user/replay/world/objects/objects.h"
@@ -54,6 +55,7 @@ static void __attribute__((noreturn)) finish(void)
 		if (od_mutated()) {
 			od_count_remains();
 			od_mark_unclosed();
+			od_balance_ledger();
 		}
 		od_write_notes();
 		od_end(OD_END_FINISHED, "%s", "");

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: MIT */
+/*
+ * Recording with no turns.
+ *
+ * Program code runs whenever it likes. The turn is only a lock on the engine's own state, which a
+ * task holds from the start of a call that changes that state until the call is logged. In place
+ * of handovers, each event says how long the code before it ran, so that replay can guess the order.
+ * Replay may then miss the recorded outputs, so their bytes are logged too.
+ */
+#ifndef OD_RECORD_PARALLEL_H
+#define OD_RECORD_PARALLEL_H
+
+#include "kernel/user/record/turns.h"
+
+/* The task's code has just stopped. */
+static inline void od_note_arrival(struct od_task *task)
+{
+	if (od_parallel() && od_has_company())
+		task->arrived = od_now();
+}
+
+/* For an event at @time, after which the task's code goes on at @now. */
+static inline struct od_stretch od_end_stretch(struct od_task *task, __u64 time, __u64 now)
+{
+	__u64 ran = task->arrived - od_min(task->arrived, task->resumed ?: task->arrived);
+
+	task->arrived = task->resumed = now;
+	return (struct od_stretch){ od_min(ran, ~0u), od_min(now - od_min(now, time), ~0u) };
+}
+
+/* Takes the turn if the current call needs it, and otherwise lets go of it. */
+void od_guard_call(struct od_task *task);
+/* Logs @task->draft, and lets go of the turn. */
+void od_commit_in_parallel(struct od_task *task);
+/* Adds what the finished call wrote, unless that went to a file that replay keeps. */
+void od_capture_written(struct od_task *task);
+/* The first program has inherited @fd. */
+void od_note_inherited(struct od_task *task, int fd);
+/* Whether a fault may only be due to another thread's rewriting of code. It says so once. */
+bool od_met_rewriting(struct od_task *task);
+
+#endif
