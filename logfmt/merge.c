@@ -1,7 +1,9 @@
 // SPDX-License-Identifier: MIT
 #include "logfmt/merge.h"
 
+#include <asm/unistd.h>
 #include <errno.h>
+#include <linux/futex.h>
 #include <stdlib.h>
 #include <sys/param.h>
 
@@ -168,8 +170,27 @@ static const struct od_stretch *stretch_of(const struct od_event *event)
 	return item ? od_item_data(item) : NULL;
 }
 
-/* How far into a stretch from @start to @end its place is: 0, 1 or 2 halves. */
-static __u64 halves_into(const struct od_merge *merge, __u32 task, __u64 start, __u64 end)
+enum place {
+	AT_START,
+	IN_MIDDLE,
+	AT_END,
+	AFTER_WAIT, /* for a lock, if the stretch ends in one */
+	PLACES
+};
+
+/* By a convention that C libraries and runtimes share, 2 is a lock that is held and wanted. */
+static bool waits_for_lock(const struct od_event *event)
+{
+	const __u64 *args = od_event_args(event);
+
+	return event->kind == OD_EVENT_SYSCALL && event->number == __NR_futex &&
+	       event->arg_count > 2 && (__u32)args[2] == 2 &&
+	       ((args[1] & FUTEX_CMD_MASK) == FUTEX_WAIT ||
+		(args[1] & FUTEX_CMD_MASK) == FUTEX_WAIT_BITSET);
+}
+
+static enum place place_of(const struct od_merge *merge, __u32 task, __u64 start, __u64 end,
+			   enum place usual)
 {
 	size_t low = 0, high = merge->shift_count;
 	const struct od_shift *shift;
@@ -184,10 +205,10 @@ static __u64 halves_into(const struct od_merge *merge, __u32 task, __u64 start, 
 	}
 	shift = low < merge->shift_count ? &merge->shifts[low] : NULL;
 	if (!shift || shift->from > end)
-		return 1;
+		return usual;
 	if (shift->seed <= 1)
-		return 2 * ((task == shift->task) == shift->seed);
-	return ((start + shift->seed) * shift->seed * 0x9e3779b97f4a7c15ull >> 40) % 3;
+		return (task == shift->task) == shift->seed ? AT_END : AT_START;
+	return ((start + shift->seed) * shift->seed * 0x9e3779b97f4a7c15ull >> 40) % PLACES;
 }
 
 /* Of the code before the task's next event. */
@@ -196,10 +217,15 @@ static __u64 time_of_stretch(const struct od_merge *merge, __u32 task)
 	const struct lane *lane = &merge->lanes[task];
 	const struct od_stretch *timing = stretch_of(lane->stream.event);
 	__u64 start = MIN(lane->resumed, lane->stream.time), length = lane->stream.time - start;
+	bool lost = waits_for_lock(lane->stream.event);
+	enum place place;
 
 	if (timing)
 		length = MIN(length, timing->ran);
-	return start + length / 2 * halves_into(merge, task, start, start + length);
+	place = place_of(merge, task, start, start + length, lost ? AT_END : IN_MIDDLE);
+	if (place == AFTER_WAIT && lost)
+		return lane->stream.time;
+	return start + length / 2 * MIN(place, AT_END);
 }
 
 /* The survey read these events already, and the checksums show that they are the same now. */

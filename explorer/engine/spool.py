@@ -11,7 +11,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from overdub.abi.control import SPOOL_DRAW, SPOOL_STRAYS, Spooled, Strays
+from overdub.abi.control import SPOOL_DRAW, SPOOL_SLIP, SPOOL_STRAYS, Spooled, Strays
 from overdub.abi.plan import STDERR, STDOUT
 from overdub.explorer.engine.control import Draws
 from overdub.explorer.model.errors import Inconclusive
@@ -109,6 +109,10 @@ class Spool:
         return [
             Strays(*one) for one in sorted(one for data in notes for one in row.iter_unpack(data))
         ]
+
+    def slips(self) -> list[int]:
+        """The positions after which a parallel recording's tasks left their logs."""
+        return [position for position, _ in self._notes(SPOOL_SLIP)]
 
     def draws(self) -> Draws:
         """What the run overheard, as far as another has room for it."""

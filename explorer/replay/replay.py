@@ -95,7 +95,7 @@ def replay(
             staged = files.staging if files else None
             if mutation and recording.facts.parallel:
                 cache = cache or stack.enter_context(private_directory())
-                recording = _settled(recording, recorded, watch, cache)
+                recording = _settled(recording, recorded, comparison, watch, cache)
             driver = stack.enter_context(driving(recording, recorded, watch, mutation, live=staged))
             if recording.facts.parallel and not mutation:
                 return _settle(driver, comparison, stage, output, export, echo)
@@ -169,12 +169,14 @@ def replay(
     return report
 
 
-def _settled(recording: Recording, recorded: Tree, watch: Watch, cache: Path) -> Recording:
+def _settled(
+    recording: Recording, recorded: Tree, comparison: Comparison, watch: Watch, cache: Path
+) -> Recording:
     """The parallel recording itself, if no order is found for it."""
     from overdub.explorer.replay.settling import settled_recording
 
     with driving(recording, recorded, watch) as driver:
-        return settled_recording(driver, cache, _is_service(driver)) or recording
+        return settled_recording(driver, comparison, cache, _is_service(driver)) or recording
 
 
 def _settle(

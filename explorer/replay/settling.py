@@ -9,20 +9,20 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
 
 from overdub.abi.control import Ending
-from overdub.abi.tuning import FEW, MOMENT, SELDOM
+from overdub.abi.tuning import MOMENT, SELDOM
 from overdub.explorer.compare.baseline import Baseline, keep_baseline, locked, new_baseline
 from overdub.explorer.compare.channels import Channel, channels
 from overdub.explorer.compare.judge import judge
 from overdub.explorer.engine.driver import Driver, Run
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.options import Comparison
-from overdub.explorer.model.report import Output, Report, ThreadOrder, Verdict
-from overdub.explorer.plan.plan import Plan, Shift
+from overdub.explorer.model.report import Kind, Output, Report, ThreadOrder, Verdict
+from overdub.explorer.plan.plan import Plan
 from overdub.explorer.replay.exploration import explore
 from overdub.explorer.sandbox.mutation import unchanged
+from overdub.explorer.search.reordering import Faults, Reordering, Site
 from overdub.logfmt import Recording
 
 UNSETTLED = "no order of the threads was found that gives the recorded outputs"
@@ -31,19 +31,11 @@ _SHARE = 0.2
 """Of the timeout, where the search only prepares for a changed replay."""
 
 
-class Miss(NamedTuple):
-    """A time at which a task's code may have run in the wrong order."""
-
-    start: int
-    end: int
-    task: int
-
-
 @dataclass(frozen=True)
 class Trial:
     run: Run
     report: Report
-    misses: frozenset[Miss]
+    faults: Faults
 
     @property
     def is_settled(self) -> bool:
@@ -51,36 +43,41 @@ class Trial:
 
     @property
     def distance(self) -> tuple[bool, bool, int]:
-        return not self.is_settled, not self.run.end.finished, len(self.misses)
+        return not self.is_settled, not self.run.end.finished, len(self.faults.misses)
 
 
 def settle(
     driver: Driver,
     save_in: Path | None,
-    comparison: Comparison = Comparison(),
+    comparison: Comparison,
     patience: int = SELDOM,
     share: float = 1,
 ) -> Trial:
-    """Return the closest run. The search ends after `patience` in a row that come no closer."""
+    """Return the closest run. The search ends after `patience` in a row that come no closer.
+
+    Sockets always count: a peer that is told something else would not answer as recorded.
+    """
+    if comparison.only:
+        comparison = replace(comparison, only=comparison.only | {Kind.SOCKET})
     best = latest = _try(driver, save_in, comparison)
-    tries: Counter[Miss] = Counter()
-    in_vain, runs = 0, 1
+    order, runs = Reordering(best.faults), 1
     while (
         not best.is_settled
-        and latest.misses
-        and in_vain < patience
+        and order.in_vain < patience
         and latest.run.end.ending is not Ending.FAILED
         and not driver.watch.has_used(share)
+        and (shifts := order.propose())
     ):
-        tries.update(latest.misses)
-        with driver.shifted(list(_shifts(tries))) as shifted:
+        with driver.shifted(shifts) as shifted:
             latest = _try(shifted, save_in, comparison)
-        runs += 1
-        best, in_vain = (latest, 0) if latest.distance < best.distance else (best, in_vain + 1)
+        order.learn(latest.faults)
+        best, runs = min(best, latest, key=lambda one: one.distance), runs + 1
     return replace(best, report=replace(best.report, search={"runs": runs}))
 
 
-def settled_recording(driver: Driver, cache: Path, is_service: bool) -> Recording | None:
+def settled_recording(
+    driver: Driver, comparison: Comparison, cache: Path, is_service: bool
+) -> Recording | None:
     """Return a recording that replays exactly, or leave in `cache` a baseline that needs none.
 
     A service has steady replays to fall back on, so its search is short.
@@ -90,7 +87,8 @@ def settled_recording(driver: Driver, cache: Path, is_service: bool) -> Recordin
         if not tried.exists():
             stage = cache / f"settling-{driver.new_folder().name}"
             stage.mkdir(0o700, exist_ok=True)
-            found = settle(driver, stage, patience=1 if is_service else SELDOM, share=_SHARE)
+            patience = 1 if is_service else SELDOM
+            found = settle(driver, stage, Comparison(comparison.only), patience, _SHARE)
             if found.is_settled and found.run.saved:
                 found.run.saved.rename(place)
             else:
@@ -129,10 +127,11 @@ def _try(driver: Driver, save_in: Path | None, comparison: Comparison) -> Trial:
     run, _ = explore(driver, original, save_in, None, share=0)
     report = judge(driver, run, original, comparison, None)
     if report.verdict in (Verdict.IDENTICAL, Verdict.SAME_OUTPUT):
-        return Trial(run, replace(report, thread_order=ThreadOrder.KEPT), frozenset())
+        return Trial(run, replace(report, thread_order=ThreadOrder.KEPT), Faults())
     reason = f"{UNSETTLED}: {report.reason or _first_difference(report)}"
     report = replace(report, verdict=Verdict.INCONCLUSIVE, reason=reason)
-    return Trial(run, report, frozenset(_misses(driver, run, report)))
+    slips = [site for at in run.spool.slips() for site in _site_at(driver.plan, at, 0)]
+    return Trial(run, report, Faults(frozenset(_misses(driver, run, report)), slips))
 
 
 def _first_difference(report: Report) -> str:
@@ -140,13 +139,13 @@ def _first_difference(report: Report) -> str:
     return f"{next(names, 'how the program ends')} differs in the closest"
 
 
-def _misses(driver: Driver, run: Run, report: Report) -> Iterator[Miss]:
+def _misses(driver: Driver, run: Run, report: Report) -> Iterator[Site]:
     plan = driver.plan
     if not run.end.finished:
-        yield from _miss_at(plan, plan.position_of(run.end.event or 0), 0)
+        yield from _site_at(plan, plan.position_of(run.end.event or 0), 0)
         return
     if not run.results.files_repeated:
-        yield from _miss_at(plan, run.results.unrepeated_near or run.results.unrepeated, 0)
+        yield from _site_at(plan, run.results.unrepeated_near or run.results.unrepeated, 0)
     differing = {
         channel.number: channel
         for channel, output in zip(channels(plan, run), report.outputs, strict=False)
@@ -158,7 +157,7 @@ def _misses(driver: Driver, run: Run, report: Report) -> Iterator[Miss]:
         return
 
 
-def _missed_writes(plan: Plan, run: Run, differing: dict[int, Channel]) -> Iterator[Miss]:
+def _missed_writes(plan: Plan, run: Run, differing: dict[int, Channel]) -> Iterator[Site]:
     """Of each run of writes that differ, the first. The rest may only be cut otherwise."""
     replayed = {
         number: run.spool.pieces(number, one.agreed, one.size) for number, one in differing.items()
@@ -175,25 +174,12 @@ def _missed_writes(plan: Plan, run: Run, differing: dict[int, Channel]) -> Itera
             astray.discard(number)
         elif number not in astray:
             astray.add(number)
-            yield from _miss_at(plan, position, before)
+            yield from _site_at(plan, position, before)
 
 
-def _miss_at(plan: Plan, position: int, since: int) -> Iterator[Miss]:
+def _site_at(plan: Plan, position: int, since: int) -> Iterator[Site]:
     """Both are positions, or 0. The second is of the input that led to the first."""
     if position:
         end = plan.time_at(position)
         start = plan.time_at(since) if since else end
-        yield Miss(max(start, end - MOMENT), end, plan.task_at(position))
-
-
-def _shifts(tries: Counter[Miss]) -> Iterator[Shift]:
-    """Each miss keeps the move that ended it. One that lasts looks ever further back."""
-    moves = (
-        (miss.start - (MOMENT // SELDOM << count // 2) * (count > FEW // 2), miss, count - 1)
-        for miss, count in tries.items()
-    )
-    last = 0
-    for start, miss, seed in sorted(moves, key=lambda move: move[1].end):
-        if miss.end > last:
-            yield Shift(max(start, last + 1), miss.end, miss.task, seed)
-            last = miss.end
+        yield Site(max(start, end - MOMENT), end, plan.task_at(position))

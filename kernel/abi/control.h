@@ -107,6 +107,8 @@ struct od_draws {
 /* Objects of the spool's records: od_strays; and one draw, with its task for an offset. */
 #define OD_SPOOL_STRAYS 0xffffffffu
 #define OD_SPOOL_DRAW 0xfffffffeu
+/* Its offset is a position: see align/work.h. */
+#define OD_SPOOL_SLIP 0xfffffffdu
 
 #define OD_NEW_OUTPUTS 4096
 

@@ -15,7 +15,7 @@ from overdub.tools.bench.servers import HOST, PAGE, ROWS
 CONNECTIONS = 32
 WRK_AGENT = "wrk"
 
-_DATABASE_CONNECTIONS = 8
+DATABASE_CONNECTIONS = 8
 _QUERY = "SELECT v FROM t WHERE id ="
 
 
@@ -74,11 +74,14 @@ def memcached(folder: Path, port: int, seconds: int) -> Load:
 
 
 def postgresql(folder: Path, port: int, seconds: int) -> Load:
+    return pgbench(folder, port, f"-c{DATABASE_CONNECTIONS}", f"-T{seconds}")
+
+
+def pgbench(folder: Path, port: int, *options: str) -> Load:
     address = ["-h", HOST, "-p", str(port), "-U", "bench"]
     run(["sh", "-c", 'until pg_isready -q "$@"; do sleep 0.05; done', "sh", *address], folder)
     (folder / "query.sql").write_text(f"\\set id random(1, {ROWS})\n{_QUERY} :id;\n")
-    options = ["-n", "-f", "query.sql", f"-c{_DATABASE_CONNECTIONS}", f"-T{seconds}"]
-    output = run(["pgbench", *address, *options, "postgres"], folder).output
+    output = run(["pgbench", *address, "-nf", "query.sql", *options, "postgres"], folder).output
     totals = re.search(r"actually processed: (\d+).*tps = ([\d.]+)", output, re.DOTALL)
     if not totals:
         raise Failure(f"pgbench saw errors: {output.strip()}")
@@ -89,7 +92,7 @@ def mariadb(folder: Path, port: int, seconds: int) -> Load:
     """mariadb-slap, too, takes a count."""
     requests = seconds * 16_000
     options = f"--no-defaults -h {HOST} -P {port} --create-schema=bench"
-    options += f" --concurrency={_DATABASE_CONNECTIONS} --number-of-queries={requests}"
+    options += f" --concurrency={DATABASE_CONNECTIONS} --number-of-queries={requests}"
     output = run(["mariadb-slap", *options.split(), f"--query={_QUERY} 42"], folder).output
     took = re.search(r"Average number of seconds to run all queries: ([\d.]+)", output)
     if not took or "mariadb-slap:" in output:

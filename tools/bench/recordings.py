@@ -31,3 +31,7 @@ def check(folder: Path, least_events: int) -> Recording:
             f"and the run made at least {least_events:,} calls"
         )
     return recording
+
+
+def in_parallel(command: Command) -> Command:
+    return ["overdub", "record", "--parallel", "-o", NAME, "--", *command]

@@ -4,7 +4,9 @@
 #include "kernel/user/replay/align/fit.h"
 #include "kernel/user/replay/align/passages.h"
 #include "kernel/user/replay/align/roles.h"
+#include "kernel/user/replay/align/trades.h"
 #include "kernel/user/replay/align/waits.h"
+#include "kernel/user/replay/align/work.h"
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/queue.h"
@@ -143,7 +145,11 @@ static const struct od_step *find_step(struct od_task *task)
 	}
 	if (is_cut_off(task) && !may_trail_memory_calls(task))
 		od_park(task);
+	if (od_is_parallel() && task->call.row && od_is_chore(task->call.row->family))
+		return od_find_chore(task);
 	step = find_at_hand(task);
+	if (!step && od_is_parallel())
+		step = od_find_work(task, task);
 	if (!step && !is_weightless(&task->call))
 		step = od_decide(task);
 	return step && od_is_call(task, OD_CLONE) ? od_cast(task, step) : step;
@@ -190,15 +196,24 @@ static bool take(struct od_task *task, const struct od_step *step)
 void od_align(struct od_task *task)
 {
 	const struct od_step *step;
+	bool is_taken;
 
 	task->replaced = false;
 	if (od_is_call(task, OD_WRITE))
 		od_pair_sender(task);
+	if (od_is_parallel())
+		od_trade_logs(task);
 	od_assign_value(task);
-	task->step = step = find_step(task);
-	if (!step || !take(task, step)) {
+	do {
+		task->traded = false;
+		task->step = step = find_step(task);
+		is_taken = step && take(task, step);
+	} while (task->traded);
+	if (!is_taken) {
 		task->step = NULL;
 		add(task);
 	}
+	if (od_is_parallel())
+		od_follow_work(task);
 	od_follow_passage(task);
 }

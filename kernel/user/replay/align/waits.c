@@ -164,11 +164,11 @@ bool od_await_match(struct od_task *task)
 		    (!od_is_imminent(step) || od_has_unread_input()))
 			return false;
 		od_await_step(task);
-		return true;
+		return !task->traded;
 	}
 	early = polls && has_news(task);
 	while (!early && !await_interruptibly(task))
-		early = has_news(task);
+		early = task->traded || has_news(task);
 	if (polls)
 		od_drop_interests(task);
 	return !early;

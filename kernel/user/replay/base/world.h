@@ -187,6 +187,8 @@ struct od_task {
 	bool restarting; /* it ended with OD_RESTART, and no handler has decided what follows */
 	bool waits; /* the last step has OD_ITEM_WAITS */
 	bool interruptible; /* its matched call is a wait, which news may end early */
+	bool loose; /* see align/work.h */
+	bool traded; /* the step that it waited for is now another's: see align/trades.h */
 	bool detoured; /* it waits for a page inside a function that the change added */
 	__u32 key;
 	struct od_object *objects[2]; /* behind its first two OD_ARG_FD */

@@ -91,7 +91,10 @@ const struct od_step *od_take_step(struct od_task *task)
 	if (od_position(step) == od_world->head || !od_world->mode.runs_ahead ||
 	    !od_world->mode.runs_ahead(task, step))
 		od_await_step(task);
-	return od_take_due_step(task);
+	if (!task->traded)
+		return od_take_due_step(task);
+	task->traded = false;
+	return NULL;
 }
 
 const struct od_step *od_take_due_step(struct od_task *task)

@@ -33,7 +33,7 @@ void od_step_aside(struct od_task *task);
 void od_run_others(void) __attribute__((noreturn));
 /* Runs others until the task's next step is due, or it is woken. */
 void od_await_step(struct od_task *task);
-/* Runs others until the task's next step is due, then moves past it. */
+/* Runs others until the task's next step is due, then moves past it. NULL if it was traded. */
 const struct od_step *od_take_step(struct od_task *task);
 /* Moves past that step, once it is due. */
 const struct od_step *od_take_due_step(struct od_task *task);

@@ -11,6 +11,9 @@
  *    comes first, unless it would overtake input. An answer that is owed gets a grace period.
  *  - Otherwise others run ahead of the order, earliest first, and get their input on time.
  *
+ * In a parallel recording's order, only work counts (see align/work.h), and tasks that are between
+ * two calls run ahead first: one of them is likely to have the lock or the job.
+ *
  * A peer may have waited for its answer before it sent more. So while one is owed at the head, or
  * was deleted and is still not given, busy tasks go first, and no task takes input until they rest.
  */
@@ -121,7 +124,10 @@ static __u64 patience_for(const struct od_task *owner, const struct od_step *hea
 {
 	if (!owner->wait.outside)
 		return is_stale(head) ? 0 : OD_NEVER;
-	return awaits_timeout(owner, head) ? OD_NEVER : od_grace_for(head);
+	if (awaits_timeout(owner, head))
+		return OD_NEVER;
+	/* It may wait for another whose code was only given too late a place. */
+	return od_max(od_grace_for(head), od_is_parallel() ? od_time_of(head) + OD_SOON : 0);
 }
 
 /* The input to release before @other runs ahead of the order, or NULL. @other may be NULL. */
@@ -191,6 +197,18 @@ static struct od_task *hurry(struct od_task *task)
 	return NULL;
 }
 
+/* The earliest that only has code to run, or has been woken. */
+static struct od_task *find_ready_code(void)
+{
+	struct od_task *found = NULL;
+
+	for_each_task(task)
+		if (is_busy(task) && (task->interruptible || !od_is_logged(od_next_step(task))) &&
+		    (!found || od_next_step(task) < od_next_step(found)))
+			found = task;
+	return found;
+}
+
 /* The order has reached a step of @owner, which is blocked. Returns NULL after making progress. */
 static struct od_task *give_way(struct od_task *owner, const struct od_step *head)
 {
@@ -198,8 +216,10 @@ static struct od_task *give_way(struct od_task *owner, const struct od_step *hea
 	const struct od_step *input, *step;
 	struct od_task *other;
 
-	if (!patience)
+	if (!patience || (od_is_parallel() && (!od_is_logged(head) || head->family == OD_FUTEX)))
 		return drop_head(owner, od_time_of(head));
+	if (od_is_parallel() && (other = find_ready_code()))
+		return hurry(other);
 	other = od_grace_for(head) ? find_busy() : NULL;
 	if (other)
 		return hurry(other);

@@ -4,6 +4,8 @@
 #include "kernel/user/clone.h"
 #include "kernel/user/replay/align/decide.h"
 #include "kernel/user/replay/align/roles.h"
+#include "kernel/user/replay/align/trades.h"
+#include "kernel/user/replay/align/work.h"
 #include "kernel/user/replay/modes/mutated/thread_order.h"
 #include "kernel/user/replay/sched/ownership.h"
 #include "kernel/user/replay/syscalls/misses.h"
@@ -29,6 +31,7 @@ void od_review(const struct od_step *step, bool matched)
 	od_review_step(step, matched);
 	od_expire_pooled_times(step);
 	od_count_step(step);
+	od_review_trades();
 	od_check_step_order(step, matched);
 	od_note_due(step, matched);
 	if (step->family == OD_POLL)
@@ -73,6 +76,7 @@ static void leave_effects(struct od_task *task, const struct od_step *step)
 	int family = step->family;
 
 	od_miss_use(step);
+	od_note_edit(task, family);
 	if (step->flags & OD_STEP_INPUT && !od_is_contained(od_object(step->object)))
 		od_touch(od_object(step->object), true);
 	if (family == OD_SETTING && od_result_of(step) == -EAGAIN)

@@ -43,7 +43,7 @@ struct od_wait od_turn_wait(const struct od_task *task, bool starved)
 
 void od_take_handovers(struct od_task *task)
 {
-	while (is_handover(od_next_step(task)))
+	while (!task->loose && is_handover(od_next_step(task)))
 		od_take_step(task);
 	if (task->waits && !od_mutated())
 		od_park(task);
