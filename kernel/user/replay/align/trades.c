@@ -24,26 +24,37 @@ static bool may_trade(const struct od_task *task)
 	return task->number && task->tid != task->process->pid;
 }
 
-static bool has_come_up(struct od_task *task)
+/* The first step that would stand for the current call in any thread's log, if it is due soon. */
+static const struct od_step *find_job(const struct od_task *task)
 {
-	const struct od_step *input = od_step_at(task->wait.values[0]);
+	const struct od_step *found = NULL;
 
-	return od_is_done(od_position(input)) || od_next_work(input->task) == input;
+	for_each_thread(other, task->process) {
+		const struct od_step *step = may_trade(other) ? od_next_step(other) : NULL;
+
+		for (int i = 0; step && i < OD_BUSY && (!found || step < found) &&
+				od_ends_within(step, OD_SOON);
+		     step = od_step_at(step->next), i++)
+			if (step->key == task->key)
+				found = step;
+	}
+	return found;
 }
 
-/* The log that has the job's input may still be at an earlier job, which another is to finish. */
-static void await_job(struct od_task *task, const struct od_object *object)
+static bool has_come_up(struct od_task *task)
 {
-	const struct od_step *input = od_step_at(object->input);
-	const struct od_task *owner = input ? od_world->by_number[input->task] : NULL;
+	const struct od_step *job = od_step_at(task->wait.values[0]);
 
-	if (!od_is_call(task, OD_READ) || !owner || owner->process != task->process ||
-	    !may_trade(owner) || !od_ends_within(input, OD_SOON))
-		return;
+	return od_is_done(od_position(job)) || od_next_work(job->task) == job;
+}
+
+/* The log that has the job may still be at an earlier one, which another thread is to finish. */
+static void await_job(struct od_task *task, const struct od_step *job)
+{
 	trades->waiting++;
-	od_wait_for(task, (struct od_wait){ has_come_up, od_time_of(input) + OD_SOON, .deaf = true,
+	od_wait_for(task, (struct od_wait){ has_come_up, od_time_of(job) + OD_SOON, .deaf = true,
 					    .handed_over = true, .what = "its turn",
-					    .values = { object->input } });
+					    .values = { od_position(job) } });
 	trades->waiting--;
 }
 
@@ -76,7 +87,8 @@ void od_trade_logs(struct od_task *task)
 	if (!may_trade(task) || !object || !object->socket || object->socket->listening ||
 	    od_find_work(task, task))
 		return;
-	await_job(task, object);
+	if ((step = find_job(task)))
+		await_job(task, step);
 	for_each_thread(other, task->process)
 		if (may_trade(other) && (step = od_find_work(task, other)) && (!best || step < best))
 			best = step, found = other;

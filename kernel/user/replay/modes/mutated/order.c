@@ -18,6 +18,7 @@
  * was deleted and is still not given, busy tasks go first, and no task takes input until they rest.
  */
 #include "kernel/user/replay/modes/mutated/order.h"
+#include "kernel/user/replay/align/work.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/sched/queue.h"
@@ -197,15 +198,23 @@ static struct od_task *hurry(struct od_task *task)
 	return NULL;
 }
 
-/* The earliest that only has code to run, or has been woken. */
-static struct od_task *find_ready_code(void)
+/* One that is about to wake @owner; or else the earliest that can go on with no work. */
+static struct od_task *find_ready_code(const struct od_task *owner)
 {
 	struct od_task *found = NULL;
 
-	for_each_task(task)
-		if (is_busy(task) && (task->interruptible || !od_is_logged(od_next_step(task))) &&
-		    (!found || od_next_step(task) < od_next_step(found)))
+	for_each_task(task) {
+		const struct od_step *step = od_next_step(task);
+
+		if (!is_busy(task) ||
+		    (od_is_logged(step) && !task->interruptible && !od_is_chore(step->family)))
+			continue;
+		if (step->family == OD_FUTEX && !task->interruptible && od_is_call(owner, OD_FUTEX) &&
+		    task->space == owner->space && task->call.args[0] == owner->call.args[0])
+			return task;
+		if (!found || step < od_next_step(found))
 			found = task;
+	}
 	return found;
 }
 
@@ -218,7 +227,7 @@ static struct od_task *give_way(struct od_task *owner, const struct od_step *hea
 
 	if (!patience || (od_is_parallel() && (!od_is_logged(head) || head->family == OD_FUTEX)))
 		return drop_head(owner, od_time_of(head));
-	if (od_is_parallel() && (other = find_ready_code()))
+	if (od_is_parallel() && (other = find_ready_code(owner) ?: find_busy()))
 		return hurry(other);
 	other = od_grace_for(head) ? find_busy() : NULL;
 	if (other)
