@@ -22,13 +22,14 @@ ENGINES := $(addprefix build/libexec/overdub-,recorder replayer stepper)
 .PHONY: all
 all: $(ENGINES)
 
-# A replayed call passes through dozens of small modules, which only the linker can inline.
+# A call passes through dozens of small modules, which only the linker can inline.
 # The compiler calls those of string.c by itself, so they must be there before that.
-INLINED := $(filter-out %/string.c.o %.S.o,$(COMMON) $(REPLAYER) $(ALONE))
+INLINED := $(filter-out %/string.c.o %.S.o,$(COMMON) $(RECORDER) $(REPLAYER) $(ALONE))
 $(INLINED): OPTIMIZE := -flto -ffat-lto-objects
 $(REPLAYER): OPTIMIZE += -fbuiltin -Wno-builtin-declaration-mismatch
-build/libexec/overdub-replayer: LINK := $(filter-out -M%,$(ENGINE_CFLAGS)) -flto=auto
-build/libexec/overdub-recorder build/libexec/overdub-stepper: LINK := -fno-lto
+build/libexec/overdub-recorder build/libexec/overdub-replayer: \
+	LINK := $(filter-out -M%,$(ENGINE_CFLAGS)) -flto=auto
+build/libexec/overdub-stepper: LINK := -fno-lto
 
 build/libexec/overdub-recorder: $(RECORDER)
 build/libexec/overdub-replayer: $(REPLAYER) $(ALONE)
@@ -36,6 +37,13 @@ build/libexec/overdub-stepper: $(REPLAYER) $(STEPPER)
 $(ENGINES): $(COMMON) kernel/user/engine.ld
 	@mkdir -p $(@D)
 	$(CC) $(LINK) $(ENGINE_LDFLAGS) -o $@ $(filter %.o,$^)
+
+build/engine/kernel/user/record/direct.c.o: build/engine/specialized.h
+build/engine/specialized.h: kernel/user/record/specialize/main.c $(wildcard kernel/core/*.[ch])
+	@mkdir -p $(@D)
+	$(CC) -Wall -Wextra -Werror -I. -o $(@:.h=) $< kernel/core/table.c kernel/core/variants_*.c
+	$(@:.h=) >$@.new
+	mv $@.new $@
 
 build/engine/%.o: % kernel/Makefile
 	@mkdir -p $(@D)

@@ -270,7 +270,7 @@ cdef class Log:
 
     @property
     def file_count(self):
-        return self.log.file_count - 1
+        return self.log.stored_count
 
     @property
     def truncated(self):
@@ -299,6 +299,8 @@ cdef class Log:
         files = []
         for i in range(1, self.log.file_count):
             file = &self.log.files[i]
+            if not file.id:
+                continue
             digest = file.hash[:sizeof(file.hash)].hex()
             blocks = file.sparse - 1 if file.sparse else None
             files.append(StoredFile(file.id, directory / digest, file.size, digest, blocks))

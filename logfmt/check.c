@@ -56,7 +56,7 @@ static const __u16 last_numbers[] = {
 
 static const char *file_fault(const struct od_log *log, __u32 id)
 {
-	return id < log->file_count ? NULL : "names a file that is not stored";
+	return od_log_has_file(log, id) ? NULL : "names a file that is not stored";
 }
 
 static const char *order_fault(const struct od_order *order)

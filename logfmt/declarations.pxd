@@ -114,7 +114,7 @@ cdef extern from "logfmt/log.h" nogil:
         bint sealed, truncated
         uint32_t orphans
         od_file *files
-        size_t file_count
+        size_t file_count, stored_count
         od_task *tasks
         size_t task_count
         od_bytes paths, warnings

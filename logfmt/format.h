@@ -108,12 +108,15 @@ OD_WIRE_SIZE(od_facts, 10968);
 
 /* One version of a file. Its bytes are in files/, under @hash in lower-case hexadecimal. */
 struct od_file {
-	__u32 id; /* counts from 1; several may share a hash */
+	__u32 id; /* from 1, with gaps and nearly in order; several may share a hash */
 	__u32 sparse; /* 0, or 1 + the number of blocks in its sparse form */
 	__u64 size;
 	__u8 hash[16]; /* XXH3-128, in its canonical byte order */
 };
 OD_WIRE_SIZE(od_file, 32);
+
+/* How far an id may be ahead of the count of the records up to it. Version 1 has no gaps. */
+#define OD_MAX_FILE_GAP 65536
 
 /*
  * The sparse form of a file has one of these for each aligned block that holds more than zeros, in

@@ -105,15 +105,18 @@ static int take_files(struct scan *scan)
 
 	if (scan->body.size % sizeof(*files))
 		return bad_frame(scan, "its last file record is cut short");
-	if (od_grow(&log->files, &log->file_capacity, log->file_count + count, sizeof(*files)))
-		return -ENOMEM;
 	for (size_t i = 0; i < count; i++) {
-		if (files[i].id != log->file_count)
-			return bad_frame(scan, "file %u comes where file %zu should", files[i].id,
-					 log->file_count);
+		size_t id = files[i].id;
+
+		if (od_log_has_file(log, id) || id > ++log->stored_count + OD_MAX_FILE_GAP)
+			return bad_frame(scan, "file %zu is out of place", id);
 		if (files[i].size > __LONG_MAX__)
 			return bad_frame(scan, "file %u is larger than a file can be", files[i].id);
-		log->files[log->file_count++] = files[i];
+		if (od_grow(&log->files, &log->file_capacity, id + 1, sizeof(*files)))
+			return -ENOMEM;
+		log->files[id] = files[i];
+		if (log->file_count <= id)
+			log->file_count = id + 1;
 	}
 	return 0;
 }
@@ -141,7 +144,7 @@ static int take_paths(struct scan *scan)
 			return bad_frame(scan, "a path is not plain and absolute");
 		if (path->path_size >= PATH_MAX || path->target_size >= PATH_MAX)
 			return bad_frame(scan, "a path is longer than Linux allows");
-		if (path->file >= scan->log->file_count)
+		if (!od_log_has_file(scan->log, path->file))
 			return bad_frame(scan, "a path names file %u, which is not stored",
 					 path->file);
 		at += od_path_size(path);

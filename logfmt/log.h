@@ -72,6 +72,7 @@ struct od_log {
 	/* In these three, entry 0 is blank, and is counted. */
 	struct od_file *files;
 	size_t file_count, file_capacity;
+	size_t stored_count; /* without the gaps, whose entries are blank too */
 	struct od_task *tasks;
 	size_t task_count, task_capacity;
 	struct od_piece *pieces;
@@ -92,6 +93,12 @@ int od_log_reach_task(struct od_log *log, __u32 number);
 
 /* The second half of opening: walks the events of a log whose frames are indexed. */
 int od_log_survey(struct od_log *log, struct od_problem *problem);
+
+/* Whether @id is that of a stored file, or 0. */
+static inline bool od_log_has_file(const struct od_log *log, __u32 id)
+{
+	return id < log->file_count && log->files[id].id == id;
+}
 
 /* The bytes that a record of @log->paths takes. */
 static inline size_t od_path_size(const struct od_path *path)

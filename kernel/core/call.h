@@ -116,6 +116,24 @@ static inline int od_find_arg(const struct od_row *row, int type, int from)
 	return -1;
 }
 
+/* An argument of @type, less the bits that the kernel ignores. */
+static inline __u64 od_meaningful(int type, __u64 value)
+{
+	switch (type) {
+	case OD_ARG_INT:
+	case OD_ARG_SIGNAL:
+	case OD_ARG_FD:
+	case OD_ARG_DIRFD:
+		return (__s32)value;
+	case OD_ARG_HEX:
+	case OD_ARG_MODE:
+		return (__u32)value;
+	case OD_ARG_UNUSED:
+		return 0;
+	}
+	return value;
+}
+
 static inline bool od_is_path(int type)
 {
 	return type == OD_ARG_PATH || type == OD_ARG_CHANGED_PATH;

@@ -24,10 +24,9 @@ __u32 od_data_checksum(const struct od_data *data)
 	return checksum;
 }
 
-void od_capture_sent(struct od_draft *draft, const struct od_data *data)
+void od_fill_sent(struct od_sent *sent, const struct od_data *data)
 {
 	__u64 left = od_min(data->moved, (__u64)OD_PREVIEW);
-	struct od_sent *sent = od_draft_room(draft, OD_ITEM_SENT, 0, sizeof(*sent) + left);
 	struct iovec flat;
 	const struct iovec *vector = vectors_of(data, &flat);
 
@@ -39,6 +38,13 @@ void od_capture_sent(struct od_draft *draft, const struct od_data *data)
 		preview += size;
 		left -= size;
 	}
+}
+
+void od_capture_sent(struct od_draft *draft, const struct od_data *data)
+{
+	__u64 size = sizeof(struct od_sent) + od_min(data->moved, (__u64)OD_PREVIEW);
+
+	od_fill_sent(od_draft_room(draft, OD_ITEM_SENT, 0, size), data);
 }
 
 void od_capture_moved(struct od_draft *draft, void *bytes, __u64 size)

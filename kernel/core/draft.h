@@ -89,6 +89,9 @@ void od_capture_data(struct od_draft *draft, const struct od_call *call);
 /* Adds the checksum and the first bytes of what moved. */
 void od_capture_sent(struct od_draft *draft, const struct od_data *data);
 
+/* Stores those at @sent. */
+void od_fill_sent(struct od_sent *sent, const struct od_data *data);
+
 /* Adds the bytes that a transfer moved, as both received and sent. */
 void od_capture_moved(struct od_draft *draft, void *bytes, __u64 size);
 

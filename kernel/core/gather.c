@@ -262,23 +262,6 @@ static void gather_arg(struct od_call *call, int i, int *slot)
 		gather_pointer(call, i, *slot);
 }
 
-static __u64 meaningful(int type, __u64 value)
-{
-	switch (type) {
-	case OD_ARG_INT:
-	case OD_ARG_SIGNAL:
-	case OD_ARG_FD:
-	case OD_ARG_DIRFD:
-		return (__s32)value;
-	case OD_ARG_HEX:
-	case OD_ARG_MODE:
-		return (__u32)value;
-	case OD_ARG_UNUSED:
-		return 0;
-	}
-	return value;
-}
-
 void od_gather(struct od_call *call, __u64 number, const __u64 *args)
 {
 	const struct od_row *row = od_row_of(number, args);
@@ -293,7 +276,7 @@ void od_gather(struct od_call *call, __u64 number, const __u64 *args)
 	call->message = NULL;
 	for (int i = 0; i < 6; i++) {
 		call->passed[i] = args[i];
-		call->args[i] = i < row->arg_count ? meaningful(row->args[i].type, args[i]) : 0;
+		call->args[i] = i < row->arg_count ? od_meaningful(row->args[i].type, args[i]) : 0;
 	}
 	for (int i = 0; i < row->arg_count; i++)
 		if (row->args[i].type >= OD_ARG_PATH)

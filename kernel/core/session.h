@@ -49,11 +49,12 @@ struct od_channel {
 	__u32 pid, tid; /* 0 until the task runs */
 	__u64 head;
 	__u32 waiting; /* set while the task sleeps on @progress */
+	__u32 posted; /* the @serial of its last OD_ASK_POST with contents, once that is sent */
 	/* The drain writes these. */
 	__u64 tail __attribute__((aligned(64)));
 	__u32 progress; /* a futex: rises after @tail or @answered moves */
 	__u32 answered; /* the @serial of the last request that was served */
-	__u32 answer; /* for OD_ASK_STORE: 1 + an index into @stored, or 0 */
+	__u32 answer; /* for OD_ASK_STORE: 1 + an index into @stored, or 0; see OD_ASK_PATH */
 };
 
 enum od_stored_flags {
@@ -104,6 +105,7 @@ struct od_session {
 	__u32 missing_rings; /* of the last channels, under a limit on a file's size */
 	__u32 obstacles;
 	struct od_facts facts;
+	__u32 last_file; /* the highest id that either side has given to a file */
 	struct od_channel channels[OD_CHANNELS];
 	struct od_stored stored[OD_STORED_SLOTS];
 	__u64 sites[OD_MAX_SITES];
@@ -119,13 +121,31 @@ enum od_ask {
 	/*
 	 * Logs each step of the path in @text that is not logged yet, links followed. With
 	 * OD_ASK_MAPPED, CHANGING or OPENING, it also stores a regular file at the end.
-	 * Attached: the task's root, then the base of a relative path.
+	 * Attached: the task's root, then the base of a relative path. The answer is a number for the
+	 * directory that has the path's last name, or 0.
 	 */
 	OD_ASK_PATH,
 	OD_ASK_WARN, /* logs @text and shows it, once for each distinct text; no answer */
 	OD_ASK_STOP, /* the engine stopped the session, for the reason in @text; no answer */
 	OD_ASK_FAILED, /* the first exec failed with errno @value; no answer */
 	OD_ASK_EXITED, /* in a replay: the first process ended with status @value; no answer */
+	OD_ASK_POST, /* an od_post follows, in place of text; no answer */
+};
+
+/* The number of every directory that the run has made, or whose entries are never logged. */
+#define OD_MADE_DIRECTORY 1
+#define OD_MAX_POSTED (128ul << 10)
+
+/*
+ * What a task has found under a name: nothing, or a regular file. The name follows. If @version has
+ * a @file, so do its contents, and the events from @head on may name it. The drain leaves those in the
+ * ring until it has stored the file.
+ */
+struct od_post {
+	__u32 task, directory, name_size;
+	__u32 mode, uid, gid;
+	struct od_stored version;
+	__u64 head, time; /* of its ring */
 };
 
 enum od_ask_flags {

@@ -65,6 +65,11 @@ bool od_store_version(const struct od_session *session, const struct od_open_fil
 	       store(session, file, flags, stored);
 }
 
+bool od_has_settled(const struct od_stored *version)
+{
+	return version->ctime / (__s64)OD_SECOND + SETTLING_SECONDS < od_wall_seconds();
+}
+
 __u32 od_store_opened(const struct od_session *session, const struct od_open_file *file,
 		      const struct od_stored *version)
 {
@@ -72,8 +77,7 @@ __u32 od_store_opened(const struct od_session *session, const struct od_open_fil
 
 	if (od_find_version(session, version, OD_STORED_SETTLED, &stored))
 		return stored.file;
-	if (version->size <= MAX_STORED_AGAIN &&
-	    version->ctime / (__s64)OD_SECOND + SETTLING_SECONDS < od_wall_seconds() &&
+	if (version->size <= MAX_STORED_AGAIN && od_has_settled(version) &&
 	    store(session, file, 0, &stored) && stored.flags & OD_STORED_SETTLED)
 		return stored.file;
 	return 0;

@@ -28,6 +28,9 @@ bool od_find_version(const struct od_session *session, const struct od_stored *v
 bool od_store_version(const struct od_session *session, const struct od_open_file *file,
 		      const struct od_stored *version, __u32 flags, struct od_stored *stored);
 
+/* Whether it is so old that any later change must alter its @ctime. */
+bool od_has_settled(const struct od_stored *version);
+
 /*
  * The id of the contents of a file that has just been opened to read, or 0. A small one that has
  * changed since it was stored, such as a configuration, is stored again.

@@ -63,14 +63,13 @@ static bool still_alive(struct vigil *vigil)
 	return od_recording();
 }
 
-static bool send(struct od_request *request, const char *text, const int *fds, int fd_count)
+static bool send_parts(struct iovec *parts, int count, const int *fds, int fd_count)
 {
-	struct iovec parts[] = { { request, sizeof(*request) }, { (char *)text, strlen(text) } };
 	struct attachment attachment = { { sizeof(attachment.header) + fd_count * sizeof(*fds),
 					   OD_SOL_SOCKET, OD_SCM_RIGHTS },
 					 { 0 } };
 	struct od_msghdr message = { .vectors = parts,
-				     .vector_count = od_count(parts),
+				     .vector_count = count,
 				     .control = &attachment,
 				     .control_size = fd_count ? sizeof(attachment) : 0 };
 	struct vigil vigil = { 0 };
@@ -90,6 +89,32 @@ static bool send(struct od_request *request, const char *text, const int *fds, i
 	if (result == -EPIPE || result == -ECONNRESET || result == -ECONNREFUSED)
 		od_store(&od_session->state, OD_SESSION_STOPPED);
 	return result >= 0;
+}
+
+static bool send(struct od_request *request, const char *text, const int *fds, int fd_count)
+{
+	struct iovec parts[] = { { request, sizeof(*request) }, { (char *)text, strlen(text) } };
+
+	return send_parts(parts, od_count(parts), fds, fd_count);
+}
+
+bool od_post(struct od_ring *ring, struct od_post *post, const char *name, const void *contents)
+{
+	struct od_channel *channel = ring->channel;
+	struct od_request request = { OD_ASK_POST, 0, od_channel_index(channel),
+				      channel->posted + 1, 0 };
+	struct iovec parts[] = { { &request, sizeof(request) },
+				 { post, sizeof(*post) },
+				 { (char *)name, post->name_size },
+				 { (void *)contents, contents ? post->version.size : 0 } };
+
+	post->head = ring->head;
+	post->time = ring->time;
+	if (!send_parts(parts, od_count(parts), NULL, 0))
+		return false;
+	if (contents)
+		od_store(&channel->posted, request.serial);
+	return true;
 }
 
 void od_tell(enum od_ask ask, __s64 value, const char *text)
@@ -276,16 +301,20 @@ bool od_store_file(struct od_channel *channel, int fd, __u32 flags, struct od_st
 				stored);
 }
 
-bool od_store_path(struct od_channel *channel, int base, const char *path, __u32 flags)
+bool od_store_path(struct od_channel *channel, int base, const char *path, __u32 flags,
+		   __u32 *answer)
 {
 	bool opens_base = path[0] != '/' && base == AT_FDCWD;
 	int root = od_sys(open, "/", O_PATH | O_CLOEXEC);
 	int fds[] = { root, opens_base	     ? od_sys(open, ".", O_PATH | O_CLOEXEC)
 			    : path[0] == '/' ? root
 					     : base };
+	__u32 found = fds[0] >= 0 && fds[1] >= 0
+			      ? ask(channel, OD_ASK_PATH, flags, path, fds, od_count(fds))
+			      : 0;
 
-	if (fds[0] >= 0 && fds[1] >= 0)
-		ask(channel, OD_ASK_PATH, flags, path, fds, od_count(fds));
+	if (answer)
+		*answer = found;
 	od_sys(close, root);
 	if (opens_base)
 		od_sys(close, fds[1]);

@@ -9,7 +9,7 @@
 #include "filters.h"
 
 #define ENGINE ((void *)0x6f0000001000)
-#define ENGINE_TEXT_SIZE (48 << 10)
+#define ENGINE_TEXT_SIZE (128 << 10)
 #define REFUSE (SECCOMP_RET_ERRNO | EDOM)
 
 static long sneak(long number, long a, long b, long c, long d)

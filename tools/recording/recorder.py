@@ -152,6 +152,7 @@ def _uses_kernel(request: Request) -> bool:
 
 def drain_command(request: Request, output: _Path) -> list[str]:
     words: list[_Path] = [native.locate("overdub-drain"), "record", "--output", output]
+    words += ["--store", naming.shared_store()]
     if _uses_kernel(request):
         words.append("--kernel")
     else:

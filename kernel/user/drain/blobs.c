@@ -12,6 +12,7 @@
 #include <unistd.h>
 #include <xxhash.h>
 
+#include "kernel/user/drain/cache.h"
 #include "kernel/user/drain/output.h"
 #include "kernel/user/drain/shared.h"
 #include "kernel/user/drain/sites/sites.h"
@@ -26,10 +27,6 @@ struct copy {
 	__u64 claimed;
 };
 
-struct blob_name {
-	char text[33];
-};
-
 static void *blobs;
 static __u32 sites_used;
 static __u64 uncloneable; /* the latest device whose file could not be reflinked */
@@ -41,7 +38,7 @@ static int by_hash(const void *left, const void *right)
 	return memcmp(a->hash, b->hash, sizeof(a->hash));
 }
 
-static struct blob_name name_of(const struct blob *blob)
+struct blob_name blobs_name(const struct blob *blob)
 {
 	struct blob_name name = { "" };
 
@@ -206,20 +203,29 @@ static int keep(struct blob *blob, const struct source *source)
 	int error = copy.fd < 0 ? -errno : copy_in(blob, source, &copy);
 
 	if (!error && !set_find(&blobs, blob, by_hash)) {
-		error = name_copy(files, copy.fd, named, name_of(blob).text);
+		error = name_copy(files, copy.fd, named, blobs_name(blob).text);
 		blob->kept = !error;
 	}
 	/* A network file system may report a failed write only here. */
 	if (copy.fd >= 0 && close(copy.fd) && blob->kept) {
 		error = -errno;
 		blob->kept = false;
-		unlinkat(files, name_of(blob).text, 0);
+		unlinkat(files, blobs_name(blob).text, 0);
 	}
 	if (named && !blob->kept)
 		unlinkat(files, INCOMING, 0);
 	if (!blob->kept)
 		output_unclaim(copy.claimed);
 	return error;
+}
+
+static void keep_bytes(struct blob *blob, const void *bytes, size_t size)
+{
+	blob->size = size;
+	XXH128_canonicalFromHash((XXH128_canonical_t *)blob->hash, XXH3_128bits(bytes, size));
+	blob->kept = !set_find(&blobs, blob, by_hash) && output_claim(size);
+	if (blob->kept)
+		output_defer(blobs_name(blob).text, bytes, size);
 }
 
 /* Like keep(), but the program waits only until the file is in memory. */
@@ -232,17 +238,50 @@ static int keep_small(struct blob *blob, const struct source *source)
 	got = read_fully(source->fd, bytes, source->size, 0);
 	if (got < 0)
 		return -ENODATA;
-	blob->size = got;
-	XXH128_canonicalFromHash((XXH128_canonical_t *)blob->hash, XXH3_128bits(bytes, blob->size));
-	blob->kept = !set_find(&blobs, blob, by_hash) && output_claim(blob->size);
-	if (blob->kept)
-		output_defer(name_of(blob).text, bytes, blob->size);
+	keep_bytes(blob, bytes, got);
 	return 0;
+}
+
+static struct blob *remember(const struct blob *found)
+{
+	struct blob *blob = set_find(&blobs, found, by_hash);
+
+	if (blob)
+		return blob;
+	if (!found->kept && output_active())
+		output_stop_at_limit();
+	blob = must(malloc(sizeof(*blob)));
+	*blob = *found;
+	set_add(&blobs, blob, by_hash);
+	return blob;
+}
+
+struct blob *blobs_add_bytes(const void *bytes, size_t size)
+{
+	struct blob found = { 0 };
+
+	keep_bytes(&found, bytes, size);
+	return remember(&found);
+}
+
+struct blob *blobs_borrow(const struct od_stored *version)
+{
+	struct blob found = { .kept = true }, *known;
+
+	if (!output_active() || !cache_find(version, &found))
+		return NULL;
+	known = set_find(&blobs, &found, by_hash);
+	if (known || !output_claim(found.size))
+		return known;
+	if (cache_link(&found, output_files_directory()))
+		return remember(&found);
+	output_unclaim(found.size);
+	return NULL;
 }
 
 struct blob *blobs_add(const struct source *source)
 {
-	struct blob found = { 0 }, *blob;
+	struct blob found = { 0 };
 	int error;
 
 	if (!output_active())
@@ -257,27 +296,19 @@ struct blob *blobs_add(const struct source *source)
 			output_stop_on_error(error);
 		error = digest(&found, source, NULL);
 	}
-	if (error)
-		return NULL;
-
-	blob = set_find(&blobs, &found, by_hash);
-	if (blob)
-		return blob;
-	if (!found.kept && output_active())
-		output_stop_at_limit();
-	blob = must(malloc(sizeof(*blob)));
-	*blob = found;
-	set_add(&blobs, blob, by_hash);
-	return blob;
+	return error ? NULL : remember(&found);
 }
 
 static int share_sites(struct blob *blob, int fd)
 {
 	struct sites sites;
-	int error = sites_find(fd, &sites);
+	bool is_known = cache_find_sites(blob, &sites);
+	int error = is_known ? 0 : sites_find(fd, &sites);
 
 	if (error)
 		return error == -ENOEXEC ? 0 : error;
+	if (!is_known && blob->kept)
+		cache_add_sites(blob, &sites);
 	if (sites.count > OD_MAX_SITES - sites_used) {
 		error = -EOVERFLOW;
 	} else {
@@ -299,7 +330,7 @@ void blobs_scan(struct blob *blob, int fd)
 	output_settle();
 	/* Nothing can shorten the copy while it is mapped. */
 	if (blob->kept)
-		copy = openat(output_files_directory(), name_of(blob).text, O_RDONLY | O_CLOEXEC);
+		copy = openat(output_files_directory(), blobs_name(blob).text, O_RDONLY | O_CLOEXEC);
 	if (share_sites(blob, copy < 0 ? fd : copy))
 		warnings_add("some rdtsc and cpuid instructions could not be intercepted");
 	blob->scanned = true;

@@ -12,6 +12,7 @@ struct options {
 
 	const char *engine; /* the user recorder, unless @kernel */
 	bool kernel;
+	const char *store; /* see cache.h; or NULL */
 	__u64 max_size;
 	char **snapshots; /* ends with NULL */
 	bool chaos;

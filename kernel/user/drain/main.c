@@ -17,7 +17,7 @@
 static int usage(void)
 {
 	say("usage: overdub-drain record (--engine PATH [--chaos] [--check] [--parallel] | "
-	    "--kernel) --output DIR [--max-size BYTES] [--snapshot PATH]... [--only-failure] -- CMD...");
+	    "--kernel) --output DIR [--store DIR] [--max-size BYTES] [--snapshot PATH]... [--only-failure] -- CMD...");
 	say("       overdub-drain serve --socket FD [--output DIR --facts FILE] [--truncated]");
 	say("       overdub-drain sites FILE");
 	return EXIT_TROUBLE;
@@ -50,6 +50,7 @@ static bool parse_options(int argc, char **argv, struct options *options)
 		{ "parallel", no_argument, NULL, 'P' },
 		{ "snapshot", required_argument, NULL, 'p' },
 		{ "socket", required_argument, NULL, 's' },
+		{ "store", required_argument, NULL, 'S' },
 		{ "truncated", no_argument, NULL, 't' },
 		{ 0 },
 	};
@@ -97,6 +98,9 @@ static bool parse_options(int argc, char **argv, struct options *options)
 			if (!parse_number(optarg, INT_MAX, &number))
 				return false;
 			options->socket = number;
+			break;
+		case 'S':
+			options->store = optarg;
 			break;
 		case 't':
 			options->truncated = true;

@@ -18,7 +18,7 @@
 #include "kernel/user/drain/shared.h"
 #include "logfmt/writer.h"
 
-#define ZSTD_LEVEL (-1) /* lower ones lose much of the ratio for little speed */
+#define ZSTD_LEVEL 1 /* the fastest with entropy coding, which halves random text */
 #define SEAL_SIZE 128 /* at most, with its frame */
 #define BALLAST_SIZE (64 << 10)
 

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "kernel/user/drain/cache.h"
 #include "kernel/user/drain/commands.h"
 #include "kernel/user/drain/device.h"
 #include "kernel/user/drain/facts.h"
@@ -78,6 +79,7 @@ static bool start(const struct options *options, struct launch *launch)
 	session->obstacles = probe_obstacles();
 	if (!output_create(options->output, options->max_size, &facts))
 		return false;
+	cache_open(options->store);
 	if (!snapshot_take(options->snapshots))
 		goto remove_output;
 	if (facts_offer_hidden_features(&facts))
@@ -214,6 +216,7 @@ static int run(const struct options *options, const char *program, int recorder)
 	/* A log without its seal still replays, and the status stays the program's. */
 	output_seal(OD_SEAL_EXITED, status);
 	summarize(options->output);
+	cache_trim();
 	return status < 0 ? EXIT_SIGNALLED - status : status;
 }
 

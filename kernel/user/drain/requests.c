@@ -2,15 +2,18 @@
 #include "kernel/user/drain/requests.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "kernel/user/drain/device.h"
 #include "kernel/user/drain/output.h"
+#include "kernel/user/drain/posts.h"
 #include "kernel/user/drain/rings.h"
 #include "kernel/user/drain/shared.h"
 #include "kernel/user/drain/store.h"
@@ -18,11 +21,13 @@
 #include "kernel/user/drain/warnings.h"
 
 #define MAX_TEXT 4096
+#define MAX_BODY (sizeof(struct od_post) + NAME_MAX + OD_MAX_POSTED)
 #define MAX_ATTACHED 2
 
 struct message {
 	struct od_request request;
-	char text[MAX_TEXT + 1];
+	char text[MAX_BODY + 1];
+	size_t size; /* of @text */
 	int attached[MAX_ATTACHED]; /* -1 where there is none */
 };
 
@@ -35,7 +40,7 @@ static ssize_t receive(int socket, struct message *message)
 	} control;
 	struct iovec parts[] = {
 		{ .iov_base = &message->request, .iov_len = sizeof(message->request) },
-		{ .iov_base = message->text, .iov_len = MAX_TEXT },
+		{ .iov_base = message->text, .iov_len = MAX_BODY },
 	};
 	struct msghdr header = {
 		.msg_iov = parts,
@@ -51,8 +56,10 @@ static ssize_t receive(int socket, struct message *message)
 	if (CMSG_FIRSTHDR(&header) && control.header.cmsg_type == SCM_RIGHTS)
 		memcpy(message->attached, CMSG_DATA(&control.header),
 		       control.header.cmsg_len - CMSG_LEN(0));
-	if ((size_t)size >= sizeof(message->request))
-		message->text[size - sizeof(message->request)] = '\0';
+	message->size = size - MIN((size_t)size, sizeof(message->request));
+	if (message->size && message->request.ask != OD_ASK_POST)
+		message->size = MIN(message->size, MAX_TEXT);
+	message->text[message->size] = '\0';
 	return size;
 }
 
@@ -72,11 +79,13 @@ static void answer(struct message *message)
 	__u32 task = load(channel->task), result = 0;
 	struct od_stored stored;
 
-	if (request->ask == OD_ASK_STORE)
+	if (request->ask == OD_ASK_STORE) {
 		result = store_file(message->attached[0], request->flags, &stored);
-	else if (output_active())
+	} else if (output_active()) {
 		walk_path(message->attached[0], message->attached[1], message->text,
 			  request->flags);
+		result = walk_last_directory();
+	}
 
 	/* Held any longer, a descriptor would keep a flock() taken, or make an exec fail. */
 	close_attached(message);
@@ -109,6 +118,10 @@ static void serve(struct message *message, struct outcome *outcome)
 			answer(message);
 		output_settle();
 		break;
+	case OD_ASK_POST:
+		if (has_channel)
+			posts_take(request, message->text, message->size);
+		break;
 	case OD_ASK_WARN:
 		warnings_add(message->text);
 		break;
@@ -136,7 +149,7 @@ static bool has_ended(int socket)
 
 bool requests_serve(int socket, struct outcome *outcome)
 {
-	struct message message;
+	static struct message message;
 	ssize_t size = receive(socket, &message);
 
 	if (size >= (ssize_t)sizeof(message.request))
@@ -156,7 +169,7 @@ bool requests_serve_device(int device, struct outcome *outcome)
 	/* In this order, the last task's last request is not missed. */
 	bool ended = has_ended(device);
 	struct overdub_request received;
-	struct message message;
+	static struct message message;
 
 	if (ioctl(device, OVERDUB_RECEIVE, &received)) {
 		if (errno == EAGAIN)

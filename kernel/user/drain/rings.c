@@ -29,6 +29,12 @@ struct reader {
 	bool seemed_dead;
 };
 
+/* The last post of a channel's task whose file is stored. */
+struct release {
+	__u32 task, serial;
+	__u64 head, time;
+};
+
 struct departure {
 	pid_t pid;
 	__s64 time;
@@ -39,6 +45,10 @@ static bool pids_are_local;
 static clockid_t server_clock; /* the CPU time of the thread that serves requests */
 static atomic_bool serving;
 
+/* It has a lock of its own, since the other is held while frames are compressed. */
+static pthread_mutex_t releases_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct release releases[OD_CHANNELS];
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for all that follows */
 static pthread_cond_t wake_up = PTHREAD_COND_INITIALIZER;
 static bool finishing, dropping;
@@ -47,6 +57,7 @@ static struct departure departures[1024];
 static size_t departure_count;
 static __u64 drained, drained_at_flush; /* bytes, over all channels */
 static __s64 flush_time;
+static __s64 mark_time; /* up to which all events have been taken, since the flush began */
 static bool all_marked; /* every event so far is older than the last mark */
 
 static void give_up(const char *reason)
@@ -65,21 +76,45 @@ static void log_bytes(__u32 index, size_t offset, size_t size)
 		give_up("out of memory");
 }
 
-/* Takes the ring's bytes if there are at least @least. */
-static void take_bytes(__u32 index, __u64 least)
+void rings_release(__u32 channel, __u32 serial, const struct od_post *post)
+{
+	pthread_mutex_lock(&releases_lock);
+	releases[channel] = (struct release){ post->task, serial, post->head, post->time };
+	pthread_mutex_unlock(&releases_lock);
+}
+
+/* Lowers *@head to before the events that may name a file which is not stored yet, if any. */
+static bool holds_back(__u32 index, __u32 task, __u64 *head)
+{
+	__u32 posted = load(session->channels[index].posted);
+	struct release release;
+
+	pthread_mutex_lock(&releases_lock);
+	release = releases[index].task == task ? releases[index] : (struct release){ 0 };
+	pthread_mutex_unlock(&releases_lock);
+	if (posted <= release.serial)
+		return false;
+	*head = MIN(*head, MAX(release.head, readers[index].tail));
+	mark_time = MIN(mark_time, (__s64)release.time - 1);
+	return true;
+}
+
+/* Takes the ring's bytes if there are at least @least. Returns false if some must wait. */
+static bool take_bytes(__u32 index, __u64 least)
 {
 	struct od_channel *channel = &session->channels[index];
 	struct reader *reader = &readers[index];
 	__u64 head = load(channel->head);
 	__u32 task = load(channel->task);
+	bool is_whole = !holds_back(index, task, &head);
 
 	if (head - reader->tail < least)
-		return;
+		return is_whole;
 	if (!reader->task)
 		reader->task = task;
 	if (head - reader->tail > OD_RING_SIZE || !task || task != reader->task) {
 		give_up("the program overwrote the recorder's memory");
-		return;
+		return true;
 	}
 	while (reader->tail != head) {
 		size_t offset = reader->tail % OD_RING_SIZE;
@@ -94,6 +129,7 @@ static void take_bytes(__u32 index, __u64 least)
 		if (load(channel->waiting))
 			shared_wake(channel);
 	}
+	return is_whole;
 }
 
 static void free_channel(__u32 index)
@@ -104,7 +140,7 @@ static void free_channel(__u32 index)
 		(struct departure){ .pid = load(channel->pid), .time = now(CLOCK_MONOTONIC) };
 	shared_release_ring(index);
 	readers[index] = (struct reader){ 0 };
-	channel->task = channel->pid = channel->tid = channel->waiting = 0;
+	channel->task = channel->pid = channel->tid = channel->waiting = channel->posted = 0;
 	channel->answered = channel->answer = 0;
 	channel->head = channel->tail = 0;
 	publish(channel->state, OD_CHANNEL_FREE);
@@ -120,8 +156,8 @@ static void visit(__u32 index, __u64 least)
 		take_bytes(index, least);
 		break;
 	case OD_CHANNEL_CLOSED:
-		take_bytes(index, 1);
-		free_channel(index);
+		if (take_bytes(index, 1))
+			free_channel(index);
 		break;
 	default:
 		give_up("the program overwrote the recorder's memory");
@@ -141,11 +177,11 @@ static void flush(void)
 	bool last = !output_active(), idle;
 
 	/* The clock comes first: an event that had finished by then is below the head we read. */
-	flush_time = now(CLOCK_MONOTONIC);
+	mark_time = flush_time = now(CLOCK_MONOTONIC);
 	visit_all(1);
-	idle = drained == drained_at_flush;
-	if (!dropping && !(idle && all_marked))
-		output_frame(OD_FRAME_MARK, 0, &flush_time, sizeof(flush_time));
+	idle = drained == drained_at_flush && mark_time == flush_time;
+	if (!dropping && !(idle && all_marked) && mark_time > 0)
+		output_frame(OD_FRAME_MARK, 0, &mark_time, sizeof(mark_time));
 	all_marked = idle;
 	drained_at_flush = drained;
 	dropping |= last;

@@ -12,6 +12,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "kernel/core/session.h"
+
 /* @local: the channels' pids are in the drain's namespace. Returns 0 or a negative errno. */
 int rings_start(bool local);
 
@@ -32,5 +34,8 @@ bool rings_know_process(pid_t pid);
 
 /* Whether a channel is @pid's at this moment. */
 bool rings_serve_process(pid_t pid);
+
+/* The file of a task's post is stored, so the events that name it may be logged. */
+void rings_release(__u32 channel, __u32 serial, const struct od_post *post);
 
 #endif

@@ -9,6 +9,7 @@
 
 #include "kernel/core/synthetic.h"
 #include "kernel/user/drain/blobs.h"
+#include "kernel/user/drain/cache.h"
 #include "kernel/user/drain/output.h"
 #include "kernel/user/drain/shared.h"
 
@@ -21,7 +22,7 @@ struct version {
 };
 
 static void *versions;
-static __u32 last_id;
+static void *ids;
 
 bool store_is_synthetic(int fd)
 {
@@ -73,33 +74,70 @@ static bool is_unchanged(int fd, const struct od_stored *before)
 	return same_version(before, &after);
 }
 
-static __u32 log_file(const struct blob *blob)
+static int by_value(const void *left, const void *right)
 {
-	struct od_file file = { .id = ++last_id, .sparse = blob->sparse, .size = blob->size };
+	return COMPARE((size_t)left, (size_t)right);
+}
+
+/* Tasks give out ids too, from a count that the program can scribble on. */
+static bool take_id(__u32 id)
+{
+	static __u32 count;
+
+	if (!id || id > ++count + OD_MAX_FILE_GAP || set_find(&ids, (void *)(size_t)id, by_value)) {
+		output_stop("the program overwrote the recorder's memory");
+		return false;
+	}
+	set_add(&ids, (void *)(size_t)id, by_value);
+	return true;
+}
+
+static __u32 new_id(void)
+{
+	__u32 id = __atomic_add_fetch(&session->last_file, 1, __ATOMIC_RELAXED);
+
+	take_id(id);
+	return id ?: 1;
+}
+
+static __u32 log_file(const struct blob *blob, __u32 id)
+{
+	struct od_file file = { .id = id, .sparse = blob->sparse, .size = blob->size };
 
 	memcpy(file.hash, blob->hash, sizeof(file.hash));
 	output_file(&file);
 	return file.id;
 }
 
+/* @version is the inode's last, or NULL. */
+static struct version *set_version(struct version *version, const struct od_stored *entry,
+				   struct blob *blob)
+{
+	if (!version)
+		version = must(malloc(sizeof(*version)));
+	*version = (struct version){ .entry = *entry, .blob = blob };
+	set_add(&versions, version, by_inode);
+	return version;
+}
+
 static struct version *read_version(const struct source *source, struct od_stored entry)
 {
 	struct version *version = set_find(&versions, &entry, by_inode);
-	bool old = is_old(&entry);
-	struct blob *blob = blobs_add(source);
+	bool old = is_old(&entry), shared = old && cache_suits(source);
+	struct blob *borrowed = shared ? blobs_borrow(&entry) : NULL;
+	struct blob *blob = borrowed ?: blobs_add(source);
 
 	if (!blob)
 		return NULL;
 	if (old && blob->size == entry.size && is_unchanged(source->fd, &entry))
 		entry.flags = OD_STORED_SETTLED;
+	if (shared && !borrowed && entry.flags && blob->kept) {
+		output_settle();
+		cache_add(&entry, blob, output_files_directory());
+	}
 	entry.size = blob->size;
-	entry.file = version && version->blob == blob ? version->entry.file : log_file(blob);
-
-	if (!version)
-		version = must(malloc(sizeof(*version)));
-	*version = (struct version){ .entry = entry, .blob = blob };
-	set_add(&versions, version, by_inode);
-	return version;
+	entry.file = version && version->blob == blob ? version->entry.file : log_file(blob, new_id());
+	return set_version(version, &entry, blob);
 }
 
 /* Some file systems count too few blocks, so a low count is not yet proof of holes. */
@@ -159,6 +197,24 @@ static void share(struct od_stored *slot, const struct od_stored *entry)
 	slot->site_count = entry->site_count;
 	publish(slot->flags, entry->flags);
 	publish(slot->file, entry->file);
+}
+
+bool store_posted(const struct od_stored *posted, const void *bytes)
+{
+	struct od_stored entry = *posted;
+	struct blob *blob = take_id(entry.file) ? blobs_add_bytes(bytes, entry.size) : NULL;
+
+	output_settle();
+	if (!blob || !blob->kept)
+		return false;
+	entry.flags = OD_STORED_SETTLED;
+	entry.first_site = entry.site_count = 0;
+	log_file(blob, entry.file);
+	if (!set_find(&versions, &entry, by_inode)) {
+		set_version(NULL, &entry, blob);
+		share(&session->stored[choose_slot(&entry)], &entry);
+	}
+	return true;
 }
 
 __u32 store_file(int fd, __u32 flags, struct od_stored *stored)

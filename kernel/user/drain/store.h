@@ -15,6 +15,9 @@
  */
 __u32 store_file(int fd, __u32 flags, struct od_stored *stored);
 
+/* Stores the contents that a task has sent, under the id that it chose. */
+bool store_posted(const struct od_stored *posted, const void *bytes);
+
 /* Whether the kernel makes up what is on the file system of @fd. */
 bool store_is_synthetic(int fd);
 

@@ -5,9 +5,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "kernel/core/session.h"
 #include "kernel/user/drain/output.h"
 
 static void *nodes, *changed_nodes;
+static struct node **directories;
+static __u32 last_number = OD_MADE_DIRECTORY;
 
 static int by_name(const void *left, const void *right)
 {
@@ -84,6 +87,22 @@ struct node *tree_add(const struct node *parent, const char *name, const struct 
 	node->parent = parent;
 	set_add(&nodes, node, by_name);
 	return node;
+}
+
+__u32 tree_number(struct node *directory)
+{
+	if (!directory || directory->opaque)
+		return OD_MADE_DIRECTORY;
+	if (!directory->number) {
+		directories = must(reallocarray(directories, ++last_number + 1, sizeof(*directories)));
+		directories[directory->number = last_number] = directory;
+	}
+	return directory->number;
+}
+
+struct node *tree_directory(__u32 number)
+{
+	return number > OD_MADE_DIRECTORY && number <= last_number ? directories[number] : NULL;
 }
 
 void tree_log(const struct node *node)

@@ -25,6 +25,7 @@ struct node {
 	uid_t uid;
 	gid_t gid;
 	bool opaque; /* the kernel makes up what is below it */
+	__u32 number; /* of a directory, once a task has been told it */
 };
 
 /* @status is that of the root directory, and is used only the first time. */
@@ -38,6 +39,11 @@ struct node *tree_find(const struct node *parent, const char *name);
  */
 struct node *tree_add(const struct node *parent, const char *name, const struct stat *status,
 		      const char *target);
+
+/* The number by which tasks name the directory. NULL stands for one that the run made. */
+__u32 tree_number(struct node *directory);
+/* NULL if there is none. */
+struct node *tree_directory(__u32 number);
 
 void tree_log(const struct node *node);
 

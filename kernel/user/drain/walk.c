@@ -42,6 +42,7 @@ struct entry {
 };
 
 static bool named_from_task_root;
+static __u32 last_directory;
 
 void walk_name_from_task_root(void)
 {
@@ -333,6 +334,9 @@ static bool walk_rest(struct walk *walk)
 			return true;
 		walk->next = end + strspn(end, "/");
 		*end = '\0';
+		/* A link there makes the path longer, so only the first such name is the path's own. */
+		if (!*walk->next && !last_directory)
+			last_directory = tree_number(walk->levels[walk->depth]);
 		if (!strcmp(name, "..")) {
 			if (!is_at_root(walk) && !ascend(walk))
 				return false;
@@ -342,11 +346,17 @@ static bool walk_rest(struct walk *walk)
 	}
 }
 
+__u32 walk_last_directory(void)
+{
+	return last_directory;
+}
+
 bool walk_path(int root, int base, const char *path, __u32 flags)
 {
 	static struct walk walk;
 	const struct node *end;
 
+	last_directory = 0;
 	if (strlen(path) >= PATH_MAX || !path_of_directory(root, walk.root_path))
 		return false;
 	if (!walk.levels[0]) {

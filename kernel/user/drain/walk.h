@@ -15,4 +15,7 @@ void walk_name_from_task_root(void);
  */
 bool walk_path(int root, int base, const char *path, __u32 flags);
 
+/* The tree_number() of the directory that had the last name of that path, or 0. */
+__u32 walk_last_directory(void);
+
 #endif

@@ -12,33 +12,40 @@
 
 #define DYING_MILLISECONDS 500
 
+struct od_lock *od_lock_of_fd(const struct od_fd *fd, __u64 *resource)
+{
+	__u32 locks = od_count(od_common()->files);
+
+	od_check_viewers(fd);
+	*resource = od_resource_of((struct od_target){ OD_TARGET_FD, 0 }, fd->identity, locks);
+	return &od_common()->files[*resource % locks];
+}
+
 /* The lock that orders this call's change among other tasks', or NULL. */
 static struct od_lock *order_lock(struct od_task *task, __u64 *resource)
 {
 	struct od_target target = od_target_of(&task->call);
-	__u32 hash = target.value, locks = od_count(od_common()->files);
+	__u32 locks = od_count(od_common()->files);
 
 	if (target.kind == OD_NO_TARGET)
 		return NULL;
 	if (target.kind == OD_TARGET_FD) {
 		const struct od_fd *fd = od_fd(task, target.value);
 
-		if (fd->kind != OD_FD_FILE && fd->kind != OD_FD_OTHER)
-			return NULL;
-		od_check_viewers(fd);
-		hash = fd->identity;
+		return fd->kind == OD_FD_FILE || fd->kind == OD_FD_OTHER ? od_lock_of_fd(fd, resource)
+									 : NULL;
 	}
-	*resource = od_resource_of(target, hash, locks);
+	*resource = od_resource_of(target, target.value, locks);
 	return &od_common()->files[*resource % locks];
 }
 
-static void take_order(struct od_task *task, struct od_lock *lock, __u64 resource)
+__u64 od_take_serial(struct od_task *task, struct od_lock *lock)
 {
 	while (!od_lock_try(lock, task->tid) && !od_lock_wait(lock, task->tid, OD_ORDER_PATIENCE) &&
 	       !od_lock_steal(lock, od_lock_holder(lock), task->tid))
 		;
 	lock->processor = od_processor();
-	od_draft_order(&task->draft, resource, od_add(&lock->serial, 1));
+	return od_add(&lock->serial, 1);
 }
 
 /* Calls that touch only the kernel's state run in parallel with other tasks' code. */
@@ -131,22 +138,20 @@ void od_perform(struct od_task *task)
 		if (call->result)
 			return;
 	}
-	if (leaves && releases)
-		od_add(&od_space.writing, 1);
+	task->away_writing = leaves && releases;
 	if (leaves)
 		od_leave_for(task, od_is_brief);
 	if (order)
-		take_order(task, order, resource);
+		od_draft_order(&task->draft, resource, od_take_serial(task, order));
 	if (timing == OD_TIMED_AT_START)
 		task->time = od_now();
 	if (leaves && call->number == __NR_close)
-		od_note_closing(task);
+		od_forget_fd(task, call->args[0], task->time);
 	call->result = od_call_kernel(task, call->number, call->passed);
 	if (order)
 		od_unlock(order, task->tid);
 	if (timing == OD_TIMED_AT_END)
 		task->time = od_now();
-	task->away_writing = leaves && releases;
 	od_measure(call);
 }
 
@@ -413,8 +418,7 @@ static __attribute__((noinline)) void finish_trapped(struct od_task *task)
 	od_trap_call(task, &trap);
 }
 
-/* Each return after a system call is mispredicted on some processors, so the usual path has few. */
-__attribute__((flatten)) void od_record_call(struct od_task *task)
+void od_record_call(struct od_task *task)
 {
 	struct od_cpu *cpu = &task->cpu;
 	struct od_call *call = &task->call;

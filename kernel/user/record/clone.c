@@ -117,7 +117,8 @@ static long fork(struct od_task *task, const struct od_clone *clone, struct od_c
 	task->process->threads = 1;
 	task->process->borrows_memory = false;
 	task->inbox = (struct od_inbox){ 0 };
-	task->syncs = task->laziness = 0;
+	task->syncs = task->laziness = task->posted.file = 0;
+	task->opened.fd = -1;
 	od_forget_tracking(task);
 	inherit(task, task, clone);
 	od_task_connect(task, channel);

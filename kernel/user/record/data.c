@@ -3,15 +3,17 @@
 #include "kernel/user/files.h"
 #include "kernel/user/record/turns.h"
 
-#define JUST_NOW (100 * OD_MICROSECOND)
-
 static bool is_unchanged(int fd, __u32 file)
 {
 	struct od_stored stored;
 	struct stat status;
 
-	return file && !od_sys(fstat, fd, &status) &&
-	       od_stored_find(&status, OD_STORED_SETTLED, &stored) && stored.file == file;
+	if (!file || od_sys(fstat, fd, &status))
+		return false;
+	stored = od_version_of(&status);
+	stored.file = file;
+	return !memcmp(&stored, &od_task()->posted, sizeof(stored)) ||
+	       (od_stored_find(&status, OD_STORED_SETTLED, &stored) && stored.file == file);
 }
 
 static __u64 position_of(int fd)
@@ -164,8 +166,7 @@ void od_record_transfer(struct od_task *task)
 		return od_session_stop(OD_OFFSET_SHARED);
 	/* The kernel sends from the file's own pages, so no check can rule out a change just now.
 	 */
-	if (!(source.file && task->time - source.opened < JUST_NOW) &&
-	    !is_unchanged(fd, source.file))
+	if (!od_is_fresh(task, &source) && !is_unchanged(fd, source.file))
 		return capture_moved(task, fd, start);
 	od_capture_sent_range(&task->draft, call, source.file, start);
 }

@@ -3,6 +3,7 @@
 #include "kernel/core/hash.h"
 #include "kernel/core/synthetic.h"
 #include "kernel/user/files.h"
+#include "kernel/user/record/posts.h"
 #include "kernel/user/record/turns.h"
 
 #include <asm/statfs.h>
@@ -57,7 +58,7 @@ static __u32 stored_contents(struct od_task *task, int fd, const struct stat *st
 {
 	struct od_stored version = od_version_of(status);
 
-	return od_store_opened(od_session, &(struct od_open_file){ task->ring.channel, fd },
+	return od_post_opened(task, fd, status) ?: od_store_opened(od_session, &(struct od_open_file){ task->ring.channel, fd },
 			       &version);
 }
 
@@ -87,6 +88,9 @@ bool od_describe(struct od_task *task, int fd, int flags, struct od_descriptor *
 	if (opened && od_reads_contents(descriptor))
 		descriptor->file = known.file = stored_contents(task, fd, &status);
 	known.opened = task->time;
+	known.opener = task->id;
+	if (opened)
+		task->opened = (struct od_opened){ task->syncs, fd, status };
 	remember(task, fd, known);
 	return true;
 }
@@ -101,10 +105,22 @@ void od_describe_passed(struct od_task *task)
 	od_capture_passed(&task->draft, &task->call, describe_received);
 }
 
-void od_note_closing(struct od_task *task)
+void od_forget_fd(struct od_task *task, __u64 fd, __u64 time)
 {
-	if (task->call.args[0] < od_count(task->process->fds))
-		task->process->fds[task->call.args[0]].closed = od_max(task->time, task->ring.time);
+	if (fd < od_count(task->process->fds))
+		task->process->fds[fd] =
+			(struct od_fd){ .closed = time ? od_max(time, task->ring.time) : 0 };
+}
+
+bool od_describe_opened(struct od_task *task, long result, int flags, const char *path,
+			struct od_descriptor *descriptor)
+{
+	bool is_open = result >= 0 && od_describe(task, result, od_kept_flags(flags), descriptor);
+
+	od_post_opened(task, result, NULL);
+	if (is_open && descriptor->flags & OD_DESCRIPTOR_SYNTHETIC && od_lists_mappings(path ?: ""))
+		remember(task, result, (struct od_fd){ .kind = OD_FD_OTHER, .lists_mappings = true });
+	return is_open;
 }
 
 /* An open that changes a file is timed at its start, but may get a number that is freed later. */
@@ -131,16 +147,10 @@ void od_record_open(struct od_task *task)
 		od_add(&od_space.opening, -1);
 		follow_closing(task, task->call.result);
 	}
-	if (task->call.result < 0 ||
-	    !od_describe(task, task->call.result, od_kept_flags(od_open_flags(&task->call)),
-			 &descriptor))
-		return;
-	od_draft_value(&task->draft, OD_ITEM_DESCRIPTOR, 0, descriptor);
-	if (descriptor.flags & OD_DESCRIPTOR_SYNTHETIC &&
-	    od_lists_mappings(od_input(&task->call, task->call.row->args[0].type == OD_ARG_DIRFD)
-				      ?: ""))
-		remember(task, descriptor.fd,
-			 (struct od_fd){ .kind = OD_FD_OTHER, .lists_mappings = true });
+	if (od_describe_opened(task, task->call.result, od_open_flags(&task->call),
+			       od_input(&task->call, task->call.row->args[0].type == OD_ARG_DIRFD),
+			       &descriptor))
+		od_draft_value(&task->draft, OD_ITEM_DESCRIPTOR, 0, descriptor);
 }
 
 void od_record_create(struct od_task *task)
@@ -195,7 +205,7 @@ void od_record_close(struct od_task *task)
 	__u32 first = call->args[0], last = call->args[1];
 
 	if (call->number == __NR_close) {
-		remember(task, first, (struct od_fd){ 0 });
+		od_forget_fd(task, first, 0);
 		return od_perform(task);
 	}
 	for (__u64 fd = first; fd <= last && fd < od_count(task->process->fds); fd++)

@@ -19,12 +19,20 @@ static void log_last(struct od_task *task)
 	task->ring.channel = NULL;
 }
 
+static bool has_writers(void)
+{
+	for (const struct od_task *task = od_tasks; task; task = task->next)
+		if (task != od_task() && od_load(&task->alive) && od_load(&task->away_writing))
+			return true;
+	return false;
+}
+
 /* The outside may have seen another thread's write, so the log should not end without it. */
 static void await_writers(void)
 {
 	struct timespec nap = od_timespec(WRITER_NAP);
 
-	for (int i = 0; i < WRITER_PATIENCE && od_load(&od_space.writing); i++)
+	for (int i = 0; i < WRITER_PATIENCE && has_writers(); i++)
 		od_sys(nanosleep, &nap);
 }
 

@@ -139,7 +139,6 @@ static bool unmap_in_parallel(struct od_task *task)
 	od_maps_remove(start, od_page_up(start + size));
 	task->time = od_parallel() ? od_now() : 0;
 	task->away_writing = true;
-	od_add(&od_space.writing, 1);
 	od_leave_for(task, od_is_brief);
 	task->call.result = od_syscall(call->number, call->args);
 	return true;

@@ -41,8 +41,6 @@ void od_commit_in_parallel(struct od_task *task)
 	od_draft_value(&task->draft, OD_ITEM_STRETCH, 0, od_end_stretch(task, time, now));
 	od_log(task, &task->draft, time);
 	od_publish(task);
-	if (task->away_writing)
-		od_add(&od_space.writing, -1);
 	task->away_writing = false;
 	if (task->has_turn)
 		od_leave(task);
@@ -69,15 +67,17 @@ void od_note_inherited(struct od_task *task, int fd)
 			return;
 }
 
+bool od_keeps_written(const struct od_fd *fd)
+{
+	return fd->kind != OD_FD_FILE || is_inherited(fd->identity);
+}
+
 void od_capture_written(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
-	const struct od_fd *fd;
 
-	if (call->flow != OD_SENDS || call->result < 0 || call->data.moved <= OD_PREVIEW)
-		return;
-	fd = od_fd(task, call->args[0]);
-	if (fd->kind == OD_FD_FILE && !is_inherited(fd->identity))
+	if (call->flow != OD_SENDS || call->result < 0 || call->data.moved <= OD_PREVIEW ||
+	    !od_keeps_written(od_fd(task, call->args[0])))
 		return;
 	task->draft.data = &call->data;
 	od_draft_item(&task->draft, OD_ITEM_WRITTEN, 0, call->data.staged, call->data.moved);

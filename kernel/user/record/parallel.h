@@ -32,7 +32,9 @@ static inline struct od_stretch od_end_stretch(struct od_task *task, __u64 time,
 void od_guard_call(struct od_task *task);
 /* Logs @task->draft, and lets go of the turn. */
 void od_commit_in_parallel(struct od_task *task);
-/* Adds what the finished call wrote, unless that went to a file that replay keeps. */
+/* Whether what is written to it is logged. A file that replay keeps is told by checksums. */
+bool od_keeps_written(const struct od_fd *fd);
+/* Adds what the finished call wrote, if so. */
 void od_capture_written(struct od_task *task);
 /* The first program has inherited @fd. */
 void od_note_inherited(struct od_task *task, int fd);

@@ -2,7 +2,9 @@
 /* Has the drain note what each path was when the program first reached it. */
 #include "kernel/core/hash.h"
 #include "kernel/user/files.h"
-#include "kernel/user/record/task.h"
+#include "kernel/user/record/posts.h"
+
+#define NUMBER_MASK 0xffffful /* in od_common.directories */
 
 static __u32 identify(__u32 *known, const char *path)
 {
@@ -24,6 +26,41 @@ static __u32 base_identity(struct od_task *task, int base, const char *path)
 	return od_fd(task, base)->identity;
 }
 
+/* Of the directory that the first @size bytes of @path name, until the next removal. */
+static __u64 hash_directory(struct od_task *task, int base, const char *path, __u64 size)
+{
+	__u64 removals = od_load(&od_common()->removals);
+
+	return od_hash_path(removals << 32 | base_identity(task, base, path), path, size);
+}
+
+/* Up to its last name. */
+static __u64 directory_size(const char *path)
+{
+	__u64 size = strlen(path);
+
+	while (size && path[size - 1] != '/')
+		size--;
+	return size;
+}
+
+static bool note_anew(struct od_task *task, int base, const char *path, __u32 flags)
+{
+	__u64 hash = hash_directory(task, base, path, directory_size(path));
+	__u64 *slot = &od_common()->directories[hash % od_count(od_common()->directories)];
+	__u64 known = od_load(slot);
+	__u32 number;
+
+	if ((known ^ hash) <= NUMBER_MASK && od_post_path(task, known & NUMBER_MASK, base, path, flags))
+		return true;
+	od_await_opens();
+	if (!od_store_path(task->ring.channel, base, path, flags, &number))
+		return false;
+	if (number && number <= NUMBER_MASK && path[directory_size(path)])
+		od_store(slot, (hash & ~NUMBER_MASK) | number);
+	return true;
+}
+
 void od_note_path(struct od_task *task, int base, const char *path, __u32 flags)
 {
 	__u64 hash, *known;
@@ -33,10 +70,7 @@ void od_note_path(struct od_task *task, int base, const char *path, __u32 flags)
 	hash = od_hash_path((__u64)flags << 32 | base_identity(task, base, path), path,
 			    strlen(path));
 	known = &od_common()->paths[hash % od_count(od_common()->paths)];
-	if (od_load(known) == hash)
-		return;
-	od_await_opens();
-	if (od_store_path(task->ring.channel, base, path, flags))
+	if (od_load(known) != hash && note_anew(task, base, path, flags))
 		od_store(known, hash);
 }
 
@@ -49,17 +83,6 @@ const char *od_translate_path(struct od_task *task, const char *path)
 	held = od_scratch(32);
 	od_format(held, 32, "/proc/self/fd/%d", task->process->hidden[OD_HIDDEN_PROGRAM]);
 	return held;
-}
-
-/* Of the directory that the first @size bytes of the path in @arg name, until the next removal. */
-static __u64 hash_directory(struct od_task *task, int arg, __u64 size)
-{
-	const char *path = od_input(&task->call, arg);
-	__u64 removals = od_load(&od_common()->removals);
-
-	return od_hash_path(removals << 32 |
-				    base_identity(task, od_path_base(&task->call, arg), path),
-			    path, size);
 }
 
 static __u64 *made_slot(__u64 hash)
@@ -93,7 +116,7 @@ static bool creates_in_new_directory(struct od_task *task, int arg)
 		return false;
 	while (size && path[--size] != '/')
 		;
-	hash = hash_directory(task, arg, size);
+	hash = hash_directory(task, od_path_base(&task->call, arg), path, size);
 	return size && od_load(made_slot(hash)) == hash;
 }
 
@@ -106,7 +129,8 @@ void od_follow_paths(struct od_task *task)
 	switch (call->number) {
 	case __NR_mkdir:
 	case __NR_mkdirat:
-		hash = hash_directory(task, arg, strlen(od_input(call, arg)));
+		hash = hash_directory(task, od_path_base(call, arg), od_input(call, arg),
+ strlen(od_input(call, arg)));
 		od_store(made_slot(hash), hash);
 		break;
 	case __NR_rename:

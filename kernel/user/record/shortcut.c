@@ -4,6 +4,7 @@
  * for each request. Their events have a fixed form, the one that od_capture would give them, so
  * they go straight into the ring.
  */
+#include "kernel/user/record/direct.h"
 #include "kernel/user/record/parallel.h"
 
 struct reading {
@@ -95,7 +96,7 @@ static bool take_shortcut(struct od_task *task, struct od_registers *regs)
 	case __NR_getegid:
 		return read_id(task, regs);
 	}
-	return false;
+	return od_record_directly(task);
 }
 
 void od_on_call(struct od_cpu *cpu)

@@ -48,6 +48,7 @@ struct od_task *od_task_new(struct od_process *process)
 	memset(task, 0, offsetof(struct od_task, call));
 	task->next = next, task->ring.bytes = ring;
 	task->alive = true;
+	task->opened.fd = -1;
 	task->process = process;
 	task->handling.actions = &process->actions;
 	task->scratch.base = layout_of(task)->scratch;

@@ -36,6 +36,7 @@ struct od_fd {
 	__u32 file; /* its stored contents, or 0 */
 	__u64 opened; /* when those were found to be current */
 	__u64 closed; /* the time of the close that has freed its number, or 0 */
+	__u32 opener; /* the task that found them so */
 	__u8 kind;
 	bool lists_mappings;
 };
@@ -82,6 +83,20 @@ struct od_listing {
 	__u8 field;
 };
 
+/* The task's latest open: see direct.c. */
+struct od_opened {
+	__u64 syncs;
+	int fd;
+	struct stat status;
+};
+
+/* See posts.h. */
+struct od_opening {
+	struct od_post post;
+	int base;
+	const char *path; /* NULL if none is waiting */
+};
+
 struct od_task {
 	struct od_cpu cpu;
 	struct od_process *process;
@@ -93,7 +108,7 @@ struct od_task {
 	__u32 tid;
 	__u32 filter; /* its newest seccomp filter, or 0 */
 	bool has_turn, has_token;
-	bool away_writing; /* counted in od_space.writing */
+	bool away_writing; /* in a call whose effect others may have seen, which is not logged yet */
 	bool meets_code; /* it has seen that its process generates code, so cpuid traps in hardware */
 	bool traps; /* so does rdtsc */
 	__u32 rewrites_seen; /* these three: see parallel.h */
@@ -109,6 +124,9 @@ struct od_task {
 	volatile bool contends; /* it wants the turn, or will as soon as it gets a processor */
 	__u32 laziness; /* for chaos */
 	struct od_listing listing;
+	struct od_opened opened;
+	struct od_opening opening;
+	struct od_stored posted; /* the latest contents, which the drain may not have announced yet */
 	struct od_call call;
 	struct od_draft draft;
 };
@@ -136,6 +154,7 @@ struct od_common {
 	struct od_lock groups[1 << 14];
 	struct od_handoff handoffs[OD_CHANNELS];
 	__u64 paths[1 << 18]; /* hashes of the requests about paths that were made */
+	__u64 directories[1 << 14]; /* hashes of their paths, with the drain's number below */
 	__u64 made[1 << 14]; /* hashes of the paths of directories that the run made */
 	__u32 removals; /* counts the calls that may have given a known path another meaning */
 	struct od_view views[1 << 14];
@@ -210,6 +229,10 @@ bool od_vdso_time(__u64 number, int clock, void *value);
 void od_record_call(struct od_task *task);
 /* Makes the call in @task->call, for real. It leaves its memory to others while it may block. */
 void od_perform(struct od_task *task);
+/* The lock that orders changes to a file, a pipe or a device, and its resource. */
+struct od_lock *od_lock_of_fd(const struct od_fd *fd, __u64 *resource);
+/* Takes that lock, or its place if the holder is blocked. */
+__u64 od_take_serial(struct od_task *task, struct od_lock *lock);
 /* Guesses that the current call will not block. A wrong guess costs a waiter a time slice. */
 bool od_is_brief(struct od_task *task);
 /* Makes a call on the program's behalf, which only the program's own signals cut short. */
@@ -309,8 +332,20 @@ static inline bool od_is_hidden(const struct od_process *process, int fd)
 
 /* descriptors.c */
 const struct od_fd *od_fd(struct od_task *task, int fd);
-/* The current call, a close, has its time and is about to be made. */
-void od_note_closing(struct od_task *task);
+/* It is about to be closed, at @time if that is known. */
+void od_forget_fd(struct od_task *task, __u64 fd, __u64 time);
+/* Follows every open, with its @result. Returns false if there is no descriptor to describe. */
+bool od_describe_opened(struct od_task *task, long result, int flags, const char *path,
+			struct od_descriptor *descriptor);
+
+#define OD_JUST_NOW (100 * OD_MICROSECOND)
+
+/* Whether the task has found the file's stored contents current just before @task->time. */
+static inline bool od_is_fresh(const struct od_task *task, const struct od_fd *fd)
+{
+	return fd->file && fd->opener == task->id && task->time - fd->opened < OD_JUST_NOW;
+}
+
 /* Returns false if @fd is not open. @flags are its open flags, or -1 to ask. */
 bool od_describe(struct od_task *task, int fd, int flags, struct od_descriptor *descriptor);
 /* The descriptors that a message brought. */

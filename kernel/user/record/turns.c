@@ -20,7 +20,7 @@ void od_space_begin(struct od_task *task)
 	od_space.turn = (struct od_lock){ task->tid, task->process->pid, .last = task->id };
 	od_space.resource = OD_RESOURCE(OD_RESOURCE_SPACE, od_add(&od_common()->spaces, 1));
 	od_space.threaded = od_space.ending = false;
-	od_space.writing = od_space.opening = 0;
+	od_space.opening = 0;
 	od_space.leaver = NULL;
 	task->has_turn = true;
 	task->has_token = false;
@@ -420,8 +420,6 @@ void od_commit(struct od_task *task)
 	od_log(task, &task->draft, task->time);
 	if (waits || pause)
 		od_publish(task);
-	if (task->away_writing)
-		od_add(&od_space.writing, -1);
 	task->away_writing = false;
 	if (pause)
 		stand_back(task, pause, waits);

@@ -31,7 +31,7 @@ void od_save_path(struct od_task *task, const struct od_node *base, const char *
 	od_resolve(task->place->root, (struct od_node *)base, path,
 		   OD_FOLLOW | (task->step ? 0 : OD_FETCH));
 	if (od_format(whole, 2 * OD_PATH_MAX, "%s/%s", od_node_path(base), path) < OD_PATH_MAX)
-		od_store_path(od_save_requests(), AT_FDCWD, whole, flags);
+		od_store_path(od_save_requests(), AT_FDCWD, whole, flags, NULL);
 }
 
 void od_save_paths(struct od_task *task)
