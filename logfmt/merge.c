@@ -355,7 +355,7 @@ int od_merge_next(struct od_merge *merge, struct od_placed *placed)
 		merge->turn = (struct od_event){ sizeof(merge->turn), OD_EVENT_OWN, 0, OD_OWN_TURN,
 						 .time = lane->stretch };
 		*placed = (struct od_placed){ &merge->turn, merge->count, merge->current,
- .is_stretch = true };
+					      .is_stretch = true };
 		return 1;
 	}
 	timing = merge->places_stretches ? stretch_of(lane->stream.event) : NULL;

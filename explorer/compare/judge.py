@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from overdub.explorer.compare.channels import channels, precedes_guess
+from overdub.explorer.compare.early import EarlyBaseline
 from overdub.explorer.compare.effects import effects
 from overdub.explorer.compare.outputs import exact_outputs, mutated_outputs, settling_outputs
 from overdub.explorer.compare.swap_use import with_unused_swaps
@@ -18,7 +19,12 @@ from overdub.explorer.sandbox.mutation import Mutation, unchanged
 
 
 def judge(
-    driver: Driver, run: Run, mutation: Mutation | None, comparison: Comparison, cache: Path | None
+    driver: Driver,
+    run: Run,
+    mutation: Mutation | None,
+    comparison: Comparison,
+    cache: Path | None,
+    early: EarlyBaseline | None = None,
 ) -> Report:
     recording = driver.recording
     in_order = run.end.finished and not run.results.reordered
@@ -40,7 +46,7 @@ def judge(
         if recording.facts.parallel and mutation == unchanged(recording, driver.recorded):
             outputs = settling_outputs(driver, run, comparison)
         elif mutation:
-            outputs, findings = mutated_outputs(driver, run, comparison, cache)
+            outputs, findings = mutated_outputs(driver, run, comparison, cache, early)
         else:
             outputs = exact_outputs(driver.plan, run, comparison)
         report = replace(report, outputs=outputs, effects=tuple(effects(run.results.surpluses)))

@@ -15,6 +15,7 @@ from overdub.explorer.compare.channels import (
     with_fault,
     with_input,
 )
+from overdub.explorer.compare.early import EarlyBaseline
 from overdub.explorer.compare.files import files_by_ledger, judge_files, list_files
 from overdub.explorer.compare.streams import judge_bytes
 from overdub.explorer.compare.verdict import Findings
@@ -43,7 +44,11 @@ def settling_outputs(driver: Driver, run: Run, comparison: Comparison) -> tuple[
 
 
 def mutated_outputs(
-    driver: Driver, run: Run, comparison: Comparison, cache: Path | None = None
+    driver: Driver,
+    run: Run,
+    comparison: Comparison,
+    cache: Path | None = None,
+    early: EarlyBaseline | None = None,
 ) -> tuple[tuple[Output, ...], Findings]:
     """A recording holds only checksums of its outputs, so this may take an exact replay.
 
@@ -60,7 +65,8 @@ def mutated_outputs(
         if cache:
             baseline = shared_baseline(driver, cache)
         else:
-            baseline = new_baseline(driver, _starts(found, comparison) | dict.fromkeys(keyed, 0))
+            starts = _starts(found, comparison) | dict.fromkeys(keyed, 0)
+            baseline = (early and early.covering(starts)) or new_baseline(driver, starts)
     judged = {
         one.number: (one, judge_contents(one, plan, run, baseline, comparison)) for one in found
     }

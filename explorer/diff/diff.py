@@ -3,15 +3,19 @@
 Memory holds a few numbers for each event. Only the events that are shown are read again.
 """
 
+import operator
+from array import array
+from bisect import bisect
 from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, replace
+from itertools import compress, starmap
 from typing import Any
 
 from overdub.explorer.compare.outputs import compare_recordings
-from overdub.explorer.diff.align import align, gaps
-from overdub.explorer.diff.meaning import Trace, traces
-from overdub.explorer.diff.rows import Alignment, Step
+from overdub.explorer.diff._align import align
+from overdub.explorer.diff._meaning import Trace, compare, traces
+from overdub.explorer.diff.rows import ABSENT, Alignment, Rows
 from overdub.explorer.diff.rows import Edit as Edit
 from overdub.explorer.engine.watch import Progress
 from overdub.explorer.model.options import Comparison
@@ -100,12 +104,15 @@ def diff(
     a, b = traces(first, advance), traces(second, advance)
     listing = _Listing(context)
     for first_task, second_task in _paired_tasks(a, b):
-        steps = _steps(a.get(first_task or 0, Trace()), b.get(second_task or 0, Trace()))
-        listing.add(first_task, second_task, alignment.noting(steps) if alignment else steps)
+        sides = a.get(first_task or 0, Trace()), b.get(second_task or 0, Trace())
+        rows = compare(*sides, listing.changes)
+        listing.add(first_task, second_task, rows)
+        if alignment:
+            alignment.add(rows)
     result = Diff(
-        EventCounts(**{edit.value: count for edit, count in listing.totals.items()}),
+        listing.counts(),
         _described(listing.hunks(), first, second, show_secrets),
-        listing.unlisted,
+        listing.unlisted(),
         Exit(first.status, second.status),
     )
     if not outputs:
@@ -135,74 +142,68 @@ def _paired_tasks(
         sides = [a[task] for task in left], [b[task] for task in right]
         programs = [[hash((t.is_thread, t.program)) for t in side] for side in sides]
         kinds = [[int(t.is_thread) for t in side] for side in sides]
-        pairs = align((programs[0], programs[1]), (kinds[0], kinds[1]))
-        for deleted, added, both in gaps(pairs, range(len(left)), range(len(right))):
-            pending.extend((left[i], None) for i in deleted)
-            pending.extend((None, right[j]) for j in added)
-            if both:
-                pending.append((left[both[0]], right[both[1]]))
+        for i, j in zip(*align((programs[0], programs[1]), (kinds[0], kinds[1])), strict=True):
+            pending.append((None if i == ABSENT else left[i], None if j == ABSENT else right[j]))
     # A recording that was cut short can hold a task and not the call that made it.
     for task in sorted(unseen_a.keys() | unseen_b.keys()):
         yield (task if task in unseen_a else None), (task if task in unseen_b else None)
-
-
-def _steps(a: Trace, b: Trace) -> Iterator[Step]:
-    pairs = align((a.signatures, b.signatures), (a.keys, b.keys))
-    for deleted, added, pair in gaps(pairs, range(len(a.keys)), range(len(b.keys))):
-        for i in deleted:
-            yield Edit.DELETED, a.keys[i], a.numbers[i], None
-        for j in added:
-            yield Edit.ADDED, b.keys[j], None, b.numbers[j]
-        if pair:
-            i, j = pair
-            edit = Edit.MATCHED if a.signatures[i] == b.signatures[j] else Edit.REPLACED
-            yield edit, a.keys[i], a.numbers[i], b.numbers[j]
 
 
 class _Listing:
     """Lists each change where it first occurs, and counts its repeats."""
 
     def __init__(self, context: int) -> None:
-        self.totals: Counter[Edit] = Counter()
-        self.unlisted = 0
+        self.changes: dict[tuple[Edit, int], int] = {}
         self._context = context
-        self._repeats: Counter[tuple[Edit, int]] = Counter()
-        self._hunks: list[tuple[int | None, int | None, list[Step]]] = []
+        self._repeats: Counter[int] = Counter()
+        self._hunks: list[tuple[int | None, int | None, list[tuple[int, Line]]]] = []
+        self._listed = 0
 
-    def add(self, first_task: int | None, second_task: int | None, steps: Iterator[Step]) -> None:
-        before: deque[Step] = deque(maxlen=self._context)
-        hunk: list[Step] = []
-        matches = 2 * self._context + 1  # since the last listed change
-        for step in steps:
-            self.totals[step[0]] += 1
-            if step[0] is Edit.MATCHED:
-                matches += 1
-                (hunk if matches <= self._context else before).append(step)
-            elif self._is_new(step):
-                if matches > 2 * self._context:
-                    hunk = []
-                    self._hunks.append((first_task, second_task, hunk))
-                hunk += [*before, step]
-                before.clear()
-                matches = 0
+    def add(self, first_task: int | None, second_task: int | None, rows: Rows) -> None:
+        self._repeats.update(rows.change)
+        for hunk in self._new_hunks(rows):
+            lines = [(rows.change[row], _line(rows, row)) for row in sorted(hunk)]
+            self._hunks.append((first_task, second_task, lines))
+
+    def counts(self) -> EventCounts:
+        totals = Counter({Edit.MATCHED.value: self._repeats[0]})
+        for (edit, _), change in self.changes.items():
+            totals[edit.value] += self._repeats[change]
+        return EventCounts(**totals)
+
+    def unlisted(self) -> int:
+        return sum(count for change, count in self._repeats.items() if change > MAX_CHANGES)
 
     def hunks(self) -> list[Hunk]:
-        return [
-            Hunk(first_task, second_task, tuple(map(self._line, steps)))
-            for first_task, second_task, steps in self._hunks
-        ]
+        def counted(change: int, line: Line) -> Line:
+            return replace(line, count=self._repeats[change]) if change else line
 
-    def _is_new(self, step: Step) -> bool:
-        change = step[:2]
-        if change not in self._repeats and len(self._repeats) >= MAX_CHANGES:
-            self.unlisted += 1
-            return False
-        self._repeats[change] += 1
-        return self._repeats[change] == 1
+        return [Hunk(a, b, tuple(starmap(counted, lines))) for a, b, lines in self._hunks]
 
-    def _line(self, step: Step) -> Line:
-        edit, key, first, second = step
-        return Line(edit, first, second, self._repeats.get((edit, key), 1))
+    def _new_hunks(self, rows: Rows) -> list[set[int]]:
+        """The rows of the changes that have not occurred before, and the matches around them."""
+        new = range(self._listed + 1, min(len(self.changes), MAX_CHANGES) + 1)
+        if not new:
+            return []
+        self._listed = new[-1]
+        matches = array("i", compress(range(len(rows.change)), map(operator.not_, rows.change)))
+        hunks: list[set[int]] = []
+        row = last = 0
+        for change in new:
+            row = rows.change.index(change, row)
+            place = bisect(matches, row)
+            if not hunks or place - last > 2 * self._context:
+                hunks.append(set())
+            hunks[-1] |= {row, *matches[max(place - self._context, 0) : place + self._context]}
+            last = place
+        return hunks
+
+
+def _line(rows: Rows, row: int) -> Line:
+    first, second = (
+        None if side[row] == ABSENT else side[row] for side in (rows.first, rows.second)
+    )
+    return Line(rows.edit(row), first, second)
 
 
 def _described(

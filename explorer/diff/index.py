@@ -12,7 +12,8 @@ from typing import Any
 
 from overdub.explorer.diff.rows import ABSENT, Alignment, Rows
 from overdub.explorer.engine.watch import Progress
-from overdub.explorer.index.events import Columns, Trait, add_events
+from overdub.explorer.index.columns import Columns, Trait
+from overdub.explorer.index.events import add_events
 from overdub.explorer.index.index import Index, writing
 from overdub.explorer.model.report import Kind
 from overdub.logfmt import Recording

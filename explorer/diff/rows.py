@@ -1,7 +1,6 @@
 """Every step of a diff, matched ones too, laid out as the rows of two logs side by side."""
 
 from array import array
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import accumulate, pairwise
@@ -14,10 +13,6 @@ class Edit(StrEnum):
     ADDED = "added"
     DELETED = "deleted"
     REPLACED = "replaced"
-
-
-Step = tuple[Edit, int, int | None, int | None]
-"""An edit, the key of its event, and the event's number on each side."""
 
 
 @dataclass(frozen=True)
@@ -37,25 +32,16 @@ class Rows:
 
 
 class Alignment:
-    """Collects the steps of one pair of tasks after another."""
+    """Collects the rows of one pair of tasks after another."""
 
     def __init__(self) -> None:
         self._rows = Rows(array("i"), array("i"), array("i"))
         self._starts: list[int] = []
-        self._changes: dict[tuple[Edit, int], int] = {}
 
-    def noting(self, steps: Iterable[Step]) -> Iterator[Step]:
-        """Pass on the steps of the next pair."""
-        rows, changes = self._rows, self._changes
-        self._starts.append(len(rows.first))
-        for step in steps:
-            edit, key, first, second = step
-            rows.first.append(ABSENT if first is None else first)
-            rows.second.append(ABSENT if second is None else second)
-            rows.change.append(
-                0 if edit is Edit.MATCHED else changes.setdefault((edit, key), len(changes) + 1)
-            )
-            yield step
+    def add(self, rows: Rows) -> None:
+        self._starts.append(len(self._rows.first))
+        for name, column in vars(self._rows).items():
+            column.extend(getattr(rows, name))
 
     def rows(self) -> Rows:
         """Interleave the tasks, in the first recording's order.

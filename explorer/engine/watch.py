@@ -1,8 +1,10 @@
 """Shows a replay's progress, and decides when it has taken too long or too much."""
 
+import copy
 import select
 import time
 from collections.abc import Callable
+from typing import Self
 
 from overdub.explorer.host.limits import Limits, Meter, OverLimit
 from overdub.explorer.model.errors import Inconclusive
@@ -26,6 +28,7 @@ class Watch:
         self.meter = Meter(limits or Limits.parse())
         self.stalled: float | None = None
         """For how many seconds the run had stood still, if that is why it was stopped."""
+        self.is_cancelled = False
         self._timeout = timeout
         self._progress = progress
         self._started = time.monotonic()
@@ -34,6 +37,12 @@ class Watch:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._started
+
+    def beside(self) -> Self:
+        """Return one for a run in another thread, with the same limits, which shows nothing."""
+        other = copy.copy(self)
+        other._progress = None
+        return other
 
     def has_used(self, share: float) -> bool:
         """Whether that much of the timeout has passed."""
@@ -53,6 +62,8 @@ class Watch:
 
     def check(self, reached: int) -> None:
         """Raise Inconclusive if the run must stop."""
+        if self.is_cancelled:
+            raise Inconclusive("it is no longer needed", reached)
         now = time.monotonic()
         if now - self._looked < INTERVAL:
             return

@@ -7,9 +7,10 @@ still quotes whatever else the program read and wrote.
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cache, lru_cache
+from functools import lru_cache
 from itertools import chain
 
+from overdub.explorer.model._text import Keywords
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Report
 from overdub.explorer.model.spans import Bytes
@@ -17,8 +18,6 @@ from overdub.explorer.model.spans import Bytes
 LOOKBACK = 8192
 """How far before a quotation the name of a credential that reaches into it may stand."""
 _LOOKAHEAD = 1024
-_SHORT = 128
-"""In so few bytes, one pattern finds a keyword sooner than a search for each."""
 _MASK, _CHANGED_MASK = b"*", b"#"
 
 _SQL = r"(?i)\(|(?:select .* from|insert into|update .* set|delete from|with|create|alter) "
@@ -50,10 +49,11 @@ def quote(
     data: Bytes, start: int, stop: int, show_secrets: bool, changed: int | None = None
 ) -> bytes:
     """Return `data[start:stop]`. A credential that holds offset `changed` gets another mask."""
+    if show_secrets or (len(data) < _LOOKAHEAD and _is_plain(bytes(data))):
+        return bytes(data[start:stop])
     shown = bytearray(data[start:stop])
     stop = start + len(shown)
-    hidden = chain(_secrets(data, start, stop), _payloads(data, start, stop))
-    for first, end in () if show_secrets else hidden:
+    for first, end in chain(_secrets(data, start, stop), _payloads(data, start, stop)):
         low, high = max(first, start), min(end, stop)
         shown[low - start : high - start] = _MASK * (high - low)
         if changed is not None and first <= changed < high:
@@ -142,11 +142,16 @@ def with_masked_words(report: Report, comparison: Comparison) -> Report:
     return replace(report, failure=failure, reason=reason, guesses=tuple(map(mask, report.guesses)))
 
 
+def _is_plain(data: bytes) -> bool:
+    """Whether it has neither a keyword nor frames, whose stream's number begins with a zero."""
+    return data[5:6] != b"\0" and not _CLUES.occur_in(data)
+
+
 def _secrets(data: Bytes, start: int, stop: int) -> Iterator[_Span]:
     """Yield the credentials that overlap a range. Keywords are far faster to find than patterns."""
     base = max(0, start - LOOKBACK)
     text = bytes(data[base : stop + _LOOKAHEAD]).lower()
-    if len(text) < _SHORT and not _any_keyword().search(text):
+    if not _KEYWORDS.occur_in(text):
         return
     for keywords, finder in _FORMS:
         for keyword in keywords:
@@ -177,11 +182,6 @@ def _payloads(data: Bytes, start: int, stop: int) -> Iterator[_Span]:
         first, at = at + _FRAME_HEAD, at + _FRAME_HEAD + size
         if has_payload and max(first, start) < min(at, stop):
             yield first, at
-
-
-@cache
-def _any_keyword() -> re.Pattern[bytes]:
-    return re.compile(b"|".join(re.escape(one) for keywords, _ in _FORMS for one in keywords))
 
 
 def _groups(*patterns: bytes) -> _Finder:
@@ -292,3 +292,5 @@ _FORMS: tuple[tuple[tuple[bytes, ...], _Finder], ...] = (
     ((bytes(19),), _mysql),
     ((b"\r\ndata ",), _grpc),
 )
+_KEYWORDS = Keywords(word for words, _ in _FORMS for word in words)
+_CLUES = Keywords([*(word for words, _ in _FORMS for word in words), b"* http/2", b"http/1.1 101"])

@@ -3,10 +3,12 @@
 import errno
 import os
 import signal
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import lru_cache
 
 from overdub.explorer.model.masking import quote
 from overdub.explorer.model.text import printable, quoted
+from overdub.explorer.plan._lines import Lines, Style
 from overdub.explorer.plan._planner import Steps, address_text
 from overdub.logfmt import (
     ArgType,
@@ -15,6 +17,7 @@ from overdub.logfmt import (
     Family,
     ItemType,
     Recording,
+    Row,
     Slot,
     invocation_of,
 )
@@ -22,7 +25,9 @@ from overdub.logfmt import (
 PREVIEW = 48
 """How many bytes of a buffer are shown, unless the caller says otherwise."""
 
-_AT_FDCWD = -100
+_Text = Callable[..., str | None] | None
+
+_MOST_ARGUMENTS = 6
 _RESTART = -512
 _SIGNAL_FAULT = 2
 _ACCESS_MODES = ("O_RDONLY", "O_WRONLY", "O_RDWR", "O_ACCMODE")
@@ -62,8 +67,14 @@ _VARIANT_AT = {
     "shmctl": 1,
 }
 """The argument that a row's variant names."""
-_TEXTS = (ArgType.PATH, ArgType.CHANGED_PATH, ArgType.STRING)
-_SENDS = (ArgType.SEND, ArgType.SEND_IOVEC, ArgType.SEND_MESSAGE)
+_STYLES = {
+    ArgType.INT: Style.INT,
+    ArgType.LONG: Style.LONG,
+    **dict.fromkeys((ArgType.FD, ArgType.DIRFD), Style.DESCRIPTOR),
+    **dict.fromkeys((ArgType.PATH, ArgType.CHANGED_PATH, ArgType.STRING), Style.TEXT),
+    **dict.fromkeys((ArgType.SEND, ArgType.SEND_IOVEC, ArgType.SEND_MESSAGE), Style.SENT),
+}
+_TIMES = {("clock_gettime", 1): Style.TIMESPEC, ("gettimeofday", 0): Style.TIMEVAL}
 _RECEIVES = (ArgType.OUT_RESULT, ArgType.RECEIVE_IOVEC, ArgType.RECEIVE_MESSAGE)
 
 
@@ -100,18 +111,25 @@ def data_read(recording: Recording, event: Event, limit: int) -> bytes | None:
         return os.pread(file.fileno(), max(0, min(limit, event.result, stored.size)), offset)
 
 
-class Describer:
+class Describer(Lines):
     """Describes the events that `steps` gives, each before the next is taken."""
 
     def __init__(
         self, recording: Recording, preview: int = PREVIEW, show_secrets: bool = True
     ) -> None:
-        self._show_secrets = show_secrets
+        super().__init__(Steps(recording), preview, show_secrets)
         self._recording = recording
-        self._preview = preview
-        self.steps = Steps(recording)
 
-    def describe(self, event: Event) -> str:
+    def form(self, event: Event) -> tuple[str, tuple[tuple[int, Style, _Text], ...], bool]:
+        row = event.row
+        assert row is not None
+        types = row.arg_types or (ArgType.ADDRESS,) * _MOST_ARGUMENTS
+        shown = ((index, kind) for index, kind in enumerate(types) if kind != ArgType.UNUSED)
+        arguments = tuple((index, *_style(event.name, row, index, kind)) for index, kind in shown)
+        is_count = row.family not in (Family.EXIT, Family.MEMORY)
+        return event.name, arguments, is_count
+
+    def other(self, event: Event) -> str:
         if event.kind == "signal":
             place, fatal = (*event.args, 0, 0)[:2]
             notes = ["fault"] * (place == _SIGNAL_FAULT) + ["fatal"] * bool(fatal)
@@ -120,86 +138,60 @@ class Describer:
             return f"[{' '.join([event.name, *map(hex, event.args[:1])])}]"
         if event.row is None:
             return f"{event.name} = {event.result % 2**64}"
-        return f"{event.name}({', '.join(self._arguments(event))}) = {_result(event)}"
+        line = b"\0".join(map(os.fsencode, command_line(event)))
+        line = quote(line, 0, len(line), self.show_secrets)
+        words = ", ".join(quoted(word, self.preview) for word in line.split(b"\0"))
+        return f"{event.name}({quoted(event.item(ItemType.INPUT) or b'')}, [{words}]) = 0"
 
-    def _arguments(self, event: Event) -> list[str]:
-        assert event.row is not None
-        if event.row.family == Family.EXEC and event.result == 0:
-            line = b"\0".join(map(os.fsencode, command_line(event)))
-            line = quote(line, 0, len(line), self._show_secrets)
-            words = ", ".join(quoted(word, self._preview) for word in line.split(b"\0"))
-            return [quoted(event.item(ItemType.INPUT) or b""), f"[{words}]"]
-        types = event.row.arg_types or (ArgType.ADDRESS,) * len(event.args)
-        named = _VARIANT_AT.get(event.name) if event.row.variant else None
-        return [
-            str(event.row.variant) if index == named else self._argument(event, index, kind, value)
-            for index, (kind, value) in enumerate(zip(types, event.args, strict=False))
-            if kind != ArgType.UNUSED
-        ]
+    def result(self, event: Event) -> str:
+        family, result = event.row and event.row.family, event.result
+        if family == Family.EXIT:
+            return "?"
+        return hex(result) if family == Family.MEMORY and result > 0 else _failure(result)
 
-    def _argument(self, event: Event, index: int, kind: ArgType, value: int) -> str:
-        if (event.name, index) in _OPEN_FLAGS_AT:
-            return "|".join([_ACCESS_MODES[value & 3], *_bits(value & 0xFFFFFFFC, _OPEN_FLAGS)])
-        if names := _NAMED_BITS.get((event.name, index)):
-            return "|".join(_bits(value % 2**32, names)) or "0"
-        match ArgType.FD if (event.name, index) == ("mmap", 4) else kind:
-            case ArgType.INT:
-                return str(_int32(value))
-            case ArgType.LONG:
-                return str((value + 2**63) % 2**64 - 2**63)
-            case ArgType.HEX:
-                return f"{value % 2**32:#x}" if value % 2**32 else "0"
-            case ArgType.MODE:
-                return f"0{value % 2**16:o}" if value % 2**16 else "0"
-            case ArgType.SIGNAL:
-                return signal_name(_int32(value))
-            case ArgType.FD | ArgType.DIRFD:
-                return self._descriptor(index, _int32(value))
-        return self._contents(event, index, kind) or (hex(value) if value else "NULL")
-
-    def _descriptor(self, index: int, fd: int) -> str:
-        if fd == _AT_FDCWD:
-            return "AT_FDCWD"
-        name = self.steps.name(index)
-        return f"{fd}<{printable(name)}>" if name else str(fd)
-
-    def _contents(self, event: Event, index: int, kind: ArgType) -> str | None:
-        """Show what a pointer refers to, if the recording holds that and it reads well."""
-        family = event.row and event.row.family
-        given = event.item(ItemType.INPUT, index)
-        if given is not None and kind in _TEXTS:
-            return quoted(given)
-        if given is not None and kind == ArgType.SOCKADDR:
-            return _address(given)
-        if kind == ArgType.OUT_SOCKLEN and (peer := event.item(ItemType.PEER)):
-            return _address(peer)
-        if kind in _SENDS and (sent := event.item(ItemType.SENT)):
-            return self._buffer(sent[8:], event.result)
-        if kind in _RECEIVES and family not in (Family.POLL, Family.LIST):
-            data = data_read(self._recording, event, self._preview)
-            return self._buffer(data or b"", event.result) if data or not event.result else None
-        stored = event.item(ItemType.OUTPUT, Slot.OTHER) if kind == ArgType.OUT else None
-        if stored and family == Family.PAIR:
-            return f"[{field(stored, 0, 4)}, {field(stored, 4, 4)}]"
-        if stored and event.name == "clock_gettime":
-            return f"{{{field(stored, 0, 8)}.{field(stored, 8, 8):09}}}"
-        if stored and (event.name, index) == ("gettimeofday", 0):
-            return f"{{{field(stored, 0, 8)}.{field(stored, 8, 8):06}}}"
-        return None
-
-    def _buffer(self, data: bytes, size: int) -> str:
-        """Show less of binary data, where most bytes take four characters."""
-        is_binary = b"\0" in data[: self._preview]
-        data = quote(data, 0, self._preview, self._show_secrets) + data[self._preview :]
-        return quoted(data, self._preview // 4 if is_binary else self._preview, size)
+    def stored(self, event: Event) -> bytes | None:
+        return data_read(self._recording, event, self.preview)
 
 
-def _int32(value: int) -> int:
-    return (value + 2**31) % 2**32 - 2**31
+def _style(name: str, row: Row, index: int, kind: ArgType) -> tuple[Style, _Text]:
+    if function := _by_value(name, row, index, kind):
+        return Style.BY_VALUE, lru_cache(function)
+    if (name, index) == ("mmap", 4):
+        return Style.DESCRIPTOR, None
+    if kind in _RECEIVES and row.family not in (Family.POLL, Family.LIST):
+        return Style.RECEIVED, None
+    if kind == ArgType.SOCKADDR:
+        return Style.BY_EVENT, lambda event, at: _address(event.item(ItemType.INPUT, at))
+    if kind == ArgType.OUT_SOCKLEN:
+        return Style.BY_EVENT, lambda event, _: _address(event.item(ItemType.PEER) or None)
+    if kind == ArgType.OUT and row.family == Family.PAIR:
+        return Style.BY_EVENT, lambda event, _: _pair(event.item(ItemType.OUTPUT, Slot.OTHER))
+    return _TIMES.get((name, index), _STYLES.get(kind, Style.ADDRESS)), None
 
 
-def _address(sockaddr: bytes) -> str:
-    return f"{{{printable(address_text(sockaddr)) or 'unnamed'}}}"
+def _by_value(name: str, row: Row, index: int, kind: ArgType) -> Callable[[int], str] | None:
+    if row.variant and _VARIANT_AT.get(name) == index:
+        return lambda _: str(row.variant)
+    if (name, index) in _OPEN_FLAGS_AT:
+        return lambda v: "|".join([_ACCESS_MODES[v & 3], *_bits(v & 0xFFFFFFFC, _OPEN_FLAGS)])
+    if names := _NAMED_BITS.get((name, index)):
+        return lambda value: "|".join(_bits(value % 2**32, names)) or "0"
+    match kind:
+        case ArgType.HEX:
+            return lambda value: f"{value % 2**32:#x}" if value % 2**32 else "0"
+        case ArgType.MODE:
+            return lambda value: f"0{value % 2**16:o}" if value % 2**16 else "0"
+        case ArgType.SIGNAL:
+            return lambda value: signal_name((value + 2**31) % 2**32 - 2**31)
+    return None
+
+
+def _pair(stored: bytes | None) -> str | None:
+    return f"[{field(stored, 0, 4)}, {field(stored, 4, 4)}]" if stored else None
+
+
+def _address(sockaddr: bytes | None) -> str | None:
+    return None if sockaddr is None else f"{{{printable(address_text(sockaddr)) or 'unnamed'}}}"
 
 
 def _bits(value: int, names: Mapping[str, int]) -> list[str]:
@@ -207,12 +199,10 @@ def _bits(value: int, names: Mapping[str, int]) -> list[str]:
     return [name for name, bit in names.items() if value & bit] + [hex(unnamed)] * bool(unnamed)
 
 
-def _result(event: Event) -> str:
-    family, number = event.row and event.row.family, -event.result
-    if family == Family.EXIT:
-        return "?"
-    if event.result == _RESTART:
+@lru_cache
+def _failure(result: int) -> str:
+    if result == _RESTART:
         return "? (interrupted by a signal)"
-    if number in errno.errorcode:
-        return f"-1 {errno.errorcode[number]} ({os.strerror(number)})"
-    return hex(event.result) if family == Family.MEMORY and event.result > 0 else str(event.result)
+    if -result in errno.errorcode:
+        return f"-1 {errno.errorcode[-result]} ({os.strerror(-result)})"
+    return str(result)

@@ -196,6 +196,6 @@ def require_order(recording: Recording) -> None:
     """Raise BadInput unless the recording can be replayed exactly."""
     if recording.facts.parallel:
         raise BadInput(
-            f"{recording.path} was recorded with --parallel, so the order of its threads has yet to "
-            "be found: save it with `overdub replay REC -o NEW`, and use NEW"
+            f"{recording.path} was recorded with --parallel, so the order of its threads has yet "
+            "to be found: save it with `overdub replay REC -o NEW`, and use NEW"
         )

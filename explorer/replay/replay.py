@@ -1,7 +1,7 @@
 """Replays a recording, exactly or with changes, and judges the result."""
 
 import os
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from overdub.abi.control import Ending
 from overdub.abi.plan import ObjectFlags, ObjectKind
 from overdub.explorer.compare.channels import channels
+from overdub.explorer.compare.early import early_baseline
 from overdub.explorer.compare.judge import judge
 from overdub.explorer.compare.verdict import MISFITS, unless_blind
 from overdub.explorer.engine.driver import Driver, Run, driving
@@ -102,11 +103,15 @@ def replay(
             # A gate and a service have a time to keep, and steady replays to fall back on.
             if mutation and alone and not _is_service(driver):
                 driver = driver.surveyed()
-            run, statistics = _best_run(driver, mutation, stage, echo, search_log)
-            driver.end_paused(but=run)
-            if mutation and not cache and _may_need_control(driver, run):
-                cache = driver.new_folder()  # So that one exact replay serves both judgements.
-            report = judge(driver, run, mutation, comparison, cache)
+            is_own = mutation and not cache and not live
+            with early_baseline(driver, comparison) if is_own else nullcontext() as early:
+                run, statistics = _best_run(driver, mutation, stage, echo, search_log)
+                driver.end_paused(but=run)
+                if mutation and not cache and _may_need_control(driver, run):
+                    cache = driver.new_folder()  # So that one exact replay serves both judgements.
+                    if early:
+                        early.cancel()
+                report = judge(driver, run, mutation, comparison, cache, early)
             if recording.facts.parallel:
                 from overdub.explorer.replay.settling import without_blame
 

@@ -1,8 +1,8 @@
 """Chooses how to move a parallel recording's code, from what went wrong in the runs so far.
 
 A miss is an output that came out otherwise. Misses seldom depend on each other, so all are tried at
-once, and each keeps the move that ends it. A slip is where a task left its log, which upsets all that
-follows. So only the first is tried, and a move is kept if it puts that off.
+once, and each keeps the move that ends it. A slip is where a task left its log, which upsets all
+that follows. So only the first is tried, and a move is kept if it puts that off.
 """
 
 from collections import Counter

@@ -106,6 +106,7 @@ struct od_session {
 	__u32 obstacles;
 	struct od_facts facts;
 	__u32 last_file; /* the highest id that either side has given to a file */
+	__u64 waited; /* nanoseconds that tasks have waited for turns, all told */
 	struct od_channel channels[OD_CHANNELS];
 	struct od_stored stored[OD_STORED_SLOTS];
 	__u64 sites[OD_MAX_SITES];
@@ -121,8 +122,8 @@ enum od_ask {
 	/*
 	 * Logs each step of the path in @text that is not logged yet, links followed. With
 	 * OD_ASK_MAPPED, CHANGING or OPENING, it also stores a regular file at the end.
-	 * Attached: the task's root, then the base of a relative path. The answer is a number for the
-	 * directory that has the path's last name, or 0.
+	 * Attached: the task's root, then the base of a relative path. The answer is a number for
+	 * the directory that has the path's last name, or 0.
 	 */
 	OD_ASK_PATH,
 	OD_ASK_WARN, /* logs @text and shows it, once for each distinct text; no answer */
@@ -138,8 +139,8 @@ enum od_ask {
 
 /*
  * What a task has found under a name: nothing, or a regular file. The name follows. If @version has
- * a @file, so do its contents, and the events from @head on may name it. The drain leaves those in the
- * ring until it has stored the file.
+ * a @file, so do its contents, and the events from @head on may name it. The drain leaves those in
+ * the ring until it has stored the file.
  */
 struct od_post {
 	__u32 task, directory, name_size;

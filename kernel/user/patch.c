@@ -152,8 +152,8 @@ static __u8 *emit_moved(__u8 *at, __u64 from, __u64 size)
 }
 
 /*
- * Others may be running the stubs beside @place, so that page stays executable. The site's must not,
- * which rules out one that is writable already, and writing as a debugger does.
+ * Others may be running the stubs beside @place, so that page stays executable. The site's must
+ * not, which rules out one that is writable already, and writing as a debugger does.
  */
 static void write_in_company(struct stub *place, const struct stub *stub, const __u8 *jump)
 {

@@ -13,7 +13,7 @@ from synthetic import AT_FDCWD, THREAD, Script, descriptor, given, output, progr
 from test_manual import paste
 
 from overdub.explorer.diff import diff as diff_module
-from overdub.explorer.diff.align import align
+from overdub.explorer.diff._align import align
 from overdub.explorer.diff.diff import Edit, diff
 from overdub.explorer.diff.rows import ABSENT, Alignment
 from overdub.explorer.model.report import EventCounts
@@ -208,6 +208,13 @@ def test_recordings_that_do_not_replay_are_not_called_the_same(compare):
     assert result.same is None and result.outputs_error
 
 
+def pairs_of(a, b):
+    left, right = align((a, b), (a, b))
+    assert [i for i in left if i != ABSENT] == list(range(len(a)))
+    assert [j for j in right if j != ABSENT] == list(range(len(b)))
+    return [pair for pair in zip(left, right, strict=True) if ABSENT not in pair]
+
+
 def longest_common(a, b):
     row = [0] * (len(b) + 1)
     for x in a:
@@ -226,7 +233,7 @@ def test_alignment_is_valid_and_near_the_longest(length, alphabet, share):
         b = [x if chance.random() < 0.7 else chance.randrange(alphabet) for x in a]
         b = [x for x in b if chance.random() < 0.8]
         a, b = chance.sample([a, b], 2)
-        pairs = list(align((a, b), (a, b)))
+        pairs = pairs_of(a, b)
         assert all(a[i] == b[j] for i, j in pairs)
         assert all(p[0] < q[0] and p[1] < q[1] for p, q in pairwise(pairs))
         found, best = found + len(pairs), best + longest_common(a, b)
@@ -236,7 +243,7 @@ def test_alignment_is_valid_and_near_the_longest(length, alphabet, share):
 def test_alignment_resumes_after_a_long_insertion():
     a = list(range(1000))
     b = a[:500] + [1, 2, 3] * 2000 + a[500:]
-    assert len(list(align((a, b), (a, b)))) == 1000
+    assert len(pairs_of(a, b)) == 1000
 
 
 def test_rows_interleave_tasks_and_keep_an_added_call_in_its_place(compare):

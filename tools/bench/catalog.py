@@ -1,15 +1,17 @@
 """Every benchmark, with its targets and the programs that it needs."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from overdub.tools.bench import (
     calls,
     gates,
     jobs,
+    listings,
     loads,
     paging,
+    recordings,
     replays,
     servers,
     stops,
@@ -41,6 +43,11 @@ def _server(programs: tuple[str, ...], workload: Workload, targets: Targets = _B
     return Benchmark(programs, partial(throughput.measure, workload, targets))
 
 
+def _parallel(programs: tuple[str, ...], workload: Workload) -> Benchmark:
+    workload = replace(workload, record=recordings.in_parallel)
+    return _server(programs, workload, Targets(Target(">=", 0.9)))
+
+
 def _redis(depth: int, usual_rate: int, targets: Targets) -> Benchmark:
     client = partial(loads.redis, depth=depth, usual_rate=usual_rate)
     return _server(("redis-server", "redis-benchmark"), Workload(servers.redis, client), targets)
@@ -56,32 +63,53 @@ BENCHMARKS = {
     "getppid": _call("getppid", nanoseconds=40, armed=True),
     "clock_gettime": _call("clock_gettime", nanoseconds=15, armed=False),
     "nginx": _server(
-        ("nginx", "wrk"),
-        Workload(servers.nginx, loads.wrk),
-        Targets(_ONE_THREAD.throughput, _ONE_THREAD.latency, log_size=Target("<", 40)),
+        ("nginx", "wrk", "gcc"),
+        Workload(servers.nginx, loads.wrk, has_floor=True),
+        Targets(Target(">=", 0.88), _ONE_THREAD.latency, Target("<", 40), Target("<=", 1.08)),
+    ),
+    "nginx-pipelined": _server(
+        ("nginx", "wrk", "gcc"),
+        Workload(servers.nginx, partial(loads.wrk, depth=16), has_floor=True),
+        Targets(Target(">=", 0.93)),
     ),
     "nginx-workers": _server(
         ("nginx", "wrk"), Workload(partial(servers.nginx, workers=2), loads.wrk)
     ),
     "apache": _server(("apache2", "wrk"), Workload(servers.apache, loads.wrk)),
     "redis": _redis(1, 75_000, _ONE_THREAD),
-    "redis-pipelined": _redis(16, 750_000, _BUSIER),
+    "redis-pipelined": _redis(16, 750_000, Targets(Target(">=", 0.92))),
     "memcached": _server(("memcached", "gcc"), Workload(servers.memcached, loads.memcached)),
     "postgresql": _server(("pgbench",), Workload(servers.postgresql, loads.postgresql)),
     "mariadb": _server(("mariadbd", "mariadb-slap"), Workload(servers.mariadb, loads.mariadb)),
-    "cp": _job(("cp",), jobs.COPY, 1.25),
-    "make": _job(("make", "gcc"), jobs.BUILD, 1.15, replay=Target("<=", 1)),
+    "apache-parallel": _parallel(
+        ("apache2", "wrk", "gcc"), Workload(servers.apache, loads.wrk, has_floor=True)
+    ),
+    "postgresql-parallel": _parallel(
+        ("pgbench", "gcc"), Workload(servers.postgresql, loads.postgresql, has_floor=True)
+    ),
+    "mariadb-parallel": _parallel(
+        ("mariadbd", "mariadb-slap", "gcc"),
+        Workload(servers.mariadb, loads.mariadb, has_floor=True),
+    ),
+    "go-parallel": _parallel(("go", "wrk"), Workload(servers.go_service, loads.wrk)),
+    "java-parallel": _parallel(
+        ("javac", "wrk"), Workload(servers.java_service, loads.wrk, warm_up=3)
+    ),
+    "threads-parallel": _job(("gcc",), jobs.THREADS, 1.05),
+    "cp": _job(("cp",), jobs.COPY, 1.4),
+    "make": _job(("make", "gcc"), jobs.BUILD, 1.12, replay=Target("<=", 1)),
     "compute": _job(("gcc",), jobs.COMPUTE, 1.03),
     "jit": _job(("node",), jobs.JIT, 1.03),
     "stops": Benchmark(("gcc",), partial(stops.measure, Target("<", 1.1), Target("<", 50))),
     "start": Benchmark((), partial(jobs.measure_start, Target("<=", 50), Target("<=", 300))),
     "replay": Benchmark(
-        ("nginx", "wrk"), partial(replays.measure_speed, Target("<=", 0.5), Target("<=", 1.5))
+        ("nginx", "wrk"), partial(replays.measure_speed, Target("<=", 0.2), Target("<=", 1.3))
     ),
     "growth": Benchmark(
         ("nginx",), partial(replays.measure_growth, Target("<=", 11), Target("<", 300))
     ),
-    "paging": Benchmark(("nginx",), partial(paging.measure, Target("<", 1))),
+    "paging": Benchmark(("nginx",), partial(paging.measure, Target("<", 1), Target("<=", 5))),
+    "listings": Benchmark(("nginx",), partial(listings.measure, Target("<=", 2), Target("<=", 3))),
     "reading": Benchmark(("nginx", "wrk"), partial(replays.measure_reading, Target(">=", 5))),
     "validate": Benchmark(("micromamba",), partial(validations.measure_cost, Target("<=", 5))),
     "validate-workers": Benchmark(

@@ -2,9 +2,10 @@
 /*
  * A library to preload, which does the least that a recorder in the program's process must.
  *
- * It arms Syscall User Dispatch, without which calls could be missed. For the commonest calls it reads
- * the clock, and copies their arguments and what they received into memory. It stores no file, sums no
- * output, orders nothing, compresses nothing and writes nothing, so no recorder can cost less.
+ * It arms Syscall User Dispatch, without which calls could be missed. For the commonest calls it
+ * reads the clock, and copies their arguments and what they received into memory. It stores no
+ * file, sums no output, orders nothing, compresses nothing and writes nothing, so no recorder can
+ * cost less.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
@@ -70,7 +71,7 @@ WRAP(read, b, result)
 WRAP(pread64, b, result)
 WRAP(recv, b, result)
 WRAP(recvfrom, b, result)
-WRAP(epoll_wait, b, (int)result * EPOLL_EVENT_SIZE)
+WRAP(epoll_wait, b, (int)result *EPOLL_EVENT_SIZE)
 WRAP(fstat64, b, (int)result ? 0 : STAT_SIZE)
 WRAP(stat64, b, (int)result ? 0 : STAT_SIZE)
 WRAP(gettimeofday, a, a ? 2 * sizeof(long) : 0)

@@ -23,6 +23,7 @@ class Task:
     """Takes a folder, and about how many seconds the command is to take there."""
     product: str | None = None
     """A file that must come out the same in every run."""
+    record: Wrap = recordings.recorded
 
 
 def measure(
@@ -36,14 +37,14 @@ def measure(
             seconds = run(wrap(task.prepare(folder, settings.seconds)), folder).seconds
             if task.product:
                 products.add((folder / task.product).read_bytes())
-            if wrap is recordings.recorded:
+            if wrap is task.record:
                 recordings.check(folder, 1)
                 if replay_target:
                     replays.append(recordings.replay(folder))
             return seconds
 
     found = with_control(
-        settings.rounds, lambda: timed(list), lambda: timed(recordings.recorded), key=float
+        settings.rounds, lambda: timed(list), lambda: timed(task.record), key=float
     )
     rows = [ratio(task.title, found.baselines, found.measurements, Unit.SECONDS, target)]
     if replay_target:
@@ -78,6 +79,10 @@ def _compute(folder: Path, seconds: int) -> Command:
     return [compile_source("call_loop", folder), "compute", str(seconds * 600_000_000)]
 
 
+def _compute_in_threads(folder: Path, seconds: int) -> Command:
+    return [compile_source("two_threads", folder), str(seconds * 3000)]
+
+
 def _compile_just_in_time(folder: Path, seconds: int) -> Command:
     return ["node", "-e", _SCRIPT.format(steps=seconds * 400_000_000)]
 
@@ -85,4 +90,7 @@ def _compile_just_in_time(folder: Path, seconds: int) -> Command:
 BUILD = Task("time to build", build.prepare, product="program")
 COPY = Task("time for cp -a", _copy)
 COMPUTE = Task("time to compute in C", _compute)
+THREADS = Task(
+    "time for two threads to compute", _compute_in_threads, record=recordings.in_parallel
+)
 JIT = Task("time to compute in Node.js", _compile_just_in_time)

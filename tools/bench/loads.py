@@ -16,6 +16,10 @@ CONNECTIONS = 32
 WRK_AGENT = "wrk"
 
 DATABASE_CONNECTIONS = 8
+_PIPELINE = """
+function init() batch = string.rep(wrk.format(), {depth}) end
+function request() return batch end
+"""
 _QUERY = "SELECT v FROM t WHERE id ="
 
 
@@ -32,7 +36,7 @@ class Load:
         return self.requests / self.rate
 
 
-def wrk(folder: Path, port: int, seconds: int) -> Load:
+def wrk(folder: Path, port: int, seconds: int, *, depth: int = 1) -> Load:
     options = [
         "-t1",
         "--latency",
@@ -41,6 +45,9 @@ def wrk(folder: Path, port: int, seconds: int) -> Load:
         "-H",
         f"User-Agent: {WRK_AGENT}",
     ]
+    if depth > 1:
+        (folder / "pipeline.lua").write_text(_PIPELINE.format(depth=depth))
+        options += ["-s", "pipeline.lua"]
     return parse_wrk(run(["wrk", *options, f"http://{HOST}:{port}/index.html"], folder).output)
 
 

@@ -52,7 +52,7 @@ class _Client:
         return json.loads(self.fetch(route, body))
 
 
-def measure(target: Target, settings: Settings) -> list[Row]:
+def measure(target: Target, index_target: Target, settings: Settings) -> list[Row]:
     """Each round asks a service that has just started, so nothing is in its memory."""
     events = settings.seconds * _EVENTS_PER_SECOND
     with scratch() as folder:
@@ -72,7 +72,7 @@ def measure(target: Target, settings: Settings) -> list[Row]:
     return [
         Row(f"first {_PAGE} changes, of {total:,} rows", Series(pages, Unit.SECONDS), target),
         Row("data for the web page's first screen", Series(screens, Unit.SECONDS), target),
-        Row("building the index, once", Series([indexing], Unit.SECONDS)),
+        Row("building the index, once", Series([indexing], Unit.SECONDS), index_target),
     ]
 
 

@@ -23,6 +23,8 @@ TIME_LIMIT = 120
 
 _PACKAGES = {
     "apache2": "apache2-bin",
+    "go": "golang-go",
+    "javac": "default-jdk-headless",
     "mariadb-slap": "mariadb-client",
     "mariadbd": "mariadb-server-core",
     "nginx": "nginx-light",

@@ -17,15 +17,17 @@ _GROWTH = 10
 def measure_speed(exact_target: Target, changed_target: Target, settings: Settings) -> list[Row]:
     with scratch() as folder:
         take, load = takes.record_wrk(folder, settings.seconds)
-        exact, changed = interleave(
+        exact, pairs = interleave(
             settings.rounds,
             partial(takes.replay_exactly, take),
-            partial(takes.replay_verbosely, take),
+            lambda: (takes.replay_verbosely(take), takes.replay_by_default(take)),
         )
+    changed, compared = map(list, zip(*pairs, strict=True))
     recorded = [load.seconds] * settings.rounds
     return [
         ratio("exact replay, to the recorded time", recorded, exact, Unit.SECONDS, exact_target),
         ratio("new log format, to exact replay", exact, changed, Unit.SECONDS, changed_target),
+        ratio("the same, with files compared", exact, compared, Unit.SECONDS, changed_target),
     ]
 
 

@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from textwrap import dedent
 
+from overdub.tools.bench import prebuilt
 from overdub.tools.bench.processes import Command, Job, run, start
 
 HOST = "127.0.0.1"
@@ -116,6 +117,14 @@ def mariadb(folder: Path, port: int) -> Command:
     ]
     user = ["--user=root"] if os.geteuid() == 0 else []
     return ["mariadbd", "--no-defaults", *options.split(), *paths, *user]
+
+
+def go_service(folder: Path, port: int) -> Command:
+    return [prebuilt.go_service(), f"{HOST}:{port}"]
+
+
+def java_service(folder: Path, port: int) -> Command:
+    return ["java", "-cp", prebuilt.java_classes(), "Service", HOST, str(port)]
 
 
 def free_port() -> int:

@@ -57,6 +57,12 @@ def replay_verbosely(take: Take, meter: Meter = Job.wait) -> float:
     return figure
 
 
+def replay_by_default(take: Take) -> float:
+    """The same change, with the access log compared too."""
+    changes = ["--swap", "nginx.conf=verbose.conf"]
+    return _replay(take, changes, Verdict.DIFFERENT_OUTPUT, Job.wait)
+
+
 def _recorded_nginx(folder: Path, port: int) -> Command:
     servers.nginx(folder, port, log_format=servers.VERBOSE, name="verbose.conf")
     return recordings.recorded(servers.nginx(folder, port))
@@ -65,6 +71,8 @@ def _recorded_nginx(folder: Path, port: int) -> Command:
 def _replay(take: Take, changes: Sequence[str], expected: Verdict, meter: Meter) -> float:
     report = take.folder / "report.json"
     command: Command = ["overdub", "replay", recordings.NAME, "--json", report, *changes]
+    if expected is Verdict.DIFFERENT_OUTPUT:
+        command = ["sh", "-c", '"$@"; test $? = 1', "sh", *command]
     with start(command, take.folder) as job:
         figure = meter(job)
     verdict = json.loads(report.read_text())["verdict"]

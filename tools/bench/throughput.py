@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from overdub.explorer.host.usage import process_tree
-from overdub.tools.bench import recordings
+from overdub.tools.bench import prebuilt, recordings
 from overdub.tools.bench.loads import Load
 from overdub.tools.bench.processes import Command, scratch
 from overdub.tools.bench.results import Row, Series, Target, Unit, ratio
@@ -22,6 +22,11 @@ class Workload:
     """Takes a folder and a port."""
     client: Callable[[Path, int, int], Load]
     """Takes a folder, a port and seconds."""
+    record: Wrap = recordings.recorded
+    warm_up: int = 0
+    """Seconds of load that are not measured."""
+    has_floor: bool = False
+    """Whether it also runs under floor.c, which sees only calls through libc."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class Targets:
     throughput: Target
     latency: Target | None = None
     log_size: Target | None = None
+    cost: Target | None = None
 
 
 @dataclass(frozen=True)
@@ -45,21 +51,30 @@ def measure(workload: Workload, targets: Targets, settings: Settings) -> list[Ro
         with scratch() as folder:
             port = free_port()
             with serving(wrap(workload.server(folder, port)), folder, port) as job:
+                if workload.warm_up:
+                    workload.client(folder, port, workload.warm_up)
                 server, client = _family_seconds(job.process.pid), _children_seconds()
                 load = workload.client(folder, port, seconds)
                 server = _family_seconds(job.process.pid) - server
                 client = _children_seconds() - client
-            is_recorded = wrap is recordings.recorded
+            is_recorded = wrap is workload.record
             size = recordings.check(folder, load.requests).log_size if is_recorded else 0
             return _Served(load, server, client, size)
 
+    wraps = [workload.record] + [prebuilt.at_the_floor] * workload.has_floor
     found = with_control(
         settings.rounds,
         lambda: serve(list),
-        lambda: serve(recordings.recorded),
-        key=lambda served: served.load.rate,
+        lambda: [*map(serve, wraps)],
+        key=_rate,
     )
-    rows = [*_rows(found.baselines, found.measurements, targets), found.control]
+    recorded, *floors = zip(*found.measurements, strict=True)
+    rows = [*_rows(found.baselines, recorded, targets)]
+    for floor in floors:
+        for title, figure, unit in _FLOOR_ROWS:
+            values = [*map(figure, found.baselines)], [*map(figure, floor)]
+            rows.append(ratio(f"the floor: {title}", *values, unit))
+    rows.append(found.control)
     for name, wrap in rivals():
         rates = [serve(list, 1).load.rate], [serve(wrap, 1).load.rate]
         rows.append(ratio(f"throughput under {name}", *rates, Unit.RATE))
@@ -72,10 +87,10 @@ def _rows(plain: Sequence[_Served], recorded: Sequence[_Served], targets: Target
     ) -> Row:
         return ratio(title, [*map(figure, plain)], [*map(figure, recorded)], unit, target)
 
-    yield compare("throughput while recorded", lambda s: s.load.rate, Unit.RATE, targets.throughput)
+    yield compare("throughput while recorded", _rate, Unit.RATE, targets.throughput)
     if targets.latency:
         yield compare("99th-percentile latency", _latency, Unit.MICROSECONDS, targets.latency)
-    yield compare("processor time for each request", _cost, Unit.MICROSECONDS)
+    yield compare("processor time for each request", _cost, Unit.MICROSECONDS, targets.cost)
     clients, servers = (
         [getattr(served, side) / served.load.seconds * 100 for served in plain]
         for side in ("client_seconds", "server_seconds")
@@ -93,6 +108,13 @@ def _latency(served: _Served) -> float:
 
 def _cost(served: _Served) -> float:
     return served.server_seconds / served.load.requests * 1e6
+
+
+def _rate(served: _Served) -> float:
+    return served.load.rate
+
+
+_FLOOR_ROWS = ("throughput", _rate, Unit.RATE), ("processor time", _cost, Unit.MICROSECONDS)
 
 
 def _family_seconds(root: int) -> float:

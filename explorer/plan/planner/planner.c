@@ -159,8 +159,9 @@ void begin_event(struct od_planner *planner, const struct od_placed *placed, __u
 	call->position = planner->header.last_step = position;
 	planner->header.stop_count +=
 		placed->event->kind == OD_EVENT_OWN && placed->event->number == OD_OWN_STOP;
-	call->step = (struct od_step){ .number = placed->number, .task = placed->task,
- .flags = placed->is_stretch ? OD_STEP_PLACED : 0 };
+	call->step = (struct od_step){ .number = placed->number,
+				       .task = placed->task,
+				       .flags = placed->is_stretch ? OD_STEP_PLACED : 0 };
 }
 
 void follow_event(struct od_planner *planner)

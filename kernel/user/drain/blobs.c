@@ -330,7 +330,8 @@ void blobs_scan(struct blob *blob, int fd)
 	output_settle();
 	/* Nothing can shorten the copy while it is mapped. */
 	if (blob->kept)
-		copy = openat(output_files_directory(), blobs_name(blob).text, O_RDONLY | O_CLOEXEC);
+		copy = openat(output_files_directory(), blobs_name(blob).text,
+			      O_RDONLY | O_CLOEXEC);
 	if (share_sites(blob, copy < 0 ? fd : copy))
 		warnings_add("some rdtsc and cpuid instructions could not be intercepted");
 	blob->scanned = true;

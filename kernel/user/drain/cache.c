@@ -126,7 +126,8 @@ void cache_add(const struct od_stored *version, const struct blob *blob, int fil
 
 	if (!is_intact(name.text, blob->size)) {
 		unlinkat(store, name.text, 0);
-		if (utimensat(files, name.text, (struct timespec[]){ SEALED_TIME, SEALED_TIME }, 0) ||
+		if (utimensat(files, name.text, (struct timespec[]){ SEALED_TIME, SEALED_TIME },
+			      0) ||
 		    linkat(files, name.text, store, name.text, 0))
 			return;
 	}
@@ -179,7 +180,8 @@ void cache_add_sites(const struct blob *blob, const struct sites *sites)
 
 	if (store < 0 || !is_intact(blobs_name(blob).text, blob->size))
 		return;
-	fd = openat(store, name_of_sites(blob).text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	fd = openat(store, name_of_sites(blob).text, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC,
+		    0600);
 	file = fd < 0 ? NULL : must(fdopen(fd, "w"));
 	if (!file)
 		return;
@@ -208,7 +210,8 @@ static void remove_unused(DIR *listing)
 		    !S_ISREG(status.st_mode) || status.st_nlink > 1)
 			continue;
 		unused = must(reallocarray(unused, count + 1, sizeof(*unused)));
-		unused[count] = (struct unused){ .time = nanoseconds(status.st_ctim), status.st_size };
+		unused[count] =
+			(struct unused){ .time = nanoseconds(status.st_ctim), status.st_size };
 		memcpy(unused[count++].name.text, entry->d_name, HASH_LENGTH);
 	}
 	if (count)

@@ -3,8 +3,9 @@
  * The user's shared store, so that a program or library is copied and scanned once.
  *
  * A recording gets a hard link to the store's copy, and so needs nothing of the store afterwards.
- * Beside each copy, under its hash, lie its sites, and a symbolic link for each version of a file that
- * was found to have those contents. Whatever fails here only costs the work that it would have saved.
+ * Beside each copy, under its hash, lie its sites, and a symbolic link for each version of a file
+ * that was found to have those contents. Whatever fails here only costs the work that it would have
+ * saved.
  */
 #ifndef OD_DRAIN_CACHE_H
 #define OD_DRAIN_CACHE_H

@@ -17,7 +17,8 @@
 static int usage(void)
 {
 	say("usage: overdub-drain record (--engine PATH [--chaos] [--check] [--parallel] | "
-	    "--kernel) --output DIR [--store DIR] [--max-size BYTES] [--snapshot PATH]... [--only-failure] -- CMD...");
+	    "--kernel) --output DIR [--store DIR] [--max-size BYTES] [--snapshot PATH]... "
+	    "[--only-failure] -- CMD...");
 	say("       overdub-drain serve --socket FD [--output DIR --facts FILE] [--truncated]");
 	say("       overdub-drain sites FILE");
 	return EXIT_TROUBLE;

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -182,6 +183,22 @@ static void summarize(const char *path)
 	free(quoted);
 }
 
+/* Threads that wait for their turns could have used the other cores. */
+static void advise(void)
+{
+	__u32 modes = OD_FACTS_PARALLEL | OD_FACTS_CHAOS | OD_FACTS_CHECKED;
+	__s64 lasted = now(CLOCK_MONOTONIC) - session->facts.monotonic, waited = session->waited;
+	cpu_set_t cores;
+
+	if (session->facts.flags & modes || waited < SECOND || waited < lasted / 4 ||
+	    (!sched_getaffinity(0, sizeof(cores), &cores) && CPU_COUNT(&cores) == 1))
+		return;
+	say("threads waited %.1f s for their turns, in a run of %.1f s: record --parallel lets "
+	    "them "
+	    "run at once",
+	    waited / 1e9, lasted / 1e9);
+}
+
 /* @recorder is a descriptor of the engine's file, or of the kernel's device. */
 static int run(const struct options *options, const char *program, int recorder)
 {
@@ -215,6 +232,7 @@ static int run(const struct options *options, const char *program, int recorder)
 	}
 	/* A log without its seal still replays, and the status stays the program's. */
 	output_seal(OD_SEAL_EXITED, status);
+	advise();
 	summarize(options->output);
 	cache_trim();
 	return status < 0 ? EXIT_SIGNALLED - status : status;

@@ -136,7 +136,8 @@ static struct version *read_version(const struct source *source, struct od_store
 		cache_add(&entry, blob, output_files_directory());
 	}
 	entry.size = blob->size;
-	entry.file = version && version->blob == blob ? version->entry.file : log_file(blob, new_id());
+	entry.file =
+		version && version->blob == blob ? version->entry.file : log_file(blob, new_id());
 	return set_version(version, &entry, blob);
 }
 

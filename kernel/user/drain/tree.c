@@ -94,7 +94,8 @@ __u32 tree_number(struct node *directory)
 	if (!directory || directory->opaque)
 		return OD_MADE_DIRECTORY;
 	if (!directory->number) {
-		directories = must(reallocarray(directories, ++last_number + 1, sizeof(*directories)));
+		directories =
+			must(reallocarray(directories, ++last_number + 1, sizeof(*directories)));
 		directories[directory->number = last_number] = directory;
 	}
 	return directory->number;

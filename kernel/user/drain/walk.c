@@ -334,7 +334,8 @@ static bool walk_rest(struct walk *walk)
 			return true;
 		walk->next = end + strspn(end, "/");
 		*end = '\0';
-		/* A link there makes the path longer, so only the first such name is the path's own. */
+		/* A link there makes the path longer, so only the first such name is the path's
+		 * own. */
 		if (!*walk->next && !last_directory)
 			last_directory = tree_number(walk->levels[walk->depth]);
 		if (!strcmp(name, "..")) {

@@ -32,8 +32,9 @@ static struct od_lock *order_lock(struct od_task *task, __u64 *resource)
 	if (target.kind == OD_TARGET_FD) {
 		const struct od_fd *fd = od_fd(task, target.value);
 
-		return fd->kind == OD_FD_FILE || fd->kind == OD_FD_OTHER ? od_lock_of_fd(fd, resource)
-									 : NULL;
+		return fd->kind == OD_FD_FILE || fd->kind == OD_FD_OTHER
+			       ? od_lock_of_fd(fd, resource)
+			       : NULL;
 	}
 	*resource = od_resource_of(target, target.value, locks);
 	return &od_common()->files[*resource % locks];
@@ -459,7 +460,8 @@ void od_record_call(struct od_task *task)
 	}
 	if (od_maps.generates_code && !task->meets_code) {
 		task->meets_code = true;
-		/* Where no exact replay is promised, it is not worth a system call for each time. */
+		/* Where no exact replay is promised, it is not worth a system call for each time.
+		 */
 		task->traps = !od_parallel();
 		od_trap_counter(task->traps);
 		od_trap_cpuid(true);

@@ -58,8 +58,10 @@ static __u32 stored_contents(struct od_task *task, int fd, const struct stat *st
 {
 	struct od_stored version = od_version_of(status);
 
-	return od_post_opened(task, fd, status) ?: od_store_opened(od_session, &(struct od_open_file){ task->ring.channel, fd },
-			       &version);
+	return od_post_opened(task, fd, status)
+		       ?: od_store_opened(od_session,
+					  &(struct od_open_file){ task->ring.channel, fd },
+					  &version);
 }
 
 bool od_describe(struct od_task *task, int fd, int flags, struct od_descriptor *descriptor)
@@ -119,7 +121,8 @@ bool od_describe_opened(struct od_task *task, long result, int flags, const char
 
 	od_post_opened(task, result, NULL);
 	if (is_open && descriptor->flags & OD_DESCRIPTOR_SYNTHETIC && od_lists_mappings(path ?: ""))
-		remember(task, result, (struct od_fd){ .kind = OD_FD_OTHER, .lists_mappings = true });
+		remember(task, result,
+			 (struct od_fd){ .kind = OD_FD_OTHER, .lists_mappings = true });
 	return is_open;
 }
 

@@ -89,10 +89,9 @@ INLINE bool take_argument(struct direct *call, const struct od_row *row, int i)
 		return take_path(call, i);
 	case OD_ARG_IN:
 	case OD_ARG_IN_OUT:
-		return !call->args[i] ||
-		       (arg->count == OD_NO_COUNT && arg->size <= MOST_FIXED &&
-			!od_peek(add_item(call, OD_ITEM_INPUT, i, arg->size), call->args[i],
-				 arg->size));
+		return !call->args[i] || (arg->count == OD_NO_COUNT && arg->size <= MOST_FIXED &&
+					  !od_peek(add_item(call, OD_ITEM_INPUT, i, arg->size),
+						   call->args[i], arg->size));
 	case OD_ARG_OUT:
 		return arg->count == OD_NO_COUNT && arg->size <= MOST_FIXED;
 	case OD_ARG_OUT_RESULT:
@@ -139,7 +138,8 @@ INLINE bool suits_family(struct direct *call, const struct od_row *row, __u64 nu
 
 	switch (row->family) {
 	case OD_READ:
-		return (fd->kind == OD_FD_SOCKET || (fd->kind == OD_FD_OTHER && !fd->lists_mappings)) &&
+		return (fd->kind == OD_FD_SOCKET ||
+			(fd->kind == OD_FD_OTHER && !fd->lists_mappings)) &&
 		       (number != __NR_recvfrom || !(call->args[3] & OD_MSG_TRUNC));
 	case OD_WRITE:
 		return suits_write(call);
@@ -193,7 +193,8 @@ INLINE void add_results(struct direct *call, const struct od_row *row, long resu
 	if (row->family == OD_OPEN &&
 	    od_describe_opened(call->task, result, call->args[2], call->path, &descriptor))
 		add_value(call, OD_ITEM_DESCRIPTOR, descriptor);
-	for_each_arg(i, row) {
+	for_each_arg(i, row)
+	{
 		int type = row->args[i].type;
 
 		slot += type == OD_ARG_OUT || type == OD_ARG_IN_OUT;
@@ -221,7 +222,8 @@ INLINE bool repeats_status(const struct direct *call, const struct od_row *row, 
 	       !od_poke(call->args[1 + by_path], &task->opened.status, sizeof(task->opened.status));
 }
 
-INLINE long perform(struct direct *call, const struct od_row *row, __u64 number, const __u64 *given, bool company)
+INLINE long perform(struct direct *call, const struct od_row *row, __u64 number, const __u64 *given,
+		    bool company)
 {
 	struct od_task *task = call->task;
 	bool releases = row->flags & OD_RELEASES;
@@ -245,7 +247,8 @@ INLINE long perform(struct direct *call, const struct od_row *row, __u64 number,
 	return result;
 }
 
-INLINE void commit(struct direct *call, const struct od_row *row, struct od_event *event, bool company)
+INLINE void commit(struct direct *call, const struct od_row *row, struct od_event *event,
+		   bool company)
 {
 	struct od_task *task = call->task;
 	__u64 time = od_max(task->time, task->ring.time);
@@ -273,11 +276,9 @@ INLINE bool record(struct od_task *task, __u64 number, const struct od_row *row,
 	long result;
 
 	od_call_args(&task->cpu.regs, given);
-	for_each_arg(i, row)
-		((__u64 *)(event + 1))[i] = call.args[i] = od_meaningful(row->args[i].type, given[i]);
-	for_each_arg(i, row)
-		if (!take_argument(&call, row, i))
-			return false;
+	for_each_arg(i, row)((__u64 *)(event + 1))[i] = call.args[i] =
+		od_meaningful(row->args[i].type, given[i]);
+	for_each_arg(i, row) if (!take_argument(&call, row, i)) return false;
 	if (!suits_family(&call, row, number))
 		return false;
 	task->time = row->family == OD_TRANSFER ? od_now() : 0;
@@ -286,7 +287,8 @@ INLINE bool record(struct od_task *task, __u64 number, const struct od_row *row,
 	task->call.row = row;
 	task->call.number = number;
 	if (call.path)
-		od_note_path(task, call.args[0], call.path, row->family == OD_OPEN ? OD_ASK_OPENING : 0);
+		od_note_path(task, call.args[0], call.path,
+			     row->family == OD_OPEN ? OD_ASK_OPENING : 0);
 	result = perform(&call, row, number, given, company);
 	/* A filter that the recording began under has trapped it, and will again. */
 	if (result == -ENOSYS && od_is_seccomp_trap(&task->cpu.trap))
@@ -324,8 +326,8 @@ bool od_record_directly(struct od_task *task)
 	const struct od_registers *regs = &task->cpu.regs;
 	bool company = od_has_company();
 
-	if (company && (!od_parallel() || (od_space.threaded && task->has_turn) ||
-			od_load(&od_space.ending)))
+	if (company &&
+	    (!od_parallel() || (od_space.threaded && task->has_turn) || od_load(&od_space.ending)))
 		return false;
 	if (task->ring.head + FIXED_ROOM > task->ring.limit || task->process->descriptors_vary ||
 	    task->meets_code != od_maps.generates_code)
@@ -346,7 +348,8 @@ bool od_record_directly(struct od_task *task)
 		CALL(nanosleep);
 		CALL(sched_yield);
 	case __NR_openat:
-		return !(regs->rdx & (O_ACCMODE | O_CREAT | O_TRUNC)) && record_openat(task, company);
+		return !(regs->rdx & (O_ACCMODE | O_CREAT | O_TRUNC)) &&
+		       record_openat(task, company);
 	case __NR_epoll_ctl:
 		switch ((__u32)regs->rsi) {
 			VARIANT(EPOLL_CTL_ADD);

@@ -4,8 +4,8 @@
  *
  * Program code runs whenever it likes. The turn is only a lock on the engine's own state, which a
  * task holds from the start of a call that changes that state until the call is logged. In place
- * of handovers, each event says how long the code before it ran, so that replay can guess the order.
- * Replay may then miss the recorded outputs, so their bytes are logged too.
+ * of handovers, each event says how long the code before it ran, so that replay can guess the
+ * order. Replay may then miss the recorded outputs, so their bytes are logged too.
  */
 #ifndef OD_RECORD_PARALLEL_H
 #define OD_RECORD_PARALLEL_H

@@ -51,7 +51,8 @@ static bool note_anew(struct od_task *task, int base, const char *path, __u32 fl
 	__u64 known = od_load(slot);
 	__u32 number;
 
-	if ((known ^ hash) <= NUMBER_MASK && od_post_path(task, known & NUMBER_MASK, base, path, flags))
+	if ((known ^ hash) <= NUMBER_MASK &&
+	    od_post_path(task, known & NUMBER_MASK, base, path, flags))
 		return true;
 	od_await_opens();
 	if (!od_store_path(task->ring.channel, base, path, flags, &number))
@@ -130,7 +131,7 @@ void od_follow_paths(struct od_task *task)
 	case __NR_mkdir:
 	case __NR_mkdirat:
 		hash = hash_directory(task, od_path_base(call, arg), od_input(call, arg),
- strlen(od_input(call, arg)));
+				      strlen(od_input(call, arg)));
 		od_store(made_slot(hash), hash);
 		break;
 	case __NR_rename:

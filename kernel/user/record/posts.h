@@ -3,8 +3,8 @@
  * Notes a plain file, or a missing one, without waiting for the drain. See od_post in session.h.
  *
  * The task looks at the name and copies the file by itself, so nothing that happens later can spoil
- * the note. It needs only the drain's number for the directory, which comes with the answer about any
- * other name in it.
+ * the note. It needs only the drain's number for the directory, which comes with the answer about
+ * any other name in it.
  */
 #ifndef OD_RECORD_POSTS_H
 #define OD_RECORD_POSTS_H

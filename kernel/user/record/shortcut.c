@@ -30,9 +30,9 @@ static void finish(struct od_task *task, struct od_event *event, __u64 timed)
 	if (timed) {
 		__u64 time = od_max(task->arrived, task->ring.time);
 
-		*(struct timing *)((char *)event + event->size) = (struct timing){
-			{ OD_ITEM_STRETCH, 0, sizeof(struct od_stretch) }, od_end_stretch(task, time, time)
-		};
+		*(struct timing *)((char *)event + event->size) =
+			(struct timing){ { OD_ITEM_STRETCH, 0, sizeof(struct od_stretch) },
+					 od_end_stretch(task, time, time) };
 		event->size += timed;
 		event->time = time - task->ring.time;
 		task->ring.time = time;

@@ -108,8 +108,10 @@ struct od_task {
 	__u32 tid;
 	__u32 filter; /* its newest seccomp filter, or 0 */
 	bool has_turn, has_token;
-	bool away_writing; /* in a call whose effect others may have seen, which is not logged yet */
-	bool meets_code; /* it has seen that its process generates code, so cpuid traps in hardware */
+	bool away_writing; /* in a call whose effect others may have seen, which is not logged yet
+			    */
+	bool meets_code; /* it has seen that its process generates code, so cpuid traps in hardware
+			  */
 	bool traps; /* so does rdtsc */
 	__u32 rewrites_seen; /* these three: see parallel.h */
 	__u64 resumed, arrived; /* when its code last went on, and stopped */
@@ -126,7 +128,8 @@ struct od_task {
 	struct od_listing listing;
 	struct od_opened opened;
 	struct od_opening opening;
-	struct od_stored posted; /* the latest contents, which the drain may not have announced yet */
+	struct od_stored
+		posted; /* the latest contents, which the drain may not have announced yet */
 	struct od_call call;
 	struct od_draft draft;
 };

@@ -120,7 +120,7 @@ static void wait_for(struct od_task *task, struct od_lock *lock)
 {
 	const struct od_event *event = &task->draft.event;
 	bool was_stopped = event->kind == OD_EVENT_OWN && event->number == OD_OWN_STOP;
-	__u64 since = od_now() + (was_stopped ? HANDICAP : 0);
+	__u64 began = od_now(), since = began + (was_stopped ? HANDICAP : 0);
 
 	task->contends = lock == &od_space.turn;
 	/* A task that was asked to stand back lets another have it first. */
@@ -130,6 +130,7 @@ static void wait_for(struct od_task *task, struct od_lock *lock)
 		contend(task, lock, since);
 	while (passes_on(task, lock, since));
 	task->contends = false;
+	od_add(&od_session->waited, od_now() - began);
 	if (od_load(&lock->heir) && od_swap_if(&lock->heir, task->tid, 0))
 		od_futex_wake(&lock->heir, __INT_MAX__);
 }

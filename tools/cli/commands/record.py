@@ -31,7 +31,7 @@ def record(
     ] = False,
     parallel: Annotated[
         bool,
-        typer.Option("--parallel", help="Let threads run at once. Replay searches for their order."),
+        typer.Option("--parallel", help="Let threads run at once. Replay finds their order."),
     ] = False,
     until_failure: Annotated[
         int | None,

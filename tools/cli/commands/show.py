@@ -1,14 +1,17 @@
 import json
+import sys
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache
-from itertools import groupby, takewhile
+from itertools import chain, groupby, islice, takewhile
+from operator import attrgetter
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from overdub.explorer.model.report import Role
+from overdub.explorer.plan._lines import place
 from overdub.explorer.plan.describe import PREVIEW, Describer
 from overdub.logfmt import Event, Own, Recording
 from overdub.logfmt.errors import BadInput
@@ -102,11 +105,16 @@ def show(
             return False
         return is_named(event.name) and (not failed or (bool(event.row) and event.result < 0))
 
-    start = recording.start
-    render = _as_json if jsonl else _as_text
-    described = _described(recording, is_wanted, last, preview)
-    described = described if jsonl else _fold_pages(described)
-    terminal.show(render(event, (event.time - start) / 1e9, text) for event, text in described)
+    is_filtered = any((first, tasks, name, failed))
+    describer = Describer(recording, preview)
+    events: Iterable[Event] = islice(
+        describer.steps, None if last is None else min(last + 1, sys.maxsize)
+    )
+    events = filter(is_wanted, events) if is_filtered else events
+    if jsonl:
+        terminal.show(_as_json(one, recording.start, describer.describe(one)) for one in events)
+    else:
+        terminal.show_rows(_rows(events, describer, recording.start), "dim")
 
 
 def _role(only: str | None) -> Role | None:
@@ -143,45 +151,32 @@ def _exchanges(
     )
 
 
-def _described(
-    recording: Recording, is_wanted: Callable[[Event], bool], last: int | None, preview: int
-) -> Iterator[tuple[Event, str]]:
-    describer = Describer(recording, preview)
-    for event in describer.steps:
-        if is_wanted(event):
-            yield event, describer.describe(event)
-        if event.number == last:
-            return
+def _rows(
+    events: Iterable[Event], describer: Describer, start: int
+) -> Iterator[tuple[str, str, str | None]]:
+    """A forced stop's memory can take thousands of events, which are folded into one row."""
+    describe = describer.describe
+    for kind, run in groupby(events, attrgetter("kind")):
+        style = _STYLES.get(kind)
+        for saver, group in groupby(run, _saver) if kind == "own" else [(0, run)]:
+            if not saver:
+                for event in group:
+                    yield place(event, start), describe(event), style
+                continue
+            first = next(group)
+            sizes = [len(event.raw) for event in chain([first], group)]
+            text = f"[pages: {wording.count(len(sizes), 'event')}, {wording.size(sum(sizes))}]"
+            yield place(first, start), text, style
 
 
-def _fold_pages(described: Iterator[tuple[Event, str]]) -> Iterator[tuple[Event, str]]:
-    """A forced stop's memory can take thousands of events."""
-
-    def saver(entry: tuple[Event, str]) -> int:
-        event = entry[0]
-        return event.task if event.kind == "own" and event.code == Own.PAGES else 0
-
-    for task, entries in groupby(described, saver):
-        if not task:
-            yield from entries
-            continue
-        first, count, size = None, 0, 0
-        for event, _ in entries:
-            first, count, size = first or event, count + 1, size + len(event.raw)
-        assert first is not None
-        yield first, f"[pages: {wording.count(count, 'event')}, {wording.size(size)}]"
+def _saver(event: Event) -> int:
+    return event.task if event.code == Own.PAGES else 0
 
 
-def _as_text(event: Event, seconds: float, text: str) -> terminal.Line:
-    style = _STYLES.get(event.kind)
-    place = f"{event.number:>7} {seconds:11.6f} {event.task:>3}  "
-    return [(place, "dim"), (text, style) if style else text]
-
-
-def _as_json(event: Event, seconds: float, text: str) -> terminal.Line:
+def _as_json(event: Event, start: int, text: str) -> terminal.Line:
     data: dict[str, object] = {
         "number": event.number,
-        "time": seconds,
+        "time": (event.time - start) / 1e9,
         "task": event.task,
         "kind": event.kind,
         "name": event.name,

@@ -7,9 +7,15 @@
 
 #include "kernel/core/table.h"
 
-#define CALL(name) { #name, __NR_##name, 0 }
+#define CALL(name)                                                                                 \
+	{                                                                                          \
+#name, __NR_##name, 0                                                              \
+	}
 /* For a call whose second argument selects its row. */
-#define VARIANT(name, second) { #second, __NR_##name, second }
+#define VARIANT(name, second)                                                                      \
+	{                                                                                          \
+#second, __NR_##name, second                                                       \
+	}
 
 static const struct {
 	const char *label;
@@ -48,7 +54,8 @@ int main(void)
 		       calls[i].label, calls[i].number, row->name, row->family, row->flags,
 		       row->arg_count);
 		for (const struct od_arg *arg = row->args; arg < row->args + 6; arg++)
-			printf(" { %d, %d, %d, %u },", arg->type, arg->count, arg->size, arg->key_mask);
+			printf(" { %d, %d, %d, %u },", arg->type, arg->count, arg->size,
+			       arg->key_mask);
 		puts(" })");
 	}
 	return 0;

@@ -90,7 +90,8 @@ void od_trade_logs(struct od_task *task)
 	if ((step = find_job(task)))
 		await_job(task, step);
 	for_each_thread(other, task->process)
-		if (may_trade(other) && (step = od_find_work(task, other)) && (!best || step < best))
+		if (may_trade(other) && (step = od_find_work(task, other)) &&
+		    (!best || step < best))
 			best = step, found = other;
 	if (found != task)
 		trade(task, found);

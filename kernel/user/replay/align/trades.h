@@ -3,8 +3,8 @@
  * Lets the threads of a pool trade logs.
  *
  * In the replay of a parallel recording, a job may go to another thread than it did. That thread's
- * first call on the job's connection is then the next work (see work.h) in a sibling's log. From there
- * on, each of the two follows the other's log.
+ * first call on the job's connection is then the next work (see work.h) in a sibling's log. From
+ * there on, each of the two follows the other's log.
  */
 #ifndef OD_REPLAY_ALIGN_TRADES_H
 #define OD_REPLAY_ALIGN_TRADES_H

@@ -226,8 +226,8 @@ struct od_task {
 	__u32 passed_stop; /* the position of the last one for whose ticks its code has run */
 	const struct od_step *source; /* whose value it is to get; for a stray, the next to come */
 	/*
-	 * How early it could be here, if code took no time: by its own waits for time and input, and
-	 * by those of the tasks that woke it.
+	 * How early it could be here, if code took no time: by its own waits for time and input,
+	 * and by those of the tasks that woke it.
 	 */
 	__u64 not_before;
 	__u64 slept_until; /* the end of its latest added timeout */

@@ -209,8 +209,9 @@ static struct od_task *find_ready_code(const struct od_task *owner)
 		if (!is_busy(task) ||
 		    (od_is_logged(step) && !task->interruptible && !od_is_chore(step->family)))
 			continue;
-		if (step->family == OD_FUTEX && !task->interruptible && od_is_call(owner, OD_FUTEX) &&
-		    task->space == owner->space && task->call.args[0] == owner->call.args[0])
+		if (step->family == OD_FUTEX && !task->interruptible &&
+		    od_is_call(owner, OD_FUTEX) && task->space == owner->space &&
+		    task->call.args[0] == owner->call.args[0])
 			return task;
 		if (!found || step < od_next_step(found))
 			found = task;

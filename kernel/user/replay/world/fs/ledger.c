@@ -30,7 +30,8 @@ static struct entry *entry_of(__u32 key)
 	return found ? &ledger->by_key[found - od_section_of(struct od_plan_key, keys)] : NULL;
 }
 
-/* The checksum of two pieces, from theirs. A CRC is affine, so the second's bytes are not needed. */
+/* The checksum of two pieces, from theirs. A CRC is affine, so the second's bytes are not needed.
+ */
 static __u32 joined(__u32 first, __u32 second, __u64 size)
 {
 	static const char zeros[OD_PAGE];
@@ -49,7 +50,8 @@ static __u32 hash_numbers(const struct od_call *call)
 	__u32 hash = 1;
 
 	for (int i = 0; i < call->row->arg_count; i++)
-		if (call->row->args[i].type == OD_ARG_LONG || call->row->args[i].type == OD_ARG_MODE)
+		if (call->row->args[i].type == OD_ARG_LONG ||
+		    call->row->args[i].type == OD_ARG_MODE)
 			hash = od_key_mix(hash, call->args[i]);
 	return hash;
 }

@@ -2,9 +2,9 @@
 /*
  * Tells whether a run has changed files just as a parallel recording's did.
  *
- * No exact replay can show what such a recording left in its files. So both runs' changes are summed
- * up by key: the bytes of the writes in their order, however they were cut, and all other changes in
- * any order. What was stored through a mapping is in neither sum.
+ * No exact replay can show what such a recording left in its files. So both runs' changes are
+ * summed up by key: the bytes of the writes in their order, however they were cut, and all other
+ * changes in any order. What was stored through a mapping is in neither sum.
  */
 #ifndef OD_REPLAY_FS_LEDGER_H
 #define OD_REPLAY_FS_LEDGER_H

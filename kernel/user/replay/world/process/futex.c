@@ -52,7 +52,8 @@ long od_join_futex(struct od_task *task)
 	const struct od_call *call = &task->call;
 	__u32 word;
 
-	task->wait = (struct od_wait){ was_woken, OD_NEVER, .handed_over = true, .what = "a futex" };
+	task->wait =
+		(struct od_wait){ was_woken, OD_NEVER, .handed_over = true, .what = "a futex" };
 	locate(call->args[0], task->wait.values);
 	task->wait.values[BITS] = waits_by_bits(call) ? call->args[5] : FUTEX_BITSET_MATCH_ANY;
 	if (od_peek(&word, call->args[0], sizeof(word)))
