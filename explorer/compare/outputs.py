@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from overdub.explorer.compare.baseline import Baseline, exact_run, new_baseline, shared_baseline
@@ -15,10 +16,11 @@ from overdub.explorer.compare.channels import (
     with_fault,
     with_input,
 )
-from overdub.explorer.compare.early import EarlyBaseline
+from overdub.explorer.compare.early import EarlyBaseline, baseline_with
 from overdub.explorer.compare.files import files_by_ledger, judge_files, list_files
 from overdub.explorer.compare.streams import judge_bytes
 from overdub.explorer.compare.verdict import Findings
+from overdub.explorer.engine.beside import Beside
 from overdub.explorer.engine.driver import Driver, Run, driving
 from overdub.explorer.engine.watch import Progress, Watch
 from overdub.explorer.model.options import Comparison
@@ -66,7 +68,7 @@ def mutated_outputs(
             baseline = shared_baseline(driver, cache)
         else:
             starts = _starts(found, comparison) | dict.fromkeys(keyed, 0)
-            baseline = (early and early.covering(starts)) or new_baseline(driver, starts)
+            baseline = baseline_with(driver, starts, early)
     judged = {
         one.number: (one, judge_contents(one, plan, run, baseline, comparison)) for one in found
     }
@@ -142,11 +144,13 @@ def compare_recordings(
     """
     watch = Watch(timeout, progress)
     with ExitStack() as stack:
-        sides = []
-        for recording in (first, second):
+
+        def replayed(recording: Recording, watch: Watch) -> _Side:
             driver = stack.enter_context(driving(recording, recorded_tree(recording), watch))
-            sides.append(_Side(driver.plan, exact_run(driver)))
-        old, new = sides
+            return _Side(driver.plan, exact_run(driver))
+
+        with Beside(watch, partial(replayed, second)) as other:
+            old, new = replayed(first, watch), other.result()
         files = judge_files(old.run, new.run, comparison, truncated=False)
         return (*_judge_pairs(old, new, comparison), *files)
 

@@ -51,11 +51,13 @@ class Reordering:
     def learn(self, faults: Faults) -> None:
         """Take in what went wrong with the last proposal."""
         before, now = self._first_slip(self._faults), self._first_slip(faults)
-        is_later = bool(before) and (not now or now.start > self._reach(before))
-        is_earlier = bool(now) and (not before or now.start < before.start)
+        is_later = before is not None and (not now or now.start > self._reach(before))
+        is_earlier = now is not None and (not before or now.start < before.start)
         if not is_earlier and (is_later or not before or len(self._tried) > 1):
             good = (one for one in self._tried if one not in faults.misses and one != before)
-            moves = [self._tried[one] for one in (*good, *filter(None, [is_later and before]))]
+            moves = [
+                self._tried[one] for one in (*good, *([before] if before and is_later else []))
+            ]
             self._kept = _overlaid(self._kept, sorted(moves))
             self._faults = faults if is_later else Faults(faults.misses, self._faults.slips)
         if before and not is_later and self._tries[before] >= REACH:

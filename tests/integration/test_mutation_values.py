@@ -39,7 +39,8 @@ def changed(request, studio):
             f"import os, threading, time\ndef read(): return {READS[request.param]}\n"
             "def show(*values): os.write(1, f'{values}'.encode()); os.write(1, b'\\n')\n"
             "def wait(): time.sleep(0.05)\n"
-            "def aside(*job): t = threading.Thread(None, job[0], args=job[1:]); t.start(); t.join()\n"
+            "def aside(*job): t = threading.Thread(None, job[0], args=job[1:]); "
+            "t.start(); t.join()\n"
             "def log(): os.write(2, f'at {read()}\\n'.encode())\n"
             f"for turn in range(3): {lines}\n",
         )

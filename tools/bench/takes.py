@@ -71,8 +71,6 @@ def _recorded_nginx(folder: Path, port: int) -> Command:
 def _replay(take: Take, changes: Sequence[str], expected: Verdict, meter: Meter) -> float:
     report = take.folder / "report.json"
     command: Command = ["overdub", "replay", recordings.NAME, "--json", report, *changes]
-    if expected is Verdict.DIFFERENT_OUTPUT:
-        command = ["sh", "-c", '"$@"; test $? = 1', "sh", *command]
     with start(command, take.folder) as job:
         figure = meter(job)
     verdict = json.loads(report.read_text())["verdict"]

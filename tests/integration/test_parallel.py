@@ -1,0 +1,75 @@
+"""`record --parallel`, and the search for an order of the threads."""
+
+import os
+
+import pytest
+from harness import OVERDUB
+
+import overdub
+from overdub.explorer.replay import settling
+from overdub.logfmt.errors import BadInput
+
+
+@pytest.fixture
+def record(studio, build):
+    return lambda case: studio.record(build("at_once.c"), case, parallel=True)
+
+
+def test_threads_take_no_turns_and_are_not_stopped(record):
+    recording = record("meeting").recording
+    assert recording.facts.parallel
+    assert {event.name for event in recording if event.kind == "own"} == {"start"}
+
+
+def test_settled_recording_replays_exactly(studio, record):
+    take = record("pool")
+    replay = studio.replay(take.path, output=studio / "settled")
+    replay.require(replay.verdict in ("identical", "same-output"), "it is not settled")
+    assert replay.stdout == take.stdout
+    assert not overdub.Recording(studio / "settled").facts.parallel
+    studio.replay_exactly(studio / "settled", take.stdout, times=2)
+
+
+@pytest.mark.parametrize(
+    ("name", "verdict"), [("VOICE", "same-output"), ("STEP", "different-output")]
+)
+def test_change_is_judged(studio, record, name, verdict):
+    replay = studio.replay(record("pool").path, env=[f"{name}=1"], only=["stdout"])
+    replay.require(replay.verdict == verdict, "the verdict is wrong")
+
+
+@pytest.mark.parametrize("env", [[], ["UNUSED=1"]], ids=["unchanged", "harmless"])
+@pytest.mark.parametrize("case", ["race_to_stdout", "race_to_file"])
+def test_lost_updates_neither_pass_nor_are_blamed(studio, record, case, env):
+    take = record(case)
+    if "80000000" in (take.stdout or (studio / "total").read_text()):
+        pytest.skip("the threads did not overlap")
+    replay = studio.replay(take.path, env=env, output=None if env else studio / "settled")
+    assert replay.verdict == "inconclusive"
+    assert settling.UNSETTLED in replay.report.reason
+    assert not (studio / "settled").exists()
+
+
+def test_debugger_asks_for_a_settled_recording(studio, record):
+    run = studio.run(OVERDUB, "debug", record("pool").path)
+    assert run.status == 2 and "overdub replay REC -o NEW" in run.stderr
+
+
+@pytest.mark.parametrize("other", ["chaos", "check"])
+def test_modes_that_need_turns_are_refused(studio, other):
+    with pytest.raises(BadInput, match=f"--{other} needs threads that take turns"):
+        overdub.record(["true"], studio / "take", parallel=True, **{other: True})
+    assert not (studio / "take").exists()
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="one core has nothing to gain")
+@pytest.mark.parametrize(
+    ("prefix", "options", "advises"),
+    [([], [], True), ([], ["--parallel"], False), (["taskset", "1"], [], False)],
+    ids=["turns", "parallel", "one core"],
+)
+def test_long_waits_for_turns_are_reported(studio, build, prefix, options, advises):
+    command = OVERDUB, "record", *options, "-o", "take", "--", build("at_once.c"), "busy"
+    run = studio.run(*prefix, *command)
+    assert run.status == 0
+    assert ("record --parallel lets them run at once" in run.stderr) == advises
