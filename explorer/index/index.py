@@ -20,7 +20,7 @@ from overdub.logfmt.errors import BadInput, OverdubError
 
 BLOCK = 1024
 """Lines in each block."""
-_LEVEL = 3
+_LEVEL = 1
 
 
 class IndexWriter:

@@ -1,9 +1,9 @@
 # cython: auto_pickle=False
 """Loops over each character of recorded text. _text.pyi gives the types."""
 
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
-from libc.stdint cimport uint32_t
-from libc.string cimport memcmp
+cimport cython
+from cpython.mem cimport PyMem_Free, PyMem_Realloc
+from libc.string cimport memcmp, strlen
 
 
 cdef extern from "Python.h":
@@ -28,7 +28,7 @@ cdef uint32_t *put_code(uint32_t *end, char letter, uint32_t code, int digits) n
     return end + 2 + digits
 
 
-cdef uint32_t *put(uint32_t *end, uint32_t code, bint in_quotes) noexcept:
+cdef inline uint32_t *put(uint32_t *end, uint32_t code, bint in_quotes) noexcept:
     if in_quotes and (code == c"\\" or code == c'"'):
         return put_code(end, code, 0, 0)
     if 0x20 <= code < 0x7F or Py_UNICODE_ISPRINTABLE(code):
@@ -41,28 +41,92 @@ cdef uint32_t *put(uint32_t *end, uint32_t code, bint in_quotes) noexcept:
     return put_code(end, c"u", code, 4) if code <= 0xFFFF else put_code(end, c"U", code, 8)
 
 
-cdef str escaped(str text, bint in_quotes):
-    cdef uint32_t *start = <uint32_t *>PyMem_Malloc(len(text) * LONGEST_ESCAPE * sizeof(uint32_t))
-    cdef uint32_t *end = start
-    cdef Py_UCS4 character
-    if not start:
-        raise MemoryError()
-    try:
+@cython.final
+cdef class Text:
+    """A string that is built in pieces."""
+
+    def __dealloc__(self):
+        PyMem_Free(self.characters)
+
+    cdef uint32_t *reserve(self, Py_ssize_t more) except NULL:
+        """Return the end, with room behind it."""
+        cdef Py_ssize_t room = 2 * (self.count + more) + 1
+        cdef void *grown
+        if self.count + more >= self.room:
+            grown = PyMem_Realloc(self.characters, room * sizeof(uint32_t))
+            if not grown:
+                raise MemoryError()
+            self.characters, self.room = <uint32_t *>grown, room
+        return self.characters + self.count
+
+    cdef int add(self, str text) except -1:
+        cdef uint32_t *end = self.reserve(len(text))
+        cdef Py_UCS4 character
+        for character in text:
+            end[0] = <uint32_t>character
+            end += 1
+        self.count += len(text)
+        return 0
+
+    cdef int add_ascii(self, const char *text) except -1:
+        cdef Py_ssize_t i, size = strlen(text)
+        cdef uint32_t *end = self.reserve(size)
+        for i in range(size):
+            end[i] = text[i]
+        self.count += size
+        return 0
+
+    cdef int add_digits(self, uint64_t number, int base, int width, char fill) except -1:
+        cdef char digits[24]
+        cdef int start = sizeof(digits) - 1
+        digits[start] = 0
+        while number or not digits[start]:
+            start -= 1
+            digits[start] = DIGITS[number & 15 if base == 16 else number % 10]
+            number = number >> 4 if base == 16 else number // 10
+        while start + width >= <int>sizeof(digits):
+            start -= 1
+            digits[start] = fill
+        return self.add_ascii(digits + start)
+
+    cdef int add_signed(self, int64_t number) except -1:
+        if number < 0:
+            self.add_ascii("-")
+        return self.add_digits(-<uint64_t>number if number < 0 else <uint64_t>number, 10, 0, 0)
+
+    cdef int add_escaped(self, str text, bint in_quotes) except -1:
+        cdef uint32_t *end = self.reserve(len(text) * LONGEST_ESCAPE)
+        cdef Py_UCS4 character
         for character in text:
             end = put(end, <uint32_t>character, in_quotes)
-        return PyUnicode_FromKindAndData(PyUnicode_4BYTE_KIND, start, end - start)
-    finally:
-        PyMem_Free(start)
+        self.count = end - self.characters
+        return 0
+
+    cdef int add_quoted(self, const char *data, Py_ssize_t size, bint is_cut) except -1:
+        self.add_ascii('"')
+        self.add_escaped(data[:size].decode("utf-8", "surrogateescape"), True)
+        return self.add_ascii('"...' if is_cut else '"')
+
+    cdef str take(self):
+        """Return it, and begin again."""
+        cdef Py_ssize_t count = self.count
+        self.count = 0
+        return PyUnicode_FromKindAndData(PyUnicode_4BYTE_KIND, self.reserve(0), count)
 
 
 def printable(text):
-    return text if text.isprintable() else escaped(str(text), False)
+    if text.isprintable():
+        return text
+    cdef Text escaped = Text()
+    escaped.add_escaped(str(text), False)
+    return escaped.take()
 
 
 def quoted(data, limit=None, size=0):
-    shown = data[:limit]
-    text = escaped(shown.decode("utf-8", "surrogateescape"), True)
-    return f'"{text}"...' if size > len(shown) or len(data) > len(shown) else f'"{text}"'
+    cdef bytes shown = bytes(data[:limit])
+    cdef Text text = Text()
+    text.add_quoted(shown, len(shown), max(size, len(data)) > len(shown))
+    return text.take()
 
 
 cdef class Keywords:

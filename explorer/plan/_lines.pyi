@@ -1,5 +1,5 @@
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from enum import IntEnum
 
 from overdub.explorer.plan._planner import Steps
@@ -31,6 +31,8 @@ class Lines(ABC):
     show_secrets: bool
     def __init__(self, steps: Steps, preview: int, show_secrets: bool) -> None: ...
     def describe(self, event: Event) -> str: ...
+    def listing(self, events: Iterator[Event], start: int) -> str:
+        """Take some of the events, and return the place and the line of each."""
     @abstractmethod
     def form(
         self, event: Event

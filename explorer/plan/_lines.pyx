@@ -2,13 +2,12 @@
 """The part of describing a call that is done for each event. _lines.pyi gives the types."""
 
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.stdio cimport snprintf
-from libc.string cimport memchr, memset
+from libc.string cimport memchr
 
 from logfmt.declarations cimport od_event, od_event_args, od_find_item, od_item, od_item_data
+from overdub.explorer.model._text cimport Text
 
 from overdub.explorer.model.masking import quote
-from overdub.explorer.model.text import printable, quoted
 
 
 cdef extern from "logfmt/format.h":
@@ -29,132 +28,158 @@ cdef extern from "fcntl.h":
         AT_FDCWD
 
 
+cdef enum:
+    LISTING_SIZE = 1 << 15  # characters
+
+
 cpdef enum Style:
     INT, LONG, DESCRIPTOR, ADDRESS, TEXT, SENT, RECEIVED, TIMESPEC, TIMEVAL, BY_VALUE, BY_EVENT
 
 
-cdef bytes item_bytes(const od_event *event, int type, int slot, size_t start=0, size_t most=-1):
-    cdef const od_item *item = od_find_item(event, type, slot)
-    if not item:
-        return None
-    return (<const char *>od_item_data(item))[min(start, item.size):min(most, item.size)]
-
-
-cdef str time_text(const od_event *event, int digits):
-    cdef const od_item *item = od_find_item(event, OD_ITEM_OUTPUT, OD_SLOT_OTHER)
-    cdef const unsigned long long *fields
-    cdef char text[48]
-    if not item or item.size < 2 * sizeof(fields[0]):
-        return None
-    fields = <const unsigned long long *>od_item_data(item)
-    snprintf(text, sizeof(text), "{%llu.%0*llu}", fields[0], digits, fields[1])
-    return text.decode("ascii")
-
-
 def place(event, uint64_t start):
+    cdef Text text = Text()
+    add_place(text, event, start)
+    return text.take()
+
+
+cdef int add_place(Text text, event, uint64_t start) except -1:
     cdef int64_t elapsed = <uint64_t>event.time - start
-    cdef uint64_t number = event.number, task = event.task, micros = (abs(elapsed) + 500) // 1000
-    cdef char text[80]
-    cdef char *end = text + sizeof(text)
-    memset(text, c" ", sizeof(text))
-    cdef char *at = put(end - 2, task, 3, c" ", False) - 1
-    at = put(at, micros % 1000000, 6, c"0", False) - 1
-    at[0] = c"."
-    at = put(at, micros // 1000000, 4, c" ", elapsed < 0) - 1
-    at = put(at, number, 7, c" ", False)
-    return at[:end - at].decode("ascii")
-
-
-cdef char *put(char *end, uint64_t number, int width, char fill, bint is_negative) noexcept:
-    """Write a number so that it ends at `end`, and return its start."""
-    cdef char *at = end
-    while number or at == end:
-        at -= 1
-        at[0], number = c"0" + number % 10, number // 10
-    if is_negative:
-        at -= 1
-        at[0] = c"-"
-    while end - at < width:
-        at -= 1
-        at[0] = fill
-    return at
+    cdef uint64_t micros = (<uint64_t>abs(elapsed) + 500) // 1000
+    text.add_digits(event.number, 10, 7, c" ")
+    text.add_ascii("   -" if elapsed < 0 else " ")
+    text.add_digits(micros // 1000000, 10, 1 if elapsed < 0 else 4, c" ")
+    text.add_ascii(".")
+    text.add_digits(micros % 1000000, 10, 6, c"0")
+    text.add_ascii(" ")
+    text.add_digits(event.task, 10, 3, c" ")
+    return text.add_ascii("  ")
 
 
 cdef class Lines:
     cdef readonly object steps
     cdef readonly Py_ssize_t preview
     cdef readonly bint show_secrets
+    cdef object name_of
     cdef dict forms
+    cdef Text text
 
     def __init__(self, steps, preview, show_secrets):
-        self.steps, self.show_secrets = steps, show_secrets
+        self.steps, self.name_of, self.show_secrets = steps, steps.name, show_secrets
         self.preview = min(preview, 1 << 40)
-        self.forms = {}
+        self.forms, self.text = {}, Text()
 
     def describe(self, event):
+        self.text.count = 0
+        self.add_event(event)
+        return self.text.take()
+
+    def listing(self, events, uint64_t start):
+        self.text.count = 0
+        for event in events:
+            if self.text.count:
+                self.text.add_ascii("\n")
+            add_place(self.text, event, start)
+            self.add_event(event)
+            if self.text.count > LISTING_SIZE:
+                break
+        return self.text.take()
+
+    cdef int add_event(self, event) except -1:
         cdef bytes raw = event.raw
         cdef const od_event *call = <const od_event *><const char *>raw
+        cdef const char *separator = ""
         cdef int index, style
         row = event.row
         if row is None or (call.result == 0 and <int>row.family == OD_EXEC):
-            return self.other(event)
+            return self.text.add(self.other(event))
         key = <size_t><void *>row << 16 | call.number  # Rows are never freed.
         form = self.forms.get(key)
         if form is None:
             form = self.forms[key] = self.form(event)
         name, arguments, is_count = <tuple>form
-        texts = [
-            self.argument(event, call, index, style, function)
-            for index, style, function in <tuple>arguments
-            if index < call.arg_count
-        ]
-        outcome = f"{call.result}" if call.result >= 0 and is_count else self.result(event)
-        return f"{name}({', '.join(texts)}) = {outcome}"
+        self.text.add(name)
+        self.text.add_ascii("(")
+        for index, style, function in <tuple>arguments:
+            if index < call.arg_count:
+                self.text.add_ascii(separator)
+                self.add_argument(event, call, index, style, function)
+                separator = ", "
+        self.text.add_ascii(") = ")
+        if call.result >= 0 and is_count:
+            return self.text.add_signed(call.result)
+        return self.text.add(self.result(event))
 
-    cdef str argument(self, event, const od_event *call, int index, int style, function):
-        cdef uint64_t value = od_event_args(call)[index]
-        cdef str text = None
-        if style == INT:
-            return f"{<int32_t>value}"
-        if style == LONG:
-            return f"{<int64_t>value}"
+    cdef int add_argument(self, event, const od_event *call, int at, int style, function) except -1:
+        cdef uint64_t value = od_event_args(call)[at]
+        if style == INT or style == LONG:
+            return self.text.add_signed(<int32_t>value if style == INT else <int64_t>value)
         if style == BY_VALUE:
-            return function(value)
+            return self.text.add(function(value))
         if style == DESCRIPTOR:
-            return self.descriptor(index, <int32_t>value)
-        if style == TEXT:
-            data = item_bytes(call, OD_ITEM_INPUT, index)
-            text = None if data is None else quoted(data)
-        elif style == SENT:
-            text = self.buffer(item_bytes(call, OD_ITEM_SENT, 0, sizeof(od_sent)), call.result)
-        elif style == RECEIVED:
-            text = self.received(event, call)
-        elif style == TIMESPEC or style == TIMEVAL:
-            text = time_text(call, 9 if style == TIMESPEC else 6)
-        elif style == BY_EVENT:
-            text = function(event, index)
-        return text or (f"0x{value:x}" if value else "NULL")
+            return self.add_descriptor(at, <int32_t>value)
+        cdef Py_ssize_t before = self.text.count
+        self.add_contents(event, call, at, style, function)
+        if self.text.count > before:
+            return 0
+        self.text.add_ascii("0x" if value else "NULL")
+        return self.text.add_digits(value, 16, 0, 0) if value else 0
 
-    cdef str descriptor(self, int index, int fd):
+    cdef int add_descriptor(self, int index, int fd) except -1:
         if fd == AT_FDCWD:
-            return "AT_FDCWD"
-        name = self.steps.name(index)
-        return f"{fd}<{printable(name)}>" if name else f"{fd}"
+            return self.text.add_ascii("AT_FDCWD")
+        self.text.add_signed(fd)
+        if name := self.name_of(index):
+            self.text.add_ascii("<")
+            self.text.add_escaped(name, False)
+            self.text.add_ascii(">")
+        return 0
 
-    cdef str received(self, event, const od_event *call):
+    cdef int add_contents(self, event, const od_event *call, int at, int style, function) except -1:
+        """Add what a pointer refers to, if the recording holds that."""
+        cdef const od_item *item
+        if style == TEXT:
+            item = od_find_item(call, OD_ITEM_INPUT, at)
+            if item:
+                self.text.add_quoted(data_of(item), item.size, False)
+        elif style == SENT:
+            item = od_find_item(call, OD_ITEM_SENT, 0)
+            if item:
+                self.add_buffer(data_of(item)[sizeof(od_sent):item.size], call.result)
+        elif style == RECEIVED:
+            data = self.received(event, call)
+            if data or not call.result:
+                self.add_buffer(data or b"", call.result)
+        elif style == TIMESPEC or style == TIMEVAL:
+            item = od_find_item(call, OD_ITEM_OUTPUT, OD_SLOT_OTHER)
+            if item and item.size >= 2 * sizeof(uint64_t):
+                self.add_time(<const uint64_t *>data_of(item), 9 if style == TIMESPEC else 6)
+        elif style == BY_EVENT:
+            self.text.add(function(event, at) or "")
+        return 0
+
+    cdef bytes received(self, event, const od_event *call):
         if od_find_item(call, OD_ITEM_RANGE, 0):
-            data = self.stored(event)
-        else:
-            data = item_bytes(call, OD_ITEM_OUTPUT, OD_SLOT_DATA, 0, self.preview)
-        return self.buffer(data or b"", call.result) if data or not call.result else None
+            return self.stored(event)
+        cdef const od_item *item = od_find_item(call, OD_ITEM_OUTPUT, OD_SLOT_DATA)
+        return data_of(item)[:min(item.size, self.preview)] if item else None
 
-    cdef str buffer(self, bytes data, int64_t size):
+    cdef int add_time(self, const uint64_t *fields, int digits) except -1:
+        self.text.add_ascii("{")
+        self.text.add_digits(fields[0], 10, 0, 0)
+        self.text.add_ascii(".")
+        self.text.add_digits(fields[1], 10, digits, c"0")
+        return self.text.add_ascii("}")
+
+    cdef int add_buffer(self, bytes data, int64_t size) except -1:
         """Show less of binary data, where most bytes take four characters."""
-        cdef Py_ssize_t limit = self.preview
-        if data is None:
-            return None
-        if memchr(<const char *>data, 0, min(len(data), limit)):
-            limit //= 4
+        cdef Py_ssize_t shown = min(len(data), self.preview)
+        if memchr(<const char *>data, 0, shown):
+            shown = min(shown, self.preview // 4)
+        size = max(size, len(data))
         if not self.show_secrets:
-            data = quote(data, 0, self.preview, False) + data[self.preview:]
-        return quoted(data, limit, size)
+            data = quote(data, 0, self.preview, False)
+        return self.text.add_quoted(data, min(shown, len(data)), size > shown)
+
+
+cdef inline const char *data_of(const od_item *item) noexcept:
+    return <const char *>od_item_data(item)

@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from functools import cache
-from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -24,7 +23,6 @@ Span = str | tuple[str, str]
 Line = list[Span]
 
 _STDOUT = "/dev/stdout"
-_BATCH = 1024
 _PATIENCE = 0.5
 """Seconds of work before a progress bar appears."""
 _STANDSTILL = 5.0
@@ -48,18 +46,6 @@ def show(lines: Iterable[Line], *, stderr: bool = False) -> None:
         stream.flush()
     except BrokenPipeError:
         raise ClosedPipe from None
-
-
-def show_rows(rows: Iterator[tuple[str, str, str | None]], margin_style: str) -> None:
-    """Write a long list, whose rows are a margin, a text and its style."""
-    if sys.stdout and sys.stdout.isatty():
-        show(
-            [(margin, margin_style), (text, style) if style else text]
-            for margin, text, style in rows
-        )
-        return
-    while batch := [margin + text for margin, text, _ in islice(rows, _BATCH)]:
-        show([["\n".join(batch)]])
 
 
 def check_outputs(

@@ -114,7 +114,7 @@ def show(
     if jsonl:
         terminal.show(_as_json(one, recording.start, describer.describe(one)) for one in events)
     else:
-        terminal.show_rows(_rows(events, describer, recording.start), "dim")
+        terminal.show(_lines(events, describer, recording.start))
 
 
 def _role(only: str | None) -> Role | None:
@@ -151,22 +151,26 @@ def _exchanges(
     )
 
 
-def _rows(
-    events: Iterable[Event], describer: Describer, start: int
-) -> Iterator[tuple[str, str, str | None]]:
-    """A forced stop's memory can take thousands of events, which are folded into one row."""
-    describe = describer.describe
+def _lines(events: Iterable[Event], describer: Describer, start: int) -> Iterator[terminal.Line]:
+    """A forced stop's memory can take thousands of events, which are folded into one line."""
+
+    def line(event: Event, text: str) -> terminal.Line:
+        style = _STYLES.get(event.kind)
+        return [(place(event, start), "dim"), (text, style) if style else text]
+
+    is_plain = not (sys.stdout and sys.stdout.isatty())
     for kind, run in groupby(events, attrgetter("kind")):
-        style = _STYLES.get(kind)
         for saver, group in groupby(run, _saver) if kind == "own" else [(0, run)]:
-            if not saver:
-                for event in group:
-                    yield place(event, start), describe(event), style
-                continue
-            first = next(group)
-            sizes = [len(event.raw) for event in chain([first], group)]
-            text = f"[pages: {wording.count(len(sizes), 'event')}, {wording.size(sum(sizes))}]"
-            yield place(first, start), text, style
+            if saver:
+                first = next(group)
+                sizes = [len(event.raw) for event in chain([first], group)]
+                count = wording.count(len(sizes), "event")
+                yield line(first, f"[pages: {count}, {wording.size(sum(sizes))}]")
+            elif is_plain:
+                while text := describer.listing(group, start):
+                    yield [text]
+            else:
+                yield from (line(event, describer.describe(event)) for event in group)
 
 
 def _saver(event: Event) -> int:
