@@ -39,7 +39,7 @@ require = PYTHON=$(PYTHON) scripts/require
 
 .PHONY: all programs python test lint demo bench clean $(PROGRAM_MAKEFILES:=.run)
 .PHONY: scenarios conformance breakage gates races sequences cycles soak fuzz fuzz-readers fuzz-replayer check-install
-.PHONY: kernel-test kernel-check kernel-bench kernel-deb checkpatch
+.PHONY: settling kernel-test kernel-check kernel-bench kernel-deb checkpatch
 
 all: programs python
 
@@ -102,6 +102,9 @@ breakage: all
 
 gates: all
 	@PYTHONPATH=. $(BIN)/python tests/support/gates.py 0 200
+
+settling: all
+	@$(BIN)/python -m overdub.tools.bench.settling 100
 
 races: all
 	@$(BIN)/python scripts/races.py
