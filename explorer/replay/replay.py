@@ -82,7 +82,7 @@ def replay(
     if export:
         check_export(export)
     check_destinations({"the new recording": output, "the export": export}, changes.swaps)
-    recorded = recorded_tree(recording)
+    given, recorded = recording, recorded_tree(recording)
     mutation = mutate(recording, recorded, changes) if changes or live else None
     try:
         with ExitStack() as stack:
@@ -151,6 +151,8 @@ def replay(
                 report = replace(report, thread_order=ThreadOrder.CHANGED)
             if mutation and alone:
                 report = unless_blind(report)
+            if recording is not given:  # The settled one is numbered otherwise, and is not kept.
+                report = replace(report, stuck_at=None)
             report = with_masked_words(report, comparison)
             report = replace(report, search=statistics, seconds=watch.seconds)
             # A guess leaves the verdict open, but the run is still one that the program can have.

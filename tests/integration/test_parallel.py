@@ -21,8 +21,10 @@ def test_threads_take_no_turns_and_are_not_stopped(record):
     assert {event.name for event in recording if event.kind == "own"} == {"start"}
 
 
-def test_settled_recording_replays_exactly(studio, record):
-    take = record("pool")
+@pytest.mark.parametrize("case", ["pool", "rounds", "xz"])
+def test_settled_recording_replays_exactly(studio, record, case):
+    script = "seq 500000 | xz -T2 -1 --block-size=300k | cksum"
+    take = studio.record("sh", "-c", script, parallel=True) if case == "xz" else record(case)
     replay = studio.replay(take.path, output=studio / "settled")
     replay.require(replay.verdict in ("identical", "same-output"), "it is not settled")
     assert replay.stdout == take.stdout
@@ -48,6 +50,18 @@ def test_lost_updates_neither_pass_nor_are_blamed(studio, record, case, env):
     assert replay.verdict == "inconclusive"
     assert settling.UNSETTLED in replay.report.reason
     assert not (studio / "settled").exists()
+
+
+@pytest.mark.parametrize("races", [False, True])
+@pytest.mark.parametrize("case", ["seek_and_write", "copy_a_range", "splice_a_pipe"])
+def test_only_the_recorded_file_passes(studio, record, monkeypatch, case, races):
+    (studio / "source").write_text(os.urandom(60_000).hex())
+    if races:
+        monkeypatch.setenv("RACE", "1")
+    replay = studio.replay(record(case).path)
+    is_same = replay.file(studio / "total") == (studio / "total").read_text()
+    assert is_same or races
+    assert replay.verdict in (("identical", "same-output") if is_same else ("inconclusive",))
 
 
 def test_debugger_asks_for_a_settled_recording(studio, record):

@@ -65,9 +65,12 @@ def test_store_that_cannot_be_trusted_is_left_alone(studio, store, fault):
     studio.replay_exactly(take.path, take.stdout)
 
 
-def test_private_data_is_not_shared(studio, store):
+@pytest.mark.parametrize(
+    "start", [b"", b"\x7fELF" + bytes(12) + b"\4\0"], ids=["data", "core dump"]
+)
+def test_private_data_is_not_shared(studio, store, start):
     data = studio / "data"
-    data.write_bytes(os.urandom(300_000))
+    data.write_bytes(start + os.urandom(300_000))
     studio.record("sh", "-c", "sleep 3.1; cat data | wc -c")
     sizes = {path.stat().st_size for path in Path(store).iterdir()}
     assert sizes and data.stat().st_size not in sizes

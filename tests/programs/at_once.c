@@ -70,6 +70,62 @@ CASE(race_to_file)
 	dprintf(CHECK(creat("total", 0600)), "the sum that the threads came to is %010ld\n", total);
 }
 
+/* With RACE, what these leave in the file depends on lost updates. */
+static int racy_file(void)
+{
+	total = 4242;
+	if (getenv("RACE"))
+		run_workers(race, NULL);
+	return CHECK(open("total", O_RDWR | O_CREAT, 0600));
+}
+
+CASE(seek_and_write)
+{
+	int file = racy_file();
+
+	CHECK(lseek(file, total % 100003, SEEK_SET));
+	put(file, "here");
+}
+
+CASE(copy_a_range)
+{
+	int file = racy_file(), source = CHECK(open("source", O_RDONLY));
+
+	CHECK(copy_file_range(source, &(off_t){ total % 100003 }, file, NULL, 20, 0));
+}
+
+CASE(splice_a_pipe)
+{
+	int file = racy_file();
+
+	CHECK(pipe(jobs));
+	dprintf(jobs[1], "%010ld", total);
+	CHECK(splice(jobs[0], NULL, file, NULL, 10, 0));
+}
+
+/* Which thread waits for which differs from run to run. */
+static void *relay(void *unused)
+{
+	static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
+
+	for (int i = 0; i < 50; i++) {
+		pthread_mutex_lock(&lock);
+		long round = total++ / WORKERS;
+
+		pthread_cond_broadcast(&changed);
+		while (total / WORKERS == round)
+			pthread_cond_wait(&changed, &lock);
+		pthread_mutex_unlock(&lock);
+	}
+	return unused;
+}
+
+CASE(rounds)
+{
+	run_workers(relay, NULL);
+	say("%ld", total);
+}
+
 /* Neither goes on until it has seen the other run, and they make no call meanwhile. */
 static void *meet(void *number)
 {

@@ -72,11 +72,14 @@ bool cache_suits(const struct source *source)
 {
 	struct fd_link link = fd_link(source->fd);
 	char start[sizeof("/usr/") - 1];
+	Elf64_Ehdr header;
 
 	if (store < 0 || source->has_holes || source->size <= OD_MAX_POSTED)
 		return false;
-	if (pread(source->fd, start, SELFMAG, 0) == SELFMAG && !memcmp(start, ELFMAG, SELFMAG))
-		return true;
+	/* A core dump is ELF too, and private. */
+	if (pread(source->fd, &header, sizeof(header), 0) == sizeof(header) &&
+	    !memcmp(header.e_ident, ELFMAG, SELFMAG))
+		return header.e_type == ET_EXEC || header.e_type == ET_DYN;
 	return readlinkat(link.directory, link.name, start, sizeof(start)) == sizeof(start) &&
 	       !memcmp(start, "/usr/", sizeof(start));
 }

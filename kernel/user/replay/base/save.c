@@ -64,8 +64,8 @@ void od_save(struct od_task *task, struct od_draft *draft)
 		return;
 	if (saved->last != task)
 		od_draft_order(draft, OD_RESOURCE(OD_RESOURCE_SCHEDULE, 0), ++saved->serial);
-	if (task->waits ||
-	    (next && od_step_event(next)->kind == OD_EVENT_OWN && !od_ends_stretch(next)))
+	if (task->waits || (next && !task->loose && od_step_event(next)->kind == OD_EVENT_OWN &&
+			    !od_ends_stretch(next)))
 		od_draft_item(draft, OD_ITEM_WAITS, 0, "", 0);
 	task->saved_waits = draft->piece_count &&
 			    draft->pieces[draft->piece_count - 1].item.type == OD_ITEM_WAITS;

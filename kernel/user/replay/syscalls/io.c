@@ -7,6 +7,7 @@
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/world/fs/files.h"
 #include "kernel/user/replay/world/fs/nodes.h"
+#include "kernel/user/replay/world/fs/ledger.h"
 #include "kernel/user/replay/world/io/inside.h"
 #include "kernel/user/replay/world/io/kept_options.h"
 #include "kernel/user/replay/world/io/kinds.h"
@@ -311,6 +312,7 @@ void od_replay_transfer(struct od_task *task)
 	if (call->result <= 0)
 		return;
 	task->replaced |= (__u64)call->result < data.size;
+	od_note_moved(sink, data.bytes, call->result);
 	if (od_saving())
 		save_moved(task, data.bytes, call->result);
 	if (keeps)

@@ -50,6 +50,7 @@ struct od_object {
 	int real; /* a descriptor in the sandbox, or 0 */
 	int listing; /* a descriptor of a directory's entries, or 0 */
 	__u64 offset;
+	__u64 detour; /* for the ledger: how @offset has moved since the last write */
 	__u32 seals; /* that the program has added to a memfd */
 	struct f_owner_ex owner; /* these three as fcntl has set them */
 	__u8 owner_signal, write_hint;
