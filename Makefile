@@ -34,7 +34,7 @@ EXTENSION_SOURCES := $(shell find logfmt explorer kernel/core kernel/abi/plan.h 
 ABI_HEADERS := $(wildcard kernel/abi kernel/abi/*.h kernel/core/*.h logfmt/format.h)
 C_SOURCES = $(shell find kernel logfmt explorer tools tests -name '*.[ch]' -not -path 'kernel/linux/*')
 
-PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev libzydis-dev
+PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev
 require = PYTHON=$(PYTHON) scripts/require
 
 .PHONY: all programs python test lint demo bench clean $(PROGRAM_MAKEFILES:=.run)
@@ -49,6 +49,7 @@ programs: $(PROGRAM_MAKEFILES:=.run)
 python: build/abi.stamp build/extensions.stamp
 	@$(BIN)/python -m compileall -q explorer logfmt tools src/overdub
 
+kernel/user/drain/Makefile.run: kernel/Makefile.run
 $(PROGRAM_MAKEFILES:=.run): | build/packages.stamp
 	@$(MAKE) -s -f $(basename $@)
 

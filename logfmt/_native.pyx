@@ -110,6 +110,8 @@ cdef object decode_facts(const od_facts *facts):
         chaos=bool(facts.flags & OD_FACTS_CHAOS),
         checked=bool(facts.flags & OD_FACTS_CHECKED),
         parallel=bool(facts.flags & OD_FACTS_PARALLEL),
+        snapshot=bool(facts.flags & OD_FACTS_SNAPSHOT),
+        attached=bool(facts.flags & OD_FACTS_ATTACHED),
         realtime=facts.realtime, monotonic=facts.monotonic, seed=facts.seed, xcr0=facts.xcr0,
         pid=facts.pid, ppid=facts.ppid, pgid=facts.pgid, sid=facts.sid,
         uid=facts.uid, euid=facts.euid, gid=facts.gid, egid=facts.egid, umask=facts.umask,
@@ -280,6 +282,10 @@ cdef class Log:
     def orphans(self):
         return self.log.orphans
 
+    @property
+    def startup(self):
+        return self.log.startup
+
     def facts(self):
         return decode_facts(&self.log.facts)
 
@@ -425,6 +431,7 @@ cdef bytes encode_facts(facts):
     raw.recorder = RECORDER_NUMBERS[facts.recorder]
     raw.flags = facts.mutated * OD_FACTS_MUTATED | facts.chaos * OD_FACTS_CHAOS
     raw.flags |= facts.checked * OD_FACTS_CHECKED | facts.parallel * OD_FACTS_PARALLEL
+    raw.flags |= facts.snapshot * OD_FACTS_SNAPSHOT | facts.attached * OD_FACTS_ATTACHED
     raw.realtime, raw.monotonic = facts.realtime, facts.monotonic
     raw.seed, raw.xcr0, raw.umask = facts.seed, facts.xcr0, facts.umask
     raw.pid, raw.ppid, raw.pgid, raw.sid = facts.pid, facts.ppid, facts.pgid, facts.sid

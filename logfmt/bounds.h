@@ -18,7 +18,7 @@
 
 static inline __u64 od_frame_weight(__u32 type, __u32 raw_size)
 {
-	if (type == OD_FRAME_EVENTS || type == OD_FRAME_CONTENTS)
+	if (type == OD_FRAME_EVENTS || type == OD_FRAME_SNAPSHOT || type == OD_FRAME_CONTENTS)
 		return raw_size;
 	return (__u64)raw_size * OD_TABLE_WEIGHT;
 }

@@ -50,7 +50,7 @@ static const struct shape shapes[] = {
 static const __u16 last_numbers[] = {
 	[OD_EVENT_SYSCALL] = USHRT_MAX,
 	[OD_EVENT_SIGNAL] = NSIG - 1,
-	[OD_EVENT_OWN] = OD_OWN_CALL,
+	[OD_EVENT_OWN] = OD_OWN_RESUME,
 	[OD_EVENT_INSN] = OD_INSN_RDTSCP,
 };
 

@@ -9,6 +9,7 @@ cdef extern from "logfmt/format.h" nogil:
         OD_FRAME_WARNING, OD_FRAME_CONTENTS
         OD_RECORDER_USER, OD_RECORDER_KERNEL
         OD_FACTS_MUTATED, OD_FACTS_CHAOS, OD_FACTS_CHECKED, OD_FACTS_PARALLEL
+        OD_FACTS_SNAPSHOT, OD_FACTS_ATTACHED
         OD_MAX_CPUID
         OD_PATH_CHANGED, OD_PATH_IDENTIFIED
         OD_SEAL_EXITED, OD_SEAL_TRUNCATED
@@ -112,7 +113,7 @@ cdef extern from "logfmt/log.h" nogil:
         od_facts facts
         od_seal seal
         bint sealed, truncated
-        uint32_t orphans
+        uint32_t orphans, startup
         od_file *files
         size_t file_count, stored_count
         od_task *tasks

@@ -37,12 +37,15 @@ enum od_frame_type {
 	OD_FRAME_WARNING = 6, /* text: why replay may not be exact */
 	OD_FRAME_SEAL = 7, /* od_seal; nothing follows */
 	OD_FRAME_CONTENTS = 8, /* only in a pack: the next bytes of its stored files */
+	OD_FRAME_WINDOW = 9, /* od_window_numbers; if any, it is the second frame */
+	OD_FRAME_SNAPSHOT = 10, /* like OD_FRAME_EVENTS, but these bytes come before all of those */
+	OD_FRAME_STARTUP = 11, /* the __u32 id of a stored file: the log of the program's start */
 };
 
 /* Followed by @stored_size bytes: one zstd frame. */
 struct od_frame {
 	__u32 type;
-	__u32 task; /* for OD_FRAME_EVENTS; the first task is 1 */
+	__u32 task; /* for OD_FRAME_EVENTS and OD_FRAME_SNAPSHOT; the first task is 1 */
 	__u32 stored_size;
 	__u32 raw_size;
 	__u64 sequence; /* counts frames from 0 */
@@ -75,6 +78,8 @@ enum od_facts_flags {
 	OD_FACTS_CHAOS = 2,
 	OD_FACTS_CHECKED = 4, /* events have an OD_ITEM_MEMORY */
 	OD_FACTS_PARALLEL = 8, /* tasks took no turns, so the log does not order their code */
+	OD_FACTS_SNAPSHOT = 16, /* events before @monotonic were not made: they restore the state */
+	OD_FACTS_ATTACHED = 32, /* the program was running before the recorder came */
 };
 
 #define OD_ANY_SUBLEAF 0xffffffffu
@@ -105,6 +110,20 @@ struct od_facts {
 	struct od_cpuid cpuid[OD_MAX_CPUID];
 };
 OD_WIRE_SIZE(od_facts, 10968);
+
+/*
+ * A window is cut from a longer run, and its frames hold that run's numbers for tasks and files. A
+ * reader counts both from 1: first the @carried ones, then those above @base.
+ */
+struct od_numbering {
+	__u32 base, carried;
+};
+
+/* Followed by the carried tasks, then the carried files: each a __u32, in rising order. */
+struct od_window_numbers {
+	struct od_numbering tasks, files;
+};
+OD_WIRE_SIZE(od_window_numbers, 16);
 
 /* One version of a file. Its bytes are in files/, under @hash in lower-case hexadecimal. */
 struct od_file {
@@ -190,6 +209,13 @@ enum od_own {
 	 */
 	OD_OWN_ACCESS = 6,
 	OD_OWN_CALL = 7, /* reached its next call, and acquired the memory that this needs */
+	OD_OWN_PAUSE = 8, /* let others run while a snapshot was taken */
+	OD_OWN_FILL = 9, /* part of the memory of a snapshot */
+	/*
+	 * Ends the task's part of a snapshot, with these registers. Unless @result is 0, the next
+	 * event's time counts from that, and none is earlier than od_facts.monotonic.
+	 */
+	OD_OWN_RESUME = 10,
 };
 
 enum od_signal_place {
@@ -363,6 +389,14 @@ struct od_memory {
 static inline const __u64 *od_event_args(const struct od_event *event)
 {
 	return (const __u64 *)(event + 1);
+}
+
+/* Whether it belongs to the snapshot that the log begins with. Its @time must be absolute. */
+static inline int od_is_restoring(const struct od_facts *facts, const struct od_event *event)
+{
+	return facts->flags & OD_FACTS_SNAPSHOT &&
+	       (event->time < facts->monotonic ||
+		(event->kind == OD_EVENT_OWN && event->number == OD_OWN_RESUME));
 }
 
 static inline const void *od_item_data(const struct od_item *item)

@@ -12,6 +12,7 @@
 
 #include "logfmt/checksum.h"
 #include "logfmt/frame.h"
+#include "logfmt/window.h"
 
 struct scan {
 	struct od_log *log;
@@ -51,24 +52,36 @@ static int append(struct od_bytes *bytes, const void *data, size_t size)
 	return 0;
 }
 
-static int take_events(struct scan *scan, __u32 number, const struct od_piece *piece)
+/* Puts the piece that is about to be added behind *@last, which is the task's or a part's. */
+static void chain_piece(struct od_log *log, struct od_task *task, __u32 *last)
+{
+	__u32 added = log->piece_count,
+	      *link = *last ? &log->pieces[*last].next : &task->first_piece;
+
+	log->pieces[added].next = *link;
+	*link = *last = added;
+	if (!log->pieces[added].next)
+		task->last_piece = added;
+}
+
+static int take_events(struct scan *scan, const struct od_frame *frame,
+		       const struct od_piece *piece)
 {
 	struct od_log *log = scan->log;
+	__u32 number = od_renumber(&log->task_numbers, frame->task);
 	struct od_task *task;
 
 	if (!number || number >= OD_MAX_TASKS)
-		return bad_frame(scan, "task %u is out of range", number);
+		return bad_frame(scan, "task %u is out of range", frame->task);
 	if (od_log_reach_task(log, number) ||
 	    od_grow(&log->pieces, &log->piece_capacity, log->piece_count + 1, sizeof(*piece)))
 		return -ENOMEM;
 
 	task = &log->tasks[number];
-	if (task->last_piece)
-		log->pieces[task->last_piece].next = log->piece_count;
-	else
-		task->first_piece = log->piece_count;
-	task->last_piece = log->piece_count;
-	log->pieces[log->piece_count++] = *piece;
+	log->pieces[log->piece_count] = *piece;
+	chain_piece(log, task,
+		    frame->type == OD_FRAME_EVENTS ? &task->last_piece : &task->last_of_snapshot);
+	log->piece_count++;
 	return od_verify_body(&scan->loader, piece);
 }
 
@@ -106,7 +119,7 @@ static int take_files(struct scan *scan)
 	if (scan->body.size % sizeof(*files))
 		return bad_frame(scan, "its last file record is cut short");
 	for (size_t i = 0; i < count; i++) {
-		size_t id = files[i].id;
+		size_t id = od_renumber(&log->file_numbers, files[i].id);
 
 		if (od_log_has_file(log, id) || id > ++log->stored_count + OD_MAX_FILE_GAP)
 			return bad_frame(scan, "file %zu is out of place", id);
@@ -115,6 +128,7 @@ static int take_files(struct scan *scan)
 		if (od_grow(&log->files, &log->file_capacity, id + 1, sizeof(*files)))
 			return -ENOMEM;
 		log->files[id] = files[i];
+		log->files[id].id = id;
 		if (log->file_count <= id)
 			log->file_count = id + 1;
 	}
@@ -133,7 +147,7 @@ static int take_paths(struct scan *scan)
 	const struct od_bytes *body = &scan->body;
 
 	for (size_t at = 0; at < body->size;) {
-		const struct od_path *path = (const void *)(body->data + at);
+		struct od_path *path = (void *)(body->data + at);
 		const char *text = (const char *)(path + 1);
 		size_t left = body->size - at;
 
@@ -144,6 +158,7 @@ static int take_paths(struct scan *scan)
 			return bad_frame(scan, "a path is not plain and absolute");
 		if (path->path_size >= PATH_MAX || path->target_size >= PATH_MAX)
 			return bad_frame(scan, "a path is longer than Linux allows");
+		path->file = od_renumber(&scan->log->file_numbers, path->file);
 		if (!od_log_has_file(scan->log, path->file))
 			return bad_frame(scan, "a path names file %u, which is not stored",
 					 path->file);
@@ -182,7 +197,26 @@ static int take_seal(struct scan *scan)
 	return 0;
 }
 
+static int take_window(struct scan *scan)
+{
+	int error = scan->walk.sequence == 1 ? od_read_window(scan->log, &scan->body) : -EBADMSG;
+
+	return error == -EBADMSG ? bad_frame(scan, "it is no window's second frame") : error;
+}
+
+static int take_startup(struct scan *scan)
+{
+	struct od_log *log = scan->log;
+	int error = take_fixed(scan, &log->startup, sizeof(log->startup));
+
+	log->startup = od_renumber(&log->file_numbers, log->startup);
+	if (!error && !od_log_has_file(log, log->startup))
+		return bad_frame(scan, "the start-up is not stored");
+	return error;
+}
+
 static int (*const takers[])(struct scan *) = {
+	[OD_FRAME_WINDOW] = take_window,   [OD_FRAME_STARTUP] = take_startup,
 	[OD_FRAME_FACTS] = take_facts,	   [OD_FRAME_FILES] = take_files,
 	[OD_FRAME_PATHS] = take_paths,	   [OD_FRAME_MARK] = take_mark,
 	[OD_FRAME_WARNING] = take_warning, [OD_FRAME_SEAL] = take_seal,
@@ -192,15 +226,16 @@ static int take_frame(struct scan *scan, const struct od_frame *frame)
 {
 	struct od_piece piece = od_walk_piece(&scan->walk);
 
-	if (frame->type == OD_FRAME_EVENTS)
-		return take_events(scan, frame->task, &piece);
+	if (frame->type == OD_FRAME_EVENTS || frame->type == OD_FRAME_SNAPSHOT)
+		return take_events(scan, frame, &piece);
 	scan->body.size = 0;
 	return od_load_body(&scan->loader, &piece, &scan->body) ?: takers[frame->type](scan);
 }
 
 static int check_type(struct scan *scan, const struct od_frame *frame)
 {
-	if (frame->type < OD_FRAME_FACTS || frame->type > OD_FRAME_SEAL)
+	if (frame->type < OD_FRAME_FACTS || frame->type > OD_FRAME_STARTUP ||
+	    frame->type == OD_FRAME_CONTENTS)
 		return bad_frame(scan, "unknown type %u", frame->type);
 	if ((frame->type == OD_FRAME_FACTS) != !frame->sequence)
 		return bad_frame(scan, "the first frame, and no other, must hold the facts");
@@ -302,6 +337,8 @@ int od_log_open(struct od_log *log, int fd, __u64 size, struct od_problem *probl
 
 void od_log_close(struct od_log *log)
 {
+	free(log->task_numbers.carried);
+	free(log->file_numbers.carried);
 	free(log->files);
 	free(log->tasks);
 	free(log->pieces);

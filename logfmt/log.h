@@ -35,6 +35,7 @@ struct od_piece {
 /* A task with no @process is not part of the recording: no event made it. */
 struct od_task {
 	__u32 first_piece, last_piece;
+	__u32 last_of_snapshot; /* a piece, or 0 */
 	__u32 parent;
 	__u32 process; /* the task that its process began as */
 	__u32 pid, tid;
@@ -56,6 +57,11 @@ struct od_bytes {
 	size_t size, capacity;
 };
 
+struct od_renumbering {
+	struct od_numbering given; /* zero, unless the log is a window */
+	__u32 *carried;
+};
+
 struct od_log {
 	int fd; /* the caller's */
 	__u64 size;
@@ -67,6 +73,8 @@ struct od_log {
 	bool scheduled; /* some event has an OD_RESOURCE_SCHEDULE order */
 	__u64 mark; /* the latest OD_FRAME_MARK */
 	__u64 event_count;
+	__u32 startup; /* a stored file, or 0 */
+	struct od_renumbering task_numbers, file_numbers;
 	__u32 orphans; /* tasks that logged events, although no event made them */
 
 	/* In these three, entry 0 is blank, and is counted. */

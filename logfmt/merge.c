@@ -56,7 +56,8 @@ static bool precedes(struct candidate a, struct candidate b)
 
 static struct candidate candidate_of(const struct od_merge *merge, __u32 task)
 {
-	return (struct candidate){ merge->lanes[task].stretch ?: merge->lanes[task].stream.time,
+	return (struct candidate){ merge->lanes[task].stretch
+					   ?: merge->lanes[task].stream.event->time,
 				   task };
 }
 

@@ -21,6 +21,9 @@ class Facts:
     chaos: bool = False
     checked: bool = False
     parallel: bool = False
+    snapshot: bool = False
+    """It begins in mid-run. Its events before `monotonic` only restore the state."""
+    attached: bool = False
     realtime: int = 0
     """Nanoseconds since the epoch, at the moment of `monotonic`."""
     monotonic: int = 0

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "logfmt/window.h"
+
 /* Returns 1 once @size bytes are there from @stream->at on, or 0 if the stream has fewer. */
 static inline int fill(struct od_stream *stream, const struct od_log *log, struct od_loader *loader,
 		       size_t size)
@@ -47,7 +49,13 @@ int od_stream_next(struct od_stream *stream, const struct od_log *log, struct od
 	if (__builtin_add_overflow(stream->time, event->time, &stream->time))
 		return od_damage(loader->problem, "task %u, event %llu: its time overflows",
 				 stream->task, stream->count);
-	event->time = stream->time;
+	event->time = stream->time > stream->earliest ? stream->time : stream->earliest;
+	if (log->task_numbers.given.base)
+		od_renumber_event(log, event);
+	if (event->kind == OD_EVENT_OWN && event->number == OD_OWN_RESUME && event->result > 0) {
+		stream->time = event->result;
+		stream->earliest = log->facts.monotonic;
+	}
 	stream->event = event;
 	stream->at += event->size;
 	stream->count++;

@@ -14,7 +14,8 @@ struct od_stream {
 	__u64 count; /* events read so far */
 	/* The current event, with its @time made absolute. It lasts until the next one is read. */
 	const struct od_event *event;
-	__u64 time;
+	__u64 time; /* from which the next one's counts */
+	__u64 earliest; /* that the next one can have */
 };
 
 /*

@@ -74,6 +74,20 @@ static size_t pad(void *at, __u32 size)
 	return sizeof(header);
 }
 
+static int append_frame(struct od_writer *writer, struct od_frame *frame)
+{
+	int error;
+
+	frame->sequence = writer->sequence;
+	frame->checksum = od_frame_checksum(frame);
+	error = append(writer, frame, sizeof(*frame) + frame->stored_size);
+	if (error)
+		return error;
+	writer->sequence++;
+	writer->weight += od_frame_weight(frame->type, frame->raw_size);
+	return 0;
+}
+
 int od_writer_frame(struct od_writer *writer, enum od_frame_type type, __u32 task, const void *data,
 		    size_t size)
 {
@@ -104,17 +118,19 @@ int od_writer_frame(struct od_writer *writer, enum od_frame_type type, __u32 tas
 		.task = task,
 		.stored_size = stored,
 		.raw_size = size,
-		.sequence = writer->sequence,
 		.body_checksum = od_body_checksum(frame + 1, stored),
 	};
-	frame->checksum = od_frame_checksum(frame);
+	return append_frame(writer, frame);
+}
 
-	error = append(writer, frame, sizeof(*frame) + stored);
-	if (error)
-		return error;
-	writer->sequence++;
-	writer->weight = weight;
-	return 0;
+int od_writer_repeat(struct od_writer *writer, const struct od_writer *other, const void *data)
+{
+	struct od_frame *frame = other->buffer;
+	__u64 weight = writer->weight + od_frame_weight(frame->type, frame->raw_size);
+
+	if (writer->size + sizeof(*frame) + frame->stored_size < od_least_size(weight))
+		return od_writer_frame(writer, frame->type, frame->task, data, frame->raw_size);
+	return append_frame(writer, frame);
 }
 
 int od_writer_seal(struct od_writer *writer, __u32 flags, __s32 status, __u64 monotonic)

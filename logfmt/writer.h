@@ -35,6 +35,9 @@ int od_writer_open_pack(struct od_writer *writer, int fd, int level, __u64 log_s
 int od_writer_frame(struct od_writer *writer, enum od_frame_type type, __u32 task, const void *data,
 		    size_t size);
 
+/* Adds the frame that @other has just written, of this @data, and does not compress it again. */
+int od_writer_repeat(struct od_writer *writer, const struct od_writer *other, const void *data);
+
 /* Writes the last frame. The arguments are the fields of od_seal. */
 int od_writer_seal(struct od_writer *writer, __u32 flags, __s32 status, __u64 monotonic);
 

@@ -7,7 +7,7 @@ import sys
 
 from overdub.explorer.model.text import printable
 from overdub.logfmt.errors import OverdubError
-from overdub.tools.recording import recorder
+from overdub.tools.recording import drain
 from overdub.tools.render.status import BAD_INPUT, RUN_FAILED, ClosedPipe, CommandEnded
 
 _YOUNG_OBJECTS = 50_000
@@ -17,11 +17,11 @@ _YOUNG_OBJECTS = 50_000
 def main() -> int:
     arguments = sys.argv[1:]
     gc.set_threshold(_YOUNG_OBJECTS)
-    is_record = arguments[:1] == ["record"]
-    failure = RUN_FAILED if is_record or arguments[:1] == ["vm"] else BAD_INPUT
+    name = arguments[0] if arguments else ""
+    failure = RUN_FAILED if name in ("record", "vm") else BAD_INPUT
     try:
-        if is_record and (request := recorder.parse(arguments[1:])):
-            recorder.become(request)
+        if name in drain.COMMANDS:
+            drain.become(name, arguments[1:])
         from overdub.tools.cli.interrupts import unwinding_on_signals
 
         with unwinding_on_signals():

@@ -13,12 +13,21 @@ enum od_mapping_kind {
 	OD_MAPPING_STACK,
 };
 
+enum od_mapping_traits {
+	OD_MAPPING_NOT_FORKED = 1,
+	OD_MAPPING_WIPED = 2, /* by a fork */
+	OD_MAPPING_UNSTORED = 4, /* it shows a file that the recording lacks */
+};
+
 struct od_mapping {
 	__u64 start, end;
 	__u64 object; /* what a shared mapping shows, by a hash; otherwise 0 */
 	__u64 offset; /* of @start in that */
 	__u32 protection;
 	__u32 kind;
+	/* Only the recorder keeps these, for snapshots. */
+	__u32 file;
+	__u32 traits;
 };
 
 #endif

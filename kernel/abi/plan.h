@@ -44,6 +44,7 @@ enum od_step_flags {
 	OD_STEP_INSIDE = 4, /* a signal that a recorded task sent, or caused by ending */
 	OD_STEP_MAY_BLOCK = 8, /* it asks for input or connects, and would wait for that */
 	OD_STEP_PLACED = 16, /* no event, but a parallel recording's code: see logfmt/merge.h */
+	OD_STEP_RESTORES = 32, /* part of a snapshot: the replayer makes it, and not the program */
 };
 
 /*

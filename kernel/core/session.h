@@ -50,11 +50,15 @@ struct od_channel {
 	__u64 head;
 	__u32 waiting; /* set while the task sleeps on @progress */
 	__u32 posted; /* the @serial of its last OD_ASK_POST with contents, once that is sent */
+	/* For snapshots: see kernel/user/freeze.h. */
+	__u32 role;
+	__u32 attempt; /* the last one for which the task has rested, or that the helper serves */
 	/* The drain writes these. */
 	__u64 tail __attribute__((aligned(64)));
 	__u32 progress; /* a futex: rises after @tail or @answered moves */
 	__u32 answered; /* the @serial of the last request that was served */
 	__u32 answer; /* for OD_ASK_STORE: 1 + an index into @stored, or 0; see OD_ASK_PATH */
+	__u32 fd_limit; /* for a snapshot: its process has no descriptor from this on */
 };
 
 enum od_stored_flags {
@@ -129,8 +133,11 @@ enum od_ask {
 	OD_ASK_WARN, /* logs @text and shows it, once for each distinct text; no answer */
 	OD_ASK_STOP, /* the engine stopped the session, for the reason in @text; no answer */
 	OD_ASK_FAILED, /* the first exec failed with errno @value; no answer */
-	OD_ASK_EXITED, /* in a replay: the first process ended with status @value; no answer */
+	OD_ASK_EXITED, /* the first process, not the drain's child, ended with status @value */
 	OD_ASK_POST, /* an od_post follows, in place of text; no answer */
+	OD_ASK_CLIENT, /* the program has accepted its first connection; no answer */
+	OD_ASK_HOLD, /* the file attached, stored as @value, is now mapped shared; no answer */
+	OD_ASK_DESCRIBE, /* an od_part of process @serial, for the attempt @value; no answer */
 };
 
 /* The number of every directory that the run has made, or whose entries are never logged. */

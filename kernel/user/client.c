@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/client.h"
+#include "kernel/user/freeze.h"
 #include "kernel/user/streak.h"
 
 #define SHORT_NAP (200 * OD_MICROSECOND)
@@ -7,7 +8,7 @@
 
 struct attachment {
 	struct od_cmsghdr header;
-	int fds[2];
+	int fds[OD_MAX_ATTACHED];
 };
 
 /* A wait for the drain, which lasts while it shows signs of life. */
@@ -19,9 +20,9 @@ struct vigil {
 
 struct od_session *od_session;
 
-int od_session_receive(void)
+bool od_receive_fds(int socket, int *fds, int count)
 {
-	struct attachment attachment = { .fds = { -EBADF } };
+	struct attachment attachment = { 0 };
 	char byte;
 	struct iovec vector = { &byte, sizeof(byte) };
 	struct od_msghdr message = { .vectors = &vector,
@@ -29,8 +30,16 @@ int od_session_receive(void)
 				     .control = &attachment,
 				     .control_size = sizeof(attachment) };
 
-	od_sys(recvmsg, od_session_socket(), &message);
-	return attachment.fds[0];
+	od_sys(recvmsg, socket, &message);
+	memcpy(fds, attachment.fds, count * sizeof(*fds));
+	return attachment.header.size == sizeof(attachment.header) + count * sizeof(*fds);
+}
+
+int od_session_receive(void)
+{
+	int fd;
+
+	return od_receive_fds(od_session_socket(), &fd, 1) ? fd : -EBADF;
 }
 
 int od_session_map(int fd, __u64 size)
@@ -71,16 +80,19 @@ static bool send_parts(struct iovec *parts, int count, const int *fds, int fd_co
 	struct od_msghdr message = { .vectors = parts,
 				     .vector_count = count,
 				     .control = &attachment,
-				     .control_size = fd_count ? sizeof(attachment) : 0 };
+				     .control_size =
+					     fd_count ? OD_ALIGN8(attachment.header.size) : 0 };
 	struct vigil vigil = { 0 };
 	struct timespec nap = od_timespec(OD_DRAIN_NAP);
 	long result;
 
 	memcpy(attachment.fds, fds, fd_count * sizeof(*fds));
 	while ((result = od_sys(sendmsg, od_session_socket(), &message,
-				OD_MSG_NOSIGNAL | OD_MSG_DONTWAIT)) == -EAGAIN) {
-		struct timespec left = nap;
-		struct pollfd writable = { od_session_socket(), POLLOUT, 0 };
+				OD_MSG_NOSIGNAL | OD_MSG_DONTWAIT)) == -EAGAIN ||
+	       result == -ETOOMANYREFS) {
+		struct timespec left = result == -EAGAIN ? nap : od_timespec(SHORT_NAP);
+		struct pollfd writable = { od_session_socket(), result == -EAGAIN ? POLLOUT : 0,
+					   0 };
 
 		od_sys(ppoll, &writable, 1, &left);
 		if (!still_alive(&vigil))
@@ -117,6 +129,13 @@ bool od_post(struct od_ring *ring, struct od_post *post, const char *name, const
 	return true;
 }
 
+bool od_send(struct od_request request, const void *bytes, __u64 size, const int *fds, int fd_count)
+{
+	struct iovec parts[] = { { &request, sizeof(request) }, { (void *)bytes, size } };
+
+	return send_parts(parts, od_count(parts), fds, fd_count);
+}
+
 void od_tell(enum od_ask ask, __s64 value, const char *text)
 {
 	send(&(struct od_request){ .ask = ask, .value = value }, text, NULL, 0);
@@ -140,17 +159,26 @@ void od_warn(const char *format, ...)
 		od_tell(OD_ASK_WARN, 0, text);
 }
 
-/* Sleeps until the drain makes progress past @seen, or for a nap. */
-static bool nap(struct od_channel *channel, __u32 seen, struct vigil *vigil)
+/* Sleeps until the drain changes *@word from @seen, or for a nap. */
+static bool nap(__u32 *word, __u32 seen, struct vigil *vigil)
 {
 	struct pollfd socket = { od_session_socket(), 0, 0 };
 
-	od_futex_wait(&channel->progress, seen, OD_DRAIN_NAP);
-	if (od_load(&channel->progress) != seen)
+	od_futex_wait(word, seen, OD_DRAIN_NAP);
+	if (od_load(word) != seen)
 		return od_recording();
 	if (od_sys(poll, &socket, 1, 0) > 0) /* the drain has died */
 		od_store(&od_session->state, OD_SESSION_STOPPED);
 	return still_alive(vigil);
+}
+
+bool od_await_change(__u32 *word, __u32 seen)
+{
+	struct vigil vigil = { 0 };
+
+	while (od_load(word) == seen && nap(word, seen, &vigil))
+		;
+	return od_recording();
 }
 
 static void spin_for_answer(struct od_channel *channel, __u32 serial, __u64 deadline)
@@ -171,7 +199,7 @@ static bool sleep_for_answer(struct od_channel *channel, __u32 serial)
 
 		if (od_load(&channel->answered) == serial)
 			return true;
-		if (!nap(channel, seen, &vigil))
+		if (!nap(&channel->progress, seen, &vigil))
 			return false;
 	}
 }
@@ -214,7 +242,7 @@ bool od_ring_wait(struct od_ring *ring)
 			break;
 		if (!vigil.looked)
 			od_ring_filling(ring);
-		nap(channel, seen, &vigil);
+		nap(&channel->progress, seen, &vigil);
 	}
 	channel->waiting = 0;
 	return od_recording();

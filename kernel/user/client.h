@@ -19,6 +19,9 @@ extern struct od_session *od_session;
 /* Where the calling process has the session's socket. The recorder and replayer define this. */
 int od_session_socket(void);
 
+/* Takes a message of one byte. Returns false unless it brings @count descriptors. */
+bool od_receive_fds(int socket, int *fds, int count);
+
 /* Takes the session's descriptor from the drain's first message. */
 int od_session_receive(void);
 /* Maps the first @size bytes. */
@@ -45,6 +48,11 @@ static inline void od_channel_close(struct od_channel *channel)
 
 /* A request that needs no answer. */
 void od_tell(enum od_ask ask, __s64 value, const char *text);
+bool od_send(struct od_request request, const void *bytes, __u64 size, const int *fds,
+	     int fd_count);
+
+/* Waits until the drain changes *@word. Returns false if the recording has stopped. */
+bool od_await_change(__u32 *word, __u32 seen);
 
 struct od_open_file {
 	struct od_channel *channel; /* of the task that asks */

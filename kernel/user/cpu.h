@@ -92,7 +92,7 @@ extern const struct od_facts *od_facts;
  * It is a SIGSEGV. A pending signal swallows a second of its number, and a swallowed fault simply
  * happens again, where a swallowed SIGSYS would lose a system call.
  */
-#define OD_POKE ((void *)0x6f76657264756221)
+#define OD_POKE ((void *)OD_POKE_VALUE)
 
 static inline bool od_is_poke(const siginfo_t *info)
 {

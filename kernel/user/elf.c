@@ -65,7 +65,7 @@ bool od_elf_wants_executable_stack(const struct od_elf *elf)
 	return false;
 }
 
-static int map_range(__u64 start, __u64 end, int protection, int fd, __u64 offset)
+static int map_range(__u64 start, __u64 end, int protection, int fd, __u64 offset, __u32 file)
 {
 	long result;
 
@@ -75,12 +75,13 @@ static int map_range(__u64 start, __u64 end, int protection, int fd, __u64 offse
 			MAP_PRIVATE | MAP_FIXED | (fd < 0 ? MAP_ANONYMOUS : 0), fd, offset);
 	if (od_failed(result))
 		return result;
-	od_maps_add((struct od_mapping){ start, end, .protection = protection,
+	od_maps_add((struct od_mapping){ start, end, .offset = offset, .protection = protection,
+					 .file = file,
 					 .kind = fd < 0 ? OD_MAPPING_ANONYMOUS : OD_MAPPING_FILE });
 	return 0;
 }
 
-static int map_segment(const struct od_elf *elf, const Elf64_Phdr *segment)
+static int map_segment(const struct od_elf *elf, const Elf64_Phdr *segment, __u32 file)
 {
 	static const char zeros[OD_PAGE];
 	__u64 start = elf->base + segment->p_vaddr, filled = start + segment->p_filesz;
@@ -89,16 +90,16 @@ static int map_segment(const struct od_elf *elf, const Elf64_Phdr *segment)
 			 (segment->p_flags & PF_W ? PROT_WRITE : 0) |
 			 (segment->p_flags & PF_X ? PROT_EXEC : 0);
 	int error = map_range(od_page_down(start), file_end, protection, elf->fd,
-			      od_page_down(segment->p_offset));
+			      od_page_down(segment->p_offset), file);
 
 	if (error || segment->p_memsz == segment->p_filesz)
 		return error;
 	if (file_end > filled)
 		od_poke(filled, zeros, file_end - filled);
-	return map_range(file_end, od_page_up(start + segment->p_memsz), protection, -1, 0);
+	return map_range(file_end, od_page_up(start + segment->p_memsz), protection, -1, 0, 0);
 }
 
-int od_elf_map(struct od_elf *elf, __u64 base, __u64 fallback)
+int od_elf_map(struct od_elf *elf, __u64 base, __u64 fallback, __u32 file)
 {
 	bool movable = elf->header.e_type == ET_DYN;
 	__u64 size = elf->high - elf->low;
@@ -114,7 +115,7 @@ int od_elf_map(struct od_elf *elf, __u64 base, __u64 fallback)
 	od_sys(munmap, start, size);
 	elf->base = start - elf->low;
 	od_for_each_segment(segment, elf, PT_LOAD) {
-		int error = map_segment(elf, segment);
+		int error = map_segment(elf, segment, file);
 
 		if (error)
 			return error;

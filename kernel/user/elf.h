@@ -28,7 +28,7 @@ int od_elf_read(struct od_elf *elf, int fd);
 bool od_elf_interpreter(const struct od_elf *elf, char *path);
 
 /* Maps it, at @base if it can move and that is free, and otherwise near @fallback. */
-int od_elf_map(struct od_elf *elf, __u64 base, __u64 fallback);
+int od_elf_map(struct od_elf *elf, __u64 base, __u64 fallback, __u32 file);
 
 typedef void od_patcher(__u64 start, __u64 size, __u64 offset, const __u64 *sites, __u64 count);
 void od_elf_patch(const struct od_elf *elf, const __u64 *sites, __u64 count, od_patcher *patch);

@@ -6,10 +6,13 @@
 
 	.text
 
+/* An exec leaves %rdi zero. A thread that comes from a running program has a stack already. */
 function _start
+	test %rdi, %rdi
+	jnz 1f
 	mov %rsp, %rdi
 	lea first_stack(%rip), %rsp
-	call od_main
+1:	call od_main
 
 /* A rewritten site comes here, with the address after its "syscall" in %rcx. */
 	.p2align 6

@@ -76,7 +76,9 @@ static bool continues(const struct od_mapping *left, const struct od_mapping *ri
 {
 	return left->end == right->start && left->kind == right->kind &&
 	       left->protection == right->protection && left->object == right->object &&
-	       (!left->object || left->offset + left->end - left->start == right->offset);
+	       left->file == right->file && left->traits == right->traits &&
+	       (!(left->object | left->file) ||
+		left->offset + left->end - left->start == right->offset);
 }
 
 /* Merges what can be, at each border from @start up to and with @end. */
@@ -132,6 +134,15 @@ void od_maps_protect(__u64 start, __u64 end, __u32 protection)
 		account(mapping, -1);
 		mapping->protection = protection & (OD_READ_WRITE | PROT_EXEC);
 		account(mapping, 1);
+	}
+	join(start, end);
+}
+
+void od_maps_mark(__u64 start, __u64 end, __u32 traits, bool has)
+{
+	split(end);
+	for_each_until(mapping, split(start), end) {
+		mapping->traits = has ? mapping->traits | traits : mapping->traits & ~traits;
 	}
 	join(start, end);
 }

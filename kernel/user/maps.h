@@ -46,6 +46,7 @@ __u64 od_maps_first_of(__u64 start, __u64 end, __u32 kinds);
 void od_maps_add(struct od_mapping mapping);
 void od_maps_remove(__u64 start, __u64 end);
 void od_maps_protect(__u64 start, __u64 end, __u32 protection);
+void od_maps_mark(__u64 start, __u64 end, __u32 traits, bool has);
 
 /* What an mprotect changes, and the error with which it stops there, if any. */
 struct od_reach {

@@ -17,3 +17,16 @@ __u64 *od_page_entry(struct od_page_table *table, __u64 address)
 	}
 	return (__u64 *)entry;
 }
+
+void od_page_table_free(struct od_page_table *table)
+{
+	void **root = table->root;
+
+	if (!root)
+		return;
+	for (__u64 i = 0; i <= OD_USER_END / OD_PAGE >> BITS; i++)
+		if (root[i])
+			od_sys(munmap, root[i], sizeof(*root) << BITS);
+	od_sys(munmap, root, sizeof(*root) << BITS);
+	table->root = NULL;
+}

@@ -12,4 +12,6 @@ struct od_page_table {
 /* Starts as 0. Returns NULL if there is no memory for it. */
 __u64 *od_page_entry(struct od_page_table *table, __u64 address);
 
+void od_page_table_free(struct od_page_table *table);
+
 #endif

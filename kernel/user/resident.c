@@ -43,7 +43,7 @@ static void close_pagemap(struct od_census *census)
 }
 
 /* A mapping may reach past the end of its file, or have guard pages. */
-static void visit_range(struct od_census *census, __u64 start, __u64 end)
+void od_visit_range(struct od_census *census, __u64 start, __u64 end)
 {
 	for (char byte; census->visit && start < end; start += OD_PAGE)
 		if (!od_peek(&byte, start, sizeof(byte)))
@@ -88,13 +88,13 @@ static __u64 visit_by_pagemap(struct od_census *census, __u64 start, __u64 end, 
 			break;
 		}
 		for (long i = 0; i < count; i++)
-			visit_range(census, regions[i].start, regions[i].end);
+			od_visit_range(census, regions[i].start, regions[i].end);
 		start = od_max(scan.walk_end, count ? regions[count - 1].end : 0);
 	}
 	return start;
 }
 
-static void visit_by_mincore(struct od_census *census, __u64 start, __u64 end)
+void od_visit_resident(struct od_census *census, __u64 start, __u64 end)
 {
 	for (__u64 count; start < end; start += count * OD_PAGE) {
 		__u8 resident[CHUNK];
@@ -105,7 +105,8 @@ static void visit_by_mincore(struct od_census *census, __u64 start, __u64 end)
 					    : od_sys(mincore, start, count * OD_PAGE, resident);
 		for (__u64 i = 0; i < count; i++)
 			if (error || resident[i] & 1)
-				visit_range(census, start + i * OD_PAGE, start + (i + 1) * OD_PAGE);
+				od_visit_range(census, start + i * OD_PAGE,
+					       start + (i + 1) * OD_PAGE);
 	}
 }
 
@@ -134,7 +135,7 @@ void od_visit_written(struct od_census *census, const struct od_mapping *mapping
 	if (!shared || mapping->end - start > SMALL_SHARED)
 		start = visit_by_pagemap(census, start, mapping->end,
 					 shared ? shared_pages : private_pages);
-	visit_by_mincore(census, start, mapping->end);
+	od_visit_resident(census, start, mapping->end);
 }
 
 void od_protect_written(void)

@@ -26,6 +26,9 @@ struct od_census od_census_begin(void (*visit)(void *context, __u64 address), vo
  * stack's start may lie below what @mapping says.
  */
 void od_visit_written(struct od_census *census, const struct od_mapping *mapping);
+/* These visit each readable page, and each that is in memory for any process. */
+void od_visit_range(struct od_census *census, __u64 start, __u64 end);
+void od_visit_resident(struct od_census *census, __u64 start, __u64 end);
 void od_census_end(struct od_census *census);
 
 /* Protects pages as a tracked census of all anonymous memory does. */

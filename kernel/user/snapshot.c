@@ -84,7 +84,7 @@ void od_snapshot_registers(struct od_draft *draft, struct od_fpu *fpu)
 
 void od_snapshot_forget(void)
 {
-	hashes.root = NULL;
+	od_page_table_free(&hashes);
 }
 
 static void sum_page(void *context, __u64 address)

@@ -18,7 +18,7 @@ void od_snapshot_memory(bool shared_too, bool tracked, void (*log)(struct od_dra
 /* Drafts the OD_OWN_STOP event that follows them. @fpu must last until it is written. */
 void od_snapshot_registers(struct od_draft *draft, struct od_fpu *fpu);
 
-/* For a new program in the same address space. */
+/* The next stop is to name no page of an earlier one. */
 void od_snapshot_forget(void);
 
 /* The same for the same contents, whichever pages are resident. */

@@ -9,6 +9,8 @@
 #define OD_SYS_H
 
 #include "kernel/core/call.h"
+#include "kernel/user/freeze.h"
+#include "kernel/user/guest.h"
 
 #include <asm/stat.h>
 #include <asm/unistd.h>
@@ -28,7 +30,7 @@
 /* The program's addresses all lie outside this zone, which is clear of AddressSanitizer's too. */
 #define OD_ZONE_START OD_VDSO_ADDRESS
 #define OD_ZONE_HEAP (OD_ZONE_START + (1ul << 32))
-#define OD_ZONE_END (OD_ZONE_START + (1ul << 39))
+#define OD_ZONE_END (OD_ZONE_START + OD_ZONE_SIZE)
 #define OD_USER_END 0x7ffffffff000ul
 
 #define OD_READ_WRITE (PROT_READ | PROT_WRITE)

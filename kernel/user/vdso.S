@@ -96,6 +96,7 @@ code_\name:
 	enter time, __NR_time
 	enter getcpu, __NR_getcpu
 	enter clock_getres, __NR_clock_getres
+	enter getrandom, __NR_getrandom /* only for the kernel's vDSO to jump to: see guest.h */
 	.org 4096
 
 	.section .note.GNU-stack, "", @progbits

@@ -9,7 +9,7 @@ FLAGS := -std=gnu11 -D_GNU_SOURCE -g1 -fPIC -I. -MMD -MP $(SANITIZERS) -fsanitiz
 	-I$(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_path("include"))')
 SOURCES := $(wildcard logfmt/*.c kernel/core/table*.c kernel/core/variants*.c explorer/plan/planner/*.c \
 		kernel/user/drain/sites/*.c tests/fuzz/*.c) \
-	kernel/user/drain/util.c kernel/user/elf.c kernel/user/program.c \
+	kernel/user/drain/util.c kernel/user/translate/decode.c kernel/user/elf.c kernel/user/program.c \
 	build/cython/src/overdub/logfmt/_native.c build/cython/src/overdub/explorer/plan/_planner.c
 OBJECTS := $(SOURCES:%.c=build/fuzz/%.o)
 
@@ -20,7 +20,7 @@ run: build/fuzz/sanitized.so
 		UBSAN_OPTIONS=print_stacktrace=1 $(PYTHON) tests/fuzz/run.py $(FUZZ)
 
 build/fuzz/sanitized.so: $(OBJECTS)
-	$(CC) -shared -Wl,-Bsymbolic $(SANITIZERS) -o $@ $^ -lzstd -lZydis
+	$(CC) -shared -Wl,-Bsymbolic $(SANITIZERS) -o $@ $^ -lzstd
 
 build/fuzz/tests/fuzz/coverage.o: FLAGS := -O2 -fPIC
 

@@ -59,7 +59,7 @@ static int open_again(const char *path)
 static int load(struct od_elf *elf)
 {
 	__u64 auxv[] = { AT_PHDR, 0, AT_PHNUM, 0, AT_ENTRY, 0, AT_BASE, 0, AT_NULL, 0 };
-	int error = od_elf_map(elf, 0, 0);
+	int error = od_elf_map(elf, 0, 0, 0);
 
 	if (error)
 		return error;

@@ -15,7 +15,6 @@ from synthetic import AT_FDCWD, THREAD, Script, descriptor, given, output, progr
 
 import overdub
 from overdub.logfmt import Item, ItemType, Own
-from overdub.tools.recording import recorder
 
 OVERDUB = Path(sys.executable).with_name("overdub")
 HOSTILE = "\x1b[2J[bold]<script>\u202e\n"
@@ -219,10 +218,6 @@ def test_closed_pipe_and_signals_end_it_quietly(ending):
 
 
 def test_record_options_are_read_without_typer():
-    words = "-o d --max-size 1.5K --snapshot a --snapshot b --chaos -- -x -o"
-    expected = recorder.Request(["-x", "-o"], "d", "auto", 1536, ["a", "b"], True)
-    assert recorder.parse(words.split()) == expected
-    assert recorder.parse(["ls", "-o"]).command == ["ls", "-o"]
     check = "import sys, overdub.tools.main; print({'typer', 'rich', 'networkx'} & {*sys.modules})"
     assert subprocess.check_output([sys.executable, "-c", check]) == b"set()\n"
 
@@ -230,10 +225,9 @@ def test_record_options_are_read_without_typer():
 def test_record_leaves_no_trace_of_python():
     """The drain's place is taken by a program that prints what it inherited."""
     start = """if True:
-        from overdub.tools.recording import recorder
-        recorder.drain_command = lambda request, output: request.command
-        command = ["/bin/cat", "/proc/self/environ", "/proc/self/status"]
-        recorder.become(recorder.Request(command, "d"))
+        from overdub.tools.recording import drain
+        drain.command = lambda name, arguments: arguments
+        drain.become("record", ["/bin/cat", "/proc/self/environ", "/proc/self/status"])
     """
     printed = subprocess.check_output([sys.executable, "-c", start], env={"A": "b=c"}, text=True)
     environment, status = printed.rsplit("\0", 1)

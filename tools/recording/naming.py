@@ -10,13 +10,6 @@ def store_directory() -> str:
     return os.path.join(base, "overdub")
 
 
-def shared_store() -> str:
-    """Where recordings' copies of programs and libraries are kept for the next."""
-    base = os.environ.get("XDG_CACHE_HOME", "")
-    base = base if os.path.isabs(base) else os.path.expanduser("~/.cache")
-    return os.path.join(base, "overdub", "files")
-
-
 def new_path(program: str | os.PathLike[str], folder: str | None = None) -> str:
     """Return an unused path in `folder` or the store. Its process id sets it apart from others."""
     folder = folder or store_directory()

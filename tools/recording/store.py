@@ -11,10 +11,6 @@ def directory() -> Path:
     return Path(naming.store_directory())
 
 
-def new_path(program: str | os.PathLike[str]) -> Path:
-    return Path(naming.new_path(program))
-
-
 def recordings() -> list[Path]:
     """Return the stored recordings, with the one written last at the end."""
     logs = sorted(directory().glob("*/log"), key=lambda log: (log.stat().st_mtime_ns, log))

@@ -162,6 +162,8 @@ void begin_event(struct od_planner *planner, const struct od_placed *placed, __u
 	call->step = (struct od_step){ .number = placed->number,
 				       .task = placed->task,
 				       .flags = placed->is_stretch ? OD_STEP_PLACED : 0 };
+	if (od_is_restoring(&planner->log->facts, placed->event))
+		call->step.flags |= OD_STEP_RESTORES;
 }
 
 void follow_event(struct od_planner *planner)

@@ -216,12 +216,13 @@ static int keep(struct blob *blob, const struct source *source)
 		unlinkat(files, INCOMING, 0);
 	if (!blob->kept)
 		output_unclaim(copy.claimed);
+	blob->room = copy.claimed;
 	return error;
 }
 
 static void keep_bytes(struct blob *blob, const void *bytes, size_t size)
 {
-	blob->size = size;
+	blob->size = blob->room = size;
 	XXH128_canonicalFromHash((XXH128_canonical_t *)blob->hash, XXH3_128bits(bytes, size));
 	blob->kept = !set_find(&blobs, blob, by_hash) && output_claim(size);
 	if (blob->kept)
@@ -273,6 +274,7 @@ struct blob *blobs_borrow(const struct od_stored *version)
 	known = set_find(&blobs, &found, by_hash);
 	if (known || !output_claim(found.size))
 		return known;
+	found.room = found.size;
 	if (cache_link(&found, output_files_directory()))
 		return remember(&found);
 	output_unclaim(found.size);
@@ -337,4 +339,24 @@ void blobs_scan(struct blob *blob, int fd)
 	blob->scanned = true;
 	if (copy >= 0)
 		close(copy);
+}
+
+static __u32 oldest_cut;
+
+static bool discard(void *item)
+{
+	const struct blob *blob = item;
+
+	if (!blobs_is_spent(blob, oldest_cut))
+		return false;
+	if (blob->kept)
+		output_discard(blobs_name(blob).text, blob->room);
+	return true;
+}
+
+void blobs_sweep(__u32 cut)
+{
+	oldest_cut = cut;
+	output_settle();
+	set_sweep(&blobs, by_hash, discard);
 }

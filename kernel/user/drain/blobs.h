@@ -8,13 +8,16 @@
 #include "kernel/core/session.h"
 #include "kernel/user/drain/source.h"
 
-/* Lives as long as the drain. */
+/* Lives until blobs_sweep() finds it spent. */
 struct blob {
 	__u8 hash[16];
 	__u64 size;
 	__u32 sparse; /* as in od_file */
 	bool kept; /* false if there was no active recording to put it in */
 	bool scanned;
+	__u32 cut; /* how many snapshots there had been when a log last named it */
+	bool pinned; /* the start-up needs it */
+	__u64 room; /* that it takes */
 	__u32 first_site, site_count; /* a span of od_session.sites */
 };
 
@@ -39,5 +42,14 @@ struct blob *blobs_borrow(const struct od_stored *version);
 
 /* Finds the blob's sites and shares them, once. @fd has the same contents. */
 void blobs_scan(struct blob *blob, int fd);
+
+/* Whether no log that began at snapshot @cut, or later, needs it. */
+static inline bool blobs_is_spent(const struct blob *blob, __u32 cut)
+{
+	return blob->cut < cut && !blob->pinned;
+}
+
+/* Deletes those. */
+void blobs_sweep(__u32 cut);
 
 #endif

@@ -3,30 +3,19 @@
 #ifndef OD_DRAIN_COMMANDS_H
 #define OD_DRAIN_COMMANDS_H
 
-#include <linux/types.h>
-#include <stdbool.h>
+#include "kernel/user/drain/options.h"
 
-struct options {
-	const char *output;
-	char **operands; /* ends with NULL */
-
-	const char *engine; /* the user recorder, unless @kernel */
-	bool kernel;
-	const char *store; /* see cache.h; or NULL */
-	__u64 max_size;
-	char **snapshots; /* ends with NULL */
-	bool chaos;
-	bool check;
-	bool parallel;
-	bool only_failure; /* a run that exits with 0 leaves no recording */
-
-	int socket;
-	const char *facts;
-	bool truncated;
-};
+/* Does what `overdub record` does. */
+int record(struct options *options);
 
 /* Runs the command in @operands under the engine, until its last descendant has ended. */
-int record(const struct options *options);
+int record_once(const struct options *options);
+
+/* Runs it until it fails, at most @runs times. */
+int record_until_failure(const struct options *options);
+
+/* Records the process @pid, and its descendants. */
+int record_running(const struct options *options);
 
 /* Serves an engine that is replaying, and saves what it logs if there is an @output. */
 int serve(const struct options *options);

@@ -5,11 +5,17 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "kernel/user/drain/util.h"
 #include "logfmt/format.h"
 
 #define DEVICE "/dev/overdub"
+
+bool device_is_there(void)
+{
+	return !access(DEVICE, R_OK | W_OK);
+}
 
 int device_open(void)
 {

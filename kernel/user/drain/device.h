@@ -3,9 +3,13 @@
 #ifndef OD_DRAIN_DEVICE_H
 #define OD_DRAIN_DEVICE_H
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "kernel/linux/include/uapi/linux/overdub.h"
+
+/* Whether this user may record with it. */
+bool device_is_there(void);
 
 /* Begins a recording, and returns its descriptor. On failure, says why and returns -1. */
 int device_open(void);

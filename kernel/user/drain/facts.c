@@ -8,6 +8,7 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "kernel/user/drain/proc.h"
 #include "kernel/user/drain/util.h"
 
 void facts_gather(struct od_facts *facts, pid_t child, enum od_recorder recorder)
@@ -47,4 +48,23 @@ void facts_gather(struct od_facts *facts, pid_t child, enum od_recorder recorder
 	if (!getcwd(facts->cwd, sizeof(facts->cwd)))
 		strcpy(facts->cwd, "/");
 	facts_describe_processor(facts);
+}
+
+void facts_describe_process(struct od_facts *facts, const char *status)
+{
+	struct rlimit limit;
+
+	facts->ppid = proc_number(status, "PPid:", 10, 0);
+	facts->pgid = proc_number(status, "NSpgid:", 10, 0);
+	facts->sid = proc_number(status, "NSsid:", 10, 0);
+	facts->uid = proc_number(status, "Uid:", 10, 0);
+	facts->euid = proc_number(status, "Uid:", 10, 1);
+	facts->gid = proc_number(status, "Gid:", 10, 0);
+	facts->egid = proc_number(status, "Gid:", 10, 1);
+	for (size_t resource = 0; resource < ARRAY_SIZE(facts->limits); resource++) {
+		if (prlimit(facts->pid, resource, NULL, &limit))
+			continue;
+		facts->limits[resource][0] = limit.rlim_cur;
+		facts->limits[resource][1] = limit.rlim_max;
+	}
 }

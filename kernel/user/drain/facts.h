@@ -11,6 +11,9 @@
 /* @child was just forked, so all else about it is as in the drain. */
 void facts_gather(struct od_facts *facts, pid_t child, enum od_recorder recorder);
 
+/* Takes the ids and limits of the process @facts->pid, whose @status is from /proc. */
+void facts_describe_process(struct od_facts *facts, const char *status);
+
 /*
  * Fills in @xcr0 and the cpuid table. They describe this processor without the features whose
  * results cannot be replayed, and without any register state beyond AVX-512's. But the kernel

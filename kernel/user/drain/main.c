@@ -1,116 +1,23 @@
 // SPDX-License-Identifier: MIT
-/* overdub-drain: writes recordings for the engine. kernel/core/session.h has their protocol. */
-#include <ctype.h>
+/*
+ * overdub-drain: writes recordings for the engine. kernel/core/session.h has their protocol.
+ *
+ * It is static and has the engine built in, so that it can stand in for `overdub` where there is no
+ * Python.
+ */
 #include <errno.h>
 #include <fcntl.h>
-#include <getopt.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "kernel/user/drain/commands.h"
-#include "kernel/user/drain/output.h"
+#include "kernel/user/drain/shelf.h"
 #include "kernel/user/drain/sites/sites.h"
+#include "kernel/user/drain/util.h"
 
-static int usage(void)
-{
-	say("usage: overdub-drain record (--engine PATH [--chaos] [--check] [--parallel] | "
-	    "--kernel) --output DIR [--store DIR] [--max-size BYTES] [--snapshot PATH]... "
-	    "[--only-failure] -- CMD...");
-	say("       overdub-drain serve --socket FD [--output DIR --facts FILE] [--truncated]");
-	say("       overdub-drain sites FILE");
-	return EXIT_TROUBLE;
-}
-
-static bool parse_number(const char *text, __u64 most, __u64 *number)
-{
-	char *end;
-
-	errno = 0;
-	*number = strtoull(text, &end, 10);
-	if (isdigit((unsigned char)*text) && !*end && !errno && *number <= most)
-		return true;
-	say("%s is not a number from 0 to %llu", text, most);
-	return false;
-}
-
-/* @argv starts with the command's name. @options->snapshots has room for @argc paths. */
-static bool parse_options(int argc, char **argv, struct options *options)
-{
-	static const struct option known[] = {
-		{ "chaos", no_argument, NULL, 'c' },
-		{ "check", no_argument, NULL, 'C' },
-		{ "engine", required_argument, NULL, 'e' },
-		{ "facts", required_argument, NULL, 'f' },
-		{ "kernel", no_argument, NULL, 'k' },
-		{ "max-size", required_argument, NULL, 'm' },
-		{ "only-failure", no_argument, NULL, 'F' },
-		{ "output", required_argument, NULL, 'o' },
-		{ "parallel", no_argument, NULL, 'P' },
-		{ "snapshot", required_argument, NULL, 'p' },
-		{ "socket", required_argument, NULL, 's' },
-		{ "store", required_argument, NULL, 'S' },
-		{ "truncated", no_argument, NULL, 't' },
-		{ 0 },
-	};
-	char **snapshot = options->snapshots;
-	__u64 number;
-
-	opterr = 0;
-	for (;;) {
-		switch (getopt_long(argc, argv, "+", known, NULL)) {
-		case -1:
-			options->operands = argv + optind;
-			return true;
-		case 'c':
-			options->chaos = true;
-			break;
-		case 'C':
-			options->check = true;
-			break;
-		case 'e':
-			options->engine = optarg;
-			break;
-		case 'f':
-			options->facts = optarg;
-			break;
-		case 'F':
-			options->only_failure = true;
-			break;
-		case 'k':
-			options->kernel = true;
-			break;
-		case 'm':
-			if (!parse_number(optarg, NO_SIZE_LIMIT, &options->max_size))
-				return false;
-			break;
-		case 'o':
-			options->output = optarg;
-			break;
-		case 'p':
-			*snapshot++ = optarg;
-			break;
-		case 'P':
-			options->parallel = true;
-			break;
-		case 's':
-			if (!parse_number(optarg, INT_MAX, &number))
-				return false;
-			options->socket = number;
-			break;
-		case 'S':
-			options->store = optarg;
-			break;
-		case 't':
-			options->truncated = true;
-			break;
-		default:
-			return false;
-		}
-	}
-}
+#define EXIT_BAD_INPUT 2
 
 static int print_sites(const char *path)
 {
@@ -128,6 +35,33 @@ static int print_sites(const char *path)
 	return 0;
 }
 
+static int remove_recordings(const struct options *options)
+{
+	bool has_limit = options->store_size || options->store_age, removed = true;
+
+	if (!*options->operands && !has_limit) {
+		say("name the recordings to remove, or give --store-age or --store-size");
+		return EXIT_BAD_INPUT;
+	}
+	for (char **name = options->operands; *name; name++)
+		removed &= shelf_remove(options, *name);
+	return shelf_trim(options, NULL) && removed ? 0 : EXIT_BAD_INPUT;
+}
+
+static int help(enum command command)
+{
+	if (command == RECORD)
+		puts("Usage: overdub record [OPTIONS] -- CMD...\n"
+		     "       overdub record [OPTIONS] --pid PID\n\n"
+		     "Run a command, recording it and all its descendants.\n"
+		     "Exits as the command did, or with 125 if the recording could not start.\n");
+	else
+		puts("Usage: overdub rm [OPTIONS] [REC]...\n\n"
+		     "Remove recordings: those named, and those beyond the store's limits.\n");
+	options_list(command);
+	return 0;
+}
+
 /* Otherwise the log could become stderr. The program still finds them closed. */
 static void occupy_standard_descriptors(void)
 {
@@ -139,35 +73,43 @@ static void occupy_standard_descriptors(void)
 	close(fd);
 }
 
-static int dispatch(const char *command, const struct options *options)
+static int usage(void)
 {
-	const char *operand = options->operands[0];
+	say("this file has two of overdub's commands: record and rm. Each explains itself with "
+	    "--help");
+	return EXIT_TROUBLE;
+}
 
-	if (!strcmp(command, "record") && options->output && operand &&
-	    (options->kernel ? !options->chaos && !options->check : !!options->engine))
-		return record(options);
-	if (!strcmp(command, "serve") && options->socket >= 0 && !operand &&
-	    (options->facts || !options->output))
-		return serve(options);
-	if (!strcmp(command, "sites") && operand && !options->operands[1])
-		return print_sites(operand);
-	return usage();
+static enum command command_named(const char *name)
+{
+	static const char *const names[] = { "record", "rm", "serve", "sites" };
+
+	for (size_t i = 0; name && i < ARRAY_SIZE(names); i++)
+		if (!strcmp(name, names[i]))
+			return 1 << i;
+	return 0;
 }
 
 int main(int argc, char **argv)
 {
-	struct options options = {
-		.max_size = NO_SIZE_LIMIT,
-		.snapshots = must(calloc(argc + 1, sizeof(char *))),
-		.socket = -1,
-	};
-	int status;
+	static struct options options;
+	enum command command = command_named(argc ? argv[1] : NULL);
+	const char *operand;
 
 	occupy_standard_descriptors();
-	if (argc > 1 && parse_options(argc - 1, argv + 1, &options))
-		status = dispatch(argv[1], &options);
-	else
-		status = usage();
-	free(options.snapshots);
-	return status;
+	if (!command)
+		return usage();
+	if (!options_parse(command, argc - 1, argv + 1, &options))
+		return command == REMOVE ? EXIT_BAD_INPUT : EXIT_TROUBLE;
+	operand = options.operands[0];
+	if (options.help)
+		return help(command);
+	if (command == RECORD)
+		return record(&options);
+	if (command == REMOVE)
+		return remove_recordings(&options);
+	if (command == SERVE && options.socket >= 0 && !operand &&
+	    (options.facts || !options.output))
+		return serve(&options);
+	return command == SITES && operand && !options.operands[1] ? print_sites(operand) : usage();
 }

@@ -10,6 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 #include <zstd.h>
@@ -20,12 +22,20 @@
 
 #define ZSTD_LEVEL 1 /* the fastest with entropy coding, which halves random text */
 #define SEAL_SIZE 128 /* at most, with its frame */
+#define NEXT_NAME "log.next"
+#define STARTUP_NAME "log.start"
 #define BALLAST_SIZE (64 << 10)
 
 struct batch {
 	enum od_frame_type type;
 	size_t size;
 	char bytes[64 << 10];
+};
+
+struct journal {
+	struct od_writer writer;
+	bool is_open, takes_events;
+	struct batch files, paths;
 };
 
 struct deferred_file {
@@ -45,12 +55,16 @@ static atomic_bool stopped; /* for good, whatever the shared state says later */
 static atomic_bool explained;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; /* for all that follows */
-static struct od_writer writer;
+static struct journal journals[3];
+static struct journal *const current = &journals[0], *const next = &journals[1],
+			     *const startup = &journals[2];
 static bool writable;
-static __u64 files_size;
+static __u64 files_size, growth;
 static struct deferred_file deferred;
-static struct batch file_records = { .type = OD_FRAME_FILES };
-static struct batch path_records = { .type = OD_FRAME_PATHS };
+
+#define for_each_journal(journal, logs)                                                            \
+	for_each(journal, journals,                                                                \
+		 ARRAY_SIZE(journals)) if (journal->is_open && (logs) >> (journal - journals) & 1)
 
 void output_stop(const char *reason)
 {
@@ -58,6 +72,12 @@ void output_stop(const char *reason)
 	stopped = true;
 	if (!atomic_exchange(&explained, true))
 		say("recording stopped, and the program goes on: %s", reason);
+}
+
+void output_stop_quietly(void)
+{
+	explained = true;
+	output_stop("");
 }
 
 void output_stop_at_limit(void)
@@ -76,11 +96,13 @@ void output_stop_on_error(int error)
 
 static bool fits(__u64 size, bool file)
 {
-	__u64 used = writer.size + files_size + SEAL_SIZE;
+	__u64 used = current->writer.size + next->writer.size + startup->writer.size + files_size +
+		     SEAL_SIZE;
 
 	if (used > size_limit || size > size_limit - used)
 		limit_met = "the recording has reached its --max-size";
-	else if (!file && writer.size + size + SEAL_SIZE > file_limit.rlim_cur)
+	else if (!file && MAX(current->writer.size, next->writer.size) + size + SEAL_SIZE >
+				  file_limit.rlim_cur)
 		limit_met = "the log has reached the limit on a file's size (ulimit -f)";
 	else if (!room_take(size, file, used + size))
 		limit_met = "its disk is filling up, and the space that is left is the program's";
@@ -120,7 +142,9 @@ static void write_deferred(void)
 	output_stop_on_error(error);
 }
 
-static void write_frame(enum od_frame_type type, __u32 task, const void *data, size_t size)
+/* @model is NULL, or has just got the same frame. */
+static void write_frame(struct journal *journal, const struct journal *model,
+			enum od_frame_type type, __u32 task, const void *data, size_t size)
 {
 	int error;
 
@@ -132,33 +156,34 @@ static void write_frame(enum od_frame_type type, __u32 task, const void *data, s
 		output_stop_at_limit();
 		return;
 	}
-	error = od_writer_frame(&writer, type, task, data, size);
+	error = model ? od_writer_repeat(&journal->writer, &model->writer, data)
+		      : od_writer_frame(&journal->writer, type, task, data, size);
 	if (error) {
 		writable = false;
 		output_stop_on_error(error);
 	}
 }
 
-static void write_batch(struct batch *batch)
+static void write_batch(struct journal *journal, struct batch *batch)
 {
 	if (batch->size)
-		write_frame(batch->type, 0, batch->bytes, batch->size);
+		write_frame(journal, NULL, batch->type, 0, batch->bytes, batch->size);
 	batch->size = 0;
 }
 
 /* Files go first, since paths name them. */
-static void write_batches(void)
+static void write_batches(struct journal *journal)
 {
-	write_batch(&file_records);
-	write_batch(&path_records);
+	write_batch(journal, &journal->files);
+	write_batch(journal, &journal->paths);
 }
 
-static void *extend_batch(struct batch *batch, size_t size)
+static void *extend_batch(struct journal *journal, struct batch *batch, size_t size)
 {
 	void *record;
 
 	if (batch->size + size > sizeof(batch->bytes))
-		write_batches();
+		write_batches(journal);
 	record = batch->bytes + batch->size;
 	batch->size += size;
 	return memset(record, 0, size);
@@ -180,38 +205,56 @@ void output_settle(void)
 	pthread_mutex_unlock(&lock);
 }
 
-void output_frame(enum od_frame_type type, __u32 task, const void *data, size_t size)
+void output_frame(unsigned int logs, enum od_frame_type type, __u32 task, const void *data,
+		  size_t size)
 {
+	const struct journal *model = NULL;
+
 	pthread_mutex_lock(&lock);
-	write_batches();
-	write_frame(type, task, data, size);
+	for_each_journal(journal, logs)
+	{
+		__u64 before;
+
+		if (!journal->takes_events)
+			continue;
+		write_batches(journal);
+		before = journal->writer.size;
+		write_frame(journal, model, type, task, data, size);
+		if (!model && type == OD_FRAME_EVENTS)
+			growth += journal->writer.size - before;
+		model = model ?: journal;
+	}
 	pthread_mutex_unlock(&lock);
 }
 
-void output_file(const struct od_file *file)
+void output_file(unsigned int logs, const struct od_file *file)
 {
 	if (!output_active())
 		return;
 	pthread_mutex_lock(&lock);
-	memcpy(extend_batch(&file_records, sizeof(*file)), file, sizeof(*file));
+	for_each_journal(journal, logs)
+		memcpy(extend_batch(journal, &journal->files, sizeof(*file)), file, sizeof(*file));
 	pthread_mutex_unlock(&lock);
 }
 
-void output_path(const struct od_path *record, const char *path, const char *target,
-		 const struct od_path_identity *identity)
+void output_path(unsigned int logs, const struct od_path *record, const char *path,
+		 const char *target, const struct od_path_identity *identity)
 {
 	size_t size = OD_ALIGN8(sizeof(*record) + record->path_size + record->target_size);
 	size_t trailer = record->flags & OD_PATH_IDENTIFIED ? sizeof(*identity) : 0;
-	char *at;
 
 	if (!output_active())
 		return;
 	pthread_mutex_lock(&lock);
-	at = extend_batch(&path_records, size + trailer);
-	memcpy(at + size, identity, trailer);
-	at = mempcpy(at, record, sizeof(*record));
-	at = mempcpy(at, path, record->path_size);
-	memcpy(at, target, record->target_size);
+	for_each_journal(journal, logs)
+	{
+		char *at = extend_batch(journal, &journal->paths, size + trailer);
+
+		memcpy(at + size, identity, trailer);
+		at = mempcpy(at, record, sizeof(*record));
+		at = mempcpy(at, path, record->path_size);
+		memcpy(at, target, record->target_size);
+	}
 	pthread_mutex_unlock(&lock);
 }
 
@@ -221,8 +264,8 @@ bool output_claim(__u64 size)
 
 	pthread_mutex_lock(&lock);
 	granted = fits(size, true);
-	if (granted)
-		files_size += size;
+	files_size += granted ? size : 0;
+	growth += granted ? size : 0;
 	pthread_mutex_unlock(&lock);
 	return granted;
 }
@@ -231,7 +274,26 @@ void output_unclaim(__u64 size)
 {
 	pthread_mutex_lock(&lock);
 	files_size -= size;
+	growth -= size;
 	pthread_mutex_unlock(&lock);
+}
+
+void output_discard(const char *name, __u64 size)
+{
+	unlinkat(files, name, 0);
+	pthread_mutex_lock(&lock);
+	files_size -= MIN(size, files_size);
+	pthread_mutex_unlock(&lock);
+}
+
+__u64 output_growth(void)
+{
+	__u64 size;
+
+	pthread_mutex_lock(&lock);
+	size = growth;
+	pthread_mutex_unlock(&lock);
+	return size;
 }
 
 __u64 output_size(void)
@@ -239,7 +301,7 @@ __u64 output_size(void)
 	__u64 size;
 
 	pthread_mutex_lock(&lock);
-	size = writer.size + files_size;
+	size = current->writer.size + files_size;
 	pthread_mutex_unlock(&lock);
 	return size;
 }
@@ -264,17 +326,119 @@ bool output_is_directory(const struct stat *status)
 
 static int create_file(const char *name)
 {
-	return openat(directory, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+	return openat(directory, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+}
+
+static int open_journal(struct journal *journal, const char *name, const struct od_facts *facts)
+{
+	int log = create_file(name), error;
+
+	if (log < 0)
+		return -errno;
+	error = od_writer_open(&journal->writer, log, ZSTD_LEVEL)
+			?: od_writer_frame(&journal->writer, OD_FRAME_FACTS, 0, facts,
+					   sizeof(*facts));
+	journal->is_open = !error;
+	journal->takes_events = journal != next;
+	journal->files.type = OD_FRAME_FILES;
+	journal->paths.type = OD_FRAME_PATHS;
+	journal->files.size = journal->paths.size = 0;
+	return error;
+}
+
+/* Returns its descriptor. Closing the last one of a large file takes long, so the caller does. */
+static int drop_journal(struct journal *journal)
+{
+	int fd = journal->is_open ? journal->writer.fd : -1;
+
+	if (journal->is_open)
+		od_writer_close(&journal->writer);
+	journal->is_open = false;
+	return fd;
+}
+
+bool output_begin(enum log log, const struct od_facts *facts)
+{
+	int error;
+
+	pthread_mutex_lock(&lock);
+	error = log == NEXT_LOG ? open_journal(next, NEXT_NAME, facts)
+				: open_journal(startup, STARTUP_NAME, facts);
+	pthread_mutex_unlock(&lock);
+	if (log == STARTUP_LOG)
+		unlinkat(directory, STARTUP_NAME, 0);
+	if (error)
+		output_stop_on_error(error);
+	return !error;
+}
+
+void output_begin_window(const void *window, size_t size)
+{
+	pthread_mutex_lock(&lock);
+	write_frame(next, NULL, OD_FRAME_WINDOW, 0, window, size);
+	next->takes_events = true;
+	pthread_mutex_unlock(&lock);
+}
+
+bool output_promote(void)
+{
+	int old;
+
+	if (renameat(directory, NEXT_NAME, directory, "log")) {
+		output_stop_on_error(-errno);
+		return false;
+	}
+	pthread_mutex_lock(&lock);
+	old = drop_journal(current);
+	*current = *next;
+	next->is_open = false;
+	next->writer.size = 0;
+	pthread_mutex_unlock(&lock);
+	close(old);
+	return true;
+}
+
+void output_abandon(void)
+{
+	int old;
+
+	pthread_mutex_lock(&lock);
+	old = drop_journal(next);
+	pthread_mutex_unlock(&lock);
+	unlinkat(directory, NEXT_NAME, 0);
+	close(old);
+}
+
+void output_end_startup_events(void)
+{
+	pthread_mutex_lock(&lock);
+	startup->takes_events = false;
+	pthread_mutex_unlock(&lock);
+}
+
+int output_finish_startup(void)
+{
+	int fd = -1;
+
+	pthread_mutex_lock(&lock);
+	if (startup->is_open) {
+		write_batches(startup);
+		od_writer_seal(&startup->writer, OD_SEAL_TRUNCATED, 0, now(CLOCK_MONOTONIC));
+		fd = drop_journal(startup);
+	}
+	pthread_mutex_unlock(&lock);
+	return fd;
 }
 
 static int fill_directory(const struct od_facts *facts)
 {
-	int log, error;
+	int error;
 
 	directory = open(directory_path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (directory < 0 || fstat(directory, &directory_status) ||
 	    mkdirat(directory, "files", 0700))
 		return -errno;
+	flock(directory, LOCK_EX);
 	files = openat(directory, "files", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (files < 0)
 		return -errno;
@@ -286,14 +450,7 @@ static int fill_directory(const struct od_facts *facts)
 	error = -posix_fallocate(ballast, 0, BALLAST_SIZE);
 	if (unlinkat(directory, "ballast", 0))
 		return -errno;
-	if (error)
-		return error;
-
-	log = create_file("log");
-	if (log < 0)
-		return -errno;
-	error = od_writer_open(&writer, log, ZSTD_LEVEL);
-	return error ?: od_writer_frame(&writer, OD_FRAME_FACTS, 0, facts, sizeof(*facts));
+	return error || !facts ? error : open_journal(current, "log", facts);
 }
 
 bool output_create(const char *path, __u64 max_size, const struct od_facts *facts)
@@ -322,6 +479,13 @@ bool output_create(const char *path, __u64 max_size, const struct od_facts *fact
 	return true;
 }
 
+void output_let_go(void)
+{
+	close(directory);
+	close(files);
+	close(ballast);
+}
+
 void output_remove(void)
 {
 	DIR *listing = fdopendir(files);
@@ -333,6 +497,7 @@ void output_remove(void)
 	}
 	unlinkat(directory, "files", AT_REMOVEDIR);
 	unlinkat(directory, "log", 0);
+	unlinkat(directory, NEXT_NAME, 0);
 	rmdir(directory_path);
 }
 
@@ -344,16 +509,17 @@ bool output_seal(__u32 flags, __s32 status)
 		return true;
 
 	pthread_mutex_lock(&lock);
-	write_batches();
+	write_batches(current);
 	if (!output_active()) {
-		output_stop("the recorder stalled, and the program stopped waiting for it");
+		if (!(flags & OD_SEAL_TRUNCATED))
+			output_stop("the recorder stalled, and the program stopped waiting for it");
 		flags |= OD_SEAL_TRUNCATED;
 	}
 	close(ballast);
-	error = od_writer_seal(&writer, flags, status, now(CLOCK_MONOTONIC));
+	error = od_writer_seal(&current->writer, flags, status, now(CLOCK_MONOTONIC));
 	writable = false;
 	/* A network file system may report a failed write only here. */
-	if (close(writer.fd) && !error)
+	if (close(current->writer.fd) && !error)
 		error = -errno;
 	pthread_mutex_unlock(&lock);
 

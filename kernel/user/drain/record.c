@@ -1,60 +1,27 @@
 // SPDX-License-Identifier: MIT
 #include <errno.h>
-#include <fcntl.h>
 #include <poll.h>
-#include <sched.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "kernel/user/drain/cache.h"
 #include "kernel/user/drain/commands.h"
 #include "kernel/user/drain/device.h"
+#include "kernel/user/drain/engine.h"
 #include "kernel/user/drain/facts.h"
 #include "kernel/user/drain/launch.h"
 #include "kernel/user/drain/output.h"
-#include "kernel/user/drain/probe.h"
 #include "kernel/user/drain/program.h"
+#include "kernel/user/drain/recording.h"
 #include "kernel/user/drain/requests.h"
 #include "kernel/user/drain/rings.h"
 #include "kernel/user/drain/shared.h"
 #include "kernel/user/drain/signals.h"
-#include "kernel/user/drain/snapshot.h"
 #include "kernel/user/drain/warnings.h"
+#include "kernel/user/drain/window/openings.h"
+#include "kernel/user/drain/window/windows.h"
 #include "kernel/user/streak.h"
-
-#define SHELL_SAFE "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_-+.,:/@%"
-
-static bool snapshots_exist(char *const *paths)
-{
-	struct stat status;
-
-	for (; *paths; paths++) {
-		if (lstat(*paths, &status)) {
-			say("cannot snapshot %s: %s", *paths, strerror(errno));
-			return false;
-		}
-	}
-	return true;
-}
-
-/* They were meant for the program, which has its own by now. */
-static void raise_limits(void)
-{
-	static const int resources[] = { RLIMIT_NOFILE, RLIMIT_FSIZE, RLIMIT_CPU,
-					 RLIMIT_AS,	RLIMIT_DATA,  RLIMIT_NPROC };
-	struct rlimit limit;
-
-	for (size_t i = 0; i < ARRAY_SIZE(resources); i++) {
-		if (!getrlimit(resources[i], &limit) && limit.rlim_cur != limit.rlim_max) {
-			limit.rlim_cur = limit.rlim_max;
-			setrlimit(resources[i], &limit);
-		}
-	}
-}
 
 /* On failure, says why and leaves no directory. */
 static bool start(const struct options *options, struct launch *launch)
@@ -62,14 +29,7 @@ static bool start(const struct options *options, struct launch *launch)
 	struct od_facts facts;
 	int error;
 
-	facts_gather(&facts, launch->pid, options->kernel ? OD_RECORDER_KERNEL : OD_RECORDER_USER);
-	if (options->chaos)
-		facts.flags |= OD_FACTS_CHAOS;
-	if (options->check)
-		facts.flags |= OD_FACTS_CHECKED;
-	if (options->parallel)
-		facts.flags |= OD_FACTS_PARALLEL;
-	raise_limits();
+	recording_describe(&facts, options, launch->pid);
 
 	error = (options->kernel ? shared_open_device : shared_open)(launch->socket, &facts);
 	if (error) {
@@ -77,12 +37,9 @@ static bool start(const struct options *options, struct launch *launch)
 		    error == -EFBIG ? " (ulimit -f must allow 33 MiB)" : "");
 		return false;
 	}
-	session->obstacles = probe_obstacles();
-	if (!output_create(options->output, options->max_size, &facts))
+	if (!recording_begin(options))
 		return false;
-	cache_open(options->store);
-	if (!snapshot_take(options->snapshots))
-		goto remove_output;
+	openings_note_standard(getpid());
 	if (facts_offer_hidden_features(&facts))
 		warnings_add("replay may not be exact if the program uses rdrand, rdseed or rdpid: "
 			     "this processor cannot hide them from the kernel recorder's programs");
@@ -100,7 +57,8 @@ static bool start(const struct options *options, struct launch *launch)
 	if (options->kernel)
 		say("the kernel's recorder refused: %s", device_explain(error));
 	else
-		say("cannot start the engine %s: %s", options->engine, strerror(-error));
+		say("cannot start the engine %s: %s", options->engine ?: "in memory",
+		    strerror(-error));
 	rings_finish();
 remove_output:
 	output_remove();
@@ -115,7 +73,7 @@ static int await_work(struct pollfd *watched, size_t count)
 
 	while (!ready && od_streak_is_on(&streak) && now(CLOCK_MONOTONIC) < deadline)
 		ready = poll(watched, count, 0);
-	ready = ready ?: poll(watched, count, -1);
+	ready = ready ?: poll(watched, count, windows_timeout());
 	od_streak_note(&streak, now(CLOCK_MONOTONIC) < deadline);
 	return ready;
 }
@@ -144,59 +102,10 @@ static int attend(const struct launch *launch, int signals, struct outcome *outc
 			if (first && waitpid(first, &status, WNOHANG) == first)
 				first = 0;
 		}
+		if (watched[0].fd >= 0)
+			windows_tick(launch, outcome, status);
 	}
 	return WIFSIGNALED(status) ? -WTERMSIG(status) : WEXITSTATUS(status);
-}
-
-/* The result can be pasted into a shell as one operand. */
-static char *quote(const char *path)
-{
-	const char *prefix = path[0] == '-' ? "./" : "";
-	bool escapes = !is_printable(path); /* say() writes those that $'...' reads */
-	char *quoted, *end;
-
-	if (!path[strspn(path, SHELL_SAFE)])
-		return text_of("%s%s", prefix, path);
-	quoted = must(malloc(4 * strlen(path) + sizeof("$'./'")));
-	end = quoted + sprintf(quoted, "%s'%s", escapes ? "$" : "", prefix);
-	for (; *path; path++) {
-		if (escapes)
-			end += sprintf(end, strchr("'\\", *path) ? "\\%c" : "%c", *path);
-		else
-			end += sprintf(end, *path == '\'' ? "'\\''" : "%c", *path);
-	}
-	strcpy(end, "'");
-	return quoted;
-}
-
-static void summarize(const char *path)
-{
-	static const char *const units[] = { "kB", "MB", "GB", "TB" };
-	double size = output_size() / 1e3;
-	char *quoted = quote(path);
-	size_t unit = 0;
-
-	for (; size >= 1e3 && unit + 1 < ARRAY_SIZE(units); unit++)
-		size /= 1e3;
-	say("recorded %s%.1f %s; replay it with: overdub replay %s",
-	    output_active() ? "" : "the first ", size, units[unit], quoted);
-	free(quoted);
-}
-
-/* Threads that wait for their turns could have used the other cores. */
-static void advise(void)
-{
-	__u32 modes = OD_FACTS_PARALLEL | OD_FACTS_CHAOS | OD_FACTS_CHECKED;
-	__s64 lasted = now(CLOCK_MONOTONIC) - session->facts.monotonic, waited = session->waited;
-	cpu_set_t cores;
-
-	if (session->facts.flags & modes || waited < SECOND || waited < lasted / 4 ||
-	    (!sched_getaffinity(0, sizeof(cores), &cores) && CPU_COUNT(&cores) == 1))
-		return;
-	say("threads waited %.1f s for their turns, in a run of %.1f s: record --parallel lets "
-	    "them "
-	    "run at once",
-	    waited / 1e9, lasted / 1e9);
 }
 
 /* @recorder is a descriptor of the engine's file, or of the kernel's device. */
@@ -222,6 +131,7 @@ static int run(const struct options *options, const char *program, int recorder)
 
 	status = attend(&launch, signals, &outcome);
 	rings_finish();
+	windows_finish();
 	if (outcome.exec_error) {
 		output_remove();
 		return program_failed(program, outcome.exec_error);
@@ -230,24 +140,11 @@ static int run(const struct options *options, const char *program, int recorder)
 		output_remove();
 		return 0;
 	}
-	/* A log without its seal still replays, and the status stays the program's. */
-	output_seal(OD_SEAL_EXITED, status);
-	advise();
-	summarize(options->output);
-	cache_trim();
+	recording_end(options, OD_SEAL_EXITED, status);
 	return status < 0 ? EXIT_SIGNALLED - status : status;
 }
 
-static int open_engine(const char *path)
-{
-	int engine = open(path, O_RDONLY | O_CLOEXEC);
-
-	if (engine < 0)
-		say("cannot open the engine %s: %s", path, strerror(errno));
-	return engine;
-}
-
-int record(const struct options *options)
+int record_once(const struct options *options)
 {
 	char *program;
 	int recorder, status = program_find(options->operands[0], &program);
@@ -255,9 +152,8 @@ int record(const struct options *options)
 	if (status)
 		goto free_program;
 	status = EXIT_TROUBLE;
-	if (!snapshots_exist(options->snapshots))
-		goto free_program;
-	recorder = options->kernel ? device_open() : open_engine(options->engine);
+
+	recorder = options->kernel ? device_open() : engine_open(options->engine);
 	if (recorder < 0)
 		goto free_program;
 	status = run(options, program, recorder);

@@ -11,6 +11,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "kernel/user/drain/carried.h"
 #include "kernel/user/drain/device.h"
 #include "kernel/user/drain/output.h"
 #include "kernel/user/drain/posts.h"
@@ -19,16 +20,16 @@
 #include "kernel/user/drain/store.h"
 #include "kernel/user/drain/walk.h"
 #include "kernel/user/drain/warnings.h"
+#include "kernel/user/drain/window/frozen.h"
 
 #define MAX_TEXT 4096
 #define MAX_BODY (sizeof(struct od_post) + NAME_MAX + OD_MAX_POSTED)
-#define MAX_ATTACHED 2
 
 struct message {
 	struct od_request request;
 	char text[MAX_BODY + 1];
 	size_t size; /* of @text */
-	int attached[MAX_ATTACHED]; /* -1 where there is none */
+	int attached[OD_MAX_ATTACHED]; /* -1 where there is none */
 };
 
 /* Returns the size of the message, or a negative errno. */
@@ -50,14 +51,15 @@ static ssize_t receive(int socket, struct message *message)
 	};
 	ssize_t size = recvmsg(socket, &header, MSG_CMSG_CLOEXEC);
 
-	message->attached[0] = message->attached[1] = -1;
+	memset(message->attached, -1, sizeof(message->attached));
 	if (size < 0)
 		return -errno;
 	if (CMSG_FIRSTHDR(&header) && control.header.cmsg_type == SCM_RIGHTS)
 		memcpy(message->attached, CMSG_DATA(&control.header),
 		       control.header.cmsg_len - CMSG_LEN(0));
 	message->size = size - MIN((size_t)size, sizeof(message->request));
-	if (message->size && message->request.ask != OD_ASK_POST)
+	if (message->size && message->request.ask != OD_ASK_POST &&
+	    message->request.ask != OD_ASK_DESCRIBE)
 		message->size = MIN(message->size, MAX_TEXT);
 	message->text[message->size] = '\0';
 	return size;
@@ -65,7 +67,7 @@ static ssize_t receive(int socket, struct message *message)
 
 static void close_attached(struct message *message)
 {
-	for (size_t i = 0; i < MAX_ATTACHED; i++) {
+	for (size_t i = 0; i < OD_MAX_ATTACHED; i++) {
 		if (message->attached[i] >= 0)
 			close(message->attached[i]);
 		message->attached[i] = -1;
@@ -80,7 +82,7 @@ static void answer(struct message *message)
 	struct od_stored stored;
 
 	if (request->ask == OD_ASK_STORE) {
-		result = store_file(message->attached[0], request->flags, &stored);
+		result = store_file(message->attached[0], request->flags & ~STORE_ANEW, &stored);
 	} else if (output_active()) {
 		walk_path(message->attached[0], message->attached[1], message->text,
 			  request->flags);
@@ -121,6 +123,16 @@ static void serve(struct message *message, struct outcome *outcome)
 	case OD_ASK_POST:
 		if (has_channel)
 			posts_take(request, message->text, message->size);
+		break;
+	case OD_ASK_CLIENT:
+		rings_flush();
+		output_end_startup_events();
+		break;
+	case OD_ASK_HOLD:
+		carried_hold(request->value, message->attached[0]);
+		break;
+	case OD_ASK_DESCRIBE:
+		frozen_take(request, message->text, message->size, message->attached);
 		break;
 	case OD_ASK_WARN:
 		warnings_add(message->text);
@@ -178,7 +190,8 @@ bool requests_serve_device(int device, struct outcome *outcome)
 		return false;
 	}
 	memcpy(&message.request, &received, sizeof(message.request));
-	memcpy(message.attached, received.fds, sizeof(message.attached));
+	memset(message.attached, -1, sizeof(message.attached));
+	memcpy(message.attached, received.fds, sizeof(received.fds));
 	strcpy(message.text, received.text);
 	serve(&message, outcome);
 	close_attached(&message);

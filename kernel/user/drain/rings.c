@@ -5,9 +5,11 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/param.h>
 
 #include "kernel/user/drain/output.h"
+#include "kernel/user/drain/proc.h"
 #include "kernel/user/drain/shared.h"
 #include "logfmt/bounds.h"
 
@@ -27,6 +29,7 @@ struct reader {
 	__u64 tail;
 	__u32 task;
 	bool seemed_dead;
+	__u32 owner; /* for a helper: the task whose part of the snapshot gets its pages */
 };
 
 /* The last post of a channel's task whose file is stored. */
@@ -60,6 +63,28 @@ static __s64 flush_time;
 static __s64 mark_time; /* up to which all events have been taken, since the flush began */
 static bool all_marked; /* every event so far is older than the last mark */
 
+static struct cut cut;
+static enum copying copying;
+static __u32 awaited_attempt; /* its helpers wait for owners */
+static __u32 helpers; /* that have an owner, and are not done */
+static __u32 task_base; /* of the current log */
+
+static int by_value(const void *left, const void *right)
+{
+	return COMPARE(*(const __u32 *)left, *(const __u32 *)right);
+}
+
+static bool is_helper(__u32 index)
+{
+	return freeze && load(session->channels[index].role) >= OD_ROLE_FORKING;
+}
+
+static bool has_to_wait(__u32 index)
+{
+	return is_helper(index) && !readers[index].owner && awaited_attempt &&
+	       load(session->channels[index].attempt) == awaited_attempt;
+}
+
 static void give_up(const char *reason)
 {
 	dropping = true;
@@ -69,11 +94,19 @@ static void give_up(const char *reason)
 static void log_bytes(__u32 index, size_t offset, size_t size)
 {
 	const __u8 *ring = shared_ring(index);
+	const struct reader *reader = &readers[index];
 
-	if (ring)
-		output_frame(OD_FRAME_EVENTS, readers[index].task, ring + offset, size);
-	else
-		give_up("out of memory");
+	if (!ring)
+		return give_up("out of memory");
+	if (reader->owner)
+		output_frame(NEXT_LOG, OD_FRAME_SNAPSHOT, reader->owner, ring + offset, size);
+	if (is_helper(index))
+		return;
+	/* It was taken for dead. */
+	if (reader->task <= cut.base &&
+	    !bsearch(&reader->task, cut.carried, cut.count, sizeof(*cut.carried), by_value))
+		copying = COPYING_FAILED;
+	output_frame(ALL_LOGS, OD_FRAME_EVENTS, reader->task, ring + offset, size);
 }
 
 void rings_release(__u32 channel, __u32 serial, const struct od_post *post)
@@ -138,16 +171,22 @@ static void free_channel(__u32 index)
 
 	departures[departure_count++ % ARRAY_SIZE(departures)] =
 		(struct departure){ .pid = load(channel->pid), .time = now(CLOCK_MONOTONIC) };
+	if (readers[index].owner && load(channel->role) != OD_ROLE_COPIED)
+		copying = COPYING_FAILED;
+	if (readers[index].owner && !--helpers && copying == COPYING)
+		copying = COPIED;
 	shared_release_ring(index);
 	readers[index] = (struct reader){ 0 };
 	channel->task = channel->pid = channel->tid = channel->waiting = channel->posted = 0;
-	channel->answered = channel->answer = 0;
+	channel->answered = channel->answer = channel->role = channel->attempt = 0;
 	channel->head = channel->tail = 0;
 	publish(channel->state, OD_CHANNEL_FREE);
 }
 
 static void visit(__u32 index, __u64 least)
 {
+	if (has_to_wait(index))
+		return;
 	switch (load(session->channels[index].state)) {
 	case OD_CHANNEL_FREE:
 	case OD_CHANNEL_CLAIMED:
@@ -181,7 +220,7 @@ static void flush(void)
 	visit_all(1);
 	idle = drained == drained_at_flush && mark_time == flush_time;
 	if (!dropping && !(idle && all_marked) && mark_time > 0)
-		output_frame(OD_FRAME_MARK, 0, &mark_time, sizeof(mark_time));
+		output_frame(ALL_LOGS, OD_FRAME_MARK, 0, &mark_time, sizeof(mark_time));
 	all_marked = idle;
 	drained_at_flush = drained;
 	dropping |= last;
@@ -203,7 +242,9 @@ static void close_if_dead(__u32 index)
 	struct od_channel *channel = &session->channels[index];
 	__u32 open = OD_CHANNEL_OPEN;
 	bool dead = load(channel->state) == OD_CHANNEL_OPEN &&
-		    tgkill(load(channel->pid), load(channel->tid), 0) && errno == ESRCH;
+		    (is_helper(index)
+			     ? load(channel->tid) && proc_has_ended(load(channel->tid))
+			     : tgkill(load(channel->pid), load(channel->tid), 0) && errno == ESRCH);
 
 	if (dead && readers[index].seemed_dead)
 		__atomic_compare_exchange_n(&channel->state, &open, OD_CHANNEL_CLOSED, false,
@@ -241,7 +282,7 @@ static void *poll_rings(void *unused)
 
 		beat();
 		/* Each channel can be taken at most once before the next round. */
-		if (load(session->last_task) >= OD_MAX_TASKS - 2 * OD_CHANNELS)
+		if (load(session->last_task) - task_base >= OD_MAX_TASKS - 3 * OD_CHANNELS)
 			output_stop(
 				"the program has made more threads and processes than a log holds");
 		if (pids_are_local && time - death_check_time >= DEATH_CHECK_PERIOD) {
@@ -300,6 +341,47 @@ void rings_finish(void)
 	pthread_mutex_unlock(&lock);
 	pthread_join(thread, NULL);
 	rings_flush();
+}
+
+void rings_await_helpers(__u32 attempt)
+{
+	pthread_mutex_lock(&lock);
+	awaited_attempt = attempt;
+	for_each(reader, readers, shared_channel_count()) reader->owner = 0;
+	helpers = 0;
+	free(cut.carried);
+	cut = (struct cut){ 0 };
+	pthread_mutex_unlock(&lock);
+}
+
+void rings_cut(struct cut made)
+{
+	pthread_mutex_lock(&lock);
+	cut = made;
+	copying = COPYING;
+	all_marked = false;
+	pthread_mutex_unlock(&lock);
+}
+
+void rings_route(const struct route *routes, size_t count)
+{
+	pthread_mutex_lock(&lock);
+	for_each(route, routes, count) readers[route->channel].owner = route->task;
+	helpers = count;
+	pthread_cond_signal(&wake_up);
+	pthread_mutex_unlock(&lock);
+}
+
+enum copying rings_copying(void)
+{
+	return __atomic_load_n(&copying, __ATOMIC_SEQ_CST);
+}
+
+void rings_note_promotion(void)
+{
+	pthread_mutex_lock(&lock);
+	task_base = cut.base;
+	pthread_mutex_unlock(&lock);
 }
 
 bool rings_serve_process(pid_t pid)

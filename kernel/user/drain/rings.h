@@ -10,6 +10,7 @@
 
 #include <linux/types.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <sys/types.h>
 
 #include "kernel/core/session.h"
@@ -37,5 +38,38 @@ bool rings_serve_process(pid_t pid);
 
 /* The file of a task's post is stored, so the events that name it may be logged. */
 void rings_release(__u32 channel, __u32 serial, const struct od_post *post);
+
+/* The rest is for snapshots: see kernel/user/freeze.h. */
+
+/* The tasks of the next log. */
+struct cut {
+	__u32 base;
+	__u32 *carried; /* in rising order */
+	size_t count;
+};
+
+struct route {
+	__u32 channel; /* a helper's */
+	__u32 task;
+};
+
+enum copying {
+	COPYING,
+	COPIED,
+	COPYING_FAILED /* the next log is of no use */
+};
+
+/* The helpers of @attempt, or of none, wait for routes. All others' pages are dropped. */
+void rings_await_helpers(__u32 attempt);
+
+/* Takes over @cut.carried. */
+void rings_cut(struct cut cut);
+
+/* The helpers' pages may follow what the next log has of those tasks. */
+void rings_route(const struct route *routes, size_t count);
+enum copying rings_copying(void);
+
+/* The next log has become the current one. */
+void rings_note_promotion(void);
 
 #endif

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -17,6 +18,7 @@
 #include "kernel/user/drain/device.h"
 
 struct od_session *session;
+struct od_freeze *freeze;
 
 static int memory;
 static bool is_device;
@@ -28,24 +30,24 @@ static off_t ring_offset(__u32 channel)
 	return OD_RINGS_OFFSET + channel * OD_RING_SIZE;
 }
 
-static int send_memory(int socket)
+int shared_send(int socket, const int *fds, size_t count)
 {
 	union {
 		struct cmsghdr header;
-		char bytes[CMSG_SPACE(sizeof(int))];
+		char bytes[CMSG_SPACE(OD_MAX_ATTACHED * sizeof(int))];
 	} control = { .bytes = { 0 } };
 	struct iovec data = { .iov_base = "", .iov_len = 1 };
 	struct msghdr message = {
 		.msg_iov = &data,
 		.msg_iovlen = 1,
 		.msg_control = &control,
-		.msg_controllen = sizeof(control),
+		.msg_controllen = CMSG_SPACE(count * sizeof(int)),
 	};
 
-	control.header.cmsg_len = CMSG_LEN(sizeof(int));
+	control.header.cmsg_len = CMSG_LEN(count * sizeof(int));
 	control.header.cmsg_level = SOL_SOCKET;
 	control.header.cmsg_type = SCM_RIGHTS;
-	memcpy(CMSG_DATA(&control.header), &memory, sizeof(int));
+	memcpy(CMSG_DATA(&control.header), fds, count * sizeof(int));
 	return sendmsg(socket, &message, MSG_NOSIGNAL) < 0 ? -errno : 0;
 }
 
@@ -71,7 +73,7 @@ static __u32 count_rings(void)
 						: (limit.rlim_cur - OD_RINGS_OFFSET) / OD_RING_SIZE;
 }
 
-int shared_open(int socket, const struct od_facts *facts)
+int shared_create(const struct od_facts *facts)
 {
 	int error;
 
@@ -88,7 +90,16 @@ int shared_open(int socket, const struct od_facts *facts)
 	if (error)
 		return error;
 	session->missing_rings = OD_CHANNELS - ring_count;
-	return send_memory(socket);
+	freeze = mmap(NULL, sizeof(*freeze), PROT_READ | PROT_WRITE, MAP_SHARED, memory,
+		      OD_FREEZE_OFFSET);
+	return freeze == MAP_FAILED ? -errno : memory;
+}
+
+int shared_open(int socket, const struct od_facts *facts)
+{
+	int fd = shared_create(facts);
+
+	return fd < 0 ? fd : shared_send(socket, &fd, 1);
 }
 
 int shared_open_device(int device, const struct od_facts *facts)
@@ -127,6 +138,24 @@ void shared_release_ring(__u32 channel)
 void shared_raise_progress(struct od_channel *channel)
 {
 	__atomic_add_fetch(&channel->progress, 1, __ATOMIC_SEQ_CST);
+}
+
+void shared_announce(__u32 *word, __u32 value)
+{
+	publish(*word, value);
+	syscall(SYS_futex, word, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+}
+
+void shared_poke(struct od_channel *channel)
+{
+	siginfo_t poke = { .si_signo = SIGSEGV, .si_code = SI_QUEUE };
+
+	poke.si_ptr = (void *)OD_POKE_VALUE;
+	__atomic_add_fetch(&freeze->poking, 1, __ATOMIC_SEQ_CST);
+	if (load(channel->role) < OD_ROLE_EXECS)
+		syscall(SYS_rt_tgsigqueueinfo, load(channel->pid), load(channel->tid), SIGSEGV,
+			&poke);
+	__atomic_sub_fetch(&freeze->poking, 1, __ATOMIC_SEQ_CST);
 }
 
 void shared_wake(struct od_channel *channel)

@@ -41,7 +41,7 @@ bool signals_want_to_quit(void)
  * The channels' word counts only where /proc is closed to the drain: a stray write to one must not
  * get a stranger killed, and tasks made after the recording stopped have none.
  */
-static bool is_recorded(pid_t pid, ino_t socket)
+bool signals_can_reach(pid_t pid, pid_t tid, ino_t socket)
 {
 	char path[32], wanted[32], link[32];
 	int size = sprintf(wanted, "socket:[%lu]", socket);
@@ -50,7 +50,7 @@ static bool is_recorded(pid_t pid, ino_t socket)
 
 	if (!socket)
 		return rings_serve_process(pid);
-	sprintf(path, "/proc/%d/fd", pid);
+	sprintf(path, "/proc/%d/fd", tid);
 	fds = opendir(path);
 	if (!fds)
 		return errno == EACCES && rings_know_process(pid);
@@ -82,8 +82,8 @@ static bool is_for_the_program(const struct signalfd_siginfo *info, pid_t first,
 			return false;
 	}
 	/* The sender may be gone already, killed by this very signal. */
-	return !sender ||
-	       !(sender == first || rings_know_process(sender) || is_recorded(sender, socket));
+	return !sender || !(sender == first || rings_know_process(sender) ||
+			    signals_can_reach(sender, sender, socket));
 }
 
 /* A terminal signals its whole foreground group, except that a hangup goes to the leader alone. */
@@ -109,7 +109,7 @@ static void forward_to_all(const struct signalfd_siginfo *info, ino_t socket)
 	for (struct dirent *entry; (entry = readdir(processes));) {
 		pid_t pid = atoi(entry->d_name);
 
-		if (pid > 0 && is_recorded(pid, socket))
+		if (pid > 0 && signals_can_reach(pid, pid, socket))
 			forward(info, pid);
 	}
 	closedir(processes);

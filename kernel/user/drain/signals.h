@@ -22,4 +22,7 @@ bool signals_want_to_quit(void);
  */
 void signals_forward(int fd, pid_t first, ino_t socket);
 
+/* Whether thread @tid of process @pid is the program's. For @socket, see above. */
+bool signals_can_reach(pid_t pid, pid_t tid, ino_t socket);
+
 #endif

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/drain/store.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,6 +11,7 @@
 #include "kernel/core/synthetic.h"
 #include "kernel/user/drain/blobs.h"
 #include "kernel/user/drain/cache.h"
+#include "kernel/user/drain/carried.h"
 #include "kernel/user/drain/output.h"
 #include "kernel/user/drain/shared.h"
 
@@ -22,7 +24,9 @@ struct version {
 };
 
 static void *versions;
-static void *ids;
+static void *ids; /* since the latest snapshot */
+static __u32 cuts, last_id_before_cut;
+static bool is_shared[OD_STORED_SLOTS];
 
 bool store_is_synthetic(int fd)
 {
@@ -92,7 +96,7 @@ static bool take_id(__u32 id)
 	return true;
 }
 
-static __u32 new_id(void)
+__u32 store_new_id(void)
 {
 	__u32 id = __atomic_add_fetch(&session->last_file, 1, __ATOMIC_RELAXED);
 
@@ -100,12 +104,13 @@ static __u32 new_id(void)
 	return id ?: 1;
 }
 
-static __u32 log_file(const struct blob *blob, __u32 id)
+__u32 store_log(unsigned int logs, struct blob *blob, __u32 id)
 {
 	struct od_file file = { .id = id, .sparse = blob->sparse, .size = blob->size };
 
 	memcpy(file.hash, blob->hash, sizeof(file.hash));
-	output_file(&file);
+	blob->cut = cuts;
+	output_file(logs, &file);
 	return file.id;
 }
 
@@ -136,8 +141,7 @@ static struct version *read_version(const struct source *source, struct od_store
 		cache_add(&entry, blob, output_files_directory());
 	}
 	entry.size = blob->size;
-	entry.file =
-		version && version->blob == blob ? version->entry.file : log_file(blob, new_id());
+	entry.file = version && version->blob == blob ? version->entry.file : 0;
 	return set_version(version, &entry, blob);
 }
 
@@ -152,7 +156,8 @@ static struct version *find_version(int fd, const struct stat *status, __u32 fla
 {
 	struct od_stored wanted = describe(status);
 	struct version *version = set_find(&versions, &wanted, by_inode);
-	bool current = version && (version->entry.flags & OD_STORED_SETTLED) &&
+	bool current = version && !(flags & STORE_ANEW) &&
+		       (version->entry.flags & OD_STORED_SETTLED) &&
 		       same_version(&version->entry, &wanted);
 	struct source source;
 
@@ -189,6 +194,7 @@ static void share(struct od_stored *slot, const struct od_stored *entry)
 	 */
 	if (load(slot->file) != entry->file || !same_version(slot, entry))
 		publish(slot->file, 0);
+	is_shared[slot - session->stored] = true;
 	slot->device = entry->device;
 	slot->inode = entry->inode;
 	slot->size = entry->size;
@@ -210,7 +216,7 @@ bool store_posted(const struct od_stored *posted, const void *bytes)
 		return false;
 	entry.flags = OD_STORED_SETTLED;
 	entry.first_site = entry.site_count = 0;
-	log_file(blob, entry.file);
+	store_log(ALL_LOGS, blob, entry.file);
 	if (!set_find(&versions, &entry, by_inode)) {
 		set_version(NULL, &entry, blob);
 		share(&session->stored[choose_slot(&entry)], &entry);
@@ -234,6 +240,10 @@ __u32 store_file(int fd, __u32 flags, struct od_stored *stored)
 	version = find_version(fd, &status, flags);
 	if (!version || (!version->blob->kept && !(flags & OD_ASK_CODE)))
 		return 0;
+	if (version->entry.file <= last_id_before_cut) {
+		version->entry.file = store_log(ALL_LOGS, version->blob, store_new_id());
+		carried_note(version->entry.file, version->blob, fd);
+	}
 
 	*stored = version->entry;
 	if (version->blob->scanned) {
@@ -244,4 +254,40 @@ __u32 store_file(int fd, __u32 flags, struct od_stored *stored)
 	slot = choose_slot(stored);
 	share(&session->stored[slot], stored);
 	return slot + 1;
+}
+
+__u32 store_cuts(void)
+{
+	return cuts;
+}
+
+static void keep_id(void *id)
+{
+	(void)id;
+}
+
+__u32 store_cut(void)
+{
+	for (__u32 slot = 0; slot < OD_STORED_SLOTS; slot++)
+		if (is_shared[slot])
+			publish(session->stored[slot].file, 0);
+	memset(is_shared, 0, sizeof(is_shared));
+	tdestroy(ids, keep_id);
+	ids = NULL;
+	publish(freeze->cuts, ++cuts);
+	return last_id_before_cut = load(session->last_file);
+}
+
+static __u32 oldest_cut;
+
+static bool is_spent(void *version)
+{
+	return blobs_is_spent(((struct version *)version)->blob, oldest_cut);
+}
+
+void store_sweep(__u32 cut)
+{
+	oldest_cut = cut;
+	set_sweep(&versions, by_inode, is_spent);
+	blobs_sweep(cut);
 }

@@ -2,13 +2,16 @@
 #include "kernel/user/drain/tree.h"
 
 #include <limits.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "kernel/core/session.h"
 #include "kernel/user/drain/output.h"
 
-static void *nodes, *changed_nodes;
+struct tree *trees[2] = { &(struct tree){ .logs = CURRENT_LOG | STARTUP_LOG },
+			  &(struct tree){ 0 } };
+
 static struct node **directories;
 static __u32 last_number = OD_MADE_DIRECTORY;
 
@@ -49,22 +52,21 @@ static struct node *new_node(char *path, const struct stat *status, const char *
 	return node;
 }
 
-struct node *tree_root(const struct stat *status)
+struct node *tree_root(struct tree *tree, const struct stat *status)
 {
-	static struct node *root;
-
-	if (!root) {
-		root = new_node("/", status, "");
-		tree_log(root);
+	if (!tree->root) {
+		tree->root = new_node(text_of("/"), status, "");
+		tree->root->tree = tree;
+		tree_log(tree->root);
 	}
-	return root;
+	return tree->root;
 }
 
 struct node *tree_find(const struct node *parent, const char *name)
 {
 	struct node key = { .parent = parent, .name = name };
 
-	return set_find(&nodes, &key, by_name);
+	return set_find(&parent->tree->nodes, &key, by_name);
 }
 
 static bool is_left_out(const struct node *parent, const char *name)
@@ -85,7 +87,8 @@ struct node *tree_add(const struct node *parent, const char *name, const struct 
 		return NULL;
 	node = new_node(text_of("%s/%s", parent->parent ? parent->path : "", name), status, target);
 	node->parent = parent;
-	set_add(&nodes, node, by_name);
+	node->tree = parent->tree;
+	set_add(&node->tree->nodes, node, by_name);
 	return node;
 }
 
@@ -112,7 +115,7 @@ void tree_log(const struct node *node)
 
 	/* This one has a node only as the way to /dev/shm. */
 	if (strcmp(node->path, "/dev"))
-		output_path(&node->record, node->path, node->target, &identity);
+		output_path(node->tree->logs, &node->record, node->path, node->target, &identity);
 }
 
 bool tree_mark_changed(struct node *node)
@@ -121,14 +124,38 @@ bool tree_mark_changed(struct node *node)
 		return false;
 	node->record.flags |= OD_PATH_CHANGED;
 	if (node->record.mode)
-		set_add(&changed_nodes, node, by_inode);
+		set_add(&node->tree->changed_nodes, node, by_inode);
 	return true;
 }
 
-struct node *tree_find_changed(const struct stat *status)
+struct node *tree_find_changed(const struct tree *tree, const struct stat *status)
 {
 	struct node key = { .device = status->st_dev, .inode = status->st_ino };
-	struct node *node = set_find(&changed_nodes, &key, by_inode);
+	struct node *node = set_find(&tree->changed_nodes, &key, by_inode);
 
 	return node && !((node->record.mode ^ status->st_mode) & S_IFMT) ? node : NULL;
+}
+
+static void free_node(void *item)
+{
+	struct node *node = item;
+
+	if (*node->target)
+		free(node->target);
+	free(node->path);
+	free(node);
+}
+
+static void keep_node(void *item)
+{
+	(void)item;
+}
+
+void tree_clear(struct tree *tree)
+{
+	tdestroy(tree->changed_nodes, keep_node);
+	tdestroy(tree->nodes, free_node);
+	if (tree->root)
+		free_node(tree->root);
+	*tree = (struct tree){ 0 };
 }

@@ -4,7 +4,9 @@
  *
  * A node is a logged path. The run asks before it changes a name, so a name that has no node yet
  * in an original directory is still as it was. A directory stays original when it is renamed:
- * what is found in it later is logged under its old name. Nodes live as long as the drain.
+ * what is found in it later is logged under its old name.
+ *
+ * Each log has a tree of its own, since "before the run" is before its snapshot.
  */
 #ifndef OD_DRAIN_TREE_H
 #define OD_DRAIN_TREE_H
@@ -14,7 +16,17 @@
 
 #include "logfmt/format.h"
 
+struct tree {
+	unsigned int logs; /* that get its records; none if it is not in use */
+	void *nodes, *changed_nodes;
+	struct node *root;
+};
+
+/* The current log's, and the next one's. */
+extern struct tree *trees[2];
+
 struct node {
+	struct tree *tree;
 	const struct node *parent;
 	const char *name; /* the end of @path */
 	char *path;
@@ -29,7 +41,7 @@ struct node {
 };
 
 /* @status is that of the root directory, and is used only the first time. */
-struct node *tree_root(const struct stat *status);
+struct node *tree_root(struct tree *tree, const struct stat *status);
 
 struct node *tree_find(const struct node *parent, const char *name);
 
@@ -51,6 +63,9 @@ void tree_log(const struct node *node);
 bool tree_mark_changed(struct node *node);
 
 /* The node, marked as changed, that had this inode. */
-struct node *tree_find_changed(const struct stat *status);
+struct node *tree_find_changed(const struct tree *tree, const struct stat *status);
+
+/* Frees its nodes. No task may have been told a number. */
+void tree_clear(struct tree *tree);
 
 #endif

@@ -100,6 +100,52 @@ void set_add(void **set, void *item, set_order *order)
 	must(tsearch(item, set, order));
 }
 
+struct items {
+	void **of;
+	size_t count;
+};
+
+static void collect(const void *node, VISIT visit, void *context)
+{
+	struct items *items = context;
+
+	if (visit == postorder || visit == leaf)
+		*APPEND(items->of, items->count) = *(void *const *)node;
+}
+
+void set_sweep(void **set, set_order *order, bool (*is_spent)(void *item))
+{
+	struct items items = { 0 };
+
+	twalk_r(*set, collect, &items);
+	for_each(item, items.of, items.count)
+	{
+		if (is_spent(*item)) {
+			tdelete(*item, set, order);
+			free(*item);
+		}
+	}
+	free(items.of);
+}
+
+void *array_extend(void *array, size_t *count, size_t size)
+{
+	char **items = array;
+
+	if (!(*count & (*count - 1)))
+		*items = must(reallocarray(*items, 2 * *count ?: 1, size));
+	return memset(*items + (*count)++ * size, 0, size);
+}
+
+char *fd_path(int fd)
+{
+	struct fd_link link = fd_link(fd);
+	char path[PATH_MAX];
+	ssize_t size = readlinkat(link.directory, link.name, path, sizeof(path) - 1);
+
+	return must(strndup(path, size < 0 ? 0 : size));
+}
+
 struct fd_link fd_link(int fd)
 {
 	static int directory = -1;

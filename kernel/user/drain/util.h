@@ -35,6 +35,15 @@ typedef int set_order(const void *left, const void *right);
 void *set_find(void *const *set, const void *key, set_order *order);
 void set_add(void **set, void *item, set_order *order);
 
+/* Frees the items that @is_spent says so of. It may release what they hold. */
+void set_sweep(void **set, set_order *order, bool (*is_spent)(void *item));
+
+/* Makes *@array, which has *@count items of @size bytes, one longer. Returns the zeroed item. */
+void *array_extend(void *array, size_t *count, size_t size);
+#define APPEND(array, count) ((__typeof__(array))array_extend(&(array), &(count), sizeof(*(array))))
+#define for_each(item, array, count)                                                               \
+	for (__typeof__(&*(array)) item = (array); item < (array) + (count); item++)
+
 #define COMPARE(left, right) (((left) > (right)) - ((left) < (right)))
 
 static inline __s64 nanoseconds(struct timespec time)
@@ -57,5 +66,8 @@ struct fd_link {
 };
 
 struct fd_link fd_link(int fd);
+
+/* What that link says, which the caller frees. */
+char *fd_path(int fd);
 
 #endif

@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "kernel/user/drain/shared.h"
 #include "kernel/user/drain/store.h"
 #include "kernel/user/drain/tree.h"
 #include "kernel/user/drain/util.h"
@@ -23,6 +24,8 @@
  * passing a directory that is known and unchanged takes no system call.
  */
 struct walk {
+	struct tree *tree;
+	struct node *end; /* the latest that was the last of its path */
 	int root;
 	__u32 flags;
 	int anchor;
@@ -144,12 +147,13 @@ static bool descend(struct walk *walk, struct node *directory)
 }
 
 /* @node is what was first at this name. The run may have put another directory there since. */
-static struct node *original_directory(struct node *node, const struct stat *status)
+static struct node *original_directory(const struct walk *walk, struct node *node,
+				       const struct stat *status)
 {
 	if (is_unchanged(node, S_IFDIR) ||
 	    (node && node->device == status->st_dev && node->inode == status->st_ino))
 		return node;
-	return tree_find_changed(status);
+	return tree_find_changed(walk->tree, status);
 }
 
 static bool ascend(struct walk *walk)
@@ -186,7 +190,7 @@ static bool pass_ancestor(struct walk *walk, const char *name, size_t height)
 			return false;
 		tree_log(node);
 	}
-	return descend(walk, original_directory(node, &entry.status));
+	return descend(walk, original_directory(walk, node, &entry.status));
 }
 
 /* Goes to the directory @fd, by way of its ancestors. */
@@ -241,7 +245,8 @@ static bool read_entry(const struct walk *walk, struct entry *entry)
 /* Returns whether the node gained its contents. */
 static bool add_contents(const struct walk *walk, struct node *node, const struct stat *status)
 {
-	const struct node *twin = status->st_nlink > 1 ? tree_find_changed(status) : NULL;
+	const struct node *twin =
+		status->st_nlink > 1 ? tree_find_changed(walk->tree, status) : NULL;
 	struct od_stored stored;
 	__u32 answer = 0;
 	int fd;
@@ -315,14 +320,14 @@ static bool step(struct walk *walk, const char *name, bool last)
 		news = true;
 	}
 	if (node && last)
-		news |= reach_end(walk, node, &entry.status);
+		news |= reach_end(walk, walk->end = node, &entry.status);
 	if (news)
 		tree_log(node);
 
 	if (S_ISLNK(entry.status.st_mode))
 		return follow(walk, entry.target);
 	return S_ISDIR(entry.status.st_mode) &&
-	       descend(walk, original_directory(node, &entry.status));
+	       descend(walk, original_directory(walk, node, &entry.status));
 }
 
 static bool walk_rest(struct walk *walk)
@@ -336,7 +341,7 @@ static bool walk_rest(struct walk *walk)
 		*end = '\0';
 		/* A link there makes the path longer, so only the first such name is the path's
 		 * own. */
-		if (!*walk->next && !last_directory)
+		if (!*walk->next && !last_directory && !(freeze && freeze->expected))
 			last_directory = tree_number(walk->levels[walk->depth]);
 		if (!strcmp(name, "..")) {
 			if (!is_at_root(walk) && !ascend(walk))
@@ -352,27 +357,50 @@ __u32 walk_last_directory(void)
 	return last_directory;
 }
 
+static bool walk_tree(struct walk *walk, struct tree *tree, int root, int base, const char *path,
+		      __u32 flags)
+{
+	const struct node *end;
+	struct stat status;
+
+	walk->end = NULL;
+	if (strlen(path) >= PATH_MAX || !path_of_directory(root, walk->root_path) ||
+	    (!tree->root && (named_from_task_root ? fstat(root, &status) : stat("/", &status))))
+		return false;
+	walk->tree = tree;
+	walk->levels[0] = tree_root(tree, &status);
+	walk->root = root;
+	walk->flags = flags;
+	walk->links = 0;
+	walk->next = strcpy(walk->rest, path);
+	if (!start_at(walk, path[0] == '/' ? root : base) || !walk_rest(walk))
+		return false;
+	end = walk->levels[walk->depth];
+	return end && !end->opaque;
+}
+
+static struct walk the_walk;
+
 bool walk_path(int root, int base, const char *path, __u32 flags)
 {
-	static struct walk walk;
-	const struct node *end;
+	bool is_directory = false;
 
 	last_directory = 0;
-	if (strlen(path) >= PATH_MAX || !path_of_directory(root, walk.root_path))
-		return false;
-	if (!walk.levels[0]) {
-		struct stat status;
+	for_each(tree, trees, ARRAY_SIZE(trees)) if ((*tree)->logs) is_directory =
+		walk_tree(&the_walk, *tree, root, base, path, flags);
+	return is_directory;
+}
 
-		if (named_from_task_root ? fstat(root, &status) : stat("/", &status))
-			return false;
-		walk.levels[0] = tree_root(&status);
-	}
-	walk.root = root;
-	walk.flags = flags;
-	walk.links = 0;
-	walk.next = strcpy(walk.rest, path);
-	if (!start_at(&walk, path[0] == '/' ? root : base) || !walk_rest(&walk))
-		return false;
-	end = walk.levels[walk.depth];
-	return end && !end->opaque;
+void walk_note(int root, const char *path, __u32 file, bool changes)
+{
+	struct node *node;
+
+	walk_tree(&the_walk, trees[1], root, root, path, 0);
+	node = the_walk.end;
+	if (!is_unchanged(node, S_IFREG) || !(changes || (file && !node->record.file)))
+		return;
+	node->record.file = node->record.file ?: file;
+	if (changes)
+		tree_mark_changed(node);
+	tree_log(node);
 }

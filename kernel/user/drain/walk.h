@@ -15,7 +15,16 @@ void walk_name_from_task_root(void);
  */
 bool walk_path(int root, int base, const char *path, __u32 flags);
 
-/* The tree_number() of the directory that had the last name of that path, or 0. */
+/*
+ * Logs an absolute path that is in use at a snapshot, in the next log. A regular file there gets
+ * the contents @file, or none. It @changes if the program can write to it with no further request.
+ */
+void walk_note(int root, const char *path, __u32 file, bool changes);
+
+/*
+ * The tree_number() of the directory that had the last name of walk_path's path, or 0. With windows
+ * it is always 0, so that tasks post nothing: a post is for one tree.
+ */
 __u32 walk_last_directory(void);
 
 #endif

@@ -23,9 +23,20 @@ void warnings_add(const char *text)
 	if (count++ == MAX_WARNINGS)
 		text = "further warnings were left out";
 	set_add(&seen, must(strdup(text)), by_text);
-	output_frame(OD_FRAME_WARNING, 0, text, strlen(text));
+	output_frame(ALL_LOGS, OD_FRAME_WARNING, 0, text, strlen(text));
 	if (!silent)
 		say("warning: %s", text);
+}
+
+static bool repeat(void *text)
+{
+	output_frame(NEXT_LOG, OD_FRAME_WARNING, 0, text, strlen(text));
+	return false;
+}
+
+void warnings_carry(void)
+{
+	set_sweep(&seen, by_text, repeat);
 }
 
 void warnings_silence(void)

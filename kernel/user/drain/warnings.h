@@ -6,6 +6,9 @@
 /* Logs and shows @text, unless it has come before. */
 void warnings_add(const char *text);
 
+/* Logs them all again, in the next log. What they are about may have happened again. */
+void warnings_carry(void);
+
 /* From now on, they are only logged. */
 void warnings_silence(void);
 

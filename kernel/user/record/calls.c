@@ -109,22 +109,6 @@ bool od_is_brief(struct od_task *task)
 	return !(call->row->flags & OD_BLOCKS);
 }
 
-long od_call_kernel(struct od_task *task, long number, const __u64 *args)
-{
-	struct od_call *call = &task->call;
-	long result;
-
-	od_time_slice(task, 0);
-	do {
-		task->inbox.poked = false;
-		if (task->inbox.full && call->row->flags & OD_BLOCKS)
-			od_hurry(task);
-		result = od_program_syscall(number, args);
-	} while ((result == OD_RESTART || (result == -EINTR && task->inbox.poked)) &&
-		 !task->inbox.full && call->number != __NR_close);
-	return result;
-}
-
 void od_perform(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -432,6 +416,7 @@ void od_record_call(struct od_task *task)
 	if (inherit == OD_PI_DONE)
 		return;
 	od_begin_call(task, cpu->regs.rax, args);
+	task->unrestartable = inherit;
 	if (od_parallel())
 		od_guard_call(task);
 	if (task->inbox.full && !inherit && signal_goes_first(task)) {
@@ -454,6 +439,7 @@ void od_record_call(struct od_task *task)
 		else
 			od_finish_call(task);
 	}
+	task->unrestartable = false;
 	if (inherit) {
 		od_futex_pi_end(inherit, &cpu->regs);
 		call->result = 0;

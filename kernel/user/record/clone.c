@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* New threads and processes. */
 #include "kernel/user/clone.h"
+#include "kernel/user/maps.h"
 #include "kernel/user/record/turns.h"
 #include "kernel/user/record/writes.h"
 
@@ -104,6 +105,17 @@ static long clone_in_same_space(struct od_task *task, const struct od_clone *clo
 	return tid;
 }
 
+static void forget_unforked(void)
+{
+	for (struct od_mapping *mapping = od_maps_after(0); mapping;) {
+		__u64 end = mapping->end;
+
+		if (mapping->traits & OD_MAPPING_NOT_FORKED)
+			od_maps_remove(mapping->start, end);
+		mapping = od_maps_after(end);
+	}
+}
+
 static long fork(struct od_task *task, const struct od_clone *clone, struct od_channel *channel)
 {
 	long pid = od_sys(clone, clone->flags & ~CLONE_VFORK, 0, clone->parent_tid,
@@ -119,7 +131,10 @@ static long fork(struct od_task *task, const struct od_clone *clone, struct od_c
 	task->inbox = (struct od_inbox){ 0 };
 	task->syncs = task->laziness = task->posted.file = 0;
 	task->opened.fd = -1;
+	task->arrival.rseq = 0;
+	task->process->describing = 0;
 	od_forget_tracking(task);
+	forget_unforked();
 	inherit(task, task, clone);
 	od_task_connect(task, channel);
 	od_task_attach(task);

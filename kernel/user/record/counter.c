@@ -2,6 +2,7 @@
 /* Records rdtsc and rdtscp. */
 #include "kernel/user/patch.h"
 #include "kernel/user/record/parallel.h"
+#include "kernel/user/record/rest.h"
 
 /* Rewriting a site costs more than a trap, and most programs read the counter only as they start.
  */
@@ -29,6 +30,8 @@ static void record_counter(struct od_cpu *cpu, enum od_insn insn)
 	task->wait_mask = NULL;
 	od_commit(task);
 	od_deliver(task, OD_SIGNAL_AFTER, false);
+	if (od_is_summoned())
+		od_rest(task, OD_IN_CODE);
 }
 
 void od_on_counter(struct od_cpu *cpu, enum od_insn insn)

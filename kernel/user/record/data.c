@@ -182,6 +182,7 @@ static long record_message(__u64 number, const __u64 *args)
 	else
 		od_perform(task);
 	od_finish_call(task);
+	task->unrestartable = true;
 	return task->cpu.regs.rax;
 }
 

@@ -254,6 +254,9 @@ void od_record_connection(struct od_task *task)
 		add_credentials(task, call->args[0]);
 	if (od_address_item(call) != OD_ITEM_PEER)
 		return;
+	if (od_freeze()->expected && !od_freeze()->had_client &&
+	    od_swap_if(&od_freeze()->had_client, false, true))
+		od_tell(OD_ASK_CLIENT, task->time, "");
 	remember(task, call->result, (struct od_fd){ .kind = OD_FD_SOCKET });
 	peer = od_output(call, OD_SLOT_ADDRESS);
 	if (peer && peer->stored == *(__u32 *)peer[1].copy) {

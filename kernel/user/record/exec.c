@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Replaces an exec of the program's with one of the engine, which then loads it (see start.c). */
 #include "kernel/user/elf.h"
+#include "kernel/user/record/rest.h"
 #include "kernel/user/record/turns.h"
 
 #define X_OK 1
@@ -66,11 +67,23 @@ static bool gains_privileges(int fd)
 	       (od_sys(geteuid) && od_sys(fgetxattr, fd, "security.capability") > 0);
 }
 
+/* A poke could kill the new program, and the thread takes over the id of its process. */
+static void cast_threads(struct od_task *task, enum od_role own, enum od_role others)
+{
+	for (struct od_task *other = od_tasks; other; other = other->next)
+		if (other != task && other->alive && other->process == task->process &&
+		    other->ring.channel)
+			od_store(&other->ring.channel->role, others);
+	od_take_role(task, own);
+}
+
 /* Leaves the thread as the kernel expects to find it. Others may go on once exec has begun. */
 static long call_exec(struct od_task *task, const __u64 *args, __u32 filter)
 {
+	enum od_role usual = od_guest ? OD_ROLE_GUEST : OD_ROLE_TASK;
 	long error;
 
+	cast_threads(task, OD_ROLE_EXECS, OD_ROLE_GONE);
 	od_trap_counter(false);
 	od_trap_cpuid(false);
 	task->traps = task->meets_code = false;
@@ -81,6 +94,7 @@ static long call_exec(struct od_task *task, const __u64 *args, __u32 filter)
 						     : od_syscall(__NR_execveat, args);
 	if (od_space.leaver == task)
 		od_space.leaver = NULL;
+	cast_threads(task, usual, usual);
 	od_return(task);
 	return error;
 }
@@ -101,6 +115,7 @@ static long exec_unrecorded(struct od_task *task, const __u64 *args, const char 
 	if (error)
 		return error;
 	od_warn_unrecorded(name, why);
+	od_take_role(task, OD_ROLE_EXECS); /* while a poke can still arrive */
 	set_inherited(task->process, false);
 	od_block(task->handling.mask);
 	error = call_exec(task, args, task->filter);

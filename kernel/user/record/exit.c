@@ -46,6 +46,12 @@ void od_end_process(struct od_task *task)
 	for (struct od_task *other = od_tasks; other; other = other->next)
 		if (other->alive && other->process == task->process)
 			od_abandon_locks(&other->exit_cleanup, other->tid, wake);
+	if (od_facts->flags & OD_FACTS_ATTACHED && task->process->pid == od_facts->pid &&
+	    od_recording())
+		od_tell(OD_ASK_EXITED,
+			task->draft.event.kind == OD_EVENT_SIGNAL ? -task->draft.event.number
+								  : (__u8)task->call.args[0],
+			"");
 	log_last(task);
 	od_leave_for_good(task);
 }

@@ -6,6 +6,7 @@
  */
 #include "kernel/core/interrupt.h"
 #include "kernel/user/record/parallel.h"
+#include "kernel/user/record/rest.h"
 
 #define HURRY_INTERVAL (100 * OD_MICROSECOND)
 #define GRACE (100 * OD_MILLISECOND)
@@ -30,12 +31,20 @@ void od_install_mask(struct od_task *task)
 	od_block(task->handling.mask & ~OD_RESERVED_SIGNALS);
 }
 
+static void count_vdso_frame(const struct od_task *task, int change)
+{
+	if (od_guest && task->cpu.regs.rip - OD_VDSO_ADDRESS < OD_PAGE)
+		od_guest->needs_vdso += change;
+}
+
 void od_record_handling(struct od_task *task)
 {
 	struct od_call *call = &task->call;
 	__u64 mask = task->handling.mask;
 
 	call->result = od_signals_call(&task->handling, call, &task->cpu.regs);
+	if (call->number == __NR_rt_sigreturn)
+		count_vdso_frame(task, -1);
 	if (call->number == __NR_rt_sigaction && call->args[1] && !call->result)
 		od_install_action(task, call->args[0]);
 	if (task->handling.mask != mask)
@@ -147,6 +156,12 @@ static bool is_poke(const siginfo_t *info)
 	return timer == -EAGAIN && od_has_company();
 }
 
+/* No other task runs while it rests, so the log needs no forced stop. */
+static bool is_summoned_alone(struct od_task *task)
+{
+	return task->inbox.summoned = od_is_summoned() && !od_has_company() && !task->inbox.full;
+}
+
 void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 {
 	struct od_task *task = (struct od_task *)cpu;
@@ -159,7 +174,8 @@ void od_on_signal(struct od_cpu *cpu, siginfo_t *info, struct ucontext *context)
 		task->inbox.poked = true;
 		if (task->inbox.slice)
 			end_slice(task, in_program);
-		if (in_program && od_is_awaited(task) && has_run_too_long(task))
+		if (in_program && (od_is_awaited(task) || od_is_summoned()) &&
+		    (is_summoned_alone(task) || has_run_too_long(task)))
 			od_divert(cpu, info, context);
 		return;
 	}
@@ -208,6 +224,7 @@ static void enter_handler(struct od_task *task, const siginfo_t *info, enum od_s
 		task->cpu.regs.rax = info->si_syscall;
 	}
 	od_commit(task);
+	count_vdso_frame(task, 1);
 	if (!od_signals_enter(&task->handling, info, mask, place == OD_SIGNAL_FAULT, &task->cpu))
 		die(task, &od_no_room, OD_SIGNAL_AFTER);
 	if (task->handling.actions->of[info->si_signo].sa_flags & SA_RESETHAND)

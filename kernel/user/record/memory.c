@@ -65,10 +65,22 @@ void od_check_viewers(const struct od_fd *fd)
 		"read-only");
 }
 
+/* A snapshot must read a shared file anew, and it may have no name by then. */
+static void name_file(struct od_mapping *mapping, __u32 file, int shared_fd)
+{
+	if (file && shared_fd >= 0 && od_freeze()->expected)
+		od_send((struct od_request){ .ask = OD_ASK_HOLD, .value = file }, "", 0, &shared_fd,
+			1);
+	mapping->file = file;
+	mapping->traits = file ? 0 : OD_MAPPING_UNSTORED;
+}
+
 static void add_file(struct od_task *task, struct od_mapping mapping, bool shared)
 {
 	int fd = task->call.args[4];
-	bool code = !shared && mapping.protection & PROT_EXEC, writable, is_first = false;
+	/* A guest relies on the processor's traps, and so has no sites to put back. */
+	bool code = !shared && mapping.protection & PROT_EXEC && !od_guest;
+	bool writable, is_first = false, is_stored;
 	struct od_stored stored;
 	struct stat status;
 
@@ -88,13 +100,17 @@ static void add_file(struct od_task *task, struct od_mapping mapping, bool share
 	if (writable) {
 		struct od_stored version = od_version_of(&status);
 
-		if (od_writer_stores(od_session, &version, is_first))
-			store(task, &status, false, &stored);
+		is_stored = od_writer_stores(od_session, &version, is_first)
+				    ? store(task, &status, false, &stored)
+				    : od_stored_any(&status, &stored);
+		name_file(&mapping, is_stored ? stored.file : 0, fd);
 		return add_shared(task, mapping, od_mix(status.st_dev, status.st_ino));
 	}
 	mapping.kind = shared ? OD_MAPPING_VIEW : OD_MAPPING_FILE;
+	is_stored = store(task, &status, code, &stored);
+	name_file(&mapping, is_stored ? stored.file : 0, shared ? fd : -1);
 	od_maps_add(mapping);
-	if (store(task, &status, code, &stored) && code)
+	if (is_stored && code)
 		od_patch_instructions(mapping.start, mapping.end - mapping.start, mapping.offset,
 				      od_stored_sites(&stored), stored.site_count);
 }
@@ -104,7 +120,8 @@ static void follow_mmap(struct od_task *task)
 	const struct od_call *call = &task->call;
 	bool shared = (call->args[3] & MAP_TYPE) != MAP_PRIVATE;
 	struct od_mapping mapping = { call->result, od_page_up(call->result + call->args[1]),
-				      .offset = call->args[5], .protection = call->args[2] };
+				      .offset = call->args[3] & MAP_ANONYMOUS ? 0 : call->args[5],
+				      .protection = call->args[2] };
 
 	if (call->args[3] & MAP_ANONYMOUS)
 		add_anonymous(task, mapping, shared);
@@ -144,6 +161,30 @@ static bool unmap_in_parallel(struct od_task *task)
 	return true;
 }
 
+static void follow_advice(const struct od_call *call)
+{
+	__u64 start = call->args[0], end = od_page_up(start + call->args[1]);
+	int advice = call->args[2];
+
+	if (advice == MADV_DONTFORK || advice == MADV_DOFORK)
+		od_maps_mark(start, end, OD_MAPPING_NOT_FORKED, advice == MADV_DONTFORK);
+	else if (advice == MADV_WIPEONFORK || advice == MADV_KEEPONFORK)
+		od_maps_mark(start, end, OD_MAPPING_WIPED, advice == MADV_WIPEONFORK);
+}
+
+/* A program that the kernel started has the kernel's own break. */
+static __u64 move_real_break(__u64 wanted)
+{
+	__u64 old = od_page_up(od_maps.brk), new;
+
+	od_patch_evict(old, od_max(old, od_page_up(wanted)));
+	od_maps.brk = od_sys(brk, wanted);
+	new = od_page_up(od_maps.brk);
+	od_maps_remove(new, old);
+	od_maps_add((struct od_mapping){ old, new, .protection = OD_READ_WRITE });
+	return od_maps.brk;
+}
+
 static void free_at_once(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -163,7 +204,8 @@ void od_record_memory(struct od_task *task)
 	if (call->number == __NR_brk) {
 		__u64 top = od_page_up(od_maps.brk);
 
-		call->result = od_maps_brk(od_maps_brk_is_blocked(start) ? 0 : start);
+		call->result = od_guest ? move_real_break(start)
+					: od_maps_brk(od_maps_brk_is_blocked(start) ? 0 : start);
 		if (od_maps.brk > top)
 			od_track_range(task, top, od_maps.brk);
 		return;
@@ -189,6 +231,8 @@ void od_record_memory(struct od_task *task)
 		follow_mmap(task);
 	else if (call->number == __NR_shmat && !od_failed(call->result))
 		follow_shmat(task);
+	else if (call->number == __NR_madvise && !call->result)
+		follow_advice(call);
 	else
 		od_maps_follow(call);
 	if ((call->number == __NR_mmap || call->number == __NR_mremap) && !od_failed(call->result))

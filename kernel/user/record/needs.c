@@ -36,6 +36,7 @@ enum occasion {
 	LANDLOCKS = 1 << 14,
 	ASKS_FOR_TRACER = 1 << 15,
 	LOCKS_ALL = 1 << 16,
+	RESTS = 1 << 17, /* for snapshots */
 };
 
 /* Holds if the bits @mask of a word of seccomp_data are @value. With no @mask, it is a minimum. */
@@ -119,7 +120,7 @@ static const struct need needs[] = {
 	NEED(getpeername, ALWAYS),
 	NEED(getsockopt, ALWAYS, IS(1, OD_SOL_SOCKET)),
 	NEED(getsockopt, ALWAYS, IS(1, OD_SOL_TCP), IS(2, OD_TCP_ULP)),
-	NEED(open, USES_PATHS, IS(1, O_PATH | O_CLOEXEC)),
+	NEED(open, USES_PATHS | RESTS, IS(1, O_PATH | O_CLOEXEC)),
 	NEED(stat, USES_PATHS),
 	NEED(newfstatat, LISTS),
 
@@ -136,8 +137,9 @@ static const struct need needs[] = {
 	NEED(getpid, ALWAYS),
 	NEED(getppid, CLONES),
 	NEED(gettid, ALWAYS),
-	NEED(mmap, CLONES, IS(1, OD_RING_SIZE), IS(2, OD_READ_WRITE), HAS(3, MAP_TYPE, MAP_SHARED)),
+	NEED(mmap, CLONES | RESTS, IS(1, OD_RING_SIZE), IS(2, OD_READ_WRITE), HAS(3, MAP_TYPE, MAP_SHARED)),
 	NEED(arch_prctl, CLONES | EXECS, IS(0, ARCH_SET_GS)),
+	NEED(arch_prctl, RESTS, IS(0, ARCH_GET_FS)),
 	NEED(sigaltstack, CLONES | EXECS),
 	NEED(prctl, CLONES | EXECS, IS(0, PR_SET_SYSCALL_USER_DISPATCH), IS(1, PR_SYS_DISPATCH_ON)),
 	NEED(set_tid_address, ALWAYS),
@@ -240,7 +242,8 @@ static bool takes_path(__u32 number)
 
 static __u32 find_occasions(const struct builder *builder, const struct od_process *process)
 {
-	__u32 occasions = ALWAYS | (od_space.group ? SHARES : 0);
+	__u32 occasions =
+		ALWAYS | (od_space.group ? SHARES : 0) | (od_freeze()->expected ? RESTS : 0);
 
 	if (process->awaits_tracer)
 		occasions |= ASKS_FOR_TRACER;

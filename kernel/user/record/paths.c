@@ -29,7 +29,7 @@ static __u32 base_identity(struct od_task *task, int base, const char *path)
 /* Of the directory that the first @size bytes of @path name, until the next removal. */
 static __u64 hash_directory(struct od_task *task, int base, const char *path, __u64 size)
 {
-	__u64 removals = od_load(&od_common()->removals);
+	__u64 removals = od_load(&od_common()->removals) + od_freeze()->cuts;
 
 	return od_hash_path(removals << 32 | base_identity(task, base, path), path, size);
 }
@@ -68,8 +68,9 @@ void od_note_path(struct od_task *task, int base, const char *path, __u32 flags)
 
 	if (!od_is_worth_noting(path) || !od_logging(task))
 		return;
-	hash = od_hash_path((__u64)flags << 32 | base_identity(task, base, path), path,
-			    strlen(path));
+	hash = od_hash_path(((__u64)od_freeze()->cuts << 8 | flags) << 32 |
+				    base_identity(task, base, path),
+			    path, strlen(path));
 	known = &od_common()->paths[hash % od_count(od_common()->paths)];
 	if (od_load(known) != hash && note_anew(task, base, path, flags))
 		od_store(known, hash);
@@ -79,7 +80,7 @@ const char *od_translate_path(struct od_task *task, const char *path)
 {
 	char *held;
 
-	if (!od_is_own_executable(path, task->process->pid))
+	if (od_guest || !od_is_own_executable(path, task->process->pid))
 		return path;
 	held = od_scratch(32);
 	od_format(held, 32, "/proc/self/fd/%d", task->process->hidden[OD_HIDDEN_PROGRAM]);

@@ -6,6 +6,7 @@
  */
 #include "kernel/user/record/direct.h"
 #include "kernel/user/record/parallel.h"
+#include "kernel/user/record/rest.h"
 
 struct reading {
 	struct od_event event;
@@ -107,6 +108,8 @@ void od_on_call(struct od_cpu *cpu)
 	od_note_arrival(task);
 	if (!take_shortcut(task, &cpu->regs))
 		od_record_call(task);
+	if (od_is_summoned())
+		od_rest(task, OD_IN_CODE);
 }
 
 void od_on_diverted(struct od_cpu *cpu)

@@ -11,6 +11,7 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
 #include "kernel/user/record/parallel.h"
+#include "kernel/user/record/rest.h"
 #include "kernel/user/resident.h"
 
 #include <linux/personality.h>
@@ -49,17 +50,26 @@ static __u64 *auxv_entry(__u64 *auxv, __u64 type)
 	return auxv + 1;
 }
 
-static void join(struct od_task *task, int fd)
+int od_join_session(struct od_task *task, int fd)
 {
 	int error = od_session_map(fd, OD_RINGS_OFFSET);
 
 	if (error)
-		fail("cannot reach the recording", error);
+		return error;
 	od_facts = &od_session->facts;
 	od_obstacles = od_session->obstacles;
 	od_patch_in_company = od_parallel() ? &od_space.threaded : NULL;
 	od_mincore_is_fatal = od_obstacles & OD_OBSTACLE_MINCORE;
 	task->process->pid = od_sys(getpid);
+	return 0;
+}
+
+static void join(struct od_task *task, int fd)
+{
+	int error = od_join_session(task, fd);
+
+	if (error)
+		fail("cannot reach the recording", error);
 }
 
 static void attach(struct od_task *task, struct od_channel *channel)
@@ -115,19 +125,23 @@ static __u64 random_below(__u64 limit)
 	return value % limit;
 }
 
-static void load(struct od_task *task, struct od_elf *elf, int fd, __u64 base, int slot)
+/* Returns the stored file, or 0. */
+static __u32 load(struct od_task *task, struct od_elf *elf, int fd, __u64 base, int slot)
 {
-	int error = od_elf_read(elf, fd) ?: od_elf_map(elf, base, 0);
 	struct od_stored stored;
+	bool is_stored = od_logging(task) && od_store_file(task->ring.channel, fd,
+							   OD_ASK_MAPPED | OD_ASK_CODE, &stored);
+	int error = od_elf_read(elf, fd) ?: od_elf_map(elf, base, 0, is_stored ? stored.file : 0);
 
 	if (error)
 		fail("cannot load the program", error);
-	if (!od_logging(task))
-		return;
-	if (!od_store_file(task->ring.channel, fd, OD_ASK_MAPPED | OD_ASK_CODE, &stored))
-		return od_session_stop(OD_PROGRAM_NOT_STORED);
+	if (!is_stored) {
+		od_session_stop(OD_PROGRAM_NOT_STORED);
+		return 0;
+	}
 	od_draft_mapped(&task->draft, slot, &stored, true);
 	od_elf_patch(elf, od_stored_sites(&stored), stored.site_count, od_patch_instructions);
+	return stored.file;
 }
 
 static void add_inherited(struct od_task *task, const struct od_handoff *handoff)
@@ -188,8 +202,8 @@ static __u64 load_program(struct od_task *task, const struct od_handoff *handoff
 	struct od_mapping stack = { image->stack_top - STACK_ESTIMATE, image->stack_top,
 				    .protection = OD_READ_WRITE, .kind = OD_MAPPING_STACK };
 
-	load(task, &program, process.hidden[OD_HIDDEN_PROGRAM],
-	     PROGRAM_BASE + (random_below(PROGRAM_RANGE) & ~0xfffful), 0);
+	__u32 file = load(task, &program, process.hidden[OD_HIDDEN_PROGRAM],
+			  PROGRAM_BASE + (random_below(PROGRAM_RANGE) & ~0xfffful), 0);
 	if (dynamic)
 		load(task, &interpreter, handoff->interpreter, 0, 1);
 	od_sys(close, handoff->interpreter);
@@ -203,6 +217,7 @@ static __u64 load_program(struct od_task *task, const struct od_handoff *handoff
 	image->brk = od_page_up(program.base + program.high + random_below(BRK_RANGE));
 	od_maps.heap_start = od_maps.brk = image->brk;
 	describe_to_kernel(&program, start, strings_end);
+	od_note_image(image, file, start, image->stack_top - (__u64)start);
 	return dynamic ? interpreter.base + interpreter.header.e_entry
 		       : program.base + program.header.e_entry;
 }
@@ -268,9 +283,14 @@ static char *take_variable(__u64 *stack)
 
 void od_main(__u64 *stack)
 {
-	char *variable = take_variable(stack);
-	struct od_task *task = od_task_new(&process);
+	struct od_task *task;
 	const char *text;
+	char *variable;
+
+	if ((__u64)stack - OD_GUEST_ADDRESS < OD_GUEST_ROOM)
+		od_arrive((struct od_guest_thread *)stack);
+	variable = take_variable(stack);
+	task = od_task_new(&process);
 
 	if (!task)
 		fail("no memory for the recorder", -ENOMEM);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 /* Stops code that reaches no sync point while others wait. */
 #include "kernel/core/interrupt.h"
+#include "kernel/user/record/rest.h"
 #include "kernel/user/record/turns.h"
 #include "kernel/user/record/writes.h"
 #include "kernel/user/snapshot.h"
@@ -8,13 +9,16 @@
 /* Stops may take this much beyond their share, so that one large stop delays no later one. */
 #define CREDIT (100 * OD_MILLISECOND)
 
+/* The whole program waits, so code gets only this long to reach a sync point. */
+#define SUMMONS_PATIENCE (2 * OD_MILLISECOND)
+
 /* When the stops so far will have taken no more than their share of the time. */
 static __u64 paid_at;
 
 /* Under chaos, the task that waits has chosen the moment. In parallel, a stop logs no memory. */
 bool od_is_stop_due(__u64 stretch)
 {
-	if (od_parallel())
+	if (od_parallel() || (od_is_summoned() && stretch >= SUMMONS_PATIENCE))
 		return true;
 	return (od_chaos() || stretch >= OD_MIN_STRETCH) &&
 	       paid_at <= od_read_clock(CLOCK_MONOTONIC) + OD_STOP_SHARE * CREDIT;
@@ -48,6 +52,10 @@ void od_on_stop(struct od_cpu *cpu)
 {
 	struct od_task *task = (struct od_task *)cpu;
 
+	if (task->inbox.summoned) {
+		task->inbox.summoned = false;
+		return od_rest(task, OD_IN_CODE);
+	}
 	task->syncs++;
 	task->wait_mask = NULL;
 	od_scratch_reset(&task->scratch);
@@ -56,4 +64,6 @@ void od_on_stop(struct od_cpu *cpu)
 	    od_signal_effect(task->handling.actions, task->inbox.signal.si_signo) != OD_KILLS)
 		stop(task);
 	od_deliver(task, OD_SIGNAL_AFTER, false);
+	if (od_is_summoned())
+		od_rest(task, OD_IN_CODE);
 }

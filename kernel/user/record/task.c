@@ -10,6 +10,7 @@ struct layout {
 };
 
 struct od_task *od_tasks;
+struct od_guest *od_guest;
 
 static struct layout *layout_of(struct od_task *task)
 {
@@ -58,22 +59,29 @@ struct od_task *od_task_new(struct od_process *process)
 	return task;
 }
 
+char *od_map_ring(const struct od_task *task, const struct od_channel *channel, char *address)
+{
+	long bytes = od_sys(mmap, address ?: (char *)od_zone_hint(OD_RING_SIZE), OD_RING_SIZE,
+			    OD_READ_WRITE, MAP_SHARED | (address ? MAP_FIXED : 0),
+			    task->process->hidden[OD_HIDDEN_SESSION],
+			    OD_RINGS_OFFSET + od_channel_index(channel) * OD_RING_SIZE);
+
+	return od_failed(bytes) ? NULL : (char *)bytes;
+}
+
 void od_task_connect(struct od_task *task, struct od_channel *channel)
 {
 	static __u32 unrecorded = ~0u;
-	char *old = task->ring.bytes;
-	long bytes;
+	char *old = task->ring.bytes, *bytes;
 
 	task->ring = (struct od_ring){ .bytes = old };
 	task->id = channel ? channel->task : unrecorded--;
 	if (!channel)
 		return;
-	bytes = od_sys(mmap, old ?: (char *)od_zone_hint(OD_RING_SIZE), OD_RING_SIZE, OD_READ_WRITE,
-		       MAP_SHARED | (old ? MAP_FIXED : 0), task->process->hidden[OD_HIDDEN_SESSION],
-		       OD_RINGS_OFFSET + od_channel_index(channel) * OD_RING_SIZE);
-	if (od_failed(bytes))
+	bytes = od_map_ring(task, channel, old);
+	if (!bytes)
 		return od_session_stop("the program has no room for the recorder's memory");
-	task->ring = (struct od_ring){ channel, (char *)bytes, channel->head, channel->head, 0 };
+	task->ring = (struct od_ring){ channel, bytes, channel->head, channel->head, 0 };
 }
 
 int od_task_attach(struct od_task *task)
@@ -82,6 +90,7 @@ int od_task_attach(struct od_task *task)
 	task->random = od_facts->seed + task->id * 0x10001ul;
 	if (task->ring.channel && !task->process->foreign) {
 		task->ring.channel->pid = task->process->pid;
+		task->ring.channel->role = od_guest ? OD_ROLE_GUEST : OD_ROLE_TASK;
 		od_store(&task->ring.channel->tid, task->tid);
 	}
 	return od_cpu_attach(&task->cpu, layout_of(task)->signal_stack);

@@ -9,6 +9,7 @@
 #define OD_RECORD_TASK_H
 
 #include "kernel/user/client.h"
+#include "kernel/user/freeze.h"
 #include "kernel/user/thread_exit.h"
 #include "kernel/user/record/lock.h"
 #include "kernel/user/signals.h"
@@ -50,6 +51,8 @@ struct od_process {
 	/* Its tasks are not just those that share its descriptors, or its directories. */
 	bool descriptors_vary, directories_vary;
 	__u32 awaits_tracer; /* its pid, once it has asked its parent to trace it */
+	__u32 described; /* the latest attempt at a snapshot for which a thread took that on */
+	__u32 describing; /* how many threads may be at it */
 	int hidden[OD_HIDDEN];
 	__u32 root, cwd; /* identities, or 0 if not known */
 	__u64 range_closed; /* the time of the latest close_range */
@@ -63,6 +66,7 @@ struct od_inbox {
 	volatile bool full;
 	volatile bool poked; /* a signal that the program must not notice came */
 	volatile bool timer_armed;
+	bool summoned; /* its code was interrupted only so that it rests */
 	int timer; /* 1 + its id, or 0 */
 	volatile __u64 slice; /* if the timer is set for od_time_slice */
 	siginfo_t signal;
@@ -108,6 +112,10 @@ struct od_task {
 	__u32 tid;
 	__u32 filter; /* its newest seccomp filter, or 0 */
 	bool has_turn, has_token;
+	bool unrestartable; /* its registers and its memory no longer describe the current call */
+	bool midway; /* the current call has moved some of its bytes */
+	bool departs;
+	struct od_guest_thread arrival; /* as it came, if it did */
 	bool away_writing; /* in a call whose effect others may have seen, which is not logged yet
 			    */
 	bool meets_code; /* it has seen that its process generates code, so cpuid traps in hardware
@@ -132,6 +140,7 @@ struct od_task {
 		posted; /* the latest contents, which the drain may not have announced yet */
 	struct od_call call;
 	struct od_draft draft;
+	struct od_frozen_thread frozen;
 };
 
 /* What a task passes to the engine that its exec starts. */
@@ -163,6 +172,7 @@ struct od_common {
 	struct od_view views[1 << 14];
 	__u32 traced[256]; /* the pids that recorded tasks have attached to, by a hash */
 	__u32 inherited[64]; /* the identities of the first program's regular files */
+	__u64 copied[1 << 10]; /* hashes of the shared mappings that a snapshot has */
 	__u32 spaces;
 	__u32 filter_words;
 	__u64 filters[1 << 17];
@@ -172,6 +182,11 @@ _Static_assert(sizeof(struct od_common) <= OD_ENGINE_BYTES, "od_common");
 static inline struct od_common *od_common(void)
 {
 	return (void *)od_session->engine;
+}
+
+static inline struct od_freeze *od_freeze(void)
+{
+	return (void *)od_session + OD_FREEZE_OFFSET;
 }
 
 static inline struct od_task *od_task(void)
@@ -210,6 +225,12 @@ static inline void od_publish(struct od_task *task)
 extern struct od_task *od_tasks; /* of this address space, ended ones included */
 /* A task that has not run yet. Its mapping is reused once @alive is clear. */
 struct od_task *od_task_new(struct od_process *process);
+/* NULL unless the engine was put into a running program: see kernel/user/guest.h. */
+extern struct od_guest *od_guest;
+
+/* Maps the ring of @channel, at @address unless that is NULL. Returns NULL if there is no room. */
+char *od_map_ring(const struct od_task *task, const struct od_channel *channel, char *address);
+
 /* Points the ring at @channel, which may be NULL. */
 void od_task_connect(struct od_task *task, struct od_channel *channel);
 /* On the task's own kernel thread, with all signals blocked. */
@@ -238,8 +259,6 @@ struct od_lock *od_lock_of_fd(const struct od_fd *fd, __u64 *resource);
 __u64 od_take_serial(struct od_task *task, struct od_lock *lock);
 /* Guesses that the current call will not block. A wrong guess costs a waiter a time slice. */
 bool od_is_brief(struct od_task *task);
-/* Makes a call on the program's behalf, which only the program's own signals cut short. */
-long od_call_kernel(struct od_task *task, long number, const __u64 *args);
 /* Adds the sum of the memory to the draft, if the recording asks for it. */
 void od_check_memory(struct od_task *task);
 /* Fills @task->call, and starts its draft. */
@@ -267,6 +286,16 @@ void od_record_thread(struct od_task *task);
 void od_record_handling(struct od_task *task);
 /* Logs each message as a call of its own, and finishes. If @forbidden, it keeps its result. */
 void od_record_batch(struct od_task *task, bool forbidden);
+
+/* retries.c */
+
+/* Makes a call on the program's behalf, which only the program's own signals cut short. */
+long od_call_kernel(struct od_task *task, long number, const __u64 *args);
+
+/* start.c */
+
+/* Maps the session, and takes its settings. */
+int od_join_session(struct od_task *task, int fd);
 
 /* clone.c */
 /* One of the process's tasks has taken its own copy of what the CLONE_ @flags name. */

@@ -20,7 +20,7 @@ void od_space_begin(struct od_task *task)
 	od_space.turn = (struct od_lock){ task->tid, task->process->pid, .last = task->id };
 	od_space.resource = OD_RESOURCE(OD_RESOURCE_SPACE, od_add(&od_common()->spaces, 1));
 	od_space.threaded = od_space.ending = false;
-	od_space.opening = 0;
+	od_space.opening = od_space.departing = 0;
 	od_space.leaver = NULL;
 	task->has_turn = true;
 	task->has_token = false;
@@ -320,6 +320,12 @@ static void protect_shared(bool closed)
 			       closed ? PROT_NONE : mapping->protection);
 }
 
+void od_reopen_shared(void)
+{
+	if (od_space.closed)
+		protect_shared(false);
+}
+
 void od_close_shared(struct od_task *task)
 {
 	if (!task->has_token)
@@ -392,6 +398,24 @@ static void stand_back(struct od_task *task, __u64 pause, bool waits)
 		return;
 	take_all(task, true);
 	od_space.turn.last = 0;
+}
+
+void od_pause(struct od_task *task)
+{
+	struct od_draft draft;
+
+	od_draft_start(&draft, OD_EVENT_OWN, OD_OWN_PAUSE, NULL, 0);
+	od_draft_item(&draft, OD_ITEM_WAITS, 0, "", 0);
+	od_log(task, &draft, 0);
+	od_publish(task);
+	od_leave(task);
+}
+
+void od_go_on(struct od_task *task)
+{
+	take_all(task, true);
+	od_space.turn.last = 0;
+	od_return(task);
 }
 
 static bool is_clone(const struct od_event *event)

@@ -27,6 +27,8 @@ struct od_space {
 	struct od_task *leaver; /* holds the turn, and is in an exit or exec */
 	struct od_lock *group; /* or NULL */
 	bool closed; /* the shared mappings are inaccessible */
+	__u32 departing; /* threads that wait for the rest: see departure.c */
+	__u64 stays_until; /* the engine makes no new attempt to leave before this */
 	__u64 closed_at, open_until, open_for;
 };
 
@@ -74,11 +76,18 @@ void od_hold_engine(struct od_task *task);
 /* Waits for the turn and the token, and logs the handovers. */
 void od_return(struct od_task *task);
 
+/* Lets others run between two events, and so before the task's own code does. */
+void od_pause(struct od_task *task);
+void od_go_on(struct od_task *task);
+
 /* The process has mapped the shared memory @object. */
 void od_share(struct od_task *task, __u64 object);
 
 /* Takes the token and opens the shared mappings, if they are closed and in the range. */
 bool od_open_shared(struct od_task *task, __u64 start, __u64 end);
+
+/* Opens them for good, with no token. */
+void od_reopen_shared(void);
 
 /* Gives up the token, until the next fault. */
 void od_close_shared(struct od_task *task);

@@ -250,7 +250,8 @@ void od_decode(struct od_instruction *instruction, const __u8 *bytes)
 		*instruction = (struct od_instruction){
 			.size = form == 'x' && reading.at < OD_MAX_INSTRUCTION ? reading.at
 									       : OD_MAX_INSTRUCTION,
-			.control = OD_TRAPS
+			.control = OD_TRAPS,
+			.invalid = true,
 		};
 		return;
 	}

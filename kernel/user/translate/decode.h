@@ -35,6 +35,7 @@ struct od_instruction {
 	__u8 segment; /* the prefix for %fs or %gs, or 0 */
 	__u8 uses; /* a bit for each of the low eight register numbers that its fields name */
 	bool inverted; /* a VEX, EVEX or XOP prefix holds that bit */
+	bool invalid;
 	bool short_address;
 	bool repeats;
 	bool relative; /* its operand is at @displacement from the next instruction */

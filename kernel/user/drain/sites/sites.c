@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/drain/sites/sites.h"
 
-#include <Zydis/Zydis.h>
 #include <emmintrin.h>
 #include <errno.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 #include "kernel/user/drain/sites/functions.h"
 #include "kernel/user/drain/util.h"
 #include "kernel/user/resolver.h"
+#include "kernel/user/translate/decode.h"
 
 #define ESCAPE 0x0f /* the first byte of them all */
 #define RDTSC 0x31
@@ -28,13 +28,12 @@ enum verdict {
 /* A place that has the right bytes. */
 struct match {
 	__u64 address, offset;
-	__u8 size;
+	__u8 size, opcode;
 	enum verdict verdict;
 };
 
 struct scan {
 	struct image image;
-	ZydisDecoder decoder;
 	struct match *matches; /* by address */
 	size_t count, capacity, unknown;
 };
@@ -55,6 +54,7 @@ static void try_match(struct scan *scan, struct span code)
 		match.verdict = INSTRUCTION; /* too long to be a coincidence */
 	else
 		return;
+	match.opcode = code.bytes[1];
 	scan->unknown += match.verdict == UNKNOWN;
 
 	if (scan->count == scan->capacity) {
@@ -117,26 +117,24 @@ static struct match *first_match_from(const struct scan *scan, __u64 address)
 	return scan->matches + low;
 }
 
-/* Decodes until @code has passed the start of @match. Gives UNKNOWN if it meets a non-instruction.
- */
-static enum verdict decode_to(const struct scan *scan, struct span *code, const struct match *match)
+/* Decodes until @code has passed the start of @match. A non-instruction makes it UNKNOWN. */
+static enum verdict decode_to(struct span *code, const struct match *match)
 {
-	ZydisDecodedInstruction last = { .mnemonic = ZYDIS_MNEMONIC_INVALID };
+	struct od_instruction last = { 0 };
 
 	while (code->address <= match->address) {
-		if (ZYAN_FAILED(ZydisDecoderDecodeInstruction(&scan->decoder, NULL, code->bytes,
-							      code->size, &last)))
+		__u8 bytes[2 * OD_MAX_INSTRUCTION] = { 0 };
+
+		od_decode(&last, code->size < sizeof(bytes) ? memcpy(bytes, code->bytes, code->size)
+							    : code->bytes);
+		if (last.invalid || last.size > code->size)
 			return UNKNOWN;
-		*code = span_from(*code, last.length);
+		*code = span_from(*code, last.size);
 	}
-	switch (last.mnemonic) {
-	case ZYDIS_MNEMONIC_RDTSC:
-	case ZYDIS_MNEMONIC_RDTSCP:
-	case ZYDIS_MNEMONIC_CPUID:
-		return code->address == match->address + match->size ? INSTRUCTION : COINCIDENCE;
-	default:
-		return COINCIDENCE;
-	}
+	return last.map == 1 && !last.inverted && code->address == match->address + match->size &&
+			       last.opcode == match->opcode
+		       ? INSTRUCTION
+		       : COINCIDENCE;
 }
 
 static void judge_function(void *context, __u64 address, __u64 size)
@@ -150,7 +148,7 @@ static void judge_function(void *context, __u64 address, __u64 size)
 			continue;
 		if (!code.bytes)
 			code = span_part(image_from_address(&scan->image, address), 0, size);
-		match->verdict = code.size ? decode_to(scan, &code, match) : UNKNOWN;
+		match->verdict = code.size ? decode_to(&code, match) : UNKNOWN;
 		if (match->verdict == UNKNOWN)
 			return;
 		scan->unknown--;
@@ -159,8 +157,6 @@ static void judge_function(void *context, __u64 address, __u64 size)
 
 static void judge_matches(struct scan *scan)
 {
-	ZydisDecoderInit(&scan->decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-	ZydisDecoderEnableMode(&scan->decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
 	qsort(scan->matches, scan->count, sizeof(*scan->matches), by_address);
 
 	list_unwound_functions(&scan->image, judge_function, scan);

@@ -76,6 +76,11 @@ static inline bool od_is_event(const struct od_step *step, int kind, int number)
 	return step && od_step_event(step)->kind == kind && od_step_event(step)->number == number;
 }
 
+static inline bool od_restores(const struct od_step *step)
+{
+	return step && step->flags & OD_STEP_RESTORES;
+}
+
 static inline bool od_is_fault(const struct od_step *step, int signal)
 {
 	return od_is_event(step, OD_EVENT_SIGNAL, signal) && od_arg_of(step, 0) == OD_SIGNAL_FAULT;

@@ -14,6 +14,8 @@ struct od_upcalls {
 	void (*end_if_vanished)(struct od_process *process);
 	/* Takes a directive of the search's that came in place of a reply. */
 	void (*obey)(enum od_directive_type type);
+	/* Carries out the task's next step, which is part of a snapshot. */
+	void (*restore)(struct od_task *task);
 };
 
 extern const struct od_upcalls od_upcalls;

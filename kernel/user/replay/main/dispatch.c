@@ -4,12 +4,14 @@
 #include "kernel/user/futex_pi.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/appends.h"
+#include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/modes/exact/overlap.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/ownership.h"
 #include "kernel/user/replay/sched/queue.h"
+#include "kernel/user/replay/syscalls/handlers.h"
 #include "kernel/user/replay/syscalls/settle.h"
 #include "kernel/user/replay/world/fs/saved_paths.h"
 #include "kernel/user/replay/world/io/sockets.h"
@@ -126,6 +128,29 @@ static long perform_message(__u64 number, const __u64 *args)
 {
 	begin_call(od_world->running, number, args);
 	return perform(od_world->running);
+}
+
+void od_make_call(struct od_task *task, __u64 number, const __u64 *args)
+{
+	begin_call(task, number, args);
+	od_hold_objects(task);
+	task->step = od_take_step(task);
+	task->replaced = false;
+	od_draft_call(&task->draft, &task->call);
+	/* A program's call would leave these in its memory. */
+	od_for_each_item(item, od_step_event(task->step))
+		if (item->type == OD_ITEM_INPUT && item->slot < 6 &&
+		    !od_input(&task->call, item->slot))
+			od_draft_item(&task->draft, item->type, item->slot, od_item_data(item),
+				      item->size);
+	if (od_saving())
+		od_save_paths(task);
+	od_dispatch(task);
+	if (task->call.result != od_result_of(task->step))
+		od_end(OD_END_FAILED, "the snapshot cannot be restored: event %u, %s, gave %ld",
+		       task->step->number, task->call.row->name, (long)task->call.result);
+	od_drop_objects(task);
+	od_complete(task);
 }
 
 static bool signal_comes_first(struct od_task *task)

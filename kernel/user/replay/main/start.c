@@ -48,7 +48,8 @@ static void make_world(const __u64 *auxv)
 		world->cursors[number] = tasks[number].first;
 	world->head = od_plan->step_count ? od_plan->first_step : 0;
 	world->next_deadline = OD_NEVER;
-	world->now = od_facts->monotonic;
+	world->now = od_restores(od_step_at(world->head)) ? od_time_of(od_step_at(world->head))
+							  : od_facts->monotonic;
 	world->random = od_facts->seed;
 	world->last_pid = od_plan->last_pid;
 	for (; auxv[0] != AT_NULL; auxv += 2)

@@ -3,6 +3,7 @@
 #include "kernel/user/replay/base/hooks.h"
 #include "kernel/user/replay/base/upcalls.h"
 #include "kernel/user/replay/checkpoint/checkpoint.h"
+#include "kernel/user/replay/main/restore.h"
 #include "kernel/user/replay/modes/live/io.h"
 #include "kernel/user/replay/modes/live/schedule.h"
 #include "kernel/user/replay/world/fs/files.h"
@@ -115,4 +116,5 @@ const struct od_upcalls od_upcalls = {
 	.release = od_release_object,
 	.end_if_vanished = od_end_if_vanished,
 	.obey = od_obey,
+	.restore = od_restore,
 };

@@ -91,10 +91,19 @@ bool od_is_short_of(const struct od_task *task, const struct od_step *step)
 	return od_place_of(step) && task->passed_stop != od_position(step);
 }
 
+void od_restore_registers(const struct od_item *item)
+{
+	struct od_fpu fpu;
+
+	if (item->slot)
+		od_fpu_restore(memcpy(&fpu, od_item_data(item), od_min(item->size, sizeof(fpu))));
+	else
+		memcpy(&od_cpu()->regs, od_item_data(item), sizeof(od_cpu()->regs));
+}
+
 bool od_restore_stop(struct od_task *task)
 {
 	const struct od_step *step = od_next_step(task);
-	struct od_fpu fpu;
 
 	if (!od_is_stop(step) || (od_hooks.runs_to_stop && od_hooks.runs_to_stop(task)))
 		return false;
@@ -104,11 +113,8 @@ bool od_restore_stop(struct od_task *task)
 	od_for_each_item(item, od_step_event(step)) {
 		if (item->type == OD_ITEM_PAGES)
 			restore_pages(step, item);
-		else if (item->type == OD_ITEM_REGISTERS && item->slot)
-			od_fpu_restore(
-				memcpy(&fpu, od_item_data(item), od_min(item->size, sizeof(fpu))));
 		else if (item->type == OD_ITEM_REGISTERS)
-			memcpy(&od_cpu()->regs, od_item_data(item), sizeof(od_cpu()->regs));
+			od_restore_registers(item);
 	}
 	return true;
 }

@@ -22,4 +22,7 @@ bool od_is_short_of(const struct od_task *task, const struct od_step *step);
 /* Takes the next step if it is part of a forced stop, and restores what it holds. */
 bool od_restore_stop(struct od_task *task);
 
+/* Takes an OD_ITEM_REGISTERS. */
+void od_restore_registers(const struct od_item *item);
+
 #endif

@@ -48,6 +48,12 @@ struct launch {
 
 static struct od_node *last_opened;
 
+/* Whether the current exec runs what the sandbox has. A snapshot fits only the stored program. */
+static bool is_anew(const struct od_task *task)
+{
+	return od_mutated() && !od_restores(task->step);
+}
+
 static int open_node(struct od_node *node)
 {
 	struct stat status;
@@ -256,7 +262,7 @@ static void build_stack(const struct od_step *model, bool keeps_random, struct l
 static void load(struct od_task *task, struct od_elf *elf, __u64 *base, int slot)
 {
 	const struct od_item *sites = od_item_of(task->step, OD_ITEM_SITES, slot);
-	int error = od_elf_map(elf, *base, od_added_address(elf->high - elf->low));
+	int error = od_elf_map(elf, *base, od_added_address(elf->high - elf->low), 0);
 	struct od_stored stored;
 
 	if (error || (!od_mutated() && elf->base != *base))
@@ -296,11 +302,11 @@ static void load_image(struct od_task *task, const struct od_step *model, struct
 	struct od_elf *first = interpreter ?: program;
 	__u64 *stack = (__u64 *)(image.stack_top - recorded->size);
 	bool keeps_random = (task->step || task->process->namesake) && od_spend(model);
-	bool rebuilds = od_mutated() &&
+	bool rebuilds = is_anew(task) &&
 			(model != task->step || !keeps_random || !has_same_strings(model, launch));
 
 	/* The recorded limit holds, unless the changed program has set another. */
-	if (od_mutated() && (!task->step || task->process->own_identity))
+	if (is_anew(task) && (!task->step || task->process->own_identity))
 		image.stack_limit = task->process->limits[RLIMIT_STACK].rlim_cur;
 	/* Programs draw names and seeds from stack addresses, so new arguments grow it upwards. */
 	if (rebuilds) {
@@ -331,8 +337,8 @@ static void load_image(struct od_task *task, const struct od_step *model, struct
 	}
 	find_strings(stack);
 	od_elf_describe(od_stack_auxv(stack), program, interpreter);
-	if (od_mutated() && (image.brk < program->base + program->high ||
-			     image.brk - program->base > program->high + (1ul << 30)))
+	if (is_anew(task) && (image.brk < program->base + program->high ||
+			      image.brk - program->base > program->high + (1ul << 30)))
 		image.brk = program->base + program->high;
 	od_maps.heap_start = od_maps.brk = image.brk;
 	image.blocked_signals = task->handling.mask;
@@ -356,10 +362,14 @@ static void open_stored(const struct od_step *step, struct od_elf *elf, int slot
 
 static void start_draft(struct od_task *task, const char *name)
 {
+	const struct od_item *recorded = name ? NULL : od_item_of(task->step, OD_ITEM_INPUT, 0);
 	const struct od_call *call = &task->call;
 
 	od_draft_start(&task->draft, OD_EVENT_SYSCALL, __NR_execve,
 		       call->args + (call->number == __NR_execveat), 3);
+	if (recorded)
+		od_draft_item(&task->draft, OD_ITEM_INPUT, 0, od_item_data(recorded),
+			      recorded->size);
 	if (name)
 		od_draft_item(&task->draft, OD_ITEM_INPUT, 0, name, strlen(name));
 }
@@ -368,7 +378,7 @@ static const struct od_step *find_namesake(const struct od_task *task, const str
 {
 	const struct od_step *own = task->step;
 
-	if (!od_mutated() || (own && !od_is_spent(own) && has_same_command(own, launch)))
+	if (!is_anew(task) || (own && !od_is_spent(own) && has_same_command(own, launch)))
 		return NULL;
 	return od_find_namesake(task, has_same_command, launch);
 }
@@ -381,7 +391,7 @@ static void __attribute__((noreturn)) run(struct od_task *task, struct launch *l
 		od_end(OD_END_FAILED, "event %u is an exec with no image", model->number);
 	task->process->namesake = find_namesake(task, launch);
 	model = task->process->namesake ?: model;
-	if (!od_mutated()) {
+	if (!is_anew(task)) {
 		open_stored(model, &launch->program.elf, 0);
 		open_stored(model, &launch->program.interpreter, 1);
 	}
@@ -420,7 +430,7 @@ void od_replay_exec(struct od_task *task)
 	struct launch launch = { 0 };
 
 	task->call.result = task->step ? od_result_of(task->step) : task->foreseen;
-	if (!task->call.result && od_mutated())
+	if (!task->call.result && is_anew(task))
 		task->call.result = prepare(task, &launch);
 	if (task->call.result)
 		return;
@@ -504,7 +514,7 @@ void od_first_exec(struct od_task *task)
 		task->handling.mask = image->blocked_signals;
 		od_signals_reset(&task->handling, image->ignored_signals);
 	}
-	if (od_mutated())
+	if (is_anew(task))
 		prepare_first(task, &launch);
 	start_draft(task, launch.name);
 	inherit_descriptors(task, task->step);

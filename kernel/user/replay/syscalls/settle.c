@@ -5,7 +5,9 @@
 #include "kernel/user/futex_pi.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/cursor.h"
+#include "kernel/user/replay/base/upcalls.h"
 #include "kernel/user/replay/sched/ownership.h"
+#include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/sched/stops.h"
 #include "kernel/user/replay/world/process/alarms.h"
 #include "kernel/user/replay/world/process/handovers.h"
@@ -39,6 +41,10 @@ void od_settle(struct od_task *task)
 			continue;
 		if (signal_comes_next(task))
 			od_take_signal(task);
+		else if (od_restores(od_next_step(task)))
+			od_upcalls.restore(task);
+		else if (od_is_event(od_next_step(task), OD_EVENT_OWN, OD_OWN_PAUSE))
+			od_take_step(task);
 		else if (od_mutated() || !od_restore_stop(task))
 			break;
 	}

@@ -144,7 +144,8 @@ bool od_is_private(const struct od_task *task, const struct od_step *step)
 	const struct od_event *event = od_step_event(step);
 
 	/* After its last step, a task may end. */
-	if (!step->next || task->table->users > 1 || od_position(step) - od_world->head > MAX_LEAD)
+	if (!step->next || od_restores(step) || task->table->users > 1 ||
+	    od_position(step) - od_world->head > MAX_LEAD)
 		return false;
 	if (event->kind == OD_EVENT_SYSCALL)
 		return !may_have_waited(task, step) && is_private_call(task, step);

@@ -26,7 +26,7 @@ static __u32 recorded_file(const struct od_task *task, const struct od_object *o
 {
 	const __u32 *file = od_bytes_of(task->step, OD_ITEM_MAPPED, 0);
 
-	if (!file || !od_mutated())
+	if (!file || !od_mutated() || od_restores(task->step))
 		return file ? *file : 0;
 	if (!object || od_is_tainted(object->node) || (object->diverged && object->real))
 		return 0;
@@ -74,13 +74,17 @@ static bool is_up_to_date(int fd, __u32 file)
 	return *place_of(likeness) == likeness;
 }
 
-/* A file that was too large for the sandbox gets its stored contents once it is mapped shared. */
+/*
+ * A file gets its stored contents once it is mapped shared, if it was too large for the sandbox, or
+ * if a snapshot has it as it was while the program rested.
+ */
 static void fill_from_store(const struct od_object *object, __u32 file, bool writable)
 {
 	struct stat status;
 	int fd;
 
-	if (stored_size(file) <= OD_LARGE_FILE || is_up_to_date(object->real, file))
+	if ((stored_size(file) <= OD_LARGE_FILE && !od_restores(od_world->running->step)) ||
+	    is_up_to_date(object->real, file))
 		return;
 	fd = od_sys(open, od_real_path(object), O_WRONLY);
 	od_sys(fstat, object->real, &status);

@@ -198,11 +198,13 @@ static long replay_shmat(struct od_task *task)
 		__u64 start = args[1] ? od_page_down(args[1]) : od_place_mapping(task, 0, size);
 
 		if (segments->of[i].id == (int)args[0] && !od_in_zone(start, size))
-			return od_map_at((struct od_mapping){ start, start + size,
-							      (i + 1) | OD_SYSV_OBJECT, 0,
-							      args[2] & SHM_RDONLY ? PROT_READ
-										   : OD_READ_WRITE,
-							      OD_MAPPING_SHARED },
+			return od_map_at((struct od_mapping){ .start = start,
+							      .end = start + size,
+							      .object = (i + 1) | OD_SYSV_OBJECT,
+							      .protection = args[2] & SHM_RDONLY
+										    ? PROT_READ
+										    : OD_READ_WRITE,
+							      .kind = OD_MAPPING_SHARED },
 					 MAP_SHARED, segments->of[i].fd);
 	}
 	if (task->step && od_mutated())
