@@ -17,6 +17,9 @@ class Hasher:
 def hash_chunks(chunks: Iterable[bytes]) -> str:
     """The name under which a file with these contents is stored."""
 
+def crc(data: bytes) -> int:
+    """The checksum that events have."""
+
 def call_name(number: int) -> str:
     """The name of an x86-64 system call."""
 
@@ -38,6 +41,9 @@ class Event:
         """The number of the call or signal, or an `Own` or an `Insn`."""
     @property
     def name(self) -> str: ...
+    @property
+    def restores(self) -> bool:
+        """Whether it is part of a snapshot. The program never made such an event."""
     @property
     def args(self) -> tuple[int, ...]:
         """Unsigned, of 64 bits each."""
@@ -101,7 +107,8 @@ class Events:
 class FrameWriter:
     def __init__(self, fd: int, level: int, facts: Facts) -> None: ...
     def events(self, task: int, data: bytes) -> None: ...
-    def file(self, id: int, size: int, digest: str) -> None: ...
+    def startup(self, id: int) -> None: ...
+    def file(self, id: int, size: int, digest: str, blocks: int | None = None) -> None: ...
     def path(self, entry: PathEntry) -> None: ...
     def mark(self, time: int) -> None: ...
     def warning(self, text: str) -> None: ...

@@ -21,6 +21,9 @@ cdef extern from "errno.h":
     enum:
         ENOTSUP
 
+cdef extern from "kernel/core/hash.h":
+    uint32_t od_crc(uint32_t before, const void *data, uint64_t size)
+
 MAX_FRAME = OD_MAX_FRAME
 BLOCK_SIZE = sizeof(od_sparse_block) - sizeof(uint64_t)
 
@@ -61,6 +64,10 @@ cdef class Hasher:
         cdef XXH128_canonical_t canonical
         XXH128_canonicalFromHash(&canonical, XXH3_128bits_digest(self.state))
         return canonical.digest[:sizeof(canonical.digest)].hex()
+
+
+def crc(bytes data not None):
+    return od_crc(0, <const char *>data, len(data))
 
 
 def hash_chunks(chunks):
@@ -172,6 +179,10 @@ cdef class Event:
     @property
     def time(self):
         return self.event.time
+
+    @property
+    def restores(self):
+        return bool(od_is_restoring(self.event))
 
     @property
     def args(self):
@@ -484,11 +495,14 @@ cdef class FrameWriter:
     def events(self, task, data):
         self.frame(OD_FRAME_EVENTS, task, data)
 
-    def file(self, id, size, digest):
+    def startup(self, uint32_t id):
+        self.frame(OD_FRAME_STARTUP, 0, (<const char *>&id)[:sizeof(id)])
+
+    def file(self, id, size, digest, blocks=None):
         cdef bytes hash = bytes.fromhex(digest)
         cdef od_file record
         memset(&record, 0, sizeof(record))
-        record.id, record.size = id, size
+        record.id, record.size, record.sparse = id, size, 0 if blocks is None else blocks + 1
         memcpy(record.hash, <const char *>hash, min(<size_t>len(hash), sizeof(record.hash)))
         self.frame(OD_FRAME_FILES, 0, (<const char *>&record)[:sizeof(record)])
 

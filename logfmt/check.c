@@ -45,6 +45,7 @@ static const struct shape shapes[] = {
 	[OD_ITEM_CREDENTIALS] = { "credentials", EXACTLY(3 * sizeof(__u32)) },
 	[OD_ITEM_STRETCH] = { "stretch", EXACTLY(sizeof(struct od_stretch)) },
 	[OD_ITEM_WRITTEN] = { "written", ARRAY_OF(char) },
+	[OD_ITEM_RESTORES] = { "restores", EXACTLY(0) },
 };
 
 static const __u16 last_numbers[] = {

@@ -5,7 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 
 cdef extern from "logfmt/format.h" nogil:
     enum:
-        OD_FRAME_FACTS, OD_FRAME_EVENTS, OD_FRAME_FILES, OD_FRAME_PATHS, OD_FRAME_MARK
+        OD_FRAME_FACTS, OD_FRAME_EVENTS, OD_FRAME_FILES, OD_FRAME_PATHS, OD_FRAME_MARK, OD_FRAME_STARTUP
         OD_FRAME_WARNING, OD_FRAME_CONTENTS
         OD_RECORDER_USER, OD_RECORDER_KERNEL
         OD_FACTS_MUTATED, OD_FACTS_CHAOS, OD_FACTS_CHECKED, OD_FACTS_PARALLEL
@@ -66,6 +66,7 @@ cdef extern from "logfmt/format.h" nogil:
 
     const unsigned long long *od_event_args(const od_event *event)
     const void *od_item_data(const od_item *item)
+    int od_is_restoring(const od_event *event)
     const od_item *od_find_item(const od_event *event, int type, int slot)
 
 

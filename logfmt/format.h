@@ -269,6 +269,7 @@ enum od_item_type {
 	OD_ITEM_CREDENTIALS = 23, /* the __u32 pid, uid and gid of a Unix connection's other end */
 	OD_ITEM_STRETCH = 24, /* od_stretch */
 	OD_ITEM_WRITTEN = 25, /* all the bytes sent, in a parallel recording */
+	OD_ITEM_RESTORES = 26, /* empty: the call is part of a snapshot */
 };
 
 /* Followed by @size bytes, padded to eight. */
@@ -391,14 +392,6 @@ static inline const __u64 *od_event_args(const struct od_event *event)
 	return (const __u64 *)(event + 1);
 }
 
-/* Whether it belongs to the snapshot that the log begins with. Its @time must be absolute. */
-static inline int od_is_restoring(const struct od_facts *facts, const struct od_event *event)
-{
-	return facts->flags & OD_FACTS_SNAPSHOT &&
-	       (event->time < facts->monotonic ||
-		(event->kind == OD_EVENT_OWN && event->number == OD_OWN_RESUME));
-}
-
 static inline const void *od_item_data(const struct od_item *item)
 {
 	return item + 1;
@@ -416,6 +409,14 @@ static inline const struct od_item *od_find_item(const struct od_event *event, i
 		if (item->type == type && item->slot == slot)
 			return item;
 	return 0;
+}
+
+/* Whether it is part of a snapshot. The program never made such an event. */
+static inline int od_is_restoring(const struct od_event *event)
+{
+	if (event->kind == OD_EVENT_OWN)
+		return event->number == OD_OWN_FILL || event->number == OD_OWN_RESUME;
+	return !!od_find_item(event, OD_ITEM_RESTORES, 0);
 }
 
 #endif

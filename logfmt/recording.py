@@ -1,10 +1,11 @@
 """A recording, opened for reading."""
 
+import fcntl
 import os
 import stat
 import weakref
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -32,7 +33,18 @@ class Recording:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
         self.packed = os.path.exists(path) and not os.path.isdir(path)
-        self.log = Log(_open_log(self.path, self.packed), str(self.path), self.packed)
+        # While this lock is held, a recorder that moves its window on keeps the old one's files.
+        with ExitStack() as stack:
+            with suppress(OSError):
+                files = os.open(self.path / FILES_NAME, os.O_DIRECTORY)
+                stack.callback(os.close, files)
+                fcntl.flock(files, fcntl.LOCK_SH)
+            self._take(Log(_open_log(self.path, self.packed), str(self.path), self.packed))
+            if not self.seal:
+                weakref.finalize(self, stack.pop_all().close)
+
+    def _take(self, log: Log) -> None:
+        self.log = log
         self.log_size = self.log.size
         self.event_count = self.log.event_count
         self.file_count = self.log.file_count
@@ -100,6 +112,12 @@ class Recording:
         return entries
 
     @property
+    def startup(self) -> "Recording | None":
+        """Of a window: how its program started, up to the first client."""
+        file = self.files.get(self.log.startup)
+        return Sibling(self, file.path) if file else None
+
+    @property
     def size(self) -> int:
         """The bytes of the log and the stored files, less their holes."""
         return self.log_size + sum(map(_stored_size, self._distinct_files()))
@@ -162,7 +180,7 @@ class Recording:
 
     def _distinct_files(self) -> list[StoredFile]:
         distinct: dict[tuple[str, int], StoredFile] = {}
-        for file in self.log.files(self.path / FILES_NAME):
+        for file in self.log.files(self.path / FILES_NAME if self.packed else self.files_directory):
             distinct.setdefault((file.hash, file.size), file)
         return list(distinct.values())
 
@@ -172,6 +190,22 @@ class Recording:
             return invocation_of(event) if event else Invocation()
         except ValueError as error:
             raise DamagedRecording(f"{self.path} is damaged: task 1, event 0: {error}") from None
+
+
+class Sibling(Recording):
+    """Another log, whose stored files are among those of `owner`."""
+
+    def __init__(self, owner: Recording, log: Path) -> None:
+        owner.verify_files()
+        self.path, self.packed, self._owner = owner.path, False, owner
+        self.files_directory = owner.files_directory
+        self._take(Log(_open_log(log, packed=True), str(owner.path)))
+        stored = {(file.hash, file.size) for file in owner.files.values()}
+        if any((file.hash, file.size) not in stored for file in self.files.values()):
+            raise DamagedRecording(f"{self.path} is damaged: it lacks a file of its start-up")
+
+    def verify_files(self) -> None:
+        """They have been."""
 
 
 def _fold(known: PathEntry, later: PathEntry) -> PathEntry:

@@ -1,16 +1,19 @@
-"""Builds a recording from Python, for tests and migrations."""
+"""Builds a recording from Python."""
 
 import os
+import struct
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Self
 
-from overdub.logfmt._native import MAX_FRAME, FrameWriter, encode_event, hash_chunks
-from overdub.logfmt.model import EventKind, Facts, Item, PathEntry, Seal
+from overdub.logfmt._native import MAX_FRAME, Event, FrameWriter, encode_event, hash_chunks
+from overdub.logfmt.model import EventKind, Facts, Item, PathEntry, Seal, StoredFile
 from overdub.logfmt.recording import FILES_NAME, LOG_NAME
 
 COMPRESSION_LEVEL = 3
+_HEADER = struct.Struct("<8sqQ")
+"""An event's size, kind and number; its result; and its time."""
 
 
 class Writer:
@@ -58,6 +61,20 @@ class Writer:
         self.stream(task, encode_event(kind, code, args, result, delay, items))
         self._times[task] += delay
 
+    def copy(
+        self, event: Event, items: Iterable[Item] | None = None, task: int = 0, shift: int = 0
+    ) -> None:
+        """Add an event of another recording, with other items, task or time if those are given."""
+        task, time = task or event.task, event.time + shift
+        # The result of such an event is a time that only its own log counts from.
+        result = 0 if event.kind == "own" and event.restores else event.result
+        if items is not None:
+            self.event(task, event.kind, event.code, event.args, result, time, items)
+            return
+        raw = event.raw
+        self.stream(task, _HEADER.pack(raw, result, time - self._times[task]) + raw[_HEADER.size :])
+        self._times[task] = time
+
     def stream(self, task: int, data: bytes) -> None:
         """Add bytes that are already encoded to the stream of `task`."""
         pending = self._pending[task]
@@ -73,6 +90,17 @@ class Writer:
         self._frames.file(self._file_count + 1, len(contents), digest)
         self._file_count += 1
         return self._file_count
+
+    def adopt(self, file: StoredFile, id: int = 0) -> int:
+        """List a file that the caller stores, under `id` or else the next, and return that."""
+        id = id or self._file_count + 1
+        self._frames.file(id, file.size, file.hash, file.blocks)
+        self._file_count = max(self._file_count, id)
+        return id
+
+    def startup(self, file: int) -> None:
+        """Name the stored file that is the log of the program's start."""
+        self._frames.startup(file)
 
     def path(self, entry: PathEntry) -> None:
         self._frames.path(entry)
@@ -96,8 +124,9 @@ class Writer:
         return self._log.closed
 
     def close(self) -> None:
-        with self._log:
-            self._flush()
+        if not self.closed:
+            with self._log:
+                self._flush()
 
     @property
     def _frames(self) -> FrameWriter:

@@ -53,6 +53,9 @@ class Spool:
             self._data = mapped(file.fileno())
         self._mapped = self._visited = 0
 
+    def has(self, number: int) -> bool:
+        return number in self._index
+
     def pieces(self, number: int, start: int, end: int) -> Iterator[bytes]:
         """Yield bytes `start` to `end` of an object's output."""
         return (data for _, data in self.writes(number, start, end))

@@ -18,7 +18,7 @@ from logfmt.declarations cimport od_event, od_find_item, od_item, od_item_data, 
 cdef extern from "kernel/abi/plan.h" nogil:
     enum:
         OD_ITEM_INPUT, OD_ITEM_OUTPUT, OD_ITEM_RANGE, OD_ITEM_PEER, OD_ITEM_LOCAL, OD_SLOT_DATA
-        OD_ITEM_SENT, OD_ITEM_WRITTEN, OD_STEP_INPUT, OD_STEP_OUTPUT
+        OD_ITEM_SENT, OD_ITEM_WRITTEN, OD_STEP_INPUT, OD_STEP_OUTPUT, OD_STEP_RESTORES
 
     struct od_sent:
         pass
@@ -301,6 +301,9 @@ cdef class PlanView:
 
     def task_at(self, position):
         return self.step_at(position).task
+
+    def restores(self, position):
+        return bool(self.step_at(position).flags & OD_STEP_RESTORES)
 
     def time_at(self, position):
         return od_step_event(self.step_at(position)).time

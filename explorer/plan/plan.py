@@ -131,6 +131,10 @@ class Plan:
     def task_at(self, position: int) -> int:
         return self._view.task_at(position) if position else 0
 
+    def restores(self, position: int) -> bool:
+        """Whether the step is part of a snapshot."""
+        return self._view.restores(position)
+
     def time_at(self, position: int) -> int:
         return self._view.time_at(position)
 

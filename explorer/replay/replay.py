@@ -34,7 +34,7 @@ from overdub.explorer.replay.saving import copy_recording, publish, staging
 from overdub.explorer.sandbox.mutation import Mutation, mutate
 from overdub.explorer.sandbox.tree import Tree, recorded_tree
 from overdub.logfmt import Recording
-from overdub.logfmt.errors import OverdubError
+from overdub.logfmt.errors import BadInput, OverdubError
 
 # What only some replays need is imported where it is used: loading takes longer than many of them.
 if TYPE_CHECKING:
@@ -83,8 +83,16 @@ def replay(
         check_export(export)
     check_destinations({"the new recording": output, "the export": export}, changes.swaps)
     given, recorded = recording, recorded_tree(recording)
-    mutation = mutate(recording, recorded, changes) if changes or live else None
+    is_window = recording.facts.snapshot and bool(changes or live)
+    if is_window and (output or live):
+        what = "go live" if live else "save or debug a changed program's run"
+        raise BadInput(f"{recording.path} begins at a snapshot, so its replay cannot {what}")
+    mutation = mutate(recording, recorded, changes) if (changes or live) and not is_window else None
     try:
+        if is_window:
+            from overdub.explorer.replay.window import replay_window
+
+            return replay_window(recording, changes, comparison, watch, cache, export, echo, alone)
         with ExitStack() as stack:
             stage = stack.enter_context(staging(output)) if output else None
             files = None

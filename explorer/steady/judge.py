@@ -1,8 +1,10 @@
 """Gives a second opinion on a change to a service, where the recorded order gave no pass."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from overdub.explorer.compare.astray import astray
 from overdub.explorer.compare.baseline import Baseline, whole_baseline
@@ -16,7 +18,7 @@ from overdub.explorer.engine.shown import Shown
 from overdub.explorer.engine.spool import Guess
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.options import Comparison
-from overdub.explorer.model.report import Effect, Exit, Kind, Report, Role, Verdict
+from overdub.explorer.model.report import Effect, EventCounts, Exit, Kind, Report, Role, Verdict
 from overdub.explorer.sandbox.mutation import Mutation, unchanged
 from overdub.explorer.steady.aligned import Aligned
 from overdub.explorer.steady.control_answers import BACKGROUND
@@ -24,9 +26,12 @@ from overdub.explorer.steady.doubts import doubts
 from overdub.explorer.steady.findings import Findings
 from overdub.explorer.steady.outputs import Outputs
 from overdub.explorer.steady.peers import Setting
-from overdub.explorer.steady.performance import perform, perform_both
+from overdub.explorer.steady.performance import Performance, perform, perform_both
 from overdub.explorer.steady.script import Script
 from overdub.explorer.steady.trial import Trial
+
+if TYPE_CHECKING:
+    from overdub.explorer.steady.tls.judge import TlsJudge
 
 
 def judge_steadily(
@@ -42,7 +47,7 @@ def judge_steadily(
 
     Also returns what to show: that of `run`, unless its TLS failed and a steady one's did not.
     """
-    is_astray, tls = bool(astray(driver.plan, run, report)), None
+    is_astray = bool(astray(driver.plan, run, report))
     is_adrift = is_astray or driver.recording.facts.parallel
     shown = Shown.of(run)
     try:
@@ -52,22 +57,7 @@ def judge_steadily(
         # Its threads may really lock each other out in that order, whatever they do in another.
         if not run.end.finished and not aligned.crossed:
             return report, shown
-        original = unchanged(driver.recording, driver.recorded)
-        if baseline.tls:
-            from overdub.explorer.steady.tls.judge import TlsJudge  # It is slow to load.
-
-            tls = TlsJudge(driver, script, baseline, (original, mutation), run, forward)
-            original, mutation = tls.programs
-        if forward:
-            first, rehearsed = perform(driver, script, original, Setting()), None
-        else:
-            first, rehearsed = perform_both(driver, script, original, mutation)
-        if tls:
-            tls.require_repeated(first)
-        if doubt := next((one.text for one in first.guesses if not one.steers), None):
-            raise Inconclusive(doubt)
-        if script.answered and not any(reply.data for reply in first.replies):
-            raise Inconclusive("the original answers no request there")
+        tls, begin_trial, _ = _control(driver, script, baseline, mutation, run, forward, comparison)
     except Inconclusive as error:
         if is_adrift:
             reason = f"{report.reason}\nno steady replay can decide: {error}"
@@ -76,18 +66,90 @@ def judge_steadily(
         return replace(report, warnings=(*report.warnings, warning)), shown
 
     try:
-        trial = Trial(driver, script, original, mutation, comparison, forward, first, rehearsed)
+        trial = begin_trial()
         findings = Findings(trial, aligned)
     except Inconclusive as error:
         if report.verdict is Verdict.DIFFERENT_OUTPUT and report.failure:
             return report, shown
         reason = f"the candidate's steady replay did not finish: {error}"
         return replace(report, verdict=Verdict.INCONCLUSIVE, reason=reason, exchanges=None), shown
+    report = _concluded(trial, findings, aligned, baseline, tls)
+    return report, tls.shown(trial) if tls and is_astray else shown
+
+
+def judge_window(
+    driver: Driver,
+    mutation: Mutation,
+    forward: Mapping[str, str],
+    comparison: Comparison,
+    cache: Path | None,
+) -> tuple[Report, Shown | None]:
+    """Judge by steady replays alone a start-up that is joined to a window: it has no one order."""
+    recording = driver.recording
+    ends = Exit(recording.status, None)
+    report = Report(Verdict.INCONCLUSIVE, EventCounts(), ends, truncated=recording.truncated)
+    try:
+        baseline = whole_baseline(driver, cache)
+        script = Script(driver, baseline, comparison)
+        if not script.answered:
+            raise Inconclusive("no client gets an answer in it")
+        tls, begin_trial, first = _control(
+            driver, script, baseline, mutation, None, forward, comparison
+        )
+    except Inconclusive as error:
+        reason = f"a changed program is judged by the exchanges of a window, but {error}"
+        return replace(report, reason=reason), None
+    aligned = Aligned(driver.plan, script, baseline, first.run, report, comparison, is_adrift=True)
+    try:
+        trial = begin_trial()
+        findings = Findings(trial, aligned)
+    except Inconclusive as error:
+        return replace(report, reason=f"the candidate's replay did not finish: {error}"), None
+    report = _concluded(trial, findings, aligned, baseline, tls)
+    return report, tls.shown(trial) if tls else Shown.of(trial.candidate.run)
+
+
+def _control(
+    driver: Driver,
+    script: Script,
+    baseline: Baseline,
+    mutation: Mutation,
+    run: Run | None,
+    forward: Mapping[str, str],
+    comparison: Comparison,
+) -> tuple["TlsJudge | None", Callable[[], Trial], Performance]:
+    """Run the original. Raises Inconclusive unless a candidate can be held against that run."""
+    original, tls = unchanged(driver.recording, driver.recorded), None
+    if baseline.tls:
+        from overdub.explorer.steady.tls.judge import TlsJudge  # It is slow to load.
+
+        tls = TlsJudge(driver, script, baseline, (original, mutation), run, forward)
+        original, mutation = tls.programs
+    if forward:
+        first, rehearsed = perform(driver, script, original, Setting()), None
+    else:
+        first, rehearsed = perform_both(driver, script, original, mutation)
+    if tls:
+        tls.require_repeated(first)
+    if doubt := next((one.text for one in first.guesses if not one.steers), None):
+        raise Inconclusive(doubt)
+    if script.answered and not any(reply.data for reply in first.replies):
+        raise Inconclusive("the original answers no request there")
+    programs = original, mutation
+    return (
+        tls,
+        partial(Trial, driver, script, *programs, comparison, forward, first, rehearsed),
+        first,
+    )
+
+
+def _concluded(
+    trial: Trial, findings: Findings, aligned: Aligned, baseline: Baseline, tls: "TlsJudge | None"
+) -> Report:
     if not tls:
-        return _report(trial, findings, aligned, baseline), shown
+        return _report(trial, findings, aligned, baseline)
     tls.amend(trial, findings, aligned)
-    report = tls.concluded(trial, _report(trial, findings, aligned, baseline))
-    return report, tls.shown(trial) if is_astray else shown
+    return tls.concluded(trial, _report(trial, findings, aligned, baseline))
 
 
 def _report(trial: Trial, findings: Findings, aligned: Aligned, baseline: Baseline) -> Report:

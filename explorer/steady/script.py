@@ -33,6 +33,7 @@ from overdub.explorer.protocols.upstream import Asked, Upstream
 from overdub.explorer.steady.aliases import Vocabulary
 from overdub.explorer.steady.cues import Cue, Cues
 from overdub.explorer.steady.replies import Reply
+from overdub.explorer.steady.resumption import from_next_request, models, up_to_last_answer
 from overdub.explorer.steady.store import Store, Stored, order_of, permuted, zeros
 from overdub.explorer.steady.transcript import Answer, Transcript
 from overdub.explorer.steady.wire import on_stream, stream_of
@@ -141,13 +142,18 @@ class Script:
         self._plan, self._positions = plan, array("I")
 
         openings = plan.openings()
+        like = models(plan, openings) if recording.facts.snapshot else {}
         for one in connections(plan):
             if not (opening := openings.get(one.number)):
                 continue
+            traffic, model = pieces(plan, one, baseline), like.get(one.number)
+            if plan.restores(opening.position):
+                traffic = from_next_request(traffic)
             if one.role is Role.UPSTREAM:
-                self._learn_server(one, pieces(plan, one, baseline), comparison)
+                beginning = up_to_last_answer(pieces(plan, model, baseline)) if model else ()
+                self._learn_server(one, beginning, traffic, comparison)
             else:
-                self._learn_client(one, pieces(plan, one, baseline), opening)
+                self._learn_client(one, traffic, opening)
             self.played.add(one.number)
         self._sort()
 
@@ -202,8 +208,13 @@ class Script:
             self.cue_counts[cue.connection] += 1
 
     def _learn_server(
-        self, connection: Connection, traffic: Iterable[Piece], comparison: Comparison
+        self,
+        connection: Connection,
+        beginning: Iterable[Piece],
+        traffic: Iterable[Piece],
+        comparison: Comparison,
     ) -> None:
+        """`beginning` only brings the observer to the state in which `traffic` finds it."""
         upstream, answers = Upstream(comparison), Transcript(self.store)
         server = Server(connection.address, connection.datagram, upstream, answers)
         server = self.servers.setdefault(server.key, server)
@@ -219,6 +230,9 @@ class Script:
                 when = put, got, self._plan.time_at(got)
                 server.answers.append(Answer(question, data, *when, connection.number))
 
+        for piece in beginning:
+            sides[piece.side].add(len(piece.data), 0)
+            observer.feed(piece.side, piece.data)
         for position, _, _, side, data in traffic:
             start = start or position
             if data and side is Side.SERVER:

@@ -53,10 +53,22 @@ def open_timeline(
         focus = 1
     if event is None:
         event = 0 if pid is None else stepper.ask(Ask.FIND_EXEC, focus)
+    event = max(event, _resumption(recording, focus))
     timeline = Timeline(stepper, focus, budget)
     timeline.warn = warn
     timeline.start(event + 1)
     return timeline
+
+
+def _resumption(recording: Recording, task: int) -> int:
+    """The event with which a snapshot gives that task's process its first registers, or 0."""
+    pids = {one.number: one.pid for one in recording.tasks}
+    for event in recording if recording.facts.snapshot else ():
+        if event.name == "resume" and pids[event.task] == pids[task]:
+            return event.number
+        if event.time > recording.facts.monotonic:
+            break
+    return 0
 
 
 def _leader(recording: Recording, number: int) -> int:

@@ -29,6 +29,7 @@ _EXPORTS = {
         "Difference Disuse Effect EffectKind EventCounts Exchange Exit Failure FailureKind Kind "
         "Output Report Role ThreadOrder UnusedSwap Verdict"
     ),
+    "explorer.scrub.scrub": "CannotScrub Scrubbed scrub",
     "explorer.search.log": "SearchLog",
     "explorer.validate.validation": "validate",
     "explorer.model.validation_report": "Outcome Result Validation",
@@ -83,6 +84,9 @@ if TYPE_CHECKING:
     from overdub.explorer.model.validation_report import Result as Result
     from overdub.explorer.model.validation_report import Validation as Validation
     from overdub.explorer.replay.replay import replay as replay
+    from overdub.explorer.scrub.scrub import CannotScrub as CannotScrub
+    from overdub.explorer.scrub.scrub import Scrubbed as Scrubbed
+    from overdub.explorer.scrub.scrub import scrub as scrub
     from overdub.explorer.search.log import SearchLog as SearchLog
     from overdub.explorer.validate.candidates import Candidate as Candidate
     from overdub.explorer.validate.candidates import candidates as candidates

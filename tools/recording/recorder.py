@@ -61,4 +61,5 @@ def drain_command(request: Request, output: _Path, *options: str) -> list[str]:
         words += ["--snapshot", path]
     modes = {"--chaos": request.chaos, "--check": request.check, "--parallel": request.parallel}
     words += [name for name, is_on in modes.items() if is_on]
-    return drain.command("record", [*map(os.fspath, (*words, "--", *request.command))])
+    words += ["--", *request.command]
+    return drain.command("record", [os.fspath(word) for word in words])

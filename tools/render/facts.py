@@ -33,6 +33,7 @@ def rows(recording: Recording) -> Iterator[tuple[str, str]]:
     yield "Ended", f"{ending(recording)}, after {recording.duration / 1e9:.3f} s"
     yield "Machine", f"{host} ({system} {release} {machine})"
     modes = ", chaos" * facts.chaos + ", checked" * facts.checked + ", parallel" * facts.parallel
+    modes += ", attached" * facts.attached + ", from a snapshot" * facts.snapshot
     yield "Recorder", facts.recorder + modes + ", saved replay" * facts.mutated
     yield "Events", f"{recording.event_count:,}"
     yield "Processes", f"{processes:,}, with {wording.count(tasks, 'thread')} in all"
@@ -55,6 +56,8 @@ def as_json(recording: Recording) -> dict[str, object]:
         "chaos": facts.chaos,
         "parallel": facts.parallel,
         "checked": facts.checked,
+        "snapshot": facts.snapshot,
+        "attached": facts.attached,
         "executable": recording.executable,
         "command": recording.command,
         "cwd": facts.cwd,

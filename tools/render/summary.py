@@ -169,7 +169,10 @@ def _advice(report: Report, reason: str) -> str | None:
 
 
 def _facts(report: Report) -> Iterator[str]:
-    yield wording.events(report.events)
+    if report.events.matched or not report.steady:
+        yield wording.events(report.events)
+    else:
+        yield "from the start-up"
     if report.verdict == Verdict.INCONCLUSIVE:
         return
     compared = [output.same for output in report.outputs if output.decides]

@@ -162,7 +162,7 @@ void begin_event(struct od_planner *planner, const struct od_placed *placed, __u
 	call->step = (struct od_step){ .number = placed->number,
 				       .task = placed->task,
 				       .flags = placed->is_stretch ? OD_STEP_PLACED : 0 };
-	if (od_is_restoring(&planner->log->facts, placed->event))
+	if (planner->log->facts.flags & OD_FACTS_SNAPSHOT && od_is_restoring(placed->event))
 		call->step.flags |= OD_STEP_RESTORES;
 }
 

@@ -42,13 +42,13 @@ class TlsJudge:
         script: Script,
         baseline: Baseline,
         programs: tuple[Mutation, Mutation],
-        run: Run,
+        run: Run | None,
         forward: Mapping[str, str],
     ) -> None:
         self._script = script
         # Bundles hold old roots, and libraries hold old keys.
         with warnings.catch_warnings(action="ignore", category=CryptographyDeprecationWarning):
-            cast = Cast(driver.plan, baseline.tls, programs, run.upper.taken)
+            cast = Cast(driver.plan, baseline.tls, programs, run.upper.taken if run else {})
             self.programs = (
                 cast.prepared(programs[0], driver.new_folder()),
                 cast.prepared(programs[1], driver.new_folder(), real=forward),

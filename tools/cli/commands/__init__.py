@@ -39,6 +39,7 @@ COMMANDS = {
     "rm": Words.PROGRAM,
     "pack": Words.NONE,
     "unpack": Words.NONE,
+    "scrub": Words.NONE,
     "standalone": Words.NONE,
     "serve": Words.NONE,
     "vm": Words.PROGRAM,

@@ -113,6 +113,8 @@ def show(
     events = filter(is_wanted, events) if is_filtered else events
     if jsonl:
         terminal.show(_as_json(one, recording.start, describer.describe(one)) for one in events)
+    elif recording.facts.snapshot and not is_filtered and last is None:
+        terminal.show(_after_snapshot(events, describer, recording))
     else:
         terminal.show(_lines(events, describer, recording.start))
 
@@ -173,8 +175,25 @@ def _lines(events: Iterable[Event], describer: Describer, start: int) -> Iterato
                 yield from (line(event, describer.describe(event)) for event in group)
 
 
+def _after_snapshot(
+    events: Iterable[Event], describer: Describer, recording: Recording
+) -> Iterator[terminal.Line]:
+    """The program never made the events of its snapshot, so they are folded into one line."""
+    for is_early, run in groupby(
+        events, lambda event: event.restores or event.time < recording.facts.monotonic
+    ):
+        if not is_early:
+            yield from _lines(run, describer, recording.start)
+            continue
+        first = next(run)
+        sizes = [len(event.raw) for event in chain([first], run)]
+        count, last = wording.count(len(sizes), "event"), first.number + len(sizes) - 1
+        text = f"[snapshot: {count}, {wording.size(sum(sizes))}; --to {last} lists them]"
+        yield [(place(first, recording.start) + text, "dim")]
+
+
 def _saver(event: Event) -> int:
-    return event.task if event.code == Own.PAGES else 0
+    return event.task if event.code in (Own.PAGES, Own.FILL) else 0
 
 
 def _as_json(event: Event, start: int, text: str) -> terminal.Line:
@@ -188,6 +207,8 @@ def _as_json(event: Event, start: int, text: str) -> terminal.Line:
         "result": event.result,
         "text": text,
     }
+    if event.restores:
+        data["restores"] = True
     if event.kind == "own":
         names_page = event.code in (Own.SHARED, Own.ACCESS) and event.args
         data["page"] = event.args[0] if names_page else None

@@ -33,6 +33,8 @@ void script_event(struct script *script, int kind, int number, __s64 result, con
 	script->last_event = script->size;
 	add(script, &event, sizeof(event));
 	add(script, args, count * sizeof(*args));
+	if (kind == OD_EVENT_SYSCALL)
+		script_item(script, OD_ITEM_RESTORES, 0, "", 0);
 }
 
 void script_item(struct script *script, int type, int slot, const void *bytes, size_t size)

@@ -62,6 +62,8 @@ void od_save(struct od_task *task, struct od_draft *draft)
 
 	if (!od_saving())
 		return;
+	if (od_restores(task->step) && draft->event.kind == OD_EVENT_SYSCALL)
+		od_draft_item(draft, OD_ITEM_RESTORES, 0, "", 0);
 	if (saved->last != task)
 		od_draft_order(draft, OD_RESOURCE(OD_RESOURCE_SCHEDULE, 0), ++saved->serial);
 	if (task->waits || (next && !task->loose && od_step_event(next)->kind == OD_EVENT_OWN &&

@@ -425,6 +425,25 @@ static void close_for_exec(struct od_task *task)
 			od_close(table, fd);
 }
 
+static void inherit_descriptors(struct od_task *task, const struct od_step *step)
+{
+	struct od_descriptor *saved = od_room(step->link_count * sizeof(*saved) + 8);
+	__u32 count = 0;
+
+	od_for_each_item(item, od_step_event(step)) {
+		const struct od_descriptor *descriptor = od_item_data(item);
+		struct od_object *object;
+
+		if (item->type != OD_ITEM_DESCRIPTOR || count == step->link_count)
+			continue;
+		object = od_linked_object(step, count, OD_OBJECT_STREAM);
+		object->descriptor = saved[count++] = *descriptor;
+		object->drained = S_ISCHR(descriptor->mode) && descriptor->rdev == OD_DEVICE_NULL;
+		od_install(task, object, descriptor->fd, descriptor->fd, false);
+	}
+	od_draft_array(&task->draft, OD_ITEM_DESCRIPTOR, 0, saved, sizeof(*saved), count);
+}
+
 void od_replay_exec(struct od_task *task)
 {
 	struct launch launch = { 0 };
@@ -448,26 +467,9 @@ void od_replay_exec(struct od_task *task)
 		od_follow_fork();
 	}
 	start_draft(task, launch.name);
+	if (od_restores(task->step))
+		inherit_descriptors(task, task->step);
 	run(task, &launch);
-}
-
-static void inherit_descriptors(struct od_task *task, const struct od_step *step)
-{
-	struct od_descriptor *saved = od_room(step->link_count * sizeof(*saved) + 8);
-	__u32 count = 0;
-
-	od_for_each_item(item, od_step_event(step)) {
-		const struct od_descriptor *descriptor = od_item_data(item);
-		struct od_object *object;
-
-		if (item->type != OD_ITEM_DESCRIPTOR || count == step->link_count)
-			continue;
-		object = od_linked_object(step, count, OD_OBJECT_STREAM);
-		object->descriptor = saved[count++] = *descriptor;
-		object->drained = S_ISCHR(descriptor->mode) && descriptor->rdev == OD_DEVICE_NULL;
-		od_install(task, object, descriptor->fd, descriptor->fd, false);
-	}
-	od_draft_array(&task->draft, OD_ITEM_DESCRIPTOR, 0, saved, sizeof(*saved), count);
 }
 
 static char **block_list(__u32 offset, __u64 count)

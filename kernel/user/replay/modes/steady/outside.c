@@ -75,6 +75,7 @@ static __u32 version_of(const struct od_step *step)
 
 static bool finds_file_changed(const struct od_step *step)
 {
+	const struct od_file *files = od_section_of(struct od_file, files);
 	const struct od_step *first;
 
 	if (step->family != OD_OPEN || !version_of(step) || !step->link_count ||
@@ -82,17 +83,21 @@ static bool finds_file_changed(const struct od_step *step)
 		return false;
 	first = od_step_at(od_find_key(step->key)->first);
 	return od_result_of(first) == -ENOENT ||
-	       (version_of(first) && version_of(first) != version_of(step));
+	       (version_of(first) && memcmp(files[version_of(first)].hash,
+					    files[version_of(step)].hash, sizeof(files->hash)));
 }
 
-/* Whether @step read what neither a peer, nor stdin, a device or a file in /proc gave. */
+/*
+ * Whether @step read what neither a peer, nor stdin, a device or a file in /proc gave. A snapshot
+ * does not tell which of its sockets and pipes the program's own tasks write to.
+ */
 static bool reads_elsewhere(const struct od_step *step)
 {
 	const struct od_plan_object *object = od_recorded_object(step->object);
 	const struct od_step *made = od_step_at(object->created);
 
 	if (!(step->flags & OD_STEP_INPUT) || od_result_of(step) <= 0 || object->peer ||
-	    step->family == OD_ACCEPT || step->object == OD_STDIN)
+	    step->family == OD_ACCEPT || step->object == OD_STDIN || od_restores(made))
 		return false;
 	if (object->kind == OD_OBJECT_SOCKET)
 		return !(object->flags & (OD_OBJECT_ACCEPTED | OD_OBJECT_CONNECTED)) &&

@@ -1,0 +1,1 @@
+"""Makes a recording that holds stand-ins in the place of secrets."""
