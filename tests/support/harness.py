@@ -124,7 +124,7 @@ class Studio:
         return Take(path, run.stdout)
 
     @contextlib.contextmanager
-    def serve(self, *command, ready, stop=signal.SIGTERM, status=0):
+    def serve(self, *command, ready, stop=signal.SIGTERM, status=0, **modes):
         """Record a server, and yield the recording's path once `ready()` holds.
 
         After the block the server gets the signal `stop`, if any, and must end with `status`.
@@ -133,7 +133,10 @@ class Studio:
         with (
             log.open("w") as output,
             self._start(
-                _recorder(command, path), stdin=subprocess.DEVNULL, stdout=output, stderr=output
+                _recorder(command, path, **modes),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
             ) as process,
         ):
             wait_until(lambda: process.poll() is not None or ready())
