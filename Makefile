@@ -13,7 +13,10 @@
 #   make gates          gate 200 fresh recordings of services on five stacks, against native runs
 #   make sequences      hold 10,000 random sequences of added calls against native runs
 #   make cycles         record and replay the concurrent tests 1,000 times
-#   make soak           record nginx for ten minutes, watch the memory, and replay it
+#   make long-run       record nginx for ten minutes, watch the memory, and replay it
+#   make soak           record a service for half an hour under --last, crash it, and replay that
+#   make attaching      attach to four loaded servers 100 times each
+#   make systemd        follow docs/systemd.md in a Debian guest, with both recorders
 #   make fuzz           fuzz the readers under sanitizers; FUZZ='--inputs 100000' goes further
 #                       and the replayer, for which FUZZ_REPLAYER does
 #   make check-install  install from a wheel and from git, and try both
@@ -39,7 +42,7 @@ require = PYTHON=$(PYTHON) scripts/require
 
 .PHONY: all programs python test lint demo bench clean $(PROGRAM_MAKEFILES:=.run)
 .PHONY: scenarios conformance breakage gates races sequences cycles soak fuzz fuzz-readers fuzz-replayer check-install
-.PHONY: settling kernel-test kernel-check kernel-bench kernel-deb checkpatch
+.PHONY: attaching long-run systemd settling kernel-test kernel-check kernel-bench kernel-deb checkpatch
 
 all: programs python
 
@@ -127,8 +130,17 @@ fuzz-readers: python
 fuzz-replayer: all
 	@PYTHONPATH=tests/support $(BIN)/python tests/fuzz/replays.py $(FUZZ_REPLAYER)
 
+long-run: all
+	@$(BIN)/python -m overdub.tools.bench.long_run
+
 soak: all
 	@$(BIN)/python -m overdub.tools.bench.soak $(SOAK)
+
+attaching: all
+	@$(BIN)/python -m overdub.tools.bench.attaching 100
+
+systemd: all
+	@tests/systemd/run
 
 kernel-test: all
 	@$(require) memcached apache2-bin

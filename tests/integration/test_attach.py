@@ -58,8 +58,14 @@ def traces(pid):
     )
 
 
+@contextlib.contextmanager
 def attach(studio, pid, *options):
-    return subprocess.Popen([OVERDUB, "record", "--pid", str(pid), *options], cwd=studio.folder)
+    command = OVERDUB, "record", "--pid", str(pid), *options
+    with subprocess.Popen(command, cwd=studio.folder) as recorder:
+        try:
+            yield recorder
+        finally:
+            recorder.terminate()
 
 
 @pytest.mark.parametrize(("source", "case"), CASES)
@@ -86,6 +92,7 @@ def test_recorder_that_is_ended_leaves_no_trace(studio, build, ending):
             wait_until(lambda: beginning(studio / "take"))
             assert traces(pid) != before
             recorder.send_signal(ending)
+            recorder.wait(PATIENCE)
         assert recorder.returncode == (0 if ending == signal.SIGINT else -ending)
         wait_until(lambda: traces(pid) == before)
         await_progress(studio)
@@ -93,11 +100,14 @@ def test_recorder_that_is_ended_leaves_no_trace(studio, build, ending):
 
 
 def test_last_moments_of_an_attached_process(studio, build):
-    with running(studio, build("long_lived.c"), "threads") as pid:
-        recorder = attach(studio, pid, "--last", "50ms", "-o", "take")
+    with (
+        running(studio, build("long_lived.c"), "threads") as pid,
+        attach(studio, pid, "--last", "50ms", "-o", "take") as recorder,
+    ):
         await_window(studio / "take")
         await_window(studio / "take")
-    assert recorder.wait(PATIENCE) == 0
+        (studio / "stop").touch()
+        assert recorder.wait(PATIENCE) == 0
     replay = studio.replay_exactly(studio / "take")
     assert replay.report.exit.replayed == 0
     assert (studio / "output").read_text().endswith(replay.stdout)
@@ -118,11 +128,9 @@ def test_seccomp_filter_is_a_reason(studio, build):
 
 
 def test_another_recorder_is_a_reason(studio, build):
-    with running(studio, build("long_lived.c"), "memory") as pid:
-        with attach(studio, pid, "-o", "take") as recorder:
-            wait_until(lambda: beginning(studio / "take"))
-            assert_refused(studio, pid, "recorder is in it already")
-            recorder.terminate()
+    with running(studio, build("long_lived.c"), "memory") as pid, attach(studio, pid, "-o", "take"):
+        wait_until(lambda: beginning(studio / "take"))
+        assert_refused(studio, pid, "recorder is in it already")
     studio.replay_exactly(studio / "take")
 
 

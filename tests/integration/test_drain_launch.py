@@ -50,7 +50,7 @@ def elf_header(elf_class, machine):
         ("i386", [], "", 125, "32-bit"),
         ("arm64", [], "", 125, "another processor"),
         ("true", ["--snapshot", "absent"], "", 125, "snapshot absent"),
-        ("true", ["--max-size", "-1"], "", 125, "-1 is not a number"),
+        ("true", ["--max-size", "-1"], "", 125, "not '-1'"),
         ("true", ["--engine", "absent"], "", 125, "engine absent"),
         ("true", ["--engine", "bin/plain"], "", 125, "engine bin/plain"),
         ("true", [], f"store bin/plain failed {errno.ENOEXEC}", 126, "true: Exec format"),

@@ -8,7 +8,7 @@ import sys
 
 import frames
 import pytest
-from harness import OVERDUB
+from harness import DYNAMIC_DRAIN, OVERDUB
 from leftovers import leftovers
 
 from overdub.abi.format import FrameType
@@ -59,7 +59,7 @@ def test_recorder_killed_while_it_copies_a_file(studio, shell, build):
     # On a file system that has no reflinks, so that the bytes are written.
     run = shell(f"""
         mkdir other && mount -t tmpfs other other
-        LD_PRELOAD={killer} "$0" record -o other/take --snapshot large true
+        LD_PRELOAD={killer} {DYNAMIC_DRAIN} record -o other/take --snapshot large true
         status=$?; cp -r other/take take; umount other; exit $status""")
     assert run.status == 128 + signal.SIGKILL
     assert all(re.fullmatch("[0-9a-f]{32}", name) for name in os.listdir(studio / "take/files"))

@@ -67,10 +67,11 @@ def test_rm_spares_a_recording_in_progress(studio):
 def test_standalone_file_records_in_an_empty_root(studio, build):
     (studio / "root").mkdir()
     assert studio.run(OVERDUB, "standalone", "-o", "root/overdub").status == 0
-    os.link(build("sample.c", "-static"), studio / "root/sample")
+    os.link(build("long_lived.c", "-static"), studio / "root/program")
+    (studio / "root/stop").touch()
     (studio / "root/proc").mkdir()
     enter = 'mount --rbind /proc root/proc && exec chroot root "$@"'
-    command = "/overdub", "record", "--last", "1m", "-o", "/take", "--", "/sample"
+    command = "/overdub", "record", "--last", "1m", "-o", "/take", "--", "/program", "threads"
     run = studio.run(
         installed("unshare"), "--map-root-user", "--mount", "sh", "-c", enter, "sh", *command
     )

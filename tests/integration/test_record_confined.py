@@ -42,6 +42,7 @@ def test_filter_holds_in_a_program_that_starts_after_recording_stopped(studio, b
 def test_each_call_of_the_recorders_is_among_its_needs():
     """One that is not would get a confined program killed."""
     unconfined = {"recvmsg", "pwrite64", "ioctl", "process_vm_readv", "userfaultfd", "getrusage"}
+    unconfined |= {"rseq", "get_robust_list", "wait4"}  # For attaching, and a snapshot's helper.
     as_the_program = {"close_range"}
     needs = set(re.findall(r"NEED\((\w+)", (ENGINE / "record/needs.c").read_text()))
     sources = [*ENGINE.glob("*.[ch]"), *ENGINE.glob("record/*.[ch]")]

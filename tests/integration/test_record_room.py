@@ -1,7 +1,7 @@
 """A recording leaves the program room on its disk, and fits into the limits that it is given."""
 
 import pytest
-from harness import OVERDUB
+from harness import DYNAMIC_DRAIN, OVERDUB
 
 from overdub import Recording
 
@@ -48,7 +48,7 @@ def test_one_recording_after_another_leaves_a_reserve(studio):
 
 def test_half_of_a_quota_stays_free(studio, build):
     preload = f"LD_PRELOAD={build('small_quota.c', '-shared', '-fPIC')}"
-    command = (OVERDUB, "record", "-o", "take", "env", "-u", "LD_PRELOAD", "sh", "-c", NOISE)
+    command = (DYNAMIC_DRAIN, "record", "-o", "take", "env", "-u", "LD_PRELOAD", "sh", "-c", NOISE)
     run = studio.run("env", preload, *command)
     assert run.status == 0 and "disk is filling up" in run.stderr
     used = int(studio.run("du", "-sb", "take").stdout.split()[0])

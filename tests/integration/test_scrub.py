@@ -45,21 +45,21 @@ def test_encoded_copies_get_the_same_stand_in(studio, user):
         import base64, os, urllib.parse
         a, b, c = open("coded").read().split()
         key = os.environ["KEY"]
-        print(base64.b64decode(a).decode() == "{user}" + key + "!", bytes.fromhex(b).decode() == key)
-        print(urllib.parse.unquote(c) == key)
+        print(base64.b64decode(a).decode() == "{user}" + key + "!")
+        print(bytes.fromhex(b).decode() == key, urllib.parse.unquote(c) == key)
     """
     take = studio.record("env", f"KEY={SECRET}", sys.executable, "-Sc", script)
     assert scrub(studio, take.path).status == 0
-    studio.replay_exactly(studio / "clean", "True True\nTrue\n")
+    studio.replay_exactly(studio / "clean", "True\nTrue True\n")
     assert not any(one in everything(studio) for one in coded)
 
 
-@pytest.mark.parametrize("text", ["\ufeff{}\r\n\r\n", "\n {} \rabsent-one"])
+@pytest.mark.parametrize("text", ["\ufeff{}\r\n\r\n", "\n {} \r{}"])
 def test_list_is_read_as_people_save_it(studio, text):
     take = studio.record("echo", SECRET)
-    run = scrub(studio, take.path, text.format(SECRET))
+    run = scrub(studio, take.path, text.format(SECRET, secrets.token_hex()))
     assert run.status == 0 and "replaced 1 secret" in run.stderr
-    assert ("not in the recording: 3" in run.stderr) == ("absent" in text)
+    assert ("not in the recording: 3" in run.stderr) == (text.count("{}") == 2)
     assert SECRET.encode() not in everything(studio)
 
 

@@ -56,15 +56,16 @@ def test_window_outlives_the_first_process(studio):
 
 
 def test_old_files_are_dropped(studio):
-    script = "while [ ! -e stop ]; do date +%N > now; cat now; done"
+    script = "while [ ! -e stop ]; do cat now; sleep 0.01; done"
+    studio.write("now", "version 0")
     with recording(studio, "sh", "-c", script, last="100ms") as take:
-        for _ in range(6):
+        for number in range(1, 4):
             await_window(take)
-    versions = {
-        file.read_text() for file in (take / "files").iterdir() if file.stat().st_size == 10
-    }
-    lines = printed(studio).splitlines(keepends=True)
-    assert lines[-1] in versions and lines[len(lines) // 2] not in versions
+            await_window(take)
+            studio.write("next", f"version {number}").rename(studio / "now")
+        await_window(take)
+    stored = {file.read_bytes() for file in (take / "files").iterdir()}
+    assert b"version 3" in stored and b"version 1" not in stored
     assert sorted(os.listdir(take)) == ["files", "log"]
     studio.replay_exactly(take)
 

@@ -31,7 +31,7 @@ static void clog_recorder(void)
 		;
 	EXPECT(mmap(NULL, PAGE, PROT_READ, MAP_SHARED, open("file", O_RDONLY), 0) != MAP_FAILED);
 	EXPECT(!reap(IN_CHILD(CHECK(pwrite(fd, "new", 3, 0)))));
-	access("unseen", F_OK);
+	close(create("unseen")); /* this waits for it */
 }
 
 static void cause_fault(void)

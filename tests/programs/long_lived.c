@@ -18,9 +18,11 @@
 
 static bool goes_on(long round)
 {
+	bool stops = !access("stop", F_OK);
+
 	dprintf(1, "%ld\n", round);
 	usleep(2000);
-	return access("stop", F_OK);
+	return !stops;
 }
 
 static long microseconds(void)

@@ -28,7 +28,7 @@ from overdub.logfmt import (
 
 def test_facts(tmp_path):
     facts = Facts(
-        "kernel", True, False, *range(1, 14),
+        "kernel", True, False, True, False, True, False, *range(1, 13),
         limits=tuple((number, 2 * number) for number in range(16)),
         uname=tuple("abcdef"),
         cwd="/home/\udcff",

@@ -103,7 +103,8 @@ def test_a_newer_version_is_not_called_damage(log, reopen):
 @pytest.mark.parametrize(
     ("frame_type", "task", "body", "excess", "message"),
     [
-        (9, 0, b"", 0, "unknown type 9"),
+        (12, 0, b"", 0, "unknown type 12"),
+        (9, 0, b"", 0, "no window's second frame"),
         (1, 0, b"", 0, "no other"),
         (2, 0, b"", 0, "task 0 is out of range"),
         (2, 2**31, b"", 0, "out of range"),
@@ -111,7 +112,7 @@ def test_a_newer_version_is_not_called_damage(log, reopen):
         (2, 1, b"abc", -1, "cannot decompress"),
         (2, 1, b"", 2**30, "larger than a frame can be"),
         (3, 0, bytes(31), 0, "cut short"),
-        (3, 0, abi.File(id=7).pack(), 0, "file 7"),
+        (3, 0, abi.File(id=70_000).pack(), 0, "file 70000"),
         (4, 0, abi.Path(path_size=100).pack(), 0, "cut short"),
         (5, 0, b"abc", 0, "need 8 bytes, it holds 3"),
         (7, 0, bytes(24), 0, "sealed at 0 bytes"),

@@ -19,6 +19,7 @@ from overdub.tools.bench import (
     tls_gates,
     travel,
     validations,
+    windows,
 )
 from overdub.tools.bench.results import Row, Target
 from overdub.tools.bench.rounds import Settings
@@ -101,6 +102,8 @@ BENCHMARKS = {
     "compute": _job(("gcc",), jobs.COMPUTE, 1.03),
     "jit": _job(("node",), jobs.JIT, 1.03),
     "stops": Benchmark(("gcc",), partial(stops.measure, Target("<", 1.1), Target("<", 50))),
+    "snapshot": Benchmark(("gcc",), partial(windows.measure_pause, Target("<", 50))),
+    "last": Benchmark(("nginx", "wrk"), partial(windows.measure_cost, Target(">=", 0.97))),
     "start": Benchmark((), partial(jobs.measure_start, Target("<=", 50), Target("<=", 300))),
     "replay": Benchmark(
         ("nginx", "wrk"), partial(replays.measure_speed, Target("<=", 0.2), Target("<=", 1.3))

@@ -28,6 +28,11 @@ def go_service() -> Path:
     return _built("service", *build, _SOURCES / "service.go")
 
 
+def fixed_go_service() -> Path:
+    build = "env", f"HOME={Path.home()}", "go", "build", "-ldflags", "-X main.shares=1"
+    return _built("fixed", *build, "-o", "fixed", _SOURCES / "service.go")
+
+
 def java_classes() -> Path:
     return _built("classes", "javac", "-d", "classes", _SOURCES / "Service.java")
 

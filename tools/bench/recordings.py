@@ -33,5 +33,9 @@ def check(folder: Path, least_events: int) -> Recording:
     return recording
 
 
+def last(period: str, command: Command) -> Command:
+    return ["overdub", "record", "--last", period, "-o", NAME, "--", *command]
+
+
 def in_parallel(command: Command) -> Command:
     return ["overdub", "record", "--parallel", "-o", NAME, "--", *command]

@@ -136,7 +136,7 @@ def free_port() -> int:
 def serving(command: Command, folder: Path, port: int) -> Iterator[Job]:
     """Run a server for the length of the block. It must then exit cleanly on SIGTERM."""
     with start(command, folder) as job:
-        _await_port(job, port)
+        await_port(job, port)
         yield job
         if job.process.poll() is not None:
             raise job.failure(f"ended early, with status {job.process.returncode}")
@@ -144,7 +144,7 @@ def serving(command: Command, folder: Path, port: int) -> Iterator[Job]:
         job.wait()
 
 
-def _await_port(job: Job, port: int) -> None:
+def await_port(job: Job, port: int) -> None:
     while time.monotonic() < job.started + _START_LIMIT:
         if job.process.poll() is not None:
             raise job.failure("ended before it listened")

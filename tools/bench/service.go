@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 
 // Usage: service ADDRESS. It answers each request with a list of 20 items as JSON.
+// A request for /report crashes it.
 package main
 
 import (
@@ -26,9 +27,22 @@ func list(writer http.ResponseWriter, request *http.Request) {
 	json.NewEncoder(writer).Encode(items)
 }
 
+// The linker's -X main.shares=1 fixes the bug.
+var shares = "0"
+
+// The server recovers from a panic in a handler, but not from one in another goroutine.
+func report(writer http.ResponseWriter, request *http.Request) {
+	result := make(chan int)
+	count, _ := strconv.Atoi(shares)
+	go func() { result <- 100 / count }()
+	json.NewEncoder(writer).Encode(<-result)
+}
+
 func main() {
+	http.HandleFunc("/", list)
+	http.HandleFunc("/report", report)
 	stop := make(chan os.Signal, 1)
 	signal.Notify(stop, syscall.SIGTERM)
-	go func() { log.Fatal(http.ListenAndServe(os.Args[1], http.HandlerFunc(list))) }()
+	go func() { log.Fatal(http.ListenAndServe(os.Args[1], nil)) }()
 	<-stop
 }

@@ -8,6 +8,13 @@ DRAIN_SOURCES := $(wildcard kernel/user/drain/*.c kernel/user/drain/*/*.c) logfm
 	kernel/user/translate/decode.c
 DRAIN_OBJECTS := $(DRAIN_SOURCES:%.c=build/drain/%.o)
 
+.PHONY: all
+all: build/libexec/overdub-drain build/drain/dynamic
+
+# For the tests that preload a library.
+build/drain/dynamic: $(DRAIN_OBJECTS)
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ -lzstd -lxxhash
+
 build/libexec/overdub-drain: $(DRAIN_OBJECTS)
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) -static-pie -pthread -o $@ $^ -lzstd -lxxhash

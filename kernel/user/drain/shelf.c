@@ -189,17 +189,28 @@ static const char *remove_recording(int directory, const char *path)
 		       : NULL;
 }
 
+/* With a slash at its end, a link would be followed. */
+static const char *without_slashes(const char *name)
+{
+	size_t size = strlen(name);
+
+	while (size > 1 && name[size - 1] == '/')
+		size--;
+	return must(strndup(name, size));
+}
+
 bool shelf_remove(const struct options *options, const char *name)
 {
 	struct stat status;
-	const char *path = name, *failure;
+	const char *path = without_slashes(name), *failure;
 	int directory;
 
 	if (*name && !strchr(name, '/') && lstat(name, &status) && store_of(options))
 		path = text_of("%s/%s", store_of(options), name);
 	directory = open_recording(path, &status);
 	if (directory >= 0)
-		failure = obstacle(directory) ?: remove_recording(directory, path);
+		failure = obstacle(directory)
+				  ?: remove_recording(directory, realpath(path, NULL) ?: path);
 	else if (lstat(path, &status))
 		failure = strerror(errno);
 	else if (!is_log(AT_FDCWD, path, &status) || shelf_enclosing(path))

@@ -35,10 +35,10 @@ struct od_instruction {
 	__u8 segment; /* the prefix for %fs or %gs, or 0 */
 	__u8 uses; /* a bit for each of the low eight register numbers that its fields name */
 	bool inverted; /* a VEX, EVEX or XOP prefix holds that bit */
-	bool invalid;
 	bool short_address;
 	bool repeats;
 	bool relative; /* its operand is at @displacement from the next instruction */
+	bool invalid;
 	bool may_load, may_store;
 	__s32 displacement; /* or where it jumps to, or what a return pops besides */
 };

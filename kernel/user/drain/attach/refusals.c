@@ -28,17 +28,21 @@ static const char *refuse_descriptors(pid_t pid)
 	char *path = text_of("/proc/%d/fd", pid), target[64];
 	DIR *fds = opendir(path);
 	const char *found = NULL;
+	bool is_recorded = false;
 
 	free(path);
-	for (struct dirent *entry; fds && !found && (entry = readdir(fds));) {
+	for (struct dirent *entry; fds && (entry = readdir(fds));) {
 		memset(target, 0, sizeof(target));
 		readlinkat(dirfd(fds), entry->d_name, target, sizeof(target) - 1);
+		is_recorded |= !strncmp(target, "/memfd:overdub", strlen("/memfd:overdub"));
 		for_each(kind, kinds, ARRAY_SIZE(kinds)) if (!strncmp(target, "anon_inode:",
 								      strlen("anon_inode:")) &&
 							     strstr(target, *kind)) found = *kind;
 	}
 	if (fds)
 		closedir(fds);
+	if (is_recorded)
+		return "overdub's recorder is in it already";
 	return found ? text_of("it uses %s, whose work no recorder sees; under `overdub record` it "
 			       "would do without",
 			       found)

@@ -16,7 +16,8 @@ void od_check_memory(struct od_task *task, const struct od_step *step)
 	struct od_call last;
 	__u64 page;
 
-	if (!recorded)
+	/* A call that a snapshot makes again was first reached before that. */
+	if (!recorded || od_restores(task->step))
 		return;
 	memory = od_sum_memory();
 	if (!memcmp(&memory, recorded, sizeof(memory)))

@@ -1,0 +1,41 @@
+"""What `record --last` costs, beyond plain recording."""
+
+from functools import partial
+
+from overdub.tools.bench import loads, recordings, servers
+from overdub.tools.bench.processes import Failure, compile_source, run, scratch
+from overdub.tools.bench.results import Row, Series, Target, Unit, ratio
+from overdub.tools.bench.rivals import Wrap
+from overdub.tools.bench.rounds import Settings, with_control
+
+_HEAP_MEGABYTES = 1024
+_PERIOD = 1
+"""Seconds. A service would have a hundredth of these snapshots."""
+
+
+def measure_pause(target: Target, settings: Settings) -> list[Row]:
+    pauses = []
+    with scratch() as build:
+        command = [str(compile_source("ticker", build)), str(_HEAP_MEGABYTES), str(5 * _PERIOD)]
+        for _ in range(settings.rounds):
+            with scratch() as folder:
+                output = run(recordings.last(f"{_PERIOD}s", command), folder).output
+                pauses.append(float(output.split()[0]))
+                if not recordings.check(folder, 1).facts.snapshot:
+                    raise Failure("no snapshot was taken")
+    return [Row("longest pause of a process of 1 GB", Series(pauses, Unit.MILLISECONDS), target)]
+
+
+def measure_cost(target: Target, settings: Settings) -> list[Row]:
+    def rate(wrap: Wrap) -> float:
+        with scratch() as folder:
+            port = servers.free_port()
+            with servers.serving(wrap(servers.nginx(folder, port)), folder, port):
+                load = loads.wrk(folder, port, settings.seconds + _PERIOD)
+            recordings.check(folder, 1)
+        return load.rate
+
+    wraps = recordings.recorded, partial(recordings.last, f"{_PERIOD}s")
+    found = with_control(settings.rounds, lambda: rate(wraps[0]), lambda: rate(wraps[1]), float)
+    title = f"nginx's throughput under --last {_PERIOD}s, to plain recording"
+    return [ratio(title, found.baselines, found.measurements, Unit.RATE, target), found.control]
