@@ -78,7 +78,7 @@ enum od_facts_flags {
 	OD_FACTS_CHAOS = 2,
 	OD_FACTS_CHECKED = 4, /* events have an OD_ITEM_MEMORY */
 	OD_FACTS_PARALLEL = 8, /* tasks took no turns, so the log does not order their code */
-	OD_FACTS_SNAPSHOT = 16, /* events before @monotonic were not made: they restore the state */
+	OD_FACTS_SNAPSHOT = 16, /* it has events that restore a state: see od_is_restoring */
 	OD_FACTS_ATTACHED = 32, /* the program was running before the recorder came */
 };
 

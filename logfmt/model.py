@@ -22,7 +22,7 @@ class Facts:
     checked: bool = False
     parallel: bool = False
     snapshot: bool = False
-    """It begins in mid-run. Its events before `monotonic` only restore the state."""
+    """It begins in mid-run, with events that only restore the state."""
     attached: bool = False
     realtime: int = 0
     """Nanoseconds since the epoch, at the moment of `monotonic`."""

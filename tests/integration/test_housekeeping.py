@@ -1,10 +1,12 @@
 """`rm`, the store's limits, and the file that records with no Python."""
 
 import os
+import subprocess
 import time
 
 import pytest
 from harness import OVERDUB, installed
+from window_rig import await_window
 
 DAY = 86400
 
@@ -77,3 +79,17 @@ def test_standalone_file_records_in_an_empty_root(studio, build):
     )
     assert "replay it with" in run.stderr
     studio.replay_exactly(studio / "root/take", run.stdout)
+
+
+@pytest.mark.parametrize("case", ["threads", "processes", "computing"])
+def test_standalone_file_takes_snapshots_in_a_container(studio, build, case):
+    studio.run(OVERDUB, "standalone", "-o", "overdub")
+    options = "--last", "30ms", "-o", "take", "--", build("long_lived.c"), case
+    command = build("like_docker.c"), "./overdub", "record", *options
+    with subprocess.Popen(command, cwd=studio.folder, stdout=subprocess.DEVNULL) as recorder:
+        try:
+            await_window(studio / "take")
+        finally:
+            (studio / "stop").touch()
+    assert recorder.returncode == 0
+    assert not studio.replay_exactly(studio / "take").report.truncated

@@ -7,6 +7,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <x86intrin.h>
@@ -200,14 +201,16 @@ CASE(timeouts)
 	}
 }
 
+CASE(no_room_for_a_signal)
+{
+	CHECK(setrlimit(RLIMIT_SIGPENDING, &(struct rlimit){ 0, 0 }));
+	for (long round = 0; goes_on(round); round++)
+		;
+}
+
 CASE(filtered)
 {
-	struct sock_filter code[] = { LOAD(nr), ON(SYS_clone, SECCOMP_RET_KILL_PROCESS),
-				      RETURN(SECCOMP_RET_ALLOW) };
-
-	CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	CHECK(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
-		      &(struct sock_fprog){ sizeof(code) / sizeof(*code), code }));
+	forbid(SYS_clone, SECCOMP_RET_KILL_PROCESS, 0);
 	for (long round = 0; goes_on(round); round++)
 		;
 }

@@ -153,7 +153,8 @@ static bool is_poke(const siginfo_t *info)
 		return od_is_poke(info);
 	timer = od_poke_timer(CLOCK_MONOTONIC);
 	od_sys(timer_delete, timer);
-	return timer == -EAGAIN && od_has_company();
+	return od_is_summoned() ||
+	       (timer == -EAGAIN && (od_has_company() || od_freeze()->expected));
 }
 
 /* No other task runs while it rests, so the log needs no forced stop. */
