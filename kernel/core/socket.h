@@ -68,10 +68,10 @@ struct od_mmsghdr {
 	__u32 size;
 };
 
+/* Its data follows it. */
 struct od_cmsghdr {
 	__u64 size;
 	int level, type;
-	int fds[];
 };
 
 /* Whether a receive with MSG_TRUNC among its @flags leaves its buffer alone, as on TCP. */
@@ -100,12 +100,12 @@ static inline __u32 od_passed_fds(void *control, __u64 size, int **fds)
 			       OD_MAX_PASSED - count);
 		if (header->level != OD_SOL_SOCKET || header->type != OD_SCM_RIGHTS || !added)
 			continue;
-		joined = count ? od_scratch((count + added) * sizeof(int)) : header->fds;
+		joined = count ? od_scratch((count + added) * sizeof(int)) : (int *)(header + 1);
 		if (!joined)
 			break;
 		if (count) {
 			memcpy(joined, *fds, count * sizeof(int));
-			memcpy(joined + count, header->fds, added * sizeof(int));
+			memcpy(joined + count, header + 1, added * sizeof(int));
 		}
 		*fds = joined;
 		count += added;

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* One row for each x86-64 system call. rows.h explains the words. */
+#include <stddef.h> /* some of the kernel's headers use size_t, and do not define it */
+
 #include <asm/siginfo.h>
 #include <asm/signal.h>
 #include <asm/stat.h>

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /*
  * The parts of the kernel's interface that the table cannot include: those newer than the
- * headers of Linux 6.1, and those whose header pulls in the C library.
+ * headers of Linux 5.14, and those whose header pulls in the C library.
  *
  * Newer headers spell each number the same way, so defining it again is allowed.
  */
@@ -13,6 +13,9 @@
 
 #define __NR_uretprobe 335
 #define __NR_uprobe 336
+#define __NR_process_mrelease 448
+#define __NR_futex_waitv 449
+#define __NR_set_mempolicy_home_node 450
 #define __NR_cachestat 451
 #define __NR_fchmodat2 452
 #define __NR_map_shadow_stack 453
@@ -43,7 +46,11 @@
 #define PR_SET_MEMORY_MERGE 67
 #define PR_GET_MEMORY_MERGE 68
 #define PR_GET_AUXV 0x41555856
+#define PR_SET_VMA 0x53564d41
 
+#define ARCH_GET_XCOMP_SUPP 0x1021
+#define ARCH_GET_XCOMP_PERM 0x1022
+#define ARCH_REQ_XCOMP_PERM 0x1023
 #define ARCH_SHSTK_ENABLE 0x5001
 #define ARCH_SHSTK_DISABLE 0x5002
 #define ARCH_SHSTK_LOCK 0x5003

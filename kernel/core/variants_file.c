@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* Calls on files and descriptors whose meaning depends on an argument. */
+#include <stddef.h> /* some of the kernel's headers use size_t, and do not define it */
+
 #include <asm/signal.h>
 #include <linux/eventpoll.h>
 #include <linux/fcntl.h>

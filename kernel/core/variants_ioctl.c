@@ -3,6 +3,8 @@
  * The requests of ioctl. One needs a row if its number encodes no size or a wrong one, or if it
  * does more than copy a structure.
  */
+#include <stddef.h> /* some of the kernel's headers use size_t, and do not define it */
+
 #include <asm/ioctls.h>
 #include <asm/termios.h>
 #include <linux/blkzoned.h>
@@ -19,9 +21,6 @@
 #include <linux/vt.h>
 
 #include "kernel/core/rows.h"
-
-/* The block requests name it, and their header does not define it. */
-typedef __kernel_size_t size_t;
 
 #define IOCTL(request, ...) CASE_ROW(ioctl, request, .variant = #request, __VA_ARGS__)
 /* One whose number table_abi.h gives. */

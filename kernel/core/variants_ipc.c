@@ -1,10 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0 OR MIT */
 /* The operations on futexes and on System V objects. */
-#include <asm/shmbuf.h>
+#include <stddef.h> /* some of the kernel's headers use size_t, and do not define it */
+
 #include <linux/futex.h>
 #include <linux/msg.h>
 #include <linux/sem.h>
 #include <linux/time_types.h>
+
+/* It relies on those above. */
+#include <asm/shmbuf.h>
 
 #include "kernel/core/rows.h"
 

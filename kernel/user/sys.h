@@ -17,6 +17,7 @@
 #include <linux/fcntl.h>
 #include <linux/fs.h>
 #include <linux/futex.h>
+#include <linux/memfd.h>
 #include <linux/mman.h>
 #include <linux/poll.h>
 #include <linux/prctl.h>
@@ -26,6 +27,8 @@
 #include <linux/stat.h>
 #include <linux/time.h>
 #include <stdarg.h>
+
+#include "kernel/user/newer.h"
 
 /* The program's addresses all lie outside this zone, which is clear of AddressSanitizer's too. */
 #define OD_ZONE_START OD_VDSO_ADDRESS

@@ -8,9 +8,7 @@
 #include <unistd.h>
 
 #include "kernel/user/drain/util.h"
-
-#define MEMFD_EXEC 0x10 /* Linux 6.3's */
-#define NAME "overdub-recorder"
+#include "kernel/user/executable.h"
 
 extern const char engine_start[], engine_end[];
 
@@ -22,14 +20,11 @@ __asm__(".section .rodata\n"
 /* Linux executes no file that is open for writing. */
 static int open_built_in(void)
 {
-	int flags = MFD_CLOEXEC | MFD_ALLOW_SEALING,
-	    memory = memfd_create(NAME, flags | MEMFD_EXEC);
+	int memory = executable_memfd("overdub-recorder");
 	ssize_t size = engine_end - engine_start;
 	struct fd_link link;
 	int engine;
 
-	if (memory < 0 && errno == EINVAL)
-		memory = memfd_create(NAME, flags);
 	if (memory < 0 || write(memory, engine_start, size) != size ||
 	    fcntl(memory, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW))
 		return -1;

@@ -23,6 +23,7 @@
 #include <unistd.h>
 
 #include "kernel/abi/control.h"
+#include "kernel/user/executable.h"
 #include "kernel/user/sandbox/sandbox.h"
 
 static const char usage[] =
@@ -86,12 +87,15 @@ static void occupy_standard_descriptors(void)
 /* A copy, because /proc/self/exe would let the sandbox change the installed file. */
 static int load_replayer(const char *path)
 {
-	int file = open(path, O_RDONLY | O_CLOEXEC);
-	int copy = memfd_create("overdub-replayer", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	int file = open(path, O_RDONLY | O_CLOEXEC), copy;
 	ssize_t copied;
 
-	if (file < 0 || copy < 0)
+	if (file < 0)
 		fail("cannot open %s", path);
+	copy = executable_memfd("overdub-replayer");
+	if (copy < 0)
+		fail("cannot load the replayer%s",
+		     errno == EACCES ? " (vm.memfd_noexec must be 0 or 1)" : "");
 	do
 		copied = sendfile(copy, file, NULL, 1 << 30);
 	while (copied > 0);

@@ -14,6 +14,10 @@
 
 #include "kernel/user/sandbox/sandbox.h"
 
+#ifndef FUSE_SUPER_MAGIC
+#define FUSE_SUPER_MAGIC 0x65735546
+#endif
+
 #define FUSE_POLL_MICROSECONDS 1000
 #define FUSE_POLLS 10000
 

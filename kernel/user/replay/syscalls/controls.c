@@ -16,9 +16,8 @@
 #include <linux/falloc.h>
 #include <linux/major.h>
 
-#define SEAL_EXEC 0x20
 #define WRITE_SEALS (F_SEAL_WRITE | F_SEAL_FUTURE_WRITE)
-#define ALL_SEALS (F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | WRITE_SEALS | SEAL_EXEC)
+#define ALL_SEALS (F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | WRITE_SEALS | F_SEAL_EXEC)
 
 static long give(struct od_call *call, const void *bytes, __u64 size)
 {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/syscalls/descriptors.h"
 #include "kernel/user/replay/base/channel.h"
+#include "kernel/user/replay/world/fs/real.h"
 #include "kernel/user/replay/world/io/epoll.h"
 #include "kernel/user/replay/world/io/eventfds.h"
 #include "kernel/user/replay/world/io/inside.h"
@@ -11,7 +12,6 @@
 
 #include <asm/ioctls.h>
 #include <linux/close_range.h>
-#include <linux/memfd.h>
 
 #define CHANGEABLE_FLAGS (O_APPEND | O_NONBLOCK | FASYNC | O_DIRECT | O_NOATIME)
 
@@ -154,8 +154,10 @@ void od_replay_create(struct od_task *task)
 	if (object->addressed)
 		object = od_object_new(kind);
 	describe(object, call, O_RDWR, kind == OD_OBJECT_FILE ? S_IFREG : 0);
-	if (kind == OD_OBJECT_FILE)
-		object->real = od_max(od_syscall(call->number, call->passed), 0);
+	if (kind == OD_OBJECT_FILE) {
+		object->real = od_max(od_memfd((const char *)call->passed[0], call->args[1]), 0);
+		object->seals = call->args[1] & MFD_NOEXEC_SEAL ? F_SEAL_EXEC : 0;
+	}
 	call->result =
 		od_install(task, object, recorded_fd(task), 0, creation_flags(call) & O_CLOEXEC);
 	if (od_mutated())

@@ -54,14 +54,19 @@ static bool is_anew(const struct od_task *task)
 	return od_mutated() && !od_restores(task->step);
 }
 
-static int open_node(struct od_node *node)
+static bool is_executable(int fd)
 {
 	struct stat status;
+
+	return !od_sys(fstat, fd, &status) && S_ISREG(status.st_mode) && status.st_mode & 0111;
+}
+
+static int open_node(struct od_node *node)
+{
 	int fd = node ? od_sys(open, od_node_path(node), O_RDONLY | O_NONBLOCK) : -ELOOP;
 
 	od_swap_used(node);
-	if (fd < 0 ||
-	    (!od_sys(fstat, fd, &status) && S_ISREG(status.st_mode) && status.st_mode & 0111))
+	if (fd < 0 || is_executable(fd))
 		return fd;
 	od_sys(close, fd);
 	return -EACCES;
@@ -144,6 +149,8 @@ static long prepare(struct od_task *task, struct launch *launch)
 	if (!*path && object)
 		od_format((char *)(launch->name = od_room(32)), 32, "/dev/fd/%d",
 			  (int)call->args[0]);
+	if (object && object->seals & F_SEAL_EXEC && !is_executable(object->real))
+		return -EACCES;
 	if (object && object->real) {
 		od_swap_used(object->node);
 		return find_program(launch, od_sys(dup, object->real), object->node);

@@ -4,6 +4,7 @@
 #include "kernel/user/replay/base/ids.h"
 #include "kernel/user/replay/syscalls/descriptors.h"
 #include "kernel/user/replay/world/fs/nodes.h"
+#include "kernel/user/replay/world/fs/real.h"
 #include "kernel/user/replay/world/io/inotify.h"
 #include "kernel/user/replay/world/io/observers.h"
 #include "kernel/user/replay/world/io/timerfd.h"
@@ -21,7 +22,7 @@ static bool is_timerfd_clock(int clock)
 
 static long try_memfd(const struct od_call *call)
 {
-	long fd = od_syscall(call->number, call->passed);
+	long fd = od_memfd((const char *)call->passed[0], call->args[1]);
 
 	return fd < 0 ? fd : od_sys(close, fd);
 }

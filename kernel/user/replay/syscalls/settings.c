@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/syscalls/settings.h"
+#include "kernel/core/table_abi.h"
 #include "kernel/user/replay/base/answers.h"
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/channel.h"

@@ -6,9 +6,24 @@
 #include "kernel/user/replay/world/fs/nodes.h"
 #include "kernel/user/replay/world/objects/objects.h"
 
+int od_memfd(const char *name, __u32 flags)
+{
+	int fd;
+
+	if (flags & MFD_NOEXEC_SEAL) {
+		fd = flags & MFD_EXEC
+			     ? -EINVAL
+			     : od_memfd(name, (flags & ~MFD_NOEXEC_SEAL) | MFD_ALLOW_SEALING);
+		od_sys(fchmod, fd, 0666);
+		return fd;
+	}
+	fd = od_sys(memfd_create, name, flags | MFD_EXEC);
+	return fd == -EINVAL ? od_sys(memfd_create, name, flags & ~MFD_EXEC) : fd;
+}
+
 int od_file_of(const void *bytes, __u64 size)
 {
-	int fd = od_sys(memfd_create, "made up", 0);
+	int fd = od_memfd("made up", 0);
 
 	od_sys(write, fd, bytes, size);
 	return fd;
@@ -35,7 +50,7 @@ static int open_nameless(const struct od_object *object)
 
 	if (object->descriptor.file)
 		return od_blob_open(object->descriptor.file);
-	fd = od_sys(memfd_create, "removed", 0);
+	fd = od_memfd("removed", 0);
 	od_sys(ftruncate, fd, od_facts_of(object->inode)->size);
 	return fd;
 }

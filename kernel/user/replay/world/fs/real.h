@@ -5,6 +5,12 @@
 
 #include "kernel/user/replay/base/world.h"
 
+/*
+ * memfd_create as Linux 6.3 has it by default, whatever this kernel's version and vm.memfd_noexec.
+ * The seal of MFD_NOEXEC_SEAL is left to the caller.
+ */
+int od_memfd(const char *name, __u32 flags);
+
 /* A nameless file with these bytes, or a negative errno. */
 int od_file_of(const void *bytes, __u64 size);
 void od_use_umask(const struct od_task *task);

@@ -79,12 +79,12 @@ static void free_queued(struct queued *queued)
 
 static void queue(struct instance *instance, int number, __u32 mask, __u32 cookie, const char *name)
 {
-	struct inotify_event head = { number, mask, cookie, 0 };
+	struct inotify_event head = { .wd = number, .mask = mask, .cookie = cookie };
 	const struct inotify_event *last = instance->first ? &instance->last->event : NULL;
 	struct queued *queued;
 
 	if (instance->count >= USUAL_MAX_QUEUED)
-		head = (struct inotify_event){ -1, IN_Q_OVERFLOW, 0, 0 }, name = "";
+		head = (struct inotify_event){ .wd = -1, .mask = IN_Q_OVERFLOW }, name = "";
 	head.len = *name ? (strlen(name) / sizeof(head) + 1) * sizeof(head) : 0;
 	if (last && last->wd == head.wd && last->mask == head.mask && last->len == head.len &&
 	    (!head.len || od_equal(last->name, name)))

@@ -110,7 +110,7 @@ static void *add_control(struct control *control, int type, __u64 *size)
 	*size -= type == OD_SCM_RIGHTS ? *size % sizeof(int) : 0;
 	*header = (struct od_cmsghdr){ sizeof(*header) + *size, OD_SOL_SOCKET, type };
 	control->size += od_min(OD_ALIGN8(header->size), left);
-	return header->fds;
+	return header + 1;
 }
 
 static void add_credentials(struct control *control, const struct od_chunk *chunk)

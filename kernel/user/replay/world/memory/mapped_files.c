@@ -97,7 +97,7 @@ static void fill_from_store(const struct od_object *object, __u32 file, bool wri
 
 static int private_copy(__u32 file)
 {
-	int fd = od_sys(memfd_create, "copy", 0);
+	int fd = od_memfd("copy", 0);
 
 	od_write_blob(fd, file, ~0ul);
 	return fd;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/world/process/hints.h"
+#include "kernel/core/table_abi.h"
 #include "kernel/user/replay/world/fs/attributes.h"
 #include "kernel/user/replay/world/io/socket_options.h"
 

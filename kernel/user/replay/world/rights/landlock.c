@@ -11,6 +11,7 @@
 #include <linux/landlock.h>
 
 /* These are newer than some systems' headers. */
+#define FS_REFER (1ul << 13)
 #define FS_TRUNCATE (1ul << 14)
 #define NET_BIND (1ul << 0)
 #define NET_CONNECT (1ul << 1)
@@ -229,7 +230,7 @@ static long try_moving(const struct od_domain *layer, const struct od_node *old,
 		__u64 gained = there & ~allowed_beneath(layer, old);
 
 		if (layer->handled.files &&
-		    (!(there & allowed_beneath(layer, old->parent) & FS(REFER)) ||
+		    (!(there & allowed_beneath(layer, old->parent) & FS_REFER) ||
 		     gained & (directory ? ~0ul : of_files)))
 			return -EXDEV;
 	}
