@@ -17,6 +17,7 @@ enum od_mapping_traits {
 	OD_MAPPING_NOT_FORKED = 1,
 	OD_MAPPING_WIPED = 2, /* by a fork */
 	OD_MAPPING_UNSTORED = 4, /* it shows a file that the recording lacks */
+	OD_MAPPING_GUARD = 8, /* in a replay: guard pages that this kernel cannot install */
 };
 
 struct od_mapping {
@@ -25,8 +26,7 @@ struct od_mapping {
 	__u64 offset; /* of @start in that */
 	__u32 protection;
 	__u32 kind;
-	/* Only the recorder keeps these, for snapshots. */
-	__u32 file;
+	__u32 file; /* only the recorder keeps this, for snapshots */
 	__u32 traits;
 };
 

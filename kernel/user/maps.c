@@ -72,13 +72,22 @@ static struct od_mapping *split(__u64 address)
 	return od_maps_next(left);
 }
 
-static bool continues(const struct od_mapping *left, const struct od_mapping *right)
+static bool continues(const struct od_mapping *left, const struct od_mapping *right, __u32 ignored)
 {
 	return left->end == right->start && left->kind == right->kind &&
 	       left->protection == right->protection && left->object == right->object &&
-	       left->file == right->file && left->traits == right->traits &&
+	       left->file == right->file && !((left->traits ^ right->traits) & ~ignored) &&
 	       (!(left->object | left->file) ||
 		left->offset + left->end - left->start == right->offset);
+}
+
+__u64 od_maps_end(const struct od_mapping *mapping)
+{
+	const struct od_mapping *next;
+
+	while ((next = od_maps_next(mapping)) && continues(mapping, next, OD_MAPPING_GUARD))
+		mapping = next;
+	return mapping->end;
 }
 
 /* Merges what can be, at each border from @start up to and with @end. */
@@ -87,7 +96,7 @@ static void join(__u64 start, __u64 end)
 	struct od_mapping *left = od_maps_after(start - !!start), *right;
 
 	while (left && left->end <= end && (right = od_maps_next(left))) {
-		if (!continues(left, right)) {
+		if (!continues(left, right, 0)) {
 			left = right;
 			continue;
 		}
@@ -217,7 +226,7 @@ void od_maps_follow(const struct od_call *call)
 	case __NR_shmdt:
 		mapping = od_maps_find(start);
 		if (mapping)
-			od_maps_remove(start, mapping->end);
+			od_maps_remove(start, od_maps_end(mapping));
 	}
 }
 

@@ -42,6 +42,8 @@ struct od_mapping *od_maps_overlap(__u64 start, __u64 end);
 struct od_mapping *od_maps_shared(__u64 start, __u64 size);
 /* The first address in the range whose mapping is of one of the @kinds, a mask, or else @end. */
 __u64 od_maps_first_of(__u64 start, __u64 end, __u32 kinds);
+/* Where @mapping ends as the program sees it: guard pages split only the entries here. */
+__u64 od_maps_end(const struct od_mapping *mapping);
 /* Replaces whatever was in its range. */
 void od_maps_add(struct od_mapping mapping);
 void od_maps_remove(__u64 start, __u64 end);

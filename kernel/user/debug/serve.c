@@ -52,6 +52,8 @@ static bool access_page(__u8 *copy, __u64 address, __u64 size, bool writes)
 
 	if (!mapping)
 		return !writes && page == OD_VDSO_ADDRESS && !od_peek(copy, address, size);
+	if (mapping->traits & OD_MAPPING_GUARD)
+		return false;
 	if (!writes && !od_peek(copy, address, size))
 		return true;
 	protection = page == od_hidden_page() ? PROT_NONE : mapping->protection;

@@ -4,13 +4,16 @@
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/ownership.h"
 #include "kernel/user/replay/syscalls/settle.h"
+#include "kernel/user/replay/world/memory/guards.h"
 #include "kernel/user/replay/world/process/signals.h"
 
 void od_enter_fault(struct od_cpu *cpu)
 {
 	struct od_task *task = od_come_back();
-	siginfo_t info = cpu->trap;
+	siginfo_t info;
 
+	od_describe_guard_fault(cpu);
+	info = cpu->trap;
 	if (od_take_access(task, cpu))
 		return od_settle(task);
 	od_arrive(task);

@@ -2,6 +2,7 @@
 #include "kernel/user/replay/world/memory/advice.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/steps.h"
+#include "kernel/user/replay/world/memory/guards.h"
 
 #define MAX_ADVICE 1024
 #define LOCKED (-1) /* a kind, beside madvise's */
@@ -147,6 +148,8 @@ void od_follow_fork(void)
 	for (__u32 i = 0; !overflowed && i < advice_count;) {
 		struct advice gone = advice[i++];
 
+		if (gone.kind == MADV_WIPEONFORK)
+			od_remove_guards(gone.start, gone.end);
 		if (gone.kind != MADV_DONTFORK)
 			continue;
 		od_maps_remove(gone.start, gone.end);

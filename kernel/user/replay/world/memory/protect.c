@@ -3,8 +3,7 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/replay/base/steps.h"
 #include "kernel/user/replay/world/memory/advice.h"
-
-#define GUARD_INSTALL 102 /* Linux 6.13's */
+#include "kernel/user/replay/world/memory/guards.h"
 
 static long recorded_error(const struct od_task *task)
 {
@@ -48,7 +47,7 @@ static __u64 first_refusal(__u64 start, __u64 end, int advice)
 	if (advice == MADV_REMOVE)
 		end = od_maps_first_of(start, end, ~OD_NOT_ANONYMOUS | files);
 	if (advice == MADV_FREE || advice == MADV_REMOVE || advice == MADV_DONTNEED ||
-	    advice == GUARD_INSTALL)
+	    advice == MADV_GUARD_INSTALL)
 		end = od_first_locked(start, end);
 	return end;
 }
@@ -65,10 +64,21 @@ static bool changes_nothing_seen(int advice)
 	return false;
 }
 
+/* Replay locks no memory, and an older kernel may lack the recorded one's advice. */
+static long carry_out(__u64 start, __u64 end, int advice)
+{
+	if (advice == MADV_GUARD_INSTALL)
+		return od_install_guards(start, end);
+	if (advice == MADV_GUARD_REMOVE)
+		return od_remove_guards(start, end);
+	if (advice == MADV_FREE || advice == MADV_DONTNEED_LOCKED)
+		advice = MADV_DONTNEED;
+	return od_sys(madvise, start, end - start, advice);
+}
+
 static long give(__u64 start, __u64 end, int advice)
 {
-	long error =
-		od_sys(madvise, start, end - start, advice == MADV_FREE ? MADV_DONTNEED : advice);
+	long error = carry_out(start, end, advice);
 
 	/* A hole fails the call, but only at its end. */
 	if (!error || error == -ENOMEM)

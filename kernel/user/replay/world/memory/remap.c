@@ -59,7 +59,8 @@ static bool is_acceptable(const struct od_task *task, struct remap remap)
 	if (!first || !remap.old_size || (task->step && od_failed(od_result_of(task->step))))
 		return false;
 	/* Since Linux 6.17, a plain move may span several mappings. */
-	return !od_mutated() || first->end >= remap.old + od_min(remap.old_size, remap.size) ||
+	return !od_mutated() ||
+	       od_maps_end(first) >= remap.old + od_min(remap.old_size, remap.size) ||
 	       (task->step && remap.size == remap.old_size);
 }
 

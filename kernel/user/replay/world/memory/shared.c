@@ -106,7 +106,8 @@ static bool is_copied(const struct od_mapping *mapping)
 
 static bool protect(const struct od_mapping *mapping, int protection)
 {
-	return !od_sys(mprotect, mapping->start, size_of(mapping), protection);
+	return mapping->traits & OD_MAPPING_GUARD ||
+	       !od_sys(mprotect, mapping->start, size_of(mapping), protection);
 }
 
 static bool copy_mapping(const struct od_mapping *mapping)

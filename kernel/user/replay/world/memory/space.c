@@ -11,6 +11,7 @@
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/world/memory/advice.h"
 #include "kernel/user/replay/world/memory/allowance.h"
+#include "kernel/user/replay/world/memory/guards.h"
 #include "kernel/user/replay/world/memory/mapped_files.h"
 #include "kernel/user/replay/world/memory/protect.h"
 #include "kernel/user/replay/world/memory/remap.h"
@@ -217,7 +218,7 @@ static long replay_shmdt(__u64 start)
 {
 	const struct od_mapping *mapping = od_maps_find(start);
 
-	return mapping ? od_sys(munmap, start, mapping->end - start) : -EINVAL;
+	return mapping ? od_sys(munmap, start, od_maps_end(mapping) - start) : -EINVAL;
 }
 
 static long replay_change(struct od_task *task)
@@ -227,6 +228,7 @@ static long replay_change(struct od_task *task)
 	if (od_in_zone(call->args[0], call->args[1]))
 		return -ENOMEM;
 	od_change_mappings(call->args[0], call->args[0] + call->args[1]);
+	od_lift_guards(call);
 	if (call->number == __NR_mremap)
 		return od_remap(task);
 	if (call->number == __NR_munmap)
@@ -288,6 +290,7 @@ void od_replay_memory(struct od_task *task)
 	else
 		call->result = replay_change(task);
 	od_maps_follow(call);
+	od_follow_guards(call);
 	if (od_failed(call->result))
 		return;
 	od_follow_advice(call);
