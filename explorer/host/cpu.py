@@ -3,6 +3,7 @@
 import subprocess
 from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 from overdub.explorer.host import native
 from overdub.logfmt.errors import BadInput
@@ -48,20 +49,61 @@ Table = Sequence[Sequence[int]]
 """Rows of leaf, subleaf, eax, ebx, ecx and edx. The first row that fits answers."""
 
 
+_LEVELS = {
+    "x86-64": "",
+    "x86-64-v2": "sse3 ssse3 cx16 sse4.1 sse4.2 popcnt lahf",
+    "x86-64-v3": "fma movbe xsave osxsave avx f16c bmi1 avx2 bmi2 lzcnt",
+    "x86-64-v4": "avx512f avx512dq avx512cd avx512bw avx512vl",
+}
+"""What each adds to the one before it."""
+
+_XSAVE_LEAF = 0xD
+_SAVED = (2, 3, 5, 6, 7)
+"""The components beyond SSE's that glibc saves: AVX, MPX's bounds, and AVX-512."""
+
+
+class Component(NamedTuple):
+    """Of an XSAVE area, in the standard layout."""
+
+    size: int
+    offset: int
+
+
 def require_features(recorded: Table) -> None:
-    require_fit(features(recorded), features(_this_cpu()))
+    require_fit(recorded, _this_cpu())
 
 
-def require_fit(recorded: set[str], present: set[str]) -> None:
-    if lacking := sorted(recorded - present):
-        raise BadInput(f"this CPU lacks {', '.join(lacking)}, which the recorded one had")
-    # Plain XSAVE stores even unused registers, past the room that the recorded CPU needed.
-    wider = sorted({"avx", "avx512f"} & (present - recorded))
-    if wider and "osxsave" in recorded and "xsavec" not in recorded:
+def require_fit(recorded: Table, present: Table) -> None:
+    remedy = f"record with --cpu {level(present)} to replay here"
+    if lacking := sorted(features(recorded) - features(present)):
+        raise BadInput(f"this CPU lacks {', '.join(lacking)}, which the recorded one had: {remedy}")
+    if "osxsave" in features(recorded) and not _has_room(recorded, present):
         raise BadInput(
-            f"this CPU has {', '.join(wider)}, whose registers the recorded program has no room"
-            " to save: replay on a CPU or virtual machine without it"
+            f"this CPU needs more room to save its registers than the recorded one did: {remedy}"
         )
+
+
+def level(table: Table) -> str:
+    """The highest value of `record --cpu` whose features it has."""
+    return [name for name in _LEVELS if features_of_level(name) <= features(table)][-1]
+
+
+def features_of_level(name: str) -> set[str]:
+    additions = list(_LEVELS.values())[: list(_LEVELS).index(name) + 1]
+    return set(" ".join(additions).split())
+
+
+def component(table: Table, number: int) -> Component:
+    return Component(*_answer(table, _XSAVE_LEAF, number)[:2])
+
+
+def _has_room(recorded: Table, present: Table) -> bool:
+    """Plain XSAVE stores even unused registers, in an area that the recorded answers sized."""
+    if "xsavec" in features(recorded):
+        return True
+    enabled, room = _answer(present, _XSAVE_LEAF, 0)[_EAX], _answer(recorded, _XSAVE_LEAF, 0)[_EBX]
+    parts = (component(present, number) for number in _SAVED if enabled >> number & 1)
+    return all(part.offset + part.size <= room for part in parts)
 
 
 def features(table: Table) -> set[str]:
@@ -81,7 +123,8 @@ def _answer(table: Table, leaf: int, subleaf: int) -> Sequence[int]:
 
 @cache
 def _this_cpu() -> Table:
-    numbers = [str(number) for pair in _FEATURES for number in pair]
+    pairs = [*_FEATURES, *((_XSAVE_LEAF, number) for number in (0, *_SAVED))]
+    numbers = [str(number) for pair in pairs for number in pair]
     command = [str(native.program("overdub-sandbox")), "cpuid", *numbers]
     lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
-    return [(*pair, *map(int, line.split())) for pair, line in zip(_FEATURES, lines, strict=True)]
+    return [(*pair, *map(int, line.split())) for pair, line in zip(pairs, lines, strict=True)]

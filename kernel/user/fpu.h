@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * The program's floating-point and vector registers. They stay in the processor while the engine
- * runs, and only the parts that the recorded cpuid table offers are ever saved.
+ * runs. An od_fpu has the recorded processor's parts, in that one's layout, whichever runs now.
  */
 #ifndef OD_FPU_H
 #define OD_FPU_H
@@ -13,6 +13,9 @@ struct od_fpu {
 	struct _header header;
 	__u8 extended[2112];
 } __attribute__((aligned(64)));
+
+/* For a replay, on what may be another processor. It must come before cpuid is made to trap. */
+void od_fpu_adapt(void);
 
 /* How much of an od_fpu is used. */
 __u32 od_fpu_size(void);

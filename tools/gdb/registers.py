@@ -1,13 +1,13 @@
 """The registers that gdb is told of, and where each lies in the stepper's od_thread_state."""
 
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
 from overdub.abi.debug import ThreadState
 from overdub.abi.format import Registers
-from overdub.explorer.host import native
+from overdub.explorer.host import cpu
+from overdub.logfmt.model import Facts
 
 _SHOWN = "rax rbx rcx rdx rsi rdi rbp rsp r8 r9 r10 r11 r12 r13 r14 r15 rip"
 _PLACES = {
@@ -60,8 +60,8 @@ class _Register:
 
 
 class Layout:
-    def __init__(self, xcr0: int) -> None:
-        self._registers = [*_basic(), *_extended(xcr0)]
+    def __init__(self, facts: Facts) -> None:
+        self._registers = [*_basic(), *_extended(facts)]
 
     def description(self) -> bytes:
         text = "<target><architecture>i386:x86-64</architecture><osabi>GNU/Linux</osabi>"
@@ -133,14 +133,14 @@ def _basic() -> Iterator[_Register]:
     yield _Register("segments", "gs_base", 8)
 
 
-def _extended(xcr0: int) -> Iterator[_Register]:
-    if not xcr0 & _AVX:
+def _extended(facts: Facts) -> Iterator[_Register]:
+    if not facts.xcr0 & _AVX:
         return
     for index in range(16):
         yield _Register("avx", f"ymm{index}h", 16, "uint128", _FPU + 576 + 16 * index)
-    if xcr0 & _AVX512 != _AVX512:
+    if facts.xcr0 & _AVX512 != _AVX512:
         return
-    masks, halves, wholes = (_FPU + offset for offset in _xsave_offsets(5, 6, 7))
+    masks, halves, wholes = (_FPU + cpu.component(facts.cpuid, n).offset for n in (5, 6, 7))
     for index in range(16):
         yield _Register("avx512", f"xmm{16 + index}", 16, "vec128", wholes + 64 * index)
     for index in range(16):
@@ -150,11 +150,3 @@ def _extended(xcr0: int) -> Iterator[_Register]:
     for index in range(32):
         place = halves + 32 * index if index < 16 else wholes + 64 * (index - 16) + 32
         yield _Register("avx512", f"zmm{index}h", 32, "v2ui128", place)
-
-
-def _xsave_offsets(*components: int) -> list[int]:
-    """Intel's differ from AMD's."""
-    leaves = [word for component in components for word in ("13", str(component))]
-    command = [str(native.program("overdub-sandbox")), "cpuid", *leaves]
-    lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
-    return [int(line.split()[1]) for line in lines]

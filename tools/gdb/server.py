@@ -45,7 +45,7 @@ class Server:
         self._files = files
         self._host_io = HostIO(files, self._stepper.mappings)
         self._storage = ThreadStorage(self._stepper.read)
-        self._layout = registers.Layout(recording.facts.xcr0)
+        self._layout = registers.Layout(recording.facts)
         self._pid = self._timeline.halt.pid
         self._selected = {"g": 0, "c": 0}
         self._breakpoints: dict[tuple[int, int], list[bytes]] = {}

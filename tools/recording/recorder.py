@@ -24,6 +24,7 @@ class Request:
     parallel: bool = False
     last: str | None = None
     save_on: str = "exit"
+    cpu: str = "common"
 
 
 def record(
@@ -38,9 +39,12 @@ def record(
     parallel: bool = False,
     last: str | None = None,
     save_on: str = "exit",
+    cpu: str = "common",
 ) -> int:
     """Record `command` into the new directory `output`, and return `overdub record`'s status."""
-    request = Request(command, recorder, max_size, snapshots, chaos, check, parallel, last, save_on)
+    request = Request(
+        command, recorder, max_size, snapshots, chaos, check, parallel, last, save_on, cpu
+    )
     trial = subprocess.run(drain_command(request, output, "--dry-run"), capture_output=True)
     if trial.returncode:
         raise BadInput(os.fsdecode(trial.stderr).strip().removeprefix("overdub: "))
@@ -54,7 +58,7 @@ def has_kernel_recorder() -> bool:
 
 def drain_command(request: Request, output: _Path, *options: str) -> list[str]:
     words: list[_Path] = ["--output", output, "--recorder", request.recorder, *options]
-    words += ["--save-on", request.save_on]
+    words += ["--save-on", request.save_on, "--cpu", request.cpu]
     for name, value in (("--max-size", request.max_size), ("--last", request.last)):
         words += [] if value is None else [name, str(value)]
     for path in request.snapshots:

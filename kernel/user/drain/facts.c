@@ -47,7 +47,6 @@ void facts_gather(struct od_facts *facts, pid_t child, enum od_recorder recorder
 	/* A directory that has been removed has no name. */
 	if (!getcwd(facts->cwd, sizeof(facts->cwd)))
 		strcpy(facts->cwd, "/");
-	facts_describe_processor(facts);
 }
 
 void facts_describe_process(struct od_facts *facts, const char *status)

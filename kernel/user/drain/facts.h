@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-#include "logfmt/format.h"
+#include "kernel/user/drain/levels.h"
 
 /* @child was just forked, so all else about it is as in the drain. */
 void facts_gather(struct od_facts *facts, pid_t child, enum od_recorder recorder);
@@ -15,11 +15,14 @@ void facts_gather(struct od_facts *facts, pid_t child, enum od_recorder recorder
 void facts_describe_process(struct od_facts *facts, const char *status);
 
 /*
- * Fills in @xcr0 and the cpuid table. They describe this processor without the features whose
- * results cannot be replayed, and without any register state beyond AVX-512's. But the kernel
- * recorder can only hide them where cpuid traps, so elsewhere its table is the processor's own.
+ * Fills in @xcr0 and the cpuid table, once @flags are set. The table describes this processor up to
+ * @level, without the features whose results cannot be replayed. @xcr0 has all its register state
+ * up to AVX-512's, since a program may use what it was not told of.
  */
-void facts_describe_processor(struct od_facts *facts);
+void facts_describe_processor(struct od_facts *facts, enum cpu_level level);
+
+/* The kernel recorder hides nothing where cpuid cannot trap: its table is the processor's own. */
+bool facts_can_hide(enum od_recorder recorder);
 
 /* Whether the table offers an instruction whose result no recorder sees. */
 bool facts_offer_hidden_features(const struct od_facts *facts);

@@ -135,6 +135,13 @@ static bool read_occasion(const char *text, void *field, struct options *options
 	return (*(bool *)field = !strcmp(text, "failure")) || !strcmp(text, "exit");
 }
 
+static bool read_level(const char *text, void *field, struct options *options UNUSED)
+{
+	return levels_find(text, field);
+}
+
+static const struct type a_level = { read_level,
+				     "x86-64, x86-64-v2, x86-64-v3, x86-64-v4, common or native" };
 static const struct type a_size = { read_size, "a size such as 500K, 16M or 2G" },
 			 a_time = { read_time, "a time such as 30s, 5m, 12h or 7d" },
 			 an_end = { read_last, "a time such as 30s or 5m, or a size such as 500M" },
@@ -161,6 +168,7 @@ static const struct rule rules[] = {
 	{ "until-failure", "N", RECORD, &a_count, AT(runs), "Run up to N times, and keep the first that fails." },
 	{ "check", NULL, RECORD, NULL, AT(check), "Log a checksum of memory at each call, for replay." },
 	{ "recorder", "auto|user|kernel", RECORD, &a_recorder, AT(recorder), "Where the recorder runs." },
+	{ "cpu", "LEVEL", RECORD, &a_level, AT(cpu), "Offer no instructions beyond this: x86-64-v3." },
 	{ "store", "DIR", RECORD | REMOVE, &a_path, AT(store), "Use this store, and not the user's." },
 	{ "store-size", "SIZE", RECORD | REMOVE, &a_size, AT(store_size), "Remove the store's oldest recordings beyond this." },
 	{ "store-age", "TIME", RECORD | REMOVE, &a_time, AT(store_age), "Remove the store's recordings older than this: 7d." },
@@ -203,7 +211,9 @@ bool options_parse(enum command command, int argc, char **argv, struct options *
 
 	for_each(rule, rules, ARRAY_SIZE(rules)) if (rule->commands & command) *end++ =
 		(struct option){ rule->name, !!rule->type, NULL, FIRST_CODE + rule - rules };
-	*options = (struct options){ .max_size = NO_SIZE_LIMIT, .recorder = "auto", .socket = -1 };
+	*options = (struct options){
+		.max_size = NO_SIZE_LIMIT, .recorder = "auto", .cpu = CPU_COMMON, .socket = -1
+	};
 	options->snapshots = must(calloc(argc + 1, sizeof(char *)));
 	opterr = 0;
 	for (;;) {

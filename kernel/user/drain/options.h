@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#include "kernel/user/drain/levels.h"
+
 #define NO_SIZE_LIMIT (~0ull)
 
 enum command {
@@ -27,6 +29,7 @@ struct options {
 	const char *engine; /* in place of the one that is built in */
 	const char *recorder;
 	bool kernel;
+	enum cpu_level cpu; /* or CPU_COMMON */
 	__u64 max_size; /* or NO_SIZE_LIMIT */
 	char **snapshots; /* ends with NULL */
 	bool chaos, check, parallel;

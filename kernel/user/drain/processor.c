@@ -11,7 +11,6 @@
 #include "kernel/user/drain/util.h"
 
 #define BIT(n) (1u << (n))
-#define ALL 0xffffffffu
 
 #define HYPERVISOR_LEAVES 0x40000000u
 #define EXTENDED_LEAVES 0x80000000u
@@ -20,30 +19,25 @@
 
 #define XSAVE_LEAF 0xd
 #define XSAVE_COMPONENTS 0xe7 /* x87, SSE, AVX, and the three of AVX-512 */
-#define XSAVE_FIRST_EXTENDED 2
+#define XSAVE_AVX512 0xe0
 #define XSAVE_LEGACY_SIZE 576 /* with the header */
 
-/* Bits that always read as zero. */
-static const struct od_cpuid hidden[] = {
-	{ 0x1, OD_ANY_SUBLEAF, .ebx = 0xff000000 }, /* APIC id */
-	{ 0x1, OD_ANY_SUBLEAF, .ecx = bit_RDRND },
-	{ 0x7, 0, .ebx = bit_HLE | bit_RTM | bit_RDSEED },
-	{ 0x7, 0, .ebx = BIT(14) }, /* MPX */
-	{ 0x7, 0, .ecx = bit_PKU | bit_OSPKE | bit_WAITPKG | bit_SHSTK | bit_RDPID },
-	{ 0x7, 0, .edx = bit_UINTR | bit_TSXLDTRK | bit_IBT },
-	{ 0x7, 0, .edx = bit_AMX_BF16 | bit_AMX_TILE | bit_AMX_INT8 },
-	{ 0x7, 1, .eax = BIT(21), .edx = BIT(8) }, /* AMX-FP16, AMX-COMPLEX */
-	{ 0x7, 1, .edx = BIT(18) | BIT(21) }, /* CET_SSS, APX */
-	{ 0xb, OD_ANY_SUBLEAF, .edx = ALL }, /* APIC id */
-	{ XSAVE_LEAF, 0, .eax = ~XSAVE_COMPONENTS, .edx = ALL },
-	{ XSAVE_LEAF, 1, .eax = ~(bit_XSAVEOPT | bit_XSAVEC), .ecx = ALL, .edx = ALL },
-	{ 0x1d, OD_ANY_SUBLEAF, ALL, ALL, ALL, ALL }, /* AMX tiles */
-	{ 0x1e, OD_ANY_SUBLEAF, ALL, ALL, ALL, ALL }, /* AMX multiplier */
-	{ 0x1f, OD_ANY_SUBLEAF, .edx = ALL }, /* APIC id */
-	{ 0x80000001, OD_ANY_SUBLEAF, .ecx = bit_LWP | bit_MWAITX },
-	{ 0x80000008, OD_ANY_SUBLEAF, .ebx = BIT(4) }, /* RDPRU */
-	{ 0x8000001e, OD_ANY_SUBLEAF, .eax = ALL, .ebx = 0xff, .ecx = 0xff }, /* APIC, core, node */
-	{ 0x80000026, OD_ANY_SUBLEAF, .edx = ALL }, /* APIC id */
+/*
+ * The components that glibc saves beyond SSE's, with the sizes and the offsets that Intel gives
+ * them. AMD leaves no gap for MPX, so no layout needs more room than this one.
+ */
+static const struct od_cpuid roomiest[] = {
+	{ XSAVE_LEAF, 2, .eax = 256, .ebx = 576 }, /* AVX */
+	{ XSAVE_LEAF, 3, .eax = 64, .ebx = 960 }, /* MPX's bounds */
+	{ XSAVE_LEAF, 5, .eax = 64, .ebx = 1088 }, /* AVX-512 */
+	{ XSAVE_LEAF, 6, .eax = 512, .ebx = 1152 }, { XSAVE_LEAF, 7, .eax = 1024, .ebx = 1664 },
+};
+
+struct table {
+	struct od_facts *facts;
+	enum cpu_level level;
+	bool hides;
+	__u32 xcr0; /* the real one */
 };
 
 static struct od_cpuid ask(__u32 leaf, __u32 subleaf)
@@ -56,48 +50,51 @@ static struct od_cpuid ask(__u32 leaf, __u32 subleaf)
 }
 
 /* Asking for cpuid to be allowed changes nothing, and fails if it could not be trapped. */
-static bool can_hide(const struct od_facts *facts)
+bool facts_can_hide(enum od_recorder recorder)
 {
-	return facts->recorder != OD_RECORDER_KERNEL || !syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1);
+	return recorder != OD_RECORDER_KERNEL || !syscall(SYS_arch_prctl, ARCH_SET_CPUID, 1);
 }
 
 /* A row of zeros is left out, since that is what a missing one answers. */
-static void add(struct od_facts *facts, struct od_cpuid row)
+static void add(const struct table *table, struct od_cpuid row)
 {
-	size_t count = can_hide(facts) ? ARRAY_SIZE(hidden) : 0;
+	struct od_facts *facts = table->facts;
 
-	for (const struct od_cpuid *mask = hidden; mask < hidden + count; mask++) {
-		if (mask->leaf != row.leaf ||
-		    (mask->subleaf != OD_ANY_SUBLEAF && mask->subleaf != row.subleaf))
-			continue;
-		row.eax &= ~mask->eax;
-		row.ebx &= ~mask->ebx;
-		row.ecx &= ~mask->ecx;
-		row.edx &= ~mask->edx;
-	}
+	if (table->hides)
+		levels_hide(&row, table->level);
 	if ((row.eax | row.ebx | row.ecx | row.edx) && facts->cpuid_count < OD_MAX_CPUID)
 		facts->cpuid[facts->cpuid_count++] = row;
 }
 
-/* The sizes of the save area must agree with the components that are left. */
-static void add_xsave(struct od_facts *facts)
+/*
+ * A program sizes its save areas by this leaf, but XSAVE stores what the real processor has, hidden
+ * or not. So the sizes allow for those that may replay it. They add little where AVX-512 is there
+ * anyway; elsewhere, only a level is worth the stack. A running program has asked already.
+ */
+static void add_xsave(const struct table *table)
 {
-	struct od_cpuid standard = ask(XSAVE_LEAF, 0), compact = ask(XSAVE_LEAF, 1);
+	struct od_cpuid standard = { XSAVE_LEAF, 0, .eax = table->facts->xcr0 };
+	struct od_cpuid compact = ask(XSAVE_LEAF, 1);
+	bool leaves_room = !(table->facts->flags & OD_FACTS_ATTACHED) &&
+			   (table->level < CPU_COMMON || table->xcr0 & XSAVE_AVX512);
 
-	standard.eax = facts->xcr0;
 	standard.ebx = compact.ebx = XSAVE_LEGACY_SIZE;
-	for (__u32 component = XSAVE_FIRST_EXTENDED; facts->xcr0 >> component; component++) {
-		struct od_cpuid row = ask(XSAVE_LEAF, component);
+	for_each(widest, roomiest, ARRAY_SIZE(roomiest))
+	{
+		bool is_real = table->xcr0 & BIT(widest->subleaf);
+		struct od_cpuid row = is_real ? ask(XSAVE_LEAF, widest->subleaf) : *widest;
 
-		if (!(facts->xcr0 & BIT(component)))
+		if (!is_real && !leaves_room)
 			continue;
 		standard.ebx = MAX(standard.ebx, row.ebx + row.eax);
+		if (leaves_room)
+			standard.ebx = MAX(standard.ebx, widest->ebx + widest->eax);
 		compact.ebx += row.eax;
-		add(facts, row);
+		add(table, row);
 	}
 	standard.ecx = standard.ebx;
-	add(facts, standard);
-	add(facts, compact);
+	add(table, standard);
+	add(table, compact);
 }
 
 static bool has_subleaves(__u32 leaf)
@@ -135,7 +132,7 @@ static bool is_last_subleaf(const struct od_cpuid *row, __u32 first_eax)
 	}
 }
 
-static void add_subleaves(struct od_facts *facts, __u32 leaf)
+static void add_subleaves(const struct table *table, __u32 leaf)
 {
 	__u32 first_eax = 0;
 
@@ -144,39 +141,40 @@ static void add_subleaves(struct od_facts *facts, __u32 leaf)
 
 		if (!subleaf)
 			first_eax = row.eax;
-		add(facts, row);
+		add(table, row);
 		if (is_last_subleaf(&row, first_eax))
 			break;
 	}
 }
 
-static void add_range(struct od_facts *facts, __u32 first)
+static void add_range(const struct table *table, __u32 first)
 {
 	__u32 last = MIN(MAX(ask(first, 0).eax, first), first + MAX_LEAVES - 1);
 
 	for (__u32 leaf = first; leaf <= last; leaf++) {
-		if (leaf == XSAVE_LEAF && can_hide(facts))
-			add_xsave(facts);
+		if (leaf == XSAVE_LEAF && table->hides)
+			add_xsave(table);
 		else if (has_subleaves(leaf))
-			add_subleaves(facts, leaf);
+			add_subleaves(table, leaf);
 		else
-			add(facts, ask(leaf, OD_ANY_SUBLEAF));
+			add(table, ask(leaf, OD_ANY_SUBLEAF));
 	}
 }
 
-void facts_describe_processor(struct od_facts *facts)
+void facts_describe_processor(struct od_facts *facts, enum cpu_level level)
 {
 	const __u32 under_hypervisor = BIT(31);
-	__u32 features = ask(1, 0).ecx, xcr0 = 0;
+	struct table table = { facts, level, .hides = facts_can_hide(facts->recorder) };
+	__u32 features = ask(1, 0).ecx;
 
 	if (features & bit_OSXSAVE)
-		__asm__ volatile("xgetbv" : "=a"(xcr0) : "c"(0) : "edx");
-	facts->xcr0 = xcr0 & XSAVE_COMPONENTS;
+		__asm__ volatile("xgetbv" : "=a"(table.xcr0) : "c"(0) : "edx");
+	facts->xcr0 = table.xcr0 & XSAVE_COMPONENTS;
 
-	add_range(facts, 0);
-	add_range(facts, EXTENDED_LEAVES);
+	add_range(&table, 0);
+	add_range(&table, EXTENDED_LEAVES);
 	if (features & under_hypervisor)
-		add_range(facts, HYPERVISOR_LEAVES);
+		add_range(&table, HYPERVISOR_LEAVES);
 }
 
 bool facts_offer_hidden_features(const struct od_facts *facts)

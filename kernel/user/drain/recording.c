@@ -41,6 +41,7 @@ void recording_describe(struct od_facts *facts, const struct options *options, p
 		       (options->check ? OD_FACTS_CHECKED : 0) |
 		       (options->parallel ? OD_FACTS_PARALLEL : 0) |
 		       (options->pid ? OD_FACTS_ATTACHED : 0);
+	facts_describe_processor(facts, options->cpu);
 	raise_limits();
 }
 

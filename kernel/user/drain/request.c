@@ -6,6 +6,7 @@
 
 #include "kernel/user/drain/commands.h"
 #include "kernel/user/drain/device.h"
+#include "kernel/user/drain/facts.h"
 #include "kernel/user/drain/proc.h"
 #include "kernel/user/drain/shelf.h"
 #include "kernel/user/drain/util.h"
@@ -16,6 +17,11 @@ static const char *needs_turns(const struct options *options)
 	if (options->chaos || options->check)
 		return options->chaos ? "--chaos" : "--check";
 	return options->pid ? "--pid" : options->last_time || options->last_size ? "--last" : NULL;
+}
+
+static bool level_needs_user_recorder(const struct options *options)
+{
+	return options->cpu < CPU_COMMON && !facts_can_hide(OD_RECORDER_KERNEL);
 }
 
 static const char *find_mistake(const struct options *options)
@@ -30,6 +36,10 @@ static const char *find_mistake(const struct options *options)
 		return "--for goes with --pid";
 	if (options->runs && options->pid)
 		return "--until-failure runs a command, so it cannot go with --pid";
+	if (options->cpu < CPU_COMMON && options->pid)
+		return "--cpu cannot go with --pid: a running program has chosen its instructions";
+	if (!strcmp(options->recorder, "kernel") && level_needs_user_recorder(options))
+		return "--cpu needs the user recorder here: this processor cannot trap cpuid";
 	if (turns && !strcmp(options->recorder, "kernel"))
 		return text_of(
 			"%s needs the user recorder: in the kernel's, threads run in parallel",
@@ -73,7 +83,10 @@ int record(struct options *options)
 		return mistake ? EXIT_TROUBLE : 0;
 	options->kernel = strcmp(options->recorder, "auto")
 				  ? !strcmp(options->recorder, "kernel")
-				  : !needs_turns(options) && device_is_there();
+				  : !needs_turns(options) && !level_needs_user_recorder(options) &&
+					    device_is_there();
+	if (options->pid)
+		options->cpu = CPU_NATIVE;
 	options->parallel &= !options->kernel; /* its threads take no turns anyway */
 	options->only_failure |= !!options->runs;
 	if (!snapshots_exist(options->snapshots) ||

@@ -5,6 +5,7 @@
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/hooks.h"
 #include "kernel/user/replay/base/plan_check.h"
+#include "kernel/user/replay/base/processor.h"
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/checkpoint/checkpoint.h"
 #include "kernel/user/replay/modes/exact/exact.h"
@@ -91,6 +92,7 @@ void od_main(__u64 *stack)
 	od_control = map_file(OD_FD_CONTROL_BLOCK, OD_READ_WRITE);
 	od_check_plan(size_of(OD_FD_PLAN));
 	od_facts = &od_plan->facts;
+	od_processor_setup();
 	od_arena_setup();
 	make_world(od_stack_auxv(stack));
 	if (!od_world->head)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/modes/mutated/events.h"
+#include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
+#include "kernel/user/replay/base/processor.h"
 #include "kernel/user/replay/modes/mutated/stops.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/syscalls/exec.h"
@@ -77,6 +79,9 @@ static const struct od_step *fault(struct od_task *task, siginfo_t *info)
 	if (!od_is_fault(step, info->si_signo)) {
 		od_control->counts.added++;
 		task->faulted = true;
+		if (od_may_lack_instruction(info))
+			od_guess("this processor refused an instruction that the recorded one may "
+				 "have");
 		return NULL;
 	}
 	while (od_next_step(task) != step)
