@@ -6,9 +6,12 @@
 CC ?= gcc
 ENGINE_CFLAGS := -std=gnu11 -O2 -g -Wall -Wextra -Werror -I. -MMD -MP -ffreestanding -fPIE \
 	-fvisibility=hidden -mgeneral-regs-only -mcrc32 -fno-stack-protector -fcf-protection=none \
-	-fno-strict-aliasing -fno-tree-loop-distribute-patterns -fno-asynchronous-unwind-tables \
-	-U_FORTIFY_SOURCE -Wno-psabi
-ENGINE_LDFLAGS := -nostdlib -static -no-pie -Wl,--no-relax,--build-id=none,-T,kernel/user/engine.ld
+	-fno-strict-aliasing -fno-asynchronous-unwind-tables -U_FORTIFY_SOURCE -Wno-psabi
+IS_CLANG := $(findstring __clang__,$(shell $(CC) -dM -E -x c /dev/null))
+# Or gcc would make the loops of memcpy and memset into calls to themselves.
+ENGINE_CFLAGS += $(if $(IS_CLANG),,-fno-tree-loop-distribute-patterns)
+ENGINE_LDFLAGS := -nostdlib -static $(if $(IS_CLANG),,-no-pie) \
+	-Wl,--no-relax,--build-id=none,-T,kernel/user/engine.ld
 
 objects = $(patsubst %,build/engine/%.o,$(wildcard $(1)))
 COMMON := $(call objects,kernel/core/*.c kernel/user/*.c kernel/user/*.S)
@@ -24,12 +27,15 @@ all: $(ENGINES)
 
 # A call passes through dozens of small modules, which only the linker can inline.
 # The compiler calls those of string.c by itself, so they must be there before that.
+# That is for gcc: clang would need a linker of its own.
+ifndef IS_CLANG
 INLINED := $(filter-out %/string.c.o %.S.o,$(COMMON) $(RECORDER) $(REPLAYER) $(ALONE))
 $(INLINED): OPTIMIZE := -flto -ffat-lto-objects
 $(REPLAYER): OPTIMIZE += -fbuiltin -Wno-builtin-declaration-mismatch
 build/libexec/overdub-recorder build/libexec/overdub-replayer: \
 	LINK := $(filter-out -M%,$(ENGINE_CFLAGS)) -flto=auto
 build/libexec/overdub-stepper: LINK := -fno-lto
+endif
 
 build/libexec/overdub-recorder: $(RECORDER)
 build/libexec/overdub-replayer: $(REPLAYER) $(ALONE)

@@ -103,17 +103,20 @@ void start_loopback(void)
 	close(fd);
 }
 
+#define SEED_SIZE 64
+
 /* The guest has no source of its own, and the first getrandom would wait for one. */
 void seed_randomness(void)
 {
-	struct {
+	union {
 		struct rand_pool_info info;
-		char bytes[64];
+		char room[sizeof(struct rand_pool_info) + SEED_SIZE];
 	} seed;
 	int source = must(open("/seed", O_RDONLY), "open the seed");
 	int pool = must(open("/dev/urandom", O_WRONLY), "open /dev/urandom");
 
-	seed.info.buf_size = must(read(source, seed.bytes, sizeof(seed.bytes)), "read the seed");
+	seed.info.buf_size =
+		must(read(source, seed.room + sizeof(seed.info), SEED_SIZE), "read the seed");
 	seed.info.entropy_count = seed.info.buf_size * CHAR_BIT;
 	must(ioctl(pool, RNDADDENTROPY, &seed), "add the seed");
 	close(pool);
