@@ -268,10 +268,11 @@ static void patch_instruction(__u64 address, __u64 room, int protection)
 {
 	bool written = true;
 
-	if ((od_peek_word(address) ^ od_load64(OD_RESOLVER_END)) & 0xffff)
+	if ((od_peek_word(address) ^ od_load64(OD_RESOLVER_XRSTOR OD_RESOLVER_END)) & 0xffff)
 		written = write_code(address, &(__u8){ OD_HLT }, 1, protection);
 	else if (od_facts->recorder == OD_RECORDER_USER && room >= OD_RESOLVER_SIZE)
-		written = write_code(address, OD_RESOLVER_WIPING_END, OD_RESOLVER_SIZE, protection);
+		written = write_code(address + OD_RESOLVER_HEAD, OD_RESOLVER_WIPING_END,
+				     OD_RESOLVER_SIZE - OD_RESOLVER_HEAD, protection);
 	od_patch_missed |= !written;
 }
 

@@ -34,7 +34,7 @@ def sites(path):
 def disassembled(path):
     need("objdump")
     listing = subprocess.check_output(["objdump", "-dF", "--no-show-raw-insn", path], text=True)
-    resolver_end = r"xrstor 0x40\(%rsp\)\n.*\tmov +0x30\(%rsp\),%r9"
+    resolver_end = r"f?xrstor 0x40\(%rsp\)\n.*\tmov +0x30\(%rsp\),%r9"
     pattern = rf"^(\w+) <.*\(File Offset: (\w+)\):$|^ *(\w+):\t(?:rdtscp?|cpuid|{resolver_end}) *$"
     found = []
     for start, offset, address in re.findall(pattern, listing, re.M):

@@ -88,6 +88,13 @@ def test_lazy_binding_and_signals_at_each_level(studio, level):
     studio.replay_exactly(take.path, take.stdout)
 
 
+@pytest.mark.parametrize("level", [*LEVELS, "common"])
+def test_lazy_binding_leaves_nothing_of_the_processor(studio, build, level):
+    program = build("vectors.c", "-Wl,-z,lazy")
+    assert studio.run(program, "after_binding").stdout != "0\n"
+    assert studio.record(program, "after_binding", cpu=level).stdout == "0\n"
+
+
 def test_level_leaves_room_for_the_widest_processor(studio):
     rows = table(studio.record("true", cpu="x86-64-v3"))
     assert next(row[3] for row in rows if row[:2] == (0xD, 0)) == AREA_SIZE

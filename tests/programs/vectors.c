@@ -60,6 +60,18 @@ CASE(at_a_stop)
 	show();
 }
 
+/* The lazy binder saves the registers below the stack pointer, with a mask that is the vendor's. */
+CASE(after_binding)
+{
+	const unsigned int *stack = __builtin_frame_address(0);
+	int masks = 0;
+
+	getppid();
+	for (volatile const unsigned int *word = stack - 1024; word < stack; word++)
+		masks += word[0] == 0x1f80 && (word[1] & 0xffff) == 0xffff;
+	say("%d", masks);
+}
+
 /* No processor has a use for the opcode 0f 04. */
 CASE(refused_instruction)
 {

@@ -38,6 +38,13 @@ struct scan {
 	size_t count, capacity, unknown;
 };
 
+static bool is_resolver_end(struct span code)
+{
+	return code.size >= OD_RESOLVER_SIZE &&
+	       (!memcmp(code.bytes, OD_RESOLVER_XRSTOR OD_RESOLVER_END, OD_RESOLVER_SIZE) ||
+		!memcmp(code.bytes, OD_RESOLVER_FXRSTOR OD_RESOLVER_END, OD_RESOLVER_SIZE));
+}
+
 static void try_match(struct scan *scan, struct span code)
 {
 	static const __u8 rdtscp[] = { ESCAPE, SYSTEM_GROUP, RDTSCP };
@@ -49,8 +56,7 @@ static void try_match(struct scan *scan, struct span code)
 		match.size = 2;
 	else if (code.size >= sizeof(rdtscp) && !memcmp(code.bytes, rdtscp, sizeof(rdtscp)))
 		match.size = sizeof(rdtscp);
-	else if (code.size >= OD_RESOLVER_SIZE &&
-		 !memcmp(code.bytes, OD_RESOLVER_END, OD_RESOLVER_SIZE))
+	else if (is_resolver_end(code))
 		match.verdict = INSTRUCTION; /* too long to be a coincidence */
 	else
 		return;
