@@ -264,11 +264,17 @@ void od_patch_counter(__u64 end)
 		redirect(end - 2, end, COUNTER, displaced);
 }
 
+#define XGETBV 0xd0010f
+
 static void patch_instruction(__u64 address, __u64 room, int protection)
 {
+	__u64 code = od_peek_word(address);
 	bool written = true;
 
-	if ((od_peek_word(address) ^ od_load64(OD_RESOLVER_XRSTOR OD_RESOLVER_END)) & 0xffff)
+	/* The kernel recorder lets xgetbv run, since the processor has no trap for it. */
+	if (od_facts->recorder != OD_RECORDER_USER && (code & 0xffffff) == XGETBV)
+		return;
+	if ((code ^ od_load64(OD_RESOLVER_XRSTOR OD_RESOLVER_END)) & 0xffff)
 		written = write_code(address, &(__u8){ OD_HLT }, 1, protection);
 	else if (od_facts->recorder == OD_RECORDER_USER && room >= OD_RESOLVER_SIZE)
 		written = write_code(address + OD_RESOLVER_HEAD, OD_RESOLVER_WIPING_END,

@@ -189,6 +189,11 @@ static bool emulate_instruction(struct od_cpu *cpu)
 	} else if (code[1] == 0x01 && code[2] == 0xf9) {
 		cpu->regs.rip += 3;
 		od_on_counter(cpu, OD_INSN_RDTSCP);
+	} else if (code[1] == 0x01 && code[2] == 0xd0 && (__u32)cpu->regs.rcx <= 1) {
+		/* xgetbv. Register 1 tells what is in use, and may name more than is. */
+		cpu->regs.rip += 3;
+		cpu->regs.rax = (__u32)od_facts->xcr0;
+		cpu->regs.rdx = 0;
 	} else {
 		return false;
 	}

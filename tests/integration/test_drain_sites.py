@@ -1,4 +1,4 @@
-"""The search for rdtsc, rdtscp and cpuid instructions."""
+"""The search for rdtsc, rdtscp, cpuid and xgetbv instructions."""
 
 import os
 import random
@@ -35,7 +35,8 @@ def disassembled(path):
     need("objdump")
     listing = subprocess.check_output(["objdump", "-dF", "--no-show-raw-insn", path], text=True)
     resolver_end = r"f?xrstor 0x40\(%rsp\)\n.*\tmov +0x30\(%rsp\),%r9"
-    pattern = rf"^(\w+) <.*\(File Offset: (\w+)\):$|^ *(\w+):\t(?:rdtscp?|cpuid|{resolver_end}) *$"
+    names = "rdtscp?|cpuid|xgetbv"
+    pattern = rf"^(\w+) <.*\(File Offset: (\w+)\):$|^ *(\w+):\t(?:{names}|{resolver_end}) *$"
     found = []
     for start, offset, address in re.findall(pattern, listing, re.M):
         if start:

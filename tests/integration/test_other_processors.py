@@ -28,10 +28,10 @@ def table(take):
     return take.recording.facts.cpuid
 
 
-def rewrite(take, change_row, change_body=bytes):
+def rewrite(take, change_row, change_body=bytes, **changes):
     log = take.path / "log"
     first, *rest = frames.split(log.read_bytes())
-    facts = Facts.unpack(first.body)
+    facts = Facts.unpack(first.body).replace(**changes)
     first = first._replace(body=facts.replace(cpuid=tuple(map(change_row, facts.cpuid))).pack())
     rest = [frame._replace(body=change_body(frame.body)) for frame in rest]
     os.unlink(log)
@@ -93,6 +93,14 @@ def test_lazy_binding_leaves_nothing_of_the_processor(studio, build, level):
     program = build("vectors.c", "-Wl,-z,lazy")
     assert studio.run(program, "after_binding").stdout != "0\n"
     assert studio.record(program, "after_binding", cpu=level).stdout == "0\n"
+
+
+@pytest.mark.skipif("xsave" not in FLAGS, reason="this processor lacks XSAVE")
+def test_xgetbv_answers_as_the_recorded_processor(studio, build):
+    take = studio.record(build("vectors.c"), "enabled_state")
+    assert take.stdout == f"{take.recording.facts.xcr0}\n"
+    rewrite(take, lambda row: row, xcr0=take.recording.facts.xcr0 | 0x100)
+    assert int(studio.replay(take.path, env=["HARMLESS=1"]).stdout) == int(take.stdout) | 0x100
 
 
 def test_level_leaves_room_for_the_widest_processor(studio):

@@ -72,6 +72,14 @@ CASE(after_binding)
 	say("%d", masks);
 }
 
+CASE(enabled_state)
+{
+	unsigned int enabled;
+
+	__asm__ volatile("xgetbv" : "=a"(enabled) : "c"(0) : "edx");
+	say("%u", enabled);
+}
+
 /* No processor has a use for the opcode 0f 04. */
 CASE(refused_instruction)
 {

@@ -18,6 +18,7 @@
 #define XSAVE_GROUP 0xae
 #define SYSTEM_GROUP 0x01
 #define RDTSCP 0xf9 /* within that group */
+#define XGETBV 0xd0 /* likewise */
 
 enum verdict {
 	UNKNOWN,
@@ -47,15 +48,15 @@ static bool is_resolver_end(struct span code)
 
 static void try_match(struct scan *scan, struct span code)
 {
-	static const __u8 rdtscp[] = { ESCAPE, SYSTEM_GROUP, RDTSCP };
 	struct match match = { .address = code.address,
 			       .offset = code.bytes - scan->image.file.bytes };
 
 	if (code.size >= 2 && code.bytes[0] == ESCAPE &&
 	    (code.bytes[1] == RDTSC || code.bytes[1] == CPUID))
 		match.size = 2;
-	else if (code.size >= sizeof(rdtscp) && !memcmp(code.bytes, rdtscp, sizeof(rdtscp)))
-		match.size = sizeof(rdtscp);
+	else if (code.size >= 3 && code.bytes[0] == ESCAPE && code.bytes[1] == SYSTEM_GROUP &&
+		 (code.bytes[2] == RDTSCP || code.bytes[2] == XGETBV))
+		match.size = 3;
 	else if (is_resolver_end(code))
 		match.verdict = INSTRUCTION; /* too long to be a coincidence */
 	else

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Finds the rdtsc, rdtscp and cpuid instructions in an x86-64 ELF file, and the code of
+ * Finds the rdtsc, rdtscp, cpuid and xgetbv instructions in an x86-64 ELF file, and the code of
  * kernel/user/resolver.h.
  *
  * Their bytes also occur inside other instructions, and in tables kept among the code. So a match
