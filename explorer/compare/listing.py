@@ -78,7 +78,7 @@ def exchanges(
             baseline = new_baseline(driver, {one.number: 0 for one in connections(plan, role)})
         except Inconclusive as error:
             raise OverdubError(str(error)) from None
-        for connection, one in _in_order(plan, baseline, role):
+        for connection, one in in_order(plan, baseline, role):
             began, ended = plan.time_at(one.start), plan.time_at(one.end)
             exchange = one.exchange.described(descriptors)
             found = RecordedExchange(
@@ -89,7 +89,7 @@ def exchanges(
                 connection.role,
                 connection.name,
                 exchange.protocol,
-                *_names(exchange, baseline.tls.get(connection.number), show_secrets),
+                *names_of(exchange, baseline.tls.get(connection.number), show_secrets),
                 _texts(exchange.request_fields(), show_secrets),
                 _texts(exchange.answer_fields(), show_secrets),
             )
@@ -97,7 +97,7 @@ def exchanges(
                 yield found
 
 
-def _in_order(
+def in_order(
     plan: Plan, baseline: Baseline, role: Role | None
 ) -> Iterator[tuple[Connection, Placed]]:
     """Only the connections that are open at one time are being cut."""
@@ -126,7 +126,7 @@ def _by_start(traffic: Iterator[Piece], datagrams: bool) -> Iterator[Placed]:
         yield from sorted(chain([one], found), key=attrgetter("start")) if switch.http2 else [one]
 
 
-def _names(exchange: Exchange, session: Session | None, show_secrets: bool) -> tuple[str, str]:
+def names_of(exchange: Exchange, session: Session | None, show_secrets: bool) -> tuple[str, str]:
     asked = exchange.request_at + len(exchange.request)
     if session and session.opaque and asked > session.starts[0]:
         return f"(TLS with no plaintext: {session.opaque})", "(TLS)"

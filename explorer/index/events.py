@@ -15,11 +15,21 @@ from overdub.explorer.index._reader import Reader
 from overdub.explorer.index.columns import Columns, Trait
 from overdub.explorer.index.index import BLOCK, Index, IndexWriter, writing
 from overdub.explorer.plan.describe import Describer
-from overdub.logfmt import Recording
+from overdub.logfmt import Event, Recording
 
 EVENTS = "events"
 """The prefix in the index of a single recording."""
-_PREVIEW = 160
+PREVIEW = 160
+"""How many bytes of a buffer an event's line has."""
+
+
+class _Describer(Describer):
+    def stored(self, event: Event) -> bytes | None:
+        """The events of a recording that lacks a stored file can still be listed."""
+        try:
+            return super().stored(event)
+        except FileNotFoundError:
+            return None
 
 
 def index_events(recording: Recording, path: Path, progress: Progress | None = None) -> None:
@@ -35,7 +45,7 @@ def add_events(
     show_secrets: bool,
 ) -> tuple[Columns, list[str]]:
     """Write the parts under `prefix`. Returns the columns and the targets."""
-    reader = Reader(Describer(recording, _PREVIEW, show_secrets), recording.start)
+    reader = Reader(_Describer(recording, PREVIEW, show_secrets), recording.start)
     number = 0
     while lines := reader.take(BLOCK):
         index.block(f"{prefix}.text", number, lines)

@@ -1,0 +1,100 @@
+"""Lays the fields of two messages side by side, as masked text."""
+
+from collections.abc import Collection, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from overdub.explorer.compare.answers import WHOLE_ANSWER
+from overdub.explorer.compare.streams import as_text, compare
+from overdub.explorer.model.masking import mask, mask_request, quote_field
+from overdub.explorer.protocols.exchange import Exchange, shortened
+from overdub.explorer.protocols.fields import Fields, Value, bytes_of
+
+_CACHED = 200
+"""Values up to this long often recur."""
+
+
+class Line(NamedTuple):
+    path: str
+    old: str | None
+    """None if that message has no such field."""
+    new: str | None
+    differs: bool = False
+    counts: bool = False
+    """The difference is not one to ignore."""
+
+
+class Messages:
+    def __init__(self, show_secrets: bool) -> None:
+        self._plain = show_secrets
+        self._short_text = lru_cache(maxsize=1 << 14)(self._text)
+
+    def lines(self, old: Fields, new: Fields, counted: Collection[str] = ()) -> list[Line]:
+        """`counted` has the paths whose differences count."""
+        lines = []
+        for path in old if new is old else _merged(old, new):
+            before, after = old.get(path), new.get(path)
+            text = None if before is None else self.text(path, before)
+            if before == after:
+                lines.append(Line(path, text, text))
+                continue
+            other = None
+            if after is not None:
+                parting = compare(bytes_of(before or b""), bytes_of(after))[0]
+                other = self._text(path, after, parting.replayed if parting else 0)
+            counts = WHOLE_ANSWER in counted or shortened(path) in counted
+            lines.append(Line(path, text, other, True, counts))
+        return lines
+
+    def text(self, path: str, value: Value) -> str:
+        return (self._short_text if len(value) <= _CACHED else self._text)(path, value)
+
+    def request(self, exchange: Exchange) -> Fields:
+        """Where only the title tells of a credential, as in AUTH or in SQL, it stands for all."""
+        title = exchange.title
+        if self._plain or exchange.protocol.startswith("http") or mask_request(title) == title:
+            return {
+                path: value if self._plain or isinstance(value, bytes) else mask(value)
+                for path, value in exchange.request_fields().items()
+            }
+        return {"request": mask_request(title)}
+
+    def _text(self, path: str, value: Value, changed: int | None = None) -> str:
+        data = bytes_of(value)
+        return as_text(quote_field(path, data, 0, len(data), self._plain, changed))
+
+
+def with_reported(
+    recorded: list[Line], replayed: list[Line], differences: list[dict[str, Any]]
+) -> list[Line]:
+    """The recorded answer, changed as a report says. It cuts long values, which `replayed` has."""
+    lines = {shortened(line.path): line for line in recorded}
+    wholes = {shortened(line.path): line.new for line in replayed if line.differs}
+    for one in differences:
+        path, old, new = one["field"], one["recorded"], one["replayed"]
+        if path == WHOLE_ANSWER and recorded:
+            lines = {
+                key: Line(line.path, line.old, None, True, True) for key, line in lines.items()
+            }
+            old = None
+        whole = wholes.get(path)
+        if new and whole and new != (part := new.removeprefix("...").removesuffix("...")):
+            new = whole if part in whole else new
+        known = lines.get(path, Line(path, old, None))
+        lines[path] = Line(known.path, known.old, new, True, True)
+    return list(lines.values())
+
+
+def _merged(old: Fields, new: Fields) -> Iterator[str]:
+    """The paths of both. One that only `new` has follows the one that it follows there."""
+    after: dict[str | None, list[str]] = {}
+    anchor = None
+    for path in new:
+        if path in old:
+            anchor = path
+        else:
+            after.setdefault(anchor, []).append(path)
+    yield from after.get(None, ())
+    for path in old:
+        yield path
+        yield from after.get(path, ())
