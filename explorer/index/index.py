@@ -72,8 +72,9 @@ class Index:
             return bytes(data)
         raise BadInput(f"the index has no part named {name!r}")
 
-    def parts(self) -> list[tuple[str, bytes]]:
-        return self._query("SELECT name, data FROM parts")
+    def names(self) -> list[str]:
+        """Those of its parts, in the order in which they were written."""
+        return [name for (name,) in self._query("SELECT name FROM parts ORDER BY rowid")]
 
     def json(self, name: str) -> Any:
         if name not in self._decoded:

@@ -1,57 +1,19 @@
 """The web page and the page of `diff --html`, in headless Chromium."""
 
 import subprocess
-from array import array
 
-import pytest
-from harness import OVERDUB, PATIENCE, Studio, installed
-from playwright.sync_api import expect, sync_playwright
-from service_rig import GREETER, SPIN, TOKEN, serving
+from harness import OVERDUB, PATIENCE, Studio
+from page_rig import browser, enter, long_diff, page, service  # noqa: F401
+from playwright.sync_api import expect
+from service_rig import GREETER, SPIN, TOKEN
 from shop_rig import record_shop
 
-from overdub.explorer.index.index import BLOCK, Index, writing
 from overdub.tools.service.page import standalone
+
+# ruff: noqa: F811
 
 MARKUP = "</script><script>hit=1</script><img src=x onerror=hit=1>"
 SELECTED = '.pair[aria-selected="true"]'
-
-expect.set_options(timeout=PATIENCE * 1000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = installed("chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--no-proxy-server"])
-
-
-@pytest.fixture(scope="module")
-def service(tmp_path_factory):
-    with serving(tmp_path_factory.mktemp("service")) as service:
-        yield service
-
-
-@pytest.fixture
-def page(browser, service):
-    """Fails the test if the page throws, or asks for anything from elsewhere.
-
-    The content security policy stays on, so it also fails if that had to block anything.
-    """
-    page = browser.new_page(viewport={"width": 1400, "height": 800})
-    page.set_default_timeout(PATIENCE * 1000)
-    faults, own = [], (service.url, "file:", "blob:", "data:")
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-    page.on("console", lambda line: "Security Policy" in line.text and faults.append(line.text))
-    yield page
-    page.close()
-    assert not faults
-
-
-def enter(page, service, route):
-    page.goto(f"{service.url}#token={TOKEN}")
-    expect(page.locator(".top")).to_be_visible()
-    page.goto(f"{service.url}#/{route}")
 
 
 def require_text(page, selector):
@@ -89,7 +51,7 @@ def test_recorded_markup_stays_text(page, service, tmp_path):
 
     enter(page, service, "recordings")
     require_text(page, "td")
-    page.get_by_role("link", name=name).click()
+    page.get_by_role("link", name=name, exact=True).click()
     require_text(page, ".lane")
     page.get_by_label("Filter").fill("onerror")
     require_text(page, ".row.side")
@@ -171,27 +133,8 @@ def test_exchanges_are_shown_as_text(page, service):
     assert page.locator("img").count() == 0
     page.keyboard.press("Enter")
     expect(page.get_by_role("tab", selected=True)).to_contain_text("Exchanges")
-    expect(rows.first).to_have_text("GET /<img/src=x/onerror=hit=1>/2body.price200201")
-
-
-def long_diff(path, rows, rare):
-    """Every tenth row is one change, and row `rare` another."""
-    numbers, zeros = array("i", range(rows)), array("i", bytes(4 * rows))
-    change = array("i", [0] * 9 + [1]) * (rows // 10)
-    change[rare] = 2
-    with writing(path) as index:
-        for side in ("first", "second"):
-            index.column(f"rows.{side}", numbers)
-            for name in ("task", "name", "target", "traits"):
-                index.column(f"{side}.{name}", zeros)
-            for start in range(0, rows, BLOCK):
-                lines = [f"write({n}) = 0" for n in range(start, min(rows, start + BLOCK))]
-                index.block(f"{side}.text", start // BLOCK, lines)
-            tables = {"tasks": [], "names": [["syscall", "write"]], "targets": [""]}
-            index.json(f"{side}.summary", {"events": rows, "block": BLOCK} | tables)
-        index.column("rows.change", change)
-        index.json("summary", {"names": ["a", "b"], "same": False, "events": {"matched": rows}})
-    return Index(path)
+    expect(page.locator(".exchange > header b")).to_have_text("GET /<img/src=x/onerror=hit=1>/2")
+    assert page.locator("img").count() == 0
 
 
 def test_million_rows_fold_filter_and_scroll(page, tmp_path):

@@ -1,7 +1,9 @@
 """The service's routes: the token, uploads, and what a finished job offers."""
 
+import bz2
+import gzip
 import http.client
-import io
+import lzma
 import re
 import subprocess
 import tarfile
@@ -10,7 +12,7 @@ from contextlib import closing
 import httpx
 import pytest
 from harness import OVERDUB, PATIENCE, Studio
-from service_rig import GREETER, TOKEN, serving
+from service_rig import GREETER, TOKEN, archive, serving
 
 import overdub
 from overdub.tools.service.app import ROUTERS
@@ -24,22 +26,9 @@ def service(tmp_path_factory):
         yield service
 
 
-def archive(*members):
-    """Each member is a name, a type, and its contents or its target."""
-    buffer = io.BytesIO()
-    with tarfile.open(fileobj=buffer, mode="w:gz") as tar:
-        for name, kind, text in members:
-            member = tarfile.TarInfo(name)
-            member.type, member.mode = kind, 0o4755
-            data = text.encode() if kind == tarfile.REGTYPE else b""
-            member.size, member.linkname = len(data), "" if data else text
-            tar.addfile(member, io.BytesIO(data))
-    return buffer.getvalue()
-
-
 def test_every_route_needs_the_token(service):
     routes = {
-        (method, route.path)
+        (method, route.path_format)
         for router in ROUTERS
         for route in router.routes
         for method in route.methods
@@ -167,6 +156,22 @@ def test_upload_of_unstated_size_is_cut_off(service):
 def test_archive_cannot_reach_outside_its_build(service, members, complaint):
     answer = service.api.put("builds/odd?unpack=true", content=archive(*members))
     assert answer.status_code == 400 and complaint in answer.text
+    assert not list(service.data.glob("builds/o*"))
+
+
+@pytest.mark.parametrize("damage", ["header", "cut", "gz", "bz2", "xz"])
+def test_damaged_archive_is_refused(service, damage):
+    members = [(name, tarfile.REGTYPE, "text") for name in ("one", "two")]
+    data = bytearray(gzip.decompress(archive(*members)))
+    if damage == "header":
+        data[1024] ^= 1
+    elif damage == "cut":
+        del data[1024:]
+    else:
+        data = bytearray({"gz": gzip, "bz2": bz2, "xz": lzma}[damage].compress(data + bytes(2**20)))
+        data[-6] ^= 1
+    answer = service.api.put("builds/odd?unpack=true", content=bytes(data))
+    assert answer.status_code == 400 and "archive" in answer.text
     assert not list(service.data.glob("builds/o*"))
 
 

@@ -1,9 +1,11 @@
 """Runs `overdub serve` for a test, with a small shell script to explore."""
 
 import contextlib
+import io
 import os
 import re
 import subprocess
+import tarfile
 
 import httpx
 from harness import OVERDUB, PATIENCE, Studio, wait_until
@@ -17,13 +19,13 @@ SPIN = "while :; do :; done\n"
 
 
 class Service:
-    def __init__(self, folder, *options):
-        self.folder, self.options = folder, options
+    def __init__(self, folder, *options, token=TOKEN):
+        self.folder, self.options, self.token = folder, options, token
         self.data = folder / "data"
 
     def start(self):
         log = self.folder / "service.log"
-        environment = os.environ | {"OVERDUB_TOKEN": TOKEN, "XDG_DATA_HOME": str(self.folder)}
+        environment = os.environ | {"OVERDUB_TOKEN": self.token, "XDG_DATA_HOME": str(self.folder)}
         with log.open("w") as output:
             self.process = subprocess.Popen(
                 [OVERDUB, "serve", "--port", "0", "--data", self.data, *self.options],
@@ -34,7 +36,7 @@ class Service:
             )
         wait_until(lambda: "data:" in log.read_text() or self.process.poll() is not None)
         self.url = re.search(r"http://\S+", log.read_text())[0]
-        headers = {"Authorization": f"Bearer {TOKEN}"}
+        headers = {"Authorization": f"Bearer {self.token}"}
         self.api = httpx.Client(
             base_url=f"{self.url}api", headers=headers, timeout=2 * PATIENCE, trust_env=False
         )
@@ -87,6 +89,19 @@ def serving(folder, *options):
     finally:
         service.stop()
         print((folder / "service.log").read_text())
+
+
+def archive(*members, level=9):
+    """Each member is a name, a type, and its contents or its target."""
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=level) as tar:
+        for name, kind, text in members:
+            member = tarfile.TarInfo(name)
+            member.type, member.mode = kind, 0o4755
+            data = text.encode() if kind == tarfile.REGTYPE else b""
+            member.size, member.linkname = len(data), "" if data else text
+            tar.addfile(member, io.BytesIO(data))
+    return buffer.getvalue()
 
 
 def is_alive(pid):

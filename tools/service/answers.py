@@ -15,7 +15,8 @@ from overdub.explorer.host.scratch import private_directory
 from overdub.explorer.index.index import Index
 from overdub.logfmt.errors import BadInput
 from overdub.tools.service import schemas
-from overdub.tools.service.errors import NotFound
+from overdub.tools.service.errors import Conflict, NotFound
+from overdub.tools.service.stamps import stamp
 
 BINARY = "application/octet-stream"
 BYTES = {BINARY: {"schema": {"type": "string", "format": "binary"}}}
@@ -38,14 +39,20 @@ def refusal(status: int, detail: str, headers: Mapping[str, str] | None = None) 
 
 
 def part(request: Request, index: Index, name: str, media_type: str = BINARY) -> Response:
-    """Send a part of an index as it is stored, if the client can inflate it."""
+    """Send a part of an index as it is stored, if the client can inflate it.
+
+    A client that gives back the `edition` of its first part gets no part of a later index.
+    """
+    headers = {"Edition": stamp(index.path) or ""}
+    if request.query_params.get("edition", headers["Edition"]) != headers["Edition"]:
+        raise Conflict("the recording has changed since this page opened it: reload the page")
     try:
         data = index.part(name)
     except BadInput as error:
         raise NotFound(str(error)) from None
     if "deflate" in request.headers.get("accept-encoding", ""):
-        return Response(data, headers={"Content-Encoding": "deflate"}, media_type=media_type)
-    return Response(zlib.decompress(data), media_type=media_type)
+        return Response(data, 200, headers | {"Content-Encoding": "deflate"}, media_type)
+    return Response(zlib.decompress(data), 200, headers, media_type)
 
 
 def download(write: Callable[[Path], object], name: str, scratch: Path) -> Response:
@@ -53,7 +60,11 @@ def download(write: Callable[[Path], object], name: str, scratch: Path) -> Respo
     with ExitStack() as stack:
         path = stack.enter_context(private_directory(scratch)) / "download"
         write(path)
-        size, file = path.stat().st_size, path.open("rb")
+        return attachment(path, name)
+
+
+def attachment(path: Path, name: str) -> Response:
+    size, file = path.stat().st_size, path.open("rb")
     headers = {
         "Content-Length": str(size),
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, errors='replace')}",

@@ -14,6 +14,7 @@ from overdub.tools.service.errors import TooLarge
 _ENTRY_COST = 4096
 """What each entry counts for besides its bytes, so that countless empty ones are refused too."""
 _DEEPEST = 100
+_CHUNK = 1 << 20
 
 
 def unpack(archive: Path, directory: Path, limit: int) -> None:
@@ -31,12 +32,28 @@ def unpack(archive: Path, directory: Path, limit: int) -> None:
                 if size > limit:
                     raise TooLarge(f"the archive unpacks to more than {wording.size(limit)}")
                 _extract(tar, member, directory)
+            _check_end(tar, limit)
     except tarfile.ReadError as error:
         cause = str(error).partition(":")[0]
         raise BadInput(f"the body is not a whole tar archive: {cause}") from None
     except (tarfile.TarError, EOFError, OSError, ValueError, zlib.error, lzma.LZMAError) as error:
         cause = getattr(error, "strerror", None) or str(error)
         raise BadInput(f"cannot unpack the archive: {cause}") from None
+
+
+def _check_end(tar: tarfile.TarFile, limit: int) -> None:
+    """tarfile takes a bad header for the end, and stops short of the compression's checksum."""
+    assert tar.fileobj
+    tar.fileobj.seek(tar.offset)
+    size = 0
+    while chunk := tar.fileobj.read(_CHUNK):
+        size += len(chunk)
+        if chunk.strip(b"\0"):
+            raise BadInput(f"the archive is damaged: it has no valid entry at byte {tar.offset}")
+        if size > limit:
+            raise TooLarge(f"the archive unpacks to more than {wording.size(limit)}")
+    if size < tarfile.BLOCKSIZE:
+        raise BadInput("the body is not a whole tar archive: it has no end")
 
 
 def _extract(tar: tarfile.TarFile, member: tarfile.TarInfo, directory: Path) -> None:

@@ -213,25 +213,6 @@ def _make_private(database: Path) -> None:
             os.chmod(f"{database}{suffix}", 0o600)
 
 
-def diff_index_id(exploration: Job) -> str:
-    return f"{exploration.id}-diff"
-
-
-def diff_index_job(jobs: Jobs, exploration: Job, limits: dict[str, Any]) -> Job:
-    """Return the job that indexes an exploration's diff, queueing it if there is none."""
-    first = exploration.request["recording"]
-    request = {
-        "exploration": exploration.id,
-        "first": first,
-        "stamp": exploration.request["stamp"],
-        "second": str(jobs.results(exploration.id) / MUTATED),
-        "names": [os.path.basename(first), "mutated replay"],
-        "limits": limits,
-        "show_secrets": exploration.request.get("show_secrets", False),
-    }
-    return jobs.add(Kind.INDEX, request, diff_index_id(exploration))
-
-
 def _job(id: str, kind: str, state: str, request: str, *rest: Any) -> Job:
     created, started, ended, attempts, progress, verdict, error = rest
     times = (created, started, ended)

@@ -5,6 +5,7 @@ on the command line.
 """
 
 import glob
+from collections.abc import Iterable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
@@ -17,7 +18,7 @@ from overdub.tools.service import schemas
 from overdub.tools.service.catalog import Catalog
 from overdub.tools.service.errors import NotFound
 from overdub.tools.service.settings import JobLimits
-from overdub.tools.service.stamps import stamp
+from overdub.tools.service.stamps import file_stamp, stamp
 from overdub.tools.service.uploads import UploadStore
 
 _BUILD = "=build:"
@@ -29,29 +30,48 @@ class Orders:
 
     def exploration(self, request: schemas.ExplorationRequest) -> dict[str, Any]:
         path = self._catalog.resolve(request.recording)
-        swaps = _texts(self._changes(request))
-        return self._common(request) | {"recording": str(path), "stamp": stamp(path), "swap": swaps}
+        changes = self._changes(request)
+        own = {"recording": str(path), "stamp": stamp(path), "swap": _texts(changes)}
+        return self._common(request) | self._inputs([path], [changes]) | own
 
     def validation(self, request: schemas.ValidationRequest) -> dict[str, Any]:
         recordings = dict.fromkeys(str(self._catalog.resolve(name)) for name in request.recordings)
         changes = self._changes(request)
         found = candidates(list(map(self._with_builds, request.each)), changes)
-        return self._common(request) | {
-            "recordings": list(recordings),
-            "swap": _texts(changes),
-            "candidates": [
-                {"name": one.name, "swap": _texts(one.changes), "own": one.swap and str(one.swap)}
-                for one in found
-            ],
-        }
+        inputs = self._inputs(map(Path, recordings), (one.changes for one in found))
+        return (
+            self._common(request)
+            | inputs
+            | {
+                "recordings": list(recordings),
+                "swap": _texts(changes),
+                "candidates": [
+                    {
+                        "name": one.name,
+                        "swap": _texts(one.changes),
+                        "own": one.swap and str(one.swap),
+                    }
+                    for one in found
+                ],
+            }
+        )
 
     def diff(self, request: schemas.DiffRequest) -> dict[str, Any]:
         first, second = map(self._catalog.resolve, (request.first, request.second))
+        inputs = self._inputs((first, second), ())
+        names = [inputs["labels"][str(path)] for path in (first, second)]
+        own = {"first": str(first), "second": str(second), "names": names}
+        return self._common(request) | inputs | own
+
+    def _inputs(self, recordings: Iterable[Path], changes: Iterable[Changes]) -> dict[str, Any]:
+        """What the recordings are called now, and how to tell later that an input has changed."""
         names = {entry.path: entry.name for entry in self._catalog.entries()}
-        return self._common(request) | {
-            "first": str(first),
-            "second": str(second),
-            "names": [names.get(path, path.name) for path in (first, second)],
+        labels = {str(path): names.get(path, path.name) for path in recordings}
+        swapped = (Path(swap.new) for one in changes for swap in one.swaps)
+        return {
+            "labels": labels,
+            "stamps": {path: stamp(Path(path)) for path in labels},
+            "swap_stamps": {str(path): file_stamp(path) for path in swapped},
         }
 
     def _common(self, request: schemas.JobRequest) -> dict[str, Any]:

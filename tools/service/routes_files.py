@@ -1,7 +1,6 @@
 """The routes for recordings and builds."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import asdict
 from functools import partial
@@ -18,46 +17,62 @@ from overdub.explorer.validate.candidates import version_key
 from overdub.logfmt import Recording, pack
 from overdub.logfmt.errors import BadInput
 from overdub.tools.render import wording
-from overdub.tools.service import answers, builds, schemas
+from overdub.tools.service import answers, builds, indexing, schemas
 from overdub.tools.service.answers import Json
 from overdub.tools.service.catalog import Entry, Origin
 from overdub.tools.service.errors import Conflict, TooLarge
-from overdub.tools.service.jobs import Job, Kind
-from overdub.tools.service.stamps import stamp
-from overdub.tools.service.state import Limit, Ours, Service, Start, Wait, events_index_id
+from overdub.tools.service.stamps import LIVE, file_stamp, stamp
+from overdub.tools.service.state import Limit, Ours, Start, Wait
 from overdub.tools.service.uploads import UploadStore, discard
 
 recordings = APIRouter(prefix="/api/recordings", tags=["recordings"])
 candidates = APIRouter(prefix="/api/builds", tags=["builds"])
 
-_SNAPSHOT_LIFE = 60
+_Version = Annotated[str | None, Query(description="Refuse, unless it still has this version.")]
+_Fresh = Annotated[bool, Query(description="Index all that has been recorded by now.")]
 _UPLOAD: dict[str, Any] = {
     "status_code": 201,
     "openapi_extra": {"requestBody": {"required": True, "content": answers.BYTES}},
 }
 
 
-def _entry(service: Ours, name: str) -> Entry:
-    return service.catalog.find(name)
+def _entry(service: Ours, name: str, version: _Version = None) -> Entry:
+    entry = service.catalog.find(name)
+    if version not in (None, LIVE, stamp(entry.path)):
+        raise Conflict(f"the recording {entry.name} has been replaced by another of that name")
+    return entry
 
 
 Named = Annotated[Entry, Depends(_entry)]
 
 
-async def _events(service: Ours, request: Request, entry: Named, wait: Wait = 30) -> Index:
-    # The page asks for the summary first, and its other parts must come from the same index.
-    renew = request.path_params.get("part", "summary").endswith("summary")
-    job = await run_in_threadpool(_index_job, service, entry.path, renew)
-    return await service.index(job, wait)
+def _indexed(kind: str, summary: str) -> Callable[..., Awaitable[Index]]:
+    async def find(
+        service: Ours, request: Request, entry: Named, wait: Wait = 30, fresh: _Fresh = False
+    ) -> Index:
+        # The page asks for the summary first, and its other parts must come from the same index.
+        renew = request.path_params.get("part", summary) == summary
+        renew &= "edition" not in request.query_params
+        arguments = service.jobs, entry.path, kind, asdict(service.settings.limits), renew, fresh
+        return await service.index(await run_in_threadpool(indexing.of_recording, *arguments), wait)
+
+    return find
 
 
-Indexed = Annotated[Index, Depends(_events)]
+Indexed = Annotated[Index, Depends(_indexed(indexing.EVENTS, "events.summary"))]
+Contents = Annotated[Index, Depends(_indexed(indexing.CONTENTS, "contents"))]
 
 
 @recordings.get("", response_model=list[schemas.Recording])
 def list_recordings(service: Ours) -> Response:
-    """List the uploads, the store, the mutated recordings, and any that jobs have named."""
+    """List the uploads, the store, the mutated recordings, and those known by their paths."""
     return Json([entry.to_json() for entry in service.catalog.entries()])
+
+
+@recordings.post("", status_code=201, response_model=schemas.Recording)
+def open_recording(service: Ours, body: schemas.Opening) -> Response:
+    """Add a recording on the service's machine to the list. It stays where it is."""
+    return Json(service.catalog.open(body.path).to_json(), 201)
 
 
 @recordings.put("/{name}", response_model=schemas.Recording, **_UPLOAD)
@@ -92,7 +107,9 @@ def list_recorded_files(entry: Named) -> Response:
 def download_recording(service: Ours, entry: Named) -> Response:
     """Download a recording as one file."""
     write = partial(pack, Recording(entry.path))
-    return answers.download(write, f"{Path(entry.name).stem}.pack", service.settings.data)
+    return answers.download(
+        write, f"{entry.name.removesuffix('.pack')}.pack", service.settings.data
+    )
 
 
 @recordings.get("/{name}/events", response_model=schemas.EventPage, responses=answers.PENDING)
@@ -110,6 +127,11 @@ def page_through_events(
 
 @recordings.get("/{name}/parts/{part}", include_in_schema=False)
 def get_events_part(request: Request, index: Indexed, part: str) -> Response:
+    return answers.part(request, index, part)
+
+
+@recordings.get("/{name}/contents/{part}", include_in_schema=False)
+def get_contents_part(request: Request, index: Contents, part: str) -> Response:
     return answers.part(request, index, part)
 
 
@@ -140,9 +162,11 @@ async def upload_build(
 
 
 @candidates.delete("/{name}", status_code=204)
-def delete_build(service: Ours, name: str) -> None:
+def delete_build(service: Ours, name: str, version: _Version = None) -> None:
     """Delete a build."""
     path = service.builds.find(name)
+    if version not in (None, file_stamp(path)):
+        raise Conflict(f"the build {name} has been replaced by another of that name")
     service.require_unused(path)
     discard(path, service.settings.data)
 
@@ -171,21 +195,6 @@ def _check_pack(path: Path, limit: int) -> None:
         raise type(error)(str(error).replace(str(path), "the upload")) from None
 
 
-def _index_job(service: Service, path: Path, renew: bool) -> Job:
-    """A recording that has grown, or been made again, needs a new index."""
-    limits = asdict(service.settings.limits)
-    request = {"recording": str(path), "stamp": stamp(path), "limits": limits}
-    job = service.jobs.add(Kind.INDEX, request, events_index_id(path))
-    if not renew or job.is_active or job.request["stamp"] == request["stamp"]:
-        return job
-    # One that is still being recorded is always out of date, and would never be shown.
-    is_growing = Recording(path).seal is None
-    if is_growing and job.ended and time.time() < job.ended + _SNAPSHOT_LIFE:
-        return job
-    service.jobs.remove(job.id)
-    return service.jobs.add(Kind.INDEX, request, job.id)
-
-
 def _build(path: Path) -> dict[str, Any]:
-    uploaded = path.stat().st_ctime
-    return {"name": path.name, "path": str(path), "directory": path.is_dir(), "uploaded": uploaded}
+    place = {"name": path.name, "path": str(path), "directory": path.is_dir()}
+    return place | {"uploaded": path.stat().st_ctime, "version": file_stamp(path)}

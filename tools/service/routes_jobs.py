@@ -1,9 +1,13 @@
 """The routes for explorations, validations and diffs."""
 
+import os
+import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
 from typing import Annotated, Any
+from urllib.parse import unquote_to_bytes
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import HTMLResponse
@@ -12,10 +16,12 @@ from starlette.concurrency import run_in_threadpool
 from overdub.explorer.diff.index import page_of_rows
 from overdub.explorer.index.index import Index
 from overdub.logfmt import Recording, pack
-from overdub.tools.service import answers, page, schemas
+from overdub.logfmt.errors import BadInput
+from overdub.tools.service import answers, indexing, page, schemas, written
 from overdub.tools.service.answers import Json
 from overdub.tools.service.errors import Conflict
-from overdub.tools.service.jobs import MUTATED, Job, Kind, State, diff_index_id, diff_index_job
+from overdub.tools.service.inputs import mutated_name, outdated
+from overdub.tools.service.jobs import MUTATED, Job, Kind, State
 from overdub.tools.service.state import (
     Limit,
     Ours,
@@ -32,6 +38,7 @@ validations = APIRouter(prefix="/api/validations", tags=["validations"])
 diffs = APIRouter(prefix="/api/diffs", tags=["diffs"])
 
 _Offset = Annotated[int, Query(ge=0, lt=2**63)]
+_Report = Annotated[bool, Query(description="Include the report.")]
 _STARTED: dict[str, Any] = {"status_code": 202, "response_model": schemas.Job}
 
 
@@ -63,6 +70,15 @@ def _started(job: Job) -> Response:
     return Json(described(job), 202, {"Location": f"{job.kind}s/{job.id}"})
 
 
+def _in_full(service: Service, job: Job, with_report: bool) -> dict[str, Any]:
+    has_mutated = job.state is State.DONE and (service.jobs.results(job.id) / MUTATED).exists()
+    return described(job) | {
+        "report": service.jobs.report(job.id) if with_report and not job.is_active else None,
+        "mutated": mutated_name(job) if has_mutated else None,
+        "outdated": [] if job.is_active else [one._asdict() for one in outdated(job)],
+    }
+
+
 def _add_job_routes(router: APIRouter, kind: Kind) -> None:
     @router.get("", name=f"list_{kind}s", response_model=list[schemas.Job])
     def listed(service: Ours, limit: Limit = 100, offset: _Offset = 0) -> Response:
@@ -70,11 +86,10 @@ def _add_job_routes(router: APIRouter, kind: Kind) -> None:
         return Json(list(map(described, service.jobs.listed(kind, limit, offset))))
 
     @router.get("/{id}", name=f"get_{kind}", response_model=schemas.Job)
-    async def get(service: Ours, id: str, wait: Wait = 0) -> Response:
+    async def get(service: Ours, id: str, wait: Wait = 0, report: _Report = True) -> Response:
         """Get its state and progress, and its report once it is done."""
         job = await service.awaited(await run_in_threadpool(service.jobs.get, id, kind), wait)
-        report = None if job.is_active else await run_in_threadpool(service.jobs.report, id)
-        return Json(described(job) | {"report": report})
+        return Json(await run_in_threadpool(_in_full, service, job, report))
 
     @router.post("/{id}/cancel", name=f"cancel_{kind}", response_model=schemas.Job)
     def cancel(service: Ours, id: str) -> Response:
@@ -92,7 +107,8 @@ def _add_job_routes(router: APIRouter, kind: Kind) -> None:
         if job.is_active:
             raise Conflict(f"the {kind} {id} is {job.state}: cancel it first")
         service.remove_recording(service.jobs.results(id) / MUTATED)
-        service.jobs.remove(diff_index_id(job))
+        for index in (indexing.DIFF, indexing.CONTENTS):
+            service.jobs.remove(indexing.index_id(job, index))
         service.jobs.remove(id)
 
     @router.get("/{id}/report", name=f"get_{kind}_report", response_model=dict[str, Any])
@@ -107,6 +123,11 @@ def _add_diff_routes(
 ) -> None:
     Indexed = Annotated[Index, Depends(find)]  # type: ignore[valid-type,unused-ignore]
     route = partial(router.get, responses=answers.PENDING)
+
+    async def contents(service: Ours, id: str, wait: Wait = 30) -> Index:
+        job, limits = await run_in_threadpool(_done, service, id, kind), service.settings.limits
+        own = await run_in_threadpool(indexing.of_contents, service.jobs, job, asdict(limits))
+        return await service.index(own, wait)
 
     @route("/{id}/diff", name=f"get_{kind}_diff", response_model=dict[str, Any])
     def folded(request: Request, index: Indexed) -> Response:
@@ -124,26 +145,42 @@ def _add_diff_routes(
         return Json(page_of_rows(index, start, limit, changed))
 
     @route("/{id}/diff.html", name=f"get_{kind}_page", response_class=HTMLResponse)
-    def html(index: Indexed) -> Response:
+    async def html(service: Ours, id: str, wait: Wait = 30) -> Response:
         """Get the diff as one page, as `overdub diff --html` writes it."""
-        return HTMLResponse(page.standalone(index))
+        deadline = time.monotonic() + wait
+        index, replayed = await find(service, id, wait), None
+        with suppress(BadInput):  # The diff outlasts its recordings.
+            replayed = await contents(service, id, max(0, deadline - time.monotonic()))
+        return HTMLResponse(await run_in_threadpool(page.standalone, index, replayed))
+
+    @router.get("/{id}/contents/{part}", include_in_schema=False)
+    def contents_part(
+        request: Request, index: Annotated[Index, Depends(contents)], part: str
+    ) -> Response:
+        return answers.part(request, index, part)
 
     @router.get("/{id}/parts/{part}", include_in_schema=False)
     def part(request: Request, index: Indexed, part: str) -> Response:
         return answers.part(request, index, part)
 
 
-def _explored(service: Service, id: str) -> Job:
-    job = service.jobs.get(id, Kind.EXPLORATION)
+def _done(service: Service, id: str, kind: Kind = Kind.EXPLORATION) -> Job:
+    job = service.jobs.get(id, kind)
     require_done(job)
+    return job
+
+
+def _explored(service: Service, id: str) -> Job:
+    job = _done(service, id)
     if not (service.jobs.results(id) / MUTATED).exists():
-        raise Conflict(f"the exploration {id} is inconclusive, so it has no mutated recording")
+        why = "is inconclusive" if job.verdict == "inconclusive" else "is of a window"
+        raise Conflict(f"the exploration {id} {why}, so it has no mutated recording")
     return job
 
 
 async def _exploration_index(service: Ours, id: str, wait: Wait = 30) -> Index:
     explored, limits = await run_in_threadpool(_explored, service, id), service.settings.limits
-    job = await run_in_threadpool(diff_index_job, service.jobs, explored, asdict(limits))
+    job = await run_in_threadpool(indexing.of_diff, service.jobs, explored, asdict(limits))
     return await service.index(job, wait)
 
 
@@ -168,8 +205,34 @@ def get_search(service: Ours, id: str) -> Response:
 @explorations.get("/{id}/recording", **answers.FILE)
 def download_mutated_recording(service: Ours, id: str) -> Response:
     """Download the mutated recording as one file."""
-    recording = Recording(service.jobs.results(_explored(service, id).id) / MUTATED)
-    return answers.download(partial(pack, recording), f"{id}.pack", service.settings.data)
+    job = _explored(service, id)
+    write = partial(pack, Recording(service.jobs.results(id) / MUTATED))
+    return answers.download(write, f"{mutated_name(job)}.pack", service.settings.data)
+
+
+@explorations.get("/{id}/files", response_model=list[schemas.WrittenFile])
+def list_written_files(service: Ours, id: str) -> Response:
+    """List the files that the replay wrote, as `overdub replay --export` would leave them."""
+    return Json(written.listing(service.jobs.results(_done(service, id).id)))
+
+
+@explorations.get("/{id}/files/{path:path}", **answers.FILE)
+def download_written_file(
+    service: Ours,
+    request: Request,
+    id: str,
+    path: str,
+    text: Annotated[bool, Query(description="Give a page of it as JSON, masked.")] = False,
+    start: Start = 0,
+) -> Response:
+    """Download a file that the replay wrote, by its whole path."""
+    job = _done(service, id)
+    # `path` has lost any bytes that are not UTF-8.
+    path = os.fsdecode(unquote_to_bytes(request.scope["raw_path"]).partition(b"/files/")[2])
+    file = written.find(service.jobs.results(id), "/" + path.lstrip("/"))
+    if text:
+        return Json(written.page_of_text(file, start, job.request.get("show_secrets", False)))
+    return answers.attachment(file, os.path.basename(path))
 
 
 @validations.get("/{id}/table", response_model=list[dict[str, Any]])

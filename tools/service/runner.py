@@ -24,9 +24,9 @@ from overdub.explorer.model.validation_report import Result
 from overdub.explorer.validate.candidates import Candidate
 from overdub.explorer.validate.validation import validate
 from overdub.logfmt.errors import OverdubError
-from overdub.tools.service import work
+from overdub.tools.service import indexing, work
 from overdub.tools.service.errors import NotFound
-from overdub.tools.service.jobs import MUTATED, Job, Jobs, Kind, State, diff_index_job
+from overdub.tools.service.jobs import MUTATED, Job, Jobs, Kind, State
 from overdub.tools.service.settings import JobLimits
 from overdub.tools.service.stamps import stamp
 from overdub.tools.service.uploads import discard
@@ -74,7 +74,7 @@ class Runner:
         else:
             self._publish()
             if self._jobs.end(id, State.DONE, verdict=verdict, report=report):
-                self._follow_up()
+                self._follow_up(report)
             else:
                 discard(self._jobs.results(id), self._jobs.data)
         finally:
@@ -92,6 +92,8 @@ class Runner:
             with open_cluster(self._scheduler, jobs=1) as cluster:
                 if self._job.kind is Kind.EXPLORATION:
                     return self._explore(cluster)
+                if indexing.CONTENTS in self._request:
+                    return self._index_contents(cluster)
                 if "first" in self._request:
                     return self._diff(cluster)
                 self._task(cluster, work.events_task, cluster.ship(self._request["recording"]))
@@ -106,7 +108,7 @@ class Runner:
             cluster.ship(request["recording"]),
             [cluster.ship(swap.new) for swap in changes.swaps],
             changes,
-            self._comparison(),
+            _comparison(request),
             request["timeout"],
         )
         self._hear({"details": found["details"]})
@@ -128,6 +130,23 @@ class Runner:
         )
         return _DIFF_VERDICTS[found["same"]], found
 
+    def _index_contents(self, cluster: Cluster) -> _Outcome:
+        """Of a recording by itself, or of those of the job that the request is `of`."""
+        sides = self._request[indexing.CONTENTS]
+        options: dict[str, Any] = {"masks_events": False}
+        if "of" in self._request:
+            job = self._jobs.get(self._request["of"])
+            if stale := indexing.stale_recordings(job):
+                raise OverdubError(stale[0])
+            options = {
+                "comparison": _comparison(job.request),
+                "report": self._jobs.report(job.id) if job.kind is Kind.EXPLORATION else None,
+                "replays": not job.request.get("events_only"),
+            }
+        shipped = {side: cluster.ship(path) for side, path in sides.items()}
+        self._task(cluster, work.contents_task, shipped, options)
+        return None, None
+
     def _validate(self) -> _Outcome:
         request = self._request
         candidates = [
@@ -147,7 +166,7 @@ class Runner:
         validation = validate(
             request["recordings"],
             candidates,
-            self._comparison(),
+            _comparison(request),
             jobs=None if self._scheduler else self._slots,
             scheduler=self._scheduler,
             timeout=request["timeout"],
@@ -158,17 +177,16 @@ class Runner:
         self._hear({"details": list(map(_cell, validation))})
         return validation.verdict, validation.to_json()
 
-    def _follow_up(self) -> None:
-        if self._request.get("index") and (self._jobs.results(self._job.id) / MUTATED).exists():
-            diff_index_job(self._jobs, self._job, self._request["limits"])
+    def _follow_up(self, report: Any) -> None:
+        if not self._request.get("index"):
+            return
+        if report["exchanges"]:
+            indexing.of_contents(self._jobs, self._job, self._request["limits"])
+        if (self._jobs.results(self._job.id) / MUTATED).exists():
+            indexing.of_diff(self._jobs, self._job, self._request["limits"])
 
     def _changes(self, swaps: list[str]) -> Changes:
         return Changes.parse(swaps, self._request["env"], self._request["command"])
-
-    def _comparison(self) -> Comparison:
-        only, ignore = self._request["only"], self._request["ignore"]
-        fields = self._request.get("ignore_field", ())
-        return Comparison.parse(only, ignore, self._show_secrets, fields)
 
     def _task(self, cluster: Cluster, function: Callable[..., T], *arguments: object) -> T:
         results = self._jobs.results(self._job.id)
@@ -214,6 +232,11 @@ class Runner:
                 self._jobs.end(id, State.FAILED, error=error)
         if not self._over.wait(_GRACE):
             os._exit(1)
+
+
+def _comparison(request: dict[str, Any]) -> Comparison:
+    only, ignore, fields = (request.get(name, ()) for name in ("only", "ignore", "ignore_field"))
+    return Comparison.parse(only, ignore, request.get("show_secrets", False), fields)
 
 
 def _cell(result: Result) -> dict[str, Any]:

@@ -61,6 +61,10 @@ class DiffRequest(JobRequest):
     events_only: bool = Field(False, description="Do not replay both to compare their outputs.")
 
 
+class Opening(_Request):
+    path: Text = Field(description="Of a recording or a pack on the service's machine.")
+
+
 class Refusal(BaseModel):
     detail: str
 
@@ -72,6 +76,13 @@ class JobProgress(BaseModel):
     worker: str | None = None
     memory: int | None = Field(default=None, description="The most bytes seen so far.")
     disk: int | None = None
+
+
+class Outdated(BaseModel):
+    kind: Literal["recording", "swap"]
+    path: str
+    name: str
+    fate: Literal["deleted", "replaced"]
 
 
 class Job(BaseModel):
@@ -90,6 +101,8 @@ class Job(BaseModel):
     report: dict[str, Any] | None = Field(
         default=None, description="Once done. Lists leave it out."
     )
+    mutated: str | None = Field(default=None, description="The name of its mutated recording.")
+    outdated: list[Outdated] = Field([], description="Its inputs that have changed since.")
 
 
 class Recording(BaseModel):
@@ -101,6 +114,9 @@ class Recording(BaseModel):
     name: str
     origin: Literal["upload", "store", "exploration", "path"]
     path: str
+    version: str | None = Field(description="Another once it is replaced.")
+    live: bool = Field(description="It is still being recorded.")
+    missing: list[str] = Field([], description="Recorded paths whose stored copies are lost.")
     error: str | None = None
 
 
@@ -109,6 +125,15 @@ class Build(BaseModel):
     path: str
     directory: bool
     uploaded: float
+    version: str = Field(description="Another once it is replaced.")
+
+
+class WrittenFile(BaseModel):
+    path: str
+    size: int
+    mode: int
+    link: str | None = Field(description="The target, if it is a symbolic link.")
+    route: str = Field(description="Where to get it, below the exploration's own route.")
 
 
 class Event(BaseModel):

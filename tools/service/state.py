@@ -12,9 +12,11 @@ from starlette.concurrency import run_in_threadpool
 
 from overdub.explorer.index.index import Index
 from overdub.logfmt.errors import BadInput
-from overdub.tools.service.catalog import Catalog, recording_id, recordings_of
+from overdub.tools.service import indexing
+from overdub.tools.service.catalog import Catalog, recording_id
 from overdub.tools.service.dispatcher import Dispatcher
 from overdub.tools.service.errors import Conflict
+from overdub.tools.service.inputs import recordings_of, swaps_of
 from overdub.tools.service.jobs import INDEX, Job, Jobs, Kind, State
 from overdub.tools.service.orders import Orders
 from overdub.tools.service.settings import Settings
@@ -74,7 +76,8 @@ class Service:
 
     def remove_recording(self, path: Path) -> None:
         self.require_unused(path)
-        self.jobs.remove(events_index_id(path))
+        for kind in (indexing.EVENTS, indexing.CONTENTS):
+            self.jobs.remove(indexing.index_id(path, kind))
         discard(path, self.settings.data)
 
 
@@ -89,10 +92,6 @@ Start = Annotated[int, Query(alias="from", ge=0)]
 Limit = Annotated[int, Query(ge=1, le=10_000)]
 
 
-def events_index_id(path: Path) -> str:
-    return f"{recording_id(path)}-events"
-
-
 def require_done(job: Job) -> None:
     if job.state is not State.DONE:
         state = f"failed: {job.error}" if job.error else f"is {job.state}"
@@ -105,11 +104,7 @@ def described(job: Job) -> dict[str, Any]:
 
 
 def _uses(job: Job, path: Path) -> bool:
-    swaps = [
-        swap
-        for changes in (job.request, *job.request.get("candidates", ()))
-        for swap in changes.get("swap", ())
-    ]
+    swaps = swaps_of(job.request)
     return path in recordings_of(job) or any(f"={path}/" in f"{swap}/" for swap in swaps)
 
 

@@ -1,8 +1,8 @@
 """A directory of uploads, each of which appears whole or not at all, and never changes."""
 
 import os
-import re
 import threading
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,7 +11,7 @@ from overdub.explorer.host.scratch import private_directory
 from overdub.logfmt.errors import BadInput
 from overdub.tools.service.errors import Conflict, NotFound
 
-_NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.+~@-]{0,127}")
+_MOST_CHARACTERS, _MOST_BYTES = 128, 255
 
 
 class UploadStore:
@@ -21,10 +21,10 @@ class UploadStore:
         directory.mkdir(mode=0o700, exist_ok=True)
 
     def paths(self) -> list[Path]:
-        return [path for path in self.directory.iterdir() if _NAME.fullmatch(path.name)]
+        return [path for path in self.directory.iterdir() if _is_name(path.name)]
 
     def find(self, name: str) -> Path:
-        if not _NAME.fullmatch(name) or not os.path.lexists(self.directory / name):
+        if not _is_name(name) or not os.path.lexists(self.directory / name):
             raise NotFound(f"no {self._noun} named {name!r} has been uploaded")
         return self.directory / name
 
@@ -39,11 +39,21 @@ class UploadStore:
                 (stage / name).rename(self.directory / name)
 
     def _require_free(self, name: str) -> None:
-        if not _NAME.fullmatch(name):
+        if not _is_name(name):
             rule = "up to 128 letters, digits and _.+~@-, and starts with a letter, a digit or _"
-            raise BadInput(f"a name has {rule}; {name!r} does not")
+            raise BadInput(f"a name has {rule}, in {_MOST_BYTES} bytes at most; {name!r} does not")
         if os.path.lexists(self.directory / name):
             raise Conflict(f"there is already a {self._noun} named {name!r}: delete it first")
+
+
+def _is_name(name: str) -> bool:
+    """Letters and digits may be of any script, and have marks on them."""
+    return (
+        (name[:1].isalnum() or name[:1] == "_")
+        and all(one in "_.+~@-" or unicodedata.category(one)[0] in "LMN" for one in name)
+        and len(name) <= _MOST_CHARACTERS
+        and len(name.encode()) <= _MOST_BYTES
+    )
 
 
 def discard(path: Path, scratch: Path) -> None:

@@ -4,7 +4,7 @@ Each `*_task` fetches its files, and does the rest in a confined process.
 """
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,8 @@ from overdub.explorer.cluster import Blob, Task
 from overdub.explorer.diff.diff import diff
 from overdub.explorer.diff.index import index_diff
 from overdub.explorer.diff.rows import Alignment
+from overdub.explorer.host.scratch import private_directory
+from overdub.explorer.index.contents import index_contents
 from overdub.explorer.index.events import index_events
 from overdub.explorer.model.options import Changes, Comparison
 from overdub.explorer.model.report import Report
@@ -21,6 +23,7 @@ from overdub.explorer.replay.replay import replay
 from overdub.explorer.search.log import SearchLog
 from overdub.explorer.validate.validation import Work
 from overdub.logfmt import Recording
+from overdub.tools.service import written
 from overdub.tools.service.confinement import Tell, confined
 from overdub.tools.service.jobs import INDEX, MUTATED
 from overdub.tools.service.settings import JobLimits
@@ -70,6 +73,14 @@ def events_task(task: Task, limits: JobLimits, recording: Blob) -> None:
     _confined(task, partial(_index_events, task.fetch(recording), task.outbox), limits)
 
 
+def contents_task(
+    task: Task, limits: JobLimits, recordings: Mapping[str, Blob], options: dict[str, Any]
+) -> None:
+    """`options` are keywords of `index_contents`."""
+    paths = {side: task.fetch(recording) for side, recording in recordings.items()}
+    _confined(task, partial(_index_contents, paths, options, task.outbox), limits)
+
+
 def _confined(task: Task, work: Callable[[Tell], T], limits: JobLimits, *folders: Path) -> T:
     task.tell({"worker": task.worker})
     return confined(work, limits, [task.outbox, *folders], task.tell, task.check)
@@ -98,16 +109,20 @@ def _explore(
     outbox: Path,
     tell: Tell,
 ) -> dict[str, Any]:
-    log = SearchLog()
-    report = replay(
-        Recording(path),
-        changes,
-        comparison,
-        output=outbox / MUTATED,
-        timeout=timeout,
-        progress=_Teller(tell, log),
-        search_log=log,
-    )
+    log, recording = SearchLog(), Recording(path)
+    can_save = not (recording.facts.snapshot and changes)
+    with private_directory() as scratch:
+        report = replay(
+            recording,
+            changes,
+            comparison,
+            output=outbox / MUTATED if can_save else None,
+            export=scratch / "export",
+            timeout=timeout,
+            progress=_Teller(tell, log),
+            search_log=log,
+        )
+        written.keep(scratch / "export", outbox)
     return {"report": report.to_json(), "details": log.to_json()}
 
 
@@ -140,6 +155,13 @@ def _diff(
         found |= {"outputs": outputs, "same": same}
     index_diff(found, alignment, (first, second), names, outbox / INDEX, progress, show_secrets)
     return {name: found[name] for name in ("same", "events", "exit", "outputs_error")}
+
+
+def _index_contents(
+    paths: Mapping[str, Path], options: dict[str, Any], outbox: Path, tell: Tell
+) -> None:
+    recordings = {side: Recording(path) for side, path in paths.items()}
+    index_contents(recordings, outbox / INDEX, progress=_Teller(tell), **options)
 
 
 def _index_events(path: Path, outbox: Path, tell: Tell) -> None:

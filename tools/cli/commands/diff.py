@@ -50,7 +50,8 @@ def diff(
         if alignment:
             from overdub.tools.service.page import diff_page
 
-            page = diff_page(result, alignment, (a, b), (first, second), progress, show_secrets)
+            options = progress, show_secrets, not events_only, timeout
+            page = diff_page(result, alignment, (a, b), (first, second), *options)
     if json is not None:
         terminal.save_json(result.to_json(), json)
     if html is not None:

@@ -6,14 +6,47 @@ import { printableLines } from "./wording.js";
 
 const AUTHORIZATION = `Bearer ${sessionStorage.getItem("token")}`;
 
-export class Refusal extends Error {}
+const SILENT = "The service does not answer.";
+const GATEWAY_FAULTS = [502, 503, 504];
+const RETRY_PAUSE = 500;
+const POLL_DUTY = 10; // Polling takes at most one part in this many of the service's time.
 
+export class Refusal extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+function pause(milliseconds) {
+  return new Promise((resume) => setTimeout(resume, milliseconds));
+}
+
+// A request with a `signal` is a view's, and waits for a service that has stopped to come back.
 async function request(path, { method, json, signal } = {}) {
   const headers = { Authorization: AUTHORIZATION, "Content-Type": "application/json" };
-  const answer = await fetch(`api/${path}`, { method, headers, signal, body: JSON.stringify(json) });
-  if (answer.status === 401) location.reload();
-  if (!answer.ok) throw new Refusal(explanation(answer.status, await answer.text()));
-  return answer;
+  for (;;) {
+    let [answer, body] = [null, null];
+    try {
+      answer = await fetch(`api/${path}`, { method, headers, signal, body: JSON.stringify(json) });
+      body = await answer.blob();
+    } catch {
+      signal?.throwIfAborted();
+    }
+    const isSilent = !body || GATEWAY_FAULTS.includes(answer.status);
+    document.body.classList.toggle("offline", isSilent);
+    if (!isSilent) {
+      if (answer.status === 401) location.reload();
+      if (!answer.ok) throw new Refusal(explanation(answer.status, await body.text()), answer.status);
+      return { status: answer.status, headers: answer.headers, body };
+    }
+    if (!signal) throw new Refusal(`${SILENT} Try again once it is back.`);
+    await pause(RETRY_PAUSE);
+  }
+}
+
+async function parsed({ body }) {
+  return JSON.parse(await body.text());
 }
 
 function explanation(status, body) {
@@ -25,11 +58,11 @@ function explanation(status, body) {
 }
 
 export async function get(path, signal) {
-  return (await request(path, { signal })).json();
+  return parsed(await request(path, { signal }));
 }
 
 export async function post(path, json) {
-  return (await request(path, { method: "POST", json })).json();
+  return parsed(await request(path, { method: "POST", json }));
 }
 
 export function remove(path) {
@@ -37,22 +70,27 @@ export function remove(path) {
 }
 
 // Fetches what needs an index. While that is being built, `pending` is given its job.
-async function whenIndexed(path, signal, pending) {
-  for (;;) {
-    const answer = await request(`${path}?wait=0.5`, { signal });
+async function whenIndexed(path, query, signal, pending) {
+  for (; ; delete query.fresh) {
+    const answer = await request(`${path}?${new URLSearchParams({ ...query, wait: 0.5 })}`, { signal });
     if (answer.status !== 202) return answer;
-    const job = await answer.json();
+    const job = await parsed(answer);
     pending?.(job);
   }
 }
 
-// Returns the `load` that events.js reads an index with.
-export function partsOf(path, signal, pending) {
-  return async (name) => (await whenIndexed(`${path}/parts/${name}`, signal, pending)).arrayBuffer();
+// Returns the `load` that an index is read with. Once a part has come, the others are of its edition.
+export function partsOf(path, signal, pending, query = {}) {
+  let edition;
+  return async (name) => {
+    const answer = await whenIndexed(`${path}/${name}`, { ...query, ...(edition ? { edition } : { fresh: true }) }, signal, pending);
+    edition ??= answer.headers.get("Edition");
+    return answer.body.arrayBuffer();
+  };
 }
 
-export async function download(path, name) {
-  const href = URL.createObjectURL(await (await whenIndexed(path)).blob());
+export async function download(path, name, query = {}) {
+  const href = URL.createObjectURL((await whenIndexed(path, query)).body);
   h("a", { href, download: name }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }
@@ -64,7 +102,7 @@ export function upload(path, file, advance) {
     transfer.open("PUT", `api/${path}`);
     transfer.setRequestHeader("Authorization", AUTHORIZATION);
     transfer.upload.onprogress = ({ loaded, total }) => advance(loaded / total);
-    transfer.onerror = () => reject(new Refusal("The upload broke off."));
+    transfer.onerror = () => reject(new Refusal("the upload broke off"));
     transfer.onload = () => {
       if (transfer.status === 201) resolve();
       else reject(new Refusal(explanation(transfer.status, transfer.responseText)));
@@ -73,29 +111,36 @@ export function upload(path, file, advance) {
   });
 }
 
-// Calls `look` until it returns false or the signal aborts. A service that restarts is waited for.
-export async function poll(signal, milliseconds, look) {
-  while (!signal.aborted) {
-    try {
-      const goOn = await look();
-      document.body.classList.remove("offline");
-      if (goOn === false) return;
-    } catch (error) {
-      if (signal.aborted) return;
-      if (!(error instanceof TypeError && /fetch|load failed/i.test(error.message))) throw error;
-      document.body.classList.add("offline");
+// Calls `look` until it returns false or the signal aborts. Returns a function that calls it early.
+export function watch(signal, milliseconds, look) {
+  let wake = null;
+  const rest = (time) => Promise.race([pause(time), new Promise((resume) => (wake = resume))]);
+  (async () => {
+    while (!signal.aborted) {
+      const start = performance.now();
+      if ((await look()) === false) return;
+      await rest(Math.min(Math.max(milliseconds, POLL_DUTY * (performance.now() - start)), 5 * milliseconds));
     }
-    await new Promise((resume) => setTimeout(resume, milliseconds));
-  }
+  })();
+  return () => wake?.();
 }
 
-// Wraps an action of the user's, so that its failure is shown.
+// Calls `look` until it returns false or the signal aborts, and then returns.
+export async function poll(signal, milliseconds, look) {
+  while (!signal.aborted && (await look()) !== false) await pause(milliseconds);
+}
+
+// Wraps an action of the user's, so that its failure is shown, and it does not overlap itself.
 export function attempt(action) {
+  let isBusy = false;
   return async (...values) => {
+    if (isBusy || values[0]?.repeat) return;
+    isBusy = true;
     try {
       await action(...values);
     } catch (error) {
       showDialog("That did not work", h("pre.problem", printableLines(error.message)));
     }
+    isBusy = false;
   };
 }

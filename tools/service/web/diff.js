@@ -1,15 +1,18 @@
 // A diff's index, and the tabs that show it. The service and `diff --html` share them.
 
-import { fill, h, notice } from "./dom.js";
+import { button, fill, h, notice } from "./dom.js";
 import { Events, loadColumn, loadJson } from "./events.js";
+import { targetFilter } from "./filter.js";
+import { isChanged, total } from "./groups.js";
 import { LogView } from "./log.js";
 import { outputsView } from "./outputs.js";
+import { trafficTab } from "./traffic.js";
 import { number, printableLines } from "./wording.js";
 
 export class Diff {
   // `roles` says what to call the two sides.
-  static async open(load, roles) {
-    const diff = new Diff();
+  static async open(load, roles, contents) {
+    const diff = Object.assign(new Diff(), { contents });
     const side = async (name) => {
       const [events, numbers] = await Promise.all([Events.open(load, name), loadColumn(load, `rows.${name}`)]);
       return { events, number: numbers };
@@ -38,33 +41,37 @@ export class Diff {
   }
 }
 
-// Returns the tabs "log" and "outputs". `choose(name)` switches to one.
-export function diffTabs(diff, choose) {
+// The Outputs tab's content. `choose` is that of the Tabs, and `more` adds to what `outputsView` gets.
+export function diffOutputs(diff, choose, more) {
   const { summary } = diff;
-  let wanted = null;
-  const log = (signal) => {
-    const view = new LogView(diff, signal);
-    const row = wanted;
-    wanted = null;
-    if (row != null) requestAnimationFrame(() => view.reveal(row));
-    return view.element;
+  if (summary.outputs_error) return notice(`The outputs could not be compared: ${printableLines(summary.outputs_error)}`);
+  const [roles, reveal] = [diff.sides.map(({ role }) => role), (at) => choose("log", { at })];
+  const view = outputsView({ ...summary, changed: summary.changed_count, roles, diff, reveal, ...more });
+  if (!summary.output_count && !view.querySelector("article")) fill(view, notice("No outputs were compared."));
+  return h(".page", view);
+}
+
+// What leads from a changed socket to all of its exchanges.
+export function exchangesButton({ kind, name }, choose) {
+  return kind === "socket" && button("Its exchanges", () => choose("exchanges", { q: targetFilter(name) }));
+}
+
+// Returns the tabs of a diff, with its exchanges first if the program is a server.
+// `groups` are those of its contents, if they are known.
+export function diffTabs(diff, choose, hasExchanges, groups) {
+  const [roles, reveal] = [diff.sides.map(({ role }) => role), (event) => choose("log", { event })];
+  const exchanges = hasExchanges && {
+    title: "Exchanges",
+    badge: groups && total(groups.filter(isChanged)),
+    show: trafficTab(diff.contents, { roles, reveal }),
   };
-  const outputs = () => {
-    if (summary.outputs_error) {
-      return notice(`The outputs could not be compared: ${printableLines(summary.outputs_error)}`);
-    }
-    const reveal = (row) => {
-      wanted = row;
-      choose("log");
-    };
-    const roles = diff.sides.map(({ role }) => role);
-    const view = outputsView({ ...summary, changed: summary.changed_count, roles, diff, reveal });
-    if (!summary.output_count && !view.querySelector("article")) fill(view, notice("No outputs were compared."));
-    return h(".page", view);
-  };
+  const isServer = diff.sides[0].events.summary.names.some(([, name]) => name.startsWith("accept"));
+  const action = (output) => hasExchanges && exchangesButton(output, choose);
   return {
-    log: { title: "Log", show: log },
-    outputs: { title: "Outputs", badge: summary.changed_count, show: outputs },
+    ...(isServer && { exchanges }),
+    log: { title: "Log", show: (signal) => new LogView(diff, signal).element },
+    outputs: { title: "Outputs", badge: diff.summary.changed_count, show: () => diffOutputs(diff, choose, { action }) },
+    exchanges,
   };
 }
 

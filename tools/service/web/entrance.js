@@ -3,12 +3,22 @@
 
 import { fill, h } from "./dom.js";
 
-async function enter(token) {
-  const headers = { Authorization: `Bearer ${token}` };
-  const answer = /^[!-~]+$/.test(token) && (await fetch("app.js", { headers }));
-  if (!answer?.ok) return ask("The service does not know this token.");
-  sessionStorage.setItem("token", token);
-  document.head.append(h("script", { type: "module" }, await answer.text()));
+// Enters with the first of `tokens` that the service knows.
+async function enter(...tokens) {
+  for (const token of new Set(tokens.filter((one) => /^[!-~]+$/.test(one)))) {
+    const answer = await fetch("app.js", { headers: { Authorization: `Bearer ${token}` } }).catch(() => null);
+    if (!answer?.ok && answer?.status !== 401) return ask("The service does not answer.");
+    if (!answer.ok) continue;
+    sessionStorage.setItem("token", token);
+    return document.head.append(h("script", { type: "module" }, await answer.text()));
+  }
+  ask("The service does not know this token.");
+}
+
+// A "%" in an address may be the token's own, or an escape by the user or by the browser.
+function readings(text) {
+  const unescaped = (pattern) => text.replace(pattern, (_, code) => String.fromCharCode(parseInt(code, 16)));
+  return [text, unescaped(/%([\da-f]{2})/gi), unescaped(/%(22|3C|3E|60)/g)];
 }
 
 function ask(problem) {
@@ -27,8 +37,8 @@ function ask(problem) {
 function arrive() {
   const offered = location.hash.match(/^#token=(.+)/)?.[1];
   if (offered) history.replaceState(null, "", location.pathname);
-  const token = offered ? decodeURIComponent(offered) : sessionStorage.getItem("token");
-  if (token) enter(token);
+  const tokens = offered ? readings(offered) : [sessionStorage.getItem("token")];
+  if (tokens[0]) enter(...tokens);
   else ask();
 }
 

@@ -22,6 +22,7 @@ export class Events {
 
   static async open(load, prefix) {
     const events = new Events();
+    events.prefix = prefix;
     events.#load = (name) => load(`${prefix}.${name}`);
     const columns = ["task", "name", "target", "traits"].map(async (name) => {
       events[name] = await loadColumn(events.#load, name);
@@ -73,7 +74,7 @@ export class Events {
     return stored;
   }
 
-  // Clears the marks of events whose text fails `test`. Reads only blocks that have a mark.
+  // Clears the marks of events that fail `test(text, event)`. Reads only blocks that have a mark.
   async narrow(marks, test, signal, advance) {
     const size = this.summary.block;
     let next = 0;
@@ -83,7 +84,7 @@ export class Events {
         const block = next++;
         if (marks.subarray(start, start + size).includes(1)) {
           const lines = await this.#lines(block);
-          lines.forEach((line, i) => marks[start + i] && (marks[start + i] = test(line)));
+          lines.forEach((line, i) => marks[start + i] && (marks[start + i] = test(line, start + i)));
         }
         advance(Math.min(size, this.count - start));
       }

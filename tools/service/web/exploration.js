@@ -1,14 +1,18 @@
 // An exploration, and a diff of two recordings: while they run, and once they have ended.
 
 import { attempt, download, get, partsOf } from "./api.js";
-import { Diff, diffTabs, eventCounts } from "./diff.js";
+import { Diff, diffOutputs, diffTabs, eventCounts, exchangesButton } from "./diff.js";
 import { button, facts, fill, h, notice } from "./dom.js";
-import { link, progressBar, waiting } from "./frame.js";
-import { follow, jobHeader } from "./jobs.js";
 import { exchangeShare, exchangesView, findingCount } from "./exchanges.js";
+import { contentsAt, link, progressBar, waiting } from "./frame.js";
+import { follow, inputNotices, jobHeader, recordingLink } from "./jobs.js";
+import { LogView } from "./log.js";
 import { outputsView } from "./outputs.js";
 import { SearchView } from "./search.js";
-import { Tabs } from "./tabs.js";
+import { Tabs, later } from "./tabs.js";
+import { trafficTab } from "./traffic.js";
+import { caveats } from "./warnings.js";
+import { writtenView } from "./written.js";
 import { count, duration, exitStatus, number, printable, printableLines, size } from "./wording.js";
 
 const ROLES = ["recorded", "replayed"];
@@ -32,49 +36,64 @@ export async function explorationView(show, signal, id, tab) {
     },
   );
   running.abort();
-  if (job.state !== "done") return show(jobHeader(job), unfinished(job));
+  if (job.state !== "done") return show(jobHeader(job, null, inputNotices(job, signal)), unfinished(job));
 
-  const { report } = job;
-  const graph = await get(`${path}/search`, signal);
-  const tabs = tabsAt(path, signal, (name) => (tab = name));
-  const findings = findingCount(report);
-  if (findings) tab ??= "exchanges";
-  const exchanges = findings > 0 && { exchanges: { title: "Exchanges", badge: findings, show: () => h(".page", exchangesView(report)) } };
-  const others = {
-    ...exchanges,
-    search: { title: "Search", show: (shown) => new SearchView(shown).show(graph, job).element },
-    report: { title: "Report", show: () => h(".page", reportFacts(job)) },
-  };
-  const isFound = report.verdict !== "inconclusive";
+  const { report, mutated } = job;
+  const unkept = (error) => (error.status === 409 ? error : Promise.reject(error));
+  const [graph, files] = await Promise.all([get(`${path}/search`, signal), get(`${path}/files`, signal).catch(unkept)]);
+  const tabs = new Tabs(signal, `${path}/`);
   const saves = [
-    isFound && saveButton("Recording", `${path}/recording`, `${id}.pack`),
-    isFound && saveButton("Page", `${path}/diff.html`, `${id}.html`),
+    mutated && saveButton("Recording", `${path}/recording`, `${mutated}.pack`),
+    mutated && saveButton("Page", `${path}/diff.html`, `${mutated}.html`),
     saveButton("JSON", `${path}/report`, `${id}.json`),
   ];
-  const failure = report.failure && h("pre.warning", printableLines(report.failure.reason));
-  const effects = (report.effects ?? []).map(({ text }) => h("p.warning", printable(text)));
-  const line = h(".tabline", tabs.bar, report.ignored > 0 && h("span.dim", `${count(report.ignored, "byte")} ignored`));
-  show(jobHeader(job, h(".segments", saves), failure, effects, line), tabs.panel);
-  if (!isFound) return tabs.set({ ...exchanges, report: others.report, search: others.search }, tab);
+  const share = exchangeShare(report.exchanges);
+  const counts = h("span.counts", share && h("b", share), report.ignored > 0 && h("span", `${count(report.ignored, "byte")} ignored`));
+  const line = h(".tabline", tabs.bar, counts);
+  show(jobHeader(job, h(".segments", saves), inputNotices(job, signal), caveats(report), line), tabs.panel);
 
-  // All but the log can be read while its index is being built.
-  const changed = report.outputs.filter(({ same }) => same === false);
-  const outputs = { outputs: changed.slice(0, OUTPUTS_SHOWN), changed: changed.length, exit: report.exit, roles: ROLES };
+  const contents = contentsAt(path, signal);
   const interim = h(".panel");
-  const early = {
-    log: { title: "Log", show: () => interim },
-    outputs: { title: "Outputs", badge: changed.length, show: () => h(".page", outputsView(outputs)) },
+  const load = partsOf(`${path}/parts`, signal, (index) => fill(interim, waiting("Laying both logs side by side, once.", index)));
+  let opening = null;
+  const diff = () => (opening ??= load("summary").then(() => Diff.open(load, ROLES, contents)));
+
+  const findings = findingCount(report);
+  const isServer = Boolean(share) || findings > 0;
+  const exchanges = (isServer || report.outputs.some(({ kind }) => kind === "socket")) && {
+    title: "Exchanges",
+    badge: report.exchanges && report.exchanges.different + report.exchanges.undecided,
+    show: trafficTab(contents, {
+      roles: ROLES,
+      reveal: mutated && ((event) => tabs.choose("log", { event })),
+      summary: findings > 0 && (() => exchangesView(report)),
+    }),
   };
-  tabs.set({ ...early, ...others }, tab);
-  try {
-    const load = partsOf(path, signal, (index) => fill(interim, waiting("Laying both logs side by side, once.", index)));
-    await load("summary");
-    const diff = await Diff.open(load, ROLES);
-    line.append(eventCounts(diff.summary.events));
-    tabs.set({ ...diffTabs(diff, tabs.choose), ...others }, tab);
-  } catch (error) {
-    fill(interim, notice(printableLines(error.message)));
-  }
+  const changed = report.outputs.filter(({ same }) => same === false);
+  const written = new Set(files.map?.((file) => file.path));
+  const action = (output) =>
+    written.has(output.name) ? button("Read it", () => tabs.choose("files", { path: output.name })) : exchangesButton(output, tabs.choose);
+  // The report has the outputs too, but not their places in the log.
+  const reported = () => h(".page", outputsView({ ...report, outputs: changed.slice(0, OUTPUTS_SHOWN), changed: changed.length, roles: ROLES, action }));
+  const outputs = (shown) =>
+    mutated ? later(shown, diff(), reported(), (found) => diffOutputs(found, tabs.choose, { action, effects: report.effects }), reported) : reported();
+  const reportTab = { title: "Report", show: () => h(".page", reportFacts(job)) };
+  const all = {
+    ...(isServer && { exchanges }),
+    ...(report.verdict === "inconclusive" && { report: reportTab }),
+    log: mutated && { title: "Log", show: (shown) => later(shown, diff(), interim, (found) => new LogView(found, shown).element) },
+    outputs: (mutated || report.outputs.length > 0) && { title: "Outputs", badge: changed.length, show: outputs },
+    search: { title: "Search", show: (shown) => new SearchView(shown).show(graph, job).element },
+    exchanges,
+    files: {
+      title: "Files",
+      badge: written.size,
+      show: (shown) => (files instanceof Error ? notice(files.message) : writtenView(path, files, new Set(changed.map(({ name }) => name)), shown)),
+    },
+    report: reportTab,
+  };
+  tabs.set(all, tab);
+  counts.append(eventCounts(report.events));
 }
 
 export async function diffView(show, signal, id, tab) {
@@ -86,12 +105,14 @@ export async function diffView(show, signal, id, tab) {
     (job) => show(jobHeader(job), progress),
     (job) => fill(progress, progressBar(job)),
   );
-  if (job.state !== "done") return show(jobHeader(job), unfinished(job));
-  const diff = await Diff.open(partsOf(path, signal), ["first", "second"]);
-  const tabs = tabsAt(path, signal);
+  if (job.state !== "done") return show(jobHeader(job, null, inputNotices(job, signal)), unfinished(job));
+  const diff = await Diff.open(partsOf(`${path}/parts`, signal), ["first", "second"], contentsAt(path, signal));
+  const tabs = new Tabs(signal, `${path}/`);
   const saves = [saveButton("Page", `${path}/diff.html`, `${id}.html`), saveButton("JSON", `${path}/diff`, `${id}.json`)];
-  show(jobHeader(job, h(".segments", saves), h(".tabline", tabs.bar, eventCounts(job.report.events))), tabs.panel);
-  tabs.set(diffTabs(diff, tabs.choose), tab);
+  const problem = job.report.outputs_error && h("pre.warning", `The outputs could not be compared: ${printableLines(job.report.outputs_error)}`);
+  const line = h(".tabline", tabs.bar, eventCounts(job.report.events));
+  show(jobHeader(job, h(".segments", saves), inputNotices(job, signal), problem, line), tabs.panel);
+  tabs.set(diffTabs(diff, tabs.choose, !job.request.events_only), tab);
 }
 
 export function unfinished({ kind, state, error }) {
@@ -102,22 +123,15 @@ export function saveButton(label, path, name) {
   return button(`↓ ${label}`, attempt(() => download(path, name)), `Download ${name}`);
 }
 
-function tabsAt(path, signal, changed) {
-  return new Tabs(signal, (name) => {
-    if (!signal.aborted) history.replaceState(null, "", `#/${path}/${name}`);
-    changed?.(name);
-  });
-}
-
-function reportFacts({ report, request, recordings, progress, id }) {
+function reportFacts(job) {
+  const { report, request, progress, id, mutated } = job;
   const listed = (texts) => texts.length > 0 && h("pre", texts.map(printable).join("\n"));
-  const recording = `recordings/${recordings[request.recording]}`;
   const compared = report.outputs.filter(({ decides }) => decides);
   const { seconds, memory, disk } = request.limits;
   return facts({
     Verdict: report.verdict + (report.exact ? ", with no changes" : ""),
     Stopped: report.reason && h("pre", printableLines(report.reason)),
-    "At event": report.stuck_at != null && link(`${recording}/${report.stuck_at}`, number(report.stuck_at)),
+    "At event": report.stuck_at != null && recordingLink(job, request.recording, number(report.stuck_at), `/events?at=${report.stuck_at}`),
     "Events, as the replay paired them": eventCounts(report.events),
     Exit: `recorded: ${exitStatus(report.exit.recorded)}; replayed: ${exitStatus(report.exit.replayed)}`,
     Outputs: `${number(compared.filter(({ same }) => same === false).length)} changed, of ${number(compared.length)} that decide`,
@@ -127,9 +141,9 @@ function reportFacts({ report, request, recordings, progress, id }) {
     Warnings: listed(report.warnings),
     "Answers not in the recording": listed(report.guesses),
     "Files from today's host": listed(report.host_files),
-    Recording: link(recording, printable(request.recording)),
+    Recording: recordingLink(job, request.recording, printable(request.recording)),
     Swaps: listed(request.swap),
-    "Mutated recording": report.verdict !== "inconclusive" && link(`recordings/${id}`, id),
+    "Mutated recording": mutated && link(`recordings/${id}`, printable(mutated)),
     Worker: progress?.worker,
     Used: `${duration(report.seconds)} of replay, ${size(progress?.memory ?? 0)} of memory, ${size(progress?.disk ?? 0)} of disk`,
     Limits: `${duration(seconds)}, ${size(memory)} of memory, ${size(disk)} of disk`,

@@ -3,24 +3,32 @@
 import { bisect } from "./dom.js";
 
 const CONTEXT = 3;
+const FEW = 10; // Replacements of one call may each have other bytes, so this many are never folded.
 
 export class Folding {
   // `kept` holds the rows that pass the filter, and `opened` marks those that must be shown.
   // `mode` is "folded" (each change once), "changes" (every time) or "all".
-  constructor(change, kept, mode, opened) {
+  constructor(diff, kept, mode, opened) {
+    const { change } = diff;
     this.kept = kept;
     this.repeats = new Int32Array(change.reduce((a, b) => Math.max(a, b), 0) + 1);
     this.firstOf = new Int32Array(this.repeats.length);
     this.changesBefore = new Int32Array(kept.length + 1);
+    this.isListed = new Uint8Array(this.repeats.length); // Each of its repeats is shown.
+    for (let at = kept.length - 1; at >= 0; at--) {
+      const id = change[kept[at]];
+      if (id) this.repeats[id]++;
+      this.firstOf[id] = kept[at];
+    }
+    this.repeats.forEach((many, id) => (this.isListed[id] = many && many <= FEW && diff.edit(this.firstOf[id]) === "replaced"));
     const shown = new Uint8Array(kept.length).fill(mode === "all");
     for (let at = 0; at < kept.length; at++) {
       const id = change[kept[at]];
       this.changesBefore[at + 1] = this.changesBefore[at] + (id > 0);
       shown[at] |= opened[kept[at]];
       if (!id) continue;
-      const isFirst = !this.repeats[id]++;
-      if (isFirst) this.firstOf[id] = kept[at];
-      if (isFirst || mode === "changes") shown.fill(1, Math.max(0, at - CONTEXT), at + CONTEXT + 1);
+      const isShown = this.firstOf[id] === kept[at] || this.isListed[id] || mode === "changes";
+      if (isShown) shown.fill(1, Math.max(0, at - CONTEXT), at + CONTEXT + 1);
     }
     if (!this.changeCount) shown.fill(1);
 

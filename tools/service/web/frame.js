@@ -1,12 +1,9 @@
 // Pieces that most of the service's views have.
 
-import { Refusal, attempt, get, upload } from "./api.js";
-import { button, fill, h } from "./dom.js";
-import { number, size } from "./wording.js";
-
-export function go(path) {
-  location.hash = `#/${path}`;
-}
+import { partsOf } from "./api.js";
+import { Contents } from "./contents.js";
+import { fill, h } from "./dom.js";
+import { number } from "./wording.js";
 
 export function link(path, ...content) {
   return h("a", { href: `#/${path}` }, content);
@@ -18,7 +15,8 @@ export function badge(word) {
 
 export function subject(title, actions, ...more) {
   document.title = `${[title].flat().map((part) => part.textContent ?? part).join(" ")} · overdub`;
-  return h("header.subject", h(".title", h("h1", [title]), h(".actions", [actions])), more);
+  const parts = [title].flat().map((part) => (typeof part === "string" ? h("span.name", { title: part }, part) : part));
+  return h("header.subject", h(".title", h("h1", parts), h(".actions", [actions])), more);
 }
 
 export function progressBar({ state, progress }) {
@@ -31,27 +29,7 @@ export function waiting(text, job) {
   return h(".notice", h("p", text), progressBar(job));
 }
 
-// `route(file)` gives the path to put a file at.
-export function uploadButton(label, route, done) {
-  const input = h("input", { type: "file", multiple: "", hidden: "" });
-  const trigger = button(label, () => input.click());
-  const send = attempt(async () => {
-    const { max_upload: most } = await get("service");
-    try {
-      for (const file of input.files) {
-        if (file.size > most) throw new Refusal(`${file.name} is over the limit of ${size(most)}.`);
-        await upload(route(file), file, (share) => fill(trigger, `Uploading, ${Math.floor(share * 100)}%`));
-      }
-    } finally {
-      input.value = "";
-      fill(trigger, label);
-      await done();
-    }
-  });
-  input.addEventListener("change", send);
-  return [trigger, input];
-}
-
-export function uploadName(name) {
-  return name.replace(/[^\w.+~@-]|^\W/g, "_");
+// The contents of the recording or the job at `path`.
+export function contentsAt(path, signal, query) {
+  return new Contents((status) => partsOf(`${path}/contents`, signal, (job) => fill(status, progressBar(job)), query));
 }

@@ -23,9 +23,11 @@ export function showKeys() {
   showDialog("Keys", h("dl.keys", rows));
 }
 
+// A click outside closes it, unless it holds a form.
 export function showDialog(title, ...content) {
   const dialog = h("dialog", { onclose: () => dialog.remove() }, h("section", h("h2", title), content));
-  dialog.addEventListener("pointerdown", (event) => event.target === dialog && dialog.close());
+  const isOutside = ({ target, detail }) => target === dialog && detail < 2;
+  dialog.addEventListener("mousedown", (event) => isOutside(event) && !dialog.querySelector("form") && dialog.close());
   document.body.append(dialog);
   dialog.showModal();
   return dialog;

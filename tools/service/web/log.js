@@ -1,7 +1,8 @@
 // Two logs side by side.
 
+import { remember, remembered, rememberedNumber } from "./address.js";
 import { button, fill, h } from "./dom.js";
-import { filterBox, targetFilter } from "./filter.js";
+import { Query, filterBox, targetFilter } from "./filter.js";
 import { Folding } from "./folding.js";
 import { bindKeys } from "./keys.js";
 import { List } from "./list.js";
@@ -10,7 +11,7 @@ import { eventText } from "./syntax.js";
 import { baseName, count, number, printable } from "./wording.js";
 
 const MODES = {
-  folded: ["Folded", "Each change once, with a count"],
+  folded: ["Folded", "Like changes once, with a count"],
   changes: ["Changes", "Every change, with its context"],
   all: ["Everything", "Every event"],
 };
@@ -22,9 +23,13 @@ export class LogView {
   #details = h(".details");
   #modes = h(".segments", { role: "group", "aria-label": "Rows shown" });
   #tally = h("span.tally");
+  #words = [];
+  #isStarted = false;
 
   constructor(diff, signal) {
-    this.diff = diff;
+    Object.assign(this, { diff, signal });
+    const [{ q, mode }, at, event] = [remembered(), rememberedNumber("at"), rememberedNumber("event")];
+    if (Object.hasOwn(MODES, mode)) this.#mode = mode;
     this.opened = new Uint8Array(diff.count);
     this.kept = new Int32Array(diff.count).map((_, row) => row);
     this.list = new List(signal, "Both logs", {
@@ -35,7 +40,9 @@ export class LogView {
     this.overview = overview(diff, signal, (row) => this.reveal(row));
     this.filter = filterBox({
       signal,
-      states: Object.keys(SIGNS),
+      parse: (text) => new Query(text, Object.keys(SIGNS)),
+      contents: diff.contents,
+      sides: diff.sides.map(({ events }) => events),
       apply: (...options) => this.#apply(...options),
       go: (event) => this.#goToEvent(event),
     });
@@ -56,7 +63,15 @@ export class LogView {
     this.#bindKeys(signal);
     this.overview.show(this.kept);
     this.#fold(0);
-    requestAnimationFrame(() => this.list.selected > 0 || this.#start());
+    requestAnimationFrame(() => {
+      if (signal.aborted) return;
+      this.#isStarted = true;
+      remember({ event: null });
+      if (event !== undefined) this.#goToEvent(event);
+      else if (at !== undefined) this.reveal(Math.min(at, diff.count - 1));
+      else if (this.list.selected <= 0) this.#start();
+      if (q) this.filter.set(q);
+    });
   }
 
   // Selects a row, or the nearest that passes the filter, and unfolds its surroundings.
@@ -94,7 +109,7 @@ export class LogView {
   }
 
   #fold(row) {
-    this.folding = new Folding(this.diff.change, this.kept, this.#mode, this.opened);
+    this.folding = new Folding(this.diff, this.kept, this.#mode, this.opened);
     const distinct = this.folding.repeats.filter(Boolean).length;
     const rows = this.kept.length < this.diff.count ? `${number(this.kept.length)} of ` : "";
     const changes = `${count(this.folding.changeCount, "change")}, ${number(distinct)} distinct`;
@@ -109,6 +124,7 @@ export class LogView {
 
   #setMode(mode) {
     this.#mode = mode;
+    remember({ mode });
     this.opened.fill(0);
     this.#fold(this.#row);
   }
@@ -135,18 +151,23 @@ export class LogView {
     }
     // Whoever asks for certain text, or for one change, wants to see each row that has it.
     const isSpecific = query.terms.some(({ field, wanted }) => wanted && (!field || field === "change"));
-    const row = this.#row;
-    this.kept = rows.subarray(0, length);
-    this.opened.fill(isSpecific);
-    this.overview.show(this.kept);
-    this.#fold(row);
-    if (this.list.selected >= 0 && this.folding.gap(this.list.selected)) this.reveal(row);
+    query.keepPlace(this.#row, (row) => {
+      [this.kept, this.#words] = [rows.subarray(0, length), query.words];
+      this.opened.fill(isSpecific);
+      this.overview.show(this.kept);
+      this.#fold(row);
+      if (this.list.selected >= 0 && this.folding.gap(this.list.selected)) this.reveal(row);
+      return this.#row;
+    });
   }
 
-  #goToEvent(event) {
+  async #goToEvent(event) {
     const { number: numbers } = this.diff.sides[0];
-    const row = numbers.findIndex((known) => known >= event);
-    this.reveal(row < 0 ? this.diff.count - 1 : row);
+    const exact = numbers.indexOf(event);
+    const near = exact < 0 ? numbers.findIndex((known) => known >= event) : exact;
+    const row = near < 0 ? this.diff.count - 1 : near;
+    if (this.kept[this.folding.place(row)] !== row) await this.filter.lift(event);
+    this.reveal(row);
   }
 
   // In a folded list, goes to each distinct change; otherwise, to each run of changed rows.
@@ -155,7 +176,7 @@ export class LogView {
     const changeAt = (item) => (item < 0 || folding.gap(item) ? 0 : diff.change[folding.row(item)]);
     const isStop = (item) => {
       const id = changeAt(item);
-      if (this.#mode === "folded") return id && folding.firstOf[id] === folding.row(item);
+      if (this.#mode === "folded") return id && (folding.isListed[id] || folding.firstOf[id] === folding.row(item));
       return id && id !== changeAt(item - 1);
     };
     for (let item = this.list.selected + step; item >= 0 && item < folding.count; item += step) {
@@ -185,7 +206,7 @@ export class LogView {
     if (gap) {
       const parts = [
         gap.rows.length > gap.changes && `${number(gap.rows.length - gap.changes)} matched`,
-        gap.changes && `${count(gap.changes, "repeat")} of changes above`,
+        gap.changes && `${count(gap.changes, "more change")} to the calls above`,
       ];
       const onclick = () => this.#unfold();
       return h(".row.gap", { onclick, title: "Unfold (Enter)" }, `⋯ ${parts.filter(Boolean).join(", ")}`);
@@ -219,6 +240,7 @@ export class LogView {
 
   // Shows the selected row in full, under the input that came before it.
   #describe = () => {
+    if (this.#isStarted && !this.signal.aborted) remember({ at: this.list.selected < 0 ? null : this.#row });
     if (this.list.selected < 0) return fill(this.#details, h("p.dim", "No row passes the filter."));
     const row = this.#row;
     this.overview.point(row);
@@ -230,9 +252,11 @@ export class LogView {
     const { events, event } = this.diff.eventOf(row);
     const [input, target, task] = [events.inputBefore(event), events.targetOf(event), events.task[event]];
     const line = (label, place, text) => [h("dt", label), h("dd.number", `${place}`), h("dd", text)];
-    const sides = this.diff.sides.map(({ role, number: numbers }, side) => {
-      const text = eventText(texts[side], id ? texts[1 - side] : undefined);
-      return numbers[row] >= 0 && line(role, numbers[row], h(`span.whole.${id ? ["old", "new"][side] : ""}`, text));
+    const sides = this.diff.sides.map(({ role, events, number: numbers }, side) => {
+      if (numbers[row] < 0) return null;
+      const text = h(`span.whole.${id ? ["old", "new"][side] : ""}`, eventText(texts[side], id ? texts[1 - side] : undefined));
+      const data = (id || !side) && this.diff.contents.whole(events, numbers[row], texts[side], this.#words);
+      return line(role, numbers[row], [text, data || null]);
     });
     const narrow = (label, filter) => button(label, () => this.filter.set(filter));
     fill(
@@ -240,7 +264,7 @@ export class LogView {
       h("dl", input >= 0 && line("last input", input, eventText(events.peek(input, this.#describe))), sides),
       h(
         ".actions",
-        this.folding.repeats[id] > 1 && narrow(`All ${number(this.folding.repeats[id])} repeats`, `change:${id}`),
+        this.folding.repeats[id] > 1 && narrow(`All ${number(this.folding.repeats[id])} of this call`, `change:${id}`),
         target !== "" && narrow(`Only ${printable(baseName(target))}`, targetFilter(target)),
         events.summary.tasks.length > 1 && narrow(`Only task ${task}`, `task:${task}`),
       ),

@@ -7,9 +7,10 @@ import { count, exitStatus, number, printable, size } from "./wording.js";
 const EXCERPT = 80; // How much of an output a report gives, from its first difference on.
 
 // `roles` names the two sides. With a `diff`, `reveal(row)` shows a row of its log.
-export function outputsView({ outputs, changed, exit, effects = [], roles, diff, reveal }) {
+// `action(output)` may give a button that leads to the rest of an output.
+export function outputsView({ outputs, changed, exit, effects = [], roles, diff, reveal, action }) {
   const cards = [...grouped(outputs).values()].map(([first, ...alike]) => {
-    const card = (output) => outputCard(output, roles, diff, reveal);
+    const card = (output) => outputCard(output, roles, diff, reveal, action);
     if (!alike.length) return card(first);
     const summary = h("summary", `${count(alike.length, `more ${first.kind}`)} with a first difference like this`);
     const more = h("details", summary);
@@ -52,17 +53,17 @@ function grouped(outputs) {
   return groups;
 }
 
-function outputCard(output, roles, diff, reveal) {
+function outputCard(output, roles, diff, reveal, action) {
   const { kind, name, difference, note, row } = output;
   const sizes = [output.recorded_size, output.replayed_size].map((bytes) => (bytes == null ? "none" : size(bytes)));
   const header = h(
     "header",
     h("span.badge", kind),
     kind !== "stdout" && kind !== "stderr" && h("b.mono", printable(name)),
-    h("span.dim", difference && `differs at byte ${number(difference.offset)} · `, sizes.join(" → ")),
+    h("span.dim", difference && `first differs at byte ${number(difference.offset)} · `, sizes.join(" → ")),
     note && h("span", printable(note)),
     !output.decides && h("span.badge", "not in the verdict"),
-    diff && row != null && button("Show in the log", () => reveal(row)),
+    h(".actions", [action?.(output)], diff && row != null && button("Show in the log", () => reveal(row))),
   );
   if (!difference) return h("article.output", header);
   // An exchange has both answers from their starts; a difference, only what surrounds it.

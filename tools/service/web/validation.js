@@ -1,16 +1,18 @@
 // A validation: the table of recordings against releases, above the selected result.
 
-import { attempt, get } from "./api.js";
+import { remember, rememberedNumber } from "./address.js";
+import { Refusal, attempt, get } from "./api.js";
 import { eventCounts } from "./diff.js";
 import { button, clamp, fill, h } from "./dom.js";
 import { exchangeShare, exchangesView, findingCount } from "./exchanges.js";
 import { saveButton, unfinished } from "./exploration.js";
-import { startJob } from "./forms.js";
-import { badge, link, progressBar } from "./frame.js";
-import { follow, jobHeader } from "./jobs.js";
+import { allowed, startJob } from "./forms.js";
+import { badge, progressBar } from "./frame.js";
+import { follow, inputNotices, jobHeader, nameIn, recordingLink } from "./jobs.js";
 import { bindKeys } from "./keys.js";
 import { outputsView } from "./outputs.js";
-import { baseName, count, duration, printable, printableLines, size } from "./wording.js";
+import { caveats } from "./warnings.js";
+import { count, duration, printable, size } from "./wording.js";
 
 const OUTCOMES = {
   same: "same",
@@ -34,7 +36,7 @@ export async function validationView(show, signal, id) {
   const job = await follow(path, signal, restate, update);
   matrix ??= new Matrix(job, signal);
   const isDone = job.state === "done";
-  show(jobHeader(job, isDone && saveButton("JSON", `${path}/report`, `${id}.json`)), !isDone && unfinished(job), matrix.element);
+  show(jobHeader(job, isDone && saveButton("JSON", `${path}/report`, `${id}.json`), inputNotices(job, signal)), !isDone && unfinished(job), matrix.element);
   await update(job);
 }
 
@@ -47,6 +49,8 @@ class Matrix {
 
   constructor(job, signal) {
     Object.assign(this, { job, recordings: job.request.recordings, candidates: job.request.candidates });
+    this.#place = ["recording", "release"].map(rememberedNumber);
+    this.isPinned = !this.#place.includes(undefined);
     this.element = h(".panel", this.#table, this.#details);
     const move = (down, right) => () => this.#select(this.#place[0] + down, this.#place[1] + right, true);
     bindKeys(signal, [
@@ -54,7 +58,7 @@ class Matrix {
       ["l ArrowRight", "Next release", move(0, 1)],
       ["k ArrowUp", "Previous recording", move(-1, 0)],
       ["j ArrowDown", "Next recording", move(1, 0)],
-      ["Enter", "Explore this pair", () => this.#explore()],
+      ["Enter", "Explore this pair", (event) => this.#explore(event)],
     ]);
   }
 
@@ -64,13 +68,14 @@ class Matrix {
     [this.#shown, this.job] = [shown, job];
     this.#cells = new Map(cells.map((cell) => [`${cell.recording}\0${cell.candidate}`, cell]));
     const labels = distinguishing(this.candidates.map(({ name }) => name));
-    const names = distinguishing(this.recordings);
+    const names = this.recordings.map((path) => nameIn(job.request, path));
+    if (new Set(names).size < names.length) names.splice(0, Infinity, ...distinguishing(this.recordings));
     const head = this.candidates.map(({ name }, column) => h("th", { title: printable(name) }, printable(labels[column])));
     const rows = this.recordings.map((path, row) => {
       const first = this.candidates.findIndex((_, column) => this.#cell(row, column)?.verdict === "different-output");
       return h(
         "tr",
-        h("th", link(`recordings/${job.recordings[path]}`, printable(names[row]))),
+        h("th", { title: printable(path) }, recordingLink(job, path, printable(names[row]))),
         this.candidates.map((_, column) => this.#render(row, column)),
         h("td.first", first >= 0 && printable(labels[first])),
       );
@@ -98,13 +103,14 @@ class Matrix {
   #select(row, column, byUser) {
     this.isPinned ||= byUser;
     [row, column] = this.#place = [clamp(row, 0, this.recordings.length - 1), clamp(column, 0, this.candidates.length - 1)];
+    if (byUser) remember({ recording: row, release: column });
     this.#table.querySelectorAll(".cell").forEach((element, index) => {
       const isSelected = index === row * this.candidates.length + column;
       element.setAttribute("aria-selected", isSelected);
       if (isSelected && byUser) element.scrollIntoView({ block: "nearest", inline: "nearest" });
     });
     const cell = this.#cell(row, column);
-    const pair = h("b.mono", printable(`${baseName(this.recordings[row])} × ${this.candidates[column].name}`));
+    const pair = h("b.mono", printable(`${nameIn(this.job.request, this.recordings[row])} × ${this.candidates[column].name}`));
     const explore = h(".actions", button("Explore", () => this.#explore(), "Replay it again, with its log and search (Enter)"));
     if (!cell) return fill(this.#details, h(".title", pair, h("span.dim", "has no result"), explore));
     const differing = cell.differing > 0 && `${count(cell.differing, "output")} changed`;
@@ -114,17 +120,19 @@ class Matrix {
     fill(
       this.#details,
       h(".title", badge(cell.outcome), pair, eventCounts(cell.events), h("span.dim", notes), explore),
-      cell.reason && h("pre.warning", printableLines(cell.reason)),
-      cell.warnings.map((text) => h("p.warning", printable(text))),
+      caveats(cell),
       findingCount(cell) > 0 && exchangesView(cell),
       cell.verdict === "different-output" && outputsView({ ...cell, changed: cell.differing, roles }),
     );
   }
 
-  #explore = attempt(() => {
-    const { env, command, only, ignore, ignore_field, show_secrets, timeout } = this.job.request;
+  #explore = attempt(async () => {
+    const { env, command, only, ignore, ignore_field, show_secrets, timeout, limits } = this.job.request;
     const [recording, { swap }] = [this.recordings[this.#place[0]], this.candidates[this.#place[1]]];
-    return startJob("exploration", { recording, swap, env, command, only, ignore, ignore_field, show_secrets, timeout });
+    const { outdated } = await get(`validations/${this.job.id}?report=false`);
+    const stale = outdated.find(({ path }) => path === recording || swap.some((text) => text.endsWith(`=${path}`)));
+    if (stale) throw new Refusal(`${stale.name} has been ${stale.fate} since this validation ran, so this pair cannot be replayed again.`);
+    await startJob("exploration", { recording, swap, env, command, only, ignore, ignore_field, show_secrets, timeout, limits: await allowed(limits) });
   });
 }
 
