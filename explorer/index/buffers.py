@@ -23,6 +23,7 @@ _WRITE_PREVIEW = 32
 _ROOM, _BINARY_FILE_ROOM = 512 << 20, 8 << 20
 """For each recording. Libraries and archives get little, so that they crowd nothing out."""
 _STREAMS_FOLLOWED = 1024
+_TAIL = 128
 
 
 class Buffers:
@@ -65,7 +66,7 @@ class Buffers:
         """It is escaped as in the event's line, so that a filter finds the same in both."""
         if data and not self._show_secrets:
             tail = self._tails.pop(stream, b"")
-            self._tails[stream] = (tail + data[-LOOKBACK:])[-LOOKBACK:]
+            self._tails[stream] = _tail(tail + data[-LOOKBACK:])
             if len(self._tails) > _STREAMS_FOLLOWED:
                 del self._tails[next(iter(self._tails))]
             if is_cut:
@@ -74,6 +75,14 @@ class Buffers:
         if not is_cut:
             return SHOWN
         return self._texts.keep(quoted(data)[1:-1], room) if data else NO_ROOM
+
+
+def _tail(data: bytes) -> bytes:
+    """Enough to tell whether a credential goes on after it. Only a key takes several lines."""
+    data = data[-LOOKBACK:]
+    if b"PRIVATE KEY-----" in data:
+        return data
+    return data[max(0, data.rfind(b"\n") - _TAIL) :]
 
 
 def _read(recording: Recording, event: Event, limit: int) -> bytes:

@@ -102,7 +102,8 @@ class Rows:
             return None
         is_steady = self._rulings.is_steady
         is_unchanged = state == SAME and (is_steady or not new)
-        row = self._row(state, old, old if is_unchanged else new, changed if state != SAME else ())
+        may_be_noise = state == SAME or (is_steady and state == State.UNDECIDED)
+        row = self._row(state, old, old if is_unchanged else new, () if may_be_noise else changed)
         row.sides, row.reason, row.notes = (old, new), reason, [_GUESSED] * is_guessed
         if state == State.DIFFERENT:
             row.fields = starred_fields(finding["fields"] if finding else changed)

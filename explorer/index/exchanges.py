@@ -13,11 +13,12 @@ from overdub.explorer.index.index import IndexWriter
 from overdub.explorer.index.lists import ListWriter, Room, Texts
 from overdub.explorer.index.messages import Line
 from overdub.explorer.index.rulings import SAME
+from overdub.explorer.protocols.exchange import shortened
 
 _MOST_GROUPS = 2000
 """Of each state."""
 _MOST_FIELDS = 100
-_LONG, _BRIEF = 1000, 60
+_LONG, _BRIEF = 1000, 28
 _ROOM = 512 << 20
 """For the long values of the exchanges that changed, and as much for those of the others."""
 _TELLING = ("status", "error.M", "error", "tag", "reply", "row[0]", "bytes")
@@ -78,7 +79,7 @@ def _gist(row: Row) -> list[object]:
             pairs = enumerate(zip(old, new, strict=False))
             start = next((at for at, (a, b) in pairs if a != b), min(len(old), len(new)))
             start = max(0, start - _BRIEF // 4)
-        gist += _brief(path), _brief(old, start), _brief(new, start), len(counted)
+        gist += shortened(path), _brief(old, start), _brief(new, start), len(counted)
     return gist
 
 

@@ -67,7 +67,10 @@ class Messages:
 def with_reported(
     recorded: list[Line], replayed: list[Line], differences: list[dict[str, Any]]
 ) -> list[Line]:
-    """The recorded answer, changed as a report says. It cuts long values, which `replayed` has."""
+    """The recorded answer, changed as a report says.
+
+    A report cuts long values. Unless `replayed` has such a one whole, both sides are shown so cut.
+    """
     lines = {shortened(line.path): line for line in recorded}
     wholes = {shortened(line.path): line.new for line in replayed if line.differs}
     for one in differences:
@@ -77,11 +80,13 @@ def with_reported(
                 key: Line(line.path, line.old, None, True, True) for key, line in lines.items()
             }
             old = None
-        whole = wholes.get(path)
-        if new and whole and new != (part := new.removeprefix("...").removesuffix("...")):
-            new = whole if part in whole else new
-        known = lines.get(path, Line(path, old, None))
-        lines[path] = Line(known.path, known.old, new, True, True)
+        known, whole = lines.get(path, Line(path, old, None)), wholes.get(path)
+        part = new and new.removeprefix("...").removesuffix("...")
+        if part == new:
+            old = known.old
+        elif whole and part in whole:
+            old, new = known.old, whole
+        lines[path] = Line(known.path, old, new, True, True)
     return list(lines.values())
 
 

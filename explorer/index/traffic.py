@@ -58,6 +58,7 @@ class Traffic:
         return len(self.causes)
 
     def __getitem__(self, number: int) -> Seen:
+        self._file.flush()
         start, end = self._offsets[number : number + 2]
         seen: Seen = pickle.loads(os.pread(self._file.fileno(), end - start, start))
         return seen
@@ -97,7 +98,6 @@ class Traffic:
             )
             if progress:
                 progress("decoding", event, plan.step_count)
-        self._file.flush()
 
 
 def _cause(upstream: Placed, title: str, waiting: list[_Open]) -> tuple[int, bool]:

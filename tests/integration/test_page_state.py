@@ -1,9 +1,12 @@
 """The page keeps the user's place and input, and says so when what it shows is no longer true."""
 
+import json
 import os
 import random
 import shutil
+import sqlite3
 import subprocess
+from contextlib import closing
 
 import pytest
 from harness import OVERDUB, PATIENCE, Studio, wait_until
@@ -261,6 +264,39 @@ def test_warnings_stand_beside_the_verdict_and_the_mutated_recording_has_a_name(
     expect(page.locator(".subject .warning").filter(has_text="today's host")).to_be_visible()
     page.get_by_role("link", name="Recordings").click()
     expect(page.get_by_role("link", name=ended["mutated"])).to_be_visible()
+
+
+def test_jobs_of_the_first_release_still_open(page, service):
+    """Those have no stamps but the recording's, no written files, and fewer fields."""
+    script = GREETER.replace("hello", "ahoy")
+    explored = service.explore(script)
+    validated = service.submit("validations", recordings=["greeter"], swap=["job.sh=/bin/true"])
+    compared = service.submit("diffs", first="greeter", second=service.ended(explored)["id"])
+    later = {"labels", "stamps", "swap_stamps", "show_secrets", "ignore_field", "exchanges"}
+    later |= {"upstream", "steady", "thread_order", "effects", "unused", "role"}
+
+    def older(text):
+        def without(found):
+            return {name: value for name, value in found.items() if name not in later}
+
+        return text and json.dumps(json.loads(text, object_hook=without))
+
+    for job in (explored, validated, compared):
+        id = service.ended(job)["id"]
+        shutil.rmtree(service.data / "jobs" / id / "results/files", ignore_errors=True)
+        with closing(sqlite3.connect(service.data / "jobs.sqlite")) as database, database:
+            database.create_function("older", 1, older)
+            fields = ", ".join(f"{one} = older({one})" for one in ("request", "report", "details"))
+            database.execute(f"UPDATE jobs SET {fields} WHERE id = ?", (id,))
+        assert service.get(job)["outdated"] == []
+    enter(page, service, validated)
+    expect(page.locator(".page .title")).to_contain_text("greeter")
+    for job in (compared, explored):
+        page.goto(f"{service.url}#/{job}")
+        expect(page.locator(".pair.replaced").filter(has_text="ahoy, c")).to_be_visible()
+        assert '"contents"' in service.api.get(f"{job}/diff.html").text
+    page.get_by_role("tab", name="Files").click()
+    expect(page.locator(".notice")).to_contain_text("run it again")
 
 
 def test_long_name_fits_a_narrow_window(page, service, packs):

@@ -4,7 +4,7 @@
 import { Blocks } from "./blocks.js";
 import { fill, h } from "./dom.js";
 import { TRAITS, loadColumn, loadJson } from "./events.js";
-import { longText, occurrences } from "./marks.js";
+import { changes, longText, occurrences } from "./marks.js";
 
 export const NO_ROOM = -2;
 const DATA = TRAITS.input | TRAITS.stored | TRAITS.output;
@@ -44,24 +44,33 @@ export class Contents {
     });
   }
 
-  // Returns an element with all the data of an event whose `line` cuts it short, or else null.
-  whole(events, event, line, words) {
-    if (!(events.traits[event] & DATA) || !line?.includes('"...')) return null;
+  // Returns an element with all the data of the events whose lines cut it short, or else null.
+  // `sides` has [events, event, line] for one, or for two to be compared.
+  whole(sides, words) {
+    const isCut = ([events, event, line]) => events.traits[event] & DATA && line?.includes('"...');
+    const cut = sides.filter(isCut);
+    if (!cut.length) return null;
     const element = h(".data", h("span.dim", "Fetching all of its data… ", this.status));
-    const find = async () => {
-      await this.attach(events);
-      const { data, texts } = events.buffers;
-      const text = data[event] >= 0 ? await texts.get(data[event]) : undefined;
-      // A recording in progress may have moved on between the building of its two indexes.
-      if (text === undefined || (events.prefix === "events" && !line.includes(text.slice(0, 8)))) {
-        const { problem } = await this.summary();
-        throw new Error(problem ?? "The rest of its data is not at hand.");
-      }
-      const marks = occurrences(text, words);
-      fill(element, longText(text, marks, (part) => part.replace(/\\./g, (pair) => (pair === "\\n" ? "\\n\n" : pair))));
+    const spell = (part) => part.replace(/\\./g, (pair) => (pair === "\\n" ? "\\n\n" : pair));
+    const show = (texts) => {
+      const views = texts.map((text, side) => {
+        const found = occurrences(text, words);
+        const marks = texts.length > 1 && !found.includes(1) ? changes(text, texts[1 - side]) : found;
+        return h(`.${sides.length > 1 ? ["old", "new"][sides.indexOf(cut[side])] : ""}`, longText(text, marks, spell));
+      });
+      fill(element, views);
     };
-    find().catch((error) => fill(element, h("span.dim", error.message)));
+    Promise.all(cut.map((side) => this.#dataOf(...side))).then(show, (error) => fill(element, h("span.dim", error.message)));
     return element;
+  }
+
+  async #dataOf(events, event, line) {
+    await this.attach(events);
+    const { data, texts } = events.buffers;
+    const text = data[event] >= 0 ? await texts.get(data[event]) : undefined;
+    // A recording in progress may have moved on between the building of its two indexes.
+    if (text !== undefined && (events.prefix !== "events" || line.includes(text.slice(0, 8)))) return text;
+    throw new Error((await this.summary()).problem ?? "The rest of its data is not at hand.");
   }
 
   #cached(key, make) {

@@ -56,7 +56,13 @@ export async function explorationView(show, signal, id, tab) {
   const interim = h(".panel");
   const load = partsOf(`${path}/parts`, signal, (index) => fill(interim, waiting("Laying both logs side by side, once.", index)));
   let opening = null;
-  const diff = () => (opening ??= load("summary").then(() => Diff.open(load, ROLES, contents)));
+  const open = async () => {
+    await load("summary");
+    const found = await Diff.open(load, ROLES, contents);
+    if (!share) counts.append(eventCounts(found.summary.events));
+    return found;
+  };
+  const diff = () => (opening ??= open());
 
   const findings = findingCount(report);
   const isServer = Boolean(share) || findings > 0;
@@ -93,7 +99,6 @@ export async function explorationView(show, signal, id, tab) {
     report: reportTab,
   };
   tabs.set(all, tab);
-  counts.append(eventCounts(report.events));
 }
 
 export async function diffView(show, signal, id, tab) {

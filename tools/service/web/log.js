@@ -252,16 +252,17 @@ export class LogView {
     const { events, event } = this.diff.eventOf(row);
     const [input, target, task] = [events.inputBefore(event), events.targetOf(event), events.task[event]];
     const line = (label, place, text) => [h("dt", label), h("dd.number", `${place}`), h("dd", text)];
-    const sides = this.diff.sides.map(({ role, events, number: numbers }, side) => {
+    const sides = this.diff.sides.map(({ role, number: numbers }, side) => {
       if (numbers[row] < 0) return null;
       const text = h(`span.whole.${id ? ["old", "new"][side] : ""}`, eventText(texts[side], id ? texts[1 - side] : undefined));
-      const data = (id || !side) && this.diff.contents.whole(events, numbers[row], texts[side], this.#words);
-      return line(role, numbers[row], [text, data || null]);
+      return line(role, numbers[row], text);
     });
+    const present = this.diff.sides.map(({ events, number: numbers }, side) => [events, numbers[row], texts[side]]).filter(([, at]) => at >= 0);
+    const data = this.diff.contents.whole(id ? present : present.slice(0, 1), this.#words);
     const narrow = (label, filter) => button(label, () => this.filter.set(filter));
     fill(
       this.#details,
-      h("dl", input >= 0 && line("last input", input, eventText(events.peek(input, this.#describe))), sides),
+      h("dl", input >= 0 && line("last input", input, eventText(events.peek(input, this.#describe))), sides, data && line("data", "", data)),
       h(
         ".actions",
         this.folding.repeats[id] > 1 && narrow(`All ${number(this.folding.repeats[id])} of this call`, `change:${id}`),

@@ -202,7 +202,7 @@ class EventsView {
     const [target, task] = [events.targetOf(event), events.task[event]];
     const narrow = (label, filter) => button(label, () => this.filter.set(filter));
     const line = events.peek(event, this.#describe);
-    const data = this.contents.whole(events, event, line, this.#words);
+    const data = this.contents.whole([[events, event, line]], this.#words);
     this.timeline.point(event);
     fill(
       this.#details,

@@ -76,7 +76,7 @@ class TrafficView {
     this.scope = scope ?? (groups.some(isChanged) ? "changed" : "all");
     requestAnimationFrame(() => {
       if (signal.aborted) return;
-      this.#keep(at ?? 0);
+      this.#keep(at ?? Math.max(0, index.group.findIndex((group) => groups[group].state === "different")));
       this.list.select(this.list.selected, "centre");
       this.filter.set(q ?? "");
     });
@@ -149,7 +149,7 @@ class TrafficView {
     const value = (text, side) => h(`span.${side}`, text ? printable(text) : text === "" ? "(empty)" : "(none)");
     const change =
       group.state === "different" && path != null
-        ? [h("span.dim", printable(path), " "), value(old, "old"), " → ", value(now, "new"), many > 1 && h("span.dim", ` +${number(many - 1)}`)]
+        ? [h("span.dim", printable(path), " "), value(old, "old"), " → ", value(now, "new"), many > 1 && h("span.dim", `, and ${count(many - 1, "more field")}`)]
         : h("span.dim", group.state === "same" ? group.asks_otherwise && "other upstream requests" : group.state);
     return h(
       `.row.entry.${group.state}`,
