@@ -108,7 +108,12 @@ class Rows:
         if state == State.DIFFERENT:
             row.fields = starred_fields(finding["fields"] if finding else changed)
             shown = {shortened(line.path) for line in row.answer if line.counts}
-            if finding and (is_steady or not new or not shown):
+            if finding and not old and WHOLE_ANSWER not in finding["fields"]:
+                # The recorded side could not be read, as under TLS in a parallel recording.
+                lines = self._row(state, new, new).answer
+                rest = [line for line in lines if shortened(line.path) not in finding["fields"]]
+                row.answer = with_reported(rest, [*row.answer], finding["differences"])
+            elif finding and (is_steady or not new or not shown):
                 recorded = self._row(state, old, old).answer if old else ()
                 row.answer = with_reported([*recorded], [*row.answer], finding["differences"])
                 row.notes += [_STEADY] * is_steady
