@@ -4,7 +4,6 @@ The replayed program shares its memory with the replayer, so nothing that comes 
 """
 
 import errno
-import fcntl
 import mmap
 import os
 import socket
@@ -17,6 +16,7 @@ from typing import NamedTuple, Self
 from overdub.abi import control as abi
 from overdub.abi.control import Directive, Do, Msg, Obeyed, ReplayFlags, Reply, Strays, Surplus
 from overdub.abi.place import MAX_PLACES, PlaceOfStop
+from overdub.explorer.host import calls
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.report import EventCounts
 
@@ -162,9 +162,9 @@ class ControlBlock:
             tail += b"".join(os.fsencode(text) + b"\0" for text in texts)
         self._touched = slice(start + len(tail), start + len(tail) + len(orders.swaps))
 
-        self.fd = os.memfd_create("overdub-control", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
+        self.fd = calls.memfd_create("overdub-control", sealable=True)
         os.ftruncate(self.fd, self._touched.stop)
-        fcntl.fcntl(self.fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK)
+        calls.forbid_shrinking(self.fd)
         self._memory = mmap.mmap(self.fd, self._touched.stop)
         self._memory[:_BLOCK_SIZE] = abi.ControlBlock(
             flags=orders.flags | (ReplayFlags.OVERHEAR if hints.overhears else 0),

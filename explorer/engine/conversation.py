@@ -1,6 +1,5 @@
 """Answers the replayer's messages during one run."""
 
-import os
 import signal
 import socket
 from collections.abc import Iterable, Sequence
@@ -19,6 +18,7 @@ from overdub.explorer.engine.control import (
     send_reply,
 )
 from overdub.explorer.engine.watch import INTERVAL, Watch
+from overdub.explorer.host import calls
 from overdub.explorer.host.policy import access_list, policy_for
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.report import EventCounts
@@ -191,7 +191,7 @@ class Conversation:
                 self.watch.check(self.control_block.reached)
 
     def _reply_with_file(self, contents: bytes) -> None:
-        with open(os.memfd_create("overdub-listing"), "wb") as file:
+        with open(calls.memfd_create("overdub-listing"), "wb") as file:
             file.write(contents)
             file.seek(0)
             self.reply(1, fds=[file.fileno()])

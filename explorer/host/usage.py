@@ -9,6 +9,8 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
+from overdub.explorer.host import calls
+
 _GONE = (FileNotFoundError, ProcessLookupError)
 
 
@@ -82,7 +84,7 @@ def _total(files: Iterable[os.stat_result]) -> int:
 
 @cache
 def _memfd_device() -> int:
-    with open(os.memfd_create("overdub-probe"), "rb") as file:
+    with open(calls.memfd_create("overdub-probe"), "rb") as file:
         return os.fstat(file.fileno()).st_dev
 
 

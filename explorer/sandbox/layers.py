@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
+from overdub.explorer.host import calls
 from overdub.explorer.sandbox.tree import Node, Tree, parents, within
 from overdub.logfmt import BadInput, Recording
 
@@ -203,7 +204,7 @@ def _copy(source: int, file: int, start: int, end: int) -> None:
     os.lseek(file, start, os.SEEK_SET)
     try:
         # This shares the blocks where the file system can.
-        while start < end and (size := os.copy_file_range(source, file, end - start, start)):
+        while start < end and (size := calls.copy_file_range(source, file, end - start, start)):
             start += size
     except OSError:
         while start < end and (size := os.sendfile(file, source, start, end - start)):

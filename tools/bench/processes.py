@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from overdub.explorer.host import calls
 from overdub.logfmt.errors import BadInput, OverdubError
 
 Command = Sequence[str | Path]
@@ -59,7 +60,7 @@ class Job:
     def wait(self, status: int = 0) -> float:
         """Wait for it to exit with `status`, and return the seconds since it started."""
         # Popen.wait(timeout) polls, which would add up to 50 ms to the time.
-        with open(os.pidfd_open(self.process.pid), "rb") as pidfd:
+        with open(calls.pidfd_open(self.process.pid), "rb") as pidfd:
             ended = select.select([pidfd], [], [], self.limit)[0]
         seconds = time.monotonic() - self.started
         if not ended:

@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 from overdub.abi.format import VDSO_ADDRESS
 from overdub.abi.mapping import Mapping, MappingKind
+from overdub.explorer.host import calls
 from overdub.explorer.sandbox.tree import recorded_tree, resolve
 from overdub.explorer.travel.wire import Image
 from overdub.logfmt import Recording
@@ -113,7 +114,7 @@ class HostIO:
         if flags:
             return b"F-1,%x" % errno.EROFS
         if path.startswith("/proc/") and path.endswith("/maps"):
-            fd = os.memfd_create("maps")
+            fd = calls.memfd_create("maps")
             os.write(fd, _describe(self._mappings()))
         elif source := self._files.source(path):
             fd = os.open(source, os.O_RDONLY)

@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from overdub.abi.debug import Told
+from overdub.explorer.host import calls
 from overdub.explorer.host.scratch import private_directory
 from overdub.explorer.travel.timeline import Timeline
 from overdub.logfmt import BadInput, Recording
@@ -105,7 +106,7 @@ def _running(command: Sequence[str]) -> Iterator[tuple[subprocess.Popen[bytes], 
     before = signal.signal(signal.SIGINT, lambda *_: None)
     try:
         with subprocess.Popen(command) as process:
-            ended = os.pidfd_open(process.pid)
+            ended = calls.pidfd_open(process.pid)
             try:
                 yield process, ended
             finally:
