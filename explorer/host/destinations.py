@@ -25,6 +25,7 @@ _MAGIC = b"overdub\0"
 _REPORT = re.compile(
     rb'\{\n  "verdict": "[a-z-]+",\n  "(events|first_different)": '
     rb'|<\?xml[^>]*>\n<testsuites [^>]*name="overdub validate"'
+    rb"|### overdub: [a-z-]+\n"
     rb"|# callgrind format\n"
 )
 """How those begin that the commands which take swaps write."""

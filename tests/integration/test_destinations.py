@@ -47,6 +47,7 @@ def contents(site):
         ("replay take --export empty -o empty/again", "same place"),
         ("replay take -o out --json out", "same place"),
         ("validate take --json report --junit tree/../report", "same place"),
+        ("validate take --json - --markdown -", "same place"),
         ("validate take --json - --junit /dev/stdout", "same place"),
     ],
 )
@@ -60,7 +61,7 @@ def test_harmful_destination_is_refused_before_the_work(site, words, text):
 @pytest.mark.parametrize(
     "words",
     [
-        "validate take --swap /opt=tree --json tree/a --junit tree/b",
+        "validate take --swap /opt=tree --json tree/a --junit tree/b --markdown tree/c",
         "replay take --swap /opt=tree --json tree/a",
     ],
 )

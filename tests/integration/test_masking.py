@@ -93,6 +93,7 @@ def test_reports_mask_a_long_credential_that_differs(studio):
         ("replay", take, swap, "--json=-"),
         ("validate", take, swap, "--json=-"),
         ("validate", take, swap, "--junit=-"),
+        ("validate", take, swap, "--markdown=-"),
         ("diff", take, "changed", "--json=-"),
         ("diff", take, "changed", "--html=-"),
     ]

@@ -10,7 +10,7 @@ from overdub.explorer.model.validation_report import Outcome, Result, Validation
 from overdub.tools.render import exchange_view, summary, wording
 from overdub.tools.render.terminal import Line, plain
 
-_HEADER = ("candidate", "verdict", "outcome", "time", "found")
+HEADER = ("candidate", "verdict", "outcome", "time", "found")
 _PHRASES = {
     Outcome.SAME: "the same",
     Outcome.DIFFERS: "differs",
@@ -31,18 +31,26 @@ def lines(validation: Validation) -> Iterator[Line]:
     for recording, results in validation.by_recording.items():
         yield ["Recording ", (printable(recording), "bold")]
         yield from _table(results, names)
-        yield from _findings(results, names)
+        yield from findings(results, names)
         yield []
+    yield from firsts_to_differ(validation, names)
+    verdict = (validation.verdict.value, summary.STYLES[validation.verdict])
+    yield ["overdub: ", verdict, f" ({tally(validation)})"]
+
+
+def firsts_to_differ(validation: Validation, names: Mapping[str, str]) -> Iterator[Line]:
     for recording, first in validation.first_different.items():
         results = validation.by_recording[recording]
         if len(results) > 1:
             yield _first_different(first, results[: results.index(first)], names)
+
+
+def tally(validation: Validation) -> str:
     counts = Counter(result.outcome for result in validation)
-    tally = ", ".join(f"{outcome}: {counts[outcome]:,}" for outcome in Outcome if counts[outcome])
-    verdict = (validation.verdict.value, summary.STYLES[validation.verdict])
+    text = ", ".join(f"{outcome}: {counts[outcome]:,}" for outcome in Outcome if counts[outcome])
     if validation.ignored:
-        tally += f"; {wording.count(validation.ignored, 'byte')} ignored"
-    yield ["overdub: ", verdict, f" ({tally}; {validation.seconds:.1f} s)"]
+        text += f"; {wording.count(validation.ignored, 'byte')} ignored"
+    return f"{text}; {validation.seconds:.1f} s"
 
 
 def short_names(names: Sequence[str]) -> dict[str, str]:
@@ -120,26 +128,27 @@ def _alike(outputs: Sequence[Output]) -> list[list[Output]]:
     return list(groups.values())
 
 
+def row(result: Result, names: Mapping[str, str]) -> tuple[str, str, str, str, str]:
+    """The cells under HEADER."""
+    return (
+        names[result.candidate],
+        result.verdict.value,
+        result.outcome.value,
+        f"{result.report.seconds:.1f} s",
+        "; ".join(filter(None, (_cut(headline(result), _FOUND), ignored(result)))),
+    )
+
+
 def _table(results: Sequence[Result], names: Mapping[str, str]) -> Iterator[Line]:
-    rows = [
-        (
-            names[result.candidate],
-            result.verdict.value,
-            result.outcome.value,
-            f"{result.report.seconds:.1f} s",
-            "; ".join(filter(None, (_cut(headline(result), _FOUND), ignored(result)))),
-        )
-        for result in results
-    ]
-    header, *body = wording.table(_HEADER, rows)
+    header, *body = wording.table(HEADER, [row(result, names) for result in results])
     yield ["  ", *header]
-    start = plain(header).index(_HEADER[1])
+    start = plain(header).index(HEADER[1])
     for result, line in zip(results, body, strict=True):
         text, end = plain(line), start + len(result.verdict)
         yield ["  ", text[:start], (text[start:end], summary.STYLES[result.verdict]), text[end:]]
 
 
-def _findings(results: Sequence[Result], names: Mapping[str, str]) -> Iterator[Line]:
+def findings(results: Sequence[Result], names: Mapping[str, str]) -> Iterator[Line]:
     """Releases after the one that changed an answer mostly give that answer too: say it once."""
     groups: dict[tuple[str, ...], list[Result]] = {}
     for result in results:

@@ -56,6 +56,10 @@ def validate(
     junit: Annotated[
         str | None, typer.Option(metavar="FILE", help="Write JUnit XML here, or to stdout for -.")
     ] = None,
+    markdown: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="Write a summary in Markdown here, or to stdout for -."),
+    ] = None,
     show_secrets: ShowSecrets = False,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -89,7 +93,8 @@ def validate(
     )
     limits = Limits.parse(max_memory, max_disk, max_processes)
     swaps = [one for candidate in candidates for one in candidate.changes.swaps]
-    terminal.check_outputs({"--json": json, "--junit": junit}, swaps=swaps)
+    reports = {"--json": json, "--junit": junit, "--markdown": markdown}
+    terminal.check_outputs(reports, swaps=swaps)
     recordings = [store.find(name) for name in names] if names else [store.find(None)]
 
     done, total = itertools.count(1), len(recordings) * len(candidates)
@@ -110,7 +115,11 @@ def validate(
         from overdub.tools.render.junit import document
 
         terminal.save(document(validation), junit)
-    terminal.show(validation_view.lines(validation), stderr="-" in (json, junit))
+    if markdown is not None:
+        from overdub.tools.render.markdown import summary
+
+        terminal.save(summary(validation), markdown)
+    terminal.show(validation_view.lines(validation), stderr="-" in reports.values())
     if not validation.passed:
         different = validation.verdict is Verdict.DIFFERENT_OUTPUT
         raise typer.Exit(DIFFERENT if different else INCONCLUSIVE)
