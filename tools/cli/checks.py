@@ -15,6 +15,7 @@ from overdub.explorer.replay.replay import replay
 from overdub.explorer.sandbox import sandbox
 from overdub.logfmt import Recording
 from overdub.logfmt.errors import OverdubError
+from overdub.tools.cli import remedies
 from overdub.tools.recording.recorder import (
     KERNEL_DEVICE,
     Request,
@@ -96,16 +97,12 @@ def _missing_program() -> str | None:
 
 def _sandbox_checks() -> list[Check]:
     support = sandbox.probe()
-    namespaces = Check(
-        "user namespaces, for replay",
-        support.namespaces,
-        "Allow them: see the sysctls user.max_user_namespaces, kernel.unprivileged_userns_clone and"
-        " kernel.apparmor_restrict_unprivileged_userns, or a container's seccomp profile.",
-    )
+    remedy = remedies.for_namespaces(native.program("overdub-sandbox").resolve())
+    namespaces = Check("user namespaces, for replay", support.namespaces, remedy)
     if support.namespaces:
         return [namespaces]
     neither = bool(support.overlayfs and support.fuse)
-    overlayfs_remedy = "Replay uses unionfs-fuse in its place, which is slower."
+    overlayfs_remedy = remedies.for_overlayfs(Path(tempfile.gettempdir()).resolve())
     fuse_remedy = "Where overlayfs fails: `sudo apt-get install unionfs-fuse`, and allow /dev/fuse."
     return [
         namespaces,

@@ -20,6 +20,7 @@ def doctor() -> None:
         healthy &= not check.required
         mark = ("FAIL  ", "bold red") if check.required else ("note  ", "yellow")
         finding = f"{check.subject}: {printable(check.trouble)}"
-        terminal.show([[mark, finding], [f"      {check.remedy}"]])
+        terminal.show([[mark, finding]])
+        terminal.show([f"      {printable(line)}"] for line in check.remedy.splitlines())
     if not healthy:
         raise typer.Exit(UNSUPPORTED)
