@@ -1,11 +1,14 @@
 # SPDX-License-Identifier: MIT
 #
 #   make         build the programs, the extensions and .venv/bin/overdub
-#   make test    run the tests
+#   make test    run the tests; TESTS='-k pack' passes words to pytest
 #   make lint    check the style, the types and the layers
 #   make demo    record nginx, then replay it with another log format
 #   make bench   measure what recording and replay cost
+#   make wheel   build a manylinux wheel in build/dist; PYTHON=python3.14 is for another Python
 #   make clean   remove all that was built, but for what ~/.cache/overdub holds
+#
+# Each first installs the Debian packages that it lacks. With NO_INSTALL=1 it only names them.
 #
 #   make scenarios      replay real applications with real changes; ONLY=NAMES or ONLY=--quick
 #   make conformance    run CPython's tests and everyday programs unrecorded, recorded and replayed
@@ -19,7 +22,7 @@
 #   make systemd        follow docs/systemd.md in a Debian guest, with both recorders
 #   make fuzz           fuzz the readers under sanitizers; FUZZ='--inputs 100000' goes further
 #                       and the replayer, for which FUZZ_REPLAYER does
-#   make check-install  install from a wheel and from git, and try both
+#   make check-install  try the wheel on the lowest dependencies, and git on NEWEST_PYTHON
 #
 #   make kernel-test    test the kernel recorder and `overdub vm`, in QEMU
 #   make kernel-check   test the kernel recorder under lockdep, KASAN and kmemleak
@@ -37,31 +40,46 @@ EXTENSION_SOURCES := $(shell find logfmt explorer kernel/core kernel/abi/plan.h 
 ABI_HEADERS := $(wildcard kernel/abi kernel/abi/*.h kernel/core/*.h logfmt/format.h)
 C_SOURCES = $(shell find kernel logfmt explorer tools tests -name '*.[ch]' -not -path 'kernel/linux/*')
 
-PACKAGES := gcc libc6-dev python3-venv python3-dev libzstd-dev libxxhash-dev
-require = PYTHON=$(PYTHON) scripts/require
+# The Debian packages that every build needs, and then those of each goal.
+C_PACKAGES := gcc binutils libc6-dev libzstd-dev libxxhash-dev
+PYTHON_PACKAGES := python3-venv python3-dev
+VM_PACKAGES := flex bison bc libelf-dev patch perl xz-utils linux-source-6.12 qemu-system-x86
+PACKAGES.demo := nginx-light curl
+PACKAGES.test := $(PACKAGES.demo) unionfs-fuse procps netbase patch xz-utils \
+	redis-server redis-tools postgresql postgresql-client mariadb-server-core \
+	g++ golang-go nodejs default-jdk-headless gdb lldb strace chromium openssl gnutls-bin tshark
+PACKAGES.lint := clang-format
+PACKAGES.bench := nginx-light wrk redis-server redis-tools memcached apache2-bin
+PACKAGES.scenarios := $(PACKAGES.bench) curl wget g++ dpkg-dev
+PACKAGES.conformance := iproute2
+PACKAGES.check-install := $(VM_PACKAGES) git openssl
+PACKAGES.checkpatch := $(VM_PACKAGES)
+PACKAGES.kernel-test := $(VM_PACKAGES) $(PACKAGES.bench)
+PACKAGES.kernel-check := $(PACKAGES.kernel-test)
 
-.PHONY: all programs python test lint demo bench clean $(PROGRAM_MAKEFILES:=.run)
+.PHONY: all packages programs python ready test lint demo wheel bench clean $(PROGRAM_MAKEFILES:=.run)
 .PHONY: scenarios conformance breakage gates races sequences cycles soak fuzz fuzz-readers fuzz-replayer check-install
 .PHONY: attaching long-run systemd settling kernel-test kernel-check kernel-bench kernel-deb checkpatch
 
 all: programs python
 
+packages:
+	@PYTHON='$(PYTHON)' scripts/require $(C_PACKAGES) $(PYTHON_PACKAGES) \
+		$(foreach goal,$(MAKECMDGOALS),$(PACKAGES.$(goal)))
+
+# The link is not in git, where it would dangle: GitHub cannot fetch an action that has such a link.
 programs: $(PROGRAM_MAKEFILES:=.run)
+	@test -e src/overdub/libexec || ln -sfn ../../build/libexec src/overdub/libexec
 
 # Where Python may not write its bytecode, it would compile everything at each start.
 python: build/abi.stamp build/extensions.stamp
 	@$(BIN)/python -m compileall -q explorer logfmt tools src/overdub
 
 kernel/user/drain/Makefile.run: kernel/Makefile.run
-$(PROGRAM_MAKEFILES:=.run): | build/packages.stamp
+$(PROGRAM_MAKEFILES:=.run): | packages
 	@$(MAKE) -s -f $(basename $@)
 
-build/packages.stamp: scripts/require
-	@$(require) $(PACKAGES)
-	@mkdir -p build
-	@touch $@
-
-.venv/install.stamp: pyproject.toml | build/packages.stamp
+.venv/install.stamp: pyproject.toml | packages
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[dev]'
 	@touch $@
@@ -72,13 +90,17 @@ build/extensions.stamp: setup.py $(EXTENSION_SOURCES) .venv/install.stamp
 
 build/abi.stamp: scripts/generate_abi.py $(ABI_HEADERS) .venv/install.stamp
 	$(BIN)/python scripts/generate_abi.py
+	@mkdir -p build
 	@touch $@
 
-test: all
-	$(BIN)/pytest
+# On a machine that cannot replay, one remedy says more than a thousand failures.
+ready: all
+	@report=$$($(BIN)/overdub doctor) || { echo "$$report"; exit 1; }
+
+test: ready
+	$(BIN)/pytest $(TESTS)
 
 lint: python kernel/Makefile.run
-	@$(require) clang-format
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -86,10 +108,11 @@ lint: python kernel/Makefile.run
 	$(BIN)/lint-imports --no-cache
 	@clang-format --dry-run --Werror $(C_SOURCES)
 
-demo:
-	@$(require) $(PACKAGES) nginx-light curl
-	@$(MAKE) all
+demo: ready
 	@$(BIN)/python -m overdub.tools.bench.demo
+
+wheel: programs .venv/install.stamp
+	@PYTHON='$(PYTHON)' scripts/build-wheel build/dist
 
 scenarios: all
 	@$(BIN)/python -m scenarios $(ONLY)
@@ -98,7 +121,6 @@ bench: all
 	@$(BIN)/python -m overdub.tools.bench
 
 conformance: all
-	@$(require) iproute2
 	@$(BIN)/python -m overdub.tools.conformance $(ONLY)
 
 breakage: all
@@ -119,8 +141,8 @@ sequences: all
 cycles: all
 	OVERDUB_CYCLES=1000 $(BIN)/pytest tests/integration/test_replay_cycles.py
 
-check-install: programs
-	@PYTHON=$(PYTHON) scripts/check-install
+check-install: all
+	@PYTHON='$(PYTHON)' scripts/check-install
 
 fuzz: fuzz-readers fuzz-replayer
 
@@ -143,11 +165,9 @@ systemd: all
 	@tests/systemd/run
 
 kernel-test: all
-	@$(require) memcached apache2-bin
 	$(BIN)/pytest -m vm
 
 kernel-check: all
-	@$(require) memcached apache2-bin
 	@$(BIN)/overdub vm --debug -- true
 	OVERDUB_TEST_DEBUG=1 $(BIN)/pytest -m vm tests/kernel/test_kernel.py
 
@@ -162,6 +182,6 @@ checkpatch: python
 
 clean:
 	rm -rf build .venv src/*.egg-info .mypy_cache .pytest_cache .ruff_cache
-	rm -f src/overdub/abi/[a-z]*.py
+	rm -f src/overdub/libexec src/overdub/abi/[a-z]*.py
 	find src logfmt explorer tools tests \( -name '*.so' -o -name __pycache__ \) -prune \
 		-exec rm -rf {} +

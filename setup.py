@@ -7,6 +7,7 @@ from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 from setuptools.command.build_py import build_py
 
 
@@ -30,7 +31,8 @@ class BuildWithPrograms(build_py):
         if self.editable_mode:
             super().run()
             return
-        subprocess.run(["make", "programs"], check=True)
+        # An installer hides the output, so sudo must not ask. It also brings its own Python.
+        subprocess.run(["make", "programs", "NO_INSTALL=1", "PYTHON_PACKAGES="], check=True)
         subprocess.run([sys.executable, "scripts/generate_abi.py"], check=True)
         package = Path(self.build_lib, "overdub")
         shutil.rmtree(package, ignore_errors=True)  # Or a file deleted since would stay in it.
@@ -39,6 +41,13 @@ class BuildWithPrograms(build_py):
         (package / "libexec").mkdir(exist_ok=True)
         for program in files("build/libexec/overdub-*"):
             shutil.copy(program, package / "libexec")
+
+
+class BuildExtensions(build_ext):
+    def run(self) -> None:
+        # In a checkout, `make` builds them next.
+        if not self.editable_mode:
+            super().run()
 
 
 def extension(source: Path) -> Extension:
@@ -54,7 +63,7 @@ def extension(source: Path) -> Extension:
 
 
 setup(
-    cmdclass={"build_py": BuildWithPrograms},
+    cmdclass={"build_py": BuildWithPrograms, "build_ext": BuildExtensions},
     ext_modules=cythonize(
         [
             extension(source)

@@ -3,11 +3,11 @@
 import os
 import random
 import re
-import shutil
 import subprocess
 
 import pytest
 from drain_rig import DRAIN
+from harness import installed
 
 from overdub.abi.session import AskFlags, StoredFlags
 
@@ -22,17 +22,12 @@ TABLE_AMONG_CODE = r'__asm__(".text; .byte 0x0f, 0x31, 0x0f, 0xa2");'
 MAIN = bytes.fromhex("0f31 b80f310fa2 0f01f9 0fa2")
 
 
-def need(program):
-    if not shutil.which(program):
-        pytest.skip(f"needs {program}")
-
-
 def sites(path):
     return [int(word, 16) for word in subprocess.check_output([DRAIN, "sites", path]).split()]
 
 
 def disassembled(path):
-    need("objdump")
+    installed("objdump")
     listing = subprocess.check_output(["objdump", "-dF", "--no-show-raw-insn", path], text=True)
     resolver_end = r"xrstor 0x40\(%rsp\)\n.*\tmov +0x30\(%rsp\),%r9"
     pattern = rf"^(\w+) <.*\(File Offset: (\w+)\):$|^ *(\w+):\t(?:rdtscp?|cpuid|{resolver_end}) *$"
@@ -83,7 +78,7 @@ def test_library_agrees_with_objdump(name):
 
 @pytest.mark.parametrize("flags", ["-ldflags=-s", "-buildmode=pie -ldflags=-s"])
 def test_stripped_go_program_agrees_with_objdump(tmp_path, flags):
-    need("go")
+    installed("go")
     (tmp_path / "main.go").write_text("package main\nfunc main() {}\n")
     command = ["go", "build", *flags.split(), "main.go"]
     subprocess.run(command, cwd=tmp_path, env=os.environ | {"GOTOOLCHAIN": "local"}, check=True)

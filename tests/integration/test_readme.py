@@ -1,28 +1,26 @@
-"""The README's first example works as it is pasted."""
+"""The README's example works as it is pasted."""
 
 import os
 import re
-import shutil
 import socket
 import subprocess
 from pathlib import Path
 
-import pytest
+from harness import installed
 
 ROOT = Path(__file__).parents[2]
 
 
-def test_first_example_logs_after_the_fact(tmp_path):
+def test_example_logs_after_the_fact(tmp_path):
     for program in ("nginx", "curl"):
-        if not shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin"):
-            pytest.skip(f"{program} is not installed")
+        installed(program)
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    example = re.search(r"```sh\n(.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
+    example = re.search(r"```sh\n(make &&.*?)```", (ROOT / "README.md").read_text(), re.DOTALL)[1]
     result = subprocess.run(
         ["bash", "-c", example.replace("8642", str(port))],
         cwd=ROOT,
-        env={**os.environ, "TMPDIR": str(tmp_path)},
+        env={**os.environ, "TMPDIR": str(tmp_path), "NO_INSTALL": "1"},
         capture_output=True,
         text=True,
         timeout=600,

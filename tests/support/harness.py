@@ -259,9 +259,10 @@ def steady(text):
 
 
 def installed(program, *folders):
-    """Return the path of a program, or skip the test."""
+    """Return the path of a program, or fail the test: `make test` installs them all."""
     path = os.pathsep.join([*map(str, folders), os.environ["PATH"], "/usr/sbin"])
-    return shutil.which(program, path=path) or pytest.skip(f"{program} is not installed")
+    found = shutil.which(program, path=path)
+    return found or pytest.fail(f"{program} is not installed: run `make test`", pytrace=False)
 
 
 def wait_until(condition):
