@@ -97,7 +97,8 @@ def sandboxed(
         with theirs:
             launcher = _launch(replayer, layout, theirs.fileno(), passed, union or _chosen_union())
         stack.enter_context(_ending(launcher))
-        room = 1 + _CREDENTIALS_ROOM // 4  # It is counted in descriptors.
+        # It is counted in descriptors. A Python for an old glibc drops one that has no padding.
+        room = 2 + _CREDENTIALS_ROOM // 4
         text, fds, _, _ = socket.recv_fds(control, 1024, room, socket.MSG_CMSG_CLOEXEC)
         if not fds:
             raise SandboxError(os.fsdecode(text) or "overdub-sandbox ended without a word")
