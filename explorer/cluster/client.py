@@ -256,7 +256,7 @@ def _connect(scheduler: str) -> Any:
         raise BadInput(f"cannot reach a Dask scheduler at {scheduler}: {cause}") from None
 
 
-def _result(future: Future[Receipt]) -> Receipt:
+def _result(future: "Future[Receipt]") -> Receipt:
     try:
         receipt: Receipt = future.result()
     except KilledWorker as error:
