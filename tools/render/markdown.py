@@ -67,7 +67,9 @@ def _findings(validation: Validation, names: Mapping[str, str]) -> Iterator[Line
     yield from validation_view.firsts_to_differ(validation, names)
     for results in sorted(validation.by_recording.values(), key=lambda some: min(map(_rank, some))):
         if found := list(validation_view.findings(results, names)):
-            yield from ([], [f"Recording {results[0].recording}"], *found)
+            yield []
+            yield [f"Recording {results[0].recording}"]
+            yield from found
 
 
 def _span(text: str) -> str:
