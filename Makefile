@@ -8,7 +8,7 @@
 #   make wheel   build a manylinux wheel in build/dist; PYTHON=python3.14 is for another Python
 #   make clean   remove all that was built, but for what ~/.cache/overdub holds
 #
-# Each first installs the Debian packages that it lacks. With NO_INSTALL=1 it only names them.
+# A goal first installs what it lacks of its Debian packages, below. NO_INSTALL=1 only names them.
 #
 #   make scenarios      replay real applications with real changes; ONLY=NAMES or ONLY=--quick
 #   make conformance    run CPython's tests and everyday programs unrecorded, recorded and replayed
@@ -44,17 +44,17 @@ C_SOURCES = $(shell find kernel logfmt explorer tools tests -name '*.[ch]' -not 
 C_PACKAGES := gcc binutils libc6-dev libzstd-dev libxxhash-dev
 PYTHON_PACKAGES := python3-venv python3-dev
 VM_PACKAGES := flex bison bc libelf-dev patch perl xz-utils linux-source-6.12 qemu-system-x86
+LOAD_PACKAGES := nginx-light wrk redis-server redis-tools memcached apache2-bin
 PACKAGES.demo := nginx-light curl
 PACKAGES.test := $(PACKAGES.demo) unionfs-fuse procps netbase patch xz-utils \
 	redis-server redis-tools postgresql postgresql-client mariadb-server-core \
 	g++ golang-go nodejs default-jdk-headless gdb lldb strace chromium openssl gnutls-bin tshark
 PACKAGES.lint := clang-format
-PACKAGES.bench := nginx-light wrk redis-server redis-tools memcached apache2-bin
-PACKAGES.scenarios := $(PACKAGES.bench) curl wget g++ dpkg-dev
+PACKAGES.scenarios := $(LOAD_PACKAGES) curl wget g++ dpkg-dev
 PACKAGES.conformance := iproute2
 PACKAGES.check-install := $(VM_PACKAGES) git openssl
 PACKAGES.checkpatch := $(VM_PACKAGES)
-PACKAGES.kernel-test := $(VM_PACKAGES) $(PACKAGES.bench)
+PACKAGES.kernel-test := $(VM_PACKAGES) $(LOAD_PACKAGES)
 PACKAGES.kernel-check := $(PACKAGES.kernel-test)
 
 .PHONY: all packages programs python ready test lint demo wheel bench clean $(PROGRAM_MAKEFILES:=.run)
