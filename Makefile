@@ -48,7 +48,7 @@ LOAD_PACKAGES := nginx-light wrk redis-server redis-tools memcached apache2-bin
 PACKAGES.demo := nginx-light curl
 PACKAGES.test := $(PACKAGES.demo) unionfs-fuse procps netbase patch xz-utils \
 	redis-server redis-tools postgresql postgresql-client mariadb-server-core \
-	g++ golang-go nodejs default-jdk-headless gdb lldb strace chromium openssl gnutls-bin tshark
+	g++ clang golang-go nodejs default-jdk-headless gdb lldb strace chromium openssl gnutls-bin tshark
 PACKAGES.lint := clang-format
 PACKAGES.scenarios := $(LOAD_PACKAGES) curl wget g++ dpkg-dev
 PACKAGES.conformance := iproute2

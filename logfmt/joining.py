@@ -58,6 +58,10 @@ def with_startup(window: Recording, startup: Recording, folder: Path) -> Recordi
     return Recording(folder)
 
 
+def has_listened(startup: Recording) -> bool:
+    return any(event.name in ("listen", "accept", "accept4") for event in startup)
+
+
 def _finish(writer: Writer, window: Recording, turns: int) -> None:
     """Add the window's events, after that many of a schedule."""
     for warning in window.warnings:

@@ -2,8 +2,10 @@
 
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
+from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
@@ -29,3 +31,12 @@ def functions_in(elf: ELFFile) -> Iterator[Function]:
             name = names[at : names.find(b"\0", at)]
             if info & 0xF in _FUNCTION_TYPES and size and name:
                 yield Function(start, start + size, name.decode(errors="replace"))
+
+
+def soname_of(path: str) -> str | None:
+    """The name by which programs ask for a library."""
+    with open(path, "rb") as file, suppress(ELFError):
+        for segment in ELFFile(file).iter_segments("PT_DYNAMIC"):
+            for tag in segment.iter_tags("DT_SONAME"):
+                return str(tag.soname)
+    return None

@@ -2,14 +2,13 @@
 
 import base64
 import binascii
-import html
-import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
-from urllib.parse import quote, quote_plus
 
 from ahocorasick_rs import BytesAhoCorasick, MatchKind
+
+from overdub.explorer.scrub.spellings import Spelled
 
 FRAGMENT = 12
 """Memory holds pieces of old copies. One of so many bytes counts as the secret."""
@@ -21,14 +20,6 @@ _ENCODINGS: tuple[Callable[[str], bytes], ...] = (
     lambda text: text.encode("utf-16-le"),
     lambda text: text.encode("utf-16-be"),
     lambda text: text.encode("utf-32-le"),
-    lambda text: quote(text, safe="").encode(),
-    lambda text: quote(text, safe="/!*'()").encode(),
-    lambda text: quote(text, safe="!*'()").encode(),
-    lambda text: quote_plus(text).encode(),
-    lambda text: html.escape(text).encode(),
-    lambda text: json.dumps(text)[1:-1].encode(),
-    lambda text: json.dumps(text, ensure_ascii=False)[1:-1].encode(),
-    lambda text: json.dumps(text)[1:-1].replace("/", "\\/").encode(),
 )
 _SHORTEST_BASE64 = 7
 """Fewer characters would be found in any large file."""
@@ -92,18 +83,33 @@ class Finder:
             for part in (slice(at, at + FRAGMENT) for at in range(len(old) - FRAGMENT + 1)):
                 if old[part] != new[part]:
                     forms.setdefault(old[part], _Form(new[part], line))
+        spelled = [
+            (Spelled(secret, stand_ins[secret]), line)
+            for secret, line in lines.items()
+            if not (secret.isascii() and secret.isalnum())
+        ]
+        anchors = [(anchor, *one) for one in spelled for anchor in one[0].anchors()]
         self.found: set[int] = set()
-        self.reach = max(map(len, forms)) + 8
+        self.reach = max([*map(len, forms), *(one.reach for one, _ in spelled)]) + 8
         """No hit is longer."""
         self._forms = list(forms.values())
-        self._search = BytesAhoCorasick(list(forms), MatchKind.Standard).find_matches_as_indexes
+        self._spelled = [one[1:] for one in anchors]
+        patterns = [*forms, *(one[0] for one in anchors)]
+        self._search = BytesAhoCorasick(patterns, MatchKind.Standard).find_matches_as_indexes
 
     def hits(self, data: bytes) -> list[Hit]:
         """They may overlap. The longest come last, to win."""
         hits = []
         for index, start, _ in self._search(data, overlapping=True):
-            replacement, line, coded = self._forms[index]
-            hits.append(Hit(*(coded and coded.whole(data, start)) or (start, replacement), line))
+            if index < len(self._forms):
+                replacement, line, coded = self._forms[index]
+                found = (coded and coded.whole(data, start)) or (start, replacement)
+            else:
+                spelled, line = self._spelled[index - len(self._forms)]
+                if not (around := spelled.around(data, start)):
+                    continue
+                found = around
+            hits.append(Hit(*found, line))
             self.found.add(line)
         return sorted(hits, key=lambda hit: len(hit.replacement))
 
@@ -133,9 +139,7 @@ def patched(data: bytes, hits: Iterable[Hit]) -> bytes:
 
 def _forms(secret: str, stand_in: str, line: int) -> Iterator[tuple[bytes, _Form]]:
     for encode in _ENCODINGS:
-        old, new = encode(secret), encode(stand_in)
-        # Where the sizes differ, the program sees another value, but not the secret.
-        yield old, _Form(new[: len(old)].ljust(len(old), b"x"), line)
+        yield encode(secret), _Form(encode(stand_in), line)
     for symbols in (b"+/", b"-_"):
         for lead in range(3):
             coded = _Base64(secret.encode(), stand_in.encode(), lead, symbols)

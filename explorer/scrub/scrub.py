@@ -1,6 +1,8 @@
 """Replays the program on stand-ins, and keeps that run if it went as the recorded one did."""
 
 import os
+import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import takewhile
@@ -22,10 +24,12 @@ from overdub.explorer.scrub.finder import Finder
 from overdub.explorer.scrub.leaks import find_leak
 from overdub.explorer.scrub.rewriting import rewrite
 from overdub.explorer.scrub.stand_ins import numbered, stand_ins
-from overdub.explorer.steady.likeness import alike, is_binary
+from overdub.explorer.steady.likeness import is_binary, words
 from overdub.explorer.steady.side_outputs import MOST_READ, contents_of
 from overdub.logfmt import OverdubError, Recording
 from overdub.logfmt.joining import with_startup
+
+_HASH = re.compile(rb"(?=.*\d).{8,}|.{20,}")
 
 
 class CannotScrub(OverdubError):
@@ -111,10 +115,17 @@ class _Scrubber:
         for name in ours | theirs:
             (size, was), (new_size, now) = (one.get(name, (0, b"")) for one in (ours, theirs))
             was = self.finder.replaced(was)
-            if not (size == new_size if is_binary(was) or not was else alike(was, now)):
+            if not (size == new_size if is_binary(was) or not was else _is_same(was, now)):
                 pairs = zip(was.splitlines(), now.splitlines(), strict=False)
-                line = 1 + sum(1 for _ in takewhile(lambda pair: alike(*pair), pairs))
+                line = 1 + sum(1 for _ in takewhile(lambda pair: _is_same(*pair), pairs))
                 raise _needs_value(f"it writes something else to {name}, from line {line} on")
+
+
+def _is_same(old: bytes, new: bytes) -> bool:
+    """But for hashes, and for the order in which a table of secrets may be listed."""
+    ours, theirs = Counter(words(old)), Counter(words(new))
+    lost, gained = ours - theirs, theirs - ours
+    return lost.total() == gained.total() and all(map(_HASH.fullmatch, lost + gained))
 
 
 def _needs_value(sign: str) -> Inconclusive:

@@ -11,6 +11,8 @@ from overdub.logfmt.errors import BadInput
 SHORTEST, LONGEST, MOST = 4, 4096, 10_000
 _MOST_READ = 1 << 20
 _SYMBOLS = "!*^"
+_LATIN_1 = "àáâãäåæçèéêë"
+"""The JVM, V8 and CPython keep such a text in one byte for each character."""
 _WIDE = "бгджзлпф", "あいうえおかきく", "🌑🌒🌓🌔🌕🌖🌗🌘"
 """For the characters that take two, three and four bytes."""
 _RANDOM = random.SystemRandom()
@@ -77,6 +79,8 @@ def _alphabet(character: str, is_hexadecimal: bool) -> str:
     letters = (
         ("abcdef", "ABCDEF") if is_hexadecimal else (string.ascii_lowercase, string.ascii_uppercase)
     )
+    if "\x80" <= character <= "\xff":
+        return _LATIN_1
     if not character.isascii():
         return _WIDE[len(character.encode()) - 2]
     return next((one for one in (string.digits, *letters, _SYMBOLS) if character in one), character)

@@ -28,9 +28,9 @@ def doubts(trial: Trial, findings: Findings, aligned: Aligned) -> Iterator[str]:
         yield "the candidate makes a call whose effect a replay cannot tell"
     for one in trial.unreported_writes():
         if one.exchange == BACKGROUND:
-            yield DROPPED_WRITE + one.question.title
+            yield DROPPED_WRITE + trial.named(one.question)
     for one in findings.raced_writes[:1]:
-        yield f"while requests overlap, it writes something else: {one.question.title}"
+        yield f"while requests overlap, it writes something else: {trial.named(one.question)}"
     passes = clients_decide and all(finding.is_same for finding in findings.of)
     if passes and findings.durations and not trial.forward:
         yield from rescaled(trial, findings.durations)
@@ -39,6 +39,8 @@ def doubts(trial: Trial, findings: Findings, aligned: Aligned) -> Iterator[str]:
     if aligned.sound:
         return
     yield from _gaps(trial)
+    if findings.lost and (asking := findings.lost.questions.get(BACKGROUND)):
+        yield f"on its own, the original {findings.lost.complaint(asking)}"
     for request in () if clients_decide else trial.script.requests:
         if findings.repetition.fails(request.number):
             yield f"{request.route}: {findings.repetition.complaint(request.number)}"
@@ -53,19 +55,19 @@ def _gaps(trial: Trial) -> Iterator[str]:
     for server in trial.script.servers.values():
         if server.upstream.pushed:
             yield f"{server.address} sent messages unasked, which only the recorded order has"
-        if not server.mute and (title := _never_asked(server, first.questions.used[server.key])):
-            yield f"on its own, the original never asks {server.address} {title}"
+        if not server.mute and (one := _never_asked(server, first.questions.used[server.key])):
+            yield f"on its own, the original never asks {server.address} {trial.named(one)}"
 
 
-def _never_asked(server: Server, used: bytearray) -> str | None:
+def _never_asked(server: Server, used: bytearray) -> Question | None:
     """A recorded question of which no like one was asked. A cache may well spare some."""
 
     def questions(given: bool) -> Iterator[Question]:
-        found = (server.answers[at].question for at, one in enumerate(used) if one == given)
-        return (question for question in found if not question.session)
+        found = (server.answers[at] for at, one in enumerate(used) if one == given)
+        return (one.question for one in found if one.asked and not one.question.session)
 
     def kind(question: Question) -> int:
         return hash((question.shape, *map(outline, question.values[:1])))
 
     asked = set() if all(used) else set(map(kind, questions(True)))
-    return next((one.title for one in questions(False) if kind(one) not in asked), None)
+    return next((one for one in questions(False) if kind(one) not in asked), None)

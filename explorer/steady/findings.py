@@ -15,6 +15,7 @@ from overdub.explorer.model.report import Kind, Role
 from overdub.explorer.protocols.fields import FieldChange
 from overdub.explorer.steady.aligned import Aligned
 from overdub.explorer.steady.control_answers import BACKGROUND, Asking
+from overdub.explorer.steady.lost_state import LostState
 from overdub.explorer.steady.noise import Noise
 from overdub.explorer.steady.overlap import Overlap
 from overdub.explorer.steady.repetition import Repetition
@@ -49,7 +50,8 @@ class Findings:
     def __init__(self, trial: Trial, aligned: Aligned) -> None:
         self._trial, self._aligned, self._requests = trial, aligned, trial.script.requests
         self._noise = Noise()
-        self.repetition = Repetition(trial, self._noise)
+        self.lost = LostState(trial) if trial.driver.recording.facts.snapshot else None
+        self.repetition = Repetition(trial, self._noise, self.lost)
         self.durations = self._noise.durations
         self._overlap = Overlap(trial, self._noise)
         self.excused = False
@@ -67,7 +69,7 @@ class Findings:
         self._check_overlap()
         for one in trial.unreported_writes():
             if one.exchange != BACKGROUND and not self.of[one.exchange].changes:
-                self.of[one.exchange] = Finding(reason=DROPPED_WRITE + one.question.title)
+                self.of[one.exchange] = Finding(reason=DROPPED_WRITE + trial.named(one.question))
 
     def _decide(self, request: Request) -> Finding:
         trial, at, route = self._trial, request.number, request.route

@@ -1,6 +1,6 @@
 """Gives a second opinion on a change to a service, where the recorded order gave no pass."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,7 @@ from overdub.explorer.steady.findings import Findings
 from overdub.explorer.steady.outputs import Outputs
 from overdub.explorer.steady.peers import Setting
 from overdub.explorer.steady.performance import Performance, perform, perform_both
+from overdub.explorer.steady.resumption import Beginning
 from overdub.explorer.steady.script import Script
 from overdub.explorer.steady.trial import Trial
 
@@ -79,6 +80,7 @@ def judge_steadily(
 
 def judge_window(
     driver: Driver,
+    beginnings: Sequence[Beginning],
     mutation: Mutation,
     forward: Mapping[str, str],
     comparison: Comparison,
@@ -90,7 +92,7 @@ def judge_window(
     report = Report(Verdict.INCONCLUSIVE, EventCounts(), ends, truncated=recording.truncated)
     try:
         baseline = whole_baseline(driver, cache)
-        script = Script(driver, baseline, comparison)
+        script = Script(driver, baseline, comparison, beginnings)
         if not script.answered:
             raise Inconclusive("no client gets an answer in it")
         tls, begin_trial, first = _control(
@@ -102,10 +104,9 @@ def judge_window(
     aligned = Aligned(driver.plan, script, baseline, first.run, report, comparison, is_adrift=True)
     try:
         trial = begin_trial()
-        findings = Findings(trial, aligned)
+        report = _concluded(trial, Findings(trial, aligned), aligned, baseline, tls)
     except Inconclusive as error:
-        return replace(report, reason=f"the candidate's replay did not finish: {error}"), None
-    report = _concluded(trial, findings, aligned, baseline, tls)
+        return replace(report, reason=f"a steady replay did not finish: {error}"), None
     return report, tls.shown(trial) if tls else Shown.of(trial.candidate.run)
 
 

@@ -139,7 +139,9 @@ class Outputs:
 
     def _is_repeated(self, key: Key) -> bool:
         output = self._repeated.get(key)
-        return bool(output and (output.same or self._texts.is_repeated(key)))
+        if not output or output.same:
+            return bool(output)
+        return self._texts.is_repeated(key, self._findings.lost)
 
 
 def _in_doubt(output: Output, note: str = _IN_DOUBT) -> Output:

@@ -7,16 +7,18 @@ from functools import cached_property
 from overdub.explorer.compare.answers import WHOLE_ANSWER
 from overdub.explorer.protocols.fields import FieldChange, Value, bytes_of
 from overdub.explorer.steady.likeness import outline
+from overdub.explorer.steady.lost_state import LostState
 from overdub.explorer.steady.noise import Noise, is_in_list, is_slight, place
 from overdub.explorer.steady.replies import against_recorded
 from overdub.explorer.steady.store import OVERHEAD, Sparse
-from overdub.explorer.steady.trial import Trial, unanswered
+from overdub.explorer.steady.trial import Trial
 
 
 class Repetition:
     """What else the control differs in goes to `noise`."""
 
-    def __init__(self, trial: Trial, noise: Noise) -> None:
+    def __init__(self, trial: Trial, noise: Noise, lost: LostState | None) -> None:
+        self._trial, self._lost = trial, lost
         self._requests, self._replies = trial.script.requests, trial.control.replies
         self._descriptors = trial.comparison.descriptor_sets
         self._missed = {one.exchange: one for _, one in trial.control.questions.missed}
@@ -26,7 +28,8 @@ class Repetition:
         for request, reply in zip(self._requests, self._replies, strict=True):
             route = request.route
             changes = against_recorded(request.reply, reply, trial.comparison)
-            if paths := {one.path for one in changes if not self._is_explained(route, one)}:
+            paths = {one.path for one in changes if not self._is_explained(route, one)}
+            if paths := paths | (lost.fields(request, changes) if lost else set()):
                 self._unrepeated[request.number] = paths
             else:
                 noise.add(route, changes)
@@ -42,9 +45,11 @@ class Repetition:
 
     def complaint(self, exchange: int) -> str | None:
         if exchange in self._missed:
-            why = unanswered(self._missed[exchange])
+            why = self._trial.unanswered(self._missed[exchange])
         elif paths := self.untested(exchange):
             why = f"{'status' if 'status' in paths else min(paths)} differs"
+        elif self._lost and (asking := self._lost.questions.get(exchange)):
+            why = f"it {self._lost.complaint(asking)}"
         else:
             return None
         return f"on its own, the original does not repeat it: {why}"

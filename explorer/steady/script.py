@@ -33,7 +33,7 @@ from overdub.explorer.protocols.upstream import Asked, Upstream
 from overdub.explorer.steady.aliases import Vocabulary
 from overdub.explorer.steady.cues import Cue, Cues
 from overdub.explorer.steady.replies import Reply
-from overdub.explorer.steady.resumption import from_next_request, models, up_to_last_answer
+from overdub.explorer.steady.resumption import Beginning, from_next_request, models
 from overdub.explorer.steady.store import Store, Stored, order_of, permuted, zeros
 from overdub.explorer.steady.transcript import Answer, Transcript
 from overdub.explorer.steady.wire import on_stream, stream_of
@@ -115,7 +115,13 @@ class Server:
 class Script:
     """`baseline` has every output whole."""
 
-    def __init__(self, driver: Driver, baseline: Baseline, comparison: Comparison) -> None:
+    def __init__(
+        self,
+        driver: Driver,
+        baseline: Baseline,
+        comparison: Comparison,
+        earlier: Sequence[Beginning] = (),
+    ) -> None:
         plan, recording = driver.plan, driver.recording
         self.store = Store()
         """For its runs too."""
@@ -142,16 +148,17 @@ class Script:
         self._plan, self._positions = plan, array("I")
 
         openings = plan.openings()
-        like = models(plan, openings) if recording.facts.snapshot else {}
+        like = models(plan, baseline, openings, earlier) if recording.facts.snapshot else {}
+        for beginning in earlier:
+            self._learn_earlier(beginning, comparison)
         for one in connections(plan):
             if not (opening := openings.get(one.number)):
                 continue
-            traffic, model = pieces(plan, one, baseline), like.get(one.number)
+            traffic = pieces(plan, one, baseline)
             if plan.restores(opening.position):
                 traffic = from_next_request(traffic)
             if one.role is Role.UPSTREAM:
-                beginning = up_to_last_answer(pieces(plan, model, baseline)) if model else ()
-                self._learn_server(one, beginning, traffic, comparison)
+                self._learn_server(one, like.get(one.number, ()), traffic, comparison)
             else:
                 self._learn_client(one, traffic, opening)
             self.played.add(one.number)
@@ -207,6 +214,20 @@ class Script:
             self._positions.append(cue.position)
             self.cue_counts[cue.connection] += 1
 
+    def _server(self, address: str, datagrams: bool, comparison: Comparison) -> Server:
+        server = Server(address, datagrams, Upstream(comparison), Transcript(self.store))
+        return self.servers.setdefault(server.key, server)
+
+    def _learn_earlier(self, beginning: Beginning, comparison: Comparison) -> None:
+        """Its login and its reads, which have no position in the log."""
+        server = self._server(beginning.address, False, comparison)
+        observer = server.upstream.observer(False)
+        server.greets |= any(one.side is Side.SERVER for one in beginning.traffic[:1])
+        for piece in beginning.traffic:
+            for question, data, _, _ in observer.feed(piece.side, piece.data):
+                if question.session or not question.writes:
+                    server.answers.append(Answer(question, data, 0, 0, 0, 0))
+
     def _learn_server(
         self,
         connection: Connection,
@@ -215,9 +236,7 @@ class Script:
         comparison: Comparison,
     ) -> None:
         """`beginning` only brings the observer to the state in which `traffic` finds it."""
-        upstream, answers = Upstream(comparison), Transcript(self.store)
-        server = Server(connection.address, connection.datagram, upstream, answers)
-        server = self.servers.setdefault(server.key, server)
+        server = self._server(connection.address, connection.datagram, comparison)
         self.called[connection.number] = server.key
         server.objects.append(connection.number)
         observer = server.upstream.observer(connection.datagram)

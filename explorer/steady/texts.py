@@ -10,6 +10,7 @@ from overdub.explorer.engine.driver import Run
 from overdub.explorer.plan.plan import Plan
 from overdub.explorer.sandbox.tree import Node
 from overdub.explorer.steady.likeness import alike, is_binary, outline
+from overdub.explorer.steady.lost_state import LostState, stray_words
 from overdub.explorer.steady.side_outputs import MOST_READ, Key, contents_of
 
 _LEAST_SHARE = 0.9
@@ -27,20 +28,23 @@ class _Text(NamedTuple):
 
 class Texts:
     def __init__(self, plan: Plan, baseline: Baseline, control: Run, aligned: Run) -> None:
-        self._baseline = baseline
-        self._control, self._aligned = (
-            (run, {(one.kind, one.name): one for one in channels(plan, run)})
-            for run in (control, aligned)
-        )
+        self._plan, self._baseline = plan, baseline
+        self._control, self._aligned = map(self._with_streams, (control, aligned))
 
-    def is_repeated(self, key: Key) -> bool:
+    def is_repeated(self, key: Key, lost: LostState | None) -> bool:
         """Whether the control has written the recorded words, but for numbers, times and ids."""
         if _SETTING.fullmatch(key[1]):
             return True
         recorded, control = self._recorded(key), self._written(key, *self._control)
         if recorded.words is None or control.words is None:
-            return is_as_much(control.size, recorded.size)
-        return alike(recorded.words, control.words)
+            return not lost and is_as_much(control.size, recorded.size)
+        if not (is_alike := alike(recorded.words, control.words)) or not lost:
+            return is_alike
+        shaken, idle = (
+            self._written(key, *self._with_streams(one.run)).words or b""
+            for one in (lost.shaken, lost.idle)
+        )
+        return not stray_words([recorded.words, idle], [control.words], [shaken])
 
     def has_new_words(self, key: Key) -> bool:
         """Whether the replay in the recorded order has one that the original never writes."""
@@ -49,6 +53,9 @@ class Texts:
         if new is None or None in old:
             return False
         return bool(set(outline(new)).difference([b""], *map(outline, filter(None, old))))
+
+    def _with_streams(self, run: Run) -> tuple[Run, dict[Key, Channel]]:
+        return run, {(one.kind, one.name): one for one in channels(self._plan, run)}
 
     def _recorded(self, key: Key) -> _Text:
         if channel := self._aligned[1].get(key):

@@ -13,9 +13,11 @@ from overdub.abi.control import Surplus
 from overdub.explorer.compare.answers import Compared
 from overdub.explorer.engine.driver import Driver
 from overdub.explorer.engine.spool import Guess
+from overdub.explorer.model.masking import mask_request
 from overdub.explorer.model.options import Comparison
 from overdub.explorer.model.report import Kind, Output, Role
 from overdub.explorer.protocols.fields import FieldChange, bytes_of
+from overdub.explorer.protocols.question import Question
 from overdub.explorer.sandbox.mutation import Mutation
 from overdub.explorer.steady.chance import Renaming
 from overdub.explorer.steady.control_answers import BACKGROUND, Asking, askings
@@ -120,6 +122,13 @@ class Trial:
         found = compare_replies(old, new, self.comparison)
         return found._replace(changes=[one for one in found.changes if not self._renames(one)])
 
+    def named(self, question: Question) -> str:
+        """For a sentence, in which a credential could no longer be told from other words."""
+        return question.title if self.comparison.show_secrets else mask_request(question.title)
+
+    def unanswered(self, asking: Asking) -> str:
+        return f"the recording has no answer from {asking.address} to {self.named(asking.question)}"
+
     def _renames(self, change: FieldChange) -> bool:
         _, old, new = change
         accept = self.candidate.questions.renaming.accept
@@ -153,7 +162,7 @@ class Trial:
         control, candidate = self.control, self.candidate
         known = {(one.exchange, one.question) for _, one in control.questions.missed}
         found = [
-            Trouble(latest, one.exchange, unanswered(one), one)
+            Trouble(latest, one.exchange, self.unanswered(one), one)
             for latest, one in candidate.questions.missed
             if (one.exchange, one.question) not in known
         ]
@@ -239,7 +248,3 @@ class Trial:
         for at in range(latest, len(self.script.requests)):
             if self.script.requests[at].route in routes:
                 self.undecided.setdefault(at, _UNTRIED)
-
-
-def unanswered(asking: Asking) -> str:
-    return f"the recording has no answer from {asking.address} to {asking.question.title}"

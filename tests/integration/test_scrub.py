@@ -91,6 +91,12 @@ def test_program_that_needs_the_real_value(studio):
     )
 
 
+def test_other_status_is_a_sign_that_it_does(studio):
+    digest = studio.run("sh", "-c", 'echo "$0" | cksum', SECRET).stdout.strip()
+    script = f'[ "$(echo "$0" | cksum)" = "{digest}" ] && echo status 200 || echo status 401'
+    assert_refused(studio, studio.record("sh", "-c", script, SECRET).path, "something else")
+
+
 def test_hash_of_a_secret_may_differ(studio):
     take = studio.record("sh", "-c", 'echo "$0" | sha256sum', SECRET)
     assert scrub(studio, take.path).status == 0

@@ -4,6 +4,7 @@ import contextlib
 import http.client
 import json
 import os
+import re
 import secrets
 import subprocess
 import sys
@@ -99,6 +100,15 @@ def test_show_folds_the_snapshot_and_the_debugger_starts_after_it(studio, build)
     assert "$1 = 0\n" not in run.stdout and "__libc_start" not in run.stderr
 
 
+def test_debugger_has_a_windows_libraries_and_shared_memory(studio, build):
+    installed("gdb")
+    with recording(studio, build("long_lived.c", "-g", "-O0"), "processes") as take:
+        await_window(take)
+    steps = "break dprintf", "continue", "backtrace"
+    run = studio.run(OVERDUB, "debug", take, "--batch", *(f"--ex={step}" for step in steps))
+    assert re.search(r"^#0 .*dprintf.*\n#1 .*goes_on", run.stdout, re.MULTILINE), run.stderr
+
+
 def fetch(connection, target, headers={}):  # noqa: B006
     connection.request("GET", target, headers=headers)
     return json.load(connection.getresponse())
@@ -125,11 +135,9 @@ def shop(tmp_path_factory):
     return take
 
 
-def judge(take, change):
-    changes, comparison = (
-        overdub.Changes.parse(env=f"CHANGE={change}"),
-        overdub.Comparison.parse("clients"),
-    )
+def judge(take, change, only=("clients",), ignored="json.count"):
+    changes = overdub.Changes.parse(env=f"CHANGE={change}")
+    comparison = overdub.Comparison.parse(only, ignore_fields=ignored)
     return overdub.replay(take, changes, comparison, timeout=PATIENCE)
 
 
@@ -147,6 +155,47 @@ def test_bug_is_found_in_a_window(shop):
     report = judge(shop, "price")
     assert report.verdict == "different-output"
     assert states(report) == {"GET /items/9": "different", "GET /items/11": "undecided"}
+
+
+@contextlib.contextmanager
+def tallying(studio, where):
+    """Its counter passes 20 before the window. Yields the recording, once that has ended."""
+    port = free_port()
+    with contextlib.closing(Store()) as store:
+        command = sys.executable, "-S", PROGRAMS / "tally.py", port, store.server_address[1], where
+        with studio.serve(*command, ready=listening(port), last="1s") as take:
+            for count in (20, 3):
+                with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port)) as client:
+                    for _ in range(count):
+                        fetch(client, "/")
+                if count == 20:
+                    await_window(take)
+                    await_window(take)
+    yield take
+
+
+@pytest.mark.parametrize("where", ["answer", "text", "uptime", "stdout", "file", "upstream"])
+def test_number_that_began_afresh_earns_no_pass(studio, where):
+    with tallying(studio, where) as take:
+        assert judge(take, "wraps", (), ()).verdict == "inconclusive"
+
+
+def test_noise_and_a_lazy_login_leave_a_window_its_pass(studio):
+    with tallying(studio, "nowhere") as take:
+        report = judge(take, "wraps", (), ())
+        assert (report.verdict, report.exchanges.same) == ("same-output", 3), report.reason
+        report = judge(take, "login", "sockets", ())
+    assert report.verdict == "inconclusive" and "AUTH ****" in repr(report)
+    assert "opensesame" not in repr(report)
+
+
+def test_snapshot_before_the_service_listens_is_named(studio):
+    port = free_port()
+    script = f'sleep 0.5; exec "$0" -Sm http.server -b 127.0.0.1 {port}'
+    command = "sh", "-c", script, sys.executable
+    with studio.serve(*command, ready=listening(port), last="100ms", status=143) as take:
+        await_window(take)
+    assert "give --last more time" in judge(take, "none").reason
 
 
 def test_scrubbed_window_still_meets_a_changed_program(shop, tmp_path):

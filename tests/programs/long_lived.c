@@ -8,6 +8,7 @@
 #include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/rseq.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <x86intrin.h>
@@ -82,6 +83,15 @@ static void *do_nothing(void *unused)
 	return unused;
 }
 
+/* glibc's next thread then insists on rseq, as one does that is being made during an attach. */
+static void seem_registered(void)
+{
+	int *cpu = (int *)((char *)__builtin_thread_pointer() + __rseq_offset) + 1;
+
+	if (__rseq_size && *cpu < 0)
+		*cpu = 0;
+}
+
 CASE(threads)
 {
 	pthread_t workers[3], brief;
@@ -90,6 +100,7 @@ CASE(threads)
 		EXPECT(!pthread_create(&workers[i], NULL, work, NULL));
 	for (long round = 0; goes_on(round); round++) {
 		want(round);
+		seem_registered();
 		EXPECT(!pthread_create(&brief, NULL, do_nothing, NULL) &&
 		       !pthread_join(brief, NULL));
 	}
@@ -114,6 +125,7 @@ CASE(computing)
 	EXPECT(!pthread_create(&other, NULL, spin, NULL));
 	while (goes_on(spins))
 		;
+	dprintf(1, "stopped\n");
 	spins = -(1l << 60);
 	EXPECT(!pthread_join(other, NULL));
 }

@@ -14,11 +14,14 @@ from typing import BinaryIO
 from overdub.abi.format import VDSO_ADDRESS
 from overdub.abi.mapping import Mapping, MappingKind
 from overdub.explorer.host import calls
+from overdub.explorer.host.elf import soname_of
 from overdub.explorer.sandbox.tree import recorded_tree, resolve
 from overdub.explorer.travel.wire import Image
 from overdub.logfmt import Recording
 from overdub.tools.gdb.packets import MAX_PACKET, escape
 
+LIBRARIES = ".libraries"
+"""In the sysroot, where gdb looks for those that it does not find by their paths."""
 _STATUS = struct.Struct(">7I3Q3I")
 
 
@@ -30,12 +33,16 @@ class Files:
         self._sysroot = sysroot
         self._nodes = recorded_tree(recording).nodes
         self._sources = {path: node.source for path, node in self._nodes.items() if node.source}
+        self._libraries = self._by_name() if recording.facts.snapshot else {}
         if sysroot:
             self._fill(sysroot)
 
     def source(self, path: str) -> str | None:
         """The stored file that was at `path`."""
-        return self._sources.get(self._resolve(path))
+        path = self._resolve(path)
+        if path not in self._sources:
+            path = self._libraries.get(posixpath.basename(path), path)
+        return self._sources.get(path)
 
     def program(self, image: Image) -> str:
         """A path at which gdb finds the program, though a script named it or the run built it."""
@@ -50,6 +57,16 @@ class Files:
             self._copy(path)
         return path
 
+    def _by_name(self) -> dict[str, str]:
+        """A snapshot has its libraries, but not the links by which they were opened."""
+        return {
+            name: path
+            for path, source in self._sources.items()
+            if ".so" in path
+            for name in (posixpath.basename(path), posixpath.basename(soname_of(source) or path))
+            if name.strip(".")
+        }
+
     def _resolve(self, path: str) -> str:
         try:
             return resolve(posixpath.join(self._recording.facts.cwd, path), self._nodes.get)
@@ -59,6 +76,10 @@ class Files:
     def _fill(self, sysroot: Path) -> None:
         for path in self._sources:
             self._copy(path)
+        (sysroot / LIBRARIES).mkdir(parents=True, exist_ok=True)
+        for name, path in self._libraries.items():
+            with suppress(OSError):
+                (sysroot / LIBRARIES / name).symlink_to(sysroot / path[1:])
         # No link may lead out, so each goes straight to where it ends.
         for path in (path for path, node in self._nodes.items() if node.is_link):
             link = sysroot / path[1:]

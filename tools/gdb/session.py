@@ -15,7 +15,7 @@ from overdub.explorer.host import calls
 from overdub.explorer.host.scratch import private_directory
 from overdub.explorer.travel.timeline import Timeline
 from overdub.logfmt import BadInput, Recording
-from overdub.tools.gdb.files import Files
+from overdub.tools.gdb.files import LIBRARIES, Files
 from overdub.tools.gdb.inferior import Inferior
 from overdub.tools.gdb.packets import Connection
 from overdub.tools.gdb.peers import peer_user
@@ -69,6 +69,7 @@ def run_gdb(gdb: str, arguments: Sequence[str], recording: Recording, timeline: 
             listener.listen()
             commands = [*_SETTINGS, f"target extended-remote {folder}/socket"]
             early = ["-iex", f"set sysroot {sysroot}", "-ix", str(COMMANDS)]
+            early += ["-iex", f"set solib-search-path {sysroot / LIBRARIES}"]
             late = [word for command in commands for word in ("-ex", command)]
             with _running([gdb, "-q", *early, str(program), *late, *arguments]) as (process, ended):
                 while ended not in select.select([listener.fileno(), ended], [], [])[0]:

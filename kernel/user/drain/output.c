@@ -59,7 +59,7 @@ static struct journal journals[3];
 static struct journal *const current = &journals[0], *const next = &journals[1],
 			     *const startup = &journals[2];
 static bool writable;
-static __u64 files_size, growth;
+static __u64 files_size, growth, startup_limit = -1;
 static struct deferred_file deferred;
 
 #define for_each_journal(journal, logs)                                                            \
@@ -215,6 +215,8 @@ void output_frame(unsigned int logs, enum od_frame_type type, __u32 task, const 
 	{
 		__u64 before;
 
+		if (journal == startup && journal->writer.size >= startup_limit)
+			journal->takes_events = false;
 		if (!journal->takes_events)
 			continue;
 		write_batches(journal);
@@ -409,10 +411,10 @@ void output_abandon(void)
 	close(old);
 }
 
-void output_end_startup_events(void)
+void output_limit_startup(__u64 more)
 {
 	pthread_mutex_lock(&lock);
-	startup->takes_events = false;
+	startup_limit = MIN(startup_limit, startup->writer.size + more);
 	pthread_mutex_unlock(&lock);
 }
 

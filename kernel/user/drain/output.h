@@ -43,8 +43,8 @@ void output_begin_window(const void *window, size_t size);
 bool output_promote(void);
 void output_abandon(void);
 
-/* From now on, the start-up's log gets no events. */
-void output_end_startup_events(void);
+/* The start-up's log gets no events once it has grown by @more bytes. */
+void output_limit_startup(__u64 more);
 
 /* Seals it, and returns a descriptor of its nameless file, or -1. */
 int output_finish_startup(void);

@@ -22,6 +22,7 @@
 #include "kernel/user/drain/warnings.h"
 #include "kernel/user/drain/window/frozen.h"
 
+#define FIRST_CLIENTS_SIZE (4 << 20) /* of the log, in which lazy pools call their upstreams */
 #define MAX_TEXT 4096
 #define MAX_BODY (sizeof(struct od_post) + NAME_MAX + OD_MAX_POSTED)
 
@@ -126,7 +127,7 @@ static void serve(struct message *message, struct outcome *outcome)
 		break;
 	case OD_ASK_CLIENT:
 		rings_flush();
-		output_end_startup_events();
+		output_limit_startup(FIRST_CLIENTS_SIZE);
 		break;
 	case OD_ASK_HOLD:
 		carried_hold(request->value, message->attached[0]);

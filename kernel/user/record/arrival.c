@@ -95,6 +95,20 @@ static void take_thread(struct od_task *task, const struct od_guest_thread *thre
 		task->arrival.rseq = 0;
 }
 
+/* glibc aborts if a new thread cannot do what its creator had done before the recorder came. */
+bool od_defers_rseq(struct od_task *task)
+{
+	struct od_call *call = &task->call;
+
+	if (!od_guest || call->number != __NR_rseq || call->args[2] || task->arrival.rseq)
+		return false;
+	task->arrival.rseq = call->args[0];
+	task->arrival.rseq_size = call->args[1];
+	task->arrival.rseq_signature = call->args[3];
+	call->result = 0;
+	return true;
+}
+
 void od_arrive(struct od_guest_thread *thread)
 {
 	struct od_task *task;

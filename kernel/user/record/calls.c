@@ -7,6 +7,7 @@
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
 #include "kernel/user/record/parallel.h"
+#include "kernel/user/record/rest.h"
 #include "kernel/user/resident.h"
 #include "kernel/user/snapshot.h"
 
@@ -157,7 +158,8 @@ static void record_unknown(struct od_task *task)
 
 static void record_refused(struct od_task *task)
 {
-	od_refuse(&task->call);
+	if (!od_defers_rseq(task))
+		od_refuse(&task->call);
 }
 
 static void record_change(struct od_task *task)

@@ -60,6 +60,9 @@ void od_bury_helper(void);
 
 void od_arrive(struct od_guest_thread *thread) __attribute__((noreturn));
 
+/* Answers the current call if it registers an rseq area, which is then left for the departure. */
+bool od_defers_rseq(struct od_task *task);
+
 /* Returns if the other threads do not come soon. */
 void od_depart(struct od_task *task, const struct od_registers *regs);
 

@@ -176,7 +176,7 @@ static void take(const struct launch *launch, struct outcome *outcome, int first
 
 	growth_at_cut = time ? output_growth() : growth_at_cut;
 	if (time)
-		output_end_startup_events();
+		output_limit_startup(0);
 	freezer_thaw();
 	if (!time || frozen_failure)
 		return fail(frozen_failure);
