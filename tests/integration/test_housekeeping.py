@@ -58,6 +58,15 @@ def test_rm_takes_nothing_but_recordings(studio):
     studio.replay_exactly(studio / "link")
 
 
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [("rm --store typo --store-age 1d", "no store at typo"), ("standalone -o -", "not stdout")],
+)
+def test_place_that_cannot_be_meant(studio, words, cause):
+    run = studio.run(OVERDUB, *words.split())
+    assert run.status == 2 and cause in run.stderr
+
+
 def test_rm_spares_a_recording_in_progress(studio):
     with studio.serve(
         "sh", "-c", ": > up; exec sleep 60", ready=(studio / "up").exists, status=143

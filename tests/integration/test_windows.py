@@ -135,7 +135,7 @@ def shop(tmp_path_factory):
     return take
 
 
-def judge(take, change, only=("clients",), ignored="json.count"):
+def judge(take, change, only=("clients",), ignored="body.count"):
     changes = overdub.Changes.parse(env=f"CHANGE={change}")
     comparison = overdub.Comparison.parse(only, ignore_fields=ignored)
     return overdub.replay(take, changes, comparison, timeout=PATIENCE)

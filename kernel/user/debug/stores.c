@@ -50,9 +50,10 @@ OD_SHARED(struct states, states);
 
 static struct stores *stores;
 
+/* A memfd has no device, and an inode that is not known ahead. */
 static __u64 identity_of(const struct od_descriptor *descriptor, __u32 object)
 {
-	return descriptor && descriptor->inode
+	return descriptor && descriptor->device
 		       ? od_mix(descriptor->device, descriptor->inode) | 1ul << 63
 		       : object;
 }

@@ -43,6 +43,10 @@ static int remove_recordings(const struct options *options)
 		say("name the recordings to remove, or give --store-age or --store-size");
 		return EXIT_BAD_INPUT;
 	}
+	if (options->store && access(options->store, F_OK)) {
+		say("there is no store at %s", options->store);
+		return EXIT_BAD_INPUT;
+	}
 	for (char **name = options->operands; *name; name++)
 		removed &= shelf_remove(options, *name);
 	return shelf_trim(options, NULL) && removed ? 0 : EXIT_BAD_INPUT;

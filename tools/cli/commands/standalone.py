@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from overdub.explorer.host import native
+from overdub.logfmt.errors import BadInput
 from overdub.tools.render import terminal
 
 
@@ -17,6 +18,8 @@ def standalone(
 
     It has the commands `record` and `rm`, with the same options.
     """
+    if output == Path("-"):
+        raise BadInput("standalone writes an executable file, not stdout: give -o a file's name")
     terminal.check_outputs({}, {"-o": output})
     with native.program("overdub-drain").open("rb") as source, output.open("xb") as copy:
         shutil.copyfileobj(source, copy)
