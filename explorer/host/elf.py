@@ -3,9 +3,10 @@
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from elftools.common.exceptions import ELFError
+from elftools.elf.dynamic import DynamicSegment
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
@@ -37,6 +38,6 @@ def soname_of(path: str) -> str | None:
     """The name by which programs ask for a library."""
     with open(path, "rb") as file, suppress(ELFError):
         for segment in ELFFile(file).iter_segments("PT_DYNAMIC"):
-            for tag in segment.iter_tags("DT_SONAME"):
-                return str(tag.soname)
+            for tag in cast(DynamicSegment, segment).iter_tags("DT_SONAME"):
+                return str(vars(tag)["soname"])
     return None
