@@ -106,7 +106,8 @@ def test_an_added_wait_still_shows_in_the_time(changed, wait):
 
 
 BUSY_HELPER = """
-import os, threading, time
+import os, sys, threading, time
+sys.setswitchinterval(100)  # A wait for the interpreter that timed out would be one for time.
 go, done = threading.Event(), threading.Event()
 def work():
     go.wait()
