@@ -48,7 +48,9 @@ class LostState:
         if not trial.comparison.decides(Kind.SOCKET, Role.UPSTREAM):
             return {}
         servers = trial.script.servers.values()
-        recorded = _values(one.question for server in servers for one in server.answers)
+        answers = (one for server in servers for one in server.answers)
+        # The writes of the first clients, which have no position, hold the values of a fresh start.
+        recorded = _values(one.question for one in answers if one.asked or not one.question.writes)
         strays = _words(_asked(trial.first)) - _words(recorded)
         strays = strays and strays & _words(_asked(self.shaken))
         strays = strays and strays - _words(_asked(self.idle))

@@ -219,14 +219,13 @@ class Script:
         return self.servers.setdefault(server.key, server)
 
     def _learn_earlier(self, beginning: Beginning, comparison: Comparison) -> None:
-        """Its login and its reads, which have no position in the log."""
+        """A pool's first connection logs in and looks around. None of it has a position."""
         server = self._server(beginning.address, False, comparison)
         observer = server.upstream.observer(False)
         server.greets |= any(one.side is Side.SERVER for one in beginning.traffic[:1])
         for piece in beginning.traffic:
             for question, data, _, _ in observer.feed(piece.side, piece.data):
-                if question.session or not question.writes:
-                    server.answers.append(Answer(question, data, 0, 0, 0, 0))
+                server.answers.append(Answer(question, data, 0, 0, 0, 0))
 
     def _learn_server(
         self,

@@ -23,6 +23,7 @@ counts, started = itertools.count(1), time.monotonic()
 def store():
     connection = socket.create_connection(("127.0.0.1", int(sys.argv[2]))).makefile("rwb")
     ask(connection, "AUTH", "opensesame" + "!" * (CHANGE == "login"))
+    ask(connection, "SET", "count", "None")
     return connection
 
 
