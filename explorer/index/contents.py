@@ -18,6 +18,7 @@ from overdub.explorer.index.exchange_rows import Row, Rows
 from overdub.explorer.index.exchanges import add_exchanges
 from overdub.explorer.index.index import writing
 from overdub.explorer.index.rulings import Rulings
+from overdub.explorer.index.testimony import reading_testimony
 from overdub.explorer.index.traffic import Traffic
 from overdub.explorer.index.writes import Writes
 from overdub.explorer.model.masking import mask
@@ -32,6 +33,7 @@ def index_contents(
     comparison: Comparison = Comparison(),
     *,
     report: dict[str, Any] | None = None,
+    testimony: Path | None = None,
     replays: bool = True,
     masks_events: bool = True,
     timeout: float | None = None,
@@ -39,12 +41,17 @@ def index_contents(
 ) -> None:
     """Write it for one or two recordings, each under the prefix that its events have.
 
-    `report` is that of the replay which made the second. Without `replays`, or if one fails, the
-    index has what the logs alone hold.
+    `report` is that of the replay which made the second, and `testimony` what its witness kept.
+    Without `replays`, or if one fails, the index has what the logs alone hold.
     """
     plain = comparison.show_secrets
     problems: list[str] = []
-    with writing(path) as index, TemporaryFile() as one, TemporaryFile() as other:
+    with (
+        writing(path) as index,
+        TemporaryFile() as one,
+        TemporaryFile() as other,
+        reading_testimony(testimony) as told,
+    ):
         sides = Traffic(one), Traffic(other)
         buffers = Buffers(index, plain or not masks_events, progress)
         for (prefix, recording), traffic in zip(recordings.items(), sides, strict=False):
@@ -62,9 +69,9 @@ def index_contents(
                 buffers.add(prefix, recording, writes)
         buffers.close()
 
-        rulings = Rulings(report)
+        rulings = Rulings(report, told.occurrences)
         is_paired = len(recordings) == 2 and not problems
-        rows = Rows(*sides, is_paired, rulings, comparison)
+        rows = Rows(*sides, is_paired, rulings, told, comparison)
 
         def counted() -> Iterator[Row]:
             for done, row in enumerate(rows):

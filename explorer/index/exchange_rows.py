@@ -5,8 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from overdub.explorer.compare.answers import WHOLE_ANSWER, compare_answers
+from overdub.explorer.compare.evidence import Source
 from overdub.explorer.index.messages import Line, Messages, with_reported
 from overdub.explorer.index.rulings import SAME, Finding, Rulings, starred_fields
+from overdub.explorer.index.testimony import Testimony
 from overdub.explorer.index.traffic import NONE, Pairs, Seen, Traffic
 from overdub.explorer.model.exchanges import State
 from overdub.explorer.model.options import Comparison
@@ -15,6 +17,11 @@ from overdub.explorer.protocols.fields import KEY_ORDER
 
 _STEADY = "Steady replays judged it. Fields that are not marked are shown as they were recorded."
 _IN_ORDER = "The second answer is from the replay in the recorded order."
+_SOURCES = {
+    Source.STEADY: "Both answers are from steady replays, which have times and ids of their own.",
+    Source.RECORDED_ORDER: _IN_ORDER,
+    Source.OTHER: _STEADY,
+}
 _GUESSED = "Its connection has this request more than once, and the finding may be about another."
 
 
@@ -48,10 +55,12 @@ class Rows:
         second: Traffic,
         is_paired: bool,
         rulings: Rulings,
+        testimony: Testimony,
         comparison: Comparison,
     ) -> None:
         self._first, self._second, self._is_paired = first, second, is_paired
         self._rulings, self._comparison = rulings, comparison
+        self._testimony = testimony
         self._messages = Messages(comparison.show_secrets)
         self._pairs = pairs = Pairs(first, second)
         added = [n for n in second.clients if pairs.in_first[n] == NONE]
@@ -79,7 +88,10 @@ class Rows:
                 anew = self._caused_anew.get(new, ()) if new != NONE else ()
                 row.upstream = list(self._upstreams(caused, anew))
                 yield row
-        yield from map(_reported, self._rulings.other_findings())
+        for number, finding in self._rulings.other_findings():
+            row = _reported(finding)
+            self._add_testimony(row, number)
+            yield row
         yield from self._upstreams(self._caused.get(NONE, ()), self._caused_anew.get(NONE, ()))
         for edit, one in self._rulings.other_requests():
             notes = [f"It was made during {one['during']}."] if one["during"] else []
@@ -97,7 +109,7 @@ class Rows:
     def _client(self, number: int, old: Seen | None, new: Seen | None) -> Row | None:
         either, changed = old or new, self._changed(old, new)
         assert either
-        state, reason, finding, is_guessed = self._rulings.of(number, either.route, changed)
+        state, reason, finding, is_guessed, listed = self._rulings.of(number, either.route, changed)
         if state == SAME and not old:
             return None
         is_steady = self._rulings.is_steady
@@ -107,6 +119,8 @@ class Rows:
         row.sides, row.reason, row.notes = (old, new), reason, [_GUESSED] * is_guessed
         if state == State.DIFFERENT:
             row.fields = starred_fields(finding["fields"] if finding else changed)
+            if self._add_testimony(row, listed):
+                return row
             shown = {shortened(line.path) for line in row.answer if line.counts}
             if finding and not old and WHOLE_ANSWER not in finding["fields"]:
                 # The recorded side could not be read, as under TLS in a parallel recording.
@@ -120,6 +134,13 @@ class Rows:
         elif state == State.UNDECIDED and is_steady and new:
             row.notes.append(_IN_ORDER)
         return row
+
+    def _add_testimony(self, row: Row, finding: int) -> bool:
+        """Give it the answers by which it was judged, if they were kept."""
+        if found := self._testimony.answers(finding):
+            source, row.answer = found
+            row.notes.append(_SOURCES[source])
+        return bool(found)
 
     def _upstreams(self, olds: Sequence[int], news: Sequence[int]) -> Iterator[Row]:
         confirms = self._rulings.confirms

@@ -6,7 +6,7 @@ an exchange only by its connection and its title, and lists only so many.
 
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from overdub.explorer.model.exchanges import State
@@ -28,6 +28,8 @@ class Ruling(NamedTuple):
     finding: Finding | None = None
     is_guessed: bool = False
     """Its connection has more requests with this title, and the finding may be another's."""
+    number: int = -1
+    """The finding's place in the report."""
 
 
 def starred_fields(paths: Sequence[str]) -> tuple[str, ...]:
@@ -39,7 +41,9 @@ def starred_fields(paths: Sequence[str]) -> tuple[str, ...]:
 class Rulings:
     """With no report, or one that has not compared the clients, any difference counts."""
 
-    def __init__(self, report: dict[str, Any] | None) -> None:
+    def __init__(self, report: dict[str, Any] | None, occurrences: Mapping[int, int]) -> None:
+        """`occurrences` says for some findings which of the requests with its title each is."""
+        self._occurrences = occurrences
         self.has_report = report is not None
         report = report or {}
         self.is_steady: bool = report.get("steady", False)
@@ -47,7 +51,8 @@ class Rulings:
         self._upstream: dict[str, Any] | None = report.get("upstream")
         is_open = report.get("verdict") == Verdict.INCONCLUSIVE
         self._doubt: str | None = (report["reason"] or "it is inconclusive") if is_open else None
-        self._findings: dict[tuple[int, int], list[Finding]] = {}
+        self._findings: dict[tuple[int, int], list[int]] = {}
+        self._listed: list[Finding] = self._exchanges["changed"] if self._exchanges else []
         self._placed: dict[int, Ruling] = {}
         self._unlisted: Counter[tuple[str, tuple[str, ...]]] = Counter()
         self._left: Counter[str] = Counter()
@@ -72,14 +77,18 @@ class Rulings:
             if key in self._findings:
                 rows.setdefault(key, []).append(row)
         for key, candidates in rows.items():
-            findings, is_guessed = self._findings.pop(key), False
-            if len(candidates) > len(findings):
+            numbers, is_guessed = self._findings.pop(key), False
+            findings = [self._listed[number] for number in numbers]
+            places = [self._occurrences.get(number, len(candidates)) for number in numbers]
+            if max(places) < len(candidates):
+                candidates = [candidates[place] for place in places]
+            elif len(candidates) > len(findings):
                 fitting = list(_fitting(findings, candidates, changed))
                 is_guessed = len(fitting) < len(findings)
                 candidates = candidates if is_guessed else fitting
-            for row, one in zip(candidates, findings, strict=False):
-                self._placed[row] = Ruling(one["state"], one["reason"], one, is_guessed)
-            if rest := findings[len(candidates) :]:
+            for row, one, number in zip(candidates, findings, numbers, strict=False):
+                self._placed[row] = Ruling(one["state"], one["reason"], one, is_guessed, number)
+            if rest := numbers[len(candidates) :]:
                 self._findings[key] = rest
 
     def of(self, row: int, route: str, changed: Sequence[str]) -> Ruling:
@@ -106,10 +115,10 @@ class Rulings:
             return True
         return not self._doubt if not self._upstream else self._upstream["unlisted"] > 0
 
-    def other_findings(self) -> Iterator[Finding]:
-        """Those that fit no recorded exchange."""
-        for findings in self._findings.values():
-            yield from findings
+    def other_findings(self) -> Iterator[tuple[int, Finding]]:
+        """Those that fit no recorded exchange, with their numbers."""
+        for numbers in self._findings.values():
+            yield from ((number, self._listed[number]) for number in numbers)
 
     def other_requests(self) -> Iterator[tuple[str, dict[str, Any]]]:
         """The added and dropped requests that `confirms` was not asked about."""
@@ -123,9 +132,9 @@ class Rulings:
         self._left.update({state.value: exchanges[state] for state in State})
         for group in exchanges["groups"]:
             self._unlisted[group["route"], tuple(group["fields"])] += group["count"]
-        for one in exchanges["changed"]:
+        for number, one in enumerate(self._listed):
             key = hash(one["connection"]), hash(one["request"])
-            self._findings.setdefault(key, []).append(one)
+            self._findings.setdefault(key, []).append(number)
             self._left[one["state"]] -= 1
             self._unlisted[one["route"], starred_fields(one["fields"])] -= 1
 

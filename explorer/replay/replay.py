@@ -38,6 +38,7 @@ from overdub.logfmt.errors import BadInput, OverdubError
 
 # What only some replays need is imported where it is used: loading takes longer than many of them.
 if TYPE_CHECKING:
+    from overdub.explorer.compare.evidence import Witness
     from overdub.explorer.live.live import OnLive
     from overdub.explorer.search.log import SearchLog
 
@@ -62,6 +63,7 @@ def replay(
     live: bool = False,
     on_live: "OnLive | None" = None,
     search_log: "SearchLog | None" = None,
+    witness: "Witness | None" = None,
     alone: bool = True,
 ) -> Report:
     """Replay `recording`. A divergence or a timeout is a verdict; bad input raises BadInput.
@@ -73,6 +75,7 @@ def replay(
     process's standard streams, and the call returns when it has ended. `on_live` is told first.
     Its files are written to `export` as it goes, or else to the report's `live_files`.
     `search_log` receives the search's runs and decisions as they are made.
+    `witness` receives the answers by which steady replays judged each exchange that is listed.
     Unless it stands `alone`, it may pass with no output compared: other replays may compare some.
     """
     watch = Watch(timeout, progress, limits)
@@ -92,7 +95,9 @@ def replay(
         if is_window:
             from overdub.explorer.replay.window import replay_window
 
-            return replay_window(recording, changes, comparison, watch, cache, export, echo, alone)
+            return replay_window(
+                recording, changes, comparison, watch, cache, export, echo, alone, witness
+            )
         with ExitStack() as stack:
             stage = stack.enter_context(staging(output)) if output else None
             files = None
@@ -151,7 +156,7 @@ def replay(
 
                 forward = dict(changes.forward)
                 report, shown = judge_steadily(
-                    driver, run, report, mutation, forward, comparison, cache
+                    driver, run, report, mutation, forward, comparison, cache, witness
                 )
             if doubted and echo:
                 shown.spool.echo()

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from overdub.explorer.compare.baseline import whole_baseline
+from overdub.explorer.compare.evidence import Witness
 from overdub.explorer.compare.verdict import unless_blind
 from overdub.explorer.engine.driver import driving
 from overdub.explorer.engine.watch import Watch
@@ -36,6 +37,7 @@ def replay_window(
     export: Path | None,
     echo: bool,
     alone: bool,
+    witness: Witness | None,
 ) -> Report:
     """The program starts as it did when recorded, and then gets the window's clients."""
     if not (startup := window.startup):
@@ -50,7 +52,9 @@ def replay_window(
         with driving(joined, recorded, watch, mutation) as driver:
             earlier = _beginnings(startup, unbegun(driver.plan), watch)
             forward = dict(changes.forward)
-            report, shown = judge_window(driver, earlier, mutation, forward, comparison, cache)
+            report, shown = judge_window(
+                driver, earlier, mutation, forward, comparison, cache, witness
+            )
             if shown and echo:
                 shown.spool.echo()
             if shown and export:

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from overdub.explorer.compare.astray import astray
 from overdub.explorer.compare.baseline import Baseline, whole_baseline
 from overdub.explorer.compare.effects import effects
+from overdub.explorer.compare.evidence import Witness
 from overdub.explorer.compare.failure import early_exit
 from overdub.explorer.compare.swap_use import with_unused_swaps
 from overdub.explorer.compare.tally import Tally
@@ -23,6 +24,7 @@ from overdub.explorer.sandbox.mutation import Mutation, unchanged
 from overdub.explorer.steady.aligned import Aligned
 from overdub.explorer.steady.control_answers import BACKGROUND
 from overdub.explorer.steady.doubts import doubts
+from overdub.explorer.steady.evidence import evidence
 from overdub.explorer.steady.findings import Findings
 from overdub.explorer.steady.outputs import Outputs
 from overdub.explorer.steady.peers import Setting
@@ -43,6 +45,7 @@ def judge_steadily(
     forward: Mapping[str, str],
     comparison: Comparison,
     cache: Path | None,
+    witness: Witness | None,
 ) -> tuple[Report, Shown]:
     """`run` is the replay in the recorded order. Its `report` stands if there is no control.
 
@@ -74,7 +77,7 @@ def judge_steadily(
             return report, shown
         reason = f"the candidate's steady replay did not finish: {error}"
         return replace(report, verdict=Verdict.INCONCLUSIVE, reason=reason, exchanges=None), shown
-    report = _concluded(trial, findings, aligned, baseline, tls)
+    report = _concluded(trial, findings, aligned, baseline, tls, witness)
     return report, tls.shown(trial) if tls and is_astray else shown
 
 
@@ -85,6 +88,7 @@ def judge_window(
     forward: Mapping[str, str],
     comparison: Comparison,
     cache: Path | None,
+    witness: Witness | None,
 ) -> tuple[Report, Shown | None]:
     """Judge by steady replays alone a start-up that is joined to a window: it has no one order."""
     recording = driver.recording
@@ -104,7 +108,7 @@ def judge_window(
     aligned = Aligned(driver.plan, script, baseline, first.run, report, comparison, is_adrift=True)
     try:
         trial = begin_trial()
-        report = _concluded(trial, Findings(trial, aligned), aligned, baseline, tls)
+        report = _concluded(trial, Findings(trial, aligned), aligned, baseline, tls, witness)
     except Inconclusive as error:
         return replace(report, reason=f"a steady replay did not finish: {error}"), None
     return report, tls.shown(trial) if tls else Shown.of(trial.candidate.run)
@@ -145,12 +149,22 @@ def _control(
 
 
 def _concluded(
-    trial: Trial, findings: Findings, aligned: Aligned, baseline: Baseline, tls: "TlsJudge | None"
+    trial: Trial,
+    findings: Findings,
+    aligned: Aligned,
+    baseline: Baseline,
+    tls: "TlsJudge | None",
+    witness: Witness | None,
 ) -> Report:
-    if not tls:
-        return _report(trial, findings, aligned, baseline)
-    tls.amend(trial, findings, aligned)
-    return tls.concluded(trial, _report(trial, findings, aligned, baseline))
+    if tls:
+        tls.amend(trial, findings, aligned)
+    report = _report(trial, findings, aligned, baseline)
+    if tls:
+        report = tls.concluded(trial, report)
+    if witness and report.exchanges:
+        for one in evidence(trial, findings, aligned, report.exchanges.changed):
+            witness(one)
+    return report
 
 
 def _report(trial: Trial, findings: Findings, aligned: Aligned, baseline: Baseline) -> Report:

@@ -1,11 +1,15 @@
 """The exchanges and the written files of a replay, in a browser."""
 
+import gzip
+import http.client
 import subprocess
+import sys
 from array import array
+from contextlib import closing
 
 import pytest
 from dask_rig import farm  # noqa: F401
-from harness import OVERDUB, PATIENCE, Studio
+from harness import OVERDUB, PATIENCE, PROGRAMS, Studio, free_port, listening
 from page_rig import SELECTED, browser, button, enter, long_diff, page, service  # noqa: F401
 from playwright.sync_api import expect
 from service_rig import serving
@@ -65,6 +69,37 @@ def test_exploration_opens_on_every_changed_exchange(page, service, priced):
     expect(page.get_by_role("tab", selected=True)).to_have_text("Log")
     page.go_back()
     expect(page.locator(".exchange > header")).to_contain_text("GET /items/22")
+
+
+@pytest.fixture(scope="module")
+def visited(service):
+    """One connection has asked the same four times, and steady replays judge the change."""
+    (folder := service.folder / "visits").mkdir()
+    port = free_port()
+    command = sys.executable, "-S", PROGRAMS / "visits.py", port
+    with (
+        Studio(folder).serve(*command, ready=listening(port)) as path,
+        closing(http.client.HTTPConnection("127.0.0.1", port)) as client,
+    ):
+        for _ in range(4):
+            client.request("GET", "/")
+            client.getresponse().read()
+    return service.submit("explorations", recording=str(path), env=["CHANGE=1"])
+
+
+def test_steady_replays_give_both_answers_in_full(page, service, visited):
+    assert service.ended(visited)["report"]["steady"]
+    enter(page, service, visited)
+    expect(page.locator(".entry.different")).to_have_count(1)
+    expect(page.locator(".remarks")).to_contain_text("Both answers are from steady replays")
+    items = " ".join(f"item{n}" for n in range(400))
+    expect(field(page, "body.page")).to_have_text([f'"old {items} old"', f'"new {items} new"'])
+    expect(field(page, "body.visit")).to_have_text(["3", "3"])
+    expect(page.locator("tr.counts-against th")).to_have_text(["body.page"])
+    page.keyboard.press("a")
+    expect(page.locator(".entry .sign")).to_have_text(["", "", "\N{NOT EQUAL TO}", ""])
+    (kept,) = service.data.glob(f"jobs/{visited.partition('/')[2]}/*/testimony")
+    assert b"s3cret" not in gzip.decompress(kept.read_bytes())
 
 
 def test_log_folds_none_of_a_few_changed_answers(page, service):

@@ -71,11 +71,13 @@ def service(tmp_path_factory):
         with studio.serve(*command, ready=listening(port)) as take, ThreadPoolExecutor() as clients:
             list(clients.map(browse, [port] * CLIENTS, range(1, CLIENTS + 1)))
 
-    def judge(change, only="sockets", real=None):
+    def judge(change, only="sockets", real=None, **options):
         forward = [f"{store.address}={real}"] if real else []
         changes = overdub.Changes.parse(env=f"CHANGE={change}", forward=forward)
         comparison = overdub.Comparison.parse(only)
-        return overdub.replay(take, changes, comparison, cache=studio.folder, timeout=PATIENCE)
+        return overdub.replay(
+            take, changes, comparison, cache=studio.folder, timeout=PATIENCE, **options
+        )
 
     return judge
 
@@ -125,6 +127,20 @@ def test_race_between_requests_is_found(service, change):
 @pytest.mark.parametrize("change", ["page-race", "page-race reorder"])
 def test_race_in_a_text_that_also_holds_noise(service, change):
     assert set(changed(service(change), "different").values()) == {("body.page",)}
+
+
+@pytest.mark.parametrize("change", ["reorder log price", "race", "race reorder", "reorder locked"])
+def test_witness_gets_the_answers_behind_each_finding(service, change):
+    told = []
+    report = service(change, witness=told.append)
+    assert report.steady or change == "race"
+    listed = report.exchanges.changed if report.steady else ()
+    assert report.exchanges.different and [one.finding for one in told] == list(range(len(listed)))
+    for finding, (_, _, answers) in zip(listed, told, strict=True):
+        assert bool(answers) == (finding.state == "different")
+        for path in finding.fields:
+            assert path in answers.counted and answers.old.get(path) != answers.new.get(path)
+            assert "status" in answers.old and "status" in answers.new
 
 
 def test_race_that_only_a_write_shows(service):

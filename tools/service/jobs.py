@@ -21,7 +21,7 @@ from overdub.logfmt.errors import OverdubError
 from overdub.tools.service.errors import NotFound
 from overdub.tools.service.uploads import discard
 
-MUTATED, INDEX = "recording", "index"
+MUTATED, INDEX, TESTIMONY = "recording", "index", "testimony"
 """The names of what jobs leave among their results."""
 
 _SCHEMA = """

@@ -26,7 +26,7 @@ from overdub.explorer.validate.validation import validate
 from overdub.logfmt.errors import OverdubError
 from overdub.tools.service import indexing, work
 from overdub.tools.service.errors import NotFound
-from overdub.tools.service.jobs import MUTATED, Job, Jobs, Kind, State
+from overdub.tools.service.jobs import MUTATED, TESTIMONY, Job, Jobs, Kind, State
 from overdub.tools.service.settings import JobLimits
 from overdub.tools.service.stamps import stamp
 from overdub.tools.service.uploads import discard
@@ -143,6 +143,8 @@ class Runner:
                 "report": self._jobs.report(job.id) if job.kind is Kind.EXPLORATION else None,
                 "replays": not job.request.get("events_only"),
             }
+            if (testimony := self._jobs.results(job.id) / TESTIMONY).exists():
+                options["testimony"] = testimony
         shipped = {side: cluster.ship(path) for side, path in sides.items()}
         self._task(cluster, work.contents_task, shipped, options)
         return None, None

@@ -17,6 +17,7 @@ from overdub.explorer.diff.rows import Alignment
 from overdub.explorer.host.scratch import private_directory
 from overdub.explorer.index.contents import index_contents
 from overdub.explorer.index.events import index_events
+from overdub.explorer.index.testimony import recording_testimony
 from overdub.explorer.model.options import Changes, Comparison
 from overdub.explorer.model.report import Report
 from overdub.explorer.replay.replay import replay
@@ -25,7 +26,7 @@ from overdub.explorer.validate.validation import Work
 from overdub.logfmt import Recording
 from overdub.tools.service import written
 from overdub.tools.service.confinement import Tell, confined
-from overdub.tools.service.jobs import INDEX, MUTATED
+from overdub.tools.service.jobs import INDEX, MUTATED, TESTIMONY
 from overdub.tools.service.settings import JobLimits
 
 T = TypeVar("T")
@@ -111,7 +112,8 @@ def _explore(
 ) -> dict[str, Any]:
     log, recording = SearchLog(), Recording(path)
     can_save = not (recording.facts.snapshot and changes)
-    with private_directory() as scratch:
+    testimony = recording_testimony(outbox / TESTIMONY, comparison.show_secrets)
+    with private_directory() as scratch, testimony as witness:
         report = replay(
             recording,
             changes,
@@ -121,6 +123,7 @@ def _explore(
             timeout=timeout,
             progress=_Teller(tell, log),
             search_log=log,
+            witness=witness,
         )
         written.keep(scratch / "export", outbox)
     return {"report": report.to_json(), "details": log.to_json()}
