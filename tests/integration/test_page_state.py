@@ -43,6 +43,8 @@ def test_recordings_made_with_o_are_listed_or_can_be_opened(page, service, studi
     expect(page.get_by_role("link", name="greeter", exact=True)).to_be_visible()
     Studio(service.folder).run(OVERDUB, "record", "-o", "monday", "--", "true")
     expect(page.get_by_role("link", name="monday", exact=True)).to_be_visible()
+    Studio(service.folder).run(OVERDUB, "pack", "monday", "-o", "monday.any")
+    expect(page.get_by_role("link", name="monday.any", exact=True)).to_be_visible()
 
     studio.run(OVERDUB, "record", "-o", "elsewhere", "--", "true")
     button(page, "Open a path…").click()

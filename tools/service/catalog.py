@@ -121,7 +121,7 @@ def _nearby() -> Iterator[Path]:
         paths = sorted(Path.cwd().iterdir())
     for path in paths:
         with suppress(OSError):
-            log = path if path.suffix == ".pack" else path / LOG_NAME
+            log = path / LOG_NAME if path.is_dir() else path
             if log.is_file() and not path.name.startswith("."):
                 with log.open("rb") as file:
                     is_ours = file.read(len(_MAGIC)) == _MAGIC
