@@ -102,6 +102,11 @@ def test_steady_replays_give_both_answers_in_full(page, service, visited):
     assert b"s3cret" not in gzip.decompress(kept.read_bytes())
 
 
+def test_long_line_is_marked_only_where_it_differs(page, service, visited):
+    enter(page, service, visited)
+    expect(field(page, "body.page").locator("mark")).to_have_text(["old", "old", "new", "new"])
+
+
 def test_log_folds_none_of_a_few_changed_answers(page, service):
     enter(page, service, service.explore('while read -r name; do echo "$name, hi"; done\n'))
     written = page.locator(".pair.replaced .new").filter(has_text="write(")

@@ -6,10 +6,12 @@ import { number } from "./wording.js";
 
 const SHOWN_AT_ONCE = 100_000; // Characters.
 const COMPARED_BY_WORDS = 1000;
+const [ANCHOR, ANCHORS_TRIED] = [48, [4, 3, 5, 2, 6, 1, 7]]; // Its length, and places in eighths.
+const MOST_PARTS = 400;
 const WORD = /[\p{L}\p{N}_]/u;
 
 // Returns a mark for each character of `text` that `other` lacks there.
-export function changes(text, other) {
+export function changes(text, other, room = { parts: MOST_PARTS }) {
   const most = Math.min(text.length, other.length);
   let [start, tail] = [0, 0];
   while (start < most && text[start] === other[start]) start++;
@@ -23,6 +25,12 @@ export function changes(text, other) {
     marks.set(differences(ours, theirs), start);
     return marks;
   }
+  const cuts = room.parts-- > 0 && anchor(ours, theirs);
+  if (cuts) {
+    marks.set(changes(ours.slice(0, cuts[0]), theirs.slice(0, cuts[1]), room), start);
+    marks.set(changes(ours.slice(cuts[0]), theirs.slice(cuts[1]), room), start + cuts[0]);
+    return marks;
+  }
   const known = new Set(theirs.split("\n"));
   let at = start;
   for (const line of ours.split("\n")) {
@@ -30,6 +38,18 @@ export function changes(text, other) {
     at += line.length + 1;
   }
   return marks.includes(1) ? marks : marks.fill(1, start, start + ours.length);
+}
+
+// Where a passage stands that each text has just once, so that its two sides can be compared apart.
+function anchor(...texts) {
+  const shorter = texts[0].length < texts[1].length || (texts[0].length === texts[1].length && texts[0] < texts[1]) ? texts[0] : texts[1];
+  for (const eighths of shorter.length > 4 * ANCHOR ? ANCHORS_TRIED : []) {
+    const from = Math.floor(((shorter.length - ANCHOR) * eighths) / 8);
+    const passage = shorter.slice(from, from + ANCHOR);
+    const places = texts.map((text) => text.indexOf(passage));
+    if (places.every((at, side) => at >= 0 && !texts[side].includes(passage, at + 1))) return places.map((at) => at + ANCHOR / 2);
+  }
+  return null;
 }
 
 // `words` are a filter's.
