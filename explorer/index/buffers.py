@@ -3,6 +3,7 @@
 The column `data` has a number for each event: SHOWN, NO_ROOM, or a place in the list `buffers`.
 """
 
+import hashlib
 from array import array
 
 from overdub.explorer.engine.watch import Progress
@@ -23,6 +24,7 @@ _WRITE_PREVIEW = 32
 _ROOM, _BINARY_FILE_ROOM = 512 << 20, 8 << 20
 """For each recording. Libraries and archives get little, so that they crowd nothing out."""
 _STREAMS_FOLLOWED = 1024
+_REMEMBERED = 1 << 18
 _TAIL = 128
 
 
@@ -30,6 +32,8 @@ class Buffers:
     def __init__(self, index: IndexWriter, show_secrets: bool, progress: Progress | None) -> None:
         self._index, self._show_secrets, self._progress = index, show_secrets, progress
         self._texts = Texts(index, "buffers")
+        self._known: dict[bytes, int] = {}
+        """By the digest of some data and of what came before it, the number of its text."""
         self._tails: dict[tuple[str, Family], bytes] = {}
         """The latest bytes of the latest streams, which may name a credential in the next."""
 
@@ -64,17 +68,27 @@ class Buffers:
         self, stream: tuple[str, Family], data: bytes | None, is_cut: bool, room: Room
     ) -> int:
         """It is escaped as in the event's line, so that a filter finds the same in both."""
+        tail = b""
         if data and not self._show_secrets:
             tail = self._tails.pop(stream, b"")
             self._tails[stream] = _tail(tail + data[-LOOKBACK:])
             if len(self._tails) > _STREAMS_FOLLOWED:
                 del self._tails[next(iter(self._tails))]
-            if is_cut:
-                data = quote(data, 0, len(data), False)
-                data = quote(tail + data, len(tail), len(tail) + len(data), False)
         if not is_cut:
             return SHOWN
-        return self._texts.keep(quoted(data)[1:-1], room) if data else NO_ROOM
+        if not data:
+            return NO_ROOM
+        # Masking is the slow part, and the second recording mostly repeats the first.
+        key = hashlib.blake2b(b"%d %b%b" % (len(tail), tail, data), digest_size=16).digest()
+        if (number := self._known.get(key)) is not None:
+            return number
+        if not self._show_secrets:
+            data = quote(data, 0, len(data), False)
+            data = quote(tail + data, len(tail), len(tail) + len(data), False)
+        number = self._texts.keep(quoted(data)[1:-1], room)
+        if number != NO_ROOM and len(self._known) < _REMEMBERED:
+            self._known[key] = number
+        return number
 
 
 def _tail(data: bytes) -> bytes:

@@ -14,7 +14,7 @@ NO_ROOM = -2
 """Stands for the number of a text that was not kept."""
 
 _BLOCK_SIZE = 1 << 19
-_encode = json.JSONEncoder(separators=(",", ":")).encode
+_encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
 
 class ListWriter:

@@ -28,11 +28,16 @@ class Messages:
     def __init__(self, show_secrets: bool) -> None:
         self._plain = show_secrets
         self._short_text = lru_cache(maxsize=1 << 14)(self._text)
+        self._short_line = lru_cache(maxsize=1 << 14)(self._line)
+        self._short_mask = lru_cache(maxsize=1 << 10)(mask)
 
     def lines(self, old: Fields, new: Fields, counted: Collection[str] = ()) -> list[Line]:
         """`counted` has the paths whose differences count."""
+        if new is old:
+            short, long = self._short_line, self._line
+            return [(short if len(v) <= _CACHED else long)(path, v) for path, v in old.items()]
         lines = []
-        for path in old if new is old else _merged(old, new):
+        for path in _merged(old, new):
             before, after = old.get(path), new.get(path)
             text = None if before is None else self.text(path, before)
             if before == after:
@@ -51,13 +56,22 @@ class Messages:
 
     def request(self, exchange: Exchange) -> Fields:
         """Where only the title tells of a credential, as in AUTH or in SQL, it stands for all."""
-        title = exchange.title
-        if self._plain or exchange.protocol.startswith("http") or mask_request(title) == title:
-            return {
-                path: value if self._plain or isinstance(value, bytes) else mask(value)
-                for path, value in exchange.request_fields().items()
-            }
-        return {"request": mask_request(title)}
+        if self._plain:
+            return exchange.request_fields()
+        if not exchange.protocol.startswith("http"):
+            title = exchange.title
+            if (masked := mask_request(title)) != title:
+                return {"request": masked}
+        return {path: self._masked(value) for path, value in exchange.request_fields().items()}
+
+    def _masked(self, value: Value) -> Value:
+        if isinstance(value, bytes):
+            return value
+        return (self._short_mask if len(value) <= _CACHED else mask)(value)
+
+    def _line(self, path: str, value: Value) -> Line:
+        text = self._text(path, value)
+        return Line(path, text, text)
 
     def _text(self, path: str, value: Value, changed: int | None = None) -> str:
         data = bytes_of(value)

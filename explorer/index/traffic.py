@@ -6,12 +6,14 @@ import pickle
 import re
 from array import array
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import lru_cache
 from typing import IO, NamedTuple
 
 from overdub.explorer.compare.baseline import Baseline
 from overdub.explorer.compare.connections import Placed
 from overdub.explorer.compare.listing import in_order, names_of
 from overdub.explorer.engine.watch import Progress
+from overdub.explorer.model.masking import mask_request
 from overdub.explorer.model.report import Role
 from overdub.explorer.plan.plan import Plan
 from overdub.explorer.protocols.exchange import Exchange
@@ -20,6 +22,7 @@ NONE = -1
 
 _MOST_OPEN = 256
 """With more requests open than this, none is taken for the cause of another."""
+_MASKED_NAMES = 1 << 12
 _WORD = re.compile(r"\w+")
 
 
@@ -73,9 +76,12 @@ class Traffic:
     ) -> None:
         """`start` is the time of the recording's first event."""
         waiting: list[_Open] = []
+        masked = lru_cache(maxsize=_MASKED_NAMES)(mask_request)
         for connection, one in in_order(plan, baseline, None):
             number, exchange, session = len(self), one.exchange, baseline.tls.get(connection.number)
-            title, route = names_of(exchange, session, show_secrets)
+            title, route = names_of(exchange, session, show_secrets=True)
+            if not show_secrets:
+                title, route = masked(title), masked(route)
             while waiting and waiting[0].end < one.start:
                 heapq.heappop(waiting)
             cause, is_guessed = NONE, False
