@@ -54,7 +54,7 @@ def add_events(
             progress("indexing", len(reader.columns.task), recording.event_count)
     for name, values in vars(reader.columns).items():
         index.column(f"{prefix}.{name}", values)
-    index.json(f"{prefix}.summary", _summary(recording, reader))
+    index.json(f"{prefix}.summary", _summary(recording, reader, show_secrets))
     return reader.columns, list(reader.targets)
 
 
@@ -93,7 +93,8 @@ def page_of_events(
     return {"total": len(task), "next": next(wanted, None), "events": events}
 
 
-def _summary(recording: Recording, reader: Reader) -> dict[str, Any]:
+def _summary(recording: Recording, reader: Reader, show_secrets: bool) -> dict[str, Any]:
+    """Only the view of one recording shows the tasks' commands, and it masks nothing."""
     start = recording.start
     tasks = [
         {
@@ -105,7 +106,7 @@ def _summary(recording: Recording, reader: Reader) -> dict[str, Any]:
             "start": task.start - start,
             "end": task.end - start,
             "status": task.status,
-            "command": reader.commands.get(task.number),
+            "command": reader.commands.get(task.number) if show_secrets else None,
         }
         for task in recording.tasks
     ]

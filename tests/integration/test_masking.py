@@ -1,7 +1,10 @@
 """Reports do not quote credentials, and still show that one differs."""
 
+import base64
 import json
+import re
 import sys
+import zlib
 
 import pytest
 from harness import OVERDUB
@@ -77,12 +80,22 @@ def test_name_of_a_candidate_holds_no_credential():
     assert candidate.name == "TOKEN=*** A=b" and candidate.changes.env[0] == ("TOKEN", "abc")
 
 
+def unpacked(report):
+    """A page holds most of its text compressed."""
+    found = re.search(r'id="parts">(.*?)</script>', report)
+    parts = json.loads(found[1]).values() if found else ()
+    return report + "".join(
+        zlib.decompress(base64.b64decode(one)).decode("latin-1") for one in parts
+    )
+
+
 def test_reports_mask_a_long_credential_that_differs(studio):
     token = "Sw0rd" * 60
     script = "read -r line <<E\n$(cat)\nE\nprintf 'Authorization: Bearer %s' $TOKEN; echo {}"
     studio.write("job.sh", script.format("OldTail"))
     studio.write("new.sh", script.format("NewTail") + "; echo db://u:Sw0rd@h >&2; exit 1")
-    take = studio.record("env", f"TOKEN={token}", "sh", "job.sh", stdin="password=Sw0rd\n").path
+    words = "env", f"TOKEN={token}", "sh", "job.sh", "--token", "Sw0rd"
+    take = studio.record(*words, stdin="password=Sw0rd\n").path
     swap = "--swap=job.sh=new.sh"
     replay = studio.run(OVERDUB, "replay", take, swap, "-o", "changed", "--json=-")
     stdout = json.loads(replay.stdout)["outputs"][0]
@@ -99,7 +112,7 @@ def test_reports_mask_a_long_credential_that_differs(studio):
     ]
     for command in commands:
         masked = studio.run(OVERDUB, *command)
-        assert masked.stdout and "Sw0rd" not in masked.stdout + masked.stderr
+        assert masked.stdout and "Sw0rd" not in unpacked(masked.stdout) + masked.stderr
         assert "Sw0rd" in studio.run(OVERDUB, *command, "--show-secrets").stdout
 
 
