@@ -2,6 +2,7 @@
 
 import gzip
 import http.client
+import re
 import subprocess
 import sys
 from array import array
@@ -14,6 +15,7 @@ from page_rig import SELECTED, browser, button, enter, long_diff, page, service 
 from playwright.sync_api import expect
 from service_rig import serving
 from shop_rig import record_shop
+from window_rig import await_window
 
 from overdub.explorer.index.index import BLOCK, Index, writing
 from overdub.explorer.index.lists import ListWriter
@@ -71,19 +73,21 @@ def test_exploration_opens_on_every_changed_exchange(page, service, priced):
     expect(page.locator(".exchange > header")).to_contain_text("GET /items/22")
 
 
+def visit(port):
+    with closing(http.client.HTTPConnection("127.0.0.1", port)) as client:
+        for _ in range(4):
+            client.request("GET", "/")
+            client.getresponse().read()
+
+
 @pytest.fixture(scope="module")
 def visited(service):
     """One connection has asked the same four times, and steady replays judge the change."""
     (folder := service.folder / "visits").mkdir()
     port = free_port()
     command = sys.executable, "-S", PROGRAMS / "visits.py", port
-    with (
-        Studio(folder).serve(*command, ready=listening(port)) as path,
-        closing(http.client.HTTPConnection("127.0.0.1", port)) as client,
-    ):
-        for _ in range(4):
-            client.request("GET", "/")
-            client.getresponse().read()
+    with Studio(folder).serve(*command, ready=listening(port)) as path:
+        visit(port)
     return service.submit("explorations", recording=str(path), env=["CHANGE=1"])
 
 
@@ -105,6 +109,21 @@ def test_steady_replays_give_both_answers_in_full(page, service, visited):
 def test_long_line_is_marked_only_where_it_differs(page, service, visited):
     enter(page, service, visited)
     expect(field(page, "body.page").locator("mark")).to_have_text(["old", "old", "new", "new"])
+
+
+def test_window_claims_no_exact_replay_and_no_lost_output(page, service):
+    (folder := service.folder / "window").mkdir()
+    port = free_port()
+    command = sys.executable, "-S", PROGRAMS / "visits.py", port
+    with Studio(folder).serve(*command, ready=listening(port), last="3s") as path:
+        await_window(path)
+        visit(port)
+    enter(page, service, service.submit("explorations", recording=str(path), env=["CHANGE=1"]))
+    expect(field(page, "body.visit")).to_have_text(["3", "3"])
+    page.get_by_role("tab", name="Outputs").click()
+    expect(page.locator(".output > header .dim").first).to_have_text(re.compile(r"^[\d.]+ kB$"))
+    page.get_by_role("tab", name="Search").click()
+    expect(page.locator("main")).to_contain_text("Steady replays alone judge a window")
 
 
 def test_log_folds_none_of_a_few_changed_answers(page, service):

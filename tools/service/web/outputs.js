@@ -56,6 +56,7 @@ function grouped(outputs) {
 function outputCard(output, roles, diff, reveal, action) {
   const { kind, name, difference, note, row } = output;
   const sizes = [output.recorded_size, output.replayed_size].map((bytes) => (bytes == null ? "none" : size(bytes)));
+  if (output.role && !difference && output.replayed_size == null) sizes.pop(); // Steady replays do not measure it.
   const header = h(
     "header",
     h("span.badge", kind),

@@ -82,7 +82,8 @@ export class SearchView {
   #draw() {
     const { runs, chosen } = this.#graph;
     if (!runs.length) {
-      const text = this.job?.state === "done" ? "An exact replay needs no search." : "The search has not started.";
+      const why = this.job?.report?.steady ? "Steady replays alone judge a window, with no search." : "An exact replay needs no search.";
+      const text = this.job?.state === "done" ? why : "The search has not started.";
       return fill(this.#drawing, notice(text));
     }
     const width = this.#drawing.clientWidth;
