@@ -45,11 +45,12 @@ def _answers(
     at, counted = request.number, frozenset(shortened(one.path) for one in changes)
     control, candidate = trial.control.replies[at], trial.candidate.replies[at]
     steady = compare_replies(control, candidate, trial.comparison).changes
-    if changes[0] in (steady or compare_endings(control, candidate)):
+    # What a TLS handshake has shown comes first, and is in neither answer.
+    if changes[-1] in (steady or compare_endings(control, candidate)):
         source, old, new = Source.STEADY, _fields(control), _fields(candidate)
     else:
         source, old, new = Source.OTHER, _fields(request.reply), _fields(request.reply)
-        if changes[0] in aligned.changes(at):
+        if changes[-1] in aligned.changes(at):
             source, changes = Source.RECORDED_ORDER, aligned.changes(at)
         if WHOLE_ANSWER in counted:
             old, new = {}, {}
