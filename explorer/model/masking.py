@@ -26,7 +26,7 @@ _AFTER_KEYWORD = (
 )
 _STATEMENT = (
     r"(?is)\b(?:select\b(?:[^…]*?\bfrom\b)?|insert into|update|delete from|replace into|call) "
-    r"((?:(?! \[).)*+)(?: \[(.*)\])?"
+    r"((?>(?:(?! \[).)*))(?: \[(.*)\])?"
 )
 """A title, from after any columns that it only reads, and its bound values."""
 _LITERAL = r"'((?:[^'\\]|\\.|'')*)('?)"

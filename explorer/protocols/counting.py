@@ -22,7 +22,7 @@ def _plain_request(framer: type[Framer]) -> re.Pattern[bytes]:
     if framer is HttpFramer:
         return PLAIN_REQUEST
     sizes = b"|".join(rb"%d\r\n.{%d}" % (size, size) for size in range(40))
-    return re.compile(rb"\*\d++\r\n(?:\$(?:%s)\r\n)++(?=\*)" % sizes, re.DOTALL)
+    return re.compile(rb"\*\d++\r\n(?>(?:\$(?:%s)\r\n)+)(?=\*)" % sizes, re.DOTALL)
 
 
 def count_requests(traffic: Iterable[bytes | None]) -> int:

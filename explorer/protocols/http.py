@@ -39,7 +39,7 @@ _LINE_END = re.compile(rb"\n")
 _FRAMING = re.compile(rb"\n(content-length|transfer-encoding):([^\n]*)", re.IGNORECASE)
 _CHUNK = re.compile(rb"([0-9A-Fa-f]{1,15})[ \t]*(;[^\r\n]*)?\r\n")
 _EXPECT = re.compile(rb"\nexpect:[ \t]*100-continue", re.IGNORECASE)
-_OTHER_HEADERS = rb"(?:(?!(?i:content-length|transfer-encoding):)[^\r\n]++\r\n)*+"
+_OTHER_HEADERS = rb"(?>(?:(?!(?i:content-length|transfer-encoding):)[^\r\n]++\r\n)*)"
 PLAIN_REQUEST = re.compile(rb"(GET|DELETE|OPTIONS) \S++ HTTP/1\.[01]\r\n%s\r\n" % _OTHER_HEADERS)
 _PLAIN_ANSWER = re.compile(
     rb"HTTP/1\.[01] (?!1|204|304)\d{3} [^\r\n]*+\r\n%s(?i:content-length): (\d{1,15})\r\n%s\r\n"

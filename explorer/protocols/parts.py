@@ -35,7 +35,9 @@ class Kind(bytes, Enum):
 
 HEADERS_BEGIN = Kind.HEADERS + b"\r\n"
 _SIZED = b"|".join(kind for kind in Kind if kind is not Kind.HEADERS)
-_START = re.compile(rb"%s((?:[^\r\n]++\r\n)*+)\r\n|(%s) (\d{1,12})\r\n" % (HEADERS_BEGIN, _SIZED))
+_START = re.compile(
+    rb"%s((?>(?:[^\r\n]++\r\n)*))\r\n|(%s) (\d{1,12})\r\n" % (HEADERS_BEGIN, _SIZED)
+)
 
 
 class Part(NamedTuple):

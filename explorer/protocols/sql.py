@@ -10,11 +10,11 @@ from overdub.explorer.protocols.fields import text_of
 from overdub.explorer.protocols.question import Question
 from overdub.explorer.protocols.sql_names import LocalNames
 
-_LITERAL = re.compile(rb"('(?:[^'\\]++|\\.|'')*+'|(?<![\w$.\"`])\d+(?:\.\d+)?(?![\w\"`]))", re.S)
-_COMMENTS = rb"(?:\s|/\*(?![!M])(?:[^*]|\*(?!/))*+\*/|--[^\n]*+)*+"
+_LITERAL = re.compile(rb"('(?>(?:[^'\\]++|\\.|'')*)'|(?<![\w$.\"`])\d+(?:\.\d+)?(?![\w\"`]))", re.S)
+_COMMENTS = rb"(?>(?:\s|/\*(?![!M])(?>(?:[^*]++|\*(?!/))*)\*/|--[^\n]*+)*)"
 """MySQL runs a comment that begins with ! or M!."""
 _LEADING = re.compile(_COMMENTS)
-_EMPTY = re.compile(rb"(?:%s;)*+%s" % (_COMMENTS, _COMMENTS))
+_EMPTY = re.compile(rb"(?>(?:%s;)*)%s" % (_COMMENTS, _COMMENTS))
 _READ = re.compile(rb"[(\s]*+(?:select|show|values|table|with|describe)\b")
 _WRITE = re.compile(rb"\b(?:insert|update|delete|merge|into|share|next\s+value)\b|:=|;\s*+\S")
 _CALL = re.compile(rb"(?<![\w\"`])([\w\"`]++)\s*+\(")

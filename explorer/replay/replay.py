@@ -160,7 +160,7 @@ def replay(
                 )
             if doubted and echo:
                 shown.spool.echo()
-            if report.steady:
+            if report.steady and len(recording.tasks) > 1:
                 report = replace(report, thread_order=ThreadOrder.CHANGED)
             if mutation and alone:
                 report = unless_blind(report)

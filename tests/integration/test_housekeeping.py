@@ -81,7 +81,7 @@ def test_standalone_file_records_in_an_empty_root(studio, build):
     os.link(build("long_lived.c", "-static"), studio / "root/program")
     (studio / "root/stop").touch()
     (studio / "root/proc").mkdir()
-    enter = 'mount --rbind /proc root/proc && exec chroot root "$@"'
+    enter = f'mount --rbind /proc root/proc && exec {installed("chroot")} root "$@"'
     command = "/overdub", "record", "--last", "1m", "-o", "/take", "--", "/program", "threads"
     run = studio.run(
         installed("unshare"), "--map-root-user", "--mount", "sh", "-c", enter, "sh", *command

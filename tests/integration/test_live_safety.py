@@ -21,7 +21,7 @@ from confined_rig import (
     furnish,
     needs_root,
 )
-from harness import OVERDUB, PATIENCE, installed, wait_until
+from harness import OVERDUB, PATIENCE, wait_until
 from test_live import PIPES, going_live, started
 
 from overdub.explorer.live.actor import Actor
@@ -71,8 +71,8 @@ def announced(studio):
 
 @pytest.fixture(params=["overlay", "fuse"])
 def union(request, monkeypatch):
-    if request.param == "fuse":
-        installed("unionfs")
+    if request.param == "fuse" and not os.access("/dev/fuse", os.R_OK | os.W_OK):
+        pytest.skip("this user cannot open /dev/fuse")
     monkeypatch.setenv("OVERDUB_UNION", request.param)
 
 
@@ -83,13 +83,13 @@ def test_written_files_outlast_a_kill(studio, build, union, monkeypatch, options
     monkeypatch.setenv("TMPDIR", str(studio / "tmp"))
     with live(studio, *options) as process:
         assert take(process, "write:made:after") == "ok"
-        assert take(process, "write:/etc/made-while-live:elsewhere") == "ok"
+        assert take(process, "write:/var/tmp/made-while-live:elsewhere") == "ok"
         process.kill()
     wait_until(lambda: not os.listdir(studio / "tmp"))
     kept = announced(studio)
     assert not options or kept == studio / "out"
     assert inside(kept, studio / "made").read_text() == "before,after"
-    assert (kept / "etc/made-while-live").read_text() == "elsewhere"
+    assert (kept / "var/tmp/made-while-live").read_text() == "elsewhere"
     assert stat.S_IMODE(kept.stat().st_mode) == 0o700
     assert (studio / "made").read_text() == "before,"
 

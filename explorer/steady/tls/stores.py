@@ -21,7 +21,7 @@ from cryptography.x509 import load_der_x509_certificate
 Contents = bytes | mmap.mmap
 
 _BEGIN = b"-----BEGIN "
-_PEM = re.compile(_BEGIN + rb"([A-Z0-9 ]{1,40})-----((?:[A-Za-z0-9+/=\s]++|\\[nr])++)-----END")
+_PEM = re.compile(_BEGIN + rb"([A-Z0-9 ]{1,40})-----((?>(?:[A-Za-z0-9+/=\s]++|\\[nr])+))-----END")
 _BREAK = rb"\\[nr]|\s"
 """In JSON or in source, the ends of lines are escapes."""
 _VERSION_3 = bytes.fromhex("a0 03 020102 02")

@@ -365,7 +365,8 @@ OPERATION(sockets, send, 8)
 	     message.msg_name ? name_of(to) : "its peer");
 }
 
-static void show_control(struct msghdr *message)
+/* At the end of a stream the user is root, whose number depends on the namespace. */
+static void show_control(struct msghdr *message, bool is_end)
 {
 	for (struct cmsghdr *header = CMSG_FIRSTHDR(message); header;
 	     header = CMSG_NXTHDR(message, header)) {
@@ -373,7 +374,8 @@ static void show_control(struct msghdr *message)
 		int count = (header->cmsg_len - CMSG_LEN(0)) / sizeof(int);
 
 		if (header->cmsg_type == SCM_CREDENTIALS)
-			show(count > 1 ? words[1] : 0, "credentials, %d words, of %s", count,
+			show(count > 1 && (*words || !is_end) ? words[1] : 0,
+			     "credentials, %d words, of %s", count,
 			     !count		  ? ""
 			     : *words == getpid() ? "itself"
 			     : *words		  ? "another"
@@ -409,7 +411,7 @@ OPERATION(sockets, receive, 9)
 	show(got, "recvmsg(%d, %zu, %#x) %x from %s, flags %#x, control %zu", slot->number,
 	     bytes.iov_len, flags, digest(room, got < (long)bytes.iov_len ? got : bytes.iov_len),
 	     name_of(&from), message.msg_flags, message.msg_controllen);
-	show_control(&message);
+	show_control(&message, !got);
 }
 
 OPERATION(sockets, count_unsent, 1)
