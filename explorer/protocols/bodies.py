@@ -154,7 +154,7 @@ _EXPANDERS: dict[bytes, Callable[[bytes], bytes]] = {
     b"zstd": _unzstd,
 }
 
-_SCALAR = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[\w.+-]+')
+_SCALAR = re.compile(rb'"(?>(?:[^"\\]++|\\.)*)"|[\w.+-]+')
 
 
 def _unless_escaped(scalar: re.Match[bytes]) -> bytes:

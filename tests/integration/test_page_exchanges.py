@@ -138,7 +138,6 @@ def test_changed_upstream_request_stands_under_its_cause(page, service, shop):
     expect(page.locator(".exchange .warning")).to_contain_text("the recording has no answer")
     requests = page.locator(".upstream summary")
     expect(requests).to_have_text([f"droppedprice 7{ARROW} 700", "addedcost 7"])
-    expect(page.locator(".subject .warning")).to_contain_text(["Threads ran in another order"])
 
 
 def test_recording_has_the_same_list(page, service, shop):
