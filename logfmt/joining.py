@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from overdub.abi.format import Child, Descriptor, ItemType, Order, Range, Resource
+from overdub.abi.format import Child, Descriptor, ItemType, Order, Own, Range, Resource
 from overdub.abi.table import Family
 from overdub.logfmt._native import Event
 from overdub.logfmt.errors import DamagedRecording
@@ -89,6 +89,7 @@ def _copy_startup(
     tasks = {task.number: task.number + base for task in startup.tasks} | {1: 1}
     pids = {task.number: task.pid for task in startup.tasks}
     living: dict[int, None] = {}
+    goes_on: dict[int, bool] = {}
     turns = 0
     for event in _opening(startup):
         items = [_renumbered(item, tasks, files) for item in event.items]
@@ -102,7 +103,11 @@ def _copy_startup(
             del living[event.task]
         if event.task != 1 or 1 in living:
             writer.copy(event, items, tasks[event.task], shift)
-    for pid, task in {pids[task]: task for task in reversed(living)}.items():
+            goes_on[event.task] = event.item(ItemType.WAITS) is None
+    enders = {pids[task]: task for task in reversed(living)} | {pids[1]: 1}
+    for pid, task in enders.items():
+        if goes_on.get(task):  # Other threads have seen what its code did after its last event.
+            writer.event(tasks[task], "own", Own.CALL)
         if pid != pids[1]:
             items = [Item(ItemType.RESTORES, 0, b"")]
             if turns:

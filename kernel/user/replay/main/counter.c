@@ -4,6 +4,7 @@
 #include "kernel/user/replay/base/arena.h"
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/base/steps.h"
+#include "kernel/user/replay/main/restore.h"
 #include "kernel/user/replay/modes/exact/overlap.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/ownership.h"
@@ -40,6 +41,8 @@ void od_enter_counter(struct od_cpu *cpu, enum od_insn insn)
 	__u64 counter, processor;
 
 	od_arrive(task);
+	if (od_leave_startup(task))
+		return;
 	od_reset_scratch();
 	task->call.row = NULL;
 	task->call.number = task->call.result = 0;

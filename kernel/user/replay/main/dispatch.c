@@ -7,6 +7,7 @@
 #include "kernel/user/replay/base/channel.h"
 #include "kernel/user/replay/base/cursor.h"
 #include "kernel/user/replay/base/save.h"
+#include "kernel/user/replay/main/restore.h"
 #include "kernel/user/replay/modes/exact/overlap.h"
 #include "kernel/user/replay/sched/coroutine.h"
 #include "kernel/user/replay/sched/ownership.h"
@@ -168,6 +169,8 @@ void od_enter_call(struct od_cpu *cpu)
 	enum od_futex_pi inherit;
 
 	od_arrive(task);
+	if (od_leave_startup(task))
+		return;
 	od_take_call_rights(task);
 	od_call_args(&cpu->regs, args);
 	/* The kernel host refuses such locks, as a kernel without them does. */

@@ -9,8 +9,10 @@
 #include "kernel/user/replay/base/save.h"
 #include "kernel/user/replay/main/dispatch.h"
 #include "kernel/user/replay/sched/coroutine.h"
+#include "kernel/user/replay/sched/ownership.h"
 #include "kernel/user/replay/sched/queue.h"
 #include "kernel/user/replay/sched/stops.h"
+#include "kernel/user/replay/syscalls/settle.h"
 
 /* The program's memory is not there yet, so the call's pointers lead into the replayer's. */
 static void restore_call(struct od_task *task, const struct od_step *step)
@@ -77,4 +79,17 @@ void od_restore(struct od_task *task)
 	else
 		restore_state(task, step);
 	task->call.result = 0;
+}
+
+bool od_leave_startup(struct od_task *task)
+{
+	const struct od_step *step = od_next_step(task);
+
+	if (od_mutated() || !od_is_event(step, OD_EVENT_OWN, OD_OWN_CALL) ||
+	    !od_restores(od_step_at(step->next)))
+		return false;
+	od_take_call_rights(task);
+	task->call.result = 0;
+	od_settle(task);
+	return true;
 }

@@ -8,4 +8,7 @@
 /* Carries out the task's next step, as if the program had made it. */
 void od_restore(struct od_task *task);
 
+/* The task's code has reached a sync point. Returns true if a start-up ends there for a window. */
+bool od_leave_startup(struct od_task *task);
+
 #endif
