@@ -15,6 +15,7 @@ from test_steady import Store
 from window_rig import await_window
 
 import overdub
+from overdub.logfmt.joining import join
 
 PASSWORD = secrets.token_hex(12)
 
@@ -187,6 +188,15 @@ def test_noise_and_a_lazy_login_leave_a_window_its_pass(studio):
         report = judge(take, "login", "sockets", ())
     assert report.verdict == "inconclusive" and "AUTH ****" in repr(report)
     assert "opensesame" not in repr(report)
+
+
+def test_start_up_ends_with_the_code_that_other_threads_saw(studio, build):
+    port = free_port()
+    command = build("told_to_serve.c"), port
+    with studio.serve(*command, ready=listening(port), last="500ms", status=143) as take:
+        await_window(take)
+    window = overdub.Recording(take)
+    assert overdub.replay(join(window.startup, window, studio / "joined")).verdict == "identical"
 
 
 def test_snapshot_before_the_service_listens_is_named(studio):

@@ -13,7 +13,6 @@ import secrets
 import signal
 import socket
 import sys
-import threading
 import time
 
 CHANGE, WHERE = os.environ.get("CHANGE"), sys.argv[3]
@@ -66,7 +65,4 @@ class Handler(http.server.BaseHTTPRequestHandler):
 
 signal.signal(signal.SIGTERM, lambda *_: os._exit(0))
 print("started at", time.time(), flush=True)
-server = http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler)
-# The first client comes while this thread is in a call, on the way to which it let the other run.
-threading.Thread(target=server.serve_forever).start()
-signal.pause()
+http.server.HTTPServer(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
