@@ -39,5 +39,14 @@ def identity(name, issuer=None, *, authority=False, key=None):
     )
     builder = builder.add_extension(x509.BasicConstraints(authority, None), critical=True)
     builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), False)
+    # Python 3.13 and later verify strictly, which takes these three.
+    builder = builder.add_extension(
+        x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False
+    )
+    above_key = x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key())
+    builder = builder.add_extension(above_key, False)
+    if authority:
+        signs = x509.KeyUsage(True, False, False, False, False, True, True, False, False)
+        builder = builder.add_extension(signs, critical=True)
     digest = None if isinstance(signer, ed25519.Ed25519PrivateKey) else hashes.SHA256()
     return Identity(builder.sign(signer, digest), key)
