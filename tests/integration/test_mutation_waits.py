@@ -15,3 +15,18 @@ def test_added_signal_interrupts_a_matched_wait(studio, build, source, case):
 def test_a_pipe_that_closed_after_its_writers_exit_still_gives_that_edge(studio, build):
     take = studio.record(build("slow_exit.c"))
     assert studio.mutate(take.path, env=["RESIZE=1"]).stdout == take.stdout
+
+
+@pytest.mark.parametrize(
+    ("naps", "seconds", "verdict", "failure"),
+    [
+        (1, 300, "same-output", None),
+        (1, 10**9, "inconclusive", "only sleeps and waits"),
+        (10**6, 86400, "inconclusive", "only sleeps and waits"),
+    ],
+)
+def test_long_wait_beside_a_ticker_ends(studio, build, naps, seconds, verdict, failure):
+    before, after = (build("long_wait.c", f"-DNAPS={n}", f"-DSECONDS={seconds}") for n in (0, naps))
+    replay = studio.replay(studio.record(before).path, swap=[f"{before}={after}"])
+    assert replay.verdict == verdict
+    assert failure in replay.report.reason if failure else replay.stdout == "done\n"

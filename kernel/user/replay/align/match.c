@@ -189,7 +189,8 @@ static bool take(struct od_task *task, const struct od_step *step)
 	od_take_due_step(task);
 	task->replaced = replaces;
 	if (!is_weightless(&task->call))
-		task->streak = task->timeouts = task->idle_calls = task->spins = 0;
+		task->streak = task->timeouts = task->outwaited = task->idle_calls = task->spins =
+			0;
 	return true;
 }
 

@@ -205,6 +205,7 @@ struct od_task {
 	__u64 syncs;
 	__u32 streak; /* weighty calls added since the last match */
 	__u32 timeouts; /* waits since then that lasted until a timeout or a tick */
+	__u32 outwaited; /* timeouts of any task since then, while the order waited for it */
 	__u32 idle_calls; /* in a row, that found nothing to do */
 	__u32 last_words; /* calls made after its log was cut off */
 	bool faulted; /* where the recorded task did not */

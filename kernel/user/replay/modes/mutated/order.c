@@ -219,6 +219,13 @@ static struct od_task *find_ready_code(const struct od_task *owner)
 	return found;
 }
 
+/* Whether one more timeout may pass for @owner. Its own may be years away, while others tick. */
+static bool may_outwait(struct od_task *owner)
+{
+	return owner->wait.deadline == OD_NEVER ? od_allow_overtime()
+						: owner->outwaited++ < OD_SPINNING;
+}
+
 /* The order has reached a step of @owner, which is blocked. Returns NULL after making progress. */
 static struct od_task *give_way(struct od_task *owner, const struct od_step *head)
 {
@@ -246,8 +253,7 @@ static struct od_task *give_way(struct od_task *owner, const struct od_step *hea
 	}
 	if (other && od_time_of(od_next_step(other)) <= patience)
 		return go_ahead(other, od_next_step(other));
-	if (owner->idle_calls >= OD_LOST ||
-	    (owner->wait.deadline == OD_NEVER && !od_allow_overtime()))
+	if (owner->idle_calls >= OD_LOST || !may_outwait(owner))
 		patience = 0;
 	return drop_head(owner, patience);
 }
