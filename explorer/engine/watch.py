@@ -3,7 +3,8 @@
 import copy
 import select
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Self
 
 from overdub.explorer.host.limits import Limits, Meter, OverLimit
@@ -30,6 +31,7 @@ class Watch:
         """For how many seconds the run had stood still, if that is why it was stopped."""
         self.is_cancelled = False
         self._timeout = timeout
+        self._share: float | None = None
         self._progress = progress
         self._started = time.monotonic()
         self.begin("replaying", 0, 0)
@@ -47,6 +49,15 @@ class Watch:
     def has_used(self, share: float) -> bool:
         """Whether that much of the timeout has passed."""
         return self._timeout is not None and self.seconds > share * self._timeout
+
+    @contextmanager
+    def within(self, share: float | None) -> Iterator[None]:
+        """Meanwhile, a run must stop once that much of the timeout has passed."""
+        self._share = share
+        try:
+            yield
+        finally:
+            self._share = None
 
     def show(self, stage: str, done: int, total: int) -> None:
         if self._progress:
@@ -75,6 +86,8 @@ class Watch:
         if self._timeout is not None and self.seconds > self._timeout:
             self.stalled = still if still > min(self._timeout / 2, PATIENCE) else None
             raise Inconclusive(f"timed out after {self._timeout:g} s", reached)
+        if self._share is not None and self.has_used(self._share):
+            raise Inconclusive("it has had its share of the time", reached)
         if self._timeout is None and still > self._patience:
             self.stalled = still
             reason = f"no progress for {self._patience:.0f} s; --timeout allows more"

@@ -1,5 +1,6 @@
 """Joins the search to the replayer."""
 
+import itertools
 from contextlib import closing
 from pathlib import Path
 
@@ -17,17 +18,20 @@ def explore(
 ) -> tuple[Run, dict[str, int]]:
     """Return the best mutated run, and the search's statistics.
 
-    No further run begins after `share` of the timeout.
+    Runs after the first end within `share` of the timeout.
     """
     backtracker = Backtracker(driver, mutation, chosen_policy())
+    runs = itertools.count()
 
     def runner(advisor: Advisor) -> RunEnd[Run]:
-        if save_in or driver.live:
-            run = driver.mutated(mutation, SearchGuide(advisor), save_in)
-        else:
-            run = backtracker.run(advisor)
-        retry = run.end.ending is not Ending.FAILED and not driver.watch.has_used(share)
-        return RunEnd(run, run.results.counts, run.end.finished, retry)
+        with driver.watch.within(share if next(runs) else None):
+            if save_in or driver.live:
+                run = driver.mutated(mutation, SearchGuide(advisor), save_in)
+            else:
+                run = backtracker.run(advisor)
+        has_failed = run.end.ending is Ending.FAILED
+        retry = not has_failed and not driver.watch.has_used(share)
+        return RunEnd(run, run.results.counts, run.end.finished, retry, has_failed and share < 1)
 
     with closing(backtracker):
         found = search(runner, log=log)

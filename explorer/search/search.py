@@ -58,6 +58,8 @@ class RunEnd(Generic[R_co]):
     finished: bool
     retry: bool = True
     """False if no other decisions can help, as after a timeout."""
+    void: bool = False
+    """Whether any other run is of more use, however far this one got."""
 
 
 class Runner(Protocol[R_co]):
@@ -120,8 +122,8 @@ def search(runner: Runner[R], budget: Budget = Budget(), log: SearchLog | None =
     return Found(best, statistics)
 
 
-def _rank(outcome: RunEnd[object]) -> tuple[bool, int]:
-    return not outcome.finished, cost(outcome.counts)
+def _rank(outcome: RunEnd[object]) -> tuple[bool, bool, int]:
+    return outcome.void, not outcome.finished, cost(outcome.counts)
 
 
 @dataclass(frozen=True, order=True)

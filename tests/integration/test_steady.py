@@ -14,6 +14,7 @@ from harness import PATIENCE, PROGRAMS, Studio, free_port, listening
 import overdub
 from overdub.explorer.engine.watch import Watch
 from overdub.explorer.replay import exploration
+from overdub.explorer.search.attempt import Attempt, Route
 
 CLIENTS, REQUESTS = 4, 20
 EXCHANGES = CLIENTS + REQUESTS
@@ -172,6 +173,24 @@ def test_search_leaves_time_for_steady_replays(service, monkeypatch, used, goes_
     monkeypatch.setattr(Watch, "seconds", property(lambda watch: used * watch._timeout))
     assert service("seed").verdict == "same-output"
     assert retries[0] is goes_on
+
+
+def test_further_run_that_outlasts_its_share_is_dropped(service, monkeypatch):
+    ends, search, used = [], exploration.search, [0.1]
+
+    def twice(runner, **options):
+        def run(advisor):
+            ends.append(runner(advisor))
+            used[0] = 0.3
+            ends.append(runner(Attempt(Route())))
+            return ends[0]
+
+        return search(run, **options)
+
+    monkeypatch.setattr(exploration, "search", twice)
+    monkeypatch.setattr(Watch, "seconds", property(lambda watch: used[0] * watch._timeout))
+    assert service("seed").verdict == "same-output"
+    assert [end.void for end in ends] == [False, True]
 
 
 def test_other_ids_in_writes_are_answered(service):

@@ -143,6 +143,12 @@ def test_timeout_ends_the_search_and_keeps_the_finished_run():
     assert search(scripted(finished, late)).outcome is finished
 
 
+def test_void_run_is_not_kept_though_it_got_further():
+    stuck = RunEnd("stuck", EventCounts(matched=1), finished=False)
+    void = RunEnd("void", EventCounts(matched=9), finished=False, retry=False, void=True)
+    assert search(scripted(stuck, void)).outcome is stuck
+
+
 def test_long_recording_gets_one_improvement():
     outcome = RunEnd(None, EventCounts(matched=10**6, deleted=5), finished=True)
     assert search(scripted(*[outcome] * 9)).statistics["runs"] == 2
