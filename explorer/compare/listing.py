@@ -130,8 +130,7 @@ def names_of(exchange: Exchange, session: Session | None, show_secrets: bool) ->
     asked = exchange.request_at + len(exchange.request)
     if session and session.opaque and asked > session.starts[0]:
         return f"(TLS with no plaintext: {session.opaque})", "(TLS)"
-    title, route = exchange.title, exchange.route
-    return (title, route) if show_secrets else (mask_request(title), mask_request(route))
+    return mask_request(exchange.title, show_secrets), mask_request(exchange.route, show_secrets)
 
 
 def _texts(fields: Fields, show_secrets: bool) -> dict[str, str]:

@@ -116,7 +116,7 @@ class Tally:
             self._unlisted += 1
 
     def _request(self, title: str) -> str:
-        return title if self._plain else mask_request(title)
+        return mask_request(title, self._plain)
 
     def _shown(self, change: FieldChange) -> FieldDifference:
         """Long values are cut to where they part."""

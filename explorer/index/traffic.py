@@ -80,8 +80,7 @@ class Traffic:
         for connection, one in in_order(plan, baseline, None):
             number, exchange, session = len(self), one.exchange, baseline.tls.get(connection.number)
             title, route = names_of(exchange, session, show_secrets=True)
-            if not show_secrets:
-                title, route = masked(title), masked(route)
+            title, route = masked(title, show_secrets), masked(route, show_secrets)
             while waiting and waiting[0].end < one.start:
                 heapq.heappop(waiting)
             cause, is_guessed = NONE, False

@@ -103,8 +103,10 @@ def _without_sql_secrets(text: str) -> str:
     return text[: found.start(1)] + statement + bound + text[found.end() :]
 
 
-def mask_request(title: str) -> str:
+def mask_request(title: str, show_secrets: bool = False) -> str:
     """A title spells out a command that the wire has in another form."""
+    if show_secrets:
+        return title
     if not re.match(_SQL, title):
         title = re.sub(_AFTER_KEYWORD, lambda found: found[1] + "*" * len(found[2]), title)
     return mask(title)

@@ -60,8 +60,7 @@ class Aligned:
             if not (changes := against_recorded(request.reply, reply, comparison)):
                 continue
             if not self.sound:
-                title = request.first.title
-                key = request.name, title if comparison.show_secrets else mask_request(title)
+                key = request.name, mask_request(request.first.title, comparison.show_secrets)
                 if not firm[key]:
                     continue
                 firm[key] -= 1  # Of those with one title, the first: a doubt holds from there on.

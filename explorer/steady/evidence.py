@@ -26,8 +26,7 @@ def evidence(
     for request, finding in zip(trial.script.requests, findings.of, strict=True):
         if at == len(listed):
             return
-        title = request.first.title
-        key = request.name, title if trial.comparison.show_secrets else mask_request(title)
+        key = request.name, mask_request(request.first.title, trial.comparison.show_secrets)
         if key not in keys:
             continue
         one, changes = listed[at], () if finding.reason else finding.changes

@@ -124,7 +124,7 @@ class Trial:
 
     def named(self, question: Question) -> str:
         """For a sentence, in which a credential could no longer be told from other words."""
-        return question.title if self.comparison.show_secrets else mask_request(question.title)
+        return mask_request(question.title, self.comparison.show_secrets)
 
     def unanswered(self, asking: Asking) -> str:
         return f"the recording has no answer from {asking.address} to {self.named(asking.question)}"
