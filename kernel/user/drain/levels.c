@@ -6,7 +6,6 @@
 
 #include "kernel/user/drain/util.h"
 
-#define BIT(n) (1u << (n))
 #define BITS(low, high) ((BIT(high) - BIT(low)) | BIT(high))
 #define ALL 0xffffffffu
 

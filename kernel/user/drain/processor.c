@@ -10,8 +10,6 @@
 #include "kernel/user/drain/facts.h"
 #include "kernel/user/drain/util.h"
 
-#define BIT(n) (1u << (n))
-
 #define HYPERVISOR_LEAVES 0x40000000u
 #define EXTENDED_LEAVES 0x80000000u
 #define MAX_LEAVES 0x40 /* in each range */

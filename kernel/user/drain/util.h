@@ -9,6 +9,7 @@
 #include <time.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define BIT(n) (1u << (n))
 #define __printf(string, first) __attribute__((format(printf, string, first)))
 
 #define MILLISECOND 1000000ll
