@@ -8,7 +8,7 @@ from overdub.tools.bench import build, recordings
 from overdub.tools.bench.processes import Command, Failure, compile_source, run, scratch
 from overdub.tools.bench.results import Row, Series, Target, Unit, ratio
 from overdub.tools.bench.rivals import Wrap, rivals
-from overdub.tools.bench.rounds import Settings, with_control
+from overdub.tools.bench.rounds import Settings, together
 
 _SCRIPT = """
 const table = new Uint32Array(1 << 12);
@@ -43,14 +43,14 @@ def measure(
                     replays.append(recordings.replay(folder))
             return seconds
 
-    found = with_control(
-        settings.rounds, lambda: timed(list), lambda: timed(task.record), key=float
+    (plain, recorded), control = together(
+        settings.rounds, [list, task.record], lambda wraps: [*map(timed, wraps)], key=float
     )
-    rows = [ratio(task.title, found.baselines, found.measurements, Unit.SECONDS, target)]
+    rows = [ratio(task.title, plain, recorded, Unit.SECONDS, target)]
     if replay_target:
         title = "exact replay, to the unrecorded time"
-        rows.append(ratio(title, found.baselines, replays, Unit.SECONDS, replay_target))
-    rows.append(found.control)
+        rows.append(ratio(title, plain, replays, Unit.SECONDS, replay_target))
+    rows.append(control)
     for name, wrap in rivals():
         rows.append(ratio(f"time under {name}", [timed(list)], [timed(wrap)], Unit.SECONDS))
     if len(products) > 1:

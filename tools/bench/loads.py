@@ -4,12 +4,12 @@ import csv
 import re
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from overdub.tools.bench.processes import TIME_LIMIT, Failure, compile_source, run
+from overdub.tools.bench.processes import TIME_LIMIT, Command, Failure, compile_source, run
 from overdub.tools.bench.servers import HOST, PAGE, ROWS
 
 CONNECTIONS = 32
@@ -36,19 +36,39 @@ class Load:
         return self.requests / self.rate
 
 
-def wrk(folder: Path, port: int, seconds: int, *, depth: int = 1) -> Load:
+@dataclass(frozen=True)
+class Length:
+    seconds: int
+    parties: int = 1
+    """That share the machine in slices. A client that goes by the clock must allow for them."""
+
+    @property
+    def by_the_clock(self) -> int:
+        return self.seconds * self.parties
+
+
+@dataclass(frozen=True)
+class Client:
+    command: Command
+    parse: Callable[[str], Load]
+
+    def run(self, folder: Path) -> Load:
+        return self.parse(run(self.command, folder).output)
+
+
+def wrk(folder: Path, port: int, length: Length, *, depth: int = 1) -> Client:
     options = [
         "-t1",
         "--latency",
         f"-c{CONNECTIONS}",
-        f"-d{seconds}s",
+        f"-d{length.by_the_clock}s",
         "-H",
         f"User-Agent: {WRK_AGENT}",
     ]
     if depth > 1:
         (folder / "pipeline.lua").write_text(_PIPELINE.format(depth=depth))
         options += ["-s", "pipeline.lua"]
-    return parse_wrk(run(["wrk", *options, f"http://{HOST}:{port}/index.html"], folder).output)
+    return Client(["wrk", *options, f"http://{HOST}:{port}/index.html"], parse_wrk)
 
 
 def parse_wrk(output: str) -> Load:
@@ -63,48 +83,60 @@ def parse_wrk(output: str) -> Load:
     return Load(int(totals[1]), float(totals[2]), latency)
 
 
-def redis(folder: Path, port: int, seconds: int, *, depth: int, usual_rate: int) -> Load:
+def redis(folder: Path, port: int, length: Length, *, depth: int, usual_rate: int) -> Client:
     """redis-benchmark takes a count and not a time, so `usual_rate` turns one into the other."""
-    requests = seconds * usual_rate
+    requests = length.seconds * usual_rate
     options = f"-h {HOST} -p {port} -c {CONNECTIONS} -n {requests} -P {depth} -t set --csv"
-    output = run(["redis-benchmark", *options.split()], folder).output
-    match list(csv.reader(output.splitlines())):
-        case [["test", "rps", *_, "p99_latency_ms", _], ["SET", rate, *_, latency, _]]:
-            return Load(requests, float(rate), float(latency) * 1e3)
-    raise Failure(f"redis-benchmark saw errors: {output.strip()}")
+
+    def parse(output: str) -> Load:
+        match list(csv.reader(output.splitlines())):
+            case [["test", "rps", *_, "p99_latency_ms", _], ["SET", rate, *_, latency, _]]:
+                return Load(requests, float(rate), float(latency) * 1e3)
+        raise Failure(f"redis-benchmark saw errors: {output.strip()}")
+
+    return Client(["redis-benchmark", *options.split()], parse)
 
 
-def memcached(folder: Path, port: int, seconds: int) -> Load:
-    client = compile_source("memcached_load", folder)
-    requests, rate = run([client, str(port), str(CONNECTIONS), str(seconds)], folder).output.split()
-    return Load(int(requests), float(rate))
+def memcached(folder: Path, port: int, length: Length) -> Client:
+    def parse(output: str) -> Load:
+        requests, rate = output.split()
+        return Load(int(requests), float(rate))
+
+    program = compile_source("memcached_load", folder)
+    return Client([program, *map(str, (port, CONNECTIONS, length.by_the_clock))], parse)
 
 
-def postgresql(folder: Path, port: int, seconds: int) -> Load:
-    return pgbench(folder, port, f"-c{DATABASE_CONNECTIONS}", f"-T{seconds}")
+def postgresql(folder: Path, port: int, length: Length) -> Client:
+    return pgbench(folder, port, f"-c{DATABASE_CONNECTIONS}", f"-T{length.by_the_clock}")
 
 
-def pgbench(folder: Path, port: int, *options: str) -> Load:
+def pgbench(folder: Path, port: int, *options: str) -> Client:
     address = ["-h", HOST, "-p", str(port), "-U", "bench"]
     run(["sh", "-c", 'until pg_isready -q "$@"; do sleep 0.05; done', "sh", *address], folder)
     (folder / "query.sql").write_text(f"\\set id random(1, {ROWS})\n{_QUERY} :id;\n")
-    output = run(["pgbench", *address, "-nf", "query.sql", *options, "postgres"], folder).output
+    return Client(["pgbench", *address, "-nf", "query.sql", *options, "postgres"], _parse_pgbench)
+
+
+def _parse_pgbench(output: str) -> Load:
     totals = re.search(r"actually processed: (\d+).*tps = ([\d.]+)", output, re.DOTALL)
     if not totals:
         raise Failure(f"pgbench saw errors: {output.strip()}")
     return Load(int(totals[1]), float(totals[2]))
 
 
-def mariadb(folder: Path, port: int, seconds: int) -> Load:
+def mariadb(folder: Path, port: int, length: Length) -> Client:
     """mariadb-slap, too, takes a count."""
-    requests = seconds * 16_000
+    requests = length.seconds * 32_000
     options = f"--no-defaults -h {HOST} -P {port} --create-schema=bench"
     options += f" --concurrency={DATABASE_CONNECTIONS} --number-of-queries={requests}"
-    output = run(["mariadb-slap", *options.split(), f"--query={_QUERY} 42"], folder).output
-    took = re.search(r"Average number of seconds to run all queries: ([\d.]+)", output)
-    if not took or "mariadb-slap:" in output:
-        raise Failure(f"mariadb-slap saw errors: {output.strip()}")
-    return Load(requests, requests / float(took[1]))
+
+    def parse(output: str) -> Load:
+        took = re.search(r"Average number of seconds to run all queries: ([\d.]+)", output)
+        if not took or "mariadb-slap:" in output:
+            raise Failure(f"mariadb-slap saw errors: {output.strip()}")
+        return Load(requests, requests / float(took[1]))
+
+    return Client(["mariadb-slap", *options.split(), f"--query={_QUERY} 42"], parse)
 
 
 def browse(port: int, agents: Sequence[str]) -> None:

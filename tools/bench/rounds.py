@@ -1,9 +1,10 @@
 """Repeats measurements so that drift in the machine's speed favours neither side."""
 
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from overdub.tools.bench.results import Row, Series, Target, Unit
 
@@ -37,34 +38,26 @@ def interleave(
     return baselines, measurements
 
 
-@dataclass(frozen=True)
-class Controlled(Generic[_A, _B]):
-    baselines: list[_A]
-    measurements: list[_B]
-    control: Row
-    """How far the baseline is from a second run of itself: the machine's noise."""
+def together(
+    rounds: int,
+    sides: Sequence[_A],
+    measure: Callable[[Sequence[_A]], Sequence[_B]],
+    key: Callable[[_B], float],
+) -> tuple[list[list[_B]], Row]:
+    """Return each side's result in each round, and the control, which shows the machine's noise.
 
-
-def with_control(
-    rounds: int, baseline: Callable[[], _A], measured: Callable[[], _B], key: Callable[[_A], float]
-) -> Controlled[_A, _B]:
-    """Run the baseline twice in each round, and go on until the two agree.
-
-    The baseline proper runs in the middle, and the others take turns to go first. So drift
-    affects the control as it does the measurement.
+    The first side is the baseline. Each round has it twice, and rounds go on until the two agree.
+    The sides take turns to go first.
     """
-    baselines: list[_A] = []
-    measurements: list[_B] = []
-    ratios: list[float] = []
+    sides = [*sides, sides[0]]
+    results: list[list[_B]] = [[] for _ in sides]
+    order = deque(range(len(sides)))
     while True:
-        if len(ratios) % 2 == 0:
-            again, middle, measurement = baseline(), baseline(), measured()
-        else:
-            measurement, middle, again = measured(), baseline(), baseline()
-        baselines.append(middle)
-        measurements.append(measurement)
-        ratios.append(key(again) / key(middle))
+        for index, result in zip(order, measure([sides[index] for index in order]), strict=True):
+            results[index].append(result)
+        order.rotate()
+        ratios = [key(b) / key(a) for a, b in zip(results[0], results[-1], strict=True)]
         gap = Series([abs(median(ratios) - 1) * 100], Unit.PERCENT)
         control = Row(f"control: the baseline against itself, {len(ratios)} rounds", gap, _STEADY)
         if len(ratios) >= (rounds if control.met else _PATIENCE * rounds):
-            return Controlled(baselines, measurements, control)
+            return results[:-1], control

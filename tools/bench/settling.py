@@ -57,8 +57,8 @@ def _browse(folder: Path, port: int) -> None:
 def _query(folder: Path, port: int) -> None:
     """One client reads the table first, as a server that has been up for a while has it cached."""
     count = loads.DATABASE_CONNECTIONS
-    loads.pgbench(folder, port, "-c1", f"-t{_REQUESTS // 4}")
-    loads.pgbench(folder, port, f"-c{count}", f"-t{_REQUESTS // count}")
+    loads.pgbench(folder, port, "-c1", f"-t{_REQUESTS // 4}").run(folder)
+    loads.pgbench(folder, port, f"-c{count}", f"-t{_REQUESTS // count}").run(folder)
 
 
 _SERVERS: dict[str, tuple[Callable[[Path, int], Command], Callable[[Path, int], None]]] = {

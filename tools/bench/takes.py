@@ -24,7 +24,7 @@ class Take:
 def record_wrk(folder: Path, seconds: int) -> tuple[Take, loads.Load]:
     port = servers.free_port()
     with servers.serving(_recorded_nginx(folder, port), folder, port):
-        load = loads.wrk(folder, port, seconds)
+        load = loads.wrk(folder, port, loads.Length(seconds)).run(folder)
     recordings.check(folder, load.requests)
     # nginx also logs the requests that were in flight when wrk stopped counting.
     return Take(folder, [loads.WRK_AGENT] * len(_log(folder))), load

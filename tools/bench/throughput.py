@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from overdub.explorer.host.usage import process_tree
-from overdub.tools.bench import prebuilt, recordings
-from overdub.tools.bench.loads import Load
-from overdub.tools.bench.processes import Command, scratch
+from overdub.tools.bench import prebuilt, recordings, slices
+from overdub.tools.bench.loads import Client, Length, Load
+from overdub.tools.bench.processes import Command, Job, scratch
 from overdub.tools.bench.results import Row, Series, Target, Unit, ratio
 from overdub.tools.bench.rivals import Wrap, rivals
-from overdub.tools.bench.rounds import Settings, with_control
+from overdub.tools.bench.rounds import Settings, interleave, together
 from overdub.tools.bench.servers import free_port, serving
 
 
@@ -20,8 +22,8 @@ from overdub.tools.bench.servers import free_port, serving
 class Workload:
     server: Callable[[Path, int], Command]
     """Takes a folder and a port."""
-    client: Callable[[Path, int, int], Load]
-    """Takes a folder, a port and seconds."""
+    client: Callable[[Path, int, Length], Client]
+    """Takes a folder and a port."""
     record: Wrap = recordings.recorded
     warm_up: int = 0
     """Seconds of load that are not measured."""
@@ -38,7 +40,7 @@ class Targets:
 
 
 @dataclass(frozen=True)
-class _Served:
+class Served:
     load: Load
     server_seconds: float
     """Processor time, with the recorder's drain."""
@@ -46,51 +48,96 @@ class _Served:
     log_size: int
 
 
-def measure(workload: Workload, targets: Targets, settings: Settings) -> list[Row]:
-    def serve(wrap: Wrap, seconds: int = settings.seconds) -> _Served:
-        with scratch() as folder:
-            port = free_port()
-            with serving(wrap(workload.server(folder, port)), folder, port) as job:
-                if workload.warm_up:
-                    workload.client(folder, port, workload.warm_up)
-                server, client = _family_seconds(job.process.pid), _children_seconds()
-                load = workload.client(folder, port, seconds)
-                server = _family_seconds(job.process.pid) - server
-                client = _children_seconds() - client
-            is_recorded = wrap is workload.record
-            size = recordings.check(folder, load.requests).log_size if is_recorded else 0
-            return _Served(load, server, client, size)
+def serve(workload: Workload, wraps: Sequence[Wrap], seconds: int) -> list[Served]:
+    """Start a server under each of `wraps`, and load them in slices."""
+    with ExitStack() as stack:
+        folders = [stack.enter_context(scratch()) for _ in wraps]
+        with ExitStack() as running:
+            servers = [
+                running.enter_context(_started(workload, wrap, folder))
+                for wrap, folder in zip(wraps, folders, strict=True)
+            ]
+            if workload.warm_up:
+                _load(workload, servers, workload.warm_up)
+            served = _load(workload, servers, seconds)
+        return [
+            replace(one, log_size=recordings.check(folder, one.load.requests).log_size)
+            if (folder / recordings.NAME).exists()
+            else one
+            for one, folder in zip(served, folders, strict=True)
+        ]
 
-    wraps = [workload.record] + [prebuilt.at_the_floor] * workload.has_floor
-    found = with_control(
-        settings.rounds,
-        lambda: serve(list),
-        lambda: [*map(serve, wraps)],
-        key=_rate,
+
+class _Server(NamedTuple):
+    job: Job
+    folder: Path
+    port: int
+
+
+@contextmanager
+def _started(workload: Workload, wrap: Wrap, folder: Path) -> Iterator[_Server]:
+    port = free_port()
+    with serving(wrap(workload.server(folder, port)), folder, port) as job:
+        yield _Server(job, folder, port)
+
+
+def _load(workload: Workload, servers: Sequence[_Server], seconds: int) -> list[Served]:
+    length = Length(seconds, len(servers))
+    clients = [workload.client(folder, port, length) for _, folder, port in servers]
+    before = [_family_seconds(server.job.process.pid) for server in servers]
+    spent = slices.share(
+        [
+            slices.Party(client.command, server.folder, [server.job])
+            for client, server in zip(clients, servers, strict=True)
+        ]
     )
-    recorded, *floors = zip(*found.measurements, strict=True)
-    rows = [*_rows(found.baselines, recorded, targets)]
+    served = []
+    for server, client, earlier, its in zip(servers, clients, before, spent, strict=True):
+        load = client.parse(its.output)
+        load = replace(load, rate=load.requests / its.seconds)
+        used = _family_seconds(server.job.process.pid) - earlier
+        served.append(Served(load, used, its.processor_seconds, 0))
+    return served
+
+
+def measure(workload: Workload, targets: Targets, settings: Settings) -> list[Row]:
+    wraps = [list, workload.record] + [prebuilt.at_the_floor] * workload.has_floor
+    (plain, recorded, *floors), control = together(
+        settings.rounds, wraps, partial(serve, workload, seconds=settings.seconds), key=rate
+    )
+    rows = [*_rows(plain, recorded, targets)]
+    if targets.latency:
+        rows.append(_measure_latency(workload, targets.latency, settings))
     for floor in floors:
         for title, figure, unit in _FLOOR_ROWS:
-            values = [*map(figure, found.baselines)], [*map(figure, floor)]
+            values = [*map(figure, plain)], [*map(figure, floor)]
             rows.append(ratio(f"the floor: {title}", *values, unit))
-    rows.append(found.control)
+    rows.append(control)
     for name, wrap in rivals():
-        rates = [serve(list, 1).load.rate], [serve(wrap, 1).load.rate]
-        rows.append(ratio(f"throughput under {name}", *rates, Unit.RATE))
+        rates = ([rate(*serve(workload, [one], 1))] for one in (list, wrap))
+        rows.append(ratio(f"throughput under {name}", next(rates), next(rates), Unit.RATE))
     return rows
 
 
-def _rows(plain: Sequence[_Served], recorded: Sequence[_Served], targets: Targets) -> Iterator[Row]:
+def _measure_latency(workload: Workload, target: Target, settings: Settings) -> Row:
+    """Each server runs alone: a request that waited for its next slice would be the slowest."""
+
+    def latency(wrap: Wrap) -> float:
+        [served] = serve(workload, [wrap], settings.seconds)
+        return served.load.slowest_percent or float("nan")
+
+    sides = interleave(settings.rounds, lambda: latency(list), lambda: latency(workload.record))
+    return ratio("99th-percentile latency", *sides, Unit.MICROSECONDS, target)
+
+
+def _rows(plain: Sequence[Served], recorded: Sequence[Served], targets: Targets) -> Iterator[Row]:
     def compare(
-        title: str, figure: Callable[[_Served], float], unit: Unit, target: Target | None = None
+        title: str, figure: Callable[[Served], float], unit: Unit, target: Target | None = None
     ) -> Row:
         return ratio(title, [*map(figure, plain)], [*map(figure, recorded)], unit, target)
 
-    yield compare("throughput while recorded", _rate, Unit.RATE, targets.throughput)
-    if targets.latency:
-        yield compare("99th-percentile latency", _latency, Unit.MICROSECONDS, targets.latency)
-    yield compare("processor time for each request", _cost, Unit.MICROSECONDS, targets.cost)
+    yield compare("throughput while recorded", rate, Unit.RATE, targets.throughput)
+    yield compare("processor time for each request", cost, Unit.MICROSECONDS, targets.cost)
     clients, servers = (
         [getattr(served, side) / served.load.seconds * 100 for served in plain]
         for side in ("client_seconds", "server_seconds")
@@ -102,19 +149,15 @@ def _rows(plain: Sequence[_Served], recorded: Sequence[_Served], targets: Target
     yield Row("log size for each request", Series(sizes, Unit.BYTES), targets.log_size)
 
 
-def _latency(served: _Served) -> float:
-    return served.load.slowest_percent or float("nan")
-
-
-def _cost(served: _Served) -> float:
+def cost(served: Served) -> float:
     return served.server_seconds / served.load.requests * 1e6
 
 
-def _rate(served: _Served) -> float:
+def rate(served: Served) -> float:
     return served.load.rate
 
 
-_FLOOR_ROWS = ("throughput", _rate, Unit.RATE), ("processor time", _cost, Unit.MICROSECONDS)
+_FLOOR_ROWS = ("throughput", rate, Unit.RATE), ("processor time", cost, Unit.MICROSECONDS)
 
 
 def _family_seconds(root: int) -> float:
@@ -125,8 +168,3 @@ def _family_seconds(root: int) -> float:
             after_name = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2]
             ticks += sum(map(int, after_name.split()[11:15]))
     return ticks / os.sysconf("SC_CLK_TCK")
-
-
-def _children_seconds() -> float:
-    times = os.times()
-    return times.children_user + times.children_system

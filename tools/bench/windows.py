@@ -1,12 +1,14 @@
 """What `record --last` costs, beyond plain recording."""
 
+from collections.abc import Sequence
 from functools import partial
 
-from overdub.tools.bench import loads, recordings, servers
+from overdub.tools.bench import loads, recordings, servers, throughput
 from overdub.tools.bench.processes import Failure, compile_source, run, scratch
 from overdub.tools.bench.results import Row, Series, Target, Unit, ratio
 from overdub.tools.bench.rivals import Wrap
-from overdub.tools.bench.rounds import Settings, with_control
+from overdub.tools.bench.rounds import Settings, together
+from overdub.tools.bench.throughput import Workload
 
 _HEAP_MEGABYTES = 1024
 _PERIOD = 1
@@ -27,15 +29,15 @@ def measure_pause(target: Target, settings: Settings) -> list[Row]:
 
 
 def measure_cost(target: Target, settings: Settings) -> list[Row]:
-    def rate(wrap: Wrap) -> float:
-        with scratch() as folder:
-            port = servers.free_port()
-            with servers.serving(wrap(servers.nginx(folder, port)), folder, port):
-                load = loads.wrk(folder, port, settings.seconds + _PERIOD)
-            recordings.check(folder, 1)
-        return load.rate
-
     wraps = recordings.recorded, partial(recordings.last, f"{_PERIOD}s")
-    found = with_control(settings.rounds, lambda: rate(wraps[0]), lambda: rate(wraps[1]), float)
+    serve = partial(
+        throughput.serve, Workload(servers.nginx, loads.wrk), seconds=settings.seconds + _PERIOD
+    )
+
+    def rates(sides: Sequence[Wrap]) -> list[float]:
+        """One after another: in slices, snapshots would come more often than they are asked for."""
+        return [throughput.rate(*serve([wrap])) for wrap in sides]
+
+    (plain, windowed), control = together(settings.rounds, wraps, rates, key=float)
     title = f"nginx's throughput under --last {_PERIOD}s, to plain recording"
-    return [ratio(title, found.baselines, found.measurements, Unit.RATE, target), found.control]
+    return [ratio(title, plain, windowed, Unit.RATE, target), control]
