@@ -111,6 +111,7 @@ struct od_ring {
 	__u64 head; /* ahead of the channel's until od_ring_publish */
 	__u64 limit; /* @head can go this far with no check */
 	__u64 time; /* of the last event */
+	__u64 strode; /* what @time was at the latest stride's start */
 };
 
 /* Appends an event at @time, or at the last one's if that is later. */

@@ -5,14 +5,33 @@
 /* The drain is told each time this much has been written, in case it is asleep. */
 #define STRIDE (OD_RING_SIZE / 4)
 
+/* A stride that takes this long leaves the drain time to make room for the next. */
+#define SLOW_STRIDE (32 * OD_MILLISECOND)
+
+/* Without this, each of a thousand threads would come to hold a whole ring of memory. */
+static void rewind_if_slow(struct od_ring *ring)
+{
+	__u64 offset = ring->head % OD_RING_SIZE;
+
+	if (ring->time - ring->strode >= SLOW_STRIDE && od_ring_backlog(ring) + STRIDE / 4 <= offset) {
+		__atomic_store_n(&ring->channel->gap, ring->head, __ATOMIC_RELEASE);
+		ring->head += OD_RING_SIZE - offset;
+	}
+	ring->strode = ring->time;
+}
+
 /* Moves @limit on, never past the end of a stride, so that what fits does not wrap. */
 static bool find_room(struct od_ring *ring)
 {
-	__u64 end = (ring->head / STRIDE + 1) * STRIDE;
+	bool strides = ring->head && ring->head % STRIDE == 0;
+	__u64 end;
 
+	if (strides)
+		rewind_if_slow(ring);
+	end = (ring->head / STRIDE + 1) * STRIDE;
 	/* An event may be larger than the ring. */
 	od_ring_publish(ring);
-	if (ring->head && ring->head % STRIDE == 0)
+	if (strides)
 		od_ring_filling(ring);
 	for (;;) {
 		__u64 tail = __atomic_load_n(&ring->channel->tail, __ATOMIC_ACQUIRE);

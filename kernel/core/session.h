@@ -40,7 +40,11 @@ enum od_channel_state {
  * One task's way to the drain. A task takes the lowest free channel, and keeps it across exec.
  * The drain closes the channel of a task that died without doing so.
  *
- * Invariant: tail <= head <= tail + OD_RING_SIZE. Byte N of the stream is at N % OD_RING_SIZE.
+ * Invariant: tail <= head <= tail + OD_RING_SIZE. Position N is at N % OD_RING_SIZE.
+ *
+ * A slow task goes back to its ring's start early, so that it never touches the rest. It sets @gap
+ * before @head passes it, and not again until @tail has. From there to the ring's end, positions
+ * hold nothing.
  */
 struct od_channel {
 	/* The task writes these. */
@@ -53,6 +57,7 @@ struct od_channel {
 	/* For snapshots: see kernel/user/freeze.h. */
 	__u32 role;
 	__u32 attempt; /* the last one for which the task has rested, or that the helper serves */
+	__u64 gap;
 	/* The drain writes these. */
 	__u64 tail __attribute__((aligned(64)));
 	__u32 progress; /* a futex: rises after @tail or @answered moves */

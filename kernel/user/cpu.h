@@ -123,15 +123,34 @@ void od_divert(struct od_cpu *cpu, const siginfo_t *info, struct ucontext *conte
 
 /* Calls whichever of the od_on_ functions the trap is for. */
 void od_sort_trap(struct od_cpu *cpu);
-/* entry.S */
-void od_resume(void) __attribute__((noreturn));
+
+/* An eight-byte "nop", which follows each "syscall" that is made for the program. */
+#define OD_CALL_MARK 0x0d0d0d0d00841f0ful
+
 /*
  * Makes a call that od_interrupted_call can recognise. If a seccomp filter traps it, it returns
- * -ENOSYS, and the od_cpu's @trap has the signal.
+ * -ENOSYS, and the od_cpu's @trap has the signal. It is inline, because the kernel leaves the
+ * processor unable to predict any return from a function that was entered before the call.
  */
-long od_program_syscall(long number, const __u64 *args);
+static inline __attribute__((always_inline)) long od_program_syscall(long number, const __u64 *args)
+{
+	register __u64 r10 __asm__("r10") = args[3], r8 __asm__("r8") = args[4],
+			   r9 __asm__("r9") = args[5];
+	__u64 rcx = 0;
+
+	__asm__ volatile("syscall; .long %c[mark], %c[more]"
+			 : "+a"(number), "+c"(rcx)
+			 : "D"(args[0]), "S"(args[1]), "d"(args[2]), "r"(r10), "r"(r8),
+			   "r"(r9), [mark] "i"((int)OD_CALL_MARK), [more] "i"(OD_CALL_MARK >> 32)
+			 : "r11", "memory");
+	return number;
+}
+
 /* Whether a signal cut that call short. If the kernel would restart it, it returns OD_RESTART. */
 bool od_interrupted_call(struct ucontext *context);
+
+/* entry.S */
+void od_resume(void) __attribute__((noreturn));
 /* Clones with @args, whose stack is the engine's. The child calls @start(@argument). */
 long od_clone(const __u64 *args, void (*start)(void *), void *argument);
 /* Saves the engine's stack pointer in *@from, and returns on the stack @to. */

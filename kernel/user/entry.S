@@ -63,29 +63,16 @@ function od_signal_return
 	mov $__NR_rt_sigreturn, %eax
 	syscall
 
-.macro load_arguments from
-	mov 40(\from), %r9
-	mov 32(\from), %r8
-	mov 24(\from), %r10
-	mov 16(\from), %rdx
-	mov 8(\from), %rsi
-	mov (\from), %rdi
-.endm
-
-function od_program_syscall
-	mov %rdi, %rax
-	mov %rsi, %rcx
-	load_arguments %rcx
-	syscall
-function od_program_syscall_end
-	ret
-
 function od_clone
 	mov 8(%rdi), %rax
 	mov %rsi, (%rax)
 	mov %rdx, 8(%rax)
-	mov %rdi, %rcx
-	load_arguments %rcx
+	mov 40(%rdi), %r9
+	mov 32(%rdi), %r8
+	mov 24(%rdi), %r10
+	mov 16(%rdi), %rdx
+	mov 8(%rdi), %rsi
+	mov (%rdi), %rdi
 	mov $__NR_clone, %eax
 	syscall
 	test %rax, %rax

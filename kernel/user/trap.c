@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: MIT
 /* Catches what the program does that must not run as it is. */
 #include "kernel/core/events.h"
+#include "kernel/core/hash.h"
 #include "kernel/user/patch.h"
 
 #include <asm/prctl.h>
 #include <linux/audit.h>
 
-extern const char od_text_start[], od_text_end[], od_program_syscall_end[], od_faulted[];
+extern const char od_text_start[], od_text_end[], od_faulted[];
 void od_entry(void), od_diverted(void), od_signal_return(void);
 __u64 od_copy(void *to, const void *from, __u64 size);
 
@@ -93,17 +94,22 @@ bool od_interrupted_program(const struct ucontext *context)
 	return od_cpu()->in_program && !in_engine(rip) && !od_patch_owns(rip);
 }
 
+static bool follows_call(__u64 rip)
+{
+	return in_engine(rip) && in_engine(rip + sizeof(__u64) - 1) &&
+	       od_load64((void *)rip) == OD_CALL_MARK;
+}
+
 bool od_interrupted_call(struct ucontext *context)
 {
 	struct sigcontext *regs = &context->uc_mcontext;
-	__u64 end = (__u64)od_program_syscall_end;
 
 	/* Only a "syscall" that has run leaves its own end in rcx. */
-	if (regs->rip == end - 2 && regs->rcx == end) {
-		regs->rip = end;
+	if (regs->rcx == regs->rip + 2 && follows_call(regs->rcx)) {
+		regs->rip = regs->rcx;
 		regs->rax = OD_RESTART;
 	}
-	return regs->rip == end;
+	return follows_call(regs->rip);
 }
 
 void od_divert(struct od_cpu *cpu, const siginfo_t *info, struct ucontext *context)
@@ -142,7 +148,7 @@ static void handle(int signal, siginfo_t *info, struct ucontext *context)
 		regs->rax = regs->rip == (__u64)od_peek_word ? 0 : (__u64)info->si_addr | 1;
 		regs->rip = (__u64)od_faulted;
 	} else if (od_is_seccomp_trap(info)) {
-		if (regs->rip == (__u64)od_program_syscall_end)
+		if (follows_call(regs->rip))
 			cpu->trap = *info;
 		regs->rax = -ENOSYS;
 	} else {

@@ -17,7 +17,7 @@ from overdub.explorer.host import calls
 from overdub.explorer.host.usage import process_tree
 from overdub.tools.bench.processes import Command, Job, start
 
-_SLICE = 0.1
+_SLICE = 0.05
 """Seconds."""
 
 

@@ -137,7 +137,7 @@ static bool take_bytes(__u32 index, __u64 least)
 {
 	struct od_channel *channel = &session->channels[index];
 	struct reader *reader = &readers[index];
-	__u64 head = load(channel->head);
+	__u64 head = load(channel->head), gap = load(channel->gap);
 	__u32 task = load(channel->task);
 	bool is_whole = !holds_back(index, task, &head);
 
@@ -153,9 +153,15 @@ static bool take_bytes(__u32 index, __u64 least)
 		size_t offset = reader->tail % OD_RING_SIZE;
 		size_t size = MIN(MIN(head - reader->tail, OD_RING_SIZE - offset), LARGE_FRAME);
 
-		if (!dropping)
-			log_bytes(index, offset, size);
-		drained += size;
+		if (gap && gap == reader->tail) {
+			size = MIN(head - reader->tail, OD_RING_SIZE - offset);
+		} else {
+			if (gap > reader->tail)
+				size = MIN(size, gap - reader->tail);
+			if (!dropping)
+				log_bytes(index, offset, size);
+			drained += size;
+		}
 		reader->tail += size;
 		publish(channel->tail, reader->tail);
 		shared_raise_progress(channel);
@@ -179,7 +185,7 @@ static void free_channel(__u32 index)
 	readers[index] = (struct reader){ 0 };
 	channel->task = channel->pid = channel->tid = channel->waiting = channel->posted = 0;
 	channel->answered = channel->answer = channel->role = channel->attempt = 0;
-	channel->head = channel->tail = 0;
+	channel->head = channel->tail = channel->gap = 0;
 	publish(channel->state, OD_CHANNEL_FREE);
 }
 

@@ -107,10 +107,16 @@ INLINE bool take_argument(struct direct *call, const struct od_row *row, int i)
 	return arg->type < OD_ARG_PATH || !call->args[i];
 }
 
-/* Another thread may reuse the buffer as soon as the bytes have arrived, so they are copied now. */
+#define ITEM_SIZE(contents) (sizeof(struct od_item) + (contents))
+
+/*
+ * Another thread may reuse the buffer as soon as the bytes have arrived, so they are copied now, to
+ * where the event will have them.
+ */
 INLINE bool keep_sent(struct direct *call)
 {
-	char *to = call->end + FIXED_ROOM / 2;
+	char *to = call->end + (call->order ? ITEM_SIZE(sizeof(struct od_order)) : 0) +
+		   ITEM_SIZE(sizeof(struct od_sent) + OD_PREVIEW) + ITEM_SIZE(0);
 
 	if (call->offered > call->room)
 		return false;
@@ -163,7 +169,6 @@ INLINE void add_sent(struct direct *call, __u64 moved)
 	if (od_parallel() && moved > OD_PREVIEW && od_keeps_written(known_fd(call, 0))) {
 		struct od_item *item = (void *)call->end;
 
-		memmove(item + 1, call->vectors[0].iov_base, moved);
 		__builtin_memset((char *)(item + 1) + moved, 0, 8);
 		*item = (struct od_item){ OD_ITEM_WRITTEN, 0, moved };
 		call->end += sizeof(*item) + OD_ALIGN8(moved);
@@ -304,7 +309,7 @@ INLINE bool record(struct od_task *task, __u64 number, const struct od_row *row,
 }
 
 #define SPECIALIZE(label, number, ...)                                                             \
-	static __attribute__((noinline)) bool record_##label(struct od_task *task, bool company)   \
+	INLINE bool record_##label(struct od_task *task, bool company) \
 	{                                                                                          \
 		static const struct od_row row = { __VA_ARGS__ };                                  \
                                                                                                    \
@@ -342,6 +347,7 @@ bool od_record_directly(struct od_task *task)
 		CALL(sendfile);
 		CALL(fstat);
 		CALL(newfstatat);
+		CALL(lseek);
 		CALL(close);
 		CALL(epoll_wait);
 		CALL(epoll_pwait);
@@ -355,6 +361,12 @@ bool od_record_directly(struct od_task *task)
 			VARIANT(EPOLL_CTL_ADD);
 			VARIANT(EPOLL_CTL_MOD);
 			VARIANT(EPOLL_CTL_DEL);
+		}
+		break;
+	case __NR_fcntl:
+		switch ((__u32)regs->rsi) {
+			VARIANT(F_GETFL);
+			VARIANT(F_SETFL);
 		}
 		break;
 	case __NR_futex:

@@ -225,24 +225,28 @@ static __attribute__((noinline)) long move_rest(struct od_task *task, struct att
 	return done;
 }
 
-long od_call_kernel(struct od_task *task, long number, const __u64 *args)
+static long finish(struct od_task *task, struct attempt *attempt, int arg, long result)
+{
+	result = retry(task, attempt, arg, result);
+	return result > 0 && task->inbox.poked ? move_rest(task, attempt, result) : result;
+}
+
+long od_call_again(struct od_task *task, long number, const __u64 *args, long result)
+{
+	struct attempt attempt = { .number = number };
+
+	memcpy(attempt.args, args, sizeof(attempt.args));
+	return finish(task, &attempt, -1, result);
+}
+
+long od_call_with_care(struct od_task *task, long number, const __u64 *args)
 {
 	int arg = od_freeze()->expected ? timeout_arg(number, args) : -1;
-	struct attempt attempt;
-	long result = 0;
+	struct attempt attempt = { .number = number };
 
 	od_time_slice(task, 0);
-	if (arg < 0) {
-		result = try(task, number, args);
-		if (result != OD_RESTART && !task->inbox.poked)
-			return result;
-	}
-	attempt = (struct attempt){ .number = number };
 	memcpy(attempt.args, args, sizeof(attempt.args));
-	if (arg >= 0) {
+	if (arg >= 0)
 		note_timeout(&attempt, arg);
-		result = try(task, number, args);
-	}
-	result = retry(task, &attempt, arg, result);
-	return result > 0 && task->inbox.poked ? move_rest(task, &attempt, result) : result;
+	return finish(task, &attempt, arg, try(task, number, args));
 }

@@ -289,8 +289,24 @@ void od_record_batch(struct od_task *task, bool forbidden);
 
 /* retries.c */
 
+/* The rare parts of od_call_kernel: all of it, and what follows an attempt that gave @result. */
+long od_call_with_care(struct od_task *task, long number, const __u64 *args);
+long od_call_again(struct od_task *task, long number, const __u64 *args, long result);
+
 /* Makes a call on the program's behalf, which only the program's own signals cut short. */
-long od_call_kernel(struct od_task *task, long number, const __u64 *args);
+static inline __attribute__((always_inline)) long od_call_kernel(struct od_task *task, long number,
+								 const __u64 *args)
+{
+	long result;
+
+	task->inbox.poked = false;
+	if (task->inbox.full || task->inbox.slice || od_freeze()->expected)
+		return od_call_with_care(task, number, args);
+	result = od_program_syscall(number, args);
+	if (result == OD_RESTART || task->inbox.poked)
+		return od_call_again(task, number, args, result);
+	return result;
+}
 
 /* start.c */
 

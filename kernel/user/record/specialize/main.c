@@ -2,6 +2,7 @@
 /* Prints the rows that direct.c has a short path for, as constants. The build runs it. */
 #include <asm/unistd.h>
 #include <linux/eventpoll.h>
+#include <linux/fcntl.h>
 #include <linux/futex.h>
 #include <stdio.h>
 
@@ -30,6 +31,9 @@ static const struct {
 	CALL(openat), /* to read */
 	CALL(fstat),
 	CALL(newfstatat),
+	CALL(lseek),
+	VARIANT(fcntl, F_GETFL),
+	VARIANT(fcntl, F_SETFL),
 	CALL(close),
 	CALL(epoll_wait),
 	CALL(epoll_pwait),
