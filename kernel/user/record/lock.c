@@ -3,14 +3,18 @@
 
 /* Most holders let go within a few microseconds, which is less than a sleep costs. */
 #define SPINS 300
+/* With no turns, threads outnumber processors, and another has a use for this one. */
+#define PARALLEL_SPINS 40
 #define YIELDS 8
 
 /* A yield to code that computes lasts for the kernel's whole time slice. */
 static bool take_soon(struct od_lock *lock, __u32 tid, __u64 deadline)
 {
+	int most = od_parallel() ? PARALLEL_SPINS : SPINS;
+
 	for (int yields = 0; yields <= YIELDS && od_now() < deadline; yields++) {
 		/* A holder that waits for this processor cannot let go while we spin. */
-		int spins = od_load(&lock->processor) == od_processor() ? 0 : SPINS;
+		int spins = od_load(&lock->processor) == od_processor() ? 0 : most;
 
 		do {
 			if (!od_lock_holder(lock) && od_lock_try(lock, tid))
