@@ -35,7 +35,7 @@ BIN := .venv/bin
 MAKEFLAGS += --no-print-directory
 
 PROGRAM_MAKEFILES := $(wildcard kernel/Makefile kernel/user/*/Makefile)
-EXTENSION_SOURCES := $(shell find logfmt explorer kernel/core kernel/abi/plan.h \
+EXTENSION_SOURCES := $(shell find logfmt explorer kernel/core kernel/abi \
 			-name '*.pyx' -o -name '*.px[di]' -o -name '*.[ch]')
 ABI_HEADERS := $(wildcard kernel/abi kernel/abi/*.h kernel/core/*.h logfmt/format.h)
 C_SOURCES = $(shell find kernel logfmt explorer tools tests -name '*.[ch]' -not -path 'kernel/linux/*')

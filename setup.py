@@ -15,7 +15,7 @@ def files(*patterns: str) -> list[str]:
     return [str(path) for pattern in patterns for path in sorted(Path().glob(pattern))]
 
 
-HEADERS = files("logfmt/*.h", "explorer/**/*.h", "kernel/core/*.h", "kernel/abi/plan.h")
+HEADERS = files("logfmt/*.h", "explorer/**/*.h", "kernel/core/*.h", "kernel/abi/*.h")
 READER = files("logfmt/*.c", "kernel/core/table*.c", "kernel/core/variants*.c")
 C_SOURCES = {
     "overdub.logfmt._native": READER,

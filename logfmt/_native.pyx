@@ -153,11 +153,6 @@ cdef object decode_path(const od_path *record):
 cdef class Event:
     """One event of a recording. Its fields are decoded when they are asked for."""
 
-    cdef readonly uint64_t number
-    cdef readonly uint32_t task
-    cdef readonly bytes raw
-    cdef const od_event *event  # points into raw
-
     def __init__(self):
         raise TypeError("events come from Recording.events()")
 
@@ -224,6 +219,15 @@ cdef class Event:
     def item(self, int type, int slot=0):
         cdef const od_item *item = od_find_item(self.event, type, slot)
         return (<const char *>od_item_data(item))[:item.size] if item else None
+
+
+cdef Event copy_event(const od_placed *placed):
+    cdef Event event = Event.__new__(Event)
+    event.number = placed.number
+    event.task = placed.task
+    event.raw = (<const char *>placed.event)[:placed.event.size]
+    event.event = <const od_event *><const char *>event.raw
+    return event
 
 
 @cython.final
@@ -370,19 +374,13 @@ cdef class Events:
 
     def __next__(self):
         cdef od_placed placed
-        cdef Event event
         if self.status >= 0:
             self.status = od_merge_next(self.merge, &placed)
         if self.status < 0:
             raise self.log.error(-self.status, self.problem.text)
         if not self.status:
             raise StopIteration
-        event = Event.__new__(Event)
-        event.number = placed.number
-        event.task = placed.task
-        event.raw = (<const char *>placed.event)[:placed.event.size]
-        event.event = <const od_event *><const char *>event.raw
-        return event
+        return copy_event(&placed)
 
 
 @cython.final

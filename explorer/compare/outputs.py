@@ -1,10 +1,12 @@
 """Compares what two replays wrote."""
 
+import operator
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from functools import partial
+from itertools import starmap, zip_longest
 from pathlib import Path
 
 from overdub.explorer.compare.baseline import Baseline, exact_run, new_baseline, shared_baseline
@@ -130,17 +132,19 @@ def _starts(found: Sequence[Channel], comparison: Comparison) -> dict[int, int]:
     return starts
 
 
-def compare_recordings(
+@contextmanager
+def comparing_recordings(
     first: Recording,
     second: Recording,
     comparison: Comparison = Comparison(),
     *,
     timeout: float | None = None,
     progress: Progress | None = None,
-) -> tuple[Output, ...]:
-    """Replay both exactly and compare their outputs, paired by kind and name.
+) -> Iterator[Callable[[], tuple[Output, ...]]]:
+    """Replay both exactly during the block. Yields a function that waits, and compares them.
 
-    `first` is the "recorded" side of each Output. Raises OverdubError if either does not replay.
+    It pairs outputs by kind and name, with `first` as the "recorded" side, and raises OverdubError
+    if either does not replay.
     """
     watch = Watch(timeout, progress)
     with ExitStack() as stack:
@@ -149,10 +153,16 @@ def compare_recordings(
             driver = stack.enter_context(driving(recording, recorded_tree(recording), watch))
             return _Side(driver.plan, exact_run(driver))
 
-        with Beside(watch, partial(replayed, second)) as other:
-            old, new = replayed(first, watch), other.result()
-        files = judge_files(old.run, new.run, comparison, truncated=False)
-        return (*_judge_pairs(old, new, comparison), *files)
+        def compared() -> tuple[Output, ...]:
+            old, new = one.result(), other.result()
+            files = judge_files(old.run, new.run, comparison, truncated=False)
+            return (*_judge_pairs(old, new, comparison), *files)
+
+        with (
+            Beside(watch, partial(replayed, first)) as one,
+            Beside(watch, partial(replayed, second)) as other,
+        ):
+            yield compared
 
 
 class _Side:
@@ -167,13 +177,24 @@ class _Side:
             self.channels[channel.kind, channel.name, seen[channel.kind, channel.name]] = channel
 
 
+def _have_same_writes(old: _Side, new: _Side, key: tuple[Kind, str, int]) -> bool:
+    """As most outputs do, which then need not be laid out."""
+    sides = ((side.run.spool, side.channels[key]) for side in (old, new))
+    writes = (spool.pieces(channel.number, 0, channel.size) for spool, channel in sides)
+    return all(starmap(operator.eq, zip_longest(*writes)))
+
+
 def _judge_pairs(old: _Side, new: _Side, comparison: Comparison) -> Iterator[Output]:
     for key in old.channels | new.channels:
         kind, name, _ = key
         before, after = old.channels.get(key), new.channels.get(key)
         sizes = (before.size if before else None, after.size if after else None)
+        output = Output(kind, name, None, comparison.decides(kind), *sizes)
+        if before and after and not comparison.ignore and _have_same_writes(old, new, key):
+            yield replace(output, same=True)
+            continue
         output, parting = judge_bytes(
-            Output(kind, name, None, comparison.decides(kind), *sizes),
+            output,
             whole(before, old.run) if before else b"",
             whole(after, new.run) if after else b"",
             comparison,

@@ -9,10 +9,11 @@ from bisect import bisect
 from collections import Counter, deque
 from collections.abc import Collection, Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from itertools import compress, starmap
 from typing import Any
 
-from overdub.explorer.compare.outputs import compare_recordings
+from overdub.explorer.compare.outputs import comparing_recordings
 from overdub.explorer.diff._align import align
 from overdub.explorer.diff._meaning import Trace, compare, traces
 from overdub.explorer.diff.rows import ABSENT, Alignment, Rows
@@ -91,6 +92,32 @@ def diff(
     In the result's `exit` and `outputs`, `first` is the "recorded" side. The result lists each
     change once; `alignment` receives every step.
     """
+    first.verify_files()
+    second.verify_files()
+    events = partial(_diff_events, first, second, context, progress, alignment, show_secrets)
+    if not outputs:
+        return events()
+    comparison = Comparison(show_secrets=show_secrets)
+    with comparing_recordings(
+        first, second, comparison, timeout=timeout, progress=progress
+    ) as compared:
+        result = events()
+        try:
+            return replace(result, outputs=compared())
+        except DamagedRecording:
+            raise
+        except OverdubError as error:
+            return replace(result, outputs_error=str(error))
+
+
+def _diff_events(
+    first: Recording,
+    second: Recording,
+    context: int,
+    progress: Progress | None,
+    alignment: Alignment | None,
+    show_secrets: bool,
+) -> Diff:
     done = 0
 
     def advance(events: int) -> None:
@@ -99,8 +126,6 @@ def diff(
         if progress:
             progress("reading", done, first.event_count + second.event_count)
 
-    first.verify_files()
-    second.verify_files()
     a, b = traces(first, advance), traces(second, advance)
     listing = _Listing(context)
     for first_task, second_task in _paired_tasks(a, b):
@@ -109,23 +134,12 @@ def diff(
         listing.add(first_task, second_task, rows)
         if alignment:
             alignment.add(rows)
-    result = Diff(
+    return Diff(
         listing.counts(),
         _described(listing.hunks(), first, second, show_secrets),
         listing.unlisted(),
         Exit(first.status, second.status),
     )
-    if not outputs:
-        return result
-    try:
-        compared = compare_recordings(
-            first, second, Comparison(show_secrets=show_secrets), timeout=timeout, progress=progress
-        )
-    except DamagedRecording:
-        raise
-    except OverdubError as error:
-        return replace(result, outputs_error=str(error))
-    return replace(result, outputs=compared)
 
 
 def _paired_tasks(

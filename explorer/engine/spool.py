@@ -1,5 +1,6 @@
 """Reads the output that the replayer set aside."""
 
+import heapq
 import mmap
 import os
 import select
@@ -8,19 +9,20 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
-from overdub.abi.control import SPOOL_DRAW, SPOOL_SLIP, SPOOL_STRAYS, Spooled, Strays
+from overdub.abi.control import SPOOL_DRAW, SPOOL_SLIP, SPOOL_STRAYS, Strays
 from overdub.abi.plan import STDERR, STDOUT
+from overdub.explorer.engine._records import Records
 from overdub.explorer.engine.control import Draws
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.spans import Bytes
 
-_RECORD = Spooled.layout_of("object", "size", "offset", "input")
+_NONE = array("Q")
 _ECHO_BATCH = 1 << 16
 _MAX_DRAWN = 256 << 20
-_FAULT_AROUND, _MAX_MAPPED = 1 << 16, 16 << 20
 
 
 def mapped(file: int) -> Bytes:
@@ -49,9 +51,7 @@ class Spool:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with path.open("rb") as file:
-            self._data = mapped(file.fileno())
-        self._mapped = self._visited = 0
+        self._records = Records(path)
 
     def has(self, number: int) -> bool:
         return number in self._index
@@ -62,17 +62,9 @@ class Spool:
 
     def writes(self, number: int, start: int, end: int) -> Iterator[tuple[int, bytes]]:
         """Likewise, each piece with the position of the last input that its writer had read."""
-        places = self._index.get(number, ())
-        for place in places[max(0, self._holder(places, start)) :]:
-            if start >= end:
-                return
-            _, size, offset, position = _RECORD.unpack_from(self._data, place)
-            self._visit(place, size)
-            if offset <= start < min(offset + size, end):
-                base, stop = place + _RECORD.size - offset, min(offset + size, end)
-                yield position, self._data[base + start : base + stop]
-                start = stop
-        if start < end:
+        places = self._index.get(number, _NONE)
+        first = max(0, self._holder(places, start))
+        if (yield from self._records.writes(places, first, start, end)) < end:
             raise Inconclusive("the replayer lost part of the program's output")
 
     def input_before(self, number: int, offset: int) -> int:
@@ -87,15 +79,15 @@ class Spool:
         places = self._index.get(number, ())
         if (at := self._holder(places, offset)) < 0:
             return Answer(0, offset, offset)
-        _, size, start, position = _RECORD.unpack_from(self._data, places[at])
+        start, size, position = self._records.header(places[at])
         end = start + size
         for index in range(at - 1, -1, -1):
-            _, _, earlier, other = _RECORD.unpack_from(self._data, places[index])
+            earlier, _, other = self._records.header(places[index])
             if other != position or offset - start >= reach:
                 break
             start = earlier
         for index in range(at + 1, len(places)):
-            _, size, later, other = _RECORD.unpack_from(self._data, places[index])
+            later, size, other = self._records.header(places[index])
             if other != position or end - offset >= reach:
                 break
             end = later + size
@@ -130,58 +122,35 @@ class Spool:
     def size_before_guess(self, number: int) -> int:
         """Return how far an object's spooled output had come when the first guess was made."""
         places = self._index.get(number, ())
-        if not (count := bisect_right(places, self._index.get(0, [len(self._data)])[0])):
+        guesses = self._index.get(0)
+        if not (count := bisect_right(places, guesses[0]) if guesses else len(places)):
             return 0
-        _, size, offset, _ = _RECORD.unpack_from(self._data, places[count - 1])
-        return int(offset + size)
+        offset, size, _ = self._records.header(places[count - 1])
+        return offset + size
 
     def echo(self) -> None:
         """Print the program's stdout and stderr, in the order of its writes."""
         batch, batch_number = bytearray(), STDOUT
-        for place, number, size in self._records():
-            if number in (STDOUT, STDERR):
-                if number != batch_number or len(batch) > _ECHO_BATCH:
-                    _write_out(batch_number, batch)
-                batch_number = number
-                batch += self._data[place + _RECORD.size : place + _RECORD.size + size]
+        streams = (zip(self._index.get(one, ()), repeat(one)) for one in (STDOUT, STDERR))
+        for place, number in heapq.merge(*streams):
+            if number != batch_number or len(batch) > _ECHO_BATCH:
+                _write_out(batch_number, batch)
+            batch_number = number
+            batch += self._records.data(place)
         _write_out(batch_number, batch)
 
     def _notes(self, number: int) -> Iterator[tuple[int, bytes]]:
         """The offset and bytes of each record of an object that is no output."""
         for place in self._index.get(number, ()):
-            _, size, offset, _ = _RECORD.unpack_from(self._data, place)
-            yield offset, self._data[place + _RECORD.size : place + _RECORD.size + size]
-
-    def _visit(self, place: int, size: int) -> None:
-        """Give back the pages that were read, now and then."""
-        self._mapped += size + min(abs(place - self._visited), _FAULT_AROUND)
-        self._visited = place + size
-        if self._mapped > _MAX_MAPPED and isinstance(self._data, mmap.mmap):
-            self._data.madvise(mmap.MADV_DONTNEED)
-            self._mapped = 0
+            yield self._records.header(place)[0], self._records.data(place)
 
     def _holder(self, places: Sequence[int], offset: int) -> int:
         """The index of the last record that starts at `offset` or before it, or -1."""
-        return (
-            bisect_right(places, offset, key=lambda at: _RECORD.unpack_from(self._data, at)[2]) - 1
-        )
+        return bisect_right(places, offset, key=lambda at: self._records.header(at)[0]) - 1
 
     @cached_property
-    def _index(self) -> dict[int, Sequence[int]]:
-        places: defaultdict[int, array[int]] = defaultdict(lambda: array("Q"))
-        for place, number, _ in self._records():
-            places[number].append(place)
-        return dict(places)
-
-    def _records(self) -> Iterator[tuple[int, int, int]]:
-        place, end = 0, len(self._data) - _RECORD.size
-        while place <= end:
-            number, size, _, _ = _RECORD.unpack_from(self._data, place)
-            if place + size > end:
-                return
-            yield place, number, size
-            self._visit(place, 0)
-            place += _RECORD.size + (size + 7 & ~7)
+    def _index(self) -> "dict[int, array[int]]":
+        return self._records.places()
 
 
 def _write_out(number: int, batch: bytearray) -> None:

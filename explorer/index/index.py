@@ -6,16 +6,16 @@ its difference from the one before.
 """
 
 import json
-import operator
 import sqlite3
 import zlib
 from array import array
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import accumulate, chain
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
+from overdub.explorer.index._deltas import deltas
 from overdub.logfmt.errors import BadInput, OverdubError
 
 BLOCK = 1024
@@ -31,7 +31,8 @@ class IndexWriter:
         self._put(name, json.dumps(data, separators=(",", ":")).encode())
 
     def column(self, name: str, values: "array[Any]") -> None:
-        self._put(name, array(values.typecode, map(operator.sub, values, chain([0], values))))
+        deltas(stored := values[:])
+        self._put(name, stored)
 
     def block(self, name: str, number: int, lines: Sequence[str]) -> None:
         self._put(f"{name}.{number}", "\n".join(lines).encode())

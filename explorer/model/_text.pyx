@@ -130,25 +130,24 @@ def quoted(data, limit=None, size=0):
 
 
 cdef class Keywords:
-    cdef list words
-    cdef bint begins[256][256]
+    cdef list lists  # of words that begin with the same two bytes
+    cdef unsigned short begins[256][256]  # a place in `lists`, or 0
 
     def __init__(self, words):
-        self.words = list(words)
-        for word in self.words:
-            self.begins[word[0]][word[1]] = True
+        self.lists = [[]]
+        for word in words:
+            if not self.begins[word[0]][word[1]]:
+                self.begins[word[0]][word[1]] = len(self.lists)
+                self.lists.append([])
+            self.lists[self.begins[word[0]][word[1]]].append(word)
 
     def occur_in(self, bytes data not None):
         cdef bytes text = data.lower(), word
         cdef const unsigned char *start = text
-        cdef Py_ssize_t at, size = len(text)
+        cdef Py_ssize_t at, size = len(text), place
         for at in range(size - 1):
-            if self.begins[start[at]][start[at + 1]]:
-                for word in self.words:
-                    if (
-                        (<const unsigned char *>word)[0] == start[at]
-                        and len(word) <= size - at
-                        and not memcmp(start + at, <const char *>word, len(word))
-                    ):
+            if place := self.begins[start[at]][start[at + 1]]:
+                for word in <list>self.lists[place]:
+                    if len(word) <= size - at and not memcmp(start + at, <char *>word, len(word)):
                         return True
         return False

@@ -6,6 +6,7 @@ from libc.string cimport memchr
 
 from logfmt.declarations cimport od_event, od_event_args, od_find_item, od_item, od_item_data
 from overdub.explorer.model._text cimport Text
+from overdub.logfmt._native cimport Event
 
 from overdub.explorer.model.masking import quote
 
@@ -36,14 +37,14 @@ cpdef enum Style:
     INT, LONG, DESCRIPTOR, ADDRESS, TEXT, SENT, RECEIVED, TIMESPEC, TIMEVAL, BY_VALUE, BY_EVENT
 
 
-def place(event, uint64_t start):
+def place(Event event not None, uint64_t start):
     cdef Text text = Text()
     add_place(text, event, start)
     return text.take()
 
 
-cdef int add_place(Text text, event, uint64_t start) except -1:
-    cdef int64_t elapsed = <uint64_t>event.time - start
+cdef int add_place(Text text, Event event, uint64_t start) except -1:
+    cdef int64_t elapsed = event.event.time - start
     cdef uint64_t micros = (<uint64_t>abs(elapsed) + 500) // 1000
     text.add_digits(event.number, 10, 7, c" ")
     text.add_ascii("   -" if elapsed < 0 else " ")
@@ -68,7 +69,7 @@ cdef class Lines:
         self.preview = min(preview, 1 << 40)
         self.forms, self.text = {}, Text()
 
-    def describe(self, event):
+    def describe(self, Event event not None):
         self.text.count = 0
         self.add_event(event)
         return self.text.take()
@@ -84,9 +85,8 @@ cdef class Lines:
                 break
         return self.text.take()
 
-    cdef int add_event(self, event) except -1:
-        cdef bytes raw = event.raw
-        cdef const od_event *call = <const od_event *><const char *>raw
+    cdef int add_event(self, Event event) except -1:
+        cdef const od_event *call = event.event
         cdef const char *separator = ""
         cdef int index, style
         row = event.row

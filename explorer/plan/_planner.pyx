@@ -13,6 +13,7 @@ from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from logfmt.declarations cimport od_event, od_find_item, od_item, od_item_data, od_log, od_problem
+from overdub.logfmt._native cimport copy_event
 
 
 cdef extern from "kernel/abi/plan.h" nogil:
@@ -65,9 +66,6 @@ cdef extern from "explorer/plan/planner/planner.h" nogil:
     struct od_planner_files:
         int plan, objects, names, keys
 
-    struct od_planner:
-        pass
-
     struct od_shift:
         uint64_t start "from", to
         uint32_t task, seed
@@ -79,15 +77,6 @@ cdef extern from "explorer/plan/planner/planner.h" nogil:
 
 
 cdef extern from "explorer/plan/planner/follower.h" nogil:
-    enum:
-        OD_MAX_ARGS, PATH_MAX
-
-    struct od_followed:
-        uint32_t key
-        char names[OD_MAX_ARGS][PATH_MAX]
-        char target[PATH_MAX]
-        bint target_is_file
-
     od_planner *od_follower_new(const od_log *log, od_problem *problem)
     int od_follower_next(od_planner *planner, od_followed *followed)
 
@@ -149,16 +138,11 @@ def address_text(bytes sockaddr not None):
     return PyUnicode_DecodeFSDefault(parsed.text)
 
 
+@cython.final
 @cython.no_gc  # The planner needs the log until it is freed.
 cdef class Steps:
-    cdef object log, events
-    cdef od_planner *planner
-    cdef od_problem problem
-    cdef od_followed followed
-    cdef int status
-
     def __cinit__(self, recording):
-        self.log, self.events = recording.log, recording.events()
+        self.log = recording.log
         cdef const od_log *log = <const od_log *>PyCapsule_GetPointer(self.log.capsule(), "od_log")
         self.planner = od_follower_new(log, &self.problem)
         if not self.planner:
@@ -171,12 +155,18 @@ cdef class Steps:
         return self
 
     def __next__(self):
-        event = next(self.events)
+        if not self.advance():
+            raise StopIteration
+        return copy_event(&self.followed.placed)
+
+    cdef int advance(self) except -1 nogil:
+        """Move `followed` on to the next event, and return whether there is one."""
         if self.status >= 0:
             self.status = od_follower_next(self.planner, &self.followed)
         if self.status < 0:
-            raise self.log.error(-self.status, self.problem.text)
-        return event
+            with gil:
+                raise self.log.error(-self.status, self.problem.text)
+        return self.status
 
     @property
     def key(self):

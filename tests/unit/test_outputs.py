@@ -6,7 +6,7 @@ import re
 import pytest
 from mock_replay import CONNECTION
 
-from overdub.explorer.compare.outputs import compare_recordings
+from overdub.explorer.compare.outputs import comparing_recordings
 from overdub.explorer.compare.streams import Parting, compare, join
 from overdub.explorer.model.report import Difference, Exit
 
@@ -166,9 +166,11 @@ def test_two_recordings_are_compared_by_their_exact_replays(stage):
     stage.accept()
     stage.write(4, "abd")
     second = stage.record(f"same {CONNECTION} abd", "append /log x")
-    outputs = compare_recordings(first, second)
+    with comparing_recordings(first, second) as compared:
+        outputs = compared()
     assert [output.name for output in outputs if not output.same] == ["127.0.0.1:4660"]
-    assert len(outputs) == 4 and all(output.same for output in compare_recordings(first, first))
+    with comparing_recordings(first, first) as compared:
+        assert len(outputs) == 4 and all(output.same for output in compared())
 
 
 def test_large_streams_part_at_the_right_byte():

@@ -102,6 +102,8 @@ int od_follower_next(struct od_planner *planner, struct od_followed *followed)
 	follow_event(planner);
 	if (call->row)
 		review_call(planner, followed);
+	followed->placed = placed;
+	followed->row = call->row;
 	followed->key = call->step.key;
 	end_event(planner, &placed);
 	return planner->error ?: 1;

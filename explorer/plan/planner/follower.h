@@ -15,8 +15,11 @@
 
 #include "logfmt/event.h"
 #include "logfmt/log.h"
+#include "logfmt/merge.h"
 
 struct od_followed {
+	struct od_placed placed;
+	const struct od_row *row; /* NULL unless it is a call */
 	__u32 key;
 	/* What each descriptor among the arguments referred to before the call; otherwise "". */
 	char names[OD_MAX_ARGS][PATH_MAX];
