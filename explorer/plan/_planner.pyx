@@ -243,13 +243,15 @@ cdef class PlanView:
         return entry.kind, entry.flags, name, entry.peer, entry.output_size, entry.asking_size
 
     def objects_of(self, uint64_t kinds):
-        cdef od_plan_object entry
-        cdef uint64_t number
-        for number in range(self.header.objects.count):
-            self.load_entry(&entry, self.header.objects, number, sizeof(entry))
-            if kinds >> entry.kind & 1:
-                yield number
-            if number % BATCH == BATCH - 1:
+        cdef uint64_t first, count, at, size = sizeof(od_plan_object)
+        cdef bytes entries
+        for first in range(0, self.header.objects.count, WINDOW):
+            count = min(WINDOW, self.header.objects.count - first)
+            entries = self.span(self.header.objects.offset + first * size, count * size)
+            for at in range(count):
+                if kinds >> (<const od_plan_object *><const char *>entries)[at].kind & 1:
+                    yield first + at
+            if (first + count) % BATCH == 0:
                 self.mapping.madvise(mmap.MADV_DONTNEED)
 
     def pid_of(self, task):

@@ -302,6 +302,10 @@ void od_planner_free(struct od_planner *planner)
 		task_files_release(planner, &planner->task_files[task], false);
 	objects_retire_all(planner);
 	sockets_free(planner);
+	spool_await(&planner->plan);
+	spool_await(&planner->objects);
+	spool_await(&planner->name_bytes);
+	spool_await(&planner->spilled_keys);
 	od_map_free(&planner->watches);
 	od_map_free(&planner->name_uses);
 	od_map_free(&planner->names);

@@ -80,8 +80,8 @@ static void check_event(struct od_task *task)
 {
 	const struct od_step *step = od_next_step(task);
 	const char *remark;
-	char did[320] = "called ";
-	__u64 size = strlen(did);
+	char did[320];
+	__u64 size;
 
 	if (!step)
 		od_park(task);
@@ -95,6 +95,7 @@ static void check_event(struct od_task *task)
 	remark = compare_exactly(task, step);
 	if (!remark)
 		return;
+	size = od_format(did, sizeof(did), "called ");
 	size += format_call(did + size, sizeof(did) - size, task->call.number, task->call.args);
 	od_format(did + size, sizeof(did) - size, "%s", remark);
 	od_diverge(task, did);
