@@ -150,7 +150,7 @@ enum od_ask {
 #define OD_MAX_POSTED (128ul << 10)
 
 /*
- * What a task has found under a name: nothing, or a regular file. The name follows. If @version has
+ * What a task has found under a name: nothing, a directory or a regular file. The name follows. If @version has
  * a @file, so do its contents, and the events from @head on may name it. The drain leaves those in
  * the ring until it has stored the file.
  */

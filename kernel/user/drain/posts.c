@@ -46,7 +46,7 @@ static bool is_sound(const struct od_post *post, const char *name, size_t size)
 	return post->name_size && post->name_size <= NAME_MAX && post->name_size <= size &&
 	       size - post->name_size == (post->version.file ? post->version.size : 0) &&
 	       !memchr(name, '/', post->name_size) && !memchr(name, 0, post->name_size) &&
-	       strncmp(name, "..", post->name_size) && (!post->mode || S_ISREG(post->mode));
+	       strncmp(name, "..", post->name_size) && (S_ISREG(post->mode) || (!post->version.file && (!post->mode || S_ISDIR(post->mode))));
 }
 
 void posts_take(const struct od_request *request, const char *body, size_t size)

@@ -34,31 +34,47 @@ static __u64 hash_directory(struct od_task *task, int base, const char *path, __
 	return od_hash_path(removals << 32 | base_identity(task, base, path), path, size);
 }
 
-/* Up to its last name. */
+/* Up to the slash before its last name. */
 static __u64 directory_size(const char *path)
 {
 	__u64 size = strlen(path);
 
-	while (size && path[size - 1] != '/')
-		size--;
+	while (size && path[--size] != '/')
+		;
 	return size;
+}
+
+static __u64 *slot_of(__u64 hash)
+{
+	return &od_common()->directories[hash % od_count(od_common()->directories)];
+}
+
+/* Returns 0 if it is not known. */
+static __u32 number_of(__u64 hash)
+{
+	__u64 known = od_load(slot_of(hash));
+
+	return (known ^ hash) <= NUMBER_MASK ? known & NUMBER_MASK : 0;
+}
+
+static void set_number(__u64 hash, __u32 number)
+{
+	if (number && number <= NUMBER_MASK)
+		od_store(slot_of(hash), (hash & ~NUMBER_MASK) | number);
 }
 
 static bool note_anew(struct od_task *task, int base, const char *path, __u32 flags)
 {
 	__u64 hash = hash_directory(task, base, path, directory_size(path));
-	__u64 *slot = &od_common()->directories[hash % od_count(od_common()->directories)];
-	__u64 known = od_load(slot);
-	__u32 number;
+	__u32 number = number_of(hash);
 
-	if ((known ^ hash) <= NUMBER_MASK &&
-	    od_post_path(task, known & NUMBER_MASK, base, path, flags))
+	if (number && od_post_path(task, number, base, path, flags))
 		return true;
 	od_await_opens();
 	if (!od_store_path(task->ring.channel, base, path, flags, &number))
 		return false;
-	if (number && number <= NUMBER_MASK && path[directory_size(path)])
-		od_store(slot, (hash & ~NUMBER_MASK) | number);
+	if (path[strlen(path) - 1] != '/')
+		set_number(hash, number);
 	return true;
 }
 
@@ -87,11 +103,6 @@ const char *od_translate_path(struct od_task *task, const char *path)
 	return held;
 }
 
-static __u64 *made_slot(__u64 hash)
-{
-	return &od_common()->made[hash % od_count(od_common()->made)];
-}
-
 /* Such a call follows no final link, and changes nothing that exists. */
 static bool only_creates(const struct od_call *call)
 {
@@ -112,14 +123,10 @@ static bool only_creates(const struct od_call *call)
 static bool creates_in_new_directory(struct od_task *task, int arg)
 {
 	const char *path = od_input(&task->call, arg);
-	__u64 size = task->call.inputs[arg].size, hash;
 
-	if (!only_creates(&task->call))
-		return false;
-	while (size && path[--size] != '/')
-		;
-	hash = hash_directory(task, od_path_base(&task->call, arg), path, size);
-	return size && od_load(made_slot(hash)) == hash;
+	return only_creates(&task->call) &&
+	       number_of(hash_directory(task, od_path_base(&task->call, arg), path,
+					directory_size(path))) == OD_MADE_DIRECTORY;
 }
 
 void od_follow_paths(struct od_task *task)
@@ -133,7 +140,7 @@ void od_follow_paths(struct od_task *task)
 	case __NR_mkdirat:
 		hash = hash_directory(task, od_path_base(call, arg), od_input(call, arg),
 				      strlen(od_input(call, arg)));
-		od_store(made_slot(hash), hash);
+		set_number(hash, OD_MADE_DIRECTORY);
 		break;
 	case __NR_rename:
 	case __NR_renameat:

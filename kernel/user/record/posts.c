@@ -32,6 +32,14 @@ static bool is_worth_copying(const struct stat *status)
 	       !od_stored_any(status, &stored);
 }
 
+static bool is_plain(const struct od_task *task, const struct stat *status)
+{
+	if (S_ISDIR(status->st_mode))
+		return status->st_dev == task->process->plain_device;
+	/* The run may have written to a file through another hard link. */
+	return S_ISREG(status->st_mode) && status->st_nlink == 1;
+}
+
 bool od_post_path(struct od_task *task, __u32 directory, int base, const char *path, __u32 flags)
 {
 	const char *name = name_in(path);
@@ -39,17 +47,18 @@ bool od_post_path(struct od_task *task, __u32 directory, int base, const char *p
 	struct od_post post;
 	int error;
 
-	if (flags & ~OD_ASK_OPENING || task->filter || !*name || od_equal(name, ".") ||
-	    od_equal(name, ".."))
+	if (task->filter || !*name || od_equal(name, ".") || od_equal(name, "..") ||
+	    (flags & ~OD_ASK_OPENING && directory != OD_MADE_DIRECTORY))
 		return false;
 	error = od_sys(newfstatat, base, path, &status, AT_SYMLINK_NOFOLLOW);
-	/* The run may have written to a file through another hard link. */
-	if (error ? error != -ENOENT : !S_ISREG(status.st_mode) || status.st_nlink > 1)
+	if (error && error != -ENOENT)
 		return false;
 	if (directory == OD_MADE_DIRECTORY)
-		return true;
+		return !S_ISLNK(status.st_mode);
+	if (!error && !is_plain(task, &status))
+		return false;
 	post = describe(task, directory, name, &status);
-	if (error || !flags)
+	if (!flags || !S_ISREG(status.st_mode))
 		return od_post(&task->ring, &post, name, NULL);
 	if (!task->call.row || task->call.row->family != OD_OPEN || !is_worth_copying(&status))
 		return false;

@@ -166,8 +166,7 @@ struct od_common {
 	struct od_lock groups[1 << 14];
 	struct od_handoff handoffs[OD_CHANNELS];
 	__u64 paths[1 << 18]; /* hashes of the requests about paths that were made */
-	__u64 directories[1 << 14]; /* hashes of their paths, with the drain's number below */
-	__u64 made[1 << 14]; /* hashes of the paths of directories that the run made */
+	__u64 directories[1 << 15]; /* hashes of their paths, with the drain's number below */
 	__u32 removals; /* counts the calls that may have given a known path another meaning */
 	struct od_view views[1 << 14];
 	__u32 traced[256]; /* the pids that recorded tasks have attached to, by a hash */
