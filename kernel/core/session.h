@@ -53,7 +53,7 @@ struct od_channel {
 	__u32 pid, tid; /* 0 until the task runs */
 	__u64 head;
 	__u32 waiting; /* set while the task sleeps on @progress */
-	__u32 posted; /* the @serial of its last OD_ASK_POST with contents, once that is sent */
+	__u32 posted; /* the @serial of its last post with contents, once that is made */
 	/* For snapshots: see kernel/user/freeze.h. */
 	__u32 role;
 	__u32 attempt; /* the last one for which the task has rested, or that the helper serves */
@@ -139,7 +139,7 @@ enum od_ask {
 	OD_ASK_STOP, /* the engine stopped the session, for the reason in @text; no answer */
 	OD_ASK_FAILED, /* the first exec failed with errno @value; no answer */
 	OD_ASK_EXITED, /* the first process, not the drain's child, ended with status @value */
-	OD_ASK_POST, /* an od_post follows, in place of text; no answer */
+	OD_ASK_POST, /* there is a post: see kernel/user/postbox.h; no answer */
 	OD_ASK_CLIENT, /* the program has accepted its first connection; no answer */
 	OD_ASK_HOLD, /* the file attached, stored as @value, is now mapped shared; no answer */
 	OD_ASK_DESCRIBE, /* an od_part of process @serial, for the attempt @value; no answer */
@@ -148,18 +148,6 @@ enum od_ask {
 /* The number of every directory that the run has made, or whose entries are never logged. */
 #define OD_MADE_DIRECTORY 1
 #define OD_MAX_POSTED (128ul << 10)
-
-/*
- * What a task has found under a name: nothing, a directory or a regular file. The name follows. If @version has
- * a @file, so do its contents, and the events from @head on may name it. The drain leaves those in
- * the ring until it has stored the file.
- */
-struct od_post {
-	__u32 task, directory, name_size;
-	__u32 mode, uid, gid;
-	struct od_stored version;
-	__u64 head, time; /* of its ring */
-};
 
 enum od_ask_flags {
 	OD_ASK_MAPPED = 1, /* store it whatever its size */

@@ -110,25 +110,6 @@ static bool send(struct od_request *request, const char *text, const int *fds, i
 	return send_parts(parts, od_count(parts), fds, fd_count);
 }
 
-bool od_post(struct od_ring *ring, struct od_post *post, const char *name, const void *contents)
-{
-	struct od_channel *channel = ring->channel;
-	struct od_request request = { OD_ASK_POST, 0, od_channel_index(channel),
-				      channel->posted + 1, 0 };
-	struct iovec parts[] = { { &request, sizeof(request) },
-				 { post, sizeof(*post) },
-				 { (char *)name, post->name_size },
-				 { (void *)contents, contents ? post->version.size : 0 } };
-
-	post->head = ring->head;
-	post->time = ring->time;
-	if (!send_parts(parts, od_count(parts), NULL, 0))
-		return false;
-	if (contents)
-		od_store(&channel->posted, request.serial);
-	return true;
-}
-
 bool od_send(struct od_request request, const void *bytes, __u64 size, const int *fds, int fd_count)
 {
 	struct iovec parts[] = { { &request, sizeof(request) }, { (void *)bytes, size } };

@@ -80,8 +80,6 @@ bool od_store_file(struct od_channel *channel, int fd, __u32 flags, struct od_st
  */
 bool od_store_path(struct od_channel *channel, int base, const char *path, __u32 flags,
 		   __u32 *answer);
-/* Completes and sends @post. @contents is NULL unless it has a file. */
-bool od_post(struct od_ring *ring, struct od_post *post, const char *name, const void *contents);
 
 /* Adds the items that say which file a mapping shows. */
 void od_draft_mapped(struct od_draft *draft, int slot, const struct od_stored *stored, bool code);

@@ -3,9 +3,11 @@
 
 #include <limits.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "kernel/user/drain/output.h"
 #include "kernel/user/drain/rings.h"
+#include "kernel/user/drain/shared.h"
 #include "kernel/user/drain/store.h"
 #include "kernel/user/drain/tree.h"
 
@@ -41,29 +43,61 @@ static void note(const struct od_post *post, const char *name)
 		tree_log(node);
 }
 
-static bool is_sound(const struct od_post *post, const char *name, size_t size)
+static bool is_sound(const struct od_post *post, const char *name)
 {
-	return post->name_size && post->name_size <= NAME_MAX && post->name_size <= size &&
-	       size - post->name_size == (post->version.file ? post->version.size : 0) &&
-	       !memchr(name, '/', post->name_size) && !memchr(name, 0, post->name_size) &&
-	       strncmp(name, "..", post->name_size) && (S_ISREG(post->mode) || (!post->version.file && (!post->mode || S_ISDIR(post->mode))));
+	if (post->version.file ? !S_ISREG(post->mode) || post->version.size > OD_MAX_POSTED
+			       : post->mode && !S_ISREG(post->mode) && !S_ISDIR(post->mode))
+		return false;
+	return post->channel < OD_CHANNELS && strlen(name) == post->name_size &&
+	       !strchr(name, '/') && strcmp(name, ".") && strcmp(name, "..") &&
+	       sizeof(*post) + post->name_size + (post->version.file ? post->version.size : 0) <=
+		       post->size;
 }
 
-void posts_take(const struct od_request *request, const char *body, size_t size)
+/* The program can write to @bytes at any time. Returns false if they are no post. */
+static bool take(const char *bytes, size_t size)
 {
-	const char *rest = body + sizeof(struct od_post);
 	char name[NAME_MAX + 1] = "";
 	struct od_post post;
 
-	if (size < sizeof(post) || !output_active())
-		return;
-	memcpy(&post, body, sizeof(post));
-	if (!is_sound(&post, rest, size - sizeof(post)))
-		return output_stop("the program overwrote the recorder's memory");
-	if (post.version.file && !store_posted(&post.version, rest + post.name_size))
-		return;
-	memcpy(name, rest, post.name_size);
+	if (size < sizeof(post))
+		return false;
+	memcpy(&post, bytes, sizeof(post));
+	post.size = size;
+	if (post.name_size > MIN(NAME_MAX, size - sizeof(post)))
+		return false;
+	memcpy(name, bytes + sizeof(post), post.name_size);
+	if (!*name || !is_sound(&post, name))
+		return false;
+	if (post.version.file && !store_posted(&post.version, bytes + sizeof(post) + post.name_size))
+		return true;
 	note(&post, name);
 	if (post.version.file && output_active())
-		rings_release(request->channel, request->serial, &post);
+		rings_release(&post);
+	return true;
+}
+
+bool posts_take(void)
+{
+	static __u64 tail;
+	__u64 first = tail, head = postbox ? __atomic_load_n(&postbox->head, __ATOMIC_SEQ_CST) : 0;
+
+	while (tail != head && output_active()) {
+		const struct od_post *post = (void *)postbox->bytes + tail % OD_POSTBOX_SIZE;
+		size_t size = load(post->size);
+
+		if (head - tail > OD_POSTBOX_SIZE || !size || size % 8 ||
+		    size > MIN(head - tail, OD_POSTBOX_SIZE - tail % OD_POSTBOX_SIZE) ||
+		    (load(post->name_size) && !take((const char *)post, size)))
+			output_stop("the program overwrote the recorder's memory");
+		tail += size;
+		publish(postbox->tail, tail);
+	}
+	return tail != first;
+}
+
+void posts_watch(bool is_watched)
+{
+	if (postbox)
+		__atomic_store_n(&postbox->is_watched, is_watched, __ATOMIC_SEQ_CST);
 }

@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: MIT */
-/* Serves OD_ASK_POST. */
+/* Logs what tasks have found for themselves. See kernel/user/postbox.h. */
 #ifndef OD_DRAIN_POSTS_H
 #define OD_DRAIN_POSTS_H
 
-#include "kernel/core/session.h"
+#include <stdbool.h>
 
-#include <stddef.h>
+/* Returns whether there were any. */
+bool posts_take(void);
 
-/* @body is the od_post and all that follows it. */
-void posts_take(const struct od_request *request, const char *body, size_t size);
+/* Promises to look again without being told, or takes that back. A look must then follow. */
+void posts_watch(bool is_watched);
 
 #endif

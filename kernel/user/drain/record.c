@@ -12,6 +12,7 @@
 #include "kernel/user/drain/facts.h"
 #include "kernel/user/drain/launch.h"
 #include "kernel/user/drain/output.h"
+#include "kernel/user/drain/posts.h"
 #include "kernel/user/drain/program.h"
 #include "kernel/user/drain/recording.h"
 #include "kernel/user/drain/requests.h"
@@ -65,14 +66,32 @@ remove_output:
 	return false;
 }
 
+static bool take_posts(void)
+{
+	bool took;
+
+	rings_note_serving(true);
+	took = posts_take();
+	rings_note_serving(false);
+	return took;
+}
+
 static int await_work(struct pollfd *watched, size_t count)
 {
 	static struct od_streak streak;
 	__s64 deadline = now(CLOCK_MONOTONIC) + OD_SHORT_WAIT;
 	int ready = 0;
 
-	while (!ready && od_streak_is_on(&streak) && now(CLOCK_MONOTONIC) < deadline)
-		ready = poll(watched, count, 0);
+	if (od_streak_is_on(&streak)) {
+		posts_watch(true);
+		while (!ready && now(CLOCK_MONOTONIC) < deadline) {
+			if (take_posts())
+				deadline = now(CLOCK_MONOTONIC) + OD_SHORT_WAIT;
+			ready = poll(watched, count, 0);
+		}
+		posts_watch(false);
+		take_posts();
+	}
 	ready = ready ?: poll(watched, count, windows_timeout());
 	od_streak_note(&streak, now(CLOCK_MONOTONIC) < deadline);
 	return ready;

@@ -59,8 +59,7 @@ static ssize_t receive(int socket, struct message *message)
 		memcpy(message->attached, CMSG_DATA(&control.header),
 		       control.header.cmsg_len - CMSG_LEN(0));
 	message->size = size - MIN((size_t)size, sizeof(message->request));
-	if (message->size && message->request.ask != OD_ASK_POST &&
-	    message->request.ask != OD_ASK_DESCRIBE)
+	if (message->size && message->request.ask != OD_ASK_DESCRIBE)
 		message->size = MIN(message->size, MAX_TEXT);
 	message->text[message->size] = '\0';
 	return size;
@@ -111,6 +110,7 @@ static void serve(struct message *message, struct outcome *outcome)
 	bool has_channel = request->channel < OD_CHANNELS;
 
 	rings_note_serving(true);
+	posts_take();
 	switch (request->ask) {
 	case OD_ASK_DRAIN:
 		rings_hurry();
@@ -120,10 +120,6 @@ static void serve(struct message *message, struct outcome *outcome)
 		if (has_channel)
 			answer(message);
 		output_settle();
-		break;
-	case OD_ASK_POST:
-		if (has_channel)
-			posts_take(request, message->text, message->size);
 		break;
 	case OD_ASK_CLIENT:
 		rings_flush();

@@ -109,10 +109,10 @@ static void log_bytes(__u32 index, size_t offset, size_t size)
 	output_frame(ALL_LOGS, OD_FRAME_EVENTS, reader->task, ring + offset, size);
 }
 
-void rings_release(__u32 channel, __u32 serial, const struct od_post *post)
+void rings_release(const struct od_post *post)
 {
 	pthread_mutex_lock(&releases_lock);
-	releases[channel] = (struct release){ post->task, serial, post->head, post->time };
+	releases[post->channel] = (struct release){ post->task, post->serial, post->head, post->time };
 	pthread_mutex_unlock(&releases_lock);
 }
 

@@ -13,7 +13,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-#include "kernel/core/session.h"
+#include "kernel/user/postbox.h"
 
 /* @local: the channels' pids are in the drain's namespace. Returns 0 or a negative errno. */
 int rings_start(bool local);
@@ -37,7 +37,7 @@ bool rings_know_process(pid_t pid);
 bool rings_serve_process(pid_t pid);
 
 /* The file of a task's post is stored, so the events that name it may be logged. */
-void rings_release(__u32 channel, __u32 serial, const struct od_post *post);
+void rings_release(const struct od_post *post);
 
 /* The rest is for snapshots: see kernel/user/freeze.h. */
 

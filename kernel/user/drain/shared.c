@@ -19,6 +19,7 @@
 
 struct od_session *session;
 struct od_freeze *freeze;
+struct od_postbox *postbox;
 
 static int memory;
 static bool is_device;
@@ -92,7 +93,9 @@ int shared_create(const struct od_facts *facts)
 	session->missing_rings = OD_CHANNELS - ring_count;
 	freeze = mmap(NULL, sizeof(*freeze), PROT_READ | PROT_WRITE, MAP_SHARED, memory,
 		      OD_FREEZE_OFFSET);
-	return freeze == MAP_FAILED ? -errno : memory;
+	postbox = mmap(NULL, sizeof(*postbox), PROT_READ | PROT_WRITE, MAP_SHARED, memory,
+		       OD_POSTBOX_OFFSET);
+	return freeze == MAP_FAILED || postbox == MAP_FAILED ? -errno : memory;
 }
 
 int shared_open(int socket, const struct od_facts *facts)

@@ -6,11 +6,12 @@
 #include "kernel/core/session.h"
 
 #include <stddef.h>
-#include "kernel/user/freeze.h"
+#include "kernel/user/postbox.h"
 
 /* Anything here can change at any moment: load a field once, then check the copy. */
 extern struct od_session *session;
 extern struct od_freeze *freeze; /* NULL for the kernel recorder */
+extern struct od_postbox *postbox; /* likewise */
 
 #define load(field) __atomic_load_n(&(field), __ATOMIC_SEQ_CST)
 #define publish(field, value) __atomic_store_n(&(field), value, __ATOMIC_SEQ_CST)

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: MIT */
 /*
- * Notes a plain file, a directory or a missing name, without waiting for the drain. See od_post in session.h.
+ * Notes a plain file, a directory or a missing name, without waiting for the drain. See postbox.h.
  *
  * The task looks at the name and copies the file by itself, so nothing that happens later can spoil
  * the note. It needs only the drain's number for the directory, which comes with the answer about

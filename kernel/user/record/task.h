@@ -9,7 +9,7 @@
 #define OD_RECORD_TASK_H
 
 #include "kernel/user/client.h"
-#include "kernel/user/freeze.h"
+#include "kernel/user/postbox.h"
 #include "kernel/user/thread_exit.h"
 #include "kernel/user/record/lock.h"
 #include "kernel/user/signals.h"
