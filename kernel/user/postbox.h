@@ -13,6 +13,10 @@
 #define OD_POSTBOX_SIZE (1ul << 20)
 #define OD_POSTBOX_OFFSET (OD_FREEZE_OFFSET - OD_POSTBOX_SIZE - 4096)
 
+/* The number of a posted directory is this, plus the count of those before. The drain's are less. */
+#define OD_POSTED_DIRECTORY (1u << 23)
+#define OD_MAX_DIRECTORY (2 * OD_POSTED_DIRECTORY - 1)
+
 /*
  * Of nothing, a directory or a regular file. The name follows. If @version has a @file, so do its
  * contents, and the task's events from @head on may name it. The drain leaves those in their ring
@@ -31,6 +35,7 @@ struct od_post {
 /* Invariant: tail <= head <= tail + OD_POSTBOX_SIZE. No post wraps. */
 struct od_postbox {
 	__u32 is_taken;
+	__u32 directories; /* how many have been posted */
 	__u64 head __attribute__((aligned(64)));
 	__u64 tail __attribute__((aligned(64)));
 	__u32 is_watched __attribute__((aligned(64))); /* or else a post needs an OD_ASK_POST */

@@ -2,6 +2,7 @@
 #include "kernel/user/drain/posts.h"
 
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -10,6 +11,28 @@
 #include "kernel/user/drain/shared.h"
 #include "kernel/user/drain/store.h"
 #include "kernel/user/drain/tree.h"
+
+#define NAP_MILLISECONDS 1
+
+static struct node **directories; /* that were posted; NULL for one that the run made */
+static __u32 directory_count;
+static bool has_news; /* posts have come since the box was last left unwatched */
+
+static const struct node *find_directory(__u32 number)
+{
+	if (number < OD_POSTED_DIRECTORY)
+		return tree_directory(number);
+	number -= OD_POSTED_DIRECTORY;
+	return number < directory_count ? directories[number] : NULL;
+}
+
+static void add_directory(struct node *node)
+{
+	if (directory_count == OD_POSTED_DIRECTORY)
+		return;
+	directories = must(reallocarray(directories, directory_count + 1, sizeof(*directories)));
+	directories[directory_count++] = node;
+}
 
 static struct stat status_of(const struct od_post *post)
 {
@@ -27,13 +50,12 @@ static struct stat status_of(const struct od_post *post)
 /* A name that has a node may be no longer as it was, so what the task saw does not replace that. */
 static void note(const struct od_post *post, const char *name)
 {
-	const struct node *parent = tree_directory(post->directory);
+	const struct node *parent = find_directory(post->directory);
 	struct node *node = parent ? tree_find(parent, name) : NULL;
 	struct stat status = status_of(post);
 	bool news = parent && !node && (node = tree_add(parent, name, &status, ""));
 
-	if (node && post->version.file && S_ISREG(node->record.mode) && !node->record.file &&
-	    !(node->record.flags & OD_PATH_CHANGED)) {
+	if (post->version.file && tree_is_unchanged(node, S_IFREG) && !node->record.file) {
 		node->record.file = post->version.file;
 		node->record.size = post->version.size;
 		node->record.mtime = post->version.mtime;
@@ -41,6 +63,8 @@ static void note(const struct od_post *post, const char *name)
 	}
 	if (news)
 		tree_log(node);
+	if (S_ISDIR(post->mode))
+		add_directory(tree_original_directory(trees[0], node, &status));
 }
 
 static bool is_sound(const struct od_post *post, const char *name)
@@ -82,6 +106,7 @@ bool posts_take(void)
 	static __u64 tail;
 	__u64 first = tail, head = postbox ? __atomic_load_n(&postbox->head, __ATOMIC_SEQ_CST) : 0;
 
+	rings_note_serving(true);
 	while (tail != head && output_active()) {
 		const struct od_post *post = (void *)postbox->bytes + tail % OD_POSTBOX_SIZE;
 		size_t size = load(post->size);
@@ -93,11 +118,25 @@ bool posts_take(void)
 		tail += size;
 		publish(postbox->tail, tail);
 	}
+	rings_note_serving(false);
+	has_news |= tail != first;
 	return tail != first;
 }
 
-void posts_watch(bool is_watched)
+int posts_attend(struct pollfd *watched, size_t count)
 {
-	if (postbox)
-		__atomic_store_n(&postbox->is_watched, is_watched, __ATOMIC_SEQ_CST);
+	int ready;
+
+	if (!has_news)
+		return 0;
+	__atomic_store_n(&postbox->is_watched, true, __ATOMIC_SEQ_CST);
+	do
+		ready = poll(watched, count, NAP_MILLISECONDS);
+	while (!ready && posts_take());
+	if (ready)
+		return ready;
+	__atomic_store_n(&postbox->is_watched, false, __ATOMIC_SEQ_CST);
+	has_news = false;
+	posts_take();
+	return 0;
 }

@@ -3,12 +3,17 @@
 #ifndef OD_DRAIN_POSTS_H
 #define OD_DRAIN_POSTS_H
 
+#include <poll.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 /* Returns whether there were any. */
 bool posts_take(void);
 
-/* Promises to look again without being told, or takes that back. A look must then follow. */
-void posts_watch(bool is_watched);
+/*
+ * While posts keep coming, takes them between naps, so that no task has to wake the drain. Returns
+ * as poll() does, with 0 once they have stopped.
+ */
+int posts_attend(struct pollfd *watched, size_t count);
 
 #endif

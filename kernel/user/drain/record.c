@@ -66,33 +66,15 @@ remove_output:
 	return false;
 }
 
-static bool take_posts(void)
-{
-	bool took;
-
-	rings_note_serving(true);
-	took = posts_take();
-	rings_note_serving(false);
-	return took;
-}
-
 static int await_work(struct pollfd *watched, size_t count)
 {
 	static struct od_streak streak;
 	__s64 deadline = now(CLOCK_MONOTONIC) + OD_SHORT_WAIT;
 	int ready = 0;
 
-	if (od_streak_is_on(&streak)) {
-		posts_watch(true);
-		while (!ready && now(CLOCK_MONOTONIC) < deadline) {
-			if (take_posts())
-				deadline = now(CLOCK_MONOTONIC) + OD_SHORT_WAIT;
-			ready = poll(watched, count, 0);
-		}
-		posts_watch(false);
-		take_posts();
-	}
-	ready = ready ?: poll(watched, count, windows_timeout());
+	while (!ready && od_streak_is_on(&streak) && now(CLOCK_MONOTONIC) < deadline)
+		ready = poll(watched, count, 0);
+	ready = ready ?: posts_attend(watched, count) ?: poll(watched, count, windows_timeout());
 	od_streak_note(&streak, now(CLOCK_MONOTONIC) < deadline);
 	return ready;
 }

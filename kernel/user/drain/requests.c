@@ -2,7 +2,6 @@
 #include "kernel/user/drain/requests.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,7 +23,7 @@
 
 #define FIRST_CLIENTS_SIZE (4 << 20) /* of the log, in which lazy pools call their upstreams */
 #define MAX_TEXT 4096
-#define MAX_BODY (sizeof(struct od_post) + NAME_MAX + OD_MAX_POSTED)
+#define MAX_BODY OD_MAX_PART
 
 struct message {
 	struct od_request request;
@@ -110,7 +109,6 @@ static void serve(struct message *message, struct outcome *outcome)
 	bool has_channel = request->channel < OD_CHANNELS;
 
 	rings_note_serving(true);
-	posts_take();
 	switch (request->ask) {
 	case OD_ASK_DRAIN:
 		rings_hurry();
@@ -161,6 +159,7 @@ bool requests_serve(int socket, struct outcome *outcome)
 	static struct message message;
 	ssize_t size = receive(socket, &message);
 
+	posts_take();
 	if (size >= (ssize_t)sizeof(message.request))
 		serve(&message, outcome);
 	close_attached(&message);

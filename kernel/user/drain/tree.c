@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "kernel/core/session.h"
+#include "kernel/user/postbox.h"
 #include "kernel/user/drain/output.h"
 
 struct tree *trees[2] = { &(struct tree){ .logs = CURRENT_LOG | STARTUP_LOG },
@@ -96,7 +96,7 @@ __u32 tree_number(struct node *directory)
 {
 	if (!directory || directory->opaque)
 		return OD_MADE_DIRECTORY;
-	if (!directory->number) {
+	if (!directory->number && last_number + 1 < OD_POSTED_DIRECTORY) {
 		directories =
 			must(reallocarray(directories, ++last_number + 1, sizeof(*directories)));
 		directories[directory->number = last_number] = directory;
@@ -134,6 +134,15 @@ struct node *tree_find_changed(const struct tree *tree, const struct stat *statu
 	struct node *node = set_find(&tree->changed_nodes, &key, by_inode);
 
 	return node && !((node->record.mode ^ status->st_mode) & S_IFMT) ? node : NULL;
+}
+
+struct node *tree_original_directory(const struct tree *tree, struct node *node,
+				     const struct stat *status)
+{
+	if (tree_is_unchanged(node, S_IFDIR) ||
+	    (node && node->device == status->st_dev && node->inode == status->st_ino))
+		return node;
+	return tree_find_changed(tree, status);
 }
 
 static void free_node(void *item)

@@ -65,6 +65,16 @@ bool tree_mark_changed(struct node *node);
 /* The node, marked as changed, that had this inode. */
 struct node *tree_find_changed(const struct tree *tree, const struct stat *status);
 
+static inline bool tree_is_unchanged(const struct node *node, mode_t type)
+{
+	return node && (node->record.mode & S_IFMT) == type &&
+	       !(node->record.flags & OD_PATH_CHANGED);
+}
+
+/* @node is what was first at some name, and @status the directory that is there now. */
+struct node *tree_original_directory(const struct tree *tree, struct node *node,
+				     const struct stat *status);
+
 /* Frees its nodes. No task may have been told a number. */
 void tree_clear(struct tree *tree);
 

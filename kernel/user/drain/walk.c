@@ -95,12 +95,6 @@ static void shorten_way(struct walk *walk)
 	*strrchr(walk->way, '/') = '\0';
 }
 
-static bool is_unchanged(const struct node *node, mode_t type)
-{
-	return node && (node->record.mode & S_IFMT) == type &&
-	       !(node->record.flags & OD_PATH_CHANGED);
-}
-
 static struct node *find_here(const struct walk *walk, const char *name)
 {
 	const struct node *parent = walk->levels[walk->depth];
@@ -146,16 +140,6 @@ static bool descend(struct walk *walk, struct node *directory)
 	return true;
 }
 
-/* @node is what was first at this name. The run may have put another directory there since. */
-static struct node *original_directory(const struct walk *walk, struct node *node,
-				       const struct stat *status)
-{
-	if (is_unchanged(node, S_IFDIR) ||
-	    (node && node->device == status->st_dev && node->inode == status->st_ino))
-		return node;
-	return tree_find_changed(walk->tree, status);
-}
-
 static bool ascend(struct walk *walk)
 {
 	const char *last = strrchr(walk->way, '/');
@@ -173,7 +157,7 @@ static bool pass_ancestor(struct walk *walk, const char *name, size_t height)
 	struct node *node = find_here(walk, name);
 	struct entry entry;
 
-	if (is_unchanged(node, S_IFDIR))
+	if (tree_is_unchanged(node, S_IFDIR))
 		return descend(walk, node);
 
 	strcpy(walk->way, ".");
@@ -190,7 +174,7 @@ static bool pass_ancestor(struct walk *walk, const char *name, size_t height)
 			return false;
 		tree_log(node);
 	}
-	return descend(walk, original_directory(walk, node, &entry.status));
+	return descend(walk, tree_original_directory(walk->tree, node, &entry.status));
 }
 
 /* Goes to the directory @fd, by way of its ancestors. */
@@ -276,7 +260,7 @@ static bool reach_end(const struct walk *walk, struct node *node, const struct s
 {
 	bool news = false;
 
-	if ((walk->flags & WANTS_CONTENTS) && is_unchanged(node, S_IFREG) && !node->record.file)
+	if ((walk->flags & WANTS_CONTENTS) && tree_is_unchanged(node, S_IFREG) && !node->record.file)
 		news = add_contents(walk, node, status);
 	/* The call may or may not follow a final link, so the link and its target both count. */
 	if (walk->flags & OD_ASK_CHANGING)
@@ -308,7 +292,7 @@ static bool step(struct walk *walk, const char *name, bool last)
 
 	if (!extend_way(walk, name))
 		return false;
-	if (is_unchanged(node, S_IFDIR) && !(last && (walk->flags & OD_ASK_CHANGING)))
+	if (tree_is_unchanged(node, S_IFDIR) && !(last && (walk->flags & OD_ASK_CHANGING)))
 		return descend(walk, node);
 
 	if (!read_entry(walk, &entry))
@@ -327,7 +311,7 @@ static bool step(struct walk *walk, const char *name, bool last)
 	if (S_ISLNK(entry.status.st_mode))
 		return follow(walk, entry.target);
 	return S_ISDIR(entry.status.st_mode) &&
-	       descend(walk, original_directory(walk, node, &entry.status));
+	       descend(walk, tree_original_directory(walk->tree, node, &entry.status));
 }
 
 static bool walk_rest(struct walk *walk)
@@ -397,7 +381,7 @@ void walk_note(int root, const char *path, __u32 file, bool changes)
 
 	walk_tree(&the_walk, trees[1], root, root, path, 0);
 	node = the_walk.end;
-	if (!is_unchanged(node, S_IFREG) || !(changes || (file && !node->record.file)))
+	if (!tree_is_unchanged(node, S_IFREG) || !(changes || (file && !node->record.file)))
 		return;
 	node->record.file = node->record.file ?: file;
 	if (changes)

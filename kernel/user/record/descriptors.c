@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
 /* Calls that make or end descriptors, and what the recorder knows about each. */
-#include "kernel/core/hash.h"
 #include "kernel/core/synthetic.h"
 #include "kernel/user/files.h"
 #include "kernel/user/record/posts.h"
@@ -30,7 +29,7 @@ static bool is_synthetic(struct od_process *process, int fd, const struct stat *
 
 static struct od_fd classify(struct od_process *process, int fd, const struct stat *status)
 {
-	struct od_fd known = { od_mix(status->st_dev, status->st_ino) | 1, .kind = OD_FD_OTHER };
+	struct od_fd known = { od_identity_of(status->st_dev, status->st_ino), .kind = OD_FD_OTHER };
 
 	if ((S_ISREG(status->st_mode) || S_ISDIR(status->st_mode)) &&
 	    !is_synthetic(process, fd, status))

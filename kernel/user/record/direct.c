@@ -227,6 +227,16 @@ INLINE bool repeats_status(const struct direct *call, const struct od_row *row, 
 	       !od_poke(call->args[1 + by_path], &task->opened.status, sizeof(task->opened.status));
 }
 
+/* Likewise for its stat of a path that the engine has looked at for this very call. */
+INLINE bool repeats_look(const struct direct *call, __u64 number)
+{
+	const struct od_looked *looked = &call->task->looked;
+
+	return number == __NR_newfstatat && looked->syncs == call->task->syncs &&
+	       !(call->args[3] & ~AT_SYMLINK_NOFOLLOW) &&
+	       !od_poke(call->args[2], &looked->status, sizeof(looked->status));
+}
+
 INLINE long perform(struct direct *call, const struct od_row *row, __u64 number, const __u64 *given,
 		    bool company)
 {
@@ -244,7 +254,7 @@ INLINE long perform(struct direct *call, const struct od_row *row, __u64 number,
 		od_forget_fd(task, call->args[0], task->time);
 	if (repeats_status(call, row, number))
 		return 0;
-	result = od_call_kernel(task, number, given);
+	result = repeats_look(call, number) ? 0 : od_call_kernel(task, number, given);
 	if (call->order)
 		od_unlock(call->order, task->tid);
 	if (!releases)

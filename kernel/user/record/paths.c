@@ -1,17 +1,16 @@
 // SPDX-License-Identifier: MIT
 /* Has the drain note what each path was when the program first reached it. */
-#include "kernel/core/hash.h"
 #include "kernel/user/files.h"
 #include "kernel/user/record/posts.h"
 
-#define NUMBER_MASK 0xffffful /* in od_common.directories */
+#define NUMBER_MASK ((__u64)OD_MAX_DIRECTORY) /* in od_common.directories */
 
 static __u32 identify(__u32 *known, const char *path)
 {
 	struct stat status;
 
 	if (!*known && !od_sys(stat, path, &status))
-		*known = od_mix(status.st_dev, status.st_ino) | 1;
+		*known = od_identity_of(status.st_dev, status.st_ino);
 	return *known;
 }
 
@@ -26,12 +25,21 @@ static __u32 base_identity(struct od_task *task, int base, const char *path)
 	return od_fd(task, base)->identity;
 }
 
-/* Of the directory that the first @size bytes of @path name, until the next removal. */
-static __u64 hash_directory(struct od_task *task, int base, const char *path, __u64 size)
+/* What is known of directories holds while this stays the same. */
+static __u64 era(void)
 {
-	__u64 removals = od_load(&od_common()->removals) + od_freeze()->cuts;
+	return od_load(&od_common()->removals) + od_freeze()->cuts;
+}
 
-	return od_hash_path(removals << 32 | base_identity(task, base, path), path, size);
+/* Of the directory that the first @size bytes of @path name. */
+static __u64 hash_directory(__u64 era, __u32 base, const char *path, __u64 size)
+{
+	return od_hash_path(era << 32 | base, path, size);
+}
+
+static __u64 hash_now(struct od_task *task, int base, const char *path, __u64 size)
+{
+	return hash_directory(era(), base_identity(task, base, path), path, size);
 }
 
 /* Up to the slash before its last name. */
@@ -59,17 +67,26 @@ static __u32 number_of(__u64 hash)
 
 static void set_number(__u64 hash, __u32 number)
 {
-	if (number && number <= NUMBER_MASK)
+	if (number)
 		od_store(slot_of(hash), (hash & ~NUMBER_MASK) | number);
 }
 
 static bool note_anew(struct od_task *task, int base, const char *path, __u32 flags)
 {
-	__u64 hash = hash_directory(task, base, path, directory_size(path));
+	__u64 then = era();
+	__u32 identity = base_identity(task, base, path);
+	__u64 hash = hash_directory(then, identity, path, directory_size(path));
+	struct od_posted_directory posted = { 0 };
 	__u32 number = number_of(hash);
 
-	if (number && od_post_path(task, number, base, path, flags))
+	if (number && od_post_path(task, number, base, path, flags, &posted)) {
+		/* Its names may be given after its path, or beside a descriptor of it. */
+		if (posted.number) {
+			set_number(hash_directory(then, identity, path, strlen(path)), posted.number);
+			set_number(hash_directory(then, posted.identity, "", 0), posted.number);
+		}
 		return true;
+	}
 	od_await_opens();
 	if (!od_store_path(task->ring.channel, base, path, flags, &number))
 		return false;
@@ -125,7 +142,7 @@ static bool creates_in_new_directory(struct od_task *task, int arg)
 	const char *path = od_input(&task->call, arg);
 
 	return only_creates(&task->call) &&
-	       number_of(hash_directory(task, od_path_base(&task->call, arg), path,
+	       number_of(hash_now(task, od_path_base(&task->call, arg), path,
 					directory_size(path))) == OD_MADE_DIRECTORY;
 }
 
@@ -138,7 +155,7 @@ void od_follow_paths(struct od_task *task)
 	switch (call->number) {
 	case __NR_mkdir:
 	case __NR_mkdirat:
-		hash = hash_directory(task, od_path_base(call, arg), od_input(call, arg),
+		hash = hash_now(task, od_path_base(call, arg), od_input(call, arg),
 				      strlen(od_input(call, arg)));
 		set_number(hash, OD_MADE_DIRECTORY);
 		break;

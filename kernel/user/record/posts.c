@@ -62,13 +62,19 @@ static void finish(struct od_task *task, struct od_post *post)
 		od_store(&channel->posted, channel->posted + 1);
 }
 
-static bool post_name(struct od_task *task, const struct od_post *post, const char *name)
+static bool post_name(struct od_task *task, const struct od_post *post, const char *name, struct od_posted_directory *posted)
 {
 	struct od_post *room = begin(post, name, 0);
 
-	if (room)
-		finish(task, room);
-	return room;
+	if (!room)
+		return false;
+	if (S_ISDIR(post->mode) && postbox()->directories < OD_POSTED_DIRECTORY)
+		*posted = (struct od_posted_directory){
+			OD_POSTED_DIRECTORY + postbox()->directories++,
+			od_identity_of(post->version.device, post->version.inode)
+		};
+	finish(task, room);
+	return true;
 }
 
 static struct od_post describe(const struct od_task *task, __u32 directory, const char *name,
@@ -110,7 +116,28 @@ static bool is_plain(const struct od_task *task, const struct stat *status)
 	return S_ISREG(status->st_mode) && status->st_nlink == 1;
 }
 
-bool od_post_path(struct od_task *task, __u32 directory, int base, const char *path, __u32 flags)
+/*
+ * A file that the task's previous call looked at is not looked at again as it is opened. Its post
+ * waits for what the descriptor shows, in any case.
+ */
+static int look(struct od_task *task, int base, const char *path, bool opens, struct stat *status)
+{
+	__u64 hash = od_hash_path(base, path, strlen(path));
+	struct od_looked *looked = &task->looked;
+	int error;
+
+	if (opens && looked->syncs + 1 == task->syncs && looked->path == hash &&
+	    S_ISREG(looked->status.st_mode)) {
+		*status = looked->status;
+		return 0;
+	}
+	error = od_sys(newfstatat, base, path, status, AT_SYMLINK_NOFOLLOW);
+	if (!error && !S_ISLNK(status->st_mode))
+		*looked = (struct od_looked){ task->syncs, hash, *status };
+	return error;
+}
+
+bool od_post_path(struct od_task *task, __u32 directory, int base, const char *path, __u32 flags, struct od_posted_directory *posted)
 {
 	const char *name = name_in(path);
 	struct stat status = { 0 };
@@ -120,7 +147,7 @@ bool od_post_path(struct od_task *task, __u32 directory, int base, const char *p
 	if (task->filter || !*name || od_equal(name, ".") || od_equal(name, "..") ||
 	    (flags & ~OD_ASK_OPENING && directory != OD_MADE_DIRECTORY))
 		return false;
-	error = od_sys(newfstatat, base, path, &status, AT_SYMLINK_NOFOLLOW);
+	error = look(task, base, path, flags && directory != OD_MADE_DIRECTORY, &status);
 	if (error && error != -ENOENT)
 		return false;
 	if (directory == OD_MADE_DIRECTORY)
@@ -129,7 +156,7 @@ bool od_post_path(struct od_task *task, __u32 directory, int base, const char *p
 		return false;
 	post = describe(task, directory, name, &status);
 	if (!flags || !S_ISREG(status.st_mode))
-		return post_name(task, &post, name);
+		return post_name(task, &post, name, posted);
 	if (!task->call.row || task->call.row->family != OD_OPEN || !is_worth_copying(&status))
 		return false;
 	task->opening = (struct od_opening){ post, base, path };

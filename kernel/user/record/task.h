@@ -8,6 +8,7 @@
 #ifndef OD_RECORD_TASK_H
 #define OD_RECORD_TASK_H
 
+#include "kernel/core/hash.h"
 #include "kernel/user/client.h"
 #include "kernel/user/postbox.h"
 #include "kernel/user/thread_exit.h"
@@ -41,6 +42,11 @@ struct od_fd {
 	__u8 kind;
 	bool lists_mappings;
 };
+
+static inline __u32 od_identity_of(__u64 device, __u64 inode)
+{
+	return od_mix(device, inode) | 1;
+}
 
 struct od_process {
 	__u32 pid;
@@ -94,6 +100,13 @@ struct od_opened {
 	struct stat status;
 };
 
+/* The latest name at which the engine has found something other than a link. */
+struct od_looked {
+	__u64 syncs;
+	__u64 path; /* a hash */
+	struct stat status;
+};
+
 /* See posts.h. */
 struct od_opening {
 	struct od_post post;
@@ -135,6 +148,7 @@ struct od_task {
 	__u32 laziness; /* for chaos */
 	struct od_listing listing;
 	struct od_opened opened;
+	struct od_looked looked;
 	struct od_opening opening;
 	struct od_stored
 		posted; /* the latest contents, which the drain may not have announced yet */
