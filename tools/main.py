@@ -2,13 +2,18 @@
 
 import gc
 import os
-import signal
 import sys
 
-from overdub.explorer.model.text import printable
 from overdub.logfmt.errors import OverdubError
 from overdub.tools.recording import drain
-from overdub.tools.render.status import BAD_INPUT, RUN_FAILED, ClosedPipe, CommandEnded
+from overdub.tools.render.status import (
+    BAD_INPUT,
+    INTERRUPTED,
+    PIPE_CLOSED,
+    RUN_FAILED,
+    ClosedPipe,
+    CommandEnded,
+)
 
 _YOUNG_OBJECTS = 50_000
 """Between two collections. Python's 700 would walk the modules again and again as they load."""
@@ -29,10 +34,10 @@ def main() -> int:
     except CommandEnded as ended:
         return ended.status
     except KeyboardInterrupt:
-        return 128 + signal.SIGINT
+        return INTERRUPTED
     except (ClosedPipe, BrokenPipeError):
         _discard_output()
-        return 128 + signal.SIGPIPE
+        return PIPE_CLOSED
     except OverdubError as error:
         _complain(str(error))
     except OSError as error:
@@ -61,6 +66,8 @@ def _run(arguments: list[str], usage_error: int) -> int:
 
 
 def _complain(message: str) -> None:
+    from overdub.explorer.model.text import printable
+
     lines = "\n".join(map(printable, message.split("\n")))
     print(f"overdub: {lines}", file=sys.stderr)
 

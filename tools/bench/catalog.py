@@ -51,7 +51,8 @@ def _parallel(programs: tuple[str, ...], workload: Workload) -> Benchmark:
 
 def _redis(depth: int, usual_rate: int, targets: Targets) -> Benchmark:
     client = partial(loads.redis, depth=depth, usual_rate=usual_rate)
-    return _server(("redis-server", "redis-benchmark"), Workload(servers.redis, client), targets)
+    workload = Workload(servers.redis, client, has_floor=True)
+    return _server(("redis-server", "redis-benchmark", "gcc"), workload, targets)
 
 
 def _job(
@@ -94,7 +95,8 @@ BENCHMARKS = {
     ),
     "go-parallel": _parallel(("go", "wrk"), Workload(servers.go_service, loads.wrk)),
     "java-parallel": _parallel(
-        ("javac", "wrk"), Workload(servers.java_service, loads.wrk, warm_up=3)
+        ("javac", "wrk", "gcc"),
+        Workload(servers.java_service, loads.wrk, warm_up=3, has_floor=True),
     ),
     "threads-parallel": _job(("gcc",), jobs.THREADS, 1.05),
     "cp": _job(("cp",), jobs.COPY, 1.4),

@@ -39,7 +39,6 @@ def java_classes() -> Path:
 
 def at_the_floor(command: Command) -> Command:
     """Wrap a command in floor.c, which does only what no recorder can avoid."""
-    library = _built(
-        "floor.so", "gcc", "-O2", "-shared", "-fPIC", "-o", "floor.so", _SOURCES / "floor.c"
-    )
+    build = "gcc", "-O2", "-msse4.2", "-shared", "-fPIC", "-o", "floor.so"
+    library = _built("floor.so", *build, _SOURCES / "floor.c", "-lzstd")
     return ["env", f"LD_PRELOAD={library}", *command]

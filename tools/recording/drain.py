@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-import signal
 
 from overdub.explorer.host import native
 
-# Importing typing would take longer than recording a short program.
+# Importing typing, or the enums of signal, would take longer than recording a short program.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    import signal
     from typing import NoReturn
+else:
+    import _signal as signal
 
 COMMANDS = ("record", "rm")
 

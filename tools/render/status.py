@@ -4,6 +4,8 @@ DIFFERENT = 1
 UNSUPPORTED = 1
 BAD_INPUT = 2
 INCONCLUSIVE = 125
+INTERRUPTED, PIPE_CLOSED = 130, 141
+"""As a shell reports SIGINT and SIGPIPE."""
 RUN_FAILED = 125
 """`record` and `vm` exit as their program did, so they need a status that programs seldom use."""
 

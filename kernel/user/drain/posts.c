@@ -12,7 +12,9 @@
 #include "kernel/user/drain/store.h"
 #include "kernel/user/drain/tree.h"
 
-#define NAP_MILLISECONDS 1
+/* A task that asks waits for the posts that have come during a nap. */
+#define NAP (MILLISECOND / 5)
+#define IDLE_NAPS 5
 
 static struct node **directories; /* that were posted; NULL for one that the run made */
 static __u32 directory_count;
@@ -125,16 +127,15 @@ bool posts_take(void)
 
 int posts_attend(struct pollfd *watched, size_t count)
 {
-	int ready;
-
 	if (!has_news)
 		return 0;
 	__atomic_store_n(&postbox->is_watched, true, __ATOMIC_SEQ_CST);
-	do
-		ready = poll(watched, count, NAP_MILLISECONDS);
-	while (!ready && posts_take());
-	if (ready)
-		return ready;
+	for (int idle = 0; idle < IDLE_NAPS; idle = posts_take() ? 0 : idle + 1) {
+		int ready = ppoll(watched, count, &(struct timespec){ .tv_nsec = NAP }, NULL);
+
+		if (ready)
+			return ready;
+	}
 	__atomic_store_n(&postbox->is_watched, false, __ATOMIC_SEQ_CST);
 	has_news = false;
 	posts_take();
