@@ -4,101 +4,102 @@
  *
  * It arms Syscall User Dispatch, without which calls could be missed. For the commonest calls it
  * notes the time, the arguments, the result, what they received and a checksum of what they sent.
- * Another thread compresses that and writes it to a file. It misses the calls that libc makes for
+ * Another process compresses that and writes it to a file. It misses the calls that libc makes for
  * itself, saves no registers, orders nothing and stores no file, so nothing could replay its log.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <linux/prctl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #define CHUNK (128 << 10)
+#define CHUNKS 4 /* for each thread */
+#define MOST_THREADS 256
+#define NAP 2000 /* microseconds */
 #define EPOLL_EVENT_SIZE 12
 #define STAT_SIZE 144
 
-/* The headers that declare these also declare the wrapped calls, with other types. */
-int prctl(int option, ...);
-void *memcpy(void *to, const void *from, size_t size);
-
 struct chunk {
-	size_t size;
-	char bytes[CHUNK];
+	_Atomic size_t full; /* its size, until it is stored */
+	char bytes[CHUNK] __attribute__((aligned(64)));
 };
 
+static struct {
+	_Atomic size_t threads;
+	struct chunk chunks[MOST_THREADS][CHUNKS];
+} *shared;
+
 static __thread __attribute__((tls_model("initial-exec"))) struct {
-	struct chunk *pair, *current;
-	pthread_t storer; /* of the other one */
-	int has_storer;
+	struct chunk *chunks;
+	size_t current, used;
 } own;
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-
-static void *store(void *argument)
+static void store(pid_t parent)
 {
 	static char compressed[ZSTD_COMPRESSBOUND(CHUNK)];
-	static ZSTD_CCtx *context;
-	static FILE *file;
-	const struct chunk *chunk = argument;
-	size_t size;
+	ZSTD_CCtx *context = ZSTD_createCCtx();
+	FILE *file = tmpfile();
 
-	pthread_mutex_lock(&lock);
-	context = context ?: ZSTD_createCCtx();
-	file = file ?: tmpfile();
-	size = ZSTD_compressCCtx(context, compressed, sizeof(compressed), chunk->bytes, chunk->size,
-				 1);
-	fwrite(compressed, 1, size, file);
-	pthread_mutex_unlock(&lock);
-	return NULL;
-}
+	for (; getppid() == parent; usleep(NAP)) {
+		size_t count = MIN(shared->threads, MOST_THREADS) * CHUNKS;
 
-static void hand_over(void)
-{
-	pthread_attr_t attributes;
-	sigset_t all;
-
-	if (own.has_storer)
-		pthread_join(own.storer, NULL);
-	sigfillset(&all);
-	pthread_attr_init(&attributes);
-	pthread_attr_setsigmask_np(&attributes, &all);
-	own.has_storer = !pthread_create(&own.storer, &attributes, store, own.current);
-	pthread_attr_destroy(&attributes);
-	own.current = own.pair + (own.current == own.pair);
-	own.current->size = 0;
-}
-
-static void note(const long *event, size_t event_size, long received, long size)
-{
-	static char selector = SYSCALL_DISPATCH_FILTER_ALLOW;
-	char *end;
-
-	if (!own.pair) {
-		own.current = own.pair = mmap(NULL, 2 * sizeof(*own.pair), PROT_READ | PROT_WRITE,
-					      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-		prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0l, 0l, &selector);
+		for (struct chunk *chunk = *shared->chunks; count--; chunk++) {
+			if (!chunk->full)
+				continue;
+			fwrite(compressed, 1,
+			       ZSTD_compressCCtx(context, compressed, sizeof(compressed),
+						 chunk->bytes, chunk->full, 1),
+			       file);
+			chunk->full = 0;
+		}
 	}
-	size = size < 0 ? 0 : size < CHUNK / 2 ? size : CHUNK / 2;
-	if (own.current->size + event_size + size > CHUNK)
-		hand_over();
-	end = own.current->bytes + own.current->size;
-	memcpy(end, event, event_size);
-	memcpy(end + event_size, (void *)received, size);
-	own.current->size += event_size + size;
+	_exit(0);
 }
 
 static void forget(void)
 {
 	own = (__typeof__(own)){ 0 };
-	lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 }
 
+/* A thread would cost more: it makes the kernel count references to each of the program's files. */
 static __attribute__((constructor)) void start(void)
 {
+	pid_t parent = getpid();
+
+	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
+		      MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	if (!fork())
+		store(parent);
 	pthread_atfork(NULL, NULL, forget);
+}
+
+/* It never waits, and overwrites what has yet to be stored. */
+static void note(const long *event, size_t event_size, long received, long size)
+{
+	char *end;
+
+	if (!shared)
+		return;
+	if (!own.chunks) {
+		own.chunks = shared->chunks[shared->threads++ % MOST_THREADS];
+		/* Allowing a range of addresses costs less than a selector does. */
+		prctl(PR_SET_SYSCALL_USER_DISPATCH, PR_SYS_DISPATCH_ON, 0l, ~0l, NULL);
+	}
+	size = MIN(MAX(size, 0), CHUNK / 2);
+	if (own.used + event_size + size > CHUNK) {
+		own.chunks[own.current].full = own.used;
+		own.current = (own.current + 1) % CHUNKS;
+		own.used = 0;
+	}
+	end = own.chunks[own.current].bytes + own.used;
+	memcpy(mempcpy(end, event, event_size), (void *)received, size);
+	own.used += event_size + size;
 }
 
 static long sum(long bytes, long size)
@@ -106,7 +107,7 @@ static long sum(long bytes, long size)
 	unsigned long checksum = 0, word;
 
 	for (long at = 0; at + (long)sizeof(word) <= size; at += sizeof(word)) {
-		__builtin_memcpy(&word, (char *)bytes + at, sizeof(word));
+		memcpy(&word, (char *)bytes + at, sizeof(word));
 		checksum = __builtin_ia32_crc32di(checksum, word);
 	}
 	return checksum;
@@ -133,9 +134,10 @@ static long elapsed(void)
 
 /* The call has stored @size bytes at @received. Those that return an int leave junk above it. */
 #define WRAP(name, received, size, ...)                                                            \
-	long name(long a, long b, long c, long d, long e, long f)                                  \
+	long wrap_##name(long, long, long, long, long, long) __asm__(#name); \
+	long wrap_##name(long a, long b, long c, long d, long e, long f)                                  \
 	{                                                                                          \
-		static __typeof__(name) *real;                                                     \
+		static __typeof__(wrap_##name) *real;                                                     \
 		long result;                                                                       \
                                                                                                    \
 		real = real ?: dlsym(RTLD_NEXT, #name);                                            \
