@@ -13,7 +13,8 @@ static void rewind_if_slow(struct od_ring *ring)
 {
 	__u64 offset = ring->head % OD_RING_SIZE;
 
-	if (ring->time - ring->strode >= SLOW_STRIDE && od_ring_backlog(ring) + STRIDE / 4 <= offset) {
+	if (ring->time - ring->strode >= SLOW_STRIDE &&
+	    od_ring_backlog(ring) + STRIDE / 4 <= offset) {
 		__atomic_store_n(&ring->channel->gap, ring->head, __ATOMIC_RELEASE);
 		ring->head += OD_RING_SIZE - offset;
 	}
@@ -26,7 +27,7 @@ static bool find_room(struct od_ring *ring)
 	bool strides = ring->head && ring->head % STRIDE == 0;
 	__u64 end;
 
-	if (strides)
+	if (strides && ring->rewinds)
 		rewind_if_slow(ring);
 	end = (ring->head / STRIDE + 1) * STRIDE;
 	/* An event may be larger than the ring. */

@@ -1,20 +1,39 @@
 """The bench's own judgement, and the demo. No test here depends on how fast anything is."""
 
 import json
+import re
 import subprocess
 import sys
 import time
 from types import SimpleNamespace
 
 import pytest
+from harness import wait_until
 
-from overdub.tools.bench import loads, memory, processes, recordings, report, takes
+from overdub.tools.bench import (
+    loads,
+    memory,
+    prebuilt,
+    processes,
+    recordings,
+    report,
+    slices,
+    takes,
+)
 from overdub.tools.bench.processes import Failure
 from overdub.tools.bench.results import Result, Target, Unit, ratio
-from overdub.tools.bench.rounds import Settings, interleave, with_control
+from overdub.tools.bench.rounds import Settings, interleave, together
 from overdub.tools.render.terminal import plain
 
 WRK_OUTPUT = "  900 requests in 2.00s, 1.00MB read\n{}Requests/sec:    450.00\n"
+WRITER = """
+import sys, time
+for _ in range(int(sys.argv[2])):
+    with open("order", "a") as order:
+        order.write(sys.argv[1])
+    time.sleep(0.001)
+print(sys.argv[1])
+"""
 
 
 def run_module(name, *arguments):
@@ -54,14 +73,43 @@ def test_sides_take_turns_to_go_first():
 
 
 def test_rounds_go_on_until_the_baseline_agrees_with_itself():
-    baselines = iter([150, 100, 100, 100, 100, 100])
-    found = with_control(1, baselines.__next__, lambda: 7, key=float)
-    assert found.control.met and (found.baselines, found.measurements) == ([100] * 3, [7] * 3)
+    def measure(sides):
+        orders.append("".join(sides))
+        return [7 if side == "m" else next(baselines) for side in sides]
+
+    orders, baselines = [], iter([100, 150, 100, 100, 100, 100])
+    results, control = together(1, "bm", measure, key=float)
+    assert control.met and results == [[100] * 3, [7] * 3]
+    assert orders == ["bmb", "bbm", "mbb"]
 
 
 def test_noise_that_never_settles_is_reported():
-    baselines = iter([150, 100, 100, 150] * 2)
-    assert with_control(1, baselines.__next__, lambda: 7, key=float).control.met is False
+    results = iter([[100, 150], [150, 100]] * 2)
+    assert together(1, "b", lambda _: next(results), key=float)[1].met is False
+
+
+def test_parties_take_turns_with_their_companions(tmp_path):
+    def writer(word, count):
+        return [sys.executable, "-c", WRITER, word, str(count)]
+
+    with processes.start(writer("a", 10**6), tmp_path) as companion:
+        wait_until((tmp_path / "order").exists)
+        parties = [
+            slices.Party(writer("A", 200), tmp_path, [companion]),
+            slices.Party(writer("B", 200), tmp_path),
+        ]
+        assert [one.output for one in slices.share(parties)] == ["A\n", "B\n"]
+        size = (tmp_path / "order").stat().st_size
+        wait_until(lambda: (tmp_path / "order").stat().st_size > size)
+    order = (tmp_path / "order").read_text()
+    turns = re.findall("B+", order)
+    assert order.count("A") == order.count("B") == 200
+    assert 1 < len(turns) < 100
+
+
+def test_floor_leaves_a_program_working(tmp_path):
+    command = prebuilt.at_the_floor(["sh", "-c", "seq 500000 | cat | tail -n 1"])
+    assert processes.run(command, tmp_path).output == "500000\n"
 
 
 def test_ratio_is_taken_within_each_round():

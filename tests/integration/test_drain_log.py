@@ -119,6 +119,14 @@ def test_impossible_head_stops_the_recording(rig, head):
     assert rig.log().stream() == b""
 
 
+@pytest.mark.parametrize(
+    "layout",
+    ["2097152,512,1,0", "512,0,1,0", "512,516,1,0", "512,8,1,0", "512,512,256,0", "512,512,1,512"],
+)
+def test_impossible_post_stops_the_recording(rig, layout):
+    assert_stopped(rig, rig.record(f"post {layout} print alive"), "overwrote")
+
+
 def test_malformed_requests_are_ignored(rig):
     data = noise(rig, 100)
     rig.record("nonsense all emit noise")

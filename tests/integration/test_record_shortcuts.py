@@ -17,6 +17,8 @@ for size in (0, 1, 31, 32, 33, 5000):
     os.writev(near.fileno(), [b"ab", b"", b"c" * size])
     source = os.open("/etc/passwd", os.O_RDONLY)
     os.fstat(source)
+    os.set_blocking(source, not os.get_blocking(source))
+    print(os.lseek(source, size, os.SEEK_SET), os.stat("/etc/passwd").st_size)
     os.sendfile(near.fileno(), source, 3, size)
     os.close(source)
     print(poll.poll(), far.recv(1), len(os.read(far.fileno(), 99999)), flush=True)
@@ -33,6 +35,16 @@ for name in sorted(glob.glob("old/*")):
         print(file.read())
     with open(name, "w") as file:
         file.write("new")
+"""
+IDLER = """
+import re, time
+def shared():
+    return int(re.search(r"RssShmem:\\s+(\\d+)", open("/proc/self/status").read())[1])
+before = shared()
+for _ in range(60):
+    times = [time.time() for _ in range(1000)]
+    time.sleep(0.02)
+print(shared() - before, sum(times))
 """
 LOGGER = """
 import os
@@ -76,6 +88,13 @@ def test_small_files_are_kept_as_they_were_when_opened(studio):
     changed = REWRITER.replace("print(file.read())", "print(file.read(7) + file.read())")
     replay = studio.replay(take.path, command=[sys.executable, "-S", "-c", changed])
     replay.require(replay.verdict == "same-output", "the files are not as they were")
+
+
+def test_slow_task_touches_only_the_start_of_its_ring(studio):
+    take = studio.record(sys.executable, "-S", "-c", IDLER)
+    assert int(take.stdout.split()[0]) < 800  # kB, of a ring of 1,024
+    assert sum(event.name == "clock_gettime" for event in take.recording) >= 60_000
+    studio.replay_exactly(take.path, take.stdout)
 
 
 def test_hexadecimal_text_takes_half_its_size(studio):

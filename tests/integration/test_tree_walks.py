@@ -1,13 +1,17 @@
 """Programs that read or create many files, for which the recorder takes shortcuts."""
 
 import shutil
+import sys
+import time
 
 import pytest
-from harness import OVERDUB
+from harness import OVERDUB, PROGRAMS
 
 from overdub import Recording
 
 FILES = 300
+SETTLING = 3.1
+"""Seconds. Only a file that has been left alone is posted to the drain."""
 
 
 @pytest.fixture
@@ -37,6 +41,44 @@ def test_name_of_a_new_directory_comes_to_mean_an_old_one(studio, replace):
     take = studio.record("sh", "-ec", f"mkdir made; {replace}; mkdir made/inner")
     inner = take.recording.paths[str(studio / "old/inner")]
     assert (inner.mode, inner.changed) == (0, True)
+
+
+def test_posts_note_what_the_drain_would_have_found(studio):
+    def grow(folder, depth):
+        folder.mkdir(parents=True)
+        (folder / "f").write_text(f"f at {depth}")
+        for name in "de" if depth else "":
+            grow(folder / name, depth - 1)
+
+    def noted(top, *words):
+        take = studio.record(sys.executable, "-S", PROGRAMS / "wanderer.py", "1", top, *words)
+        studio.replay_exactly(take.path)
+        files, start = take.recording.files, f"{studio / top}/"
+        return {
+            path.removeprefix(start): (one.mode, one.changed, one.file and files[one.file].hash)
+            for path, one in take.recording.paths.items()
+            if path.startswith(start)
+        }
+
+    for top in "posted", "asked":
+        for number in range(40):
+            grow(studio / top / str(number), 3)
+    time.sleep(SETTLING)
+    posted = noted("posted")
+    assert len(posted) > 1000 and posted == noted("asked", "filtered")
+
+
+def test_many_processes_post_more_than_there_is_room_for(studio):
+    texts = {f"{number % 8}/{number}": f"{number:05}" * 50 * number for number in range(500)}
+    for name, text in texts.items():
+        (studio / "old" / name).parent.mkdir(parents=True, exist_ok=True)
+        studio.write(f"old/{name}", text)
+    time.sleep(SETTLING)
+    take = studio.record("sh", "-c", "for one in old/*; do cat $one/* >/dev/null & done; wait")
+    paths, files = take.recording.paths, take.recording.files
+    kept = {name: files[paths[str(studio / "old" / name)].file].path.read_text() for name in texts}
+    assert kept == texts
+    studio.replay_exactly(take.path)
 
 
 def test_folder_that_has_no_room_for_another_file(studio, tree):

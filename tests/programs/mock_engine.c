@@ -14,7 +14,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "kernel/core/session.h"
+#include "kernel/user/postbox.h"
 
 #define load(field) __atomic_load_n(&(field), __ATOMIC_SEQ_CST)
 #define publish(field, value) __atomic_store_n(&(field), value, __ATOMIC_SEQ_CST)
@@ -233,6 +233,19 @@ static void send_nonsense(void)
 	CHECK(!ask(OD_ASK_STORE, "", NULL, 0) && !ask(OD_ASK_PATH, "a", NULL, 0));
 }
 
+/* @layout has the box's head, then the post's size, the size of its name and that of its file. */
+static void post(const char *layout)
+{
+	struct od_postbox *box = (void *)session + OD_POSTBOX_OFFSET;
+	struct od_post *first = (void *)box->bytes;
+
+	*first = (struct od_post){ .mode = S_IFREG, .version.file = 1 };
+	memset(first + 1, 'a', 2 * NAME_MAX);
+	CHECK(sscanf(layout, "%llu,%u,%u,%llu", &box->head, &first->size, &first->name_size,
+		     &first->version.size) == 4);
+	reach(".");
+}
+
 static void perform(const char *verb, const char *operand)
 {
 	int number = atoi(operand);
@@ -255,6 +268,8 @@ static void perform(const char *verb, const char *operand)
 		tell_text(OD_ASK_FAILED, operand);
 	else if (!strcmp(verb, "exited"))
 		tell_text(OD_ASK_EXITED, operand);
+	else if (!strcmp(verb, "post"))
+		post(operand);
 	else if (!strcmp(verb, "nonsense"))
 		send_nonsense();
 	else if (!strcmp(verb, "head"))

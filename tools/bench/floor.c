@@ -33,7 +33,7 @@ struct chunk {
 static struct {
 	_Atomic size_t threads;
 	struct chunk chunks[MOST_THREADS][CHUNKS];
-} *shared;
+} * shared;
 
 static __thread __attribute__((tls_model("initial-exec"))) struct {
 	struct chunk *chunks;
@@ -134,10 +134,10 @@ static long elapsed(void)
 
 /* The call has stored @size bytes at @received. Those that return an int leave junk above it. */
 #define WRAP(name, received, size, ...)                                                            \
-	long wrap_##name(long, long, long, long, long, long) __asm__(#name); \
-	long wrap_##name(long a, long b, long c, long d, long e, long f)                                  \
+	long wrap_##name(long, long, long, long, long, long) __asm__(#name);                       \
+	long wrap_##name(long a, long b, long c, long d, long e, long f)                           \
 	{                                                                                          \
-		static __typeof__(wrap_##name) *real;                                                     \
+		static __typeof__(wrap_##name) *real;                                              \
 		long result;                                                                       \
                                                                                                    \
 		real = real ?: dlsym(RTLD_NEXT, #name);                                            \

@@ -43,8 +43,9 @@ def measure(
                     replays.append(recordings.replay(folder))
             return seconds
 
+    wraps: list[Wrap] = [list, task.record]
     (plain, recorded), control = together(
-        settings.rounds, [list, task.record], lambda wraps: [*map(timed, wraps)], key=float
+        settings.rounds, wraps, lambda sides: [*map(timed, sides)], key=float
     )
     rows = [ratio(task.title, plain, recorded, Unit.SECONDS, target)]
     if replay_target:

@@ -29,7 +29,7 @@ def measure_pause(target: Target, settings: Settings) -> list[Row]:
 
 
 def measure_cost(target: Target, settings: Settings) -> list[Row]:
-    wraps = recordings.recorded, partial(recordings.last, f"{_PERIOD}s")
+    wraps: list[Wrap] = [recordings.recorded, partial(recordings.last, f"{_PERIOD}s")]
     serve = partial(
         throughput.serve, Workload(servers.nginx, loads.wrk), seconds=settings.seconds + _PERIOD
     )

@@ -95,7 +95,8 @@ static bool take(const char *bytes, size_t size)
 	memcpy(name, bytes + sizeof(post), post.name_size);
 	if (!*name || !is_sound(&post, name))
 		return false;
-	if (post.version.file && !store_posted(&post.version, bytes + sizeof(post) + post.name_size))
+	if (post.version.file &&
+	    !store_posted(&post.version, bytes + sizeof(post) + post.name_size))
 		return true;
 	note(&post, name);
 	if (post.version.file && output_active())

@@ -112,7 +112,8 @@ static void log_bytes(__u32 index, size_t offset, size_t size)
 void rings_release(const struct od_post *post)
 {
 	pthread_mutex_lock(&releases_lock);
-	releases[post->channel] = (struct release){ post->task, post->serial, post->head, post->time };
+	releases[post->channel] =
+		(struct release){ post->task, post->serial, post->head, post->time };
 	pthread_mutex_unlock(&releases_lock);
 }
 

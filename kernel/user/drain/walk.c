@@ -260,7 +260,8 @@ static bool reach_end(const struct walk *walk, struct node *node, const struct s
 {
 	bool news = false;
 
-	if ((walk->flags & WANTS_CONTENTS) && tree_is_unchanged(node, S_IFREG) && !node->record.file)
+	if ((walk->flags & WANTS_CONTENTS) && tree_is_unchanged(node, S_IFREG) &&
+	    !node->record.file)
 		news = add_contents(walk, node, status);
 	/* The call may or may not follow a final link, so the link and its target both count. */
 	if (walk->flags & OD_ASK_CHANGING)

@@ -29,7 +29,8 @@ static bool is_synthetic(struct od_process *process, int fd, const struct stat *
 
 static struct od_fd classify(struct od_process *process, int fd, const struct stat *status)
 {
-	struct od_fd known = { od_identity_of(status->st_dev, status->st_ino), .kind = OD_FD_OTHER };
+	struct od_fd known = { od_identity_of(status->st_dev, status->st_ino),
+			       .kind = OD_FD_OTHER };
 
 	if ((S_ISREG(status->st_mode) || S_ISDIR(status->st_mode)) &&
 	    !is_synthetic(process, fd, status))

@@ -319,7 +319,7 @@ INLINE bool record(struct od_task *task, __u64 number, const struct od_row *row,
 }
 
 #define SPECIALIZE(label, number, ...)                                                             \
-	INLINE bool record_##label(struct od_task *task, bool company) \
+	INLINE bool record_##label(struct od_task *task, bool company)                             \
 	{                                                                                          \
 		static const struct od_row row = { __VA_ARGS__ };                                  \
                                                                                                    \

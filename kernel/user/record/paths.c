@@ -82,7 +82,8 @@ static bool note_anew(struct od_task *task, int base, const char *path, __u32 fl
 	if (number && od_post_path(task, number, base, path, flags, &posted)) {
 		/* Its names may be given after its path, or beside a descriptor of it. */
 		if (posted.number) {
-			set_number(hash_directory(then, identity, path, strlen(path)), posted.number);
+			set_number(hash_directory(then, identity, path, strlen(path)),
+				   posted.number);
 			set_number(hash_directory(then, posted.identity, "", 0), posted.number);
 		}
 		return true;
@@ -143,7 +144,7 @@ static bool creates_in_new_directory(struct od_task *task, int arg)
 
 	return only_creates(&task->call) &&
 	       number_of(hash_now(task, od_path_base(&task->call, arg), path,
-					directory_size(path))) == OD_MADE_DIRECTORY;
+				  directory_size(path))) == OD_MADE_DIRECTORY;
 }
 
 void od_follow_paths(struct od_task *task)
@@ -156,7 +157,7 @@ void od_follow_paths(struct od_task *task)
 	case __NR_mkdir:
 	case __NR_mkdirat:
 		hash = hash_now(task, od_path_base(call, arg), od_input(call, arg),
-				      strlen(od_input(call, arg)));
+				strlen(od_input(call, arg)));
 		set_number(hash, OD_MADE_DIRECTORY);
 		break;
 	case __NR_rename:

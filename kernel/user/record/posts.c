@@ -62,7 +62,8 @@ static void finish(struct od_task *task, struct od_post *post)
 		od_store(&channel->posted, channel->posted + 1);
 }
 
-static bool post_name(struct od_task *task, const struct od_post *post, const char *name, struct od_posted_directory *posted)
+static bool post_name(struct od_task *task, const struct od_post *post, const char *name,
+		      struct od_posted_directory *posted)
 {
 	struct od_post *room = begin(post, name, 0);
 
@@ -137,7 +138,8 @@ static int look(struct od_task *task, int base, const char *path, bool opens, st
 	return error;
 }
 
-bool od_post_path(struct od_task *task, __u32 directory, int base, const char *path, __u32 flags, struct od_posted_directory *posted)
+bool od_post_path(struct od_task *task, __u32 directory, int base, const char *path, __u32 flags,
+		  struct od_posted_directory *posted)
 {
 	const char *name = name_in(path);
 	struct stat status = { 0 };

@@ -20,7 +20,8 @@ struct od_posted_directory {
  * Returns false if the drain must be asked. For a file that is about to be opened, the post is left
  * to od_post_opened.
  */
-bool od_post_path(struct od_task *task, __u32 directory, int base, const char *path, __u32 flags, struct od_posted_directory *posted);
+bool od_post_path(struct od_task *task, __u32 directory, int base, const char *path, __u32 flags,
+		  struct od_posted_directory *posted);
 /* Follows every open. @status is NULL if it failed. Returns the id of the contents, or 0. */
 __u32 od_post_opened(struct od_task *task, int fd, const struct stat *status);
 

@@ -81,7 +81,8 @@ void od_task_connect(struct od_task *task, struct od_channel *channel)
 	bytes = od_map_ring(task, channel, old);
 	if (!bytes)
 		return od_session_stop("the program has no room for the recorder's memory");
-	task->ring = (struct od_ring){ channel, bytes, channel->head, channel->head, 0, 0 };
+	task->ring =
+		(struct od_ring){ channel, bytes, channel->head, channel->head, .rewinds = true };
 }
 
 int od_task_attach(struct od_task *task)
