@@ -84,6 +84,29 @@ static inline __u32 od_path_request(const struct od_call *call, int arg)
 	return call->row->family == OD_OPEN ? OD_ASK_OPENING : 0;
 }
 
+/* Whether a finished call may have made a path lead to another file, which has yet to be noted. */
+static inline bool od_redirects_paths(const struct od_call *call)
+{
+	switch (call->number) {
+	case __NR_rename:
+	case __NR_renameat:
+	case __NR_renameat2:
+	case __NR_link:
+	case __NR_linkat:
+	case __NR_symlink:
+	case __NR_symlinkat:
+	case __NR_mkdir: /* for a path that goes on with ".." */
+	case __NR_mkdirat:
+	case __NR_mount:
+	case __NR_umount2:
+	case __NR_pivot_root:
+	case __NR_chroot: /* for one that has an absolute link in it */
+	case __NR_setns:
+		return !call->result;
+	}
+	return false;
+}
+
 /*
  * Runs sendmmsg or recvmmsg as single messages. @one makes the call that it is given, and returns
  * its result.

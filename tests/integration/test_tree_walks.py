@@ -43,6 +43,38 @@ def test_name_of_a_new_directory_comes_to_mean_an_old_one(studio, replace):
     assert (inner.mode, inner.changed) == (0, True)
 
 
+@pytest.mark.parametrize(
+    "script",
+    [
+        "ln -s a/f to; echo 1 >>to; ln -sfn b/f to; echo 2 >>to",
+        "ln -s a to; echo 1 >>to/f; rm to; ln -s b to; echo 2 >>to/f",
+        "mv a to; echo 1 >>to/f; mv to aside; mv b to; echo 2 >>to/f",
+        "echo 1 >>a/f; (echo 2 >>to/../b/f) 2>&- || mkdir to; echo 2 >>to/../b/f",
+    ],
+)
+def test_path_that_comes_to_lead_to_another_file(studio, script):
+    def originals(path):
+        recording = Recording(path)
+        entries = (recording.paths[str(studio / name / "f")] for name in "ab")
+        return [(one.changed, recording.files[one.file].path.read_text()) for one in entries]
+
+    for name in "ab":
+        (studio / name).mkdir()
+        studio.write(f"{name}/f", name)
+    take = studio.record("sh", "-c", script)
+    studio.replay(take.path, env=["UNUSED=1"], output=studio / "saved")
+    assert originals(take.path) == originals(studio / "saved") == [(True, "a"), (True, "b")]
+
+
+def test_child_is_not_answered_from_its_parents_look(studio):
+    script = """
+        test -e a; test -e gone; test -e b
+        (for i in {1..2000}; do test -e gone && echo "$i"; done; true)"""
+    for name in "ab":
+        studio.write(name, name)
+    assert studio.record("bash", "-c", script).stdout == ""
+
+
 def test_posts_note_what_the_drain_would_have_found(studio):
     def grow(folder, depth):
         folder.mkdir(parents=True)

@@ -9,8 +9,11 @@
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -19,9 +22,9 @@
 #include <zstd.h>
 
 #define CHUNK (128 << 10)
-#define CHUNKS 4 /* for each thread */
+#define CHUNKS 2 /* for each thread */
 #define MOST_THREADS 256
-#define NAP 2000 /* microseconds */
+#define NAP 1000000 /* nanoseconds */
 #define EPOLL_EVENT_SIZE 12
 #define STAT_SIZE 144
 
@@ -40,13 +43,15 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
 	size_t current, used;
 } own;
 
-static void store(pid_t parent)
+/* @link ends once the program has, or has begun another. */
+static void store(int link)
 {
 	static char compressed[ZSTD_COMPRESSBOUND(CHUNK)];
 	ZSTD_CCtx *context = ZSTD_createCCtx();
 	FILE *file = tmpfile();
 
-	for (; getppid() == parent; usleep(NAP)) {
+	while (!ppoll(&(struct pollfd){ .fd = link }, 1, &(struct timespec){ .tv_nsec = NAP },
+		      NULL)) {
 		size_t count = MIN(shared->threads, MOST_THREADS) * CHUNKS;
 
 		for (struct chunk *chunk = *shared->chunks; count--; chunk++) {
@@ -70,12 +75,16 @@ static void forget(void)
 /* A thread would cost more: it makes the kernel count references to each of the program's files. */
 static __attribute__((constructor)) void start(void)
 {
-	pid_t parent = getpid();
+	int link[2];
 
 	shared = mmap(NULL, sizeof(*shared), PROT_READ | PROT_WRITE,
 		      MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-	if (!fork())
-		store(parent);
+	if (pipe2(link, O_CLOEXEC))
+		abort();
+	if (!fork()) {
+		close(link[1]);
+		store(link[0]);
+	}
 	pthread_atfork(NULL, NULL, forget);
 }
 

@@ -103,6 +103,8 @@ void od_perform(struct od_task *task)
 	if (call->row->family == OD_CLOSE)
 		note_closing(task);
 	call->result = call_kernel(resumes ? __NR_restart_syscall : call->number, call->passed);
+	if (od_redirects_paths(call))
+		atomic64_inc(&task->recording->redirections);
 	od_order_leave(task, order);
 	/* It may have got a number that another thread freed after it began. */
 	if (timing == OD_TIMED_AT_START && call->row->family == OD_OPEN)

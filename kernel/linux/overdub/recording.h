@@ -49,6 +49,7 @@ struct od_recording {
 	wait_queue_head_t progress; /* for tasks that wait for the drain */
 	wait_queue_head_t turns; /* for tasks that wait for each other */
 	u64 paths[1 << 14]; /* hashes of the requests about paths that were made */
+	atomic64_t redirections; /* counts the calls after which those no longer hold */
 	u64 written[1 << 10]; /* hashes of the files that were mapped shared and writable */
 	char *rings[OD_CHANNELS]; /* each is set once, by a task that has claimed its channel */
 

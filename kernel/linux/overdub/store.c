@@ -118,10 +118,10 @@ static bool get_base(int fd, const char *path, struct path *base)
 	return true;
 }
 
-static u64 hash_request(const struct path *base, const char *path, u32 flags)
+static u64 hash_request(const struct path *base, const char *path, u32 flags, u64 era)
 {
 	const struct inode *inode = d_inode(base->dentry);
-	u64 seed = od_mix(od_mix(inode->i_sb->s_dev, inode->i_ino), flags);
+	u64 seed = od_mix(od_mix(inode->i_sb->s_dev, inode->i_ino), era << 8 | flags);
 
 	return od_hash_path(seed, path, strlen(path));
 }
@@ -136,7 +136,7 @@ void od_note_path(struct od_task *task, int fd, const char *path, u32 flags)
 
 	if (!od_is_worth_noting(path) || !od_logging(task) || !get_base(fd, path, &base))
 		return;
-	hash = hash_request(&base, path, flags);
+	hash = hash_request(&base, path, flags, atomic64_read(&recording->redirections));
 	known = &recording->paths[hash % ARRAY_SIZE(recording->paths)];
 	if (READ_ONCE(*known) == hash)
 		return;

@@ -241,7 +241,7 @@ static void record_query(struct od_task *task)
 
 static void record_directory(struct od_task *task)
 {
-	record_plain(task);
+	record_change(task);
 	if (task->call.number != __NR_getcwd)
 		task->process->root = task->process->cwd = 0;
 }

@@ -131,6 +131,7 @@ static long fork(struct od_task *task, const struct od_clone *clone, struct od_c
 	task->inbox = (struct od_inbox){ 0 };
 	task->syncs = task->laziness = task->posted.file = 0;
 	task->opened.fd = -1;
+	task->looked.path = 0;
 	task->arrival.rseq = 0;
 	task->process->describing = 0;
 	od_forget_tracking(task);

@@ -232,7 +232,7 @@ INLINE bool repeats_look(const struct direct *call, __u64 number)
 {
 	const struct od_looked *looked = &call->task->looked;
 
-	return number == __NR_newfstatat && looked->syncs == call->task->syncs &&
+	return number == __NR_newfstatat && looked->is_new &&
 	       !(call->args[3] & ~AT_SYMLINK_NOFOLLOW) &&
 	       !od_poke(call->args[2], &looked->status, sizeof(looked->status));
 }
@@ -301,9 +301,11 @@ INLINE bool record(struct od_task *task, __u64 number, const struct od_row *row,
 		return false;
 	task->call.row = row;
 	task->call.number = number;
-	if (call.path)
+	if (call.path) {
+		task->looked.is_new = false;
 		od_note_path(task, call.args[0], call.path,
 			     row->family == OD_OPEN ? OD_ASK_OPENING : 0);
+	}
 	result = perform(&call, row, number, given, company);
 	/* A filter that the recording began under has trapped it, and will again. */
 	if (result == -ENOSYS && od_is_seccomp_trap(&task->cpu.trap))

@@ -3,6 +3,8 @@
 #include "kernel/user/files.h"
 #include "kernel/user/record/posts.h"
 
+#include <linux/fs.h>
+
 #define NUMBER_MASK ((__u64)OD_MAX_DIRECTORY) /* in od_common.directories */
 
 static __u32 identify(__u32 *known, const char *path)
@@ -98,13 +100,13 @@ static bool note_anew(struct od_task *task, int base, const char *path, __u32 fl
 
 void od_note_path(struct od_task *task, int base, const char *path, __u32 flags)
 {
-	__u64 hash, *known;
+	__u64 seed, hash, *known;
 
 	if (!od_is_worth_noting(path) || !od_logging(task))
 		return;
-	hash = od_hash_path(((__u64)od_freeze()->cuts << 8 | flags) << 32 |
-				    base_identity(task, base, path),
-			    path, strlen(path));
+	seed = od_load(&od_common()->redirections) + od_freeze()->cuts;
+	hash = od_hash_path((seed << 4 | flags) << 32 | base_identity(task, base, path), path,
+			    strlen(path));
 	known = &od_common()->paths[hash % od_count(od_common()->paths)];
 	if (od_load(known) != hash && note_anew(task, base, path, flags))
 		od_store(known, hash);
@@ -147,12 +149,29 @@ static bool creates_in_new_directory(struct od_task *task, int arg)
 				  directory_size(path))) == OD_MADE_DIRECTORY;
 }
 
+/* It was stored as the call began, and no path leads on from it. Many programs save files so. */
+static bool has_named_plain_file(const struct od_task *task)
+{
+	const struct od_call *call = &task->call;
+	int from = od_find_arg(call->row, OD_ARG_CHANGED_PATH, 0);
+	int to = from < 0 ? from : od_find_arg(call->row, OD_ARG_CHANGED_PATH, from + 1);
+	struct stat status;
+
+	return to >= 0 && !task->filter &&
+	       !(call->number == __NR_renameat2 && call->args[4] & RENAME_EXCHANGE) &&
+	       !od_sys(newfstatat, od_path_base(call, to), od_input(call, to), &status,
+		       AT_SYMLINK_NOFOLLOW) &&
+	       S_ISREG(status.st_mode);
+}
+
 void od_follow_paths(struct od_task *task)
 {
 	const struct od_call *call = &task->call;
 	int arg = call->number == __NR_mkdirat;
 	__u64 hash;
 
+	if (od_redirects_paths(call) && !has_named_plain_file(task))
+		od_add(&od_common()->redirections, 1);
 	switch (call->number) {
 	case __NR_mkdir:
 	case __NR_mkdirat:
@@ -169,6 +188,7 @@ void od_follow_paths(struct od_task *task)
 	case __NR_mount:
 	case __NR_umount2:
 	case __NR_pivot_root:
+	case __NR_chroot:
 	case __NR_setns:
 		od_add(&od_common()->removals, 1);
 	}

@@ -134,7 +134,7 @@ static int look(struct od_task *task, int base, const char *path, bool opens, st
 	}
 	error = od_sys(newfstatat, base, path, status, AT_SYMLINK_NOFOLLOW);
 	if (!error && !S_ISLNK(status->st_mode))
-		*looked = (struct od_looked){ task->syncs, hash, *status };
+		*looked = (struct od_looked){ task->syncs, hash, true, *status };
 	return error;
 }
 

@@ -104,6 +104,8 @@ struct od_opened {
 struct od_looked {
 	__u64 syncs;
 	__u64 path; /* a hash */
+	bool is_new; /* set by each look, and cleared by whoever needs one to be of the current call
+		      */
 	struct stat status;
 };
 
@@ -181,7 +183,8 @@ struct od_common {
 	struct od_handoff handoffs[OD_CHANNELS];
 	__u64 paths[1 << 18]; /* hashes of the requests about paths that were made */
 	__u64 directories[1 << 15]; /* hashes of their paths, with the drain's number below */
-	__u32 removals; /* counts the calls that may have given a known path another meaning */
+	__u32 redirections; /* counts the calls after which @paths no longer holds */
+	__u32 removals; /* likewise, for @directories */
 	struct od_view views[1 << 14];
 	__u32 traced[256]; /* the pids that recorded tasks have attached to, by a hash */
 	__u32 inherited[64]; /* the identities of the first program's regular files */

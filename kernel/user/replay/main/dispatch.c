@@ -115,6 +115,8 @@ static long perform(struct od_task *task)
 		if (od_world->mode.note)
 			od_world->mode.note(task);
 	}
+	if (od_saving())
+		od_follow_saved_paths(task);
 	if (task->step && call->result != od_result_of(task->step))
 		events->differs(task);
 	if (!task->step && makes_progress(call))

@@ -11,6 +11,7 @@
 
 struct saved_paths {
 	__u32 hashes[1 << 16]; /* of the requests that were made */
+	__u32 redirections; /* counts the calls after which those no longer hold */
 };
 OD_SHARED(struct saved_paths, paths);
 
@@ -22,7 +23,8 @@ void od_save_path(struct od_task *task, const struct od_node *base, const char *
 	base = path[0] == '/' ? task->place->root : base;
 	if (!od_saving() || !base || !*path)
 		return;
-	hash = od_crc(od_crc_word(flags, (__u64)base), path, strlen(path));
+	hash = od_crc(od_crc_word(paths->redirections << 4 | flags, (__u64)base), path,
+		      strlen(path));
 	known = &paths->hashes[hash % od_count(paths->hashes)];
 	if (*known == hash)
 		return;
@@ -41,4 +43,9 @@ void od_save_paths(struct od_task *task)
 	od_for_each_bit(arg, call->has_input) if (od_is_path(call->row->args[arg].type))
 		od_save_path(task, od_base_node(task, od_path_base(call, arg)),
 			     call->inputs[arg].bytes, od_path_request(call, arg));
+}
+
+void od_follow_saved_paths(const struct od_task *task)
+{
+	paths->redirections += od_redirects_paths(&task->call);
 }

@@ -7,5 +7,7 @@
 
 void od_save_path(struct od_task *task, const struct od_node *base, const char *path, __u32 flags);
 void od_save_paths(struct od_task *task);
+/* Follows the call whose paths were saved. */
+void od_follow_saved_paths(const struct od_task *task);
 
 #endif
