@@ -1,5 +1,6 @@
 """Programs that read or create many files, for which the recorder takes shortcuts."""
 
+import re
 import shutil
 import sys
 import time
@@ -64,6 +65,21 @@ def test_path_that_comes_to_lead_to_another_file(studio, script):
     take = studio.record("sh", "-c", script)
     studio.replay(take.path, env=["UNUSED=1"], output=studio / "saved")
     assert originals(take.path) == originals(studio / "saved") == [(True, "a"), (True, "b")]
+
+
+def test_new_directory_gets_the_inode_of_an_old_one(studio):
+    script = "for n in $(seq 20); do rmdir old$n; cp -r source new$n; rm spare$n; cat new$n/f; done"
+    (studio / "source").mkdir()
+    studio.write("source/f", "f")
+    for number in range(1, 21):
+        (studio / f"old{number}").mkdir()
+        studio.write(f"spare{number}", "")
+    inodes = {path.stat().st_ino for path in studio.folder.glob("old*")}
+    take = studio.record("sh", "-ec", script)
+    if not inodes & {path.stat().st_ino for path in studio.folder.glob("new*")}:
+        pytest.skip("this file system did not reuse an inode")
+    assert not [path for path in take.recording.paths if re.search(r"/old\d+/", path)]
+    studio.replay_exactly(take.path, take.stdout)
 
 
 def test_child_is_not_answered_from_its_parents_look(studio):

@@ -128,19 +128,38 @@ bool tree_mark_changed(struct node *node)
 	return true;
 }
 
-struct node *tree_find_changed(const struct tree *tree, const struct stat *status)
+static struct node *find_inode(const struct tree *tree, const struct stat *status)
 {
 	struct node key = { .device = status->st_dev, .inode = status->st_ino };
-	struct node *node = set_find(&tree->changed_nodes, &key, by_inode);
 
-	return node && !((node->record.mode ^ status->st_mode) & S_IFMT) ? node : NULL;
+	return set_find(&tree->changed_nodes, &key, by_inode);
+}
+
+static bool is_same(const struct node *node, const struct stat *status)
+{
+	return node && !node->is_gone && node->device == status->st_dev &&
+	       node->inode == status->st_ino && !((node->record.mode ^ status->st_mode) & S_IFMT);
+}
+
+struct node *tree_find_changed(const struct tree *tree, const struct stat *status)
+{
+	struct node *node = find_inode(tree, status);
+
+	return is_same(node, status) ? node : NULL;
+}
+
+void tree_note_made(const struct tree *tree, const struct stat *status)
+{
+	struct node *node = find_inode(tree, status);
+
+	if (node)
+		node->is_gone = true;
 }
 
 struct node *tree_original_directory(const struct tree *tree, struct node *node,
 				     const struct stat *status)
 {
-	if (tree_is_unchanged(node, S_IFDIR) ||
-	    (node && node->device == status->st_dev && node->inode == status->st_ino))
+	if (tree_is_unchanged(node, S_IFDIR) || is_same(node, status))
 		return node;
 	return tree_find_changed(tree, status);
 }

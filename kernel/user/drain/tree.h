@@ -36,6 +36,7 @@ struct node {
 	ino_t inode;
 	uid_t uid;
 	gid_t gid;
+	bool is_gone; /* its inode is another's now */
 	bool opaque; /* the kernel makes up what is below it */
 	__u32 number; /* of a directory, once a task has been told it */
 };
@@ -64,6 +65,9 @@ bool tree_mark_changed(struct node *node);
 
 /* The node, marked as changed, that had this inode. */
 struct node *tree_find_changed(const struct tree *tree, const struct stat *status);
+
+/* The run has made a directory with this inode, so no node has it any more. */
+void tree_note_made(const struct tree *tree, const struct stat *status);
 
 static inline bool tree_is_unchanged(const struct node *node, mode_t type)
 {

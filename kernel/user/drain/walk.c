@@ -298,6 +298,10 @@ static bool step(struct walk *walk, const char *name, bool last)
 
 	if (!read_entry(walk, &entry))
 		return false;
+	if (last && walk->flags & OD_ASK_MADE) {
+		tree_note_made(walk->tree, &entry.status);
+		return false;
+	}
 	if (!node && walk->levels[walk->depth]) {
 		node = add_here(walk, name, &entry);
 		if (!node)

@@ -178,6 +178,11 @@ void od_follow_paths(struct od_task *task)
 		hash = hash_now(task, od_path_base(call, arg), od_input(call, arg),
 				strlen(od_input(call, arg)));
 		set_number(hash, OD_MADE_DIRECTORY);
+		if (od_load(&od_common()->removals) && od_logging(task)) {
+			od_await_opens();
+			od_store_path(task->ring.channel, od_path_base(call, arg),
+				      od_input(call, arg), OD_ASK_MADE, NULL);
+		}
 		break;
 	case __NR_rename:
 	case __NR_renameat:
