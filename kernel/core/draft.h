@@ -111,8 +111,7 @@ struct od_ring {
 	__u64 head; /* ahead of the channel's until od_ring_publish */
 	__u64 limit; /* @head can go this far with no check */
 	__u64 time; /* of the last event */
-	bool rewinds; /* see od_channel. The kernel has no use for it, and older drains would fail
-		       */
+	bool rewinds; /* see od_channel; never in the kernel, whose drain may be older */
 	__u64 strode; /* what @time was at the latest stride's start */
 };
 

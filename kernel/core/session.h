@@ -154,8 +154,7 @@ enum od_ask_flags {
 	OD_ASK_CODE = 2, /* find its rdtsc and cpuid sites too */
 	OD_ASK_CHANGING = 4, /* the task is about to change what the path names */
 	OD_ASK_OPENING = 8, /* the task is about to open it */
-	OD_ASK_MADE =
-		16, /* the task has just made it, perhaps with the inode of one that is gone */
+	OD_ASK_MADE = 16, /* the task has just made it, perhaps with a reused inode */
 };
 
 /* Followed by text of up to 4096 bytes, with no NUL. */

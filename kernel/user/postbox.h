@@ -13,8 +13,7 @@
 #define OD_POSTBOX_SIZE (1ul << 20)
 #define OD_POSTBOX_OFFSET (OD_FREEZE_OFFSET - OD_POSTBOX_SIZE - 4096)
 
-/* The number of a posted directory is this, plus the count of those before. The drain's are less.
- */
+/* A posted directory's number is this, plus the count of those before. The drain's are less. */
 #define OD_POSTED_DIRECTORY (1u << 23)
 #define OD_MAX_DIRECTORY (2 * OD_POSTED_DIRECTORY - 1)
 

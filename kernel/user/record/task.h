@@ -104,8 +104,7 @@ struct od_opened {
 struct od_looked {
 	__u64 syncs;
 	__u64 path; /* a hash */
-	bool is_new; /* set by each look, and cleared by whoever needs one to be of the current call
-		      */
+	bool is_new; /* it was for the current call, if that cleared this first */
 	struct stat status;
 };
 
