@@ -38,7 +38,7 @@ def java_classes() -> Path:
 
 
 def at_the_floor(command: Command) -> Command:
-    """Wrap a command in floor.c, which does only what no recorder can avoid."""
+    """Wrap a command in floor.c, which estimates the least that recording could cost."""
     build = "gcc", "-O2", "-msse4.2", "-shared", "-fPIC", "-o", "floor.so"
     library = _built("floor.so", *build, _SOURCES / "floor.c", "-lzstd")
     return ["env", f"LD_PRELOAD={library}", *command]
