@@ -47,7 +47,7 @@ VM_PACKAGES := flex bison bc libelf-dev patch perl xz-utils linux-source-6.12 qe
 LOAD_PACKAGES := nginx-light wrk redis-server redis-tools memcached apache2-bin
 PACKAGES.demo := nginx-light curl
 PACKAGES.test := $(PACKAGES.demo) unionfs-fuse procps netbase patch xz-utils \
-	redis-server redis-tools postgresql postgresql-client mariadb-server-core \
+	redis-server redis-tools memcached postgresql postgresql-client mariadb-server-core \
 	g++ clang golang-go nodejs default-jdk-headless gdb lldb strace chromium openssl gnutls-bin tshark
 PACKAGES.lint := clang-format
 PACKAGES.scenarios := $(LOAD_PACKAGES) curl wget g++ dpkg-dev

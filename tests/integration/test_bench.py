@@ -2,13 +2,14 @@
 
 import json
 import re
+import signal
 import subprocess
 import sys
 import time
 from types import SimpleNamespace
 
 import pytest
-from harness import wait_until
+from harness import installed, wait_until
 
 from overdub.tools.bench import (
     loads,
@@ -17,6 +18,7 @@ from overdub.tools.bench import (
     processes,
     recordings,
     report,
+    servers,
     slices,
     takes,
 )
@@ -105,6 +107,19 @@ def test_parties_take_turns_with_their_companions(tmp_path):
     turns = re.findall("B+", order)
     assert order.count("A") == order.count("B") == 200
     assert 1 < len(turns) < 100
+
+
+def test_memcached_load_outlives_its_slices():
+    installed("memcached")
+    with processes.scratch() as folder:
+        port = servers.free_port()
+        client = loads.memcached(folder, port, loads.Length(1))
+        with servers.serving(servers.memcached(folder, port), folder, port) as server:
+            # The client waits for this server through its first slices.
+            server.process.send_signal(signal.SIGSTOP)
+            waker = ["sh", "-c", f"sleep 0.3; kill -CONT {server.process.pid}"]
+            spent, _ = slices.share([slices.Party(one, folder) for one in (client.command, waker)])
+    assert client.parse(spent.output).requests > 0
 
 
 def test_floor_leaves_a_program_working(tmp_path):

@@ -7,6 +7,7 @@
  */
 #include <arpa/inet.h>
 #include <err.h>
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -89,6 +90,8 @@ static int serve_ready(int epoll)
 	int ready = epoll_wait(epoll, events, MAX_CONNECTIONS, PATIENCE_MS);
 	int completed = 0;
 
+	if (ready < 0 && errno == EINTR) /* stopped between two slices */
+		return 0;
 	if (ready <= 0)
 		errx(1, "the server does not answer");
 	for (int i = 0; i < ready; i++) {
