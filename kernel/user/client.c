@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/client.h"
 #include "kernel/user/freeze.h"
+#include "kernel/user/loans.h"
 #include "kernel/user/streak.h"
 
 #define SHORT_NAP (200 * OD_MICROSECOND)
@@ -185,23 +186,28 @@ static bool sleep_for_answer(struct od_channel *channel, __u32 serial)
 	}
 }
 
-static __u32 ask(struct od_channel *channel, enum od_ask ask, __u32 flags, const char *text,
-		 const int *fds, int fd_count)
+/* Returns whether it was sent. */
+static bool ask(struct od_channel *channel, enum od_ask ask, __u32 flags, const char *text,
+		const int *fds, int fd_count, __u32 *serial)
+{
+	struct od_request request = { ask, flags, od_channel_index(channel), channel->answered + 1,
+				      0 };
+
+	*serial = request.serial;
+	return od_recording() && send(&request, text, fds, fd_count);
+}
+
+static __u32 await_answer(struct od_channel *channel, __u32 serial)
 {
 	static struct od_streak streak;
 	static __u64 last_asked;
-	struct od_request request = { ask, flags, od_channel_index(channel), channel->answered + 1,
-				      0 };
-	__u64 now;
+	__u64 now = od_read_clock(CLOCK_MONOTONIC);
 
-	if (!od_recording() || !send(&request, text, fds, fd_count))
-		return 0;
-	now = od_read_clock(CLOCK_MONOTONIC);
 	od_streak_note(&streak, now - last_asked < OD_SHORT_WAIT);
 	last_asked = now;
 	if (od_streak_is_on(&streak))
-		spin_for_answer(channel, request.serial, now + OD_SHORT_WAIT);
-	return sleep_for_answer(channel, request.serial) ? channel->answer : 0;
+		spin_for_answer(channel, serial, now + OD_SHORT_WAIT);
+	return sleep_for_answer(channel, serial) ? channel->answer : 0;
 }
 
 void od_ring_filling(struct od_ring *ring)
@@ -281,7 +287,11 @@ __s64 od_wall_seconds(void)
 
 __u32 od_ask_to_store(const struct od_open_file *file, __u32 flags)
 {
-	return file->channel ? ask(file->channel, OD_ASK_STORE, flags, "", &file->fd, 1) : 0;
+	__u32 serial;
+
+	if (!file->channel || !ask(file->channel, OD_ASK_STORE, flags, "", &file->fd, 1, &serial))
+		return 0;
+	return await_answer(file->channel, serial);
 }
 
 bool od_stored_any(const struct stat *status, struct od_stored *stored)
@@ -314,19 +324,21 @@ bool od_store_path(struct od_channel *channel, int base, const char *path, __u32
 		   __u32 *answer)
 {
 	bool opens_base = path[0] != '/' && base == AT_FDCWD;
+	__u32 loan = od_loan_begin(), serial, found;
 	int root = od_sys(open, "/", O_PATH | O_CLOEXEC);
 	int fds[] = { root, opens_base	     ? od_sys(open, ".", O_PATH | O_CLOEXEC)
 			    : path[0] == '/' ? root
 					     : base };
-	__u32 found = fds[0] >= 0 && fds[1] >= 0
-			      ? ask(channel, OD_ASK_PATH, flags, path, fds, od_count(fds))
-			      : 0;
+	bool asked = fds[0] >= 0 && fds[1] >= 0 &&
+		     ask(channel, OD_ASK_PATH, flags, path, fds, od_count(fds), &serial);
 
-	if (answer)
-		*answer = found;
 	od_sys(close, root);
 	if (opens_base)
 		od_sys(close, fds[1]);
+	od_loan_end(loan);
+	found = asked ? await_answer(channel, serial) : 0;
+	if (answer)
+		*answer = found;
 	return fds[0] != -EMFILE && fds[1] != -EMFILE;
 }
 

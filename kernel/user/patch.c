@@ -13,6 +13,7 @@
 #include "kernel/user/patch.h"
 #include "kernel/core/session.h"
 #include "kernel/core/hash.h"
+#include "kernel/user/loans.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/resolver.h"
 
@@ -41,15 +42,15 @@ __u32 od_patch_rewrites;
 /* As a debugger would, where memory that has been writable may not become executable again. */
 static bool force_write(__u64 address, const void *bytes, __u64 size)
 {
+	__u32 loan = od_loan_begin();
 	int fd = od_obstacles & OD_OBSTACLE_OWN_MEMORY
 			 ? -EPERM
 			 : od_sys(open, "/proc/self/mem", O_WRONLY | O_CLOEXEC);
-	bool written;
+	bool written = fd >= 0 && od_sys(pwrite64, fd, bytes, size, address) == (long)size;
 
-	if (fd < 0)
-		return false;
-	written = od_sys(pwrite64, fd, bytes, size, address) == (long)size;
-	od_sys(close, fd);
+	if (fd >= 0)
+		od_sys(close, fd);
+	od_loan_end(loan);
 	return written;
 }
 

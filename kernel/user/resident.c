@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/resident.h"
 #include "kernel/user/cpu.h"
+#include "kernel/user/loans.h"
 
 #define CHUNK 4096 /* pages for each mincore */
 #define SMALL_SHARED (64ul << 20)
@@ -37,8 +38,10 @@ struct od_census od_census_begin(void (*visit)(void *context, __u64 address), vo
 
 static void close_pagemap(struct od_census *census)
 {
-	if (census->asked && census->pagemap >= 0)
+	if (census->asked && census->pagemap >= 0) {
 		od_sys(close, census->pagemap);
+		od_loan_end(census->loan);
+	}
 	census->pagemap = -EBADF;
 }
 
@@ -50,12 +53,21 @@ void od_visit_range(struct od_census *census, __u64 start, __u64 end)
 			census->visit(census->context, start);
 }
 
+static int open_pagemap(struct od_census *census)
+{
+	int fd;
+
+	census->loan = od_loan_begin();
+	fd = od_sys(open, "/proc/thread-self/pagemap", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (fd < 0)
+		od_loan_end(census->loan);
+	return fd;
+}
+
 static bool has_pagemap(struct od_census *census)
 {
 	if (!census->asked)
-		census->pagemap = od_pagemap_is_fatal ? -EPERM
-						      : od_sys(open, "/proc/thread-self/pagemap",
-							       O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+		census->pagemap = od_pagemap_is_fatal ? -EPERM : open_pagemap(census);
 	census->asked = true;
 	return census->pagemap >= 0;
 }

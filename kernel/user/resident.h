@@ -15,6 +15,7 @@ struct od_census {
 	bool tracked;
 	bool asked; /* for @pagemap */
 	int pagemap; /* negative if there is none to be had */
+	__u32 loan; /* of its number */
 	__u64 blocked; /* signals, as it began */
 };
 

@@ -21,6 +21,11 @@ def test_threads_take_no_turns_and_are_not_stopped(record):
     assert {event.name for event in recording if event.kind == "own"} == {"start"}
 
 
+def test_descriptors_get_the_lowest_numbers(studio, build):
+    take = studio.record(build("surroundings.c"), "open_gets_the_lowest_number", parallel=True)
+    assert take.stdout.splitlines() == ["0 got another number"]
+
+
 @pytest.mark.parametrize("case", ["pool", "rounds", "xz"])
 def test_settled_recording_replays_exactly(studio, record, case):
     script = "seq 500000 | xz -T2 -1 --block-size=300k | cksum"

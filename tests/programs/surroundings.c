@@ -56,7 +56,7 @@ static void *look_at_new_paths(void *stop)
 	char path[32];
 
 	for (int i = 0; !*(volatile bool *)stop; i++) {
-		sprintf(path, "missing-%d", i);
+		sprintf(path, i % 2 ? "missing-%d" : "missing-%d/file", i);
 		access(path, F_OK);
 	}
 	return NULL;
@@ -68,8 +68,8 @@ CASE(open_gets_the_lowest_number)
 	pthread_t other = start(look_at_new_paths, &stop);
 	int others = 0;
 
-	for (int i = 0; i < 300; i++) {
-		int fd = CHECK(open("/dev/null", O_RDONLY));
+	for (int i = 0; i < 2000; i++) {
+		int fd = CHECK(i % 2 ? open("/dev/null", O_RDONLY) : dup(0));
 
 		others += fd != 3;
 		close(fd);
@@ -77,6 +77,28 @@ CASE(open_gets_the_lowest_number)
 	stop = true;
 	join(other);
 	say("%d got another number", others);
+}
+
+static void *open_fifo(void *unused)
+{
+	return (void *)(long)close(CHECK(open("fifo", O_RDONLY)));
+}
+
+CASE(blocked_open_holds_nobody_up)
+{
+	pthread_t other;
+	char path[32];
+
+	CHECK(mkfifo("fifo", 0600));
+	other = start(open_fifo, NULL);
+	usleep(10000);
+	for (int i = 0; i < 100; i++) {
+		sprintf(path, "missing-%d/file", i);
+		EXPECT(access(path, F_OK));
+	}
+	close(CHECK(open("fifo", O_WRONLY)));
+	join(other);
+	say("removed: %d", unlink("fifo"));
 }
 
 static size_t read_file(const char *path, void *bytes, size_t room)

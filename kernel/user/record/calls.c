@@ -4,6 +4,7 @@
 #include "kernel/core/order.h"
 #include "kernel/user/files.h"
 #include "kernel/user/futex_pi.h"
+#include "kernel/user/loans.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
 #include "kernel/user/record/parallel.h"
@@ -110,6 +111,13 @@ bool od_is_brief(struct od_task *task)
 	return !(call->row->flags & OD_BLOCKS);
 }
 
+/* So does accept, but it blocks too often for the engine to wait for it. */
+static bool gets_number(const struct od_row *row)
+{
+	return row->family == OD_OPEN || row->family == OD_CREATE || row->family == OD_PAIR ||
+	       row->family == OD_DUPLICATE;
+}
+
 void od_perform(struct od_task *task)
 {
 	struct od_call *call = &task->call;
@@ -118,12 +126,15 @@ void od_perform(struct od_task *task)
 	__u64 resource = 0;
 	struct od_lock *order = order_lock(task, &resource);
 	enum od_timing timing = od_timing_of(call, order);
+	bool claims = od_space.threaded && gets_number(call->row);
+	__u32 claim;
 
 	if (needs_staging(call, leaves)) {
 		call->result = od_stage(call);
 		if (call->result)
 			return;
 	}
+	claim = claims ? od_claim_begin() : 0;
 	task->away_writing = leaves && releases;
 	if (leaves)
 		od_leave_for(task, od_is_brief);
@@ -134,6 +145,8 @@ void od_perform(struct od_task *task)
 	if (leaves && call->number == __NR_close)
 		od_forget_fd(task, call->args[0], task->time);
 	call->result = od_call_kernel(task, call->number, call->passed);
+	if (claims)
+		od_claim_end(claim);
 	if (order)
 		od_unlock(order, task->tid);
 	if (timing == OD_TIMED_AT_END)

@@ -2,6 +2,7 @@
 /* Calls that bring in bulk data. What came from a stored file is logged as a range of it. */
 #include "kernel/user/files.h"
 #include "kernel/user/record/turns.h"
+#include "kernel/user/loans.h"
 
 static bool is_unchanged(int fd, __u32 file)
 {
@@ -97,15 +98,15 @@ static void capture_moved(struct od_task *task, int fd, __u64 offset)
 /* Copies what a pipe holds, and leaves it there. Waits as a splice with @flags would. */
 static long preview_pipe(struct od_task *task, int fd, char *bytes, __u64 size, int flags)
 {
-	long result;
+	__u32 loan = od_loan_begin();
 	int ends[2];
+	long result = od_sys(pipe2, ends, O_CLOEXEC);
 
-	od_await_opens();
-	result = od_sys(pipe2, ends, O_CLOEXEC);
+	for (int i = 0; !result && task->process->threads > 1 && i < 2; i++)
+		ends[i] = od_set_aside(ends[i]);
+	od_loan_end(loan);
 	if (result)
 		return result;
-	for (int i = 0; task->process->threads > 1 && i < 2; i++)
-		ends[i] = od_set_aside(ends[i]);
 	od_leave(task);
 	result = od_call_kernel(task, __NR_tee, (__u64[6]){ fd, ends[1], size, flags });
 	if (result > 0)

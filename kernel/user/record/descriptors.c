@@ -141,15 +141,9 @@ void od_record_open(struct od_task *task)
 	bool threaded = task->process->threads > 1;
 	struct od_descriptor descriptor;
 
-	if (threaded) {
-		od_space.opened_at = od_now();
-		od_add(&od_space.opening, 1);
-	}
 	od_perform(task);
-	if (threaded) {
-		od_add(&od_space.opening, -1);
+	if (threaded)
 		follow_closing(task, task->call.result);
-	}
 	if (od_describe_opened(task, task->call.result, od_open_flags(&task->call),
 			       od_input(&task->call, task->call.row->args[0].type == OD_ARG_DIRFD),
 			       &descriptor))

@@ -2,6 +2,7 @@
 #include "kernel/user/record/direct.h"
 #include "kernel/core/order.h"
 #include "kernel/user/files.h"
+#include "kernel/user/loans.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/record/parallel.h"
 
@@ -242,6 +243,8 @@ INLINE long perform(struct direct *call, const struct od_row *row, __u64 number,
 {
 	struct od_task *task = call->task;
 	bool releases = row->flags & OD_RELEASES;
+	bool claims = company && row->family == OD_OPEN && od_space.threaded;
+	__u32 claim = claims ? od_claim_begin() : 0;
 	long result;
 
 	task->away_writing = company && releases;
@@ -255,6 +258,8 @@ INLINE long perform(struct direct *call, const struct od_row *row, __u64 number,
 	if (repeats_status(call, row, number))
 		return 0;
 	result = repeats_look(call, number) ? 0 : od_call_kernel(task, number, given);
+	if (claims)
+		od_claim_end(claim);
 	if (call->order)
 		od_unlock(call->order, task->tid);
 	if (!releases)

@@ -3,6 +3,7 @@
 #include "kernel/user/elf.h"
 #include "kernel/user/record/rest.h"
 #include "kernel/user/record/turns.h"
+#include "kernel/user/loans.h"
 
 #define X_OK 1
 #define BAD_ADDRESS 1
@@ -54,6 +55,17 @@ static int open_at(int base, const char *path, int flags)
 static int open_path(const char *path)
 {
 	return open_at(AT_FDCWD, path, 0);
+}
+
+/* The loan ends early: a vfork child that execs could not end it. */
+static int find_program(struct od_program *program, int base, const char *path, int flags,
+			const char *name)
+{
+	__u32 loan = od_loan_begin();
+	int error = od_program_find(program, open_at(base, path, flags), name, open_path);
+
+	od_loan_end(loan);
+	return error;
 }
 
 static bool gains_privileges(int fd)
@@ -200,8 +212,7 @@ long od_exec(struct od_task *task, int base, const char *path, __u64 argv, __u64
 	    od_get_limit(RLIMIT_DATA).rlim_cur < MIN_DATA)
 		return exec_unrecorded(task, native, name,
 				       "its memory limit leaves the recorder no room");
-	od_await_opens();
-	error = od_program_find(&program, open_at(base, real_path, flags), name, open_path);
+	error = find_program(&program, base, real_path, flags, name);
 	if (error == -EMFILE)
 		return exec_unrecorded(task, native, name, "no descriptor was free");
 	if (error == -ELIBBAD)

@@ -6,8 +6,6 @@
 /* The usual limit. Much higher numbers would make the kernel grow the table of every process. */
 #define HIDING_PLACE 1024ul
 #define CROWDING 8
-#define OPEN_PATIENCE (20 * OD_MILLISECOND)
-#define OPEN_NAP (20 * OD_MICROSECOND)
 
 /* May lift the soft limit for a moment, so the process must have no other thread. */
 static int copy_from(int fd, __u64 least, struct rlimit limit)
@@ -104,15 +102,6 @@ void od_stay_ahead(struct od_process *process, long fd)
 		if (copy >= 0)
 			move(process, i, copy);
 	}
-}
-
-void od_await_opens(void)
-{
-	struct timespec nap = od_timespec(OPEN_NAP);
-
-	/* One that takes longer is blocked, and the kernel chose its number before that. */
-	while (od_load(&od_space.opening) && od_now() < od_space.opened_at + OPEN_PATIENCE)
-		od_sys(nanosleep, &nap);
 }
 
 /* Such as /proc/self/fd and /proc/self/fdinfo. */

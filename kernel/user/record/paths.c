@@ -90,7 +90,6 @@ static bool note_anew(struct od_task *task, int base, const char *path, __u32 fl
 		}
 		return true;
 	}
-	od_await_opens();
 	if (!od_store_path(task->ring.channel, base, path, flags, &number))
 		return false;
 	if (path[strlen(path) - 1] != '/')
@@ -178,11 +177,9 @@ void od_follow_paths(struct od_task *task)
 		hash = hash_now(task, od_path_base(call, arg), od_input(call, arg),
 				strlen(od_input(call, arg)));
 		set_number(hash, OD_MADE_DIRECTORY);
-		if (od_load(&od_common()->removals) && od_logging(task)) {
-			od_await_opens();
+		if (od_load(&od_common()->removals) && od_logging(task))
 			od_store_path(task->ring.channel, od_path_base(call, arg),
 				      od_input(call, arg), OD_ASK_MADE, NULL);
-		}
 		break;
 	case __NR_rename:
 	case __NR_renameat:

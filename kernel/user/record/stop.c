@@ -36,10 +36,8 @@ static void stop(struct od_task *task)
 	__u64 start = od_read_clock(CLOCK_THREAD_CPUTIME_ID);
 	struct od_fpu fpu;
 
-	if (od_logging(task) && !od_parallel()) {
-		od_await_opens();
+	if (od_logging(task) && !od_parallel())
 		od_snapshot_memory(task->has_token, od_begin_baseline(task), log_pages);
-	}
 	paid_at = od_max(paid_at, od_now()) +
 		  OD_STOP_SHARE * (od_read_clock(CLOCK_THREAD_CPUTIME_ID) - start);
 	od_snapshot_registers(&task->draft, &fpu);

@@ -379,11 +379,6 @@ int od_set_aside(int fd);
 void od_vacate(struct od_process *process, int fd);
 /* The program has got the descriptor @fd, and may go on to higher ones. */
 void od_stay_ahead(struct od_process *process, long fd);
-/*
- * Comes before the holder of the turn opens anything for a moment, which must not take the
- * number that another thread's open is about to get.
- */
-void od_await_opens(void);
 
 static inline bool od_is_hidden(const struct od_process *process, int fd)
 {

@@ -2,6 +2,7 @@
 #include "kernel/user/record/turns.h"
 #include "kernel/user/record/parallel.h"
 #include "kernel/user/record/writes.h"
+#include "kernel/user/loans.h"
 #include "kernel/user/maps.h"
 
 /* Longer than a tick, or each wait would have the kernel set the hardware's timer. */
@@ -20,19 +21,23 @@ void od_space_begin(struct od_task *task)
 	od_space.turn = (struct od_lock){ task->tid, task->process->pid, .last = task->id };
 	od_space.resource = OD_RESOURCE(OD_RESOURCE_SPACE, od_add(&od_common()->spaces, 1));
 	od_space.threaded = od_space.ending = false;
-	od_space.opening = od_space.departing = 0;
+	od_space.departing = 0;
 	od_space.leaver = NULL;
 	task->has_turn = true;
 	task->has_token = false;
+	od_forget_loans();
 }
 
 /* A zombie still takes signals, but its pidfd is readable. */
 bool od_await_end(int pid, int milliseconds)
 {
 	struct pollfd ended = { .events = POLLIN };
+	__u32 loan = od_loan_begin();
 
-	od_await_opens();
 	ended.fd = od_sys(pidfd_open, pid);
+	if (ended.fd >= 0 && od_space.threaded)
+		ended.fd = od_set_aside(ended.fd);
+	od_loan_end(loan);
 	if (ended.fd >= 0) {
 		od_sys(poll, &ended, 1, milliseconds);
 		od_sys(close, ended.fd);

@@ -21,8 +21,6 @@ struct od_space {
 	struct od_lock turn;
 	__u64 resource;
 	bool threaded; /* until there is a second task, the turn is never let go */
-	__u32 opening; /* tasks that are away in an open */
-	__u64 opened_at; /* when the latest of them left */
 	bool ending; /* its process is about to end */
 	struct od_task *leaver; /* holds the turn, and is in an exit or exec */
 	struct od_lock *group; /* or NULL */

@@ -137,7 +137,6 @@ void od_consider_baseline(struct od_task *task)
 	if (!is_baseline_due(task->time))
 		return;
 	start = od_read_clock(CLOCK_THREAD_CPUTIME_ID);
-	od_await_opens();
 	od_begin_baseline(task);
 	od_protect_written();
 	tracking.cost = od_read_clock(CLOCK_THREAD_CPUTIME_ID) - start;
