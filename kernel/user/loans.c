@@ -32,7 +32,11 @@ static bool is_empty(const __u64 *group)
 
 static void write_off(__u64 *group)
 {
-	od_store(group, ((od_load(group) >> 32) + 1) << 32);
+	__u64 seen;
+
+	do
+		seen = od_load(group);
+	while (!od_swap_if(group, seen, ((seen >> 32) + 1) << 32));
 }
 
 static void await_empty(__u64 *group, __u64 patience)
