@@ -3,7 +3,6 @@
 #include "kernel/core/synthetic.h"
 #include "kernel/user/files.h"
 #include "kernel/user/record/posts.h"
-#include "kernel/user/record/turns.h"
 
 #include <asm/statfs.h>
 #include <linux/close_range.h>

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Keeps the engine's descriptors out of the program's way and out of its sight. */
 #include "kernel/user/record/needs.h"
-#include "kernel/user/record/turns.h"
 
 /* The usual limit. Much higher numbers would make the kernel grow the table of every process. */
 #define HIDING_PLACE 1024ul
