@@ -12,6 +12,7 @@ from overdub.abi.plan import STDERR, STDOUT
 from overdub.explorer.compare.channels import Channel, channels
 from overdub.explorer.compare.streams import as_text
 from overdub.explorer.engine.driver import Driver, Run
+from overdub.explorer.engine.watch import FILLS_THE_DISK
 from overdub.explorer.model.errors import Inconclusive
 from overdub.explorer.model.report import EffectKind, Failure, FailureKind, Kind, Report, Verdict
 from overdub.explorer.plan.describe import signal_name
@@ -25,7 +26,6 @@ _FAULTS = {
     for number in (signal.SIGILL, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGSEGV)
 }
 """The statuses with which a shell passes a crash on."""
-_FILLS_THE_DISK = "no progress, while it writes"
 _STOPPED_BY_FORCE = "code that ran long with no system call"
 _WORDS_READ = 1 << 14
 _LINES_AT_EACH_END = 4
@@ -82,7 +82,7 @@ def early_exit(run: Run, status: int) -> Failure:
 
 
 def _unfinished(driver: Driver, run: Run) -> Failure | None:
-    if run.end.ending is Ending.STUCK or run.end.reason.startswith(_FILLS_THE_DISK):
+    if run.end.ending is Ending.STUCK or run.end.reason.startswith(FILLS_THE_DISK):
         return Failure(FailureKind.HANGS, run.end.reason)
     if driver.watch.stalled is not None:
         stall = f"it made no progress for {driver.watch.stalled:.0f} s, at event {run.end.event}"

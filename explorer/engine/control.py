@@ -26,6 +26,7 @@ _BLOCK_SIZE = abi.ControlBlock.SIZE
 _HEADER = abi.Message.layout_of("type", "event", "value")
 _TYPES = {kind.value: kind for kind in Msg}
 _REACHED = abi.ControlBlock.layout_of("reached")
+_LOOPED = abi.ControlBlock.layout_of("reached", "looped_at", "looped")
 _TALLY = abi.Output.layout_of("size", "agreed", "past_cut", "marks")
 
 
@@ -200,6 +201,12 @@ class ControlBlock:
     @property
     def reached(self) -> int:
         return int(_REACHED.unpack_from(self._memory)[0])
+
+    @property
+    def looped(self) -> int:
+        """The bytes that one write after another has put on the disk since `reached` moved."""
+        reached, looped_at, looped = _LOOPED.unpack_from(self._memory)
+        return int(looped) if looped_at == reached else 0
 
     @property
     def counts(self) -> EventCounts:

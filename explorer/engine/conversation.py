@@ -119,7 +119,7 @@ class Conversation:
 
     def _next(self) -> Message:
         while True:
-            self.watch.check(self.control_block.reached)
+            self.watch.check(self.control_block)
             if message := self.receive():
                 return message
 
@@ -188,7 +188,7 @@ class Conversation:
                     with suppress(ConnectionError):
                         self.sandbox.control.send(packet, socket.MSG_NOSIGNAL)
                     break
-                self.watch.check(self.control_block.reached)
+                self.watch.check(self.control_block)
 
     def _reply_with_file(self, contents: bytes) -> None:
         with open(calls.memfd_create("overdub-listing"), "wb") as file:

@@ -24,7 +24,7 @@ def serve_together(conversations: Sequence[Conversation]) -> Iterator[tuple[int,
         first = conversations[next(iter(running.values()))]
         fd, end = next(reversed(running)), None
         try:
-            first.watch.check(first.control_block.reached)
+            first.watch.check(first.control_block)
             for fd, _ in sockets.poll(INTERVAL * 1000):
                 conversation = conversations[running[fd]]
                 if (message := conversation.receive()) and (end := conversation.answer(message)):

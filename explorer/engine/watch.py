@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Self
 
+from overdub.explorer.engine.control import ControlBlock
 from overdub.explorer.host.limits import Limits, Meter, OverLimit
 from overdub.explorer.model.errors import Inconclusive
 
@@ -18,6 +19,8 @@ INTERVAL = 0.1
 PATIENCE = 60.0
 """Seconds that a run may spend at one event, besides SLOWDOWN times the recorded duration."""
 SLOWDOWN = 10
+FILLS_THE_DISK = "no progress, while it writes"
+"""So begins the reason, the replayer's too, when a program logs an error round after round."""
 
 
 class Watch:
@@ -71,8 +74,9 @@ class Watch:
         self._moved = time.monotonic()
         self._looked = self._moved - INTERVAL
 
-    def check(self, reached: int) -> None:
+    def check(self, run: ControlBlock) -> None:
         """Raise Inconclusive if the run must stop."""
+        reached = run.reached
         if self.is_cancelled:
             raise Inconclusive("it is no longer needed", reached)
         now = time.monotonic()
@@ -95,9 +99,10 @@ class Watch:
         try:
             self.meter.check()
         except OverLimit as error:
-            # A program that loops on an error often logs it each time.
-            self.stalled = still if error.resource == "disk" and still > INTERVAL else None
-            raise Inconclusive(error.with_remedy(), reached) from None
+            reason = error.with_remedy()
+            if error.resource == "disk" and 2 * run.looped > error.used:
+                reason = f"{FILLS_THE_DISK}: {reason}"
+            raise Inconclusive(reason, run.reached) from None
 
     def wait(self) -> None:
         """Spend a moment waiting for another process. Raise Inconclusive once time is up."""

@@ -69,9 +69,9 @@ def _variable(resource: str) -> str:
 
 
 class OverLimit(OverdubError):
-    def __init__(self, reason: str, resource: str = "") -> None:
+    def __init__(self, reason: str, resource: str = "", used: int = 0) -> None:
         super().__init__(reason)
-        self.resource = resource
+        self.resource, self.used = resource, used
 
     def with_remedy(self) -> str:
         return f"{self}; --max-{self.resource} or ${_variable(self.resource)} sets another"
@@ -182,7 +182,7 @@ class _Gauge:
         else:
             left = size(max(self._free(), 0))
             reason = f"it went over its {self.resource} limit, with {size(used)} taken, {left} free"
-        raise OverLimit(reason, self.resource)
+        raise OverLimit(reason, self.resource, used)
 
     def _allowed(self) -> int | None:
         """None while there is plenty, so that most replays are never sampled."""

@@ -135,6 +135,8 @@ struct od_control_block {
 	__u32 exited; /* the first process ended, with @status */
 	__s32 status; /* negative for a signal */
 	__u32 reached; /* the number of the first event that is neither matched nor deleted */
+	__u32 looped_at; /* the value of @reached at the last write that took room on the disk */
+	__u64 looped; /* the bytes that came before that write, at the same value */
 	__u32 guessed; /* the spool holds a guess */
 	__u32 ended_early; /* the recording shows the first process going on after that end */
 	__u64 reordered; /* tasks may not have taken turns where the recorded ones did */

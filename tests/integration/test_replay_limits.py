@@ -3,13 +3,16 @@
 import json
 import os
 import shutil
+from types import SimpleNamespace
 
 import pytest
 from harness import OVERDUB, PATIENCE
 
 import overdub
 from overdub import Changes, Limits
+from overdub.explorer.engine.watch import FILLS_THE_DISK, Watch
 from overdub.explorer.host import headroom, usage
+from overdub.explorer.model.errors import Inconclusive
 
 MEGABYTE = 1 << 20
 
@@ -40,6 +43,15 @@ def test_given_limit_stops_a_candidate(studio, runaway, command, what, option):
     report = json.loads(run.stdout)
     assert run.status == 125
     assert option.partition("=")[0] in report.get("results", [report])[0]["reason"]
+
+
+@pytest.mark.parametrize("looped, hangs", [(0, False), (MEGABYTE, False), (3 * MEGABYTE, True)])
+def test_run_at_its_disk_limit_hangs_if_one_event_took_most_of_it(tmp_path, looped, hangs):
+    (tmp_path / "log").write_bytes(b"x" * 4 * MEGABYTE)
+    watch = Watch(None, None, Limits(disk=MEGABYTE))
+    with watch.meter.counting(tmp_path), pytest.raises(Inconclusive, match="--max-disk") as stop:
+        watch.check(SimpleNamespace(reached=7, looped=looped))
+    assert str(stop.value).startswith(FILLS_THE_DISK) == hangs
 
 
 def test_default_follows_what_the_machine_has_free(runaway, monkeypatch):

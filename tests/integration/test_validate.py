@@ -165,6 +165,14 @@ def test_candidate_that_loops_on_an_error_leaves_room_on_the_disk(site, build, t
     assert (ranting["outcome"], other["outcome"]) == ("hangs", "differs")
 
 
+@pytest.mark.parametrize("log", ["stderr", 'fopen("log","w")'], ids=["stderr", "file"])
+def test_loop_hangs_however_soon_it_reaches_the_disk_limit(site, build, log):
+    ranter = build("tally.c", "-DRANTS=60000", f"-DLOG={log}")
+    (result,) = validate(site, ranter, limits=overdub.Limits(disk=8 << 20))
+    assert (result.verdict, result.outcome) == ("inconclusive", "hangs")
+    assert "--max-disk" in result.reason
+
+
 def test_candidate_that_no_recording_uses_does_not_pass(site):
     other = site.record("true").path
     unused, used = validate(site, "app-1.9", recordings=[other, "take"])

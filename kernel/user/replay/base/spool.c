@@ -13,8 +13,7 @@
 
 struct outputs {
 	__u64 used;
-	__u32 reached;
-	__u64 written; /* since the replay reached that event */
+	__u64 written; /* at the control block's @looped_at */
 	char spool[256 << 10];
 };
 OD_SHARED(struct outputs, outputs);
@@ -47,11 +46,12 @@ void od_flush_outputs(void)
 /* A program that loops on an error can fill a small disk between two of the explorer's looks. */
 void od_check_room(__u64 size)
 {
-	__u64 before = outputs->reached == od_control->reached ? outputs->written : 0;
+	__u64 before = od_control->looped_at == od_control->reached ? outputs->written : 0;
 	struct statfs disk;
 
 	outputs->written = before + size;
-	outputs->reached = od_control->reached;
+	od_control->looped = before;
+	od_control->looped_at = od_control->reached;
 	if (before && before / CHECK_EVERY != outputs->written / CHECK_EVERY &&
 	    !od_sys(fstatfs, OD_FD_SPOOL, &disk) && disk.f_blocks &&
 	    outputs->written / MAX_GREED > (__u64)disk.f_bavail * disk.f_bsize)
