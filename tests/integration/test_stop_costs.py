@@ -28,3 +28,9 @@ def test_a_thread_that_wakes_goes_before_those_that_were_stopped(studio, tmp_pat
     story = "".join(letters.get(event.name, "") for event in take.recording)
     waits = re.findall("w(s+)r", story)
     assert waits and sum(len(stops) > 1 for stops in waits) <= 1 + len(waits) // 10, story
+
+
+def test_a_stopped_thread_does_not_cut_in_at_each_brief_call_of_another(studio, build):
+    take = studio.record(build("convoy.c"), 200)
+    assert 0 < sum(event.name == "stop" for event in take.recording) < 100
+    studio.replay_exactly(take.path, take.stdout)

@@ -10,6 +10,8 @@
 #define POKE_INTERVAL (5 * OD_MILLISECOND)
 /* A task that was stopped queues as if it had come this much later: its stretches are long. */
 #define HANDICAP OD_SECOND
+/* A turn that nobody has taken for this long is not just between two calls. */
+#define LULL (OD_MILLISECOND / 4)
 #define STALL_LIMIT (10 * OD_SECOND)
 #define MIN_OPEN (2 * OD_MILLISECOND)
 #define MAX_OPEN OD_SECOND
@@ -85,10 +87,28 @@ static bool passes_on(const struct od_task *task, struct od_lock *lock, __u64 si
 	return true;
 }
 
-static void contend(struct od_task *task, struct od_lock *lock, __u64 since)
+/*
+ * Others let go of the turn at most of their calls. A task that was stopped would take it at the
+ * first, and cost them another whole stretch. Returns what is left of its time slice.
+ */
+static __u64 await_lull(struct od_lock *lock, __u64 began)
 {
-	__u64 patience = od_chaos() ? od_chaos_slice(task, TIME_SLICE) : TIME_SLICE, stalled = 0;
-	__u64 interval = od_min(patience, POKE_INTERVAL);
+	const struct timespec nap = od_timespec(LULL);
+	__u64 waited;
+	__u32 beats;
+
+	do {
+		beats = od_load(&lock->beats);
+		od_sys(nanosleep, &nap);
+		waited = od_now() - began;
+	} while (waited < TIME_SLICE && (od_lock_holder(lock) || beats != od_load(&lock->beats)));
+	return TIME_SLICE - od_min(waited, TIME_SLICE);
+}
+
+static void contend(struct od_task *task, struct od_lock *lock, __u64 since, __u64 slice)
+{
+	__u64 patience = od_chaos() ? od_chaos_slice(task, slice) : slice, stalled = 0;
+	__u64 interval = od_chaos() ? od_min(patience, POKE_INTERVAL) : POKE_INTERVAL;
 	__u32 beats = od_load(&lock->beats) - 1;
 
 	for (; !od_lock_wait(lock, task->tid, patience); patience = interval) {
@@ -125,15 +145,17 @@ static void wait_for(struct od_task *task, struct od_lock *lock)
 {
 	const struct od_event *event = &task->draft.event;
 	bool was_stopped = event->kind == OD_EVENT_OWN && event->number == OD_OWN_STOP;
-	__u64 began = od_now(), since = began + (was_stopped ? HANDICAP : 0);
+	__u64 began = od_now(), since = began + (was_stopped ? HANDICAP : 0), slice = TIME_SLICE;
 
 	task->contends = lock == &od_space.turn;
 	/* A task that was asked to stand back lets another have it first. */
 	if (od_load(&lock->wanted) && lock->last == task->id)
 		od_futex_wait(&lock->last, task->id, TIME_SLICE);
-	do
-		contend(task, lock, since);
-	while (passes_on(task, lock, since));
+	if (was_stopped && task->contends && !od_chaos())
+		slice = await_lull(lock, began);
+	contend(task, lock, since, slice);
+	while (passes_on(task, lock, since))
+		contend(task, lock, since, TIME_SLICE);
 	task->contends = false;
 	od_add(&od_session->waited, od_now() - began);
 	if (od_load(&lock->heir) && od_swap_if(&lock->heir, task->tid, 0))
