@@ -1,6 +1,7 @@
 """Counts the requests of clients that got their recorded bytes, with no replay where it can."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 from operator import itemgetter
 
 from overdub.explorer.compare.baseline import Baseline
@@ -17,11 +18,23 @@ def requests_on(plan: Plan, number: int, baseline: Baseline | None) -> int:
         from overdub.explorer.tls.stream import client_plaintext
 
         return count_requests(client_plaintext(_traffic(plan, number), session))
+    if number in plan.request_counts:
+        return plan.request_counts[number]
     if _begins_tls(plan, number):
         from overdub.explorer.tls.outline import count_turns
 
         return count_turns(_traffic(plan, number))
     return count_requests(_traffic(plan, number))
+
+
+def count_ahead(plan: Plan, clients: Iterable[int], is_over: Callable[[], bool]) -> None:
+    """Leave counts in the plan for `requests_on`, of as many as there is time for."""
+    for number in clients:
+        if not _begins_tls(plan, number):
+            count = count_requests(takewhile(lambda _: not is_over(), _traffic(plan, number)))
+            if is_over():
+                return
+            plan.request_counts[number] = count
 
 
 def need_keys(plan: Plan, clients: Iterable[int]) -> Iterator[int]:

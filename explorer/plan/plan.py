@@ -101,6 +101,8 @@ class Plan:
         self.step_count = self._view.step_count
         self.truncated = self._view.truncated
         self.objects = Objects(self._view)
+        self.request_counts: dict[int, int] = {}
+        """By the number of a client's socket, for those that were counted ahead."""
 
     def __enter__(self) -> Self:
         return self

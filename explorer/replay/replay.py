@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from overdub.abi.control import Ending
 from overdub.abi.plan import ObjectFlags, ObjectKind
 from overdub.explorer.compare.channels import channels
-from overdub.explorer.compare.early import early_baseline
+from overdub.explorer.compare.early import early_baseline, early_counts
 from overdub.explorer.compare.judge import judge
 from overdub.explorer.compare.verdict import MISFITS, unless_blind
 from overdub.explorer.engine.driver import Driver, Run, driving
@@ -118,7 +118,8 @@ def replay(
                 driver = driver.surveyed()
             is_own = mutation and not cache and not live
             with early_baseline(driver, comparison) if is_own else nullcontext() as early:
-                run, statistics = _best_run(driver, mutation, stage, echo, search_log)
+                with early_counts(driver, comparison) if is_own else nullcontext():
+                    run, statistics = _best_run(driver, mutation, stage, echo, search_log)
                 driver.end_paused(but=run)
                 if mutation and not cache and _may_need_control(driver, run):
                     cache = driver.new_folder()  # So that one exact replay serves both judgements.

@@ -1,11 +1,25 @@
 """What makes recording cheap changes nothing that a replay gets."""
 
+import itertools
 import sys
 import time
+from tempfile import TemporaryFile
 
 import pytest
 
-from overdub.explorer.compare import baseline, early
+from overdub.abi.plan import ObjectFlags, ObjectKind
+from overdub.explorer.compare import baseline, counts, early
+from overdub.explorer.plan.plan import build_plan
+
+PIPELINER = r"""
+import socket
+listener = socket.create_server(("127.0.0.1", 0))
+for _ in range(2):
+    with socket.create_connection(listener.getsockname()) as client, listener.accept()[0] as served:
+        for _ in range(3):
+            client.sendall(2 * b"GET / HTTP/1.1\r\n\r\n")
+            served.sendall(served.recv(99))
+"""
 
 CALLS = """
 import os, select, socket
@@ -117,3 +131,16 @@ def test_files_are_made_again_beside_the_changed_replay(studio, monkeypatch, wro
     replay = studio.replay(take.path, env=[f"WRONG={wrong}"])
     replay.require(replay.verdict == verdict, "the verdict is wrong")
     assert len(watches) == 1
+
+
+def test_requests_that_are_counted_ahead_are_counted_whole_or_not_at_all(studio):
+    take = studio.record(sys.executable, "-S", "-c", PIPELINER)
+    with TemporaryFile() as file, build_plan(take.recording, file.fileno()) as plan:
+        sockets = plan.objects.of_kinds(ObjectKind.SOCKET)
+        clients = [one.number for one in sockets if ObjectFlags.ACCEPTED in one.flags]
+        for patience, ahead in [(0, 0), (2, 0), (10, 1), (100, 2)]:
+            looks = itertools.count()
+            plan.request_counts.clear()
+            counts.count_ahead(plan, clients, lambda: next(looks) >= patience)  # noqa: B023
+            assert len(plan.request_counts) == ahead
+            assert [counts.requests_on(plan, number, None) for number in clients] == [6, 6]
