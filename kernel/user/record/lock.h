@@ -17,6 +17,7 @@ struct od_lock {
 	__u32 forward; /* 1 + the group that this one has joined, or 0 */
 	__u32 processor; /* where the holder took it */
 	__u32 heir; /* the thread id of the waiter that is to have it next, or 0 */
+	__u32 waiters; /* also those that were woken, and have no processor yet */
 	__u64 heir_since;
 	__u64 serial;
 	__u64 time; /* of the last event of @last */

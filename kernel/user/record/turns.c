@@ -12,6 +12,8 @@
 #define HANDICAP OD_SECOND
 /* A turn that nobody has taken for this long is not just between two calls. */
 #define LULL (OD_MILLISECOND / 4)
+/* A thread that polls leaves no lull, so only this many looks may find the turn free. */
+#define MOST_LOOKS 4
 #define STALL_LIMIT (10 * OD_SECOND)
 #define MIN_OPEN (2 * OD_MILLISECOND)
 #define MAX_OPEN OD_SECOND
@@ -94,14 +96,16 @@ static bool passes_on(const struct od_task *task, struct od_lock *lock, __u64 si
 static __u64 await_lull(struct od_lock *lock, __u64 began)
 {
 	const struct timespec nap = od_timespec(LULL);
-	__u64 waited;
-	__u32 beats;
+	__u64 waited = 0;
 
-	do {
-		beats = od_load(&lock->beats);
+	for (int left = MOST_LOOKS; left && waited < TIME_SLICE; waited = od_now() - began) {
+		__u32 beats = od_load(&lock->beats);
+
 		od_sys(nanosleep, &nap);
-		waited = od_now() - began;
-	} while (waited < TIME_SLICE && (od_lock_holder(lock) || beats != od_load(&lock->beats)));
+		if (od_lock_holder(lock))
+			continue;
+		left = beats != od_load(&lock->beats) || od_load(&lock->waiters) ? left - 1 : 0;
+	}
 	return TIME_SLICE - od_min(waited, TIME_SLICE);
 }
 
@@ -153,9 +157,11 @@ static void wait_for(struct od_task *task, struct od_lock *lock)
 		od_futex_wait(&lock->last, task->id, TIME_SLICE);
 	if (was_stopped && task->contends && !od_chaos())
 		slice = await_lull(lock, began);
+	od_add(&lock->waiters, 1);
 	contend(task, lock, since, slice);
 	while (passes_on(task, lock, since))
 		contend(task, lock, since, TIME_SLICE);
+	od_add(&lock->waiters, -1);
 	task->contends = false;
 	od_add(&od_session->waited, od_now() - began);
 	if (od_load(&lock->heir) && od_swap_if(&lock->heir, task->tid, 0))
