@@ -91,28 +91,32 @@ static bool passes_on(const struct od_task *task, struct od_lock *lock, __u64 si
 
 /*
  * Others let go of the turn at most of their calls. A task that was stopped would take it at the
- * first, and cost them another whole stretch. Returns what is left of its time slice.
+ * first, and cost them another whole stretch.
  */
-static __u64 await_lull(struct od_lock *lock, __u64 began)
+static void await_lull(struct od_lock *lock)
 {
-	const struct timespec nap = od_timespec(LULL);
-	__u64 waited = 0;
+	__u64 nap = LULL, slept = 0;
 
-	for (int left = MOST_LOOKS; left && waited < TIME_SLICE; waited = od_now() - began) {
+	for (int looks = 0; looks < MOST_LOOKS && slept + nap <= TIME_SLICE / 2;) {
+		const struct timespec length = od_timespec(nap);
 		__u32 beats = od_load(&lock->beats);
+		bool is_held, is_still;
 
-		od_sys(nanosleep, &nap);
-		if (od_lock_holder(lock))
-			continue;
-		left = beats != od_load(&lock->beats) || od_load(&lock->waiters) ? left - 1 : 0;
+		od_sys(nanosleep, &length);
+		slept += nap;
+		is_held = od_lock_holder(lock);
+		is_still = beats == od_load(&lock->beats);
+		if (!is_held && is_still && !od_load(&lock->waiters))
+			return;
+		looks += !is_held;
+		nap = is_held && is_still ? 2 * nap : LULL;
 	}
-	return TIME_SLICE - od_min(waited, TIME_SLICE);
 }
 
-static void contend(struct od_task *task, struct od_lock *lock, __u64 since, __u64 slice)
+static void contend(struct od_task *task, struct od_lock *lock, __u64 since)
 {
-	__u64 patience = od_chaos() ? od_chaos_slice(task, slice) : slice, stalled = 0;
-	__u64 interval = od_chaos() ? od_min(patience, POKE_INTERVAL) : POKE_INTERVAL;
+	__u64 patience = od_chaos() ? od_chaos_slice(task, TIME_SLICE) : TIME_SLICE, stalled = 0;
+	__u64 interval = od_min(patience, POKE_INTERVAL);
 	__u32 beats = od_load(&lock->beats) - 1;
 
 	for (; !od_lock_wait(lock, task->tid, patience); patience = interval) {
@@ -149,18 +153,18 @@ static void wait_for(struct od_task *task, struct od_lock *lock)
 {
 	const struct od_event *event = &task->draft.event;
 	bool was_stopped = event->kind == OD_EVENT_OWN && event->number == OD_OWN_STOP;
-	__u64 began = od_now(), since = began + (was_stopped ? HANDICAP : 0), slice = TIME_SLICE;
+	__u64 began = od_now(), since = began + (was_stopped ? HANDICAP : 0);
 
 	task->contends = lock == &od_space.turn;
 	/* A task that was asked to stand back lets another have it first. */
 	if (od_load(&lock->wanted) && lock->last == task->id)
 		od_futex_wait(&lock->last, task->id, TIME_SLICE);
 	if (was_stopped && task->contends && !od_chaos())
-		slice = await_lull(lock, began);
+		await_lull(lock);
 	od_add(&lock->waiters, 1);
-	contend(task, lock, since, slice);
-	while (passes_on(task, lock, since))
-		contend(task, lock, since, TIME_SLICE);
+	do
+		contend(task, lock, since);
+	while (passes_on(task, lock, since));
 	od_add(&lock->waiters, -1);
 	task->contends = false;
 	od_add(&od_session->waited, od_now() - began);
