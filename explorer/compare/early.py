@@ -1,13 +1,13 @@
 """Work for the comparison that another core does while the changed program runs."""
 
 import os
-import threading
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 
-from overdub.abi.plan import STDERR, STDOUT, ObjectFlags, ObjectKind
+from overdub.abi.plan import STDERR, STDOUT
 from overdub.explorer.compare.baseline import Baseline, new_baseline
+from overdub.explorer.compare.roles import outside_clients
 from overdub.explorer.engine.beside import Beside
 from overdub.explorer.engine.driver import Driver
 from overdub.explorer.engine.watch import INTERVAL, Watch
@@ -36,26 +36,19 @@ def early_baseline(driver: Driver, comparison: Comparison) -> Iterator[EarlyBase
         yield None
 
 
-@contextmanager
-def early_counts(driver: Driver, comparison: Comparison) -> Iterator[None]:
+def early_counts(driver: Driver, comparison: Comparison) -> AbstractContextManager[object]:
     """Counts the clients' requests, until the block ends."""
-    over = threading.Event()
 
-    def count(_: Watch) -> None:
+    def count(watch: Watch) -> None:
         # The replayer asks most as it starts, and each answer would wait for the interpreter.
-        if over.wait(INTERVAL):
+        if watch.cancelled.wait(INTERVAL):
             return
         from overdub.explorer.compare.counts import count_ahead
 
-        sockets = driver.plan.objects.of_kinds(ObjectKind.SOCKET)
-        clients = (one.number for one in sockets if ObjectFlags.ACCEPTED in one.flags)
-        count_ahead(driver.plan, clients, over.is_set)
+        count_ahead(driver.plan, outside_clients(driver.plan), watch.cancelled.is_set)
 
-    with ExitStack() as stack:
-        if comparison.decides(Kind.SOCKET, Role.CLIENT) and _pays(driver):
-            stack.enter_context(Beside(driver.watch, count))
-            stack.callback(over.set)
-        yield
+    is_needed = comparison.decides(Kind.SOCKET, Role.CLIENT) and any(outside_clients(driver.plan))
+    return Beside(driver.watch, count) if is_needed and _pays(driver) else nullcontext()
 
 
 def _pays(driver: Driver) -> bool:

@@ -1,8 +1,9 @@
 """Tells a program's clients from its upstreams."""
 
 import re
+from collections.abc import Iterator
 
-from overdub.abi.plan import ObjectFlags
+from overdub.abi.plan import ObjectFlags, ObjectKind
 from overdub.explorer.model.report import Role
 from overdub.explorer.plan.plan import Plan, PlanObject
 
@@ -23,3 +24,9 @@ def role_of(plan: Plan, item: PlanObject) -> Role | None:
     if item.flags & ObjectFlags.DATAGRAM and (first := next(plan.traffic(item.number), None)):
         return Role.UPSTREAM if first[4] is None else Role.CLIENT
     return None
+
+
+def outside_clients(plan: Plan) -> Iterator[int]:
+    """The numbers of the accepted connections whose other end was not recorded."""
+    sockets = plan.objects.of_kinds(ObjectKind.SOCKET)
+    return (one.number for one in sockets if ObjectFlags.ACCEPTED in one.flags and not one.peer)

@@ -30,5 +30,5 @@ class Beside(AbstractContextManager["Beside[_T]"], Generic[_T]):
 
     def cancel(self) -> None:
         """Return once the thread has ended."""
-        self._own_watch.is_cancelled = True
+        self._own_watch.cancelled.set()
         self._pool.shutdown()

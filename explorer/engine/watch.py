@@ -2,6 +2,7 @@
 
 import copy
 import select
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -32,7 +33,7 @@ class Watch:
         self.meter = Meter(limits or Limits.parse())
         self.stalled: float | None = None
         """For how many seconds the run had stood still, if that is why it was stopped."""
-        self.is_cancelled = False
+        self.cancelled = threading.Event()
         self._timeout = timeout
         self._share: float | None = None
         self._progress = progress
@@ -46,7 +47,7 @@ class Watch:
     def beside(self) -> Self:
         """Return one for a run in another thread, with the same limits, which shows nothing."""
         other = copy.copy(self)
-        other._progress = None
+        other._progress, other.cancelled = None, threading.Event()
         return other
 
     def has_used(self, share: float) -> bool:
@@ -77,7 +78,7 @@ class Watch:
     def check(self, run: ControlBlock) -> None:
         """Raise Inconclusive if the run must stop."""
         reached = run.reached
-        if self.is_cancelled:
+        if self.cancelled.is_set():
             raise Inconclusive("it is no longer needed", reached)
         now = time.monotonic()
         if now - self._looked < INTERVAL:

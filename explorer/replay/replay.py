@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from overdub.abi.control import Ending
-from overdub.abi.plan import ObjectFlags, ObjectKind
 from overdub.explorer.compare.channels import channels
 from overdub.explorer.compare.early import early_baseline, early_counts
 from overdub.explorer.compare.judge import judge
+from overdub.explorer.compare.roles import outside_clients
 from overdub.explorer.compare.verdict import MISFITS, unless_blind
 from overdub.explorer.engine.driver import Driver, Run, driving
 from overdub.explorer.engine.shown import Shown
@@ -275,8 +275,7 @@ def _may_need_control(driver: Driver, run: Run) -> bool:
 
 
 def _is_service(driver: Driver) -> bool:
-    sockets = driver.plan.objects.of_kinds(ObjectKind.SOCKET)
-    return any(ObjectFlags.ACCEPTED in socket.flags and not socket.peer for socket in sockets)
+    return any(outside_clients(driver.plan))
 
 
 def _has_kept_the_order(run: Run, report: Report) -> bool:
