@@ -19,6 +19,8 @@ struct od_place_of_stop {
 	__u64 sightings; /* arrivals at which it had that value, or 0 if there is no witness */
 	__u64 arrivals; /* at code of this shape */
 	__u64 ticks;
+	__u64 span; /* the ticks since the first arrival */
+	__u64 state; /* see od_state_at_arrival */
 	__u64 remaining; /* of the elements of a string store that it cut short, or OD_NEVER */
 	__s64 depth; /* by how much the stack had grown */
 };

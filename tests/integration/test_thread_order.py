@@ -57,6 +57,24 @@ def test_a_stop_inside_an_instruction_keeps_its_place(studio, build):
     assert relay(studio, build, "-DUNUSED", built=["-DSTRINGS"]) == (True, "kept")
 
 
+def test_a_stop_in_padding_keeps_its_place(studio, build):
+    assert relay(studio, build, "-DPRINT", built=["-DPADDING"]) == (True, "kept")
+
+
+def test_a_register_that_is_not_read_is_no_witness(studio, build):
+    change = ["-DPRINT", "-ULEFTOVER", "-DLEFTOVER=2000"]
+    assert relay(studio, build, *change, built=["-DLEFTOVER=1000"]) == (True, "kept")
+
+
+@pytest.mark.parametrize(("change", "order"), [("PRINT", "kept"), ("REHEARSE", "changed")])
+def test_a_stop_in_unchanged_code_needs_no_witness(studio, build, change, order):
+    program = build("scanner.c")
+    take = studio.record(program)
+    assert take.was_stopped
+    replay = studio.mutate(take.path, swap=[f"{program}={build('scanner.c', f'-D{change}')}"])
+    assert replay.report.thread_order == order
+
+
 def test_calls_before_a_stop_take_no_event_after_it(studio, build):
     assert relay(studio, build, "-DANNOUNCE", built=["-DREPORT"])[0]
 

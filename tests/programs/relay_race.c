@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: MIT
 /*
  * Two threads wait for each other in a loop that only a forced stop ends, so what they print shows
- * where each stop came. With STRINGS, that is nearly always inside one instruction. With REPORT,
- * each wait is followed by the calls that a logger makes. Each other macro is a change.
+ * where each stop came. That is nearly always inside one instruction with STRINGS, and in padding
+ * before a return with PADDING. With LEFTOVER, it is where a register holds a value that is not
+ * read. With REPORT, each wait is followed by the calls that a logger makes. Each other macro is a
+ * change.
  */
 #include "check.h"
 
@@ -12,6 +14,13 @@
 #define LEGS 4
 
 static volatile int leg;
+
+#ifdef PADDING
+static __attribute__((noipa)) void idle(void)
+{
+	asm volatile(".rept 200; nop; .endr; jmp 1f; ud2; 1:");
+}
+#endif
 
 static __attribute__((noipa)) unsigned long wait_for(int wanted, unsigned long limit)
 {
@@ -24,6 +33,15 @@ static __attribute__((noipa)) unsigned long wait_for(int wanted, unsigned long l
 		size_t size = sizeof(bytes);
 
 		asm volatile("rep stosb" : "+D"(at), "+c"(size) : "a"(turns) : "memory");
+#endif
+#ifdef PADDING
+		idle();
+#endif
+#ifdef LEFTOVER
+		asm volatile(".rept 50; lea %c1(%0), %%r11; .endr"
+			     :
+			     : "r"(turns), "i"(LEFTOVER)
+			     : "r11");
 #endif
 	}
 	return turns;

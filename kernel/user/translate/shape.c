@@ -3,7 +3,7 @@
 #include "kernel/core/hash.h"
 #include "kernel/user/translate/decode.h"
 
-#define MAX_PADDING 16 /* instructions */
+#define MAX_LAYOUT 16 /* instructions of padding, and jumps */
 #define REX_W 8
 #define REX_R 4
 #define REX_X 2
@@ -111,6 +111,45 @@ static __u64 read_operation(__u8 *registers, const struct od_instruction *instru
 	       operation.in_memory << 21 | od_stores_string(instruction) << 22;
 }
 
+/* Returns the register that the operation sets whatever it held, and takes away its role. */
+static __u8 take_destination(__u8 *registers, const struct od_instruction *instruction,
+			     const __u8 *bytes)
+{
+	int code = code_of(instruction);
+	bool direct = instruction->modrm && bytes[instruction->modrm] >= 0xc0;
+	__u8 *role = NULL, number;
+
+	if ((code & ~7) == 0x58 || (code & ~7) == 0xb8) /* pop; mov of a constant */
+		return extended(instruction, code, REX_B);
+	if (code == 0x63 || (code & ~2) == 0x69 || code == 0x8a || code == 0x8b || code == 0x8d ||
+	    (code & ~9) == 0x1b6)
+		role = registers + OPERAND;
+	else if (direct && ((code & ~1) == 0x88 || (code & ~1) == 0xc6))
+		role = registers + BASE;
+	else if (direct && (code & ~2) == 0x31 && registers[OPERAND] == registers[BASE]) { /* xor */
+		registers[OPERAND] = OD_NO_REGISTER;
+		role = registers + BASE;
+	}
+	if (!role)
+		return OD_NO_REGISTER;
+	number = *role;
+	*role = OD_NO_REGISTER;
+	return number;
+}
+
+/* What a register holds before it is set is left over, and a rebuild leaves something else. */
+static void drop_dead_roles(__u8 *registers, __u32 *dead, const struct od_instruction *instruction,
+			    const __u8 *bytes)
+{
+	__u8 destination = take_destination(registers, instruction, bytes);
+
+	for (int role = 0; role < ROLES_EACH; role++)
+		if (registers[role] != OD_NO_REGISTER && *dead >> registers[role] & 1)
+			registers[role] = OD_NO_REGISTER;
+	if (destination != OD_NO_REGISTER)
+		*dead |= 1 << destination;
+}
+
 /* Returns 0 where only a run could tell. */
 static __u64 successor(const struct od_instruction *instruction, __u64 pc)
 {
@@ -132,20 +171,23 @@ bool od_read_shape(struct od_code_shape *shape, __u64 pc, __u32 opening)
 {
 	__u8 bytes[2 * OD_MAX_INSTRUCTION] = { 0 };
 	struct od_instruction instruction;
-	int length = 0, padding = 0;
+	int length = 0, layout = 0;
+	__u32 dead = 0;
 
 	shape->hash = 1;
 	memset(shape->registers, OD_NO_REGISTER, sizeof(shape->registers));
 	for (; pc && length < OD_SHAPE_LENGTH && fetch(&instruction, bytes, pc);
 	     pc = successor(&instruction, pc)) {
-		if (is_padding(&instruction)) {
-			if (!length || ++padding > MAX_PADDING)
+		__u8 *registers = shape->registers + length * ROLES_EACH;
+
+		if (is_padding(&instruction) || (length && instruction.control == OD_JUMPS)) {
+			if (!length || ++layout > MAX_LAYOUT)
 				break;
 			continue;
 		}
-		shape->hash = od_crc_word(shape->hash,
-					  read_operation(shape->registers + length * ROLES_EACH,
-							 &instruction, bytes));
+		shape->hash =
+			od_crc_word(shape->hash, read_operation(registers, &instruction, bytes));
+		drop_dead_roles(registers, &dead, &instruction, bytes);
 		if (length++)
 			continue;
 		shape->opening = shape->hash | 1;
@@ -154,6 +196,25 @@ bool od_read_shape(struct od_code_shape *shape, __u64 pc, __u32 opening)
 			return false;
 	}
 	return length;
+}
+
+void od_pass_layout(struct od_registers *regs, __u64 (*read_word)(__u64 address))
+{
+	__u8 bytes[2 * OD_MAX_INSTRUCTION] = { 0 };
+	struct od_instruction instruction;
+
+	/* Padding may be long, but it never repeats. */
+	for (int jumps = 0; jumps < MAX_LAYOUT && fetch(&instruction, bytes, regs->rip);
+	     jumps += !is_padding(&instruction)) {
+		if (instruction.control == OD_RETURNS) {
+			regs->rip = read_word(regs->rsp);
+			regs->rsp += sizeof(regs->rip) + instruction.displacement;
+		} else if (is_padding(&instruction) || instruction.control == OD_JUMPS) {
+			regs->rip = successor(&instruction, regs->rip);
+		} else {
+			return;
+		}
+	}
 }
 
 __u64 od_register_value(const struct od_registers *regs, __u8 number)

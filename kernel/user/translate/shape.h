@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: MIT */
 /*
  * What the code at an address does, less all that a rebuild changes: addresses, constants, the
- * choice of registers and padding. It needs no symbols.
+ * choice of registers, padding and jumps. It needs no symbols.
  */
 #ifndef OD_TRANSLATE_SHAPE_H
 #define OD_TRANSLATE_SHAPE_H
@@ -17,11 +17,18 @@ struct od_code_shape {
 	/* Of all of them. They follow jumps, calls and the branches that go backwards. */
 	__u32 hash;
 	bool is_string; /* the first stores one */
-	__u8 registers[OD_ROLES]; /* a general register's number, or OD_NO_REGISTER */
+	/* The number of a general register whose value at the start is read, or OD_NO_REGISTER. */
+	__u8 registers[OD_ROLES];
 };
 
 /* Returns false if there is no shape at @pc, or if @opening is neither 0 nor the shape's. */
 bool od_read_shape(struct od_code_shape *shape, __u64 pc, __u32 opening);
+
+/*
+ * Moves @regs past padding, jumps and returns. No other thread can tell that they have run, and no
+ * shape that begins with them would be found again.
+ */
+void od_pass_layout(struct od_registers *regs, __u64 (*read_word)(__u64 address));
 
 /* The value of a general register, by the number that instructions give it. */
 __u64 od_register_value(const struct od_registers *regs, __u8 number);

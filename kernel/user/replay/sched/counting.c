@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: MIT
 #include "kernel/user/replay/sched/counting.h"
 #include "kernel/abi/control.h"
+#include "kernel/core/hash.h"
 #include "kernel/user/patch.h"
 #include "kernel/user/translate/cache.h"
 
@@ -54,6 +55,14 @@ static void take_counts(void)
 	counting.tally = NULL;
 }
 
+static __u64 arrivals_until_seen(const struct od_tally *tally)
+{
+	if (!tally->arrivals)
+		return 1;
+	return tally->wanted_arrival > tally->arrivals ? tally->wanted_arrival - tally->arrivals
+						       : OD_NEVER;
+}
+
 enum od_pause od_run_counting(const struct od_target *target, struct od_tally *tally)
 {
 	struct od_registers *regs = &od_cpu()->regs;
@@ -66,6 +75,8 @@ enum od_pause od_run_counting(const struct od_target *target, struct od_tally *t
 			return OD_LEAVES_CODE;
 		tally->arrived = block->probed && !tally->arrived;
 		tally->arrivals += tally->arrived;
+		if (tally->arrived && tally->arrivals == 1)
+			tally->first_arrival = tally->ticks;
 		if (tally->arrived)
 			return OD_ARRIVES;
 		if (block->control == OD_ASKS_KERNEL) {
@@ -75,10 +86,7 @@ enum od_pause od_run_counting(const struct od_target *target, struct od_tally *t
 		if (tally->ticks >= tally->last_tick)
 			return OD_RUNS_OUT;
 		od_fuel = counting.fuel = tally->last_tick - tally->ticks;
-		od_countdown = counting.countdown =
-			tally->wanted_arrival > tally->arrivals
-				? tally->wanted_arrival - tally->arrivals
-				: OD_NEVER;
+		od_countdown = counting.countdown = arrivals_until_seen(tally);
 		counting.tally = tally;
 		od_cache_run(block, continues);
 		take_counts();
@@ -98,6 +106,18 @@ __u64 od_sighted_roles(const struct od_target *target)
 		    od_register_value(regs, shape.registers[role]) == target->values[role])
 			sighted |= 1ul << role;
 	return sighted & target->watched;
+}
+
+__u64 od_state_at_arrival(const struct od_registers *regs)
+{
+	__u64 state = od_mix(regs->rip, regs->rsp);
+	struct od_code_shape shape;
+
+	od_read_shape(&shape, regs->rip, 0);
+	for (int role = 0; role < OD_ROLES; role++)
+		if (shape.registers[role] != OD_NO_REGISTER)
+			state = od_mix(state, od_register_value(regs, shape.registers[role]));
+	return state;
 }
 
 void od_run_into_string(struct od_tally *tally, __u64 remaining)

@@ -5,7 +5,7 @@
 
 #include "kernel/user/translate/shape.h"
 
-/* The caller sees at least the arrivals that are named here, and each at a string store. */
+/* The caller sees the first arrival, those that are named here, and each at a string store. */
 struct od_target {
 	__u32 opening, shape;
 	__u64 awaited; /* an address, or 0: see od_style */
@@ -15,6 +15,7 @@ struct od_target {
 
 struct od_tally {
 	__u64 ticks, arrivals;
+	__u64 first_arrival; /* the ticks by then */
 	__u64 last_tick;
 	__u64 wanted_arrival; /* one more to be seen, or 0 */
 	bool arrived; /* the registers are at an arrival, which has been counted */
@@ -31,6 +32,8 @@ enum od_pause {
 enum od_pause od_run_counting(const struct od_target *target, struct od_tally *tally);
 /* At an arrival: the roles of @target->watched whose registers have their values. */
 __u64 od_sighted_roles(const struct od_target *target);
+/* At an arrival: a hash of its address, the stack pointer and the values of all the roles. */
+__u64 od_state_at_arrival(const struct od_registers *regs);
 /* At an arrival at a string store, runs it until @remaining elements are left. */
 void od_run_into_string(struct od_tally *tally, __u64 remaining);
 

@@ -175,16 +175,51 @@ static void choose_witness(struct od_place_of_stop *place, const struct survey *
 	}
 }
 
+/* A word of memory as it is at the running task's next stop. */
+static __u64 read_stopped_word(__u64 address)
+{
+	__u64 word = od_peek_word(address);
+
+	for (const struct od_step *step = od_next_step(od_world->running);
+	     od_is_event(step, OD_EVENT_OWN, OD_OWN_PAGES); step = od_step_at(step->next)) {
+		od_for_each_item(item, od_step_event(step)) {
+			const struct od_pages *pages = od_item_data(item);
+			const __u64 *page;
+
+			if (item->type != OD_ITEM_PAGES ||
+			    address - pages->address >= pages->count * OD_PAGE)
+				continue;
+			page = od_stopped_page(item, (address - pages->address) / OD_PAGE);
+			word = page ? page[address % OD_PAGE / sizeof(word)] : 0;
+		}
+	}
+	return word;
+}
+
+/* Whether the task goes on from its last stop, and has made no call since. */
+static bool resumes(const struct od_task *task)
+{
+	return task->passed_stop &&
+	       !memcmp(od_bytes_of(od_step_at(task->passed_stop), OD_ITEM_REGISTERS, 0),
+		       &od_cpu()->regs, offsetof(struct od_registers, rflags));
+}
+
 static void find_place(struct od_task *task, const struct od_step *stop)
 {
-	struct survey survey = { od_next_step(task), stop,
-				 .regs = od_bytes_of(stop, OD_ITEM_REGISTERS, 0) };
+	struct od_registers regs =
+		*(const struct od_registers *)od_bytes_of(stop, OD_ITEM_REGISTERS, 0);
+	struct survey survey = { od_next_step(task), stop, .regs = &regs };
 	struct od_place_of_stop *place = od_places() + od_control->place_count;
-	__u64 stack = od_cpu()->regs.rsp;
+	__u64 stack;
 
 	if (task->restarting)
 		od_restart_call(&od_cpu()->regs, task->call.number);
 	od_patch_evict(0, OD_USER_END);
+	/* A changed program is stopped past the layout, so it goes on from there too. */
+	od_pass_layout(&regs, read_stopped_word);
+	if (resumes(task))
+		od_pass_layout(&od_cpu()->regs, od_peek_word);
+	stack = od_cpu()->regs.rsp;
 	survey.tally.last_tick = od_ticks_before(stop);
 	if (!aim(&survey) || !run_to_stop(&survey))
 		return;
@@ -193,8 +228,10 @@ static void find_place(struct od_task *task, const struct od_step *stop)
 					    .shape = survey.target.shape,
 					    .arrivals = survey.tally.arrivals,
 					    .ticks = survey.tally.ticks,
-					    .depth = stack - survey.regs->rsp };
-	place->remaining = survey.in_string ? survey.regs->rcx : OD_NEVER;
+					    .span = survey.tally.ticks - survey.tally.first_arrival,
+					    .state = od_state_at_arrival(&regs),
+					    .depth = stack - regs.rsp };
+	place->remaining = survey.in_string ? regs.rcx : OD_NEVER;
 	choose_witness(place, &survey);
 	od_control->place_count++;
 }
@@ -234,6 +271,7 @@ void od_survey(struct od_task *task)
 	while (child > 0 && od_sys(wait4, child, NULL, __WALL) == -EINTR)
 		;
 	failures.count = od_control->place_count > known ? 0 : failures.count + 1;
+	task->passed_stop = od_position(stop);
 }
 
 void od_end_if_surveying(void)

@@ -40,6 +40,14 @@ static struct pursuit *pursuit_of(const struct od_task *task, const struct od_pl
 	return pursuit;
 }
 
+/* Whether the task has run as recorded since the stretch began, or else since its first arrival. */
+static bool is_unchanged(const struct od_tally *tally, const struct od_place_of_stop *place)
+{
+	return tally->ticks == place->ticks ||
+	       (tally->ticks - tally->first_arrival == place->span &&
+		od_state_at_arrival(&od_cpu()->regs) == place->state);
+}
+
 /*
  * Added code may have run code of the same shape, as a print does in the C library. So the count of
  * arrivals is trusted only if another agrees: that of ticks, or the witness's at about the same
@@ -49,7 +57,7 @@ static bool has_come(struct pursuit *pursuit, bool sighted)
 {
 	const struct od_place_of_stop *place = pursuit->place;
 	bool counted = pursuit->tally.arrivals == place->arrivals;
-	bool unchanged = counted && pursuit->tally.ticks == place->ticks;
+	bool unchanged = counted && is_unchanged(&pursuit->tally, place);
 	bool witnessed = sighted && ++pursuit->sightings == place->sightings;
 	__u64 deeper = pursuit->stack - od_cpu()->regs.rsp - place->depth;
 
