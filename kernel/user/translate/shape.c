@@ -111,43 +111,30 @@ static __u64 read_operation(__u8 *registers, const struct od_instruction *instru
 	       operation.in_memory << 21 | od_stores_string(instruction) << 22;
 }
 
-/* Returns the register that the operation sets whatever it held, and takes away its role. */
-static __u8 take_destination(__u8 *registers, const struct od_instruction *instruction,
-			     const __u8 *bytes)
+static __u32 bit_of(__u8 number)
+{
+	return number == OD_NO_REGISTER ? 0 : 1u << number;
+}
+
+/* Notes what the operation reads before any sets it. Of the setters, only the common are known. */
+static void follow_registers(struct od_code_shape *shape, __u32 *set, const __u8 *registers,
+			     const struct od_instruction *instruction, const __u8 *bytes)
 {
 	int code = code_of(instruction);
 	bool direct = instruction->modrm && bytes[instruction->modrm] >= 0xc0;
-	__u8 *role = NULL, number;
+	bool clears = direct && (code & ~2) == 0x31 && registers[OPERAND] == registers[BASE];
+	bool loads = code == 0x63 || (code & ~2) == 0x69 || (code & ~1) == 0x8a || code == 0x8d ||
+		     (code & ~9) == 0x1b6;
+	bool stores = direct && ((code & ~1) == 0x88 || (code & ~1) == 0xc6);
+	__u32 operand = bit_of(registers[OPERAND]), base = bit_of(registers[BASE]);
 
-	if ((code & ~7) == 0x58 || (code & ~7) == 0xb8) /* pop; mov of a constant */
-		return extended(instruction, code, REX_B);
-	if (code == 0x63 || (code & ~2) == 0x69 || code == 0x8a || code == 0x8b || code == 0x8d ||
-	    (code & ~9) == 0x1b6)
-		role = registers + OPERAND;
-	else if (direct && ((code & ~1) == 0x88 || (code & ~1) == 0xc6))
-		role = registers + BASE;
-	else if (direct && (code & ~2) == 0x31 && registers[OPERAND] == registers[BASE]) { /* xor */
-		registers[OPERAND] = OD_NO_REGISTER;
-		role = registers + BASE;
-	}
-	if (!role)
-		return OD_NO_REGISTER;
-	number = *role;
-	*role = OD_NO_REGISTER;
-	return number;
-}
-
-/* What a register holds before it is set is left over, and a rebuild leaves something else. */
-static void drop_dead_roles(__u8 *registers, __u32 *dead, const struct od_instruction *instruction,
-			    const __u8 *bytes)
-{
-	__u8 destination = take_destination(registers, instruction, bytes);
-
-	for (int role = 0; role < ROLES_EACH; role++)
-		if (registers[role] != OD_NO_REGISTER && *dead >> registers[role] & 1)
-			registers[role] = OD_NO_REGISTER;
-	if (destination != OD_NO_REGISTER)
-		*dead |= 1 << destination;
+	if (!clears)
+		shape->live |=
+			((loads ? 0 : operand) | (stores ? 0 : base) | bit_of(registers[INDEX])) &
+			~*set;
+	*set |= (loads || clears ? operand : 0) | (stores ? base : 0);
+	if ((code & ~7) == 0x58 || (code & ~7) == 0xb8) /* pop, and mov of a constant */
+		*set |= bit_of(extended(instruction, code, REX_B));
 }
 
 /* Returns 0 where only a run could tell. */
@@ -172,9 +159,10 @@ bool od_read_shape(struct od_code_shape *shape, __u64 pc, __u32 opening)
 	__u8 bytes[2 * OD_MAX_INSTRUCTION] = { 0 };
 	struct od_instruction instruction;
 	int length = 0, layout = 0;
-	__u32 dead = 0;
+	__u32 set = 0;
 
 	shape->hash = 1;
+	shape->live = 0;
 	memset(shape->registers, OD_NO_REGISTER, sizeof(shape->registers));
 	for (; pc && length < OD_SHAPE_LENGTH && fetch(&instruction, bytes, pc);
 	     pc = successor(&instruction, pc)) {
@@ -187,7 +175,7 @@ bool od_read_shape(struct od_code_shape *shape, __u64 pc, __u32 opening)
 		}
 		shape->hash =
 			od_crc_word(shape->hash, read_operation(registers, &instruction, bytes));
-		drop_dead_roles(registers, &dead, &instruction, bytes);
+		follow_registers(shape, &set, registers, &instruction, bytes);
 		if (length++)
 			continue;
 		shape->opening = shape->hash | 1;

@@ -17,8 +17,8 @@ struct od_code_shape {
 	/* Of all of them. They follow jumps, calls and the branches that go backwards. */
 	__u32 hash;
 	bool is_string; /* the first stores one */
-	/* The number of a general register whose value at the start is read, or OD_NO_REGISTER. */
-	__u8 registers[OD_ROLES];
+	__u8 registers[OD_ROLES]; /* a general register's number, or OD_NO_REGISTER */
+	__u32 live; /* a bit for each of those that they read before they set it */
 };
 
 /* Returns false if there is no shape at @pc, or if @opening is neither 0 nor the shape's. */

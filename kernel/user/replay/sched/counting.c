@@ -114,9 +114,9 @@ __u64 od_state_at_arrival(const struct od_registers *regs)
 	struct od_code_shape shape;
 
 	od_read_shape(&shape, regs->rip, 0);
-	for (int role = 0; role < OD_ROLES; role++)
-		if (shape.registers[role] != OD_NO_REGISTER)
-			state = od_mix(state, od_register_value(regs, shape.registers[role]));
+	for (int number = 0; number < OD_REGISTERS; number++)
+		if (shape.live >> number & 1)
+			state = od_mix(state, od_register_value(regs, number));
 	return state;
 }
 

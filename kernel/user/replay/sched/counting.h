@@ -32,7 +32,7 @@ enum od_pause {
 enum od_pause od_run_counting(const struct od_target *target, struct od_tally *tally);
 /* At an arrival: the roles of @target->watched whose registers have their values. */
 __u64 od_sighted_roles(const struct od_target *target);
-/* At an arrival: a hash of its address, the stack pointer and the values of all the roles. */
+/* At an arrival: a hash of its address, the stack pointer and the live registers. */
 __u64 od_state_at_arrival(const struct od_registers *regs);
 /* At an arrival at a string store, runs it until @remaining elements are left. */
 void od_run_into_string(struct od_tally *tally, __u64 remaining);

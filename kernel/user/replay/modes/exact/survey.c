@@ -19,6 +19,7 @@ struct survey {
 	struct od_target target;
 	struct od_tally tally;
 	bool in_string;
+	__u64 live; /* a bit for each role */
 	__u64 sightings[OD_ROLES];
 	struct {
 		__u64 address, wanted;
@@ -53,14 +54,17 @@ static bool aim(struct survey *survey)
 		taken |= 1 << number;
 		target->values[role] = od_register_value(regs, number);
 		target->watched |= (__u64)!is_address(target->values[role]) << role;
+		survey->live |= (__u64)(shape.live >> number & 1) << role;
 	}
 	od_await_registers(regs);
 	return true;
 }
 
+/* A dead register holds what earlier code left, and only a loop's own code surely leaves it again.
+ */
 static bool is_telling(const struct survey *survey, int role)
 {
-	return survey->sightings[role] == 1 ||
+	return (survey->sightings[role] == 1 && survey->live >> role & 1) ||
 	       survey->sightings[role] * OD_SELDOM <= survey->tally.arrivals;
 }
 
@@ -163,10 +167,10 @@ static bool run_to_stop(struct survey *survey)
 	return nearest.stop && misses <= OD_NEAR && pause != OD_LEAVES_CODE;
 }
 
-static void choose_witness(struct od_place_of_stop *place, const struct survey *survey)
+static void choose_witness(struct od_place_of_stop *place, const struct survey *survey, __u64 roles)
 {
 	for (int role = 0; role < OD_ROLES; role++) {
-		if (!(survey->target.watched >> role & 1) || !is_telling(survey, role) ||
+		if (!(roles >> role & 1) || !is_telling(survey, role) ||
 		    (place->sightings && place->sightings <= survey->sightings[role]))
 			continue;
 		place->role = role;
@@ -232,7 +236,9 @@ static void find_place(struct od_task *task, const struct od_step *stop)
 					    .state = od_state_at_arrival(&regs),
 					    .depth = stack - regs.rsp };
 	place->remaining = survey.in_string ? regs.rcx : OD_NEVER;
-	choose_witness(place, &survey);
+	choose_witness(place, &survey, survey.target.watched & survey.live);
+	if (!place->sightings)
+		choose_witness(place, &survey, survey.target.watched);
 	od_control->place_count++;
 }
 
