@@ -99,3 +99,10 @@ def test_recorded_inotify_events_beside_a_change_to_their_files_are_a_guess(stud
     take = studio.record("/usr/bin/python3", "-I", "-c", WATCHER)
     replay = studio.replay(take.path, env=[f"CHANGE={change}"], only=["stdout"])
     assert (replay.verdict, "inotify" in replay.report.reason) == ("inconclusive", True)
+
+
+def test_a_new_thread_does_not_get_the_failure_of_another_kind_of_clone(studio, build):
+    program = build("pidfd_probe.c")
+    take = studio.record(program, status=1)
+    replay = studio.mutate(take.path, swap=[f"{program}={build('pidfd_probe.c', '-DTHREAD')}"])
+    assert replay.report.exit.replayed == 0

@@ -13,6 +13,13 @@ def test_a_job_that_another_thread_starts_keeps_its_randomness(studio, build, be
     assert studio.mutate(take.path, command=["env", f"{after}=1", program]).stdout == take.stdout
 
 
+def test_an_added_job_leaves_another_its_randomness(studio, build):
+    program = build("job_runner.c")
+    take = studio.record("env", "THREADED=1", "X=1", program)
+    replay = studio.mutate(take.path, command=["env", "THREADED=1", "CHORE=1", program])
+    assert replay.stdout == take.stdout
+
+
 @pytest.mark.parametrize("before", ["X", "WORKER"])
 def test_two_jobs_never_share_randomness(studio, build, before):
     program = build("job_runner.c")

@@ -58,7 +58,13 @@ static enum od_fit fit_clone(const struct od_call *call, const struct od_step *s
 
 	if (od_is_event(step, OD_EVENT_SYSCALL, __NR_clone3) != (call->number == __NR_clone3))
 		return OD_MISFIT;
-	return child && thread != !!(child->clone_flags & CLONE_THREAD) ? OD_MISFIT : OD_FITS;
+	if (child)
+		return thread == !!(child->clone_flags & CLONE_THREAD) ? OD_FITS : OD_MISFIT;
+	/* A failure may be due to the flags, as that of a probe for pidfds is. */
+	return od_step_event(step)->number != call->number ||
+			       (call->number == __NR_clone && call->args[0] != od_arg_of(step, 0))
+		       ? OD_MISFIT
+		       : OD_FITS;
 }
 
 /* Sizes and rights say what a memory call is for. Addresses say nothing. */

@@ -103,6 +103,7 @@ struct od_process {
 	struct od_node *executable;
 	const struct od_step
 		*namesake; /* how far it has come there: see world/process/namesakes.h */
+	bool stranger; /* likewise */
 	struct od_pending *pending;
 	/* Signals sent as recorded, less those that arrived. Negative if one is overdue. */
 	__s16 credit[OD_SIGNALS + 1];

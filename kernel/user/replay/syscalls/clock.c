@@ -226,6 +226,8 @@ static const struct od_step *find_draw(struct od_task *task)
 		return task->step;
 	if (task->process->namesake && od_reuses_randomness())
 		return od_namesake_draw(task);
+	if (task->process->stranger)
+		return NULL;
 	return task->strays ? NULL : task->source ?: task->step ?: od_take_pooled(task);
 }
 

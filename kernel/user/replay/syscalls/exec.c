@@ -203,14 +203,21 @@ static bool is_same_list(const struct od_step *model, const __u64 *recorded, cha
 }
 
 /* The program's directory does not count, since build tools give theirs random names. */
+static bool has_same_name(const struct od_step *model, const struct launch *launch)
+{
+	const __u64 *stack = od_bytes_of(model, OD_ITEM_STACK, 0);
+
+	return launch->argc && stack[0] &&
+	       od_equal(od_program_name(in_recorded(model, stack[1])),
+			od_program_name(launch->argv[0]));
+}
+
 static bool has_same_command(const struct od_step *model, const void *command)
 {
 	const __u64 *stack = od_bytes_of(model, OD_ITEM_STACK, 0);
 	const struct launch *launch = command;
 
-	return launch->argc && stack[0] == launch->argc &&
-	       od_equal(od_program_name(in_recorded(model, stack[1])),
-			od_program_name(launch->argv[0])) &&
+	return has_same_name(model, launch) && stack[0] == launch->argc &&
 	       is_same_list(model, stack + 2, launch->argv + 1, launch->argc - 1);
 }
 
@@ -308,7 +315,8 @@ static void load_image(struct od_task *task, const struct od_step *model, struct
 		launch->program.interpreter.fd < 0 ? NULL : &launch->program.interpreter;
 	struct od_elf *first = interpreter ?: program;
 	__u64 *stack = (__u64 *)(image.stack_top - recorded->size);
-	bool keeps_random = (task->step || task->process->namesake) && od_spend(model);
+	bool keeps_random = (task->step || task->process->namesake) && !task->process->stranger &&
+			    od_spend(model);
 	bool rebuilds = is_anew(task) &&
 			(model != task->step || !keeps_random || !has_same_strings(model, launch));
 
@@ -398,6 +406,8 @@ static void __attribute__((noreturn)) run(struct od_task *task, struct launch *l
 		od_end(OD_END_FAILED, "event %u is an exec with no image", model->number);
 	task->process->namesake = find_namesake(task, launch);
 	model = task->process->namesake ?: model;
+	task->process->stranger = is_anew(task) && task->step && !has_same_name(model, launch) &&
+				  od_may_mix_up_jobs(task->process);
 	if (!is_anew(task)) {
 		open_stored(model, &launch->program.elf, 0);
 		open_stored(model, &launch->program.interpreter, 1);

@@ -35,13 +35,18 @@ static void list_execs(void)
 	execs->listed = true;
 }
 
+bool od_may_mix_up_jobs(const struct od_process *process)
+{
+	return od_reuses_randomness() && process->parent && process->parent->tasks > 1;
+}
+
 /* A parent with one thread starts its children in order, and will yet come to a later one. */
 static bool is_free(const struct od_step *step, const struct od_process *process)
 {
 	__u32 starter = od_recorded_task(step->task)->parent;
 
-	return od_is_done(od_position(step)) || (process->parent && process->parent->tasks > 1 &&
-						 od_recorded_task(starter)->pid == process->ppid);
+	return od_is_done(od_position(step)) ||
+	       (od_may_mix_up_jobs(process) && od_recorded_task(starter)->pid == process->ppid);
 }
 
 const struct od_step *od_find_namesake(const struct od_task *task,

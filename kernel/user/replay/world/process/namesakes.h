@@ -2,13 +2,16 @@
 /*
  * A build tool starts its jobs from whichever thread is free, so under a change a process may get
  * no log, or another job's. It then draws the randomness of its namesake: the recorded process
- * that ran the same command.
+ * that ran the same command. With no namesake and the log of another program, it is a stranger, and
+ * leaves that log's randomness for its owner.
  */
 #ifndef OD_REPLAY_PROCESS_NAMESAKES_H
 #define OD_REPLAY_PROCESS_NAMESAKES_H
 
 #include "kernel/user/replay/base/world.h"
 
+/* Whether the process's parent may start its children in any order. */
+bool od_may_mix_up_jobs(const struct od_process *process);
 /*
  * The recorded exec that the task's current one may take its randomness from, or NULL.
  * @is_same says whether a step ran @command.
