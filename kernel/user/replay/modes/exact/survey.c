@@ -60,8 +60,7 @@ static bool aim(struct survey *survey)
 	return true;
 }
 
-/* A dead register holds what earlier code left, and only a loop's own code surely leaves it again.
- */
+/* A dead register holds what earlier code left. After a rebuild, only a loop leaves the same. */
 static bool is_telling(const struct survey *survey, int role)
 {
 	return (survey->sightings[role] == 1 && survey->live >> role & 1) ||
