@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: MIT
-/* Asks for a child with a pidfd, which the recorder refuses. With THREAD, starts a thread instead.
- */
+/* Asks for a child with a pidfd, which the recorder refuses. With THREAD, starts a thread. */
 #include "check.h"
 
 #include <sched.h>

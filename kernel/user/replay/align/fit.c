@@ -60,11 +60,11 @@ static enum od_fit fit_clone(const struct od_call *call, const struct od_step *s
 		return OD_MISFIT;
 	if (child)
 		return thread == !!(child->clone_flags & CLONE_THREAD) ? OD_FITS : OD_MISFIT;
+	if (od_step_event(step)->number != call->number)
+		return OD_MISFIT;
 	/* A failure may be due to the flags, as that of a probe for pidfds is. */
-	return od_step_event(step)->number != call->number ||
-			       (call->number == __NR_clone && call->args[0] != od_arg_of(step, 0))
-		       ? OD_MISFIT
-		       : OD_FITS;
+	return call->number != __NR_clone || call->args[0] == od_arg_of(step, 0) ? OD_FITS
+										 : OD_MISFIT;
 }
 
 /* Sizes and rights say what a memory call is for. Addresses say nothing. */

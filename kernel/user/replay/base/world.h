@@ -226,6 +226,7 @@ struct od_task {
 	struct od_passage *passage; /* see align/passages.h */
 	bool strays; /* the current read of a clock or of randomness serves an added write */
 	__u32 passed_stop; /* the position of the last one for whose ticks its code has run */
+	const struct od_step *surveyed_stop; /* the last one: see modes/exact/survey.h */
 	const struct od_step *source; /* whose value it is to get; for a stray, the next to come */
 	/*
 	 * How early it could be here, if code took no time: by its own waits for time and input,

@@ -202,9 +202,9 @@ static __u64 read_stopped_word(__u64 address)
 /* Whether the task goes on from its last stop, and has made no call since. */
 static bool resumes(const struct od_task *task)
 {
-	return task->passed_stop &&
-	       !memcmp(od_bytes_of(od_step_at(task->passed_stop), OD_ITEM_REGISTERS, 0),
-		       &od_cpu()->regs, offsetof(struct od_registers, rflags));
+	return task->surveyed_stop &&
+	       !memcmp(od_bytes_of(task->surveyed_stop, OD_ITEM_REGISTERS, 0), &od_cpu()->regs,
+		       offsetof(struct od_registers, rflags));
 }
 
 static void find_place(struct od_task *task, const struct od_step *stop)
@@ -276,7 +276,7 @@ void od_survey(struct od_task *task)
 	while (child > 0 && od_sys(wait4, child, NULL, __WALL) == -EINTR)
 		;
 	failures.count = od_control->place_count > known ? 0 : failures.count + 1;
-	task->passed_stop = od_position(stop);
+	task->surveyed_stop = stop;
 }
 
 void od_end_if_surveying(void)
