@@ -1,6 +1,7 @@
 """`record --parallel`, and the search for an order of the threads."""
 
 import os
+from pathlib import Path
 
 import pytest
 from harness import OVERDUB
@@ -24,6 +25,23 @@ def test_threads_take_no_turns_and_are_not_stopped(record):
 def test_descriptors_get_the_lowest_numbers(studio, build):
     take = studio.record(build("surroundings.c"), "open_gets_the_lowest_number", parallel=True)
     assert take.stdout.splitlines() == ["0 got another number"]
+
+
+@pytest.mark.skipif(
+    not {"cpuid_fault", "rdrand"} <= set(Path("/proc/cpuinfo").read_text().split()),
+    reason="this processor lacks cpuid faulting or rdrand",
+)
+@pytest.mark.parametrize(("parallel", "later"), [(False, "hidden"), (True, "shown")])
+def test_trap_for_generated_cpuid_lasts_only_with_turns(studio, build, parallel, later):
+    take = studio.record(build("at_once.c"), "generated_cpuid", parallel=parallel)
+    assert take.stdout.splitlines() == [
+        "at first: hidden",
+        "in a new thread: hidden",
+        f"much later: {later}",
+        "in new code: hidden",
+    ]
+    replay = studio.replay(take.path)
+    assert replay.verdict == ("inconclusive" if parallel else "identical")
 
 
 @pytest.mark.parametrize("case", ["pool", "rounds", "xz"])

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: MIT
 /* Threads for parallel recordings. VOICE adds prints, and STEP changes what they compute. */
+#include <cpuid.h>
 #include <stdatomic.h>
 
 #include "cases.h"
@@ -156,4 +157,40 @@ static void *be_busy(void *unused)
 CASE(busy)
 {
 	run_workers(be_busy, NULL);
+}
+
+static unsigned int (*generated_features)(void);
+
+static void generate(void)
+{
+	static const unsigned char code[] = {
+		0x53, /* push %rbx */
+		0x6a, 1, /* push $1 */
+		0x58, /* pop %rax */
+		0x0f, 0xa2, /* cpuid */
+		0x89, 0xc8, /* mov %ecx, %eax */
+		0x5b, /* pop %rbx */
+		0xc3, /* ret */
+	};
+
+	generated_features = memcpy(map(PAGE, MAP_PRIVATE | MAP_ANONYMOUS, -1), code, sizeof(code));
+	CHECK(mprotect(generated_features, PAGE, PROT_READ | PROT_EXEC));
+}
+
+static void *ask_for_rdrand(void *when)
+{
+	say("%s: %s", (char *)when, generated_features() & bit_RDRND ? "shown" : "hidden");
+	return NULL;
+}
+
+CASE(generated_cpuid)
+{
+	generate();
+	ask_for_rdrand("at first");
+	join(start(ask_for_rdrand, "in a new thread"));
+	for (int i = 0; i < 5000; i++)
+		getppid();
+	ask_for_rdrand("much later");
+	generate();
+	ask_for_rdrand("in new code");
 }

@@ -7,6 +7,7 @@
 #include "kernel/user/loans.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
+#include "kernel/user/record/generated.h"
 #include "kernel/user/record/parallel.h"
 #include "kernel/user/record/rest.h"
 #include "kernel/user/resident.h"
@@ -459,14 +460,8 @@ void od_record_call(struct od_task *task)
 		od_futex_pi_end(inherit, &cpu->regs);
 		call->result = 0;
 	}
-	if (od_maps.generates_code && !task->meets_code) {
-		task->meets_code = true;
-		/* Where no exact replay is promised, it is not worth a system call for each time.
-		 */
-		task->traps = !od_parallel();
-		od_trap_counter(task->traps);
-		od_trap_cpuid(true);
-	}
+	if (od_maps.generates_code)
+		od_meet_code(task);
 	if (task->inbox.full || call->result == OD_RESTART)
 		od_deliver(task, OD_SIGNAL_AFTER,
 			   call->result == OD_RESTART && call->row->family != OD_HANDLING);

@@ -45,6 +45,7 @@ static void inherit(struct od_task *child, const struct od_task *parent,
 	child->filter = parent->filter;
 	child->traps = parent->traps;
 	child->meets_code = parent->meets_code;
+	child->cpuid_trap_calls = parent->cpuid_trap_calls;
 	child->resumed = 0;
 	child->exit_cleanup = (struct od_exit_cleanup){
 		.clear_tid = clone->flags & CLONE_CHILD_CLEARTID ? clone->child_tid : 0,

@@ -99,6 +99,7 @@ static long call_exec(struct od_task *task, const __u64 *args, __u32 filter)
 	od_trap_counter(false);
 	od_trap_cpuid(false);
 	task->traps = task->meets_code = false;
+	task->cpuid_trap_calls = 0;
 	od_leave_for_good(task);
 	od_meet_tracer(task->process);
 	od_install_coarse_filters(filter);

@@ -5,6 +5,7 @@
  * they go straight into the ring.
  */
 #include "kernel/user/record/direct.h"
+#include "kernel/user/record/generated.h"
 #include "kernel/user/record/parallel.h"
 #include "kernel/user/record/rest.h"
 
@@ -105,6 +106,7 @@ void od_on_call(struct od_cpu *cpu)
 	struct od_task *task = (struct od_task *)cpu;
 
 	task->syncs++;
+	od_age_cpuid_trap(task);
 	od_note_arrival(task);
 	if (!take_shortcut(task, &cpu->regs))
 		od_record_call(task);

@@ -132,9 +132,9 @@ struct od_task {
 	struct od_guest_thread arrival; /* as it came, if it did */
 	bool away_writing; /* in a call whose effect others may have seen, which is not logged yet
 			    */
-	bool meets_code; /* it has seen that its process generates code, so cpuid traps in hardware
-			  */
-	bool traps; /* so does rdtsc */
+	bool meets_code; /* it has seen that its process generates code: see generated.h */
+	bool traps; /* rdtsc and cpuid trap in hardware, for good */
+	__u32 cpuid_trap_calls; /* or cpuid alone does, for so many more calls */
 	__u32 rewrites_seen; /* these three: see parallel.h */
 	__u64 resumed, arrived; /* when its code last went on, and stopped */
 	struct od_inbox inbox;
