@@ -323,7 +323,7 @@ struct od_sent {
 
 /* When a task's code ran, in a parallel recording. Both are nanoseconds, and stop at their most. */
 struct od_stretch {
-	__u32 ran; /* from going on after its previous event, until it reached this one */
+	__u32 ran; /* at most, from going on after its previous event until it reached this one */
 	__u32 lasted; /* from this event's time, until it went on */
 };
 

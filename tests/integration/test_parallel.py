@@ -44,7 +44,7 @@ def test_trap_for_generated_cpuid_lasts_only_with_turns(studio, build, parallel,
     assert replay.verdict == ("inconclusive" if parallel else "identical")
 
 
-@pytest.mark.parametrize("case", ["pool", "rounds", "xz"])
+@pytest.mark.parametrize("case", ["pool", "rounds", "clocks", "addresses", "xz"])
 def test_settled_recording_replays_exactly(studio, record, case):
     script = "seq 500000 | xz -T2 -1 --block-size=300k | cksum"
     take = studio.record("sh", "-c", script, parallel=True) if case == "xz" else record(case)

@@ -2,6 +2,8 @@
 /* Threads for parallel recordings. VOICE adds prints, and STEP changes what they compute. */
 #include <cpuid.h>
 #include <stdatomic.h>
+#include <sys/time.h>
+#include <x86intrin.h>
 
 #include "cases.h"
 
@@ -124,6 +126,46 @@ static void *relay(void *unused)
 CASE(rounds)
 {
 	run_workers(relay, NULL);
+	say("%ld", total);
+}
+
+static void *read_clocks(void *unused)
+{
+	unsigned long sum = 0;
+	struct timeval day;
+
+	for (int i = 0; i < 5000; i++) {
+		CHECK(gettimeofday(&day, NULL));
+		sum += day.tv_usec + now() + time(NULL) + __rdtsc() + gettid();
+	}
+	__atomic_add_fetch(&total, sum, __ATOMIC_RELAXED);
+	return unused;
+}
+
+CASE(clocks)
+{
+	run_workers(read_clocks, NULL);
+	say("%ld", total);
+}
+
+/* Each gets the addresses that another has just moved or unmapped. */
+static void *trade_addresses(void *number)
+{
+	for (int i = 0; i < 1000; i++) {
+		void **small = map(PAGE, MAP_PRIVATE | MAP_ANONYMOUS, -1), **large;
+
+		*small = number;
+		large = mremap(small, PAGE, 4 * PAGE, MREMAP_MAYMOVE);
+		EXPECT(large != MAP_FAILED && *large == number);
+		__atomic_add_fetch(&total, (long)large, __ATOMIC_RELAXED);
+		CHECK(munmap(large, 4 * PAGE));
+	}
+	return NULL;
+}
+
+CASE(addresses)
+{
+	run_workers(trade_addresses, NULL);
 	say("%ld", total);
 }
 

@@ -23,7 +23,10 @@ _REQUESTS = 2048
 _KEYS = 64
 _TIMEOUT = 10
 _CALM = 0.05
-"""Seconds between the last request and the signal that stops the server."""
+"""Seconds before the first request, and between the last and the signal that stops the server.
+
+Apache closes idle connections while its workers have yet to start.
+"""
 
 
 @dataclass(frozen=True)
@@ -74,6 +77,7 @@ def attempt(name: str) -> Outcome:
     with scratch() as folder:
         port = servers.free_port()
         with servers.serving(recordings.in_parallel(server(folder, port)), folder, port):
+            time.sleep(_CALM)
             client(folder, port)
             time.sleep(_CALM)
         options = ["--json", "report.json", "--export", "export", "--timeout", str(_TIMEOUT)]

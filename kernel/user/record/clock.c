@@ -63,6 +63,11 @@ bool od_vdso_time(__u64 number, int clock, void *value)
 	return !(int)gettimeofday((__u64)value, 0, 0);
 }
 
+long od_seconds(void)
+{
+	return time ? time(0, 0, 0) : od_sys(time, NULL);
+}
+
 __u32 od_processor(void)
 {
 	__u32 processor = ~0u;

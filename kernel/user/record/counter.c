@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: MIT
 /* Records rdtsc and rdtscp. */
 #include "kernel/user/patch.h"
-#include "kernel/user/record/parallel.h"
+#include "kernel/user/record/turns.h"
 #include "kernel/user/record/rest.h"
 
 /* Rewriting a site costs more than a trap, and most programs read the counter only as they start.
  */
 #define TRAPS_BEFORE_PATCHING 16
 
-static void record_counter(struct od_cpu *cpu, enum od_insn insn)
+void od_record_counter(struct od_cpu *cpu, enum od_insn insn)
 {
 	struct od_task *task = (struct od_task *)cpu;
 	__u64 processor = 0, counter;
@@ -40,11 +40,5 @@ void od_on_counter(struct od_cpu *cpu, enum od_insn insn)
 
 	if (insn == OD_INSN_RDTSC && ++traps > TRAPS_BEFORE_PATCHING)
 		od_patch_counter(cpu->regs.rip);
-	record_counter(cpu, insn);
-}
-
-void od_on_counter_site(struct od_cpu *cpu)
-{
-	od_note_arrival((struct od_task *)cpu);
-	record_counter(cpu, OD_INSN_RDTSC);
+	od_record_counter(cpu, insn);
 }

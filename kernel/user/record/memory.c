@@ -4,7 +4,7 @@
 #include "kernel/user/files.h"
 #include "kernel/user/maps.h"
 #include "kernel/user/patch.h"
-#include "kernel/user/record/turns.h"
+#include "kernel/user/record/parallel.h"
 #include "kernel/user/record/writes.h"
 
 #include <linux/shm.h>
@@ -210,8 +210,7 @@ void od_record_memory(struct od_task *task)
 			od_track_range(task, top, od_maps.brk);
 		return;
 	}
-	if (call->number != __NR_shmat && call->number != __NR_shmdt &&
-	    (call->number != __NR_mmap || call->args[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE))) {
+	if (call->number != __NR_shmat && call->number != __NR_shmdt && !od_maps_anywhere(call)) {
 		od_patch_evict(start, end);
 		od_open_shared(task, start, end);
 	}
@@ -227,6 +226,8 @@ void od_record_memory(struct od_task *task)
 		free_at_once(task);
 	else
 		od_perform(task);
+	/* A holder may have freed these addresses. The event is timed later, so it follows. */
+	od_hold_engine(task);
 	if (call->number == __NR_mmap && !od_failed(call->result))
 		follow_mmap(task);
 	else if (call->number == __NR_shmat && !od_failed(call->result))

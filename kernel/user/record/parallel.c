@@ -9,13 +9,14 @@ static bool changes_engine(struct od_task *task)
 	switch (call->row->family) {
 	case OD_UNKNOWN:
 	case OD_THREAD:
-	case OD_MEMORY:
 	case OD_DUPLICATE:
 	case OD_DIRECTORY:
 	case OD_CLONE:
 	case OD_EXEC:
 	case OD_EXIT:
 		return true;
+	case OD_MEMORY:
+		return !od_maps_anywhere(call);
 	case OD_SETTING:
 		return call->row->args[0].type != OD_ARG_FD && !(call->row->flags & OD_BLOCKS);
 	case OD_CLOSE:

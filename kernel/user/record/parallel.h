@@ -12,11 +12,24 @@
 
 #include "kernel/user/record/turns.h"
 
-/* The task's code has just stopped. */
+/* A shorter stretch counts as taking no time. Its length would tell little, and compress badly. */
+#define OD_LEAST_STRETCH OD_MICROSECOND
+
+static inline bool od_times_stretches(void)
+{
+	return od_parallel() && od_has_company();
+}
+
+/* The task's code has stopped at @now. */
+static inline void od_arrive_at(struct od_task *task, __u64 now)
+{
+	task->arrived = now - task->resumed < OD_LEAST_STRETCH ? task->resumed : now;
+}
+
 static inline void od_note_arrival(struct od_task *task)
 {
-	if (od_parallel() && od_has_company())
-		task->arrived = od_now();
+	if (od_times_stretches())
+		od_arrive_at(task, od_now());
 }
 
 /* For an event at @time, after which the task's code goes on at @now. */
@@ -24,8 +37,17 @@ static inline struct od_stretch od_end_stretch(struct od_task *task, __u64 time,
 {
 	__u64 ran = task->arrived - od_min(task->arrived, task->resumed ?: task->arrived);
 
+	/* The event's time tells as much, and a constant takes no room. */
+	if (time == task->arrived)
+		ran = ~0u;
 	task->arrived = task->resumed = now;
 	return (struct od_stretch){ od_min(ran, ~0u), od_min(now - od_min(now, time), ~0u) };
+}
+
+/* Such a call takes only addresses that are free, so it needs the turn only once it has them. */
+static inline bool od_maps_anywhere(const struct od_call *call)
+{
+	return call->number == __NR_mmap && !(call->args[3] & (MAP_FIXED | MAP_FIXED_NOREPLACE));
 }
 
 /* Takes the turn if the current call needs it, and otherwise lets go of it. */

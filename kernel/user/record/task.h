@@ -255,6 +255,8 @@ int od_task_attach(struct od_task *task);
 extern const void *od_real_vdso;
 void od_clock_setup(const void *vdso);
 __u64 od_now(void);
+/* What time(NULL) gives. */
+long od_seconds(void);
 /* The one that the caller runs on, or ~0 if there is no vDSO to tell. */
 __u32 od_processor(void);
 /* Answers a call that the real vDSO offers. Returns false for any other. */
@@ -332,9 +334,10 @@ int od_join_session(struct od_task *task, int fd);
 /* One of the process's tasks has taken its own copy of what the CLONE_ @flags name. */
 void od_note_unsharing(struct od_process *process, __u64 flags);
 
-/* counter_entry.S, which calls counter.c */
+/* counter_entry.S, which calls shortcut.c, and that counter.c */
 void od_counter_entry(void);
 void od_on_counter_site(struct od_cpu *cpu);
+void od_record_counter(struct od_cpu *cpu, enum od_insn insn);
 
 /* confinement.c */
 /* Handles the current call if it sets up a sandbox. */
