@@ -20,16 +20,11 @@ static inline bool od_times_stretches(void)
 	return od_parallel() && od_has_company();
 }
 
-/* The task's code has stopped at @now. */
-static inline void od_arrive_at(struct od_task *task, __u64 now)
-{
-	task->arrived = now - task->resumed < OD_LEAST_STRETCH ? task->resumed : now;
-}
-
+/* The task's code has just stopped. */
 static inline void od_note_arrival(struct od_task *task)
 {
 	if (od_times_stretches())
-		od_arrive_at(task, od_now());
+		task->arrived = od_now();
 }
 
 /* For an event at @time, after which the task's code goes on at @now. */
@@ -40,6 +35,8 @@ static inline struct od_stretch od_end_stretch(struct od_task *task, __u64 time,
 	/* The event's time tells as much, and a constant takes no room. */
 	if (time == task->arrived)
 		ran = ~0u;
+	else if (ran < OD_LEAST_STRETCH)
+		ran = 0;
 	task->arrived = task->resumed = now;
 	return (struct od_stretch){ od_min(ran, ~0u), od_min(now - od_min(now, time), ~0u) };
 }

@@ -31,8 +31,12 @@ static __u64 timing_size(void)
 static void finish(struct od_task *task, struct od_event *event, __u64 timed)
 {
 	if (timed) {
-		__u64 time = od_max(task->arrived, task->ring.time);
+		__u64 time;
 
+		/* No other task sees this event, so it may be timed early. Others must not be. */
+		if (task->arrived - task->resumed < OD_LEAST_STRETCH)
+			task->arrived = task->resumed;
+		time = od_max(task->arrived, task->ring.time);
 		*(struct timing *)((char *)event + event->size) =
 			(struct timing){ { OD_ITEM_STRETCH, 0, sizeof(struct od_stretch) },
 					 od_end_stretch(task, time, time) };
@@ -63,7 +67,7 @@ static bool read_clock(struct od_task *task, struct od_registers *regs)
 		{ value[0], value[1] },
 	};
 	if (timed && by_id && (int)regs->rdi == CLOCK_MONOTONIC)
-		od_arrive_at(task, od_event_time(value[0] * OD_SECOND + value[1]));
+		task->arrived = od_event_time(value[0] * OD_SECOND + value[1]);
 	else
 		od_note_arrival(task);
 	finish(task, &reading->event, timed);
