@@ -34,6 +34,7 @@ class Benchmark:
 
 _ONE_THREAD = Targets(Target(">=", 0.95), latency=Target("<=", 1.1))
 _BUSIER = Targets(Target(">=", 0.85))
+_NODE = Workload(servers.node_service, loads.wrk, warm_up=1)
 
 
 def _call(name: str, nanoseconds: int, *, armed: bool) -> Benchmark:
@@ -83,6 +84,7 @@ BENCHMARKS = {
     "memcached": _server(("memcached", "gcc"), Workload(servers.memcached, loads.memcached)),
     "postgresql": _server(("pgbench",), Workload(servers.postgresql, loads.postgresql)),
     "mariadb": _server(("mariadbd", "mariadb-slap"), Workload(servers.mariadb, loads.mariadb)),
+    "node": _server(("node", "wrk"), _NODE),
     "apache-parallel": _parallel(
         ("apache2", "wrk", "gcc"), Workload(servers.apache, loads.wrk, has_floor=True)
     ),
@@ -98,6 +100,7 @@ BENCHMARKS = {
         ("javac", "wrk", "gcc"),
         Workload(servers.java_service, loads.wrk, warm_up=3, has_floor=True),
     ),
+    "node-parallel": _parallel(("node", "wrk"), _NODE),
     "threads-parallel": _job(("gcc",), jobs.THREADS, 1.05),
     "cp": _job(("cp",), jobs.COPY, 1.4),
     "make": _job(("make", "gcc"), jobs.BUILD, 1.12, replay=Target("<=", 1)),

@@ -127,6 +127,10 @@ def java_service(folder: Path, port: int) -> Command:
     return ["java", "-cp", prebuilt.java_classes(), "Service", HOST, str(port)]
 
 
+def node_service(folder: Path, port: int) -> Command:
+    return ["node", Path(__file__).with_name("service.js"), HOST, str(port)]
+
+
 def free_port() -> int:
     with socket.create_server((HOST, 0)) as probe:
         return int(probe.getsockname()[1])

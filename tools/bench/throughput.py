@@ -45,7 +45,8 @@ class Served:
     server_seconds: float
     """Processor time, with the recorder's drain."""
     client_seconds: float
-    log_size: int
+    log_size: float
+    """For each request, counting those of the warm-up, which the log holds too."""
 
 
 def serve(workload: Workload, wraps: Sequence[Wrap], seconds: int) -> list[Served]:
@@ -57,15 +58,17 @@ def serve(workload: Workload, wraps: Sequence[Wrap], seconds: int) -> list[Serve
                 running.enter_context(_started(workload, wrap, folder))
                 for wrap, folder in zip(wraps, folders, strict=True)
             ]
-            if workload.warm_up:
-                _load(workload, servers, workload.warm_up)
-            served = _load(workload, servers, seconds)
-        return [
-            replace(one, log_size=recordings.check(folder, one.load.requests).log_size)
-            if (folder / recordings.NAME).exists()
-            else one
-            for one, folder in zip(served, folders, strict=True)
-        ]
+            lengths = filter(None, (workload.warm_up, seconds))
+            runs = [_load(workload, servers, length) for length in lengths]
+        return [_with_log_size(folder, its) for folder, *its in zip(folders, *runs, strict=True)]
+
+
+def _with_log_size(folder: Path, runs: Sequence[Served]) -> Served:
+    """The last of a server's runs."""
+    if not (folder / recordings.NAME).exists():
+        return runs[-1]
+    requests = sum(run.load.requests for run in runs)
+    return replace(runs[-1], log_size=recordings.check(folder, requests).log_size / requests)
 
 
 class _Server(NamedTuple):
@@ -145,7 +148,7 @@ def _rows(plain: Sequence[Served], recorded: Sequence[Served], targets: Targets)
     yield ratio(
         "unrecorded: the server's share of a core to the client's", clients, servers, Unit.PERCENT
     )
-    sizes = [served.log_size / served.load.requests for served in recorded]
+    sizes = [served.log_size for served in recorded]
     yield Row("log size for each request", Series(sizes, Unit.BYTES), targets.log_size)
 
 
