@@ -73,6 +73,15 @@ def test_program_runs_under_a_filter_that_allows_only_its_own_calls(studio, buil
     assert steady(record(" ".join(map(str, numbers))).stdout) == steady(free.stdout)
 
 
+def test_an_inherited_filters_trap_reaches_the_program(studio, build):
+    confined = build("hardened.c"), "trapped_getppid"
+    command = build("restricted.c"), "catch", "getppid", "getppid"
+    native = studio.run(*confined, *command)
+    assert native.stdout != studio.run(*command).stdout
+    assert studio.run(*confined, OVERDUB, "record", "-o", "take", *command).stdout == native.stdout
+    studio.replay_exactly(studio / "take", native.stdout)
+
+
 @pytest.mark.parametrize(("source", "case"), cases("hardened.c"))
 def test_recording_under_hardening(studio, build, source, case):
     def record(name, *command):

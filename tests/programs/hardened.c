@@ -25,6 +25,12 @@ CASE(no_random_bytes)
 	run();
 }
 
+CASE(trapped_getppid)
+{
+	forbid(SYS_getppid, SECCOMP_RET_TRAP, 0);
+	run();
+}
+
 CASE(no_new_code_by_filter)
 {
 	CHECK(FILTER(0, LOAD(nr), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_mprotect, 0, 3),

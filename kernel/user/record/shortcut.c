@@ -93,7 +93,9 @@ static bool log_result(struct od_task *task, __u8 kind, __u16 number, __u8 arg_c
 
 static bool answer(struct od_task *task, __u8 arg_count, long result)
 {
-	if (!log_result(task, OD_EVENT_SYSCALL, task->cpu.regs.rax, arg_count, result))
+	/* A filter that the recording began under has refused it, and may owe it a signal. */
+	if (od_failed(result) ||
+	    !log_result(task, OD_EVENT_SYSCALL, task->cpu.regs.rax, arg_count, result))
 		return false;
 	task->cpu.regs.rax = result;
 	return true;
