@@ -2,11 +2,10 @@
 
 import os
 import struct
-from pathlib import Path
 
 import frames
 import pytest
-from harness import OVERDUB
+from harness import CPU_FLAGS, OVERDUB
 
 from overdub.abi.format import Cpuid, Facts
 from overdub.explorer.host import cpu
@@ -20,8 +19,9 @@ AREA_SIZE, NOTE_OFFSET = 2688, 464
 NOTE = struct.pack("<4sIQI", b"SXPF", AREA_SIZE + 4, 0xE7, AREA_SIZE)
 """It marks a saved XSAVE area."""
 
-FLAGS = set(Path("/proc/cpuinfo").read_text().split())
-needs_avx512 = pytest.mark.skipif("avx512bw" not in FLAGS, reason="this processor lacks AVX-512")
+needs_avx512 = pytest.mark.skipif(
+    "avx512bw" not in CPU_FLAGS, reason="this processor lacks AVX-512"
+)
 
 
 def table(take):
@@ -65,7 +65,7 @@ def test_what_only_one_vendor_has_is_hidden(studio):
     assert table(studio.record("true")) == usual
     assert cpu.features(usual) <= cpu.features(native) - ONE_VENDOR
     assert cpu.level(usual) == cpu.level(native)
-    assert ("sse4a" in cpu.features(native)) == ("sse4a" in FLAGS)
+    assert ("sse4a" in cpu.features(native)) == ("sse4a" in CPU_FLAGS)
 
 
 @pytest.mark.parametrize("level", LEVELS)
@@ -95,7 +95,7 @@ def test_lazy_binding_leaves_nothing_of_the_processor(studio, build, level):
     assert studio.record(program, "after_binding", cpu=level).stdout == "0\n"
 
 
-@pytest.mark.skipif("xsave" not in FLAGS, reason="this processor lacks XSAVE")
+@pytest.mark.skipif("xsave" not in CPU_FLAGS, reason="this processor lacks XSAVE")
 def test_xgetbv_answers_as_the_recorded_processor(studio, build):
     take = studio.record(build("vectors.c"), "enabled_state")
     assert take.stdout == f"{take.recording.facts.xcr0}\n"

@@ -1,10 +1,9 @@
 """`record --parallel`, and the search for an order of the threads."""
 
 import os
-from pathlib import Path
 
 import pytest
-from harness import OVERDUB
+from harness import CPU_FLAGS, OVERDUB
 
 import overdub
 from overdub.explorer.replay import settling
@@ -28,7 +27,7 @@ def test_descriptors_get_the_lowest_numbers(studio, build):
 
 
 @pytest.mark.skipif(
-    not {"cpuid_fault", "rdrand"} <= set(Path("/proc/cpuinfo").read_text().split()),
+    not {"cpuid_fault", "rdrand"} <= CPU_FLAGS,
     reason="this processor lacks cpuid faulting or rdrand",
 )
 @pytest.mark.parametrize(("parallel", "later"), [(False, "hidden"), (True, "shown")])

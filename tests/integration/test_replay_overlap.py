@@ -2,15 +2,12 @@
 
 import subprocess
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 import pytest
-from harness import OVERDUB, wait_until
+from harness import CPU_FLAGS, OVERDUB, wait_until
 
-needs_rdrand = pytest.mark.skipif(
-    "rdrand" not in Path("/proc/cpuinfo").read_text(), reason="no rdrand here"
-)
+needs_rdrand = pytest.mark.skipif("rdrand" not in CPU_FLAGS, reason="no rdrand here")
 
 
 @needs_rdrand

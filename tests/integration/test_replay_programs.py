@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from harness import OVERDUB, steady
+from harness import CPU_FLAGS, OVERDUB, steady
 
 LINKINGS = {
     "dynamic": (),
@@ -92,7 +92,7 @@ def test_32_bit_program_is_refused(studio):
     assert not (studio / "take").exists()
 
 
-@pytest.mark.skipif("rdrand" not in Path("/proc/cpuinfo").read_text(), reason="no rdrand here")
+@pytest.mark.skipif("rdrand" not in CPU_FLAGS, reason="no rdrand here")
 @pytest.mark.parametrize("arguments", [(), ("file",)], ids=["stdout", "file"])
 def test_unrecorded_input_is_never_called_identical(studio, build, arguments):
     replay = studio.replay(studio.record(build("rdrand.c"), *arguments).path)

@@ -215,8 +215,7 @@ static void generate(void)
 		0xc3, /* ret */
 	};
 
-	generated_features = memcpy(map(PAGE, MAP_PRIVATE | MAP_ANONYMOUS, -1), code, sizeof(code));
-	CHECK(mprotect(generated_features, PAGE, PROT_READ | PROT_EXEC));
+	generated_features = executable(code, sizeof(code));
 }
 
 static void *ask_for_rdrand(void *when)

@@ -115,6 +115,15 @@ static inline void *shared_page(void)
 	return map(PAGE, MAP_SHARED | MAP_ANONYMOUS, -1);
 }
 
+static inline void *executable(const unsigned char *code, size_t size)
+{
+	void *page = map(PAGE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
+
+	memcpy(page, code, size);
+	CHECK(mprotect(page, PAGE, PROT_READ | PROT_EXEC));
+	return page;
+}
+
 static inline pthread_t start(void *(*function)(void *), void *argument)
 {
 	pthread_t thread;

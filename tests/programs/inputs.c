@@ -11,15 +11,6 @@
 #include <sys/times.h>
 #include <x86intrin.h>
 
-static void *executable(const unsigned char *code, size_t size)
-{
-	void *page = map(PAGE, MAP_PRIVATE | MAP_ANONYMOUS, -1);
-
-	memcpy(page, code, size);
-	CHECK(mprotect(page, PAGE, PROT_READ | PROT_EXEC));
-	return page;
-}
-
 CASE(clocks)
 {
 	unsigned long first = now();

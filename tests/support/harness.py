@@ -27,6 +27,8 @@ PROGRAMS = Path(__file__).parents[1] / "programs"
 OVERDUB = Path(sys.executable).with_name("overdub")
 DYNAMIC_DRAIN = Path(__file__).parents[2] / "build/drain/dynamic"
 """It takes the words of `overdub record`, and a preloaded library."""
+CPU_FLAGS = set(Path("/proc/cpuinfo").read_text().split())
+
 PATIENCE = 60
 """Seconds after which a run counts as hung. No passing test comes near it."""
 
